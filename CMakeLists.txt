@@ -1,0 +1,123 @@
+cmake_minimum_required(VERSION 3.22)
+project(krylith VERSION 0.1.0 LANGUAGES CXX)
+
+set(KRYLITH_CUDA AUTO CACHE STRING "Use CUDA: ON, OFF, or AUTO for where nvcc is found")
+set(KRYLITH_KOKKOS AUTO CACHE STRING "Use Kokkos: ON, OFF, or AUTO for where it has host threads")
+option(KRYLITH_PROGRAM "Build the krylith program" ${PROJECT_IS_TOP_LEVEL})
+option(KRYLITH_TESTS "Build the tests and the examples" OFF)
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  endif()
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra>")
+endif()
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+
+include(GNUInstallDirs)
+include(cmake/cuda.cmake)
+include(cmake/kokkos.cmake)
+find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
+# Eigen 3 and 5 each reject a request for the other's version.
+find_package(Eigen3 QUIET NO_MODULE)
+message(STATUS "Krylith: CUDA ${KRYLITH_WITH_CUDA}, Kokkos ${KRYLITH_WITH_KOKKOS}")
+
+# Adds sources whose passes run on both devices: nvcc compiles them, or g++ where there is no CUDA.
+function(krylith_portable_sources target)
+  target_sources(${target} PRIVATE ${ARGN})
+  if(KRYLITH_WITH_CUDA)
+    set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CUDA)
+  endif()
+endfunction()
+
+add_library(krylith STATIC
+  device/buffer.cpp
+  device/device.cpp
+  device/graph.cpp
+  device/host/backend.cpp
+  device/primitives.cpp
+  vectors/multivector.cpp
+  vectors/operator.cpp
+  vectors/view.cpp
+  formats/dense/host_product.cpp
+  formats/market/lines.cpp
+  formats/market/output_file.cpp
+  formats/market/read.cpp
+  formats/market/write.cpp
+  formats/matrix.cpp
+  formats/sliced/host_product.cpp
+  formats/sliced/sliced.cpp
+  formats/vendor_matrix.cpp
+  solvers/krylov/solver.cpp)
+krylith_portable_sources(krylith
+  vectors/algebra.cpp
+  vectors/reductions.cpp
+  formats/assemble.cpp
+  formats/csr/csr.cpp
+  formats/dense/dense.cpp
+  formats/ell/ell.cpp
+  formats/pattern.cpp
+  formats/sliced/decode.cpp
+  formats/sliced/encode.cpp
+  formats/sliced/fold.cpp
+  formats/sliced/values.cpp
+  solvers/krylov/bicgstab.cpp
+  solvers/krylov/cg.cpp
+  solvers/krylov/driver.cpp
+  solvers/krylov/gmres.cpp
+  solvers/precond/jacobi.cpp)
+add_library(krylith::krylith ALIAS krylith)
+
+set_target_properties(krylith PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_include_directories(krylith
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+  PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_features(krylith PUBLIC cxx_std_20)
+target_compile_definitions(krylith PUBLIC KRYLITH_WITH_CUDA=$<BOOL:${KRYLITH_WITH_CUDA}>
+                                          KRYLITH_WITH_KOKKOS=$<BOOL:${KRYLITH_WITH_KOKKOS}>)
+target_link_libraries(krylith PRIVATE Threads::Threads ZLIB::ZLIB)
+if(TARGET Eigen3::Eigen)
+  set_target_properties(Eigen3::Eigen PROPERTIES IMPORTED_GLOBAL ON)
+  target_link_libraries(krylith INTERFACE $<BUILD_INTERFACE:Eigen3::Eigen>)
+endif()
+
+if(KRYLITH_WITH_CUDA)
+  target_sources(krylith PRIVATE
+    device/cuda/backend.cpp
+    device/cuda/check.cpp
+    device/cuda/launch.cpp
+    device/cuda/primitives.cu
+    device/cuda/uploader.cpp
+    formats/cusparse_plans.cpp
+    formats/dense/cublas_product.cpp
+    formats/sliced/cuda_product.cu)
+  # CMake before 3.25.2 does not know nvcc's flag for C++20.
+  target_compile_options(krylith PUBLIC $<$<COMPILE_LANGUAGE:CUDA>:-std=c++20>)
+  target_link_libraries(krylith PUBLIC CUDA::cudart CUDA::cublas CUDA::cusparse)
+endif()
+
+# An object library of its own keeps Kokkos' headers and flags away from nvcc.
+add_library(krylith_chunks OBJECT device/host/chunks.cpp)
+set_target_properties(krylith_chunks PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_include_directories(krylith_chunks PRIVATE include .)
+target_compile_features(krylith_chunks PRIVATE cxx_std_20)
+target_compile_definitions(krylith_chunks PRIVATE KRYLITH_WITH_KOKKOS=$<BOOL:${KRYLITH_WITH_KOKKOS}>)
+target_sources(krylith PRIVATE $<TARGET_OBJECTS:krylith_chunks>)
+if(KRYLITH_WITH_KOKKOS)
+  target_link_libraries(krylith_chunks PRIVATE krylith::kokkos)
+  target_link_libraries(krylith INTERFACE $<LINK_ONLY:krylith::kokkos>)
+endif()
+include(cmake/install.cmake)
+
+if(KRYLITH_PROGRAM OR KRYLITH_TESTS)
+  add_subdirectory(cli)
+endif()
+if(KRYLITH_TESTS)
+  enable_testing()
+  add_subdirectory(examples)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include <krylith/buffer.hpp>
+#include <krylith/kernels/runtime.hpp>
+
+namespace krylith::detail {
+
+/// What a `Device` handle shares: the host's or one GPU's side of each device operation.
+class Backend {
+public:
+    static Backend& of(const Device& device) { return *device.backend_; }
+
+    Backend() = default;
+    Backend(const Backend&) = delete;
+    Backend& operator=(const Backend&) = delete;
+    virtual ~Backend() = default;
+
+    virtual std::string name() const = 0;
+    /// Null where there is no memory left.
+    virtual void* allocate(std::size_t bytes) = 0;
+    virtual void deallocate(void* memory, std::size_t bytes) noexcept = 0;
+    virtual std::shared_ptr<void> allocate_mapped(std::size_t bytes) = 0;
+    virtual bool can_reach(const void* pointer) const = 0;
+    virtual void upload(const Transfer& transfer) = 0;
+    virtual void download(const Transfer& transfer) = 0;
+    virtual void copy(void* to, const void* from, std::size_t bytes) = 0;
+    virtual void clear(void* memory, std::size_t bytes) = 0;
+    virtual void synchronize() {}
+    virtual void trim() {}
+    virtual ReductionScratch reduction_scratch() const = 0;
+    /// Null on a device that keeps no recordings, and runs the work anew at each launch.
+    virtual std::shared_ptr<void> record(const std::function<void()>& /*work*/) { return nullptr; }
+    virtual void replay(void* /*recording*/) {}
+
+    /// Refuses `action` inside a graph's work.
+    void forbid_in_graph(const char* action) const {
+        if (in_graph) {
+            refuse("cannot ", action, " inside a graph: do it in prepare(), or let the operator ",
+                   "say that it is not replayable");
+        }
+    }
+
+    MemoryUse memory;
+    bool in_graph = false;
+};
+
+std::shared_ptr<Backend> make_host_backend(std::shared_ptr<Allocator> allocator);
+/// Without `stream`, makes its own.
+std::shared_ptr<Backend> make_cuda_backend(int ordinal, const CudaStream* stream,
+                                           std::shared_ptr<Allocator> allocator);
+int count_cuda_devices();
+
+}  // namespace krylith::detail

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <krylith/types.hpp>
+
+namespace krylith::detail {
+
+/// For `if constexpr` around calls into the CUDA-only sources.
+inline constexpr bool built_with_cuda = KRYLITH_WITH_CUDA;
+
+}  // namespace krylith::detail
+
+/// Expands `action` for each scalar type: the library's explicit instantiations.
+#define KRYLITH_FOR_EACH_SCALAR(action) \
+    action(float) action(double) action(std::complex<float>) action(std::complex<double>)
+
+#define KRYLITH_INSTANTIATE_CLASS(name) \
+    template class name<float>; template class name<double>; \
+    template class name<std::complex<float>>; template class name<std::complex<double>>

@@ -1,0 +1,190 @@
+#include "device/cuda/backend.hpp"
+
+#include <cstring>
+#include <limits>
+
+namespace krylith::detail {
+
+using cuda::check;
+
+namespace {
+
+constexpr std::size_t cublas_workspace_bytes = std::size_t{32} << 20;
+constexpr std::size_t ticket_bytes = ReductionScratch::ticket_count * sizeof(unsigned);
+
+void require_gpu(int ordinal) {
+    if (ordinal < 0) refuse("the GPU's number is ", ordinal, "; expected 0 or more");
+    int count = 0;
+    const cudaError_t status = cudaGetDeviceCount(&count);
+    if (status == cudaSuccess && ordinal < count) return;
+    cudaGetLastError();
+    const std::string cause = status == cudaSuccess ? text("this machine has ", count, " GPU(s)")
+                              : status == cudaErrorInsufficientDriver
+                                  ? "there is no NVIDIA driver, or it is too old for this build"
+                                  : cudaGetErrorString(status);
+    throw Error(Error::Kind::device, text("cannot use cuda:", ordinal, ": ", cause));
+}
+
+}  // namespace
+
+int count_cuda_devices() {
+    int count = 0;
+    if (cudaGetDeviceCount(&count) == cudaSuccess) return count;
+    cudaGetLastError();
+    return 0;
+}
+
+std::shared_ptr<Backend> make_cuda_backend(int ordinal, const CudaStream* stream,
+                                           std::shared_ptr<Allocator> allocator) {
+    require_gpu(ordinal);
+    return std::make_shared<CudaBackend>(ordinal, stream, std::move(allocator));
+}
+
+CudaBackend& CudaBackend::of(const Device& device) {
+    if (!device.is_cuda()) refuse("the device is ", device.name(), "; expected a CUDA device");
+    return static_cast<CudaBackend&>(Backend::of(device));
+}
+
+CudaBackend::CudaBackend(int ordinal, const CudaStream* stream,
+                         std::shared_ptr<Allocator> allocator)
+    : ordinal_(ordinal), allocator_(std::move(allocator)) {
+    const CurrentGpu current(ordinal_);
+    cudaDeviceProp properties{};
+    check(cudaGetDeviceProperties(&properties, ordinal_), "cudaGetDeviceProperties");
+    name_ = text("cuda:", ordinal_, " (", properties.name, ")");
+    multiprocessors_ = properties.multiProcessorCount;
+
+    if (stream == nullptr) own_stream_ = create_stream();
+    stream_ = stream == nullptr ? own_stream_.get() : *stream;
+
+    if (!allocator_) {
+        cudaMemPoolProps pool{};
+        pool.allocType = cudaMemAllocationTypePinned;
+        pool.location = {cudaMemLocationTypeDevice, ordinal_};
+        pool_ = create<decltype(pool_)>("cudaMemPoolCreate", cudaMemPoolCreate, &pool);
+        // By default a pool gives its free memory back at every wait.
+        auto keep = std::numeric_limits<std::uint64_t>::max();
+        check(cudaMemPoolSetAttribute(pool_.get(), cudaMemPoolAttrReleaseThreshold, &keep),
+              "cudaMemPoolSetAttribute");
+    }
+    scratch_ = allocate_own(ticket_bytes + ReductionScratch::bytes);
+    CudaBackend::clear(scratch_.get(), ticket_bytes);
+}
+
+CudaBackend::~CudaBackend() { cudaStreamSynchronize(stream_); }
+
+CudaBackend::Memory CudaBackend::allocate_own(std::size_t bytes) {
+    void* memory = CudaBackend::allocate(bytes);
+    if (memory == nullptr) {
+        throw Error(Error::Kind::out_of_memory,
+                    text("out of memory on ", name_, ": asked for ", bytes, " bytes of workspace"));
+    }
+    return {memory, [this, bytes](void* p) { CudaBackend::deallocate(p, bytes); }};
+}
+
+void* CudaBackend::allocate(std::size_t bytes) {
+    const CurrentGpu current(ordinal_);
+    if (allocator_) return allocator_->allocate(bytes, stream_);
+    void* memory = nullptr;
+    const cudaError_t status = cudaMallocFromPoolAsync(&memory, bytes, pool_.get(), stream_);
+    if (status == cudaErrorMemoryAllocation) {
+        cudaGetLastError();
+        return nullptr;
+    }
+    check(status, "cudaMallocFromPoolAsync");
+    return memory;
+}
+
+void CudaBackend::deallocate(void* memory, std::size_t bytes) noexcept {
+    const CurrentGpu current(ordinal_);
+    if (allocator_) return allocator_->deallocate(memory, bytes, stream_);
+    cudaFreeAsync(memory, stream_);
+}
+
+std::shared_ptr<void> CudaBackend::allocate_mapped(std::size_t bytes) {
+    const CurrentGpu current(ordinal_);
+    PinnedMemory memory = allocate_pinned(bytes);
+    std::memset(memory.get(), 0, bytes);
+    return memory;
+}
+
+bool CudaBackend::can_reach(const void* pointer) const {
+    cudaPointerAttributes attributes{};
+    check(cudaPointerGetAttributes(&attributes, pointer), "cudaPointerGetAttributes");
+    if (attributes.type == cudaMemoryTypeDevice) return attributes.device == ordinal_;
+    return attributes.type != cudaMemoryTypeUnregistered;
+}
+
+void CudaBackend::upload(const Transfer& transfer) {
+    const CurrentGpu current(ordinal_);
+    uploader_.upload(transfer, ordinal_, stream_);
+}
+
+void CudaBackend::download(const Transfer& transfer) {
+    const CurrentGpu current(ordinal_);
+    queue_copy(transfer, cudaMemcpyDeviceToHost, stream_);
+    synchronize();
+}
+
+void CudaBackend::copy(void* to, const void* from, std::size_t bytes) {
+    const CurrentGpu current(ordinal_);
+    queue_copy({to, from, bytes}, cudaMemcpyDefault, stream());
+}
+
+void CudaBackend::clear(void* memory, std::size_t bytes) {
+    const CurrentGpu current(ordinal_);
+    check(cudaMemsetAsync(memory, 0, bytes, stream()), "cudaMemsetAsync");
+}
+
+void CudaBackend::synchronize() {
+    const CurrentGpu current(ordinal_);
+    check(cudaStreamSynchronize(stream_), "work on the GPU");
+}
+
+void CudaBackend::trim() {
+    if (pool_) check(cudaMemPoolTrimTo(pool_.get(), 0), "cudaMemPoolTrimTo");
+}
+
+ReductionScratch CudaBackend::reduction_scratch() const {
+    return {static_cast<char*>(scratch_.get()) + ticket_bytes,
+            static_cast<unsigned*>(scratch_.get())};
+}
+
+cublasHandle_t CudaBackend::cublas() {
+    const CurrentGpu current(ordinal_);
+    if (!cublas_) {
+        forbid_in_graph("start cuBLAS");
+        cublas_workspace_ = allocate_own(cublas_workspace_bytes);
+        cublas_ = create<decltype(cublas_)>("cublasCreate", cublasCreate);
+    }
+    // Setting the stream drops the workspace, without which cuBLAS allocates inside a graph.
+    check(cublasSetStream(cublas_.get(), stream()), "cublasSetStream");
+    check(cublasSetWorkspace(cublas_.get(), cublas_workspace_.get(), cublas_workspace_bytes),
+          "cublasSetWorkspace");
+    check(cublasSetPointerMode(cublas_.get(), CUBLAS_POINTER_MODE_HOST), "cublasSetPointerMode");
+    return cublas_.get();
+}
+
+cusparseHandle_t CudaBackend::cusparse() {
+    const CurrentGpu current(ordinal_);
+    if (!cusparse_) {
+        forbid_in_graph("start cuSPARSE");
+        cusparse_ = create<decltype(cusparse_)>("cusparseCreate", cusparseCreate);
+    }
+    check(cusparseSetStream(cusparse_.get(), stream()), "cusparseSetStream");
+    check(cusparseSetPointerMode(cusparse_.get(), CUSPARSE_POINTER_MODE_HOST),
+          "cusparseSetPointerMode");
+    return cusparse_.get();
+}
+
+}  // namespace krylith::detail
+
+namespace krylith::cuda {
+
+cudaStream_t stream(const Device& device) { return detail::CudaBackend::of(device).stream(); }
+cublasHandle_t cublas(const Device& device) { return detail::CudaBackend::of(device).cublas(); }
+cusparseHandle_t cusparse(const Device& device) {
+    return detail::CudaBackend::of(device).cusparse();
+}
+
+}  // namespace krylith::cuda

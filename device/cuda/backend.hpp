@@ -1,0 +1,75 @@
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "device/backend.hpp"
+#include "device/cuda/handle.hpp"
+#include "device/cuda/uploader.hpp"
+
+namespace krylith::detail {
+
+/// One stream of one GPU. Memory and handles are in backend.cpp, launches and graphs in launch.cpp.
+class CudaBackend final : public Backend {
+public:
+    /// Refuses the host.
+    static CudaBackend& of(const Device& device);
+
+    CudaBackend(int ordinal, const CudaStream* stream, std::shared_ptr<Allocator> allocator);
+    ~CudaBackend() override;
+
+    std::string name() const override { return name_; }
+    void* allocate(std::size_t bytes) override;
+    void deallocate(void* memory, std::size_t bytes) noexcept override;
+    std::shared_ptr<void> allocate_mapped(std::size_t bytes) override;
+    bool can_reach(const void* pointer) const override;
+    void upload(const Transfer& transfer) override;
+    void download(const Transfer& transfer) override;
+    void copy(void* to, const void* from, std::size_t bytes) override;
+    void clear(void* memory, std::size_t bytes) override;
+    void synchronize() override;
+    void trim() override;
+    ReductionScratch reduction_scratch() const override;
+    std::shared_ptr<void> record(const std::function<void()>& work) override;
+    void replay(void* recording) override;
+
+    /// Where work goes now: the device's stream, or the one that records the innermost loop.
+    cudaStream_t stream() const { return depth_ == 0 ? stream_ : recorders_[depth_ - 1].get(); }
+    cublasHandle_t cublas();
+    cusparseHandle_t cusparse();
+    Index resident_blocks(const void* kernel) { return facts(kernel).resident_blocks; }
+    void launch(const void* kernel, Grid grid, void** arguments);
+    void run_loop(const std::function<void(LoopSignal)>& test, const std::function<void()>& body);
+
+private:
+    struct KernelFacts {
+        Index resident_blocks;
+        bool awaits_earlier_kernels;
+    };
+    using Memory = std::shared_ptr<void>;
+
+    Memory allocate_own(std::size_t bytes);
+    const KernelFacts& facts(const void* kernel);
+    bool may_overlap_earlier_work() const;
+    void capture_into(cudaGraph_t graph, const std::function<void()>& work);
+
+    int ordinal_;
+    int multiprocessors_ = 0;
+    std::string name_;
+    OwnedStream own_stream_;
+    cudaStream_t stream_ = nullptr;
+    /// The caller's stream may be one that cannot record, so each depth of nesting has its own.
+    std::vector<OwnedStream> recorders_;
+    std::size_t depth_ = 0;
+    std::shared_ptr<Allocator> allocator_;
+    Owned<cudaMemPool_t, cudaMemPoolDestroy> pool_;
+    Memory scratch_;
+    Memory cublas_workspace_;
+    Owned<cublasHandle_t, cublasDestroy> cublas_;
+    Owned<cusparseHandle_t, cusparseDestroy> cusparse_;
+    PinnedMemory loop_flag_;
+    Uploader uploader_;
+    std::unordered_map<const void*, KernelFacts> kernels_;
+};
+
+}  // namespace krylith::detail

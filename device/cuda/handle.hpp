@@ -1,0 +1,64 @@
+#pragma once
+
+#include <memory>
+#include <type_traits>
+
+#include <krylith/cuda.hpp>
+
+namespace krylith::detail {
+
+template <auto destroy>
+struct Destroyer {
+    template <class Handle>
+    void operator()(Handle handle) const {
+        destroy(handle);  // A failure here, as at exit, leaves nothing to do.
+    }
+};
+
+/// Owns a handle of the CUDA runtime or of a vendor library.
+template <class Handle, auto destroy>
+using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroyer<destroy>>;
+
+using OwnedStream = Owned<cudaStream_t, cudaStreamDestroy>;
+using OwnedEvent = Owned<cudaEvent_t, cudaEventDestroy>;
+using PinnedMemory = Owned<void*, cudaFreeHost>;
+
+/// Calls `make(&handle, arguments...)`, checks its status, and owns the result.
+template <class Owner, class Make, class... Arguments>
+Owner create(const char* call, Make make, Arguments... arguments) {
+    typename Owner::pointer handle = nullptr;
+    cuda::check(make(&handle, arguments...), call);
+    return Owner(handle);
+}
+
+inline OwnedStream create_stream() {
+    return create<OwnedStream>("cudaStreamCreate", cudaStreamCreateWithFlags,
+                               cudaStreamNonBlocking);
+}
+
+inline PinnedMemory allocate_pinned(std::size_t bytes) {
+    void* memory = nullptr;
+    cuda::check(cudaHostAlloc(&memory, bytes, cudaHostAllocMapped), "cudaHostAlloc");
+    return PinnedMemory(memory);
+}
+
+/// Makes a GPU current for a scope, and then restores the caller's.
+class CurrentGpu {
+public:
+    explicit CurrentGpu(int ordinal) noexcept : ordinal_(ordinal) {
+        // The call that follows reports any failure.
+        cudaGetDevice(&before_);
+        if (before_ != ordinal_) cudaSetDevice(ordinal_);
+    }
+    CurrentGpu(const CurrentGpu&) = delete;
+    CurrentGpu& operator=(const CurrentGpu&) = delete;
+    ~CurrentGpu() {
+        if (before_ != ordinal_) cudaSetDevice(before_);
+    }
+
+private:
+    int ordinal_;
+    int before_ = 0;
+};
+
+}  // namespace krylith::detail

@@ -1,0 +1,147 @@
+#include "device/cuda/backend.hpp"
+
+namespace krylith::detail {
+
+using cuda::check;
+
+namespace {
+
+/// The graph that a stream records into, and the nodes that its next node will follow.
+struct CaptureState {
+    cudaGraph_t graph = nullptr;
+    const cudaGraphNode_t* last_nodes = nullptr;
+    const cudaGraphEdgeData* edges = nullptr;
+    std::size_t count = 0;
+
+    explicit CaptureState(cudaStream_t stream) {
+        cudaStreamCaptureStatus status{};
+        check(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph, &last_nodes, &edges,
+                                       &count),
+              "cudaStreamGetCaptureInfo");
+    }
+};
+
+}  // namespace
+
+const CudaBackend::KernelFacts& CudaBackend::facts(const void* kernel) {
+    if (const auto known = kernels_.find(kernel); known != kernels_.end()) return known->second;
+    const CurrentGpu current(ordinal_);
+    cudaFuncAttributes attributes{};
+    check(cudaFuncGetAttributes(&attributes, kernel), "loading a kernel");
+    int blocks = 0;
+    check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, block_threads, 0),
+          "cudaOccupancyMaxActiveBlocksPerMultiprocessor");
+    return kernels_[kernel] = {Index{blocks} * multiprocessors_, attributes.ptxVersion >= 90};
+}
+
+bool CudaBackend::may_overlap_earlier_work() const {
+    if (depth_ == 0) return true;
+    // In a graph, only an edge from one kernel to the next may let them overlap.
+    const CaptureState capture(stream());
+    if (capture.count != 1) return false;
+    cudaGraphNodeType type{};
+    check(cudaGraphNodeGetType(capture.last_nodes[0], &type), "cudaGraphNodeGetType");
+    return type == cudaGraphNodeTypeKernel;
+}
+
+void CudaBackend::launch(const void* kernel, Grid grid, void** arguments) {
+    const CurrentGpu current(ordinal_);
+    cudaLaunchAttribute overlap{};
+    overlap.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    overlap.val.programmaticStreamSerializationAllowed = 1;
+    cudaLaunchConfig_t config{};
+    config.gridDim = dim3(static_cast<unsigned>(grid.x), static_cast<unsigned>(grid.y));
+    config.blockDim = dim3(block_threads);
+    config.stream = stream();
+    config.attrs = &overlap;
+    config.numAttrs = facts(kernel).awaits_earlier_kernels && may_overlap_earlier_work() ? 1 : 0;
+    if (getenv("KNOB_NOPDL")) config.numAttrs = 0; // KNOB
+    check(cudaLaunchKernelExC(&config, kernel, arguments), "a kernel launch");
+}
+
+void CudaBackend::capture_into(cudaGraph_t graph, const std::function<void()>& work) {
+    if (recorders_.size() == depth_) recorders_.push_back(create_stream());
+    cudaStream_t recorder = recorders_[depth_].get();
+    check(cudaStreamBeginCaptureToGraph(recorder, graph, nullptr, nullptr, 0,
+                                        cudaStreamCaptureModeThreadLocal),
+          "cudaStreamBeginCaptureToGraph");
+    ++depth_;
+    const auto end_capture = [&] {
+        --depth_;
+        return cudaStreamEndCapture(recorder, &graph);
+    };
+    try {
+        work();
+    } catch (...) {
+        end_capture();
+        cudaGetLastError();
+        throw;
+    }
+    check(end_capture(), "recording a graph");
+}
+
+std::shared_ptr<void> CudaBackend::record(const std::function<void()>& work) {
+    const CurrentGpu current(ordinal_);
+    const auto graph =
+        create<Owned<cudaGraph_t, cudaGraphDestroy>>("cudaGraphCreate", cudaGraphCreate, 0U);
+    capture_into(graph.get(), work);
+    return create<Owned<cudaGraphExec_t, cudaGraphExecDestroy>>(
+        "cudaGraphInstantiate", cudaGraphInstantiateWithFlags, graph.get(), 0ULL);
+}
+
+void CudaBackend::replay(void* recording) {
+    const CurrentGpu current(ordinal_);
+    check(cudaGraphLaunch(static_cast<cudaGraphExec_t>(recording), stream_), "cudaGraphLaunch");
+}
+
+void CudaBackend::run_loop(const std::function<void(LoopSignal)>& test,
+                           const std::function<void()>& body) {
+    const CurrentGpu current(ordinal_);
+    if (depth_ == 0) {
+        if (!loop_flag_) loop_flag_ = allocate_pinned(sizeof(int));
+        auto* again = static_cast<int*>(loop_flag_.get());
+        while (true) {
+            test({0, again});
+            synchronize();
+            if (*again == 0) return;
+            body();
+        }
+    }
+
+    cudaGraphConditionalHandle condition{};
+    check(cudaGraphConditionalHandleCreate(&condition, CaptureState(stream()).graph, 0, 0),
+          "cudaGraphConditionalHandleCreate");
+    test({condition, nullptr});
+
+    cudaGraphNodeParams loop{};
+    loop.type = cudaGraphNodeTypeConditional;
+    loop.conditional.handle = condition;
+    loop.conditional.type = cudaGraphCondTypeWhile;
+    loop.conditional.size = 1;
+    const CaptureState capture(stream());
+    cudaGraphNode_t node = nullptr;
+    check(cudaGraphAddNode(&node, capture.graph, capture.last_nodes, nullptr, capture.count, &loop),
+          "adding a WHILE node");
+    check(cudaStreamUpdateCaptureDependencies(stream(), &node, nullptr, 1,
+                                              cudaStreamSetCaptureDependencies),
+          "cudaStreamUpdateCaptureDependencies");
+    capture_into(loop.conditional.phGraph_out[0], [&] {
+        body();
+        test({condition, nullptr});
+    });
+}
+
+Index resident_blocks(const Device& device, const void* kernel) {
+    return CudaBackend::of(device).resident_blocks(kernel);
+}
+
+void launch_kernel(const Device& device, const void* kernel, Grid grid, void** arguments) {
+    CudaBackend::of(device).launch(kernel, grid, arguments);
+}
+
+void run_cuda_loop(const Device& device, const std::function<void(LoopSignal)>& test,
+                   const std::function<void()>& body) {
+    CudaBackend::of(device).run_loop(test, body);
+}
+
+}  // namespace krylith::detail

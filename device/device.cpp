@@ -1,0 +1,68 @@
+#include <krylith/device.hpp>
+
+#include "device/backend.hpp"
+
+namespace krylith {
+
+using detail::Backend;
+
+#if !KRYLITH_WITH_CUDA
+int detail::count_cuda_devices() { return 0; }
+
+std::shared_ptr<Backend> detail::make_cuda_backend(int ordinal, const CudaStream* /*stream*/,
+                                                   std::shared_ptr<Allocator> /*allocator*/) {  // NOLINT(*-value-param)
+    throw Error(Error::Kind::device,
+                text("cannot use cuda:", ordinal, ": this build of Krylith has no CUDA support"));
+}
+#endif
+
+Device Device::host(std::shared_ptr<Allocator> allocator) {
+    return {detail::make_host_backend(std::move(allocator)), -1};
+}
+
+Device Device::cuda(int ordinal) {
+    return {detail::make_cuda_backend(ordinal, nullptr, nullptr), ordinal};
+}
+
+Device Device::cuda(int ordinal, CudaStream stream, std::shared_ptr<Allocator> allocator) {
+    return {detail::make_cuda_backend(ordinal, &stream, std::move(allocator)), ordinal};
+}
+
+Device Device::best() { return cuda_count() > 0 ? cuda() : host(); }
+
+int Device::cuda_count() { return detail::count_cuda_devices(); }
+
+std::string Device::name() const { return backend_->name(); }
+
+void Device::synchronize() const {
+    backend_->forbid_in_graph("wait for the device");
+    backend_->synchronize();
+}
+
+MemoryUse Device::memory_use() const { return backend_->memory; }
+
+void Device::trim() const {
+    synchronize();
+    backend_->trim();
+}
+
+Space::Space(Device device, Index rows) : device_(std::move(device)), rows_(rows) {
+    if (rows < 0) detail::refuse("a size is ", rows, "; expected 0 or more");
+}
+
+void detail::require_device(const char* call, const char* argument, const Device& actual,
+                            const Device& expected) {
+    if (actual == expected) return;
+    if (actual.ordinal() == expected.ordinal()) {
+        refuse(call, ": ", argument, " is on another Device for ", actual.name(),
+               ", with its own stream; expected one Device, or copies of it, for all operands");
+    }
+    refuse(call, ": ", argument, " is on the device ", actual.name(), "; expected ",
+           expected.name());
+}
+
+detail::ReductionScratch detail::reduction_scratch(const Device& device) {
+    return Backend::of(device).reduction_scratch();
+}
+
+}  // namespace krylith

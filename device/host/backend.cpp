@@ -1,0 +1,63 @@
+#include "device/backend.hpp"
+
+#include <cstring>
+#include <new>
+
+#include "device/host/chunks.hpp"
+
+namespace krylith::detail {
+namespace {
+
+constexpr std::align_val_t alignment{256};
+
+std::shared_ptr<void> allocate_shared(std::size_t bytes) {
+    return {::operator new(bytes, alignment), [](void* p) { ::operator delete(p, alignment); }};
+}
+
+class HostBackend final : public Backend {
+public:
+    explicit HostBackend(std::shared_ptr<Allocator> allocator) : allocator_(std::move(allocator)) {}
+
+    std::string name() const override { return "host (" + describe_host_threads() + ")"; }
+
+    void* allocate(std::size_t bytes) override {
+        if (allocator_) return allocator_->allocate(bytes, nullptr);
+        return ::operator new(bytes, alignment, std::nothrow);
+    }
+    void deallocate(void* memory, std::size_t bytes) noexcept override {
+        if (allocator_) return allocator_->deallocate(memory, bytes, nullptr);
+        ::operator delete(memory, alignment);
+    }
+    std::shared_ptr<void> allocate_mapped(std::size_t bytes) override {
+        auto memory = allocate_shared(bytes);
+        std::memset(memory.get(), 0, bytes);
+        return memory;
+    }
+    bool can_reach(const void* /*pointer*/) const override { return true; }
+
+    void upload(const Transfer& transfer) override {
+        for (std::size_t line = 0; line < transfer.lines; ++line) {
+            copy(static_cast<char*>(transfer.to) + line * transfer.to_pitch,
+                 static_cast<const char*>(transfer.from) + line * transfer.from_pitch,
+                 transfer.bytes);
+        }
+    }
+    void download(const Transfer& transfer) override { upload(transfer); }
+    void copy(void* to, const void* from, std::size_t bytes) override {
+        std::memmove(to, from, bytes);
+    }
+    void clear(void* memory, std::size_t bytes) override { std::memset(memory, 0, bytes); }
+    ReductionScratch reduction_scratch() const override { return {partials_.get(), nullptr}; }
+
+private:
+    std::shared_ptr<Allocator> allocator_;
+    std::shared_ptr<void> partials_ = allocate_shared(ReductionScratch::bytes);
+};
+
+}  // namespace
+
+std::shared_ptr<Backend> make_host_backend(std::shared_ptr<Allocator> allocator) {
+    return std::make_shared<HostBackend>(std::move(allocator));
+}
+
+}  // namespace krylith::detail

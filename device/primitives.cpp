@@ -1,0 +1,58 @@
+#include "device/primitives.hpp"
+
+#include <bit>
+#include <numeric>
+
+#include "device/build.hpp"
+
+namespace krylith::detail {
+namespace {
+
+/// A radix sort, least significant digit first.
+void sort_on_host(IndexArray& keys, IndexArray& payload, int key_bits) {
+    constexpr int digit_bits = 11;
+    constexpr Index digits = Index{1} << digit_bits;
+    const Index size = keys.size();
+    IndexArray spare_keys(keys.device(), size, keys.wide());
+    IndexArray spare_payload(keys.device(), size, keys.wide());
+    for (int shift = 0; shift < key_bits; shift += digit_bits) {
+        const IndexPointer key = keys.pointer(), item = payload.pointer();
+        const IndexPointer sorted_key = spare_keys.pointer(), sorted_item = spare_payload.pointer();
+        std::vector<Index> next(digits);
+        for (Index k = 0; k < size; ++k) ++next[(key[k] >> shift) & (digits - 1)];
+        std::exclusive_scan(next.begin(), next.end(), next.begin(), Index{0});
+        for (Index k = 0; k < size; ++k) {
+            const Index to = next[(key[k] >> shift) & (digits - 1)]++;
+            sorted_key.set(to, key[k]);
+            sorted_item.set(to, item[k]);
+        }
+        std::swap(keys, spare_keys);
+        std::swap(payload, spare_payload);
+    }
+}
+
+}  // namespace
+
+Index counts_to_offsets(kernels::Array<Index>& counts) {
+    const Index last = counts.size() - 1;
+    clear(counts.device(), counts.data() + last, sizeof(Index));
+    if (!counts.device().is_cuda()) {
+        Index sum = 0;
+        for (Index k = 0; k <= last; ++k) sum += std::exchange(counts.data()[k], sum);
+    } else if constexpr (built_with_cuda) {
+        scan_on_cuda(counts);
+    }
+    return counts.read(last);
+}
+
+void sort_by_key(IndexArray& keys, IndexArray& payload, Index key_limit) {
+    if (keys.size() < 2 || key_limit < 2) return;
+    const auto key_bits = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(key_limit - 1)));
+    if (!keys.device().is_cuda()) {
+        sort_on_host(keys, payload, key_bits);
+    } else if constexpr (built_with_cuda) {
+        sort_on_cuda(keys, payload, key_bits);
+    }
+}
+
+}  // namespace krylith::detail

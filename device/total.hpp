@@ -1,0 +1,40 @@
+#pragma once
+
+#include <krylith/kernels/array.hpp>
+#include <krylith/kernels/passes.hpp>
+
+namespace krylith::detail {
+
+template <class Term>
+struct Total {
+    using Sum = std::invoke_result_t<const Term&, Index>;
+    Term term;
+    Sum* result;
+
+    KRYLITH_FUNCTION Sum operator()(Index i, Index /*column*/) const { return term(i); }
+    KRYLITH_FUNCTION void finish(Index /*column*/, const Sum& sum) const { *result = sum; }
+};
+
+/// The sum of `term(i)` over 0 <= i < count, on the host. For set-up code: it allocates and waits.
+template <class Term>
+auto total(const Device& device, Index count, const Term& term) {
+    const kernels::Array<typename Total<Term>::Sum> result(device, 1);
+    kernels::reduce(Space(device, count), 1, Total<Term>{term, result.data()});
+    return result.read(0);
+}
+
+/// The lowest position that any term reports, as a sum.
+struct FirstFound {
+    Index position_plus_one;
+
+    KRYLITH_FUNCTION static FirstFound at(Index position, bool found) {
+        return {found ? position + 1 : 0};
+    }
+    KRYLITH_FUNCTION bool found() const { return position_plus_one != 0; }
+    KRYLITH_FUNCTION Index position() const { return position_plus_one - 1; }
+    KRYLITH_FUNCTION void operator+=(const FirstFound& other) {
+        if (other.found() && (!found() || other.position() < position())) *this = other;
+    }
+};
+
+}  // namespace krylith::detail

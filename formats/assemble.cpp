@@ -1,0 +1,327 @@
+#include "formats/assemble.hpp"
+
+#include <algorithm>
+
+#include "device/build.hpp"
+#include "device/total.hpp"
+
+namespace krylith::detail {
+
+using namespace kernels;
+
+namespace {
+
+struct OutOfRange {
+    IndexPointer indices;
+    Index low, high;
+    KRYLITH_FUNCTION FirstFound operator()(Index k) const {
+        return FirstFound::at(k, indices[k] < low || indices[k] > high);
+    }
+};
+
+struct BadOffset {
+    IndexPointer offsets;
+    Index last, base, count;
+    KRYLITH_FUNCTION FirstFound operator()(Index k) const {
+        const bool in_order = k == 0 ? offsets[0] == base : offsets[k] >= offsets[k - 1];
+        return FirstFound::at(k, !in_order || (k == last && offsets[k] != count + base));
+    }
+};
+
+struct Rebase {
+    IndexPointer from, to;
+    Index base;
+    KRYLITH_FUNCTION void operator()(Index k) const { to.set(k, from[k] - base); }
+};
+
+struct Iota {
+    IndexPointer to;
+    KRYLITH_FUNCTION void operator()(Index k) const { to.set(k, k); }
+};
+
+struct Pick {
+    IndexPointer from, positions, to;
+    KRYLITH_FUNCTION void operator()(Index k) const { to.set(k, from[positions[k]]); }
+};
+
+/// The row that holds each entry, or with `positions` each entry listed there.
+struct RowsOfEntries {
+    PatternView pattern;
+    IndexPointer positions, to;
+    KRYLITH_FUNCTION void operator()(Index k) const {
+        to.set(k, pattern.row_of(positions.data != nullptr ? positions[k] : k));
+    }
+};
+
+struct OffsetsOfSortedRows {
+    IndexPointer rows;
+    Index count;
+    IndexPointer offsets;
+    KRYLITH_FUNCTION void operator()(Index row) const {
+        offsets.set(row, rows.lower_bound(0, count, row));
+    }
+};
+
+/// How often a column fails to rise from one entry to the next, less how often a row starts there.
+struct Disorder {
+    PatternView pattern;
+    Index entries;
+    KRYLITH_FUNCTION bool falls(Index k) const {
+        return k > 0 && k < entries && pattern.columns[k] <= pattern.columns[k - 1];
+    }
+    KRYLITH_FUNCTION Index operator()(Index k) const {
+        const bool excused = k < pattern.rows && pattern.length(k) > 0 && falls(pattern.offsets[k]);
+        return Index{falls(k)} - Index{excused};
+    }
+};
+
+struct MarkFirstOfGroup {
+    IndexPointer rows, columns;
+    Index* marks;
+    KRYLITH_FUNCTION void operator()(Index k) const {
+        marks[k] = Index{k == 0 || rows[k] != rows[k - 1] || columns[k] != columns[k - 1]};
+    }
+};
+
+struct ListGroups {
+    const Index* group_of;
+    Index count;
+    IndexPointer groups;
+    KRYLITH_FUNCTION void operator()(Index k) const {
+        if (k == count || group_of[k + 1] != group_of[k]) groups.set(group_of[k], k);
+    }
+};
+
+template <class T>
+struct SumGroups {
+    const Number<T>* given;
+    IndexPointer positions, groups;
+    bool conjugate;
+    Number<T>* values;
+
+    KRYLITH_FUNCTION void operator()(Index entry) const {
+        const bool grouped = groups.data != nullptr;
+        const Index first = grouped ? groups[entry] : entry;
+        const Index end = grouped ? groups[entry + 1] : entry + 1;
+        Number<T> sum = given[positions[first]];
+        for (Index k = first + 1; k < end; ++k) sum += given[positions[k]];
+        values[entry] = conj_if(conjugate, sum);
+    }
+};
+
+/// One of the caller's index arrays, on the device as it was given.
+class GivenIndices {
+public:
+    GivenIndices(const Device& device, const char* name, Indices indices, Memory memory)
+        : name_(name), array_(device, indices.size(), indices.wide()) {
+        if (indices.size() == 0) return;
+        if (memory == Memory::device) {
+            require_reachable(device, name, indices.data());
+            copy_within(device, array_.data(), indices.data(), array_.bytes());
+        } else {
+            if (indices.data() == nullptr) refuse(name, " is a null pointer");
+            upload(device, {array_.data(), indices.data(), array_.bytes()});
+        }
+    }
+
+    GivenIndices&& checked_indices(Index base, Index limit) && {
+        const Index high = limit - 1 + base;
+        const FirstFound bad = total(device(), array_.size(), OutOfRange{array_.pointer(), base, high});
+        if (bad.found()) {
+            refuse(name_, "[", bad.position(), "] is ", read(bad.position()),
+                   ", which is out of range; expected ", base, " to ", high);
+        }
+        return std::move(*this);
+    }
+
+    GivenIndices&& checked_offsets(Index base, Index count) && {
+        const Index last = array_.size() - 1;
+        const FirstFound bad = total(device(), last + 1, BadOffset{array_.pointer(), last, base, count});
+        if (bad.found()) {
+            refuse(name_, "[", bad.position(), "] is ", read(bad.position()),
+                   "; expected offsets that rise from ", base, " to ", count + base);
+        }
+        return std::move(*this);
+    }
+
+    IndexArray zero_based(Index base, bool wide) && {
+        const IndexPointer from = array_.pointer();
+        const bool in_place = wide == array_.wide();
+        IndexArray result = in_place ? std::move(array_) : IndexArray(device(), array_.size(), wide);
+        if (!in_place || base != 0) {
+            for_each(result.device(), result.size(), Rebase{from, result.pointer(), base});
+        }
+        return result;
+    }
+
+private:
+    const Device& device() const { return array_.device(); }
+    Index read(Index k) const {
+        Index word = 0;
+        const std::size_t bytes = array_.wide() ? 8 : 4;
+        download(device(), {&word, static_cast<char*>(array_.data()) + k * bytes, bytes});
+        return array_.wide() ? word : static_cast<std::int32_t>(word);
+    }
+
+    const char* name_;
+    IndexArray array_;
+};
+
+IndexArray like(const IndexArray& model, Index size) {
+    return IndexArray(model.device(), size, model.wide());
+}
+
+IndexArray iota_like(const IndexArray& model) {
+    IndexArray result = like(model, model.size());
+    for_each(model.device(), model.size(), Iota{result.pointer()});
+    return result;
+}
+
+IndexArray pick(const IndexArray& from, const IndexArray& positions, Index count) {
+    IndexArray result = like(from, count);
+    for_each(from.device(), count, Pick{from.pointer(), positions.pointer(), result.pointer()});
+    return result;
+}
+
+IndexArray rows_of_entries(const Pattern& pattern, Index count, IndexPointer positions = {}) {
+    IndexArray rows = like(pattern.offsets, count);
+    for_each(pattern.device(), count, RowsOfEntries{pattern.view(), positions, rows.pointer()});
+    return rows;
+}
+
+IndexArray offsets_of(const IndexArray& sorted_rows, Index rows) {
+    IndexArray offsets = like(sorted_rows, rows + 1);
+    for_each(offsets.device(), rows + 1,
+             OffsetsOfSortedRows{sorted_rows.pointer(), sorted_rows.size(), offsets.pointer()});
+    return offsets;
+}
+
+std::shared_ptr<const Pattern> share(Pattern pattern) {
+    return std::make_shared<const Pattern>(std::move(pattern));
+}
+
+/// A stable sort by column keeps each new row in order. `keys` are the pattern's columns, and are
+/// used up: a pattern that is no longer needed gives its own, which lowers the peak of memory.
+Assembly transpose_by_sorting(const Pattern& pattern, IndexArray keys) {
+    const Index entries = keys.size();
+    IndexArray positions = iota_like(keys);
+    sort_by_key(keys, positions, pattern.cols);
+    IndexArray offsets = offsets_of(keys, pattern.cols);
+    keys = like(keys, 0);
+    IndexArray columns = rows_of_entries(pattern, entries, positions.pointer());
+    return {share({pattern.cols, pattern.rows, std::move(offsets), std::move(columns)}),
+            {std::move(positions)}};
+}
+
+IndexArray clone(const IndexArray& array) {
+    IndexArray copy = like(array, array.size());
+    copy_within(array.device(), copy.data(), array.data(), array.bytes());
+    return copy;
+}
+
+Assembly assemble_triplets(Index row_count, Index col_count, IndexArray rows, IndexArray columns) {
+    const Device device = rows.device();
+    const Index count = rows.size();
+    IndexArray positions = iota_like(rows);
+    {
+        IndexArray keys = clone(columns);
+        sort_by_key(keys, positions, col_count);
+    }
+    rows = pick(rows, positions, count);
+    sort_by_key(rows, positions, row_count);
+    columns = pick(columns, positions, count);
+
+    Array<Index> group_of(device, count + 1);
+    for_each(device, count, MarkFirstOfGroup{rows.pointer(), columns.pointer(), group_of.data()});
+    const Index entries = counts_to_offsets(group_of);
+    InputOrder order{std::move(positions)};
+    if (entries < count) {
+        order.groups = like(rows, entries + 1);
+        for_each(device, count + 1, ListGroups{group_of.data(), count, order.groups->pointer()});
+        rows = pick(rows, *order.groups, entries);
+        columns = pick(columns, *order.groups, entries);
+    }
+    return {share({row_count, col_count, offsets_of(rows, row_count), std::move(columns)}),
+            std::move(order)};
+}
+
+void require_size(const char* name, Index size, Index expected, const char* why) {
+    if (size != expected) refuse(name, " has ", size, " items; expected ", expected, ", ", why);
+}
+
+}  // namespace
+
+Assembly assemble(const Device& device, const IndexInput& input) {
+    using Form = IndexInput::Form;
+    if (input.rows < 0 || input.cols < 0) {
+        refuse("the shape is ", input.rows, " x ", input.cols, "; expected sizes of 0 or more");
+    }
+    if (input.base != 0 && input.base != 1) refuse("base is ", input.base, "; expected 0 or 1");
+    const bool by_column = input.form == Form::csc;
+    const Index count = input.value_count;
+    const Index outer_limit = by_column ? input.cols : input.rows;
+    const Index inner_limit = by_column ? input.rows : input.cols;
+    const char* inner_name = by_column ? "row_indices" : "col_indices";
+    const bool wide = needs_wide_indices(std::max({input.rows, input.cols, count}));
+    const auto indices = [&](const char* name, Indices given, Index limit) {
+        require_size(name, given.size(), count, "one for each value");
+        return GivenIndices(device, name, given, input.memory)
+            .checked_indices(input.base, limit)
+            .zero_based(input.base, wide);
+    };
+
+    if (input.form == Form::coo) {
+        IndexArray rows = indices("row_indices", input.outer, outer_limit);
+        return assemble_triplets(input.rows, input.cols, std::move(rows),
+                                 indices(inner_name, input.inner, inner_limit));
+    }
+
+    const char* outer_name = by_column ? "col_offsets" : "row_offsets";
+    require_size(outer_name, input.outer.size(), outer_limit + 1,
+                 by_column ? "one more than the columns" : "one more than the rows");
+    Pattern given{outer_limit, inner_limit,
+                  GivenIndices(device, outer_name, input.outer, input.memory)
+                      .checked_offsets(input.base, count)
+                      .zero_based(input.base, wide),
+                  indices(inner_name, input.inner, inner_limit)};
+    if (total(device, std::max(count, given.rows), Disorder{given.view(), count}) == 0) {
+        if (!by_column) return {share(std::move(given)), {}};
+        IndexArray keys = std::move(given.columns);
+        return transpose_by_sorting(given, std::move(keys));
+    }
+    IndexArray rows = rows_of_entries(given, count), columns = std::move(given.columns);
+    if (by_column) std::swap(rows, columns);
+    return assemble_triplets(input.rows, input.cols, std::move(rows), std::move(columns));
+}
+
+Assembly transposed(const Pattern& pattern) {
+    return transpose_by_sorting(pattern, clone(pattern.columns));
+}
+
+template <Scalar T>
+Values<T> Ordering<T>::fetch(const Device& device, std::span<const T> values, Memory memory) {
+    Values<T> copy(device, std::ssize(values));
+    if (values.empty()) return copy;
+    if (memory == Memory::device) {
+        require_reachable(device, "values", values.data());
+        copy_within(device, copy.data(), values.data(), copy.bytes());
+    } else {
+        if (values.data() == nullptr) refuse("values is a null pointer");
+        upload(device, {copy.data(), values.data(), copy.bytes()});
+    }
+    return copy;
+}
+
+template <Scalar T>
+Values<T> Ordering<T>::arrange(const Device& device, const InputOrder& order,
+                               const Number<T>* given, bool conjugate) {
+    Values<T> values(device, order.groups ? order.groups->size() - 1 : order.positions->size());
+    const IndexPointer groups = order.groups ? order.groups->pointer() : IndexPointer{};
+    for_each(device, values.size(),
+             SumGroups<T>{given, order.positions->pointer(), groups, conjugate, values.data()});
+    return values;
+}
+
+KRYLITH_INSTANTIATE_CLASS(Ordering);
+
+}  // namespace krylith::detail

@@ -1,0 +1,110 @@
+#include <krylith/formats.hpp>
+
+#include "device/build.hpp"
+#include "formats/cusparse_plans.hpp"
+#include "formats/rowwise.hpp"
+
+namespace krylith {
+namespace detail {
+
+using namespace kernels;
+
+namespace {
+
+template <class T>
+struct CsrRows {
+    PatternView pattern;
+    const Number<T>* values;
+
+    template <class Visit>
+    KRYLITH_FUNCTION void visit(Index row, Visit visit) const {
+        const Index end = pattern.offsets[row + 1];
+        for (Index k = pattern.offsets[row]; k < end; ++k) visit(pattern.columns[k], values[k]);
+    }
+};
+
+template <class T>
+struct CsrDiagonal {
+    CsrRows<T> rows;
+    Elements<T> diagonal;
+
+    KRYLITH_FUNCTION void operator()(Index i) const {
+        const Index k = rows.pattern.find(i, i);
+        if (k >= 0) diagonal(i) = rows.values[k];
+    }
+};
+
+template <Scalar T>
+class CsrImpl final : public VendorMatrix<T> {
+public:
+    explicit CsrImpl(Csr<T> csr)
+        : VendorMatrix<T>(*csr.pattern),
+          pattern_(std::move(csr.pattern)),
+          values_(std::move(csr.values)),
+          plans_(this->device(), {vendor_type<T>, pattern_->rows, pattern_->cols, values_.size(),
+                                  pattern_->columns.wide(), pattern_->offsets.data(),
+                                  pattern_->columns.data(), values_.data()}) {}
+
+    Format format() const override { return Format::csr; }
+    Index entries() const override { return values_.size(); }
+    std::string details() const override {
+        return text("  asked for by name; ", pattern_->columns.wide() ? 64 : 32, "-bit indices\n");
+    }
+    std::size_t format_bytes() const override { return pattern_->bytes() + values_.bytes(); }
+    std::shared_ptr<const Pattern> pattern() const override { return pattern_; }
+    Csr<T> csr() const override { return {pattern_, values_.clone()}; }
+    void copy_diagonal(const View<T>& diagonal) const override {
+        for_each(this->device(), diagonal.rows(), CsrDiagonal<T>{rows(), diagonal});
+    }
+    void store_values(const Number<T>* values) override {
+        copy_within(this->device(), values_.data(), values, values_.bytes());
+    }
+
+    CsrArrays<T> arrays() const {
+        const auto indices = [](const IndexArray& array) {
+            return array.wide() ? Indices(static_cast<std::int64_t*>(array.data()), array.size())
+                                : Indices(static_cast<std::int32_t*>(array.data()), array.size());
+        };
+        return {pattern_->rows, pattern_->cols, indices(pattern_->offsets), indices(pattern_->columns),
+                {reinterpret_cast<const T*>(values_.data()), static_cast<std::size_t>(entries())},
+                0, Memory::device};
+    }
+
+private:
+    CsrRows<T> rows() const { return {pattern_->view(), values_.data()}; }
+
+    void multiply_on_host(const Product<T>& product) override {
+        multiply_rows_on_host(rows(), product);
+    }
+    void prepare_vendor(Op op, Index columns) override {
+        if constexpr (built_with_cuda) plans_.prepare(op, columns);
+    }
+    void multiply_by_vendor(const VendorProduct& product) override {
+        if constexpr (built_with_cuda) plans_.multiply(product);
+    }
+
+    std::shared_ptr<const Pattern> pattern_;
+    Values<T> values_;
+    CusparsePlans plans_;
+};
+
+}  // namespace
+
+template <Scalar T>
+MatrixPointer<T> make_csr(Csr<T> csr) {
+    return std::make_shared<CsrImpl<T>>(std::move(csr));
+}
+
+#define KRYLITH_INSTANTIATE(T) template MatrixPointer<T> make_csr(Csr<T>);
+KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
+
+}  // namespace detail
+
+template <Scalar T>
+CsrArrays<T> CsrMatrix<T>::arrays() const {
+    return static_cast<const detail::CsrImpl<T>&>(this->storage()).arrays();
+}
+
+KRYLITH_INSTANTIATE_CLASS(CsrMatrix);
+
+}  // namespace krylith

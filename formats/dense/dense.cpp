@@ -1,0 +1,210 @@
+#include <krylith/formats.hpp>
+
+#include <krylith/algebra.hpp>
+#include <krylith/kernels.hpp>
+
+#include "device/build.hpp"
+#include "formats/dense/products.hpp"
+
+namespace krylith {
+namespace detail {
+
+using namespace kernels;
+
+namespace {
+
+template <class T>
+struct CountNonzeros {
+    Elements<const T> a;
+    Index cols;
+    Index* lengths;
+
+    KRYLITH_FUNCTION void operator()(Index i) const {
+        Index length = 0;
+        for (Index j = 0; j < cols; ++j) length += Index{!(a(i, j) == Number<T>(0))};
+        lengths[i] = length;
+    }
+};
+
+template <class T>
+struct ListNonzeros {
+    Elements<const T> a;
+    PatternView pattern;
+
+    KRYLITH_FUNCTION void operator()(Index i) const {
+        Index k = pattern.offsets[i];
+        for (Index j = 0; j < pattern.cols; ++j) {
+            if (!(a(i, j) == Number<T>(0))) pattern.columns.set(k++, j);
+        }
+    }
+};
+
+template <class T>
+struct ReadEntries {
+    Elements<const T> a;
+    PatternView pattern;
+    Number<T>* values;
+    KRYLITH_FUNCTION void operator()(Index k) const {
+        values[k] = a(pattern.row_of(k), pattern.columns[k]);
+    }
+};
+
+template <class T>
+struct WriteEntries {
+    const Number<T>* values;
+    PatternView pattern;
+    Elements<T> a;
+    KRYLITH_FUNCTION void operator()(Index k) const {
+        a(pattern.row_of(k), pattern.columns[k]) = values[k];
+    }
+};
+
+template <class T>
+struct Conjugate {
+    Elements<T> a;
+    KRYLITH_FUNCTION void operator()(Index i, Index j) const { a(i, j) = conj(a(i, j)); }
+};
+
+template <Scalar T>
+class DenseImpl final : public VendorMatrix<T> {
+public:
+    explicit DenseImpl(MultiVector<T> elements)
+        : VendorMatrix<T>(elements.device(), elements.rows(), elements.cols()),
+          elements_(std::move(elements)) {}
+    explicit DenseImpl(const Csr<T>& csr)
+        : DenseImpl(MultiVector<T>(csr.pattern->device(), csr.pattern->rows, csr.pattern->cols)) {
+        pattern_ = csr.pattern;
+        write_entries(*pattern_, csr.values.data());
+    }
+
+    const MultiVector<T>& elements() const { return elements_; }
+    bool has_pattern() const { return pattern_ != nullptr; }
+    void write(const T* host, Index ld) {
+        krylith::upload(host, ld, elements_);
+        pattern_ = nullptr;
+        this->input_order = {};
+    }
+
+    Format format() const override { return Format::dense; }
+    Index entries() const override {
+        return pattern_ ? pattern_->entries() : elements_.rows() * elements_.cols();
+    }
+    std::string details() const override {
+        return text(pattern_ ? "  asked for by name" : "  the input is dense", "; pitch ",
+                    elements_.pitch(), "\n");
+    }
+    std::size_t format_bytes() const override {
+        return static_cast<std::size_t>(elements_.pitch() * elements_.cols()) * sizeof(T) +
+               (pattern_ ? pattern_->bytes() : 0);
+    }
+
+    std::shared_ptr<const Pattern> pattern() const override {
+        if (pattern_) return pattern_;
+        const Index rows = elements_.rows(), cols = elements_.cols();
+        Array<Index> lengths(this->device(), rows + 1);
+        for_each(this->device(), rows, CountNonzeros<T>{elements_, cols, lengths.data()});
+        Pattern nonzeros = Pattern::from_lengths(cols, std::move(lengths));
+        for_each(this->device(), rows, ListNonzeros<T>{elements_, nonzeros.view()});
+        return std::make_shared<const Pattern>(std::move(nonzeros));
+    }
+    Csr<T> csr() const override {
+        const auto entries = pattern();
+        Values<T> values(this->device(), entries->entries());
+        for_each(this->device(), values.size(), ReadEntries<T>{elements_, entries->view(), values.data()});
+        return {entries, std::move(values)};
+    }
+    void copy_diagonal(const View<T>& diagonal) const override {
+        copy({Unchecked{}, this->device(), elements_.data(), diagonal.rows(), 1, elements_.pitch() + 1, 0},
+             diagonal);
+    }
+    /// Without a pattern, the values are all the elements, column by column.
+    void store_values(const Number<T>* values) override {
+        if (pattern_) return write_entries(*pattern_, values);
+        copy({this->device(), reinterpret_cast<const T*>(values), elements_.rows(), elements_.cols()},
+             elements_);
+    }
+    void assign(const Csr<T>& source) override {
+        if (pattern_) return MatrixImpl<T>::assign(source);
+        fill(elements_, 0);
+        write_entries(*source.pattern, source.values.data());
+    }
+
+private:
+    void write_entries(const Pattern& pattern, const Number<T>* values) {
+        for_each(this->device(), pattern.entries(), WriteEntries<T>{values, pattern.view(), elements_});
+    }
+
+    void multiply_on_host(const Product<T>& product) override {
+        multiply_dense_on_host<T>(elements_, product);
+    }
+    void prepare_vendor(Op /*op*/, Index /*columns*/) override {
+        if constexpr (built_with_cuda) start_cublas(this->device());
+    }
+    void multiply_by_vendor(const VendorProduct& product) override {
+        if constexpr (built_with_cuda) {
+            multiply_by_cublas(this->device(), elements_.view().footprint(), product);
+        }
+    }
+
+    MultiVector<T> elements_;
+    /// Of the sparse input that the matrix was made from, if any.
+    std::shared_ptr<const Pattern> pattern_;
+};
+
+}  // namespace
+
+template <Scalar T>
+MatrixPointer<T> make_dense(Csr<T> csr) {
+    return std::make_shared<DenseImpl<T>>(csr);
+}
+
+template <Scalar T>
+MatrixPointer<T> copy_if_plain_dense(const MatrixImpl<T>& source, Op op) {
+    const auto* dense = dynamic_cast<const DenseImpl<T>*>(&source);
+    if (dense == nullptr || dense->has_pattern()) return nullptr;
+    const View<const T> view = dense->elements();
+    MultiVector<T> elements = clone(op == Op::none ? view : view.transposed());
+    if (op == Op::adjoint) for_each(elements.view().space(), elements.cols(), Conjugate<T>{elements});
+    return std::make_shared<DenseImpl<T>>(std::move(elements));
+}
+
+#define KRYLITH_INSTANTIATE(T)                     \
+    template MatrixPointer<T> make_dense(Csr<T>); \
+    template MatrixPointer<T> copy_if_plain_dense(const MatrixImpl<T>&, Op);
+KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
+
+}  // namespace detail
+
+using detail::DenseImpl;
+
+template <Scalar T>
+DenseMatrix<T>::DenseMatrix(const Device& device, Index rows, Index cols)
+    : DenseMatrix(MultiVector<T>(device, rows, cols)) {}
+
+template <Scalar T>
+DenseMatrix<T>::DenseMatrix(MultiVector<T>&& elements)
+    : Matrix<T>(std::make_shared<DenseImpl<T>>(std::move(elements))) {}
+
+template <Scalar T>
+Index DenseMatrix<T>::pitch() const {
+    return static_cast<DenseImpl<T>&>(this->storage()).elements().pitch();
+}
+
+template <Scalar T>
+View<const T> DenseMatrix<T>::view() const {
+    return static_cast<DenseImpl<T>&>(this->storage()).elements();
+}
+
+template <Scalar T>
+void DenseMatrix<T>::write(const T* host, Index ld) const {
+    static_cast<DenseImpl<T>&>(this->storage()).write(host, ld);
+}
+
+template <Scalar T>
+void DenseMatrix<T>::read(T* host, Index ld) const {
+    download(view(), host, ld);
+}
+
+KRYLITH_INSTANTIATE_CLASS(DenseMatrix);
+
+}  // namespace krylith

@@ -1,0 +1,222 @@
+#include <krylith/formats.hpp>
+
+#include <algorithm>
+
+#include "device/build.hpp"
+#include "formats/cusparse_plans.hpp"
+#include "formats/rowwise.hpp"
+
+namespace krylith {
+namespace detail {
+
+using namespace kernels;
+
+namespace {
+
+constexpr Index slots_always_allowed = Index{1} << 22;
+constexpr Index max_slots_per_entry = 10;
+constexpr int columns_per_pass = 8;
+
+/// Slot k of row i is at i + k * pitch. Padding ends a row, and has column -1 and value 0.
+struct EllShape {
+    Index pitch, width;
+    IndexPointer columns;
+
+    KRYLITH_FUNCTION Index slots() const { return pitch * width; }
+    /// Calls `visit(k, slot)` for entry k of the row.
+    template <class Visit>
+    KRYLITH_FUNCTION void visit(Index row, Visit visit) const {
+        for (Index k = 0; k < width && columns[row + k * pitch] >= 0; ++k) visit(k, row + k * pitch);
+    }
+};
+
+template <class T>
+struct EllRows {
+    EllShape shape;
+    const Number<T>* values;
+
+    template <class Visit>
+    KRYLITH_FUNCTION void visit(Index row, Visit visit) const {
+        shape.visit(row, [&](Index /*k*/, Index slot) { visit(shape.columns[slot], values[slot]); });
+    }
+};
+
+struct WriteColumns {
+    PatternView pattern;
+    EllShape shape;
+    IndexPointer slice_offsets;
+
+    KRYLITH_FUNCTION void operator()(Index row) const {
+        const Index length = row < pattern.rows ? pattern.length(row) : 0;
+        for (Index k = 0; k < shape.width; ++k) {
+            shape.columns.set(row + k * shape.pitch, k < length ? pattern.columns[pattern.offsets[row] + k] : -1);
+        }
+        if (row < 2) slice_offsets.set(row, row * shape.slots());
+    }
+};
+
+struct CountRow {
+    EllShape shape;
+    Index* lengths;
+
+    KRYLITH_FUNCTION void operator()(Index row) const {
+        Index length = 0;
+        shape.visit(row, [&](Index /*k*/, Index /*slot*/) { ++length; });
+        lengths[row] = length;
+    }
+};
+
+struct ReadColumns {
+    EllShape shape;
+    PatternView pattern;
+
+    KRYLITH_FUNCTION void operator()(Index row) const {
+        shape.visit(row, [&](Index k, Index slot) {
+            pattern.columns.set(pattern.offsets[row] + k, shape.columns[slot]);
+        });
+    }
+};
+
+template <class T>
+struct MoveValues {
+    EllShape shape;
+    IndexPointer offsets;
+    bool into_slots;
+    const Number<T>* from;
+    Number<T>* to;
+
+    KRYLITH_FUNCTION void operator()(Index row) const {
+        const Index first = offsets[row];
+        shape.visit(row, [&](Index k, Index slot) {
+            to[into_slots ? slot : first + k] = from[into_slots ? first + k : slot];
+        });
+    }
+};
+
+EllShape plan_shape(const Pattern& pattern, Index value_bytes) {
+    const Index pitch = ceil_div(pattern.rows, 32) * 32, width = pattern.longest_row();
+    const Index slots = checked_product(pitch, width);
+    const bool wide = needs_wide_indices(std::max({slots, pitch, pattern.cols}));
+    if (slots > slots_always_allowed && slots > max_slots_per_entry * pattern.entries()) {
+        refuse("ELL would need ", checked_product(slots, value_bytes + (wide ? 8 : 4)), " bytes: ",
+               slots, " slots for ", pattern.entries(), " entries, as the longest row has ", width,
+               "; use the sliced or the CSR format");
+    }
+    return {pitch, width, {nullptr, wide}};
+}
+
+template <Scalar T>
+class EllImpl final : public VendorMatrix<T> {
+public:
+    EllImpl(const Csr<T>& csr, EllShape shape)
+        : VendorMatrix<T>(*csr.pattern),
+          entries_(csr.values.size()),
+          slice_offsets_(this->device(), 2, shape.columns.wide),
+          columns_(this->device(), shape.slots(), shape.columns.wide),
+          values_(this->device(), shape.slots()),
+          shape_{shape.pitch, shape.width, columns_.pointer()},
+          plans_(this->device(), {vendor_type<T>, csr.pattern->rows, csr.pattern->cols, entries_,
+                                  columns_.wide(), slice_offsets_.data(), columns_.data(),
+                                  values_.data(), shape.pitch, shape.slots()}) {
+        for_each(this->device(), shape_.pitch,
+                 WriteColumns{csr.pattern->view(), shape_, slice_offsets_.pointer()});
+        values_.clear();
+        move_values(*csr.pattern, true, csr.values.data(), values_.data());
+    }
+
+    const EllShape& shape() const { return shape_; }
+    Format format() const override { return Format::ell; }
+    Index entries() const override { return entries_; }
+    std::string details() const override {
+        return text("  asked for by name; width ", shape_.width, ", pitch ", shape_.pitch, ", ",
+                    shape_.slots() - entries_, " slots of padding\n");
+    }
+    std::size_t format_bytes() const override { return columns_.bytes() + values_.bytes(); }
+
+    std::shared_ptr<const Pattern> pattern() const override {
+        Pattern pattern = offsets_only();
+        for_each(this->device(), pattern.rows, ReadColumns{shape_, pattern.view()});
+        return std::make_shared<const Pattern>(std::move(pattern));
+    }
+    Csr<T> csr() const override {
+        Csr<T> csr{pattern(), Values<T>(this->device(), entries_)};
+        move_values(*csr.pattern, false, values_.data(), csr.values.data());
+        return csr;
+    }
+    void copy_diagonal(const View<T>& diagonal) const override {
+        for_each(this->device(), diagonal.rows(), DiagonalOfRows<T, EllRows<T>>{rows(), diagonal});
+    }
+    void store_values(const Number<T>* values) override {
+        move_values(offsets_only(), true, values, values_.data());
+    }
+
+    void apply(const Product<T>& product) override {
+        if (!this->device().is_cuda() || !uses_own_kernel(product.op, product.x.cols())) {
+            return VendorMatrix<T>::apply(product);
+        }
+        for_each(this->range(), ceil_div(product.x.cols(), columns_per_pass),
+                 multiply_rows<columns_per_pass>(rows(), product));
+    }
+
+private:
+    /// cuSPARSE has no SpMM for ELL, and would read the matrix again for each column.
+    static bool uses_own_kernel(Op op, Index columns) { return op == Op::none && columns > 1; }
+
+    EllRows<T> rows() const { return {shape_, values_.data()}; }
+
+    Pattern offsets_only() const {
+        Array<Index> lengths(this->device(), this->range().rows() + 1);
+        for_each(this->device(), this->range().rows(), CountRow{shape_, lengths.data()});
+        return Pattern::from_lengths(this->domain().rows(), std::move(lengths));
+    }
+    void move_values(const Pattern& pattern, bool into_slots, const Number<T>* from, Number<T>* to) const {
+        for_each(this->device(), pattern.rows,
+                 MoveValues<T>{shape_, pattern.offsets.pointer(), into_slots, from, to});
+    }
+
+    void multiply_on_host(const Product<T>& product) override {
+        multiply_rows_on_host(rows(), product);
+    }
+    void prepare_vendor(Op op, Index columns) override {
+        if constexpr (built_with_cuda) {
+            if (!uses_own_kernel(op, columns)) plans_.prepare(op, columns);
+        }
+    }
+    void multiply_by_vendor(const VendorProduct& product) override {
+        if constexpr (built_with_cuda) plans_.multiply(product);
+    }
+
+    Index entries_;
+    /// To cuSPARSE this is sliced ELL, with one slice as high as the pitch.
+    IndexArray slice_offsets_;
+    IndexArray columns_;
+    Values<T> values_;
+    EllShape shape_;
+    CusparsePlans plans_;
+};
+
+}  // namespace
+
+template <Scalar T>
+MatrixPointer<T> make_ell(Csr<T> csr) {
+    return std::make_shared<EllImpl<T>>(csr, plan_shape(*csr.pattern, sizeof(T)));
+}
+
+#define KRYLITH_INSTANTIATE(T) template MatrixPointer<T> make_ell(Csr<T>);
+KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
+
+}  // namespace detail
+
+template <Scalar T>
+Index EllMatrix<T>::width() const {
+    return static_cast<const detail::EllImpl<T>&>(this->storage()).shape().width;
+}
+
+template <Scalar T>
+Index EllMatrix<T>::pitch() const {
+    return static_cast<const detail::EllImpl<T>&>(this->storage()).shape().pitch;
+}
+
+KRYLITH_INSTANTIATE_CLASS(EllMatrix);
+
+}  // namespace krylith

@@ -1,0 +1,55 @@
+#include "formats/market/lines.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <system_error>
+
+namespace krylith::detail {
+
+Lines::Lines(const std::filesystem::path& path)
+    : name_(path.string()), file_(gzopen(path.c_str(), "rb")) {
+    if (!file_) detail::refuse("cannot open ", name_, ": ", std::generic_category().message(errno));
+    gzbuffer(file_.get(), 1U << 17);
+    buffer_.resize(max_line_bytes + 1);
+}
+
+bool Lines::refill() {
+    std::memmove(buffer_.data(), buffer_.data() + begin_, end_ - begin_);
+    end_ -= begin_;
+    begin_ = 0;
+    if (end_ == buffer_.size()) {
+        ++number_;
+        refuse("the line is longer than the limit of ", max_line_bytes, " bytes");
+    }
+    const int count = gzread(file_.get(), buffer_.data() + end_, static_cast<unsigned>(buffer_.size() - end_));
+    int status = Z_OK;
+    const char* cause = gzerror(file_.get(), &status);
+    if (status != Z_OK) detail::refuse("cannot read ", cause);
+    end_ += static_cast<std::size_t>(count);
+    return count > 0;
+}
+
+std::optional<std::string_view> Lines::next() {
+    while (true) {
+        if (after_cr_ && begin_ < end_) {
+            begin_ += buffer_[begin_] == '\n' ? 1 : 0;
+            after_cr_ = false;
+        }
+        const char *first = buffer_.data() + begin_, *last = buffer_.data() + end_;
+        const char* stop = std::find_if(first, last, [](char c) { return c == '\n' || c == '\r'; });
+        if (stop != last) {
+            after_cr_ = *stop == '\r';
+            begin_ += static_cast<std::size_t>(stop - first) + 1;
+            ++number_;
+            return std::string_view(first, stop);
+        }
+        if (refill()) continue;
+        if (end_ == 0) return std::nullopt;
+        begin_ = end_;
+        ++number_;
+        return std::string_view(buffer_.data(), end_);
+    }
+}
+
+}  // namespace krylith::detail

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <zlib.h>
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include <krylith/error.hpp>
+#include <krylith/types.hpp>
+
+namespace krylith::detail {
+
+struct GzipCloser {
+    void operator()(gzFile file) const { gzclose(file); }
+};
+using GzipFile = std::unique_ptr<gzFile_s, GzipCloser>;
+
+/// The lines of a file, gzipped or not, that end in LF, CR LF or CR.
+class Lines {
+public:
+    static constexpr std::size_t max_line_bytes = std::size_t{1} << 20;
+
+    explicit Lines(const std::filesystem::path& path);
+
+    /// Valid until the next call; empty at the end of the file.
+    std::optional<std::string_view> next();
+
+    /// Refuses the file, at the line last read.
+    template <class... Parts>
+    [[noreturn]] void refuse(const Parts&... parts) const {
+        detail::refuse(name_, ":", std::max<Index>(number_, 1), ": ", parts...);
+    }
+
+private:
+    /// Moves what is left to the front, and reads more. False at the end of the file.
+    bool refill();
+
+    std::string name_;
+    GzipFile file_;
+    std::vector<char> buffer_;
+    std::size_t begin_ = 0, end_ = 0;
+    Index number_ = 0;
+    bool after_cr_ = false;
+};
+
+}  // namespace krylith::detail

@@ -1,0 +1,191 @@
+#include <krylith/matrix.hpp>
+
+#include <algorithm>
+#include <iomanip>
+
+#include "device/build.hpp"
+#include "formats/matrix_impl.hpp"
+
+namespace krylith {
+
+using namespace detail;
+
+namespace {
+
+template <Scalar T>
+MatrixPointer<T> build(Csr<T> csr, Format format) {
+    switch (format) {
+        case Format::dense:
+            return make_dense(std::move(csr));
+        case Format::ell:
+            return make_ell(std::move(csr));
+        case Format::csr:
+            return make_csr(std::move(csr));
+        case Format::automatic:
+        case Format::sliced:
+            return make_sliced(std::move(csr));
+    }
+    refuse("format is ", static_cast<int>(format), "; expected a member of Format");
+}
+
+template <Scalar T, class Arrays>
+MatrixPointer<T> build(const Device& device, const Arrays& arrays, IndexInput::Form form,
+                       Indices outer, Indices inner, Format format) {
+    Assembly assembly = assemble(device, {form, arrays.rows, arrays.cols, outer, inner,
+                                          std::ssize(arrays.values), arrays.base, arrays.memory});
+    Values<T> values = Ordering<T>::fetch(device, arrays.values, arrays.memory);
+    if (assembly.order.positions) {
+        values = Ordering<T>::arrange(device, assembly.order, values.data());
+        if (!arrays.keep_order) assembly.order = {.dropped = true};
+    }
+    auto matrix = build<T>({std::move(assembly.pattern), std::move(values)}, format);
+    matrix->input_order = std::move(assembly.order);
+    return matrix;
+}
+
+template <Scalar T>
+MatrixPointer<T> build_transposed(const MatrixImpl<T>& source, Op op) {
+    if (auto dense = copy_if_plain_dense(source, op)) return dense;
+    Csr<T> csr = source.csr();
+    const Assembly assembly = transposed(*csr.pattern);
+    csr.pattern = assembly.pattern;
+    csr.values = Ordering<T>::arrange(source.device(), assembly.order, csr.values.data(), op == Op::adjoint);
+    return build(std::move(csr), source.format());
+}
+
+std::vector<Index> widened(const IndexArray& array) {
+    const auto download_as = [&](auto words) {
+        words.resize(static_cast<std::size_t>(array.size()));
+        download(array.device(), {words.data(), array.data(), array.bytes()});
+        return words;
+    };
+    if (array.wide()) return download_as(std::vector<Index>());
+    const auto narrow = download_as(std::vector<std::int32_t>());
+    return {narrow.begin(), narrow.end()};
+}
+
+}  // namespace
+
+const char* to_string(Format format) {
+    constexpr const char* names[] = {"auto", "dense", "ell", "csr", "sliced"};
+    return names[static_cast<int>(format)];
+}
+
+template <Scalar T>
+Matrix<T>::Matrix(std::shared_ptr<MatrixImpl<T>> impl) : Operator<T>(std::move(impl)) {}
+
+template <Scalar T>
+Matrix<T>::Matrix(const Device& device, const CsrArrays<T>& arrays, Format format)
+    : Matrix(build<T>(device, arrays, IndexInput::Form::csr, arrays.row_offsets, arrays.col_indices,
+                      format)) {}
+
+template <Scalar T>
+Matrix<T>::Matrix(const Device& device, const CscArrays<T>& arrays, Format format)
+    : Matrix(build<T>(device, arrays, IndexInput::Form::csc, arrays.col_offsets, arrays.row_indices,
+                      format)) {}
+
+template <Scalar T>
+Matrix<T>::Matrix(const Device& device, const CooArrays<T>& arrays, Format format)
+    : Matrix(build<T>(device, arrays, IndexInput::Form::coo, arrays.row_indices, arrays.col_indices,
+                      format)) {}
+
+template <Scalar T>
+MatrixImpl<T>& Matrix<T>::storage() const {
+    return static_cast<MatrixImpl<T>&>(this->impl());
+}
+
+template <Scalar T>
+Format Matrix<T>::format() const {
+    return storage().format();
+}
+
+template <Scalar T>
+Index Matrix<T>::entries() const {
+    return storage().entries();
+}
+
+template <Scalar T>
+std::string Matrix<T>::describe() const {
+    const std::size_t bytes = this->stored_bytes(), order_bytes = storage().input_order.bytes();
+    const double per_entry = static_cast<double>(bytes) / static_cast<double>(std::max<Index>(entries(), 1));
+    return text(to_string(format()), ", ", this->rows(), " x ", this->cols(), ", ", entries(),
+                " entries, ", bytes, " bytes (", std::fixed, std::setprecision(2), per_entry,
+                " an entry)\n", storage().details(),
+                order_bytes == 0 ? "" : text("  ", order_bytes, " bytes keep the input's order, for set_values\n"));
+}
+
+template <Scalar T>
+MultiVector<T> Matrix<T>::diagonal() const {
+    MultiVector<T> diagonal(this->device(), std::min(this->rows(), this->cols()));
+    storage().copy_diagonal(diagonal);
+    return diagonal;
+}
+
+template <Scalar T>
+HostCsr<T> Matrix<T>::to_host() const {
+    const Csr<T> csr = storage().csr();
+    std::vector<T> values(static_cast<std::size_t>(csr.values.size()));
+    download(this->device(), {values.data(), csr.values.data(), csr.values.bytes()});
+    return {this->rows(), this->cols(), widened(csr.pattern->offsets), widened(csr.pattern->columns),
+            std::move(values)};
+}
+
+template <Scalar T>
+Matrix<T> Matrix<T>::convert(Format format) const {
+    if (format == Format::dense || format == Format::automatic) {
+        if (auto dense = copy_if_plain_dense(storage(), Op::none)) return Matrix(dense);
+    }
+    return Matrix(build(storage().csr(), format));
+}
+
+template <Scalar T>
+Matrix<T> Matrix<T>::transpose() const {
+    return Matrix(build_transposed(storage(), Op::transpose));
+}
+
+template <Scalar T>
+Matrix<T> Matrix<T>::adjoint() const {
+    return Matrix(build_transposed(storage(), Op::adjoint));
+}
+
+template <Scalar T>
+void Matrix<T>::set_values(std::span<const T> values, Memory memory) const {
+    const InputOrder& order = storage().input_order;
+    if (order.dropped) {
+        refuse("set_values: this matrix did not keep the order of its input, so it takes new values ",
+               "from a matrix, not from an array");
+    }
+    const Index expected = order.positions ? order.positions->size() : entries();
+    if (std::ssize(values) != expected) {
+        refuse("set_values: values has ", values.size(), " items; expected ", expected);
+    }
+    if (values.empty()) return;
+    const Device& device = this->device();
+    Values<T> copy(device);
+    const kernels::Number<T>* source = nullptr;
+    if (memory == Memory::device) {
+        source = kernels::numbers(View<const T>(device, values.data(), expected).data());
+    } else {
+        copy = Ordering<T>::fetch(device, values, memory);
+        source = copy.data();
+    }
+    if (order.positions) {
+        copy = Ordering<T>::arrange(device, order, source);
+        source = copy.data();
+    }
+    storage().store_values(source);
+}
+
+template <Scalar T>
+void Matrix<T>::set_values(const Matrix& source) const {
+    require_device("set_values", "the source", source.device(), this->device());
+    if (source.rows() != this->rows() || source.cols() != this->cols()) {
+        refuse("set_values: the source is ", source.rows(), " x ", source.cols(), "; expected ",
+               this->rows(), " x ", this->cols());
+    }
+    storage().assign(source.storage().csr());
+}
+
+KRYLITH_INSTANTIATE_CLASS(Matrix);
+
+}  // namespace krylith

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <krylith/matrix.hpp>
+
+#include "formats/assemble.hpp"
+#include "formats/pattern.hpp"
+
+namespace krylith::detail {
+
+/// What a format adds to an operator. Values come and go row by row, in the order of its pattern.
+template <Scalar T>
+class MatrixImpl : public OperatorImpl<T> {
+public:
+    using OperatorImpl<T>::OperatorImpl;
+    explicit MatrixImpl(const Pattern& pattern)
+        : OperatorImpl<T>(pattern.device(), pattern.rows, pattern.cols) {}
+
+    virtual Format format() const = 0;
+    virtual Index entries() const = 0;
+    /// The lines of `describe()` that are particular to the format.
+    virtual std::string details() const = 0;
+    virtual std::size_t format_bytes() const = 0;
+    virtual std::shared_ptr<const Pattern> pattern() const = 0;
+    virtual Csr<T> csr() const = 0;
+    /// `diagonal` comes filled with zeros.
+    virtual void copy_diagonal(const View<T>& diagonal) const = 0;
+    virtual void store_values(const kernels::Number<T>* values) = 0;
+    virtual void assign(const Csr<T>& source) {
+        require_same_pattern(*pattern(), *source.pattern);
+        store_values(source.values.data());
+    }
+
+    bool replayable() const final { return true; }
+    std::size_t stored_bytes() const final { return format_bytes() + input_order.bytes(); }
+
+    InputOrder input_order;
+};
+
+template <Scalar T>
+using MatrixPointer = std::shared_ptr<MatrixImpl<T>>;
+
+// One for each format. A new one joins the switch in matrix.cpp.
+template <Scalar T>
+MatrixPointer<T> make_dense(Csr<T> csr);
+template <Scalar T>
+MatrixPointer<T> make_ell(Csr<T> csr);
+template <Scalar T>
+MatrixPointer<T> make_csr(Csr<T> csr);
+template <Scalar T>
+MatrixPointer<T> make_sliced(Csr<T> csr);
+
+/// A dense copy of a dense matrix that has no pattern, without the way through compressed rows.
+/// Null for any other matrix.
+template <Scalar T>
+MatrixPointer<T> copy_if_plain_dense(const MatrixImpl<T>& source, Op op);
+
+}  // namespace krylith::detail

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <memory>
+
+#include "device/primitives.hpp"
+
+namespace krylith::detail {
+
+struct PatternView {
+    Index rows, cols;
+    IndexPointer offsets, columns;
+
+    KRYLITH_FUNCTION Index length(Index row) const { return offsets[row + 1] - offsets[row]; }
+    /// The position of an entry, or -1.
+    KRYLITH_FUNCTION Index find(Index row, Index col) const {
+        const Index end = offsets[row + 1], k = columns.lower_bound(offsets[row], end, col);
+        return k < end && columns[k] == col ? k : -1;
+    }
+    KRYLITH_FUNCTION Index row_of(Index entry) const {
+        return offsets.lower_bound(0, rows, entry + 1) - 1;
+    }
+};
+
+/// Where a sparse matrix has entries, as compressed rows on a device: 0-based, sorted, without
+/// duplicates. Every format is built from this, and can give it back.
+struct Pattern {
+    Index rows, cols;
+    IndexArray offsets, columns;
+
+    /// Uninitialised, with indices as narrow as the sizes allow.
+    static Pattern allocate(const Device& device, Index rows, Index cols, Index entries);
+    /// With offsets from the rows' lengths, whose array has one item to spare, and no columns yet.
+    static Pattern from_lengths(Index cols, kernels::Array<Index> lengths);
+
+    const Device& device() const { return offsets.device(); }
+    Index entries() const { return columns.size(); }
+    std::size_t bytes() const { return offsets.bytes() + columns.bytes(); }
+    PatternView view() const { return {rows, cols, offsets.pointer(), columns.pointer()}; }
+    Index longest_row() const;
+};
+
+/// Refuses `given` unless it equals `expected`, and names the first row that differs.
+void require_same_pattern(const Pattern& expected, const Pattern& given);
+
+template <Scalar T>
+using Values = kernels::Array<kernels::Number<T>>;
+
+/// A pattern with its values, row by row.
+template <Scalar T>
+struct Csr {
+    std::shared_ptr<const Pattern> pattern;
+    Values<T> values;
+};
+
+}  // namespace krylith::detail

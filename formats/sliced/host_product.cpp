@@ -1,0 +1,162 @@
+#include <algorithm>
+#include <bit>
+
+#include "device/build.hpp"
+#include "formats/sliced/product.hpp"
+
+namespace krylith::detail {
+
+using namespace kernels;
+
+namespace {
+
+constexpr Index slices_per_task = 64;
+constexpr Index pieces_per_task = 64;
+
+/// One column of a product. `Contiguous` x lets the compiler use vector instructions.
+template <class T, bool Contiguous>
+class HostProduct {
+    using N = Number<T>;
+
+public:
+    HostProduct(const SlicedProduct<T>& product, Index column)
+        : product_(product), index_(product.index), column_(column),
+          x_(product.x.data + column * product.x.col_stride), stride_(product.x.row_stride) {}
+
+    void multiply_slice(Index s) const {
+        const Slice slice = index_.slices[s];
+        const Index first_row = s * warp_lanes;
+        N sums[warp_lanes]{};
+        if (slice.encoding == Encoding::diagonals) {
+            add_diagonals(slice, first_row, sums);
+        } else if (slice.encoding == Encoding::narrow) {
+            add_jagged<std::uint16_t>(slice, first_row, sums);
+        } else {
+            add_jagged<std::int32_t>(slice, first_row, sums);
+        }
+        const Blend<T> blend = product_.blend;
+        const int count = static_cast<int>(std::min<Index>(warp_lanes, index_.rows - first_row));
+        for (int lane = 0; lane < count; ++lane) {
+            if (!has_lane(slice.long_rows, lane)) blend.store(sums[lane], product_.y(first_row + lane, column_));
+        }
+    }
+
+    /// The first piece of a row does all of it.
+    void multiply_piece(Index p) const {
+        const Piece piece = index_.pieces[p];
+        if (piece.ordinal != 0) return;
+        const Piece last = index_.pieces[p + piece.pieces_of_row - 1];
+        const Index end = last.first_entry + last.length;
+        const void* columns = index_.long_columns.data;
+        const N sum = index_.long_columns.wide
+                          ? long_row(static_cast<const std::int64_t*>(columns), piece.first_entry, end)
+                          : long_row(static_cast<const std::int32_t*>(columns), piece.first_entry, end);
+        product_.blend.store(sum, product_.y(piece.row, column_));
+    }
+
+private:
+    N x(Index i) const { return x_[Contiguous ? i : i * stride_]; }
+
+    template <class Column>
+    N long_row(const Column* columns, Index k, Index end) const {
+        const auto term = [&](Index e) { return conj_if(product_.conjugate, product_.long_values[e]) * x(columns[e]); };
+        N sums[4]{};
+        for (; k + 4 <= end; k += 4) {
+            for (int part = 0; part < 4; ++part) sums[part] += term(k + part);
+        }
+        for (; k < end; ++k) sums[0] += term(k);
+        return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    }
+
+    /// Adds consecutive values to the given lanes, and returns the value after them.
+    const N* add_run(const N* values, bool conjugate, std::uint32_t lanes, Index first_column,
+                     N* __restrict sums) const {
+        if (lanes == ~0U) {
+            for (int lane = 0; lane < warp_lanes; ++lane) {
+                sums[lane] += conj_if(conjugate, values[lane]) * x(first_column + lane);
+            }
+            return values + warp_lanes;
+        }
+        for (; lanes != 0; lanes &= lanes - 1) {
+            const int lane = std::countr_zero(lanes);
+            sums[lane] += conj_if(conjugate, *values++) * x(first_column + lane);
+        }
+        return values;
+    }
+
+    void add_diagonals(const Slice& slice, Index first_row, N* __restrict sums) const {
+        const Step* steps = index_.steps_of(slice);
+        const N* values = product_.values + slice.first_value;
+        const bool conjugate_mirror = product_.conjugate != slice.conjugate;
+        for (int k = 0; k < slice.mirrored; ++k) {
+            const Step step = steps[k];
+            const Link link = index_.tail_of<Link>(slice)[k];
+            const std::uint32_t low = step.lanes & (~0U >> (step.distance & (warp_lanes - 1)));
+            const Index first_column = first_row + step.distance;
+            const N* low_end = add_run(values + link.low, conjugate_mirror, low, first_column, sums);
+            add_run(low_end + (link.high - link.low), conjugate_mirror, step.lanes ^ low, first_column, sums);
+        }
+        for (int k = slice.mirrored; k < slice.steps; ++k) {
+            values = add_run(values, product_.conjugate, steps[k].lanes, first_row + steps[k].distance, sums);
+        }
+    }
+
+    template <class Rest>
+    void add_jagged(const Slice& slice, Index first_row, N* __restrict sums) const {
+        const N* values = product_.values + slice.first_value;
+        const Rest* rests = index_.tail_of<Rest>(slice);
+        for (int k = 0; k < slice.steps; ++k) {
+            const Step step = index_.steps_of(slice)[k];
+            const Index first_column = first_row + step.distance;
+            const auto add = [&](int lane) {
+                sums[lane] += conj_if(product_.conjugate, *values++) * x(first_column + lane + *rests++);
+            };
+            if (step.lanes == ~0U) {
+                for (int lane = 0; lane < warp_lanes; ++lane) add(lane);
+            } else {
+                for (std::uint32_t lanes = step.lanes; lanes != 0; lanes &= lanes - 1) add(std::countr_zero(lanes));
+            }
+        }
+    }
+
+    const SlicedProduct<T>& product_;
+    SlicedView index_;
+    Index column_;
+    const N* x_;
+    Index stride_;
+};
+
+template <class T, bool Contiguous>
+void run_tasks(const SlicedProduct<T>& product) {
+    const SlicedView& index = product.index;
+    const Index slice_tasks = ceil_div(index.slice_count, slices_per_task);
+    // All the columns of a task follow each other, while its part of the matrix is in the cache.
+    const auto task = [&](Index t) {
+        for (Index column = 0; column < product.columns; ++column) {
+            const HostProduct<T, Contiguous> one(product, column);
+            if (t < slice_tasks) {
+                const Index end = std::min(index.slice_count, (t + 1) * slices_per_task);
+                for (Index s = t * slices_per_task; s < end; ++s) one.multiply_slice(s);
+            } else {
+                const Index first = (t - slice_tasks) * pieces_per_task;
+                const Index end = std::min(index.piece_count, first + pieces_per_task);
+                for (Index p = first; p < end; ++p) one.multiply_piece(p);
+            }
+        }
+    };
+    run_on_host(slice_tasks + ceil_div(index.piece_count, pieces_per_task), std::cref(task));
+}
+
+}  // namespace
+
+template <Scalar T>
+void multiply_sliced_on_host(SlicedProduct<T> product) {
+    product.blend.load();
+    if (product.x.row_stride == 1) return run_tasks<T, true>(product);
+    run_tasks<T, false>(product);
+}
+
+#define KRYLITH_INSTANTIATE(T) template void multiply_sliced_on_host(SlicedProduct<T>);
+KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
+
+}  // namespace krylith::detail

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <cstring>
+
+#include "device/primitives.hpp"
+#include "device/warp.hpp"
+
+// The sliced format's records, and the index arithmetic that host and GPU share. A slice is 32 rows,
+// one a lane. It is read in steps, each of which gives one entry to some of the lanes. Only those
+// lanes' values are stored, back to back, so there is no padding. docs/formats.md has a picture.
+namespace krylith::detail {
+
+/// How a slice stores its columns. An entry's column is its row, plus its step's distance, plus:
+enum class Encoding : std::uint8_t {
+    diagonals,  ///< nothing
+    narrow,     ///< its own 16 bits
+    wide,       ///< its own 32 bits
+};
+
+struct alignas(8) Step {
+    std::int32_t distance;
+    std::uint32_t lanes;
+};
+
+/// Where a step below the diagonal finds its values, if it stores none because they are those of
+/// the mirrored step above. That one is spread over two slices, so there are two runs.
+struct alignas(8) Link {
+    std::int32_t low, high;
+
+    /// Relative to the slice's first value.
+    KRYLITH_FUNCTION int position(Step step, int lane) const {
+        return (lane + (step.distance & (warp_lanes - 1)) < warp_lanes ? low : high) +
+               rank_of(step.lanes, lane);
+    }
+};
+
+struct alignas(8) Slice {
+    Index first_value;
+    /// In the index words: the steps, and after them the links or the entries' own distances.
+    Index first_word;
+    /// Rows that are left out of the slice, and stored as pieces.
+    std::uint32_t long_rows;
+    std::uint8_t steps;
+    /// How many of the first steps have links.
+    std::uint8_t mirrored;
+    Encoding encoding;
+    /// Linked values are conjugated: the Hermitian case.
+    bool conjugate;
+};
+
+inline constexpr int max_steps = 255;
+inline constexpr int piece_entries = 1024;
+
+/// Part of a long row, which one warp multiplies. A row's pieces are consecutive.
+struct alignas(16) Piece {
+    Index row;
+    Index first_entry;
+    std::int32_t length;
+    std::int32_t ordinal;
+    std::int32_t pieces_of_row;
+
+    /// The place of its first entry within the row.
+    KRYLITH_FUNCTION Index skipped() const { return Index{ordinal} * piece_entries; }
+};
+
+/// The index side of a sliced matrix, as a kernel holds it.
+struct SlicedView {
+    Index rows, slice_count, piece_count;
+    Slice* slices;
+    Step* words;
+    Piece* pieces;
+    IndexPointer long_columns;
+
+    KRYLITH_FUNCTION Step* steps_of(const Slice& slice) const { return words + slice.first_word; }
+    template <class Item>
+    KRYLITH_FUNCTION Item* tail_of(const Slice& slice) const {
+        return reinterpret_cast<Item*>(steps_of(slice) + slice.steps);
+    }
+
+    /// Calls `visit(column, position, mirrored)` for each entry of a row that is not long, in order.
+    template <class Visit>
+    KRYLITH_FUNCTION void visit_row(Index row, Visit visit) const {
+        const Slice slice = slices[row / warp_lanes];
+        const int lane = static_cast<int>(row % warp_lanes);
+        int stored = 0;
+        for (int k = 0; k < slice.steps; ++k) {
+            const Step step = steps_of(slice)[k];
+            const bool mirrored = k < slice.mirrored;
+            if (has_lane(step.lanes, lane)) {
+                const int at = mirrored ? tail_of<Link>(slice)[k].position(step, lane)
+                                        : stored + rank_of(step.lanes, lane);
+                Index column = row + step.distance;
+                if (slice.encoding == Encoding::narrow) column += tail_of<std::uint16_t>(slice)[at];
+                if (slice.encoding == Encoding::wide) column += tail_of<std::int32_t>(slice)[at];
+                visit(column, slice.first_value + at, mirrored);
+            }
+            if (!mirrored) stored += count_lanes(step.lanes);
+        }
+    }
+};
+
+/// Equal in every bit, so that a mirror gives back signed zeros and NaNs as they came.
+template <class Value>
+KRYLITH_FUNCTION bool identical(Value a, Value b) {
+    constexpr int count = sizeof(Value) / sizeof(std::uint32_t);
+    std::uint32_t left[count], right[count], differences = 0;
+    memcpy(left, &a, sizeof(Value));
+    memcpy(right, &b, sizeof(Value));
+    for (int k = 0; k < count; ++k) differences |= left[k] ^ right[k];
+    return differences == 0;
+}
+
+}  // namespace krylith::detail

@@ -1,0 +1,187 @@
+#include <krylith/formats.hpp>
+
+#include <algorithm>
+#include <iomanip>
+
+#include <krylith/algebra.hpp>
+
+#include "device/build.hpp"
+#include "formats/matrix_impl.hpp"
+#include "formats/sliced/product.hpp"
+
+namespace krylith::detail {
+
+using namespace kernels;
+
+namespace {
+
+/// The slices of a matrix or of its transpose, with the scratch space of their products.
+template <Scalar T>
+class Orientation {
+public:
+    explicit Orientation(Csr<T> csr) : storage_(SlicedValues<T>::build(*csr.pattern, csr.values.data())) {
+        csr = {nullptr, Values<T>(device())};
+        if (!getenv("KNOB_NOFOLD")) fold_symmetric_part(storage_);
+        if (device().is_cuda() && index().census.split_rows > 0) {
+            piece_sums_ = Values<T>(device(), index().pieces.size() * columns_per_pass);
+            tickets_ = Array<unsigned>(device(), index().pieces.size());
+            tickets_.clear();
+        }
+    }
+
+    const SlicedStorage<T>& storage() const { return storage_; }
+    const SlicedIndex& index() const { return storage_.index; }
+    const Device& device() const { return index().device(); }
+    Index revision() const { return revision_; }
+
+    void store_values(const Number<T>* values) {
+        Array<Index> offsets = index().row_lengths();
+        counts_to_offsets(offsets);
+        if (SlicedValues<T>::store(storage_, {offsets.data(), true}, values)) return;
+        // The symmetry is gone. Left unfolded, the storage never has to move again.
+        storage_ = SlicedValues<T>::build(index().decode(), values);
+        ++revision_;
+    }
+
+    void prepare(Index columns) {
+        if (packs_x(columns) && packed_x_.size() == 0) {
+            packed_x_ = Values<T>(device(), index().cols * columns_per_pass);
+        }
+    }
+
+    /// The order in which a row's pieces end varies, and with it the warp that would add its term.
+    bool fuses_dot(Index columns) const {
+        return device().is_cuda() && columns == 1 && index().census.split_rows == 0;
+    }
+
+    SlicedProduct<T> describe(const Product<T>& product) const {
+        return {index().view(), storage_.values.data(), storage_.long_values.data(),
+                product.op == Op::adjoint, Blend<T>(product), product.x, product.y, product.x.cols(),
+                piece_sums_.data(), tickets_.data()};
+    }
+
+    void launch(const SlicedProduct<T>& product) const {
+        if (!device().is_cuda()) return multiply_sliced_on_host(product);
+        if constexpr (built_with_cuda) multiply_sliced_on_cuda(index(), product);
+    }
+
+    void multiply(const Product<T>& product) const {
+        const Index columns = product.x.cols();
+        if (!packs_x(columns) || product.x.col_stride() == 1) return launch(describe(product));
+        for (Index first = 0; first < columns; first += columns_per_pass) {
+            const Index count = std::min<Index>(columns_per_pass, columns - first);
+            const View<T> packed(Unchecked{}, device(), reinterpret_cast<T*>(packed_x_.data()),
+                                 index().cols, count, count, 1);
+            if constexpr (built_with_cuda) pack_rows_on_cuda<T>(product.x.columns(first, count), packed);
+            launch(describe({product.op, product.alpha, packed, product.beta, product.y.columns(first, count)}));
+        }
+    }
+
+private:
+    /// Where columns are scattered, each element of x costs a whole sector of the cache. A row-major
+    /// copy puts a row's elements into the same sectors.
+    bool packs_x(Index columns) const {
+        const Index scattered = index().census.entries(Encoding::wide) + index().long_columns.size();
+        if (getenv("KNOB_PACK")) return columns > 1 && device().is_cuda();
+        return device().is_cuda() && columns > 1 && 2 * scattered > index().entries &&
+               scattered > 4 * index().cols;
+    }
+
+    SlicedStorage<T> storage_;
+    Values<T> piece_sums_{device()}, packed_x_{device()};
+    Array<unsigned> tickets_{device()};
+    Index revision_ = 0;
+};
+
+template <Scalar T>
+class SlicedImpl final : public MatrixImpl<T> {
+public:
+    explicit SlicedImpl(Csr<T> csr) : MatrixImpl<T>(*csr.pattern), plain_(std::move(csr)) {}
+
+    Format format() const override { return Format::sliced; }
+    Index entries() const override { return plain_.index().entries; }
+    std::string details() const override;
+    std::size_t format_bytes() const override { return plain_.storage().bytes() + transposed_bytes(); }
+    Index revision() const override {
+        return plain_.revision() + (transposed_ ? transposed_->revision() : 0);
+    }
+
+    std::shared_ptr<const Pattern> pattern() const override {
+        return std::make_shared<const Pattern>(plain_.index().decode());
+    }
+    Csr<T> csr() const override {
+        const auto rows = pattern();
+        return {rows, SlicedValues<T>::load(plain_.storage(), rows->offsets.pointer())};
+    }
+    void copy_diagonal(const View<T>& diagonal) const override {
+        SlicedValues<T>::copy_diagonal(plain_.storage(), diagonal);
+    }
+    void store_values(const Number<T>* values) override {
+        plain_.store_values(values);
+        if (transposed_) {
+            transposed_->store_values(Ordering<T>::arrange(this->device(), transposing_, values).data());
+        }
+    }
+
+    void prepare(Op op, Index columns) override {
+        if (op != Op::none && !transposed_) {
+            Csr<T> rows = csr();
+            Assembly assembly = transposed(*rows.pattern);
+            rows.pattern = std::move(assembly.pattern);
+            rows.values = Ordering<T>::arrange(this->device(), assembly.order, rows.values.data());
+            transposed_.emplace(std::move(rows));
+            transposing_ = std::move(assembly.order);
+        }
+        oriented(op).prepare(columns);
+    }
+    void apply(const Product<T>& product) override { oriented(product.op).multiply(product); }
+    void apply_and_dot(const View<const T>& x, const View<T>& y, const View<const T>& w,
+                       const View<T>& dots) override {
+        if (!plain_.fuses_dot(x.cols())) return OperatorImpl<T>::apply_and_dot(x, y, w, dots);
+        SlicedProduct<T> product = plain_.describe({Op::none, 1, x, 0, y});
+        product.w = w;
+        product.dot = numbers(dots.data());
+        plain_.launch(product);
+    }
+
+private:
+    Orientation<T>& oriented(Op op) { return op == Op::none ? plain_ : *transposed_; }
+    std::size_t transposed_bytes() const {
+        return transposed_ ? transposed_->storage().bytes() + transposing_.bytes() : 0;
+    }
+
+    Orientation<T> plain_;
+    /// Made at the first transposed product, with the order that carries new values over to it.
+    std::optional<Orientation<T>> transposed_;
+    InputOrder transposing_;
+};
+
+template <Scalar T>
+std::string SlicedImpl<T>::details() const {
+    const SlicedIndex& index = plain_.index();
+    std::string lines = "  the default for sparse input: no padding, and an encoding for each 32 rows\n";
+    const auto share = [&](Index entries, const std::string& what) {
+        if (entries == 0) return;
+        const double percent = 100.0 * static_cast<double>(entries) / static_cast<double>(index.entries);
+        lines += text("  ", std::fixed, std::setprecision(1), std::setw(5), percent, "% ", what, "\n");
+    };
+    share(index.census.entries(Encoding::diagonals), "diagonals: rows share their distances from the diagonal, so no index an entry");
+    share(index.census.entries(Encoding::narrow), "narrow: columns lie close together, so 16 bits an entry");
+    share(index.census.entries(Encoding::wide), "wide: columns are scattered, so 32 bits an entry");
+    share(index.long_columns.size(), text("long: ", index.census.long_rows, " rows would hold up their slices, so a warp for each"));
+    share(index.mirrored(), "mirrored: values equal those across the diagonal, so not stored");
+    if (transposed_) lines += text("  ", transposed_bytes(), " bytes hold the transpose, since a product asked for it\n");
+    return lines;
+}
+
+}  // namespace
+
+template <Scalar T>
+MatrixPointer<T> make_sliced(Csr<T> csr) {
+    return std::make_shared<SlicedImpl<T>>(std::move(csr));
+}
+
+#define KRYLITH_INSTANTIATE(T) template MatrixPointer<T> make_sliced(Csr<T>);
+KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
+
+}  // namespace krylith::detail

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <krylith/operator.hpp>
+
+#include "formats/pattern.hpp"
+#include "formats/sliced/layout.hpp"
+
+namespace krylith::detail {
+
+/// What the encodings cover, for `describe()` and for the choice of a kernel.
+struct SlicedCensus {
+    /// Entries in slices of each `Encoding`.
+    Index encoded[3];
+    Index long_rows;
+    /// Long rows of more than one piece.
+    Index split_rows;
+
+    KRYLITH_FUNCTION void operator+=(const SlicedCensus& other) {
+        for (int k = 0; k < 3; ++k) encoded[k] += other.encoded[k];
+        long_rows += other.long_rows;
+        split_rows += other.split_rows;
+    }
+    Index entries(Encoding encoding) const { return encoded[static_cast<int>(encoding)]; }
+};
+
+/// The index side of a sliced matrix.
+struct SlicedIndex {
+    Index rows, cols, entries;
+    /// Values that the slices store.
+    Index value_count;
+    kernels::Array<Slice> slices;
+    kernels::Array<Step> words;
+    kernels::Array<Piece> pieces;
+    IndexArray long_columns;
+    SlicedCensus census{};
+
+    /// Chooses each slice's long rows and encoding. Mirrors nothing.
+    static SlicedIndex encode(const Pattern& pattern);
+
+    const Device& device() const { return slices.device(); }
+    SlicedView view() const {
+        return {rows, slices.size(), pieces.size(), slices.data(), words.data(), pieces.data(),
+                long_columns.pointer()};
+    }
+    std::size_t bytes() const {
+        return slices.bytes() + words.bytes() + pieces.bytes() + long_columns.bytes();
+    }
+    /// Entries whose values are read from their mirror images.
+    Index mirrored() const { return entries - value_count - long_columns.size(); }
+    void take_census();
+    /// Each row's length, and an item to spare.
+    kernels::Array<Index> row_lengths() const;
+    Pattern decode() const;
+};
+
+template <Scalar T>
+struct SlicedStorage {
+    SlicedIndex index;
+    Values<T> values, long_values;
+
+    std::size_t bytes() const { return index.bytes() + values.bytes() + long_values.bytes(); }
+};
+
+/// Moves values between their order row by row and the slices.
+template <Scalar T>
+class SlicedValues {
+public:
+    static SlicedStorage<T> build(const Pattern& pattern, const kernels::Number<T>* values);
+    /// False if a mirrored pair got two different values, of which the storage then holds one.
+    static bool store(const SlicedStorage<T>& storage, IndexPointer offsets,
+                      const kernels::Number<T>* values);
+    static Values<T> load(const SlicedStorage<T>& storage, IndexPointer offsets);
+    static void copy_diagonal(const SlicedStorage<T>& storage, const View<T>& diagonal);
+};
+
+/// Drops the values below the diagonal, in each slice where they equal their mirror images.
+template <Scalar T>
+void fold_symmetric_part(SlicedStorage<T>& storage);
+
+}  // namespace krylith::detail

@@ -1,0 +1,163 @@
+#include <krylith/kernels.hpp>
+
+#include "device/build.hpp"
+#include "device/total.hpp"
+#include "formats/sliced/storage.hpp"
+
+namespace krylith::detail {
+
+using namespace kernels;
+
+namespace {
+
+/// The slices' values, as each row reads them.
+template <class T>
+struct SlicedRows {
+    SlicedView index;
+    const Number<T>* values;
+
+    KRYLITH_FUNCTION Number<T> value(Index row, Index position, bool mirrored) const {
+        return conj_if(mirrored && index.slices[row / warp_lanes].conjugate, values[position]);
+    }
+};
+
+template <class T>
+struct StoreRow {
+    SlicedView index;
+    IndexPointer offsets;
+    const Number<T>* given;
+    Number<T>* values;
+
+    KRYLITH_FUNCTION void operator()(Index row) const {
+        const Number<T>* next = given + offsets[row];
+        index.visit_row(row, [&](Index /*column*/, Index position, bool mirrored) {
+            if (!mirrored) values[position] = *next;
+            ++next;
+        });
+    }
+};
+
+template <class T>
+struct CountBrokenMirrors {
+    SlicedRows<T> rows;
+    IndexPointer offsets;
+    const Number<T>* given;
+
+    KRYLITH_FUNCTION Index operator()(Index row) const {
+        const Number<T>* next = given + offsets[row];
+        Index broken = 0;
+        rows.index.visit_row(row, [&](Index /*column*/, Index position, bool mirrored) {
+            if (mirrored) broken += Index{!identical(*next++, rows.value(row, position, true))};
+        });
+        return broken;
+    }
+};
+
+template <class T>
+struct LoadRow {
+    SlicedRows<T> rows;
+    IndexPointer offsets;
+    Number<T>* result;
+
+    KRYLITH_FUNCTION void operator()(Index row) const {
+        Number<T>* next = result + offsets[row];
+        rows.index.visit_row(row, [&](Index /*column*/, Index position, bool mirrored) {
+            *next++ = rows.value(row, position, mirrored);
+        });
+    }
+};
+
+template <class T>
+struct MovePiece {
+    const Piece* pieces;
+    IndexPointer offsets;
+    bool into_pieces;
+    const Number<T>* from;
+    Number<T>* to;
+
+    KRYLITH_FUNCTION void operator()(Index p) const {
+        const Piece piece = pieces[p];
+        const Index in_rows = offsets[piece.row] + piece.skipped();
+        const Index source = into_pieces ? in_rows : piece.first_entry;
+        const Index target = into_pieces ? piece.first_entry : in_rows;
+        spread_over_lanes(piece.length, [&](int k) { to[target + k] = from[source + k]; });
+    }
+};
+
+template <class T>
+struct DiagonalOfRow {
+    SlicedRows<T> rows;
+    Elements<T> diagonal;
+
+    KRYLITH_FUNCTION void operator()(Index row) const {
+        rows.index.visit_row(row, [&](Index column, Index position, bool /*mirrored*/) {
+            if (column == row) diagonal(row) = rows.values[position];
+        });
+    }
+};
+
+template <class T>
+struct DiagonalOfPiece {
+    SlicedView index;
+    const Number<T>* long_values;
+    Elements<T> diagonal;
+
+    KRYLITH_FUNCTION void operator()(Index p) const {
+        const Piece piece = index.pieces[p];
+        const Index end = piece.first_entry + piece.length;
+        const Index k = index.long_columns.lower_bound(piece.first_entry, end, piece.row);
+        if (k < end && index.long_columns[k] == piece.row) diagonal(piece.row) = long_values[k];
+    }
+};
+
+template <Scalar T>
+SlicedRows<T> rows_of(const SlicedStorage<T>& storage) {
+    return {storage.index.view(), storage.values.data()};
+}
+
+}  // namespace
+
+template <Scalar T>
+SlicedStorage<T> SlicedValues<T>::build(const Pattern& pattern, const Number<T>* values) {
+    SlicedIndex index = SlicedIndex::encode(pattern);
+    Values<T> in_slices(pattern.device(), index.value_count);
+    Values<T> in_pieces(pattern.device(), index.long_columns.size());
+    SlicedStorage<T> storage{std::move(index), std::move(in_slices), std::move(in_pieces)};
+    store(storage, pattern.offsets.pointer(), values);
+    return storage;
+}
+
+template <Scalar T>
+bool SlicedValues<T>::store(const SlicedStorage<T>& storage, IndexPointer offsets,
+                            const Number<T>* values) {
+    const Device& device = storage.index.device();
+    const SlicedView index = storage.index.view();
+    for_each(device, index.rows, StoreRow<T>{index, offsets, values, storage.values.data()});
+    for_each_warp(device, index.piece_count,
+                  MovePiece<T>{index.pieces, offsets, true, values, storage.long_values.data()});
+    return storage.index.mirrored() == 0 ||
+           total(device, index.rows, CountBrokenMirrors<T>{rows_of(storage), offsets, values}) == 0;
+}
+
+template <Scalar T>
+Values<T> SlicedValues<T>::load(const SlicedStorage<T>& storage, IndexPointer offsets) {
+    const Device& device = storage.index.device();
+    const SlicedView index = storage.index.view();
+    Values<T> result(device, storage.index.entries);
+    for_each(device, index.rows, LoadRow<T>{rows_of(storage), offsets, result.data()});
+    for_each_warp(device, index.piece_count,
+                  MovePiece<T>{index.pieces, offsets, false, storage.long_values.data(), result.data()});
+    return result;
+}
+
+template <Scalar T>
+void SlicedValues<T>::copy_diagonal(const SlicedStorage<T>& storage, const View<T>& diagonal) {
+    const SlicedView index = storage.index.view();
+    for_each(diagonal.device(), diagonal.rows(), DiagonalOfRow<T>{rows_of(storage), diagonal});
+    for_each(diagonal.device(), index.piece_count,
+             DiagonalOfPiece<T>{index, storage.long_values.data(), diagonal});
+}
+
+KRYLITH_INSTANTIATE_CLASS(SlicedValues);
+
+}  // namespace krylith::detail

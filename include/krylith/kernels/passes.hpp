@@ -1,0 +1,184 @@
+#pragma once
+
+#include <algorithm>
+
+#include <krylith/kernels/number.hpp>
+#include <krylith/kernels/runtime.hpp>
+#ifdef __CUDACC__
+#include <krylith/kernels/launch.cuh>
+// One program may hold a pass compiled by nvcc and by g++; the two must not share a symbol.
+#define KRYLITH_COMPILER with_nvcc
+#else
+#define KRYLITH_COMPILER without_nvcc
+#endif
+
+namespace krylith::detail {
+
+template <class Pass>
+concept HasBegin = requires(Pass pass) {
+    pass.begin(Index{});
+};
+
+template <class Pass>
+KRYLITH_FUNCTION bool begin_column(Pass& pass, [[maybe_unused]] Index column) {
+    if constexpr (HasBegin<Pass>) {
+        return pass.begin(column);
+    } else {
+        return true;
+    }
+}
+
+template <class Pass>
+using SumOf = std::invoke_result_t<const Pass&, Index, Index>;
+
+template <class Step>
+struct OneColumn {
+    Step step;
+    KRYLITH_FUNCTION void operator()(Index i, Index /*column*/) const { step(i); }
+};
+
+/// Cuts rows into chunks by their count alone, so a sum's order does not depend on the threads.
+struct HostChunks {
+    Index rows;
+    Index size = std::max<Index>(2048, ceil_div(rows, 1024));
+    Index count = ceil_div(rows, size);
+
+    Index begin(Index chunk) const { return chunk * size; }
+    Index end(Index chunk) const { return std::min(rows, (chunk + 1) * size); }
+};
+
+template <class Pass>
+void for_each_on_host(Index rows, Index columns, const Pass& pass) {
+    const HostChunks chunks{rows};
+    const auto task = [&](Index k) {
+        const Index column = k / chunks.count, chunk = k % chunks.count, end = chunks.end(chunk);
+        Pass local = pass;
+        if (!begin_column(local, column)) return;
+        for (Index i = chunks.begin(chunk); i < end; ++i) local(i, column);
+    };
+    run_on_host(chunks.count * columns, std::cref(task));
+}
+
+template <class Pass>
+void reduce_on_host(const Space& space, Index columns, const Pass& pass) {
+    using Sum = SumOf<Pass>;
+    const HostChunks chunks{space.rows()};
+    auto* partials = static_cast<Sum*>(reduction_scratch(space.device()).partials);
+    for (Index column = 0; column < columns; ++column) {
+        Pass begun = pass;
+        if (!begin_column(begun, column)) continue;
+        const auto task = [&](Index chunk) {
+            const Pass local = begun;
+            const Index end = chunks.end(chunk);
+            Sum sum{};
+            for (Index i = chunks.begin(chunk); i < end; ++i) sum += local(i, column);
+            partials[chunk] = sum;
+        };
+        run_on_host(chunks.count, std::cref(task));
+        Sum total{};
+        for (Index chunk = 0; chunk < chunks.count; ++chunk) total += partials[chunk];
+        begun.finish(column, total);
+    }
+}
+
+#ifdef __CUDACC__
+inline constexpr Index max_grid_y = 65535;
+
+template <class Pass>
+__global__ __launch_bounds__(block_threads) void for_each_kernel(Pass pass, Index rows,
+                                                                 Index first_column) {
+    await_earlier_kernels();
+    const Index column = first_column + blockIdx.y, stride = Index{gridDim.x} * block_threads;
+    if (!begin_column(pass, column)) return;
+#pragma unroll 1
+    for (Index i = Index{blockIdx.x} * block_threads + threadIdx.x; i < rows; i += stride) {
+        pass(i, column);
+    }
+}
+
+template <class Pass>
+__global__ __launch_bounds__(block_threads) void reduce_kernel(Pass pass, Index rows,
+                                                               Index first_column,
+                                                               ReductionScratch scratch) {
+    await_earlier_kernels();
+    using Sum = SumOf<Pass>;
+    const Index column = first_column + blockIdx.y, stride = Index{gridDim.x} * block_threads;
+    if (!begin_column(pass, column)) return;
+    Sum sum{};
+#pragma unroll 1
+    for (Index i = Index{blockIdx.x} * block_threads + threadIdx.x; i < rows; i += stride) {
+        sum += pass(i, column);
+    }
+    Sum* partials = static_cast<Sum*>(scratch.partials) + Index{blockIdx.y} * gridDim.x;
+    if (grid_sum(sum, partials, scratch.tickets + blockIdx.y)) pass.finish(column, sum);
+}
+
+template <class Pass>
+void for_each_on_cuda(const Device& device, Index rows, Index columns, const Pass& pass) {
+    const auto kernel = for_each_kernel<Pass>;
+    const Index blocks = std::min(ceil_div(rows, block_threads), 16 * resident_blocks(device, kernel));
+    for (Index first = 0; first < columns; first += max_grid_y) {
+        launch(device, kernel, {blocks, std::min(max_grid_y, columns - first)}, pass, rows, first);
+    }
+}
+
+template <class Pass>
+void reduce_on_cuda(const Space& space, Index columns, const Pass& pass) {
+    const Device& device = space.device();
+    const auto kernel = reduce_kernel<Pass>;
+    const Index blocks =
+        std::clamp<Index>(ceil_div(space.rows(), block_threads), 1, resident_blocks(device, kernel));
+    const Index batch = std::min<Index>(ReductionScratch::ticket_count,
+                                        ReductionScratch::bytes / sizeof(SumOf<Pass>) / blocks);
+    for (Index first = 0; first < columns; first += batch) {
+        launch(device, kernel, {blocks, std::min(batch, columns - first)}, pass, space.rows(), first,
+               reduction_scratch(device));
+    }
+}
+#endif
+
+}  // namespace krylith::detail
+
+namespace krylith::kernels {
+inline namespace KRYLITH_COMPILER {
+
+/// Calls `pass(i, j)` for every row i and column j, in any order. If the pass has
+/// `bool begin(Index j)`, a copy of it runs that first: there it loads the column's scalars into
+/// its members, and returns false to leave the column out.
+template <class Pass>
+void for_each(const Device& device, Index rows, Index columns, const Pass& pass) {
+    if (rows == 0) return;
+    if (!device.is_cuda()) return detail::for_each_on_host(rows, columns, pass);
+#ifdef __CUDACC__
+    detail::for_each_on_cuda(device, rows, columns, pass);
+#else
+    detail::refuse_without_nvcc();
+#endif
+}
+
+template <class Pass>
+void for_each(const Space& space, Index columns, const Pass& pass) {
+    for_each(space.device(), space.rows(), columns, pass);
+}
+
+/// Calls `step(i)` for 0 <= i < count, in any order.
+template <class Step>
+void for_each(const Device& device, Index count, const Step& step) {
+    for_each(device, count, 1, detail::OneColumn<Step>{step});
+}
+
+/// As `for_each`, and adds up what the pass returns over each column, in a fixed order. Then calls
+/// `pass.finish(j, total)` once, on the device: the place for a method's scalar step.
+template <class Pass>
+void reduce(const Space& space, Index columns, const Pass& pass) {
+    static_assert(sizeof(detail::SumOf<Pass>) <= 1024);
+    if (!space.device().is_cuda()) return detail::reduce_on_host(space, columns, pass);
+#ifdef __CUDACC__
+    detail::reduce_on_cuda(space, columns, pass);
+#else
+    detail::refuse_without_nvcc();
+#endif
+}
+
+}  // namespace KRYLITH_COMPILER
+}  // namespace krylith::kernels

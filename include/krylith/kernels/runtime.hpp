@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+
+#include <krylith/device.hpp>
+
+// What the templates of kernels.hpp need from the compiled library.
+namespace krylith::detail {
+
+constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
+
+/// A device's room for the partial results of one reduction. Tickets are zero between launches.
+struct ReductionScratch {
+    static constexpr Index bytes = Index{4} << 20;
+    static constexpr Index ticket_count = 4096;
+    void* partials;
+    unsigned* tickets;
+};
+ReductionScratch reduction_scratch(const Device& device);
+
+/// Calls `task` for 0 <= k < count, on Kokkos' host space where the application has started it.
+void run_on_host(Index count, const std::function<void(Index)>& task);
+
+inline constexpr int block_threads = 256;
+
+/// Blocks of `block_threads` threads.
+struct Grid {
+    Index x;
+    Index y = 1;
+};
+
+/// How many blocks of `kernel` the GPU runs at once.
+Index resident_blocks(const Device& device, const void* kernel);
+void launch_kernel(const Device& device, const void* kernel, Grid grid, void** arguments);
+
+/// Where a loop's test leaves its answer: in `flag`, or without one in a graph's condition.
+struct LoopSignal {
+    unsigned long long condition;
+    int* flag;
+};
+void run_cuda_loop(const Device& device, const std::function<void(LoopSignal)>& test,
+                   const std::function<void()>& body);
+
+[[noreturn]] inline void refuse_without_nvcc() {
+    refuse("a kernel was asked to run on a GPU, but its source file was not compiled by nvcc");
+}
+
+}  // namespace krylith::detail

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+
+#include <krylith/matrix.hpp>
+
+// Matrix Market files, gzipped or not.
+namespace krylith {
+
+struct MarketHeader {
+    enum class Field { real, integer, complex, pattern };
+    enum class Symmetry { general, symmetric, skew_symmetric, hermitian };
+
+    Index rows = 0, cols = 0;
+    /// Entries in the file, before mirroring.
+    Index stored_entries = 0;
+    /// The `array` form, as against `coordinate`.
+    bool dense = false;
+    Field field = Field::real;
+    Symmetry symmetry = Symmetry::general;
+};
+
+/// A file's entries, as 0-based triplets in its own order, with mirrored ones added.
+template <Scalar T>
+struct MarketData {
+    MarketHeader header{};
+    std::vector<Index> row_indices{}, col_indices{};
+    std::vector<T> values{};
+
+    CooArrays<T> arrays() const {
+        return {header.rows, header.cols, row_indices, col_indices, values};
+    }
+};
+
+/// A file that is open, with its header read. It may be a pipe.
+class MarketReader {
+public:
+    explicit MarketReader(const std::filesystem::path& path);
+    const MarketHeader& header() const;
+
+    /// Reads the entries, once. A complex file needs a complex `T`. `progress` is called now and
+    /// then, with the share that is done.
+    template <Scalar T>
+    MarketData<T> read(const std::function<void(double)>& progress = {});
+
+private:
+    struct State;
+    std::shared_ptr<State> state_;
+};
+
+/// An `array` file becomes a dense matrix, and a `coordinate` file a sparse one.
+template <Scalar T>
+Matrix<T> to_device(const Device& device, const MarketData<T>& data,
+                    Format format = Format::automatic);
+
+template <Scalar T = double>
+Matrix<T> read_matrix(const Device& device, const std::filesystem::path& path,
+                      Format format = Format::automatic) {
+    return to_device(device, MarketReader(path).read<T>(), format);
+}
+
+template <Scalar T = double>
+MultiVector<T> read_vectors(const Device& device, const std::filesystem::path& path);
+
+/// Writes every digit, and the whole file or nothing. A name that ends in .gz is compressed.
+template <Scalar T>
+void write_matrix(const std::filesystem::path& path, const Matrix<T>& A);
+
+namespace detail {
+template <Scalar T>
+void write_array(const std::filesystem::path& path, const View<const T>& x);
+}
+
+/// As `write_matrix`, in the `array` form.
+template <Readable X>
+void write_vectors(const std::filesystem::path& path, const X& x) {
+    detail::write_array<ScalarOf<X>>(path, x);
+}
+
+}  // namespace krylith

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <string>
+
+#include <krylith/arrays.hpp>
+#include <krylith/operator.hpp>
+
+namespace krylith {
+
+/// `automatic` is `sliced` for sparse input and `dense` for dense input.
+enum class Format { automatic, dense, ell, csr, sliced };
+
+const char* to_string(Format format);
+
+namespace detail {
+template <Scalar T>
+class MatrixImpl;
+}
+
+/// A shared handle to an operator with entries, in any format. Arrays are checked and copied.
+template <Scalar T>
+class Matrix : public Operator<T> {
+public:
+    Matrix(const Device& device, const CsrArrays<T>& arrays, Format format = Format::automatic);
+    Matrix(const Device& device, const CscArrays<T>& arrays, Format format = Format::automatic);
+    Matrix(const Device& device, const CooArrays<T>& arrays, Format format = Format::automatic);
+    explicit Matrix(std::shared_ptr<detail::MatrixImpl<T>> impl);
+
+    Format format() const;
+    /// Stored entries, with explicit zeros and without padding.
+    Index entries() const;
+    /// The format and its encodings, why they were chosen, and the bytes an entry.
+    std::string describe() const;
+    /// min(rows, cols) x 1, with zeros where no entry is stored.
+    MultiVector<T> diagonal() const;
+    HostCsr<T> to_host() const;
+
+    /// A new matrix with the same entries. Dense input gives its nonzero entries.
+    Matrix convert(Format format) const;
+    /// A new matrix, in the same format, that holds the transpose or the adjoint.
+    Matrix transpose() const;
+    Matrix adjoint() const;
+
+    /// New values for the same pattern, as many and in the same order as in the arrays that the
+    /// matrix was made from; after `convert`, row by row. Solvers that hold the matrix see them.
+    void set_values(std::span<const T> values, Memory memory = Memory::host) const;
+    /// The values of a matrix with the same pattern, in any format.
+    void set_values(const Matrix& source) const;
+
+protected:
+    detail::MatrixImpl<T>& storage() const;
+};
+
+template <Scalar T, template <Scalar> class Arrays>
+requires SparseArrays<Arrays<T>, T> Matrix<T> to_device(const Device& device,
+                                                        const Arrays<T>& arrays,
+                                                        Format format = Format::automatic) {
+    return {device, arrays, format};
+}
+
+}  // namespace krylith

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include <krylith/multivector.hpp>
+
+namespace krylith {
+
+/// The alpha or beta of a product: a value, or a 1 x 1 view that is read when the product runs.
+template <Scalar T>
+class Coefficient {
+public:
+    template <std::convertible_to<T> Value>
+    Coefficient(Value value) : value_(static_cast<T>(value)) {}
+    template <Readable V>
+    Coefficient(const V& scalar) : scalar_(scalar) {}
+
+    /// Meaningful only where `device_scalar()` is empty.
+    T value() const { return value_; }
+    const std::optional<View<const T>>& device_scalar() const { return scalar_; }
+
+private:
+    T value_{};
+    std::optional<View<const T>> scalar_;
+};
+
+/// One request for y = alpha op(A) x + beta y, with its devices, shapes and overlap checked.
+template <Scalar T>
+struct Product {
+    Op op;
+    Coefficient<T> alpha;
+    View<const T> x;
+    Coefficient<T> beta;
+    View<T> y;
+};
+
+/// Derive from this to make an operator of your own. Only `apply` is required.
+template <Scalar T>
+class OperatorImpl {
+public:
+    OperatorImpl(const Device& device, Index rows, Index cols)
+        : domain_(device, cols), range_(device, rows) {}
+    OperatorImpl(const OperatorImpl&) = delete;
+    OperatorImpl& operator=(const OperatorImpl&) = delete;
+    virtual ~OperatorImpl() = default;
+
+    const Space& domain() const { return domain_; }
+    const Space& range() const { return range_; }
+    const Device& device() const { return range_.device(); }
+
+    /// Queues the product. With beta = 0 it must not read y. It throws for an op that it lacks.
+    virtual void apply(const Product<T>& product) = 0;
+    /// Does all the allocation that such products need. Called before each, so a repeat is cheap.
+    virtual void prepare(Op /*op*/, Index /*columns*/) {}
+    /// y = A x, and dots(0, j) = <w(:, j), y(:, j)>.
+    virtual void apply_and_dot(const View<const T>& x, const View<T>& y, const View<const T>& w,
+                               const View<T>& dots);
+    /// The entries of a diagonal operator, which a solver folds into its vector passes.
+    virtual std::optional<View<const T>> as_diagonal() const { return std::nullopt; }
+    /// True if prepared products only queue work on the device's stream, and are the same work each
+    /// time, so that a graph can record them.
+    virtual bool replayable() const { return false; }
+    /// Must grow whenever recorded products go out of date, as when storage moves.
+    virtual Index revision() const { return 0; }
+    /// The device memory that the operator holds.
+    virtual std::size_t stored_bytes() const { return 0; }
+    /// Computes again whatever was derived from a matrix's values.
+    virtual void refresh() {}
+
+private:
+    Space domain_, range_;
+};
+
+/// A shared handle to a linear map: a matrix, a preconditioner, or your own `OperatorImpl`.
+template <Scalar T>
+class Operator {
+public:
+    explicit Operator(std::shared_ptr<OperatorImpl<T>> impl);
+
+    const Device& device() const { return impl_->device(); }
+    const Space& domain() const { return impl_->domain(); }
+    const Space& range() const { return impl_->range(); }
+    Index rows() const { return range().rows(); }
+    Index cols() const { return domain().rows(); }
+
+    /// y = op(A) x
+    void apply(const View<const T>& x, const View<T>& y, Op op = Op::none) const;
+    /// y = alpha op(A) x + beta y. With beta = 0, y is not read.
+    void apply(const Coefficient<T>& alpha, const View<const T>& x, const Coefficient<T>& beta,
+               const View<T>& y, Op op = Op::none) const;
+    /// y = A x, and dots(0, j) = <w(:, j), y(:, j)>, in one pass where the operator can.
+    void apply_and_dot(const View<const T>& x, const View<T>& y, const View<const T>& w,
+                       const View<T>& dots) const;
+    /// Allocates ahead of a graph; a plain product prepares itself.
+    void prepare(Op op, Index columns) const;
+    /// Brings a preconditioner up to date with its matrix's values.
+    void refresh() const { impl_->refresh(); }
+    std::size_t stored_bytes() const { return impl_->stored_bytes(); }
+
+    OperatorImpl<T>& impl() const { return *impl_; }
+
+private:
+    void check_operands(const char* call, Op op, const View<const T>& x, const View<T>& y) const;
+
+    std::shared_ptr<OperatorImpl<T>> impl_;
+};
+
+}  // namespace krylith

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+struct gzFile_s;
+
+namespace krylith::detail {
+
+/// A file that is written whole or not at all: it takes its name only on `commit`. A name that ends
+/// in .gz is compressed. A pipe or a device is written directly.
+class OutputFile {
+public:
+    explicit OutputFile(const std::filesystem::path& path);
+    OutputFile(const OutputFile&) = delete;
+    OutputFile& operator=(const OutputFile&) = delete;
+    ~OutputFile();
+
+    void write(std::string_view text);
+    void commit();
+
+private:
+    [[noreturn]] void fail() const;
+
+    std::filesystem::path name_, target_, temporary_;
+    gzFile_s* file_ = nullptr;
+};
+
+}  // namespace krylith::detail

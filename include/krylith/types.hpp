@@ -1,0 +1,27 @@
+#pragma once
+
+#include <complex>
+#include <concepts>
+#include <cstdint>
+
+namespace krylith {
+
+/// Every size and position in the interface.
+using Index = std::int64_t;
+
+/// The four types that the library is instantiated for.
+template <class T>
+concept Scalar = std::same_as<T, float> || std::same_as<T, double> ||
+    std::same_as<T, std::complex<float>> || std::same_as<T, std::complex<double>>;
+
+/// `float` or `double`: the type of a norm of `T`.
+template <Scalar T>
+using Real = decltype(std::abs(T{}));
+
+template <Scalar T>
+inline constexpr bool is_complex = !std::same_as<T, Real<T>>;
+
+/// The `op` of `Y = alpha op(A) X + beta Y`: N, T and C in BLAS.
+enum class Op { none, transpose, adjoint };
+
+}  // namespace krylith

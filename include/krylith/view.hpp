@@ -1,0 +1,118 @@
+#pragma once
+
+#include <type_traits>
+#include <utility>
+
+#include <krylith/device.hpp>
+
+namespace krylith {
+
+namespace detail {
+
+/// A view without its type.
+struct Footprint {
+    const void* data;
+    Index rows, cols, row_stride, col_stride;
+    std::size_t element_bytes;
+};
+void check_footprint(const Device& device, const Footprint& view, bool writable);
+void check_block(const Footprint& view, Index row, Index col, Index rows, Index cols);
+/// Exact for views with the same strides; otherwise true if their address ranges meet.
+bool overlap(const Footprint& a, const Footprint& b);
+
+struct Unchecked {};
+
+}  // namespace detail
+
+/// Columns of scalars that someone else owns, on one device. Element (i, j) is at
+/// `data()[i * row_stride() + j * col_stride()]`. `View<const T>` is read-only.
+template <class Element>
+class View {
+public:
+    using value_type = std::remove_const_t<Element>;
+    static_assert(Scalar<value_type>);
+
+    /// The caller's column-major memory, used in place.
+    View(Device device, Element* data, Index rows, Index cols = 1)
+        : View(std::move(device), data, rows, cols, 1, rows) {}
+    /// The caller's memory, with strides in elements: (1, ld) column-major, (ld, 1) row-major.
+    View(Device device, Element* data, Index rows, Index cols, Index row_stride, Index col_stride)
+        : View(detail::Unchecked{}, std::move(device), data, rows, cols, row_stride, col_stride) {
+        detail::check_footprint(device_, footprint(), !std::is_const_v<Element>);
+    }
+    View(detail::Unchecked /*tag*/, Device device, Element* data, Index rows, Index cols,
+         Index row_stride, Index col_stride)
+        : device_(std::move(device)),
+          data_(data),
+          rows_(rows),
+          cols_(cols),
+          row_stride_(rows > 1 ? row_stride : 1),
+          col_stride_(cols > 1 ? col_stride : rows * row_stride_) {}
+    template <class Writable>
+    requires std::same_as<Element, const Writable> View(const View<Writable>& other)
+        : View(detail::Unchecked{}, other.device(), other.data(), other.rows(), other.cols(),
+               other.row_stride(), other.col_stride()) {}
+
+    const Device& device() const { return device_; }
+    Element* data() const { return data_; }
+    Index rows() const { return rows_; }
+    Index cols() const { return cols_; }
+    Index row_stride() const { return row_stride_; }
+    Index col_stride() const { return col_stride_; }
+    Space space() const { return {device_, rows_}; }
+
+    View block(Index row, Index col, Index rows, Index cols) const {
+        detail::check_block(footprint(), row, col, rows, cols);
+        Element* first = rows == 0 || cols == 0 ? data_ : data_ + row * row_stride_ + col * col_stride_;
+        return {detail::Unchecked{}, device_, first, rows, cols, row_stride_, col_stride_};
+    }
+    View columns(Index first, Index count) const { return block(0, first, rows_, count); }
+    View column(Index col) const { return columns(col, 1); }
+    View transposed() const {
+        return {detail::Unchecked{}, device_, data_, cols_, rows_, col_stride_, row_stride_};
+    }
+
+    detail::Footprint footprint() const {
+        return {data_, rows_, cols_, row_stride_, col_stride_, sizeof(Element)};
+    }
+
+private:
+    Device device_;
+    Element* data_;
+    Index rows_, cols_, row_stride_, col_stride_;
+};
+
+/// The scalar of a view or a multivector.
+template <class V>
+using ScalarOf = typename std::remove_cvref_t<V>::value_type;
+
+/// A view or a multivector.
+template <class V>
+concept Readable = Scalar<ScalarOf<V>> && std::convertible_to<V&, View<const ScalarOf<V>>>;
+
+/// One that may be written to.
+template <class V>
+concept Writable = Readable<V> && std::convertible_to<V&, View<ScalarOf<V>>>;
+
+namespace detail {
+
+void require_shape(const char* call, const char* argument, const Footprint& view, Index rows,
+                   Index cols);
+
+/// Refuses `argument` of `call` unless it lies on `device` and is `rows` x `cols`.
+template <class Element>
+void require_operand(const char* call, const char* argument, const View<Element>& view,
+                     const Device& device, Index rows, Index cols) {
+    require_device(call, argument, view.device(), device);
+    require_shape(call, argument, view.footprint(), rows, cols);
+}
+
+template <class A, class B>
+void require_apart(const char* call, const char* arguments, const View<A>& a, const View<B>& b) {
+    if (overlap(a.footprint(), b.footprint())) {
+        refuse(call, ": ", arguments, " overlap in memory; expected separate storage");
+    }
+}
+
+}  // namespace detail
+}  // namespace krylith

@@ -1,0 +1,294 @@
+// Saad and Schultz, "GMRES: a generalized minimal residual algorithm for solving nonsymmetric linear
+// systems", 1986, preconditioned on the right. Modified Gram-Schmidt is applied in the form that
+// reads the basis only twice: h = (I + L)^-1 V^H w, with L the lower part of V^H V (Swirydowicz,
+// Langou, Ananthan, Yang and Thomas, "Low synchronization Gram-Schmidt and generalized minimal
+// residual algorithms", 2021).
+
+#include <algorithm>
+
+#include <krylith/krylov.hpp>
+
+#include "device/build.hpp"
+#include "solvers/krylov/method.hpp"
+
+namespace krylith {
+namespace detail {
+
+using namespace kernels;
+
+namespace {
+
+/// Basis vectors whose inner products share a pass.
+constexpr int group_size = 8;
+
+struct Arnoldi {
+    /// Steps done in this cycle.
+    int steps;
+    /// Of w, which is the next basis vector.
+    double w_norm;
+    /// Of any column of the Hessenberg matrix: an estimate of the operator's norm.
+    double largest_norm;
+};
+
+/// One right-hand side's small matrices, laid over its share of an array.
+template <class T>
+struct SmallProblem {
+    Wide<T>* data;
+    Index restart;
+
+    KRYLITH_FUNCTION static Index size(Index restart) { return 2 * restart * restart + 4 * restart + 1; }
+    /// The Hessenberg matrix after its rotations.
+    KRYLITH_FUNCTION Wide<T>& triangle(int i, int k) const { return data[k * restart + i]; }
+    /// <v_k, v_i> for i < k.
+    KRYLITH_FUNCTION Wide<T>& gram(int k, int i) const { return data[(restart + k) * restart + i]; }
+    /// The coefficients of the pass that combines basis vectors.
+    KRYLITH_FUNCTION Wide<T>& h(int i) const { return data[2 * restart * restart + i]; }
+    KRYLITH_FUNCTION Wide<T>& cosine(int i) const { return data[(2 * restart + 1) * restart + i]; }
+    KRYLITH_FUNCTION Wide<T>& sine(int i) const { return data[(2 * restart + 2) * restart + i]; }
+    KRYLITH_FUNCTION Wide<T>& rhs(int i) const { return data[(2 * restart + 3) * restart + i]; }
+};
+
+/// What every pass holds.
+template <class T>
+struct Basis {
+    Column* columns;
+    Arnoldi* states;
+    Wide<T>* small_data;
+    int restart;
+    Diagonal<T> diagonal;
+    Elements<T> vectors, w, z;
+
+    KRYLITH_FUNCTION SmallProblem<T> small(Index j) const {
+        return {small_data + j * SmallProblem<T>::size(restart), restart};
+    }
+    KRYLITH_FUNCTION Number<T>& v(Index i, int k, Index j) const { return vectors(i, j * restart + k); }
+    /// The sum of h(k) v_k over the first `count` vectors.
+    KRYLITH_FUNCTION Wide<T> combination(Index i, Index j, int count) const {
+        const Wide<T>* h = &small(j).h(0);
+        Wide<T> sum = 0;
+        for (int first = 0; first < count; first += group_size) {
+            Number<T> loaded[group_size];
+            for (int g = 0; g < group_size; ++g) loaded[g] = first + g < count ? v(i, first + g, j) : Number<T>(0);
+            for (int g = 0; g < group_size; ++g) {
+                if (first + g < count) sum += h[first + g] * widen(loaded[g]);
+            }
+        }
+        return sum;
+    }
+};
+
+template <class T>
+struct Start : Basis<T> {
+    KRYLITH_FUNCTION void operator()(Index j) const {
+        const Column& column = this->columns[j];
+        this->states[j] = {0, column.first_norm() * column.scale(), 0};
+        this->small(j).rhs(0) = column.first_norm();
+    }
+};
+
+/// v_k = w / |w|, z = M v_k
+template <class T>
+struct Normalise : Basis<T> {
+    Arnoldi state{};
+
+    KRYLITH_FUNCTION bool begin(Index j) {
+        state = this->states[j];
+        return this->columns[j].iterating();
+    }
+    KRYLITH_FUNCTION void operator()(Index i, Index j) const {
+        const auto v = Number<T>(widen(this->w(i, j)) / state.w_norm);
+        this->z(i, j) = this->diagonal(i, v);
+        this->v(i, state.steps, j) = v;
+    }
+};
+
+/// <v_i, w> and <v_k, v_i>, for one group of i. Each right-hand side has `groups` pass columns.
+template <class T>
+struct Project : Basis<T> {
+    int groups;
+    Index j = 0;
+    int first = 0, k = 0;
+    using Sum = Sums<Wide<T>, 2 * group_size>;
+
+    KRYLITH_FUNCTION bool begin(Index column) {
+        j = column / groups;
+        first = static_cast<int>(column % groups) * group_size;
+        k = this->states[j].steps;
+        return this->columns[j].iterating() && first <= k;
+    }
+    KRYLITH_FUNCTION Sum operator()(Index i, Index /*column*/) const {
+        const Number<T> w = this->w(i, j), newest = this->v(i, k, j);
+        Sum sum;
+        for (int g = 0; g < group_size; ++g) {
+            const Number<T> v = first + g < k ? this->v(i, first + g, j) : newest;
+            sum[g] = inner(v, w);
+            sum[group_size + g] = inner(newest, v);
+        }
+        return sum;
+    }
+    KRYLITH_FUNCTION void finish(Index /*column*/, const Sum& sum) const {
+        for (int g = 0; g < group_size; ++g) {
+            if (first + g > k) continue;
+            this->small(j).h(first + g) = sum[g];
+            this->small(j).gram(k, first + g) = sum[group_size + g];
+        }
+    }
+};
+
+/// h = (I + L)^-1 h
+template <class T>
+struct Correct : Basis<T> {
+    KRYLITH_FUNCTION void operator()(Index j) const {
+        if (!this->columns[j].iterating()) return;
+        const SmallProblem<T> small = this->small(j);
+        const int k = this->states[j].steps;
+        for (int row = 1; row <= k; ++row) {
+            Wide<T> h = small.h(row);
+            for (int i = 0; i < row; ++i) h -= small.gram(row, i) * small.h(i);
+            small.h(row) = h;
+        }
+    }
+};
+
+/// w -= V h, |w|; then the new column of the Hessenberg matrix is rotated into the triangle.
+template <class T>
+struct Orthogonalise : Basis<T> {
+    int k = 0;
+
+    KRYLITH_FUNCTION bool begin(Index j) {
+        k = this->states[j].steps;
+        return this->columns[j].iterating();
+    }
+    KRYLITH_FUNCTION SumOfSquares operator()(Index i, Index j) const {
+        const Wide<T> w = widen(this->w(i, j));
+        return SumOfSquares::of(this->w(i, j) = Number<T>(w - this->combination(i, j, k + 1)));
+    }
+    KRYLITH_FUNCTION void finish(Index j, const SumOfSquares& sum) const {
+        Column& column = this->columns[j];
+        const SmallProblem<T> small = this->small(j);
+        const double w_norm = sum.root();
+        Wide<T> carried = small.h(0);
+        double largest = this->states[j].largest_norm;
+        for (int i = 0; i < k; ++i) {
+            const Wide<T> next = small.h(i + 1), cosine = small.cosine(i), sine = small.sine(i);
+            const Wide<T> rotated = conj(cosine) * carried + sine * next;
+            carried = cosine * next - sine * carried;
+            small.triangle(i, k) = rotated;
+            largest = std::fmax(largest, std::fabs(real(rotated)) + std::fabs(imag(rotated)));
+        }
+        const double pivot = std::hypot(magnitude(carried), w_norm);
+        if (!is_finite(pivot)) return column.end_cycle(Status::non_finite);
+        // The operator is singular on the basis, and this step would only add noise to x.
+        if (pivot <= 8 * column.epsilon() * largest) return column.end_cycle(Status::breakdown);
+
+        const Wide<T> cosine = carried / pivot, rhs = small.rhs(k);
+        const double sine = w_norm / pivot;
+        small.triangle(k, k) = pivot;
+        small.cosine(k) = cosine;
+        small.sine(k) = sine;
+        small.rhs(k) = conj(cosine) * rhs;
+        small.rhs(k + 1) = -rhs * sine;
+        this->states[j] = {k + 1, w_norm, std::fmax(largest, pivot)};
+        column.count_iteration(magnitude(rhs) * sine);
+        if (k + 1 == this->restart) column.end_cycle(Status::iteration_limit);
+    }
+};
+
+/// h = R^-1 rhs
+template <class T>
+struct SolveTriangle : Basis<T> {
+    KRYLITH_FUNCTION void operator()(Index j) const {
+        if (!this->columns[j].in_cycle()) return;
+        const SmallProblem<T> small = this->small(j);
+        const int steps = this->states[j].steps;
+        for (int row = steps - 1; row >= 0; --row) {
+            Wide<T> h = small.rhs(row);
+            for (int k = row + 1; k < steps; ++k) h -= small.triangle(row, k) * small.h(k);
+            small.h(row) = h / real(small.triangle(row, row));
+            if (!is_finite(small.h(row))) this->states[j].steps = 0;
+        }
+    }
+};
+
+/// z = M V h, or without a diagonal M, z = V h
+template <class T>
+struct Combine : Basis<T> {
+    int steps = 0;
+
+    KRYLITH_FUNCTION bool begin(Index j) {
+        steps = this->states[j].steps;
+        return this->columns[j].in_cycle();
+    }
+    KRYLITH_FUNCTION void operator()(Index i, Index j) const {
+        this->z(i, j) = this->diagonal(i, Number<T>(this->combination(i, j, steps)));
+    }
+};
+
+/// x += scale d
+template <class T>
+struct AddCorrection {
+    const Column* columns;
+    Elements<const T> d;
+    Elements<T> x;
+    double scale = 0;
+
+    KRYLITH_FUNCTION bool begin(Index j) {
+        scale = columns[j].scale();
+        return columns[j].in_cycle();
+    }
+    KRYLITH_FUNCTION void operator()(Index i, Index j) const { x(i, j) += times(d(i, j), scale); }
+};
+
+template <Scalar T>
+class GmresMethod final : public Method<T> {
+public:
+    explicit GmresMethod(const System<T>& system)
+        : restart_(static_cast<int>(std::clamp<Index>(system.space.rows(), 1, system.options.restart))),
+          vectors_(system.space.device(), system.space.rows(), restart_ * system.count),
+          z_(system.make_vectors()),
+          preconditioned_(system.make_vectors(system.preconditioner.has_value())),
+          states_(system.space.device(), system.count),
+          small_(system.space.device(), checked_product(system.count, SmallProblem<T>::size(restart_))) {}
+
+    void cycle(const System<T>& system, const View<T>& x) override {
+        const Device& device = system.space.device();
+        const Basis<T> basis{system.columns, states_.data(), small_.data(), restart_, system.diagonal,
+                             vectors_, system.r, z_};
+        const auto groups = static_cast<int>(ceil_div(restart_, group_size));
+        const auto precondition_z = [&]() -> View<const T> {
+            if (!system.preconditioner) return z_;
+            system.preconditioner->apply(z_, preconditioned_);
+            return preconditioned_;
+        };
+
+        for_each(device, system.count, Start<T>{basis});
+        system.iterate([&] {
+            for_each(system.space, system.count, Normalise<T>{basis});
+            system.A.apply(precondition_z(), system.r);
+            reduce(system.space, system.count * groups, Project<T>{basis, groups});
+            for_each(device, system.count, Correct<T>{basis});
+            reduce(system.space, system.count, Orthogonalise<T>{basis});
+        }, restart_);
+        for_each(device, system.count, SolveTriangle<T>{basis});
+        for_each(system.space, system.count, Combine<T>{basis});
+        for_each(system.space, system.count, AddCorrection<T>{system.columns, precondition_z(), x});
+    }
+
+private:
+    int restart_;
+    MultiVector<T> vectors_, z_, preconditioned_;
+    Array<Arnoldi> states_;
+    Array<Wide<T>> small_;
+};
+
+}  // namespace
+}  // namespace detail
+
+template <Scalar T>
+std::unique_ptr<detail::Method<T>> Gmres<T>::make(const detail::System<T>& system) {
+    return std::make_unique<detail::GmresMethod<T>>(system);
+}
+
+KRYLITH_INSTANTIATE_CLASS(Gmres);
+
+}  // namespace krylith
