@@ -63,6 +63,7 @@ krylith_portable_sources(krylith
   formats/sliced/decode.cpp
   formats/sliced/encode.cpp
   formats/sliced/fold.cpp
+  formats/sliced/share.cpp
   formats/sliced/values.cpp
   solvers/krylov/bicgstab.cpp
   solvers/krylov/cg.cpp

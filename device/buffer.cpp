@@ -16,8 +16,7 @@ Index checked_product(Index a, Index b) {
     return product;
 }
 
-Buffer::Buffer(Device device, Index count, std::size_t element_bytes)
-    : device_(std::move(device)) {
+Buffer::Buffer(Device device, Index count, std::size_t element_bytes) : device_(std::move(device)) {
     if (count < 0) refuse("a size is ", count, "; expected 0 or more");
     if (count == 0) return;
     const auto bytes =

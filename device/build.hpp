@@ -13,6 +13,8 @@ inline constexpr bool built_with_cuda = KRYLITH_WITH_CUDA;
 #define KRYLITH_FOR_EACH_SCALAR(action) \
     action(float) action(double) action(std::complex<float>) action(std::complex<double>)
 
-#define KRYLITH_INSTANTIATE_CLASS(name) \
-    template class name<float>; template class name<double>; \
-    template class name<std::complex<float>>; template class name<std::complex<double>>
+#define KRYLITH_INSTANTIATE_CLASS(name)       \
+    template class name<float>;               \
+    template class name<double>;              \
+    template class name<std::complex<float>>; \
+    template class name<std::complex<double>>

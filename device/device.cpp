@@ -9,8 +9,9 @@ using detail::Backend;
 #if !KRYLITH_WITH_CUDA
 int detail::count_cuda_devices() { return 0; }
 
-std::shared_ptr<Backend> detail::make_cuda_backend(int ordinal, const CudaStream* /*stream*/,
-                                                   std::shared_ptr<Allocator> /*allocator*/) {  // NOLINT(*-value-param)
+std::shared_ptr<Backend> detail::make_cuda_backend(
+    int ordinal, const CudaStream* /*stream*/,
+    std::shared_ptr<Allocator> /*allocator*/) {  // NOLINT(*-value-param)
     throw Error(Error::Kind::device,
                 text("cannot use cuda:", ordinal, ": this build of Krylith has no CUDA support"));
 }

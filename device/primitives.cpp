@@ -47,7 +47,8 @@ Index counts_to_offsets(kernels::Array<Index>& counts) {
 
 void sort_by_key(IndexArray& keys, IndexArray& payload, Index key_limit) {
     if (keys.size() < 2 || key_limit < 2) return;
-    const auto key_bits = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(key_limit - 1)));
+    const auto key_bits =
+        static_cast<int>(std::bit_width(static_cast<std::uint64_t>(key_limit - 1)));
     if (!keys.device().is_cuda()) {
         sort_on_host(keys, payload, key_bits);
     } else if constexpr (built_with_cuda) {

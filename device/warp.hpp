@@ -112,6 +112,7 @@ struct WarpOfThreads {
 /// Calls `task(k)` for 0 <= k < count, each by one whole warp.
 template <class Task>
 void for_each_warp(const Device& device, Index count, const Task& task) {
+    if (count == 0) return;
     if (!device.is_cuda()) return for_each_on_host(count, 1, OneColumn<Task>{task});
 #ifdef __CUDACC__
     for_each_on_cuda(device, count * warp_lanes, 1, OneColumn<WarpOfThreads<Task>>{{task}});

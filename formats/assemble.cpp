@@ -126,7 +126,8 @@ public:
 
     GivenIndices&& checked_indices(Index base, Index limit) && {
         const Index high = limit - 1 + base;
-        const FirstFound bad = total(device(), array_.size(), OutOfRange{array_.pointer(), base, high});
+        const FirstFound bad =
+            total(device(), array_.size(), OutOfRange{array_.pointer(), base, high});
         if (bad.found()) {
             refuse(name_, "[", bad.position(), "] is ", read(bad.position()),
                    ", which is out of range; expected ", base, " to ", high);
@@ -136,7 +137,8 @@ public:
 
     GivenIndices&& checked_offsets(Index base, Index count) && {
         const Index last = array_.size() - 1;
-        const FirstFound bad = total(device(), last + 1, BadOffset{array_.pointer(), last, base, count});
+        const FirstFound bad =
+            total(device(), last + 1, BadOffset{array_.pointer(), last, base, count});
         if (bad.found()) {
             refuse(name_, "[", bad.position(), "] is ", read(bad.position()),
                    "; expected offsets that rise from ", base, " to ", count + base);
@@ -147,7 +149,8 @@ public:
     IndexArray zero_based(Index base, bool wide) && {
         const IndexPointer from = array_.pointer();
         const bool in_place = wide == array_.wide();
-        IndexArray result = in_place ? std::move(array_) : IndexArray(device(), array_.size(), wide);
+        IndexArray result =
+            in_place ? std::move(array_) : IndexArray(device(), array_.size(), wide);
         if (!in_place || base != 0) {
             for_each(result.device(), result.size(), Rebase{from, result.pointer(), base});
         }

@@ -41,8 +41,8 @@ SparseDescriptor describe(const CusparseMatrix& m) {
                                         m.values, index, index, CUSPARSE_INDEX_BASE_ZERO,
                                         data_type(m.type));
     }
-    return create<SparseDescriptor>("cusparseCreateCsr", cusparseCreateCsr, m.rows, m.cols, m.entries,
-                                    m.offsets, m.columns, m.values, index, index,
+    return create<SparseDescriptor>("cusparseCreateCsr", cusparseCreateCsr, m.rows, m.cols,
+                                    m.entries, m.offsets, m.columns, m.values, index, index,
                                     CUSPARSE_INDEX_BASE_ZERO, data_type(m.type));
 }
 
@@ -59,12 +59,13 @@ struct Operand {
         if (vector) {
             check(cusparseDnVecSetValues(vector.get(), data), "cusparseDnVecSetValues");
         } else if (columns == 1) {
-            vector = create<VectorDescriptor>("cusparseCreateDnVec", cusparseCreateDnVec, rows, data, type);
+            vector = create<VectorDescriptor>("cusparseCreateDnVec", cusparseCreateDnVec, rows,
+                                              data, type);
         } else if (new_ld == ld) {
             check(cusparseDnMatSetValues(block.get(), data), "cusparseDnMatSetValues");
         } else {
-            block = create<BlockDescriptor>("cusparseCreateDnMat", cusparseCreateDnMat, rows, columns,
-                                            new_ld, data, type, CUSPARSE_ORDER_COL);
+            block = create<BlockDescriptor>("cusparseCreateDnMat", cusparseCreateDnMat, rows,
+                                            columns, new_ld, data, type, CUSPARSE_ORDER_COL);
             ld = new_ld;
         }
     }
@@ -104,10 +105,12 @@ void CusparsePlans::make_plan(Op op, Index columns) {
     const CurrentGpu current(device_.ordinal());
     const cudaDataType type = data_type(matrix_.type);
     const bool transposed = op != Op::none, ell = matrix_.pitch > 0;
-    auto plan = std::make_shared<Plan>(Plan{
-        describe(matrix_), ell ? CUSPARSE_SPMV_SELL_ALG1 : CUSPARSE_SPMV_CSR_ALG1,
-        {transposed ? matrix_.rows : matrix_.cols, columns, type},
-        {transposed ? matrix_.cols : matrix_.rows, columns, type}, Buffer(device_, 0, 1)});
+    auto plan =
+        std::make_shared<Plan>(Plan{describe(matrix_),
+                                    ell ? CUSPARSE_SPMV_SELL_ALG1 : CUSPARSE_SPMV_CSR_ALG1,
+                                    {transposed ? matrix_.rows : matrix_.cols, columns, type},
+                                    {transposed ? matrix_.cols : matrix_.rows, columns, type},
+                                    Buffer(device_, 0, 1)});
     // Planning reads neither operand, but wants addresses.
     plan->x.bind(matrix_.values, plan->x.rows);
     plan->y.bind(matrix_.values, plan->y.rows);
@@ -116,7 +119,8 @@ void CusparsePlans::make_plan(Op op, Index columns) {
     alignas(16) const double coefficient[2] = {0.3, 0.3};
     cusparseHandle_t handle = cuda::cusparse(device_);
     std::size_t bytes = 0;
-    plan->call(handle, op, coefficient, coefficient, cusparseSpMV_bufferSize, cusparseSpMM_bufferSize, &bytes);
+    plan->call(handle, op, coefficient, coefficient, cusparseSpMV_bufferSize,
+               cusparseSpMM_bufferSize, &bytes);
     plan->workspace = Buffer(device_, static_cast<Index>(bytes) + 1, 1);
     if (!ell) {
         plan->call(handle, op, coefficient, coefficient, cusparseSpMV_preprocess,
@@ -134,7 +138,8 @@ void CusparsePlans::multiply(const VendorProduct& product) {
     const CurrentGpu current(device_.ordinal());
     cusparseHandle_t handle = cuda::cusparse(device_);
     if (product.device_scalars) {
-        check(cusparseSetPointerMode(handle, CUSPARSE_POINTER_MODE_DEVICE), "cusparseSetPointerMode");
+        check(cusparseSetPointerMode(handle, CUSPARSE_POINTER_MODE_DEVICE),
+              "cusparseSetPointerMode");
     }
     for (Index first = 0; first < product.columns; first += batch()) {
         Plan& plan = *plans_.at({product.op, std::min(batch(), product.columns - first)});

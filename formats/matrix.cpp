@@ -49,7 +49,8 @@ MatrixPointer<T> build_transposed(const MatrixImpl<T>& source, Op op) {
     Csr<T> csr = source.csr();
     const Assembly assembly = transposed(*csr.pattern);
     csr.pattern = assembly.pattern;
-    csr.values = Ordering<T>::arrange(source.device(), assembly.order, csr.values.data(), op == Op::adjoint);
+    csr.values =
+        Ordering<T>::arrange(source.device(), assembly.order, csr.values.data(), op == Op::adjoint);
     return build(std::move(csr), source.format());
 }
 
@@ -107,11 +108,14 @@ Index Matrix<T>::entries() const {
 template <Scalar T>
 std::string Matrix<T>::describe() const {
     const std::size_t bytes = this->stored_bytes(), order_bytes = storage().input_order.bytes();
-    const double per_entry = static_cast<double>(bytes) / static_cast<double>(std::max<Index>(entries(), 1));
+    const double per_entry =
+        static_cast<double>(bytes) / static_cast<double>(std::max<Index>(entries(), 1));
     return text(to_string(format()), ", ", this->rows(), " x ", this->cols(), ", ", entries(),
                 " entries, ", bytes, " bytes (", std::fixed, std::setprecision(2), per_entry,
                 " an entry)\n", storage().details(),
-                order_bytes == 0 ? "" : text("  ", order_bytes, " bytes keep the input's order, for set_values\n"));
+                order_bytes == 0
+                    ? ""
+                    : text("  ", order_bytes, " bytes keep the input's order, for set_values\n"));
 }
 
 template <Scalar T>
@@ -126,8 +130,8 @@ HostCsr<T> Matrix<T>::to_host() const {
     const Csr<T> csr = storage().csr();
     std::vector<T> values(static_cast<std::size_t>(csr.values.size()));
     download(this->device(), {values.data(), csr.values.data(), csr.values.bytes()});
-    return {this->rows(), this->cols(), widened(csr.pattern->offsets), widened(csr.pattern->columns),
-            std::move(values)};
+    return {this->rows(), this->cols(), widened(csr.pattern->offsets),
+            widened(csr.pattern->columns), std::move(values)};
 }
 
 template <Scalar T>
@@ -152,8 +156,9 @@ template <Scalar T>
 void Matrix<T>::set_values(std::span<const T> values, Memory memory) const {
     const InputOrder& order = storage().input_order;
     if (order.dropped) {
-        refuse("set_values: this matrix did not keep the order of its input, so it takes new values ",
-               "from a matrix, not from an array");
+        refuse(
+            "set_values: this matrix did not keep the order of its input, so it takes new values ",
+            "from a matrix, not from an array");
     }
     const Index expected = order.positions ? order.positions->size() : entries();
     if (std::ssize(values) != expected) {

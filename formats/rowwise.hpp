@@ -60,7 +60,8 @@ void multiply_rows_on_host(const Rows& rows, const Product<T>& product) {
     if (product.op == Op::none) return for_each_on_host(product.y.rows(), product.y.cols(), pass);
     Blending<T>::scale_output(product.beta, product.y);
     pass.blend.load();
-    run_on_host(product.y.cols(), ScatterRows<T, Rows>{pass, product.x.rows(), product.op == Op::adjoint});
+    run_on_host(product.y.cols(),
+                ScatterRows<T, Rows>{pass, product.x.rows(), product.op == Op::adjoint});
 }
 
 template <Scalar T, class Rows>

@@ -13,7 +13,8 @@ namespace {
 template <class Element>
 bool vendor_takes(const View<Element>& view) {
     // Before CUDA 13.1, SpMM goes wrong on operands that are not aligned to 16 bytes.
-    const bool aligned = view.cols() == 1 || reinterpret_cast<std::uintptr_t>(view.data()) % 16 == 0;
+    const bool aligned =
+        view.cols() == 1 || reinterpret_cast<std::uintptr_t>(view.data()) % 16 == 0;
     return aligned && view.row_stride() == 1 && view.col_stride() >= view.rows();
 }
 
@@ -31,7 +32,8 @@ View<T> VendorMatrix<T>::scratch_like(std::optional<MultiVector<T>>& scratch,
                                       const View<const T>& model) {
     const Index rows = scratch ? scratch->rows() : 0, cols = scratch ? scratch->cols() : 0;
     if (rows < model.rows() || cols < model.cols()) {
-        scratch = MultiVector<T>(this->device(), std::max(rows, model.rows()), std::max(cols, model.cols()));
+        scratch = MultiVector<T>(this->device(), std::max(rows, model.rows()),
+                                 std::max(cols, model.cols()));
         ++revision_;
     }
     return scratch->view().block(0, 0, model.rows(), model.cols());
@@ -54,9 +56,16 @@ void VendorMatrix<T>::apply(const Product<T>& product) {
     }
 
     const T alpha = product.alpha.value(), beta = product.beta.value();
-    VendorProduct call{vendor_type<T>, vendor_op<T>(product.op), product.x.cols(),
-                       product.x.data(), product.x.col_stride(), product.y.data(),
-                       product.y.col_stride(), &alpha, &beta, false};
+    VendorProduct call{vendor_type<T>,
+                       vendor_op<T>(product.op),
+                       product.x.cols(),
+                       product.x.data(),
+                       product.x.col_stride(),
+                       product.y.data(),
+                       product.y.col_stride(),
+                       &alpha,
+                       &beta,
+                       false};
     if (product.alpha.device_scalar() || product.beta.device_scalar()) {
         // Scaling y first also keeps a beta of 0, which the host cannot see, from reading it.
         const View<T> staged_alpha = scalars_->view().block(0, 0, 1, 1);

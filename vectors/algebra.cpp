@@ -24,8 +24,9 @@ RowList::RowList(const Device& device, std::span<const Index> rows) : size_(std:
         detail::refuse("RowList: row ", sorted.front(), " is out of range; expected 0 or more");
     }
     const auto twin = std::adjacent_find(sorted.begin(), sorted.end());
-    impl_ = std::make_shared<Impl>(Impl{Array<Index>(device, rows), sorted.empty() ? -1 : sorted.back(),
-                                        twin == sorted.end() ? std::nullopt : std::optional(*twin)});
+    impl_ =
+        std::make_shared<Impl>(Impl{Array<Index>(device, rows), sorted.empty() ? -1 : sorted.back(),
+                                    twin == sorted.end() ? std::nullopt : std::optional(*twin)});
 }
 
 namespace detail {
@@ -112,7 +113,8 @@ bool is_column_major(const View<Element>& view) {
 }
 
 template <class T>
-Transfer columns_transfer(T* to, Index to_ld, const T* from, Index from_ld, Index rows, Index cols) {
+Transfer columns_transfer(T* to, Index to_ld, const T* from, Index from_ld, Index rows,
+                          Index cols) {
     const auto bytes = [](Index count) { return static_cast<std::size_t>(count) * sizeof(T); };
     return {to, from, bytes(rows), static_cast<std::size_t>(cols), bytes(to_ld), bytes(from_ld)};
 }
@@ -123,8 +125,8 @@ template <Scalar T>
 void Algebra<T>::upload(const T* host, Index ld, Out y) {
     if (!check_host_array("upload", host, ld, y.footprint())) return;
     if (is_column_major(y)) {
-        return detail::upload(y.device(), columns_transfer(y.data(), y.col_stride(), host, ld,
-                                                           y.rows(), y.cols()));
+        return detail::upload(
+            y.device(), columns_transfer(y.data(), y.col_stride(), host, ld, y.rows(), y.cols()));
     }
     auto packed = zeros_like(y);
     upload(host, ld, packed);

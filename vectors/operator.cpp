@@ -48,7 +48,8 @@ void Operator<T>::apply(const Coefficient<T>& alpha, const View<const T>& x,
     check_operands("apply", op, x, y);
     for (const auto* coefficient : {&alpha, &beta}) {
         if (const auto& scalar = coefficient->device_scalar()) {
-            require_operand("apply", coefficient == &alpha ? "alpha" : "beta", *scalar, device(), 1, 1);
+            require_operand("apply", coefficient == &alpha ? "alpha" : "beta", *scalar, device(), 1,
+                            1);
             require_apart("apply", "a coefficient and y", *scalar, y);
         }
     }

@@ -42,8 +42,9 @@ void check_footprint(const Device& device, const Footprint& view, bool writable)
     }
     const Index column_span = checked_product(view.rows - 1, view.row_stride);
     const Index row_span = checked_product(view.cols - 1, view.col_stride);
-    const bool distinct = (view.row_stride > 0 && (view.cols == 1 || view.col_stride > column_span)) ||
-                          (view.col_stride > 0 && view.row_stride > row_span);
+    const bool distinct =
+        (view.row_stride > 0 && (view.cols == 1 || view.col_stride > column_span)) ||
+        (view.col_stride > 0 && view.row_stride > row_span);
     if (writable && !distinct) {
         refuse("View: with strides ", view.row_stride, " and ", view.col_stride, ", elements of a ",
                view.rows, " x ", view.cols, " view share an address");
@@ -57,8 +58,8 @@ void check_footprint(const Device& device, const Footprint& view, bool writable)
 
 void check_block(const Footprint& view, Index row, Index col, Index rows, Index cols) {
     if (std::min({row, col, rows, cols}) < 0 || rows > view.rows - row || cols > view.cols - col) {
-        refuse("a block of ", rows, " x ", cols, " at (", row, ", ", col, ") is out of range for a ",
-               view.rows, " x ", view.cols, " view");
+        refuse("a block of ", rows, " x ", cols, " at (", row, ", ", col,
+               ") is out of range for a ", view.rows, " x ", view.cols, " view");
     }
 }
 
@@ -76,8 +77,8 @@ bool overlap(const Footprint& a, const Footprint& b) {
 void require_shape(const char* call, const char* argument, const Footprint& view, Index rows,
                    Index cols) {
     if (view.rows != rows || view.cols != cols) {
-        refuse(call, ": ", argument, " is ", view.rows, " x ", view.cols, "; expected ", rows, " x ",
-               cols);
+        refuse(call, ": ", argument, " is ", view.rows, " x ", view.cols, "; expected ", rows,
+               " x ", cols);
     }
 }
 

@@ -15,9 +15,9 @@ struct CaptureState {
 
     explicit CaptureState(cudaStream_t stream) {
         cudaStreamCaptureStatus status{};
-        check(cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph, &last_nodes, &edges,
-                                       &count),
-              "cudaStreamGetCaptureInfo");
+        check(
+            cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph, &last_nodes, &edges, &count),
+            "cudaStreamGetCaptureInfo");
     }
 };
 
@@ -55,7 +55,7 @@ void CudaBackend::launch(const void* kernel, Grid grid, void** arguments) {
     config.stream = stream();
     config.attrs = &overlap;
     config.numAttrs = facts(kernel).awaits_earlier_kernels && may_overlap_earlier_work() ? 1 : 0;
-    if (getenv("KNOB_NOPDL")) config.numAttrs = 0; // KNOB
+    if (getenv("KNOB_NOPDL")) config.numAttrs = 0;  // KNOB
     check(cudaLaunchKernelExC(&config, kernel, arguments), "a kernel launch");
 }
 

@@ -55,10 +55,10 @@ bool is_pageable(const void* pointer) {
 
 void queue_copy(const Transfer& transfer, cudaMemcpyKind kind, cudaStream_t stream) {
     if (transfer.lines > 1 && std::max(transfer.to_pitch, transfer.from_pitch) <= max_pitch) {
-        return check(cudaMemcpy2DAsync(transfer.to, transfer.to_pitch, transfer.from,
-                                       transfer.from_pitch, transfer.bytes, transfer.lines, kind,
-                                       stream),
-                     "cudaMemcpy2DAsync");
+        return check(
+            cudaMemcpy2DAsync(transfer.to, transfer.to_pitch, transfer.from, transfer.from_pitch,
+                              transfer.bytes, transfer.lines, kind, stream),
+            "cudaMemcpy2DAsync");
     }
     for (std::size_t line = 0; line < transfer.lines; ++line) {
         const Transfer run = line_of(transfer, line);
@@ -80,8 +80,8 @@ void Uploader::upload_staged(const Transfer& transfer, int ordinal, cudaStream_t
     const std::size_t threads = std::clamp(std::thread::hardware_concurrency(), 1U, max_threads);
     if (!staging_) staging_ = allocate_pinned(max_threads * buffers_per_thread * buffer_bytes);
     while (drained_.size() < threads * buffers_per_thread) {
-        drained_.push_back(
-            create<OwnedEvent>("cudaEventCreate", cudaEventCreateWithFlags, cudaEventDisableTiming));
+        drained_.push_back(create<OwnedEvent>("cudaEventCreate", cudaEventCreateWithFlags,
+                                              cudaEventDisableTiming));
     }
 
     const Parts parts{transfer};

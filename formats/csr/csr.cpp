@@ -65,9 +65,13 @@ public:
             return array.wide() ? Indices(static_cast<std::int64_t*>(array.data()), array.size())
                                 : Indices(static_cast<std::int32_t*>(array.data()), array.size());
         };
-        return {pattern_->rows, pattern_->cols, indices(pattern_->offsets), indices(pattern_->columns),
+        return {pattern_->rows,
+                pattern_->cols,
+                indices(pattern_->offsets),
+                indices(pattern_->columns),
                 {reinterpret_cast<const T*>(values_.data()), static_cast<std::size_t>(entries())},
-                0, Memory::device};
+                0,
+                Memory::device};
     }
 
 private:

@@ -17,10 +17,10 @@ void multiply_as(Gemv gemv, Gemm gemm, cublasHandle_t handle, const Footprint& a
                            "cuBLAS gemv");
     }
     const bool plain = p.op == Op::none;
-    cuda::check(gemm(handle, op, CUBLAS_OP_N, plain ? a.rows : a.cols, p.columns,
-                     plain ? a.cols : a.rows, in(p.alpha), in(a.data), a.col_stride, in(p.x), p.x_ld,
-                     in(p.beta), y, p.y_ld),
-                "cuBLAS gemm");
+    cuda::check(
+        gemm(handle, op, CUBLAS_OP_N, plain ? a.rows : a.cols, p.columns, plain ? a.cols : a.rows,
+             in(p.alpha), in(a.data), a.col_stride, in(p.x), p.x_ld, in(p.beta), y, p.y_ld),
+        "cuBLAS gemm");
 }
 
 }  // namespace
@@ -31,7 +31,8 @@ void multiply_by_cublas(const Device& device, const Footprint& a, const VendorPr
     const CurrentGpu current(device.ordinal());
     cublasHandle_t handle = cuda::cublas(device);
     if (product.device_scalars) {
-        cuda::check(cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_DEVICE), "cublasSetPointerMode");
+        cuda::check(cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_DEVICE),
+                    "cublasSetPointerMode");
     }
     switch (product.type) {
         case VendorProduct::Type::real32:

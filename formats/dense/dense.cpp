@@ -110,17 +110,20 @@ public:
     Csr<T> csr() const override {
         const auto entries = pattern();
         Values<T> values(this->device(), entries->entries());
-        for_each(this->device(), values.size(), ReadEntries<T>{elements_, entries->view(), values.data()});
+        for_each(this->device(), values.size(),
+                 ReadEntries<T>{elements_, entries->view(), values.data()});
         return {entries, std::move(values)};
     }
     void copy_diagonal(const View<T>& diagonal) const override {
-        copy({Unchecked{}, this->device(), elements_.data(), diagonal.rows(), 1, elements_.pitch() + 1, 0},
+        copy({Unchecked{}, this->device(), elements_.data(), diagonal.rows(), 1,
+              elements_.pitch() + 1, 0},
              diagonal);
     }
     /// Without a pattern, the values are all the elements, column by column.
     void store_values(const Number<T>* values) override {
         if (pattern_) return write_entries(*pattern_, values);
-        copy({this->device(), reinterpret_cast<const T*>(values), elements_.rows(), elements_.cols()},
+        copy({this->device(), reinterpret_cast<const T*>(values), elements_.rows(),
+              elements_.cols()},
              elements_);
     }
     void assign(const Csr<T>& source) override {
@@ -131,7 +134,8 @@ public:
 
 private:
     void write_entries(const Pattern& pattern, const Number<T>* values) {
-        for_each(this->device(), pattern.entries(), WriteEntries<T>{values, pattern.view(), elements_});
+        for_each(this->device(), pattern.entries(),
+                 WriteEntries<T>{values, pattern.view(), elements_});
     }
 
     void multiply_on_host(const Product<T>& product) override {
@@ -164,11 +168,12 @@ MatrixPointer<T> copy_if_plain_dense(const MatrixImpl<T>& source, Op op) {
     if (dense == nullptr || dense->has_pattern()) return nullptr;
     const View<const T> view = dense->elements();
     MultiVector<T> elements = clone(op == Op::none ? view : view.transposed());
-    if (op == Op::adjoint) for_each(elements.view().space(), elements.cols(), Conjugate<T>{elements});
+    if (op == Op::adjoint)
+        for_each(elements.view().space(), elements.cols(), Conjugate<T>{elements});
     return std::make_shared<DenseImpl<T>>(std::move(elements));
 }
 
-#define KRYLITH_INSTANTIATE(T)                     \
+#define KRYLITH_INSTANTIATE(T)                    \
     template MatrixPointer<T> make_dense(Csr<T>); \
     template MatrixPointer<T> copy_if_plain_dense(const MatrixImpl<T>&, Op);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)

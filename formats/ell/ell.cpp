@@ -26,7 +26,8 @@ struct EllShape {
     /// Calls `visit(k, slot)` for entry k of the row.
     template <class Visit>
     KRYLITH_FUNCTION void visit(Index row, Visit visit) const {
-        for (Index k = 0; k < width && columns[row + k * pitch] >= 0; ++k) visit(k, row + k * pitch);
+        for (Index k = 0; k < width && columns[row + k * pitch] >= 0; ++k)
+            visit(k, row + k * pitch);
     }
 };
 
@@ -37,7 +38,8 @@ struct EllRows {
 
     template <class Visit>
     KRYLITH_FUNCTION void visit(Index row, Visit visit) const {
-        shape.visit(row, [&](Index /*k*/, Index slot) { visit(shape.columns[slot], values[slot]); });
+        shape.visit(row,
+                    [&](Index /*k*/, Index slot) { visit(shape.columns[slot], values[slot]); });
     }
 };
 
@@ -49,7 +51,8 @@ struct WriteColumns {
     KRYLITH_FUNCTION void operator()(Index row) const {
         const Index length = row < pattern.rows ? pattern.length(row) : 0;
         for (Index k = 0; k < shape.width; ++k) {
-            shape.columns.set(row + k * shape.pitch, k < length ? pattern.columns[pattern.offsets[row] + k] : -1);
+            shape.columns.set(row + k * shape.pitch,
+                              k < length ? pattern.columns[pattern.offsets[row] + k] : -1);
         }
         if (row < 2) slice_offsets.set(row, row * shape.slots());
     }
@@ -98,9 +101,9 @@ EllShape plan_shape(const Pattern& pattern, Index value_bytes) {
     const Index slots = checked_product(pitch, width);
     const bool wide = needs_wide_indices(std::max({slots, pitch, pattern.cols}));
     if (slots > slots_always_allowed && slots > max_slots_per_entry * pattern.entries()) {
-        refuse("ELL would need ", checked_product(slots, value_bytes + (wide ? 8 : 4)), " bytes: ",
-               slots, " slots for ", pattern.entries(), " entries, as the longest row has ", width,
-               "; use the sliced or the CSR format");
+        refuse("ELL would need ", checked_product(slots, value_bytes + (wide ? 8 : 4)),
+               " bytes: ", slots, " slots for ", pattern.entries(),
+               " entries, as the longest row has ", width, "; use the sliced or the CSR format");
     }
     return {pitch, width, {nullptr, wide}};
 }
@@ -169,7 +172,8 @@ private:
         for_each(this->device(), this->range().rows(), CountRow{shape_, lengths.data()});
         return Pattern::from_lengths(this->domain().rows(), std::move(lengths));
     }
-    void move_values(const Pattern& pattern, bool into_slots, const Number<T>* from, Number<T>* to) const {
+    void move_values(const Pattern& pattern, bool into_slots, const Number<T>* from,
+                     Number<T>* to) const {
         for_each(this->device(), pattern.rows,
                  MoveValues<T>{shape_, pattern.offsets.pointer(), into_slots, from, to});
     }

@@ -14,14 +14,17 @@ namespace krylith::detail {
 inline std::string shown(std::string_view field) {
     constexpr std::size_t longest = 40;
     std::string text(field.substr(0, longest));
-    std::replace_if(text.begin(), text.end(), [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
+    std::replace_if(
+        text.begin(), text.end(), [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
     return "'" + text + (field.size() > longest ? "...'" : "'");
 }
 
 /// The fields of one line, between blanks and tabs.
 class Fields {
 public:
-    Fields(const Lines& lines, std::string_view line) : lines_(lines), rest_(line) { skip_blanks(); }
+    Fields(const Lines& lines, std::string_view line) : lines_(lines), rest_(line) {
+        skip_blanks();
+    }
 
     /// A comment counts as the end.
     bool at_end() const { return rest_.empty() || rest_.front() == '%'; }
@@ -30,7 +33,8 @@ public:
     }
 
     std::string_view word() {
-        const std::string_view word(rest_.begin(), std::find_if(rest_.begin(), rest_.end(), is_blank));
+        const std::string_view word(rest_.begin(),
+                                    std::find_if(rest_.begin(), rest_.end(), is_blank));
         rest_.remove_prefix(word.size());
         skip_blanks();
         return word;
@@ -40,8 +44,10 @@ public:
         const std::string_view field = required(what);
         Index value = 0;
         const std::errc error = parse(field, value);
-        if (error == std::errc::result_out_of_range) lines_.refuse(what, " is ", shown(field), ", which is too large");
-        if (error != std::errc{}) lines_.refuse(what, " is ", shown(field), "; expected a whole number");
+        if (error == std::errc::result_out_of_range)
+            lines_.refuse(what, " is ", shown(field), ", which is too large");
+        if (error != std::errc{})
+            lines_.refuse(what, " is ", shown(field), "; expected a whole number");
         return value;
     }
 
@@ -75,9 +81,11 @@ private:
     R unusual_number(std::string_view field, const char* what) const {
         std::string spelled(field);
         const std::size_t mark = spelled.find_first_of("dDeE+-", 1);
-        if (mark != std::string::npos && std::isalpha(static_cast<unsigned char>(spelled[mark])) != 0) {
+        if (mark != std::string::npos &&
+            std::isalpha(static_cast<unsigned char>(spelled[mark])) != 0) {
             spelled[mark] = 'e';
-        } else if (mark != std::string::npos && spelled.size() - mark == 4 && spelled.find('.') < mark) {
+        } else if (mark != std::string::npos && spelled.size() - mark == 4 &&
+                   spelled.find('.') < mark) {
             spelled.insert(mark, "e");
         }
         R value = 0;
@@ -85,11 +93,14 @@ private:
         if (error == std::errc{}) return value;
         if (error != std::errc::result_out_of_range) {
             lines_.refuse(what, " is ", shown(field), "; expected a number",
-                          field.find(',') != std::string_view::npos ? ", with a point for decimals and no comma" : "");
+                          field.find(',') != std::string_view::npos
+                              ? ", with a point for decimals and no comma"
+                              : "");
         }
         long double wide = 0;
         if (parse(spelled, wide) != std::errc{} || std::fabs(wide) > 1) {
-            lines_.refuse(what, " is ", shown(field), ", which is out of the range of ", sizeof(R) == 4 ? "float" : "double");
+            lines_.refuse(what, " is ", shown(field), ", which is out of the range of ",
+                          sizeof(R) == 4 ? "float" : "double");
         }
         return static_cast<R>(wide);
     }

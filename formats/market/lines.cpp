@@ -22,7 +22,8 @@ bool Lines::refill() {
         ++number_;
         refuse("the line is longer than the limit of ", max_line_bytes, " bytes");
     }
-    const int count = gzread(file_.get(), buffer_.data() + end_, static_cast<unsigned>(buffer_.size() - end_));
+    const int count =
+        gzread(file_.get(), buffer_.data() + end_, static_cast<unsigned>(buffer_.size() - end_));
     int status = Z_OK;
     const char* cause = gzerror(file_.get(), &status);
     if (status != Z_OK) detail::refuse("cannot read ", cause);

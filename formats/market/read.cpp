@@ -29,8 +29,10 @@ int choose(const Lines& lines, Fields& banner, const char* what,
     const auto* choice = std::find(choices.begin(), choices.end(), lower_case(word));
     if (choice != choices.end()) return static_cast<int>(choice - choices.begin());
     std::string listed;
-    for (const std::string_view name : choices) listed.append(listed.empty() ? "" : ", ").append(name);
-    lines.refuse("the banner's ", what, " is ", word.empty() ? "missing" : shown(word), "; expected one of ", listed);
+    for (const std::string_view name : choices)
+        listed.append(listed.empty() ? "" : ", ").append(name);
+    lines.refuse("the banner's ", what, " is ", word.empty() ? "missing" : shown(word),
+                 "; expected one of ", listed);
 }
 
 template <Scalar T>
@@ -68,14 +70,19 @@ struct MarketReader::State {
 
         Fields banner(lines, line);
         if (const std::string_view first = banner.word(); lower_case(first) != "%%matrixmarket") {
-            lines.refuse("the file starts with ", shown(first), "; expected a %%MatrixMarket banner, in ASCII or UTF-8");
+            lines.refuse("the file starts with ", shown(first),
+                         "; expected a %%MatrixMarket banner, in ASCII or UTF-8");
         }
         vector = choose(lines, banner, "object", {"matrix", "vector"}) == 1;
         header.dense = choose(lines, banner, "format", {"coordinate", "array"}) == 1;
-        header.field = static_cast<Field>(choose(lines, banner, "field", {"real", "integer", "complex", "pattern", "double"}) % 4);
-        header.symmetry = static_cast<Symmetry>(choose(lines, banner, "symmetry", {"general", "symmetric", "skew-symmetric", "hermitian"}));
+        header.field = static_cast<Field>(
+            choose(lines, banner, "field", {"real", "integer", "complex", "pattern", "double"}) %
+            4);
+        header.symmetry = static_cast<Symmetry>(choose(
+            lines, banner, "symmetry", {"general", "symmetric", "skew-symmetric", "hermitian"}));
         banner.expect_end("a banner of five words");
-        if (header.field == Field::pattern && (header.dense || header.symmetry == Symmetry::skew_symmetric)) {
+        if (header.field == Field::pattern &&
+            (header.dense || header.symmetry == Symmetry::skew_symmetric)) {
             lines.refuse("a pattern has no values, so it cannot be an array or skew-symmetric");
         }
     }
@@ -91,7 +98,8 @@ struct MarketReader::State {
         header.rows = size("the number of rows");
         header.cols = vector ? 1 : size("the number of columns");
         if (header.symmetry != Symmetry::general && header.rows != header.cols) {
-            lines.refuse("the matrix is ", header.rows, " x ", header.cols, ", but its symmetry needs a square one");
+            lines.refuse("the matrix is ", header.rows, " x ", header.cols,
+                         ", but its symmetry needs a square one");
         }
         if (!header.dense) {
             header.stored_entries = size("the number of entries");
@@ -101,12 +109,14 @@ struct MarketReader::State {
             header.stored_entries = (header.stored_entries - header.rows) / 2 +
                                     (header.symmetry == Symmetry::skew_symmetric ? 0 : header.rows);
         }
-        fields->expect_end(header.dense ? "the sizes of an array, without a count of entries" : "the sizes and the count of entries");
+        fields->expect_end(header.dense ? "the sizes of an array, without a count of entries"
+                                        : "the sizes and the count of entries");
     }
 
     Index read_index(Fields& fields, const char* what, Index limit) const {
         const Index index = fields.integer(what);
-        if (index < 1 || index > limit) lines.refuse(what, " is ", index, ", which is out of range; expected 1 to ", limit);
+        if (index < 1 || index > limit)
+            lines.refuse(what, " is ", index, ", which is out of range; expected 1 to ", limit);
         return index - 1;
     }
 
@@ -115,7 +125,8 @@ struct MarketReader::State {
         if (header.field == Field::pattern) return 1;
         const auto real = fields.number<Real<T>>("the value");
         if constexpr (is_complex<T>) {
-            if (header.field == Field::complex) return {real, fields.number<Real<T>>("the imaginary part")};
+            if (header.field == Field::complex)
+                return {real, fields.number<Real<T>>("the imaginary part")};
         }
         return real;
     }
@@ -139,8 +150,10 @@ template <Scalar T>
 MarketData<T> MarketReader::read(const std::function<void(double)>& progress) {
     State& state = *state_;
     const MarketHeader& header = state.header;
-    if (header.field == Field::complex && !is_complex<T>) state.lines.refuse("the file is complex; expected real values");
-    if (std::exchange(state.consumed, true)) state.lines.refuse("the entries have been read already");
+    if (header.field == Field::complex && !is_complex<T>)
+        state.lines.refuse("the file is complex; expected real values");
+    if (std::exchange(state.consumed, true))
+        state.lines.refuse("the entries have been read already");
 
     // The arrays grow with what the file holds, not with what its header promises.
     MarketData<T> data{header};
@@ -153,7 +166,9 @@ MarketData<T> MarketReader::read(const std::function<void(double)>& progress) {
     bool has_lower = false, has_upper = false;
     for (Index k = 0; k < header.stored_entries; ++k) {
         auto fields = state.next_fields();
-        if (!fields) state.lines.refuse("the file ends after ", k, " of its ", header.stored_entries, " entries");
+        if (!fields)
+            state.lines.refuse("the file ends after ", k, " of its ", header.stored_entries,
+                               " entries");
         if (!header.dense) {
             row = state.read_index(*fields, "the row", header.rows);
             col = state.vector ? 0 : state.read_index(*fields, "the column", header.cols);
@@ -164,23 +179,28 @@ MarketData<T> MarketReader::read(const std::function<void(double)>& progress) {
         if (header.symmetry != Symmetry::general && row != col) {
             (row > col ? has_lower : has_upper) = true;
             if (has_lower && has_upper) {
-                state.lines.refuse("entries lie on both sides of the diagonal, but the banner says that one side "
-                                   "is mirrored; if the file holds the whole matrix, call it general");
+                state.lines.refuse(
+                    "entries lie on both sides of the diagonal, but the banner says that one side "
+                    "is mirrored; if the file holds the whole matrix, call it general");
             }
             add(col, row, mirror_of(value, header.symmetry));
         } else if (header.symmetry == Symmetry::skew_symmetric && value != T{}) {
             state.lines.refuse("a skew-symmetric matrix cannot have a nonzero on its diagonal");
         }
         if (header.dense && ++row == header.rows) row = state.first_stored_row(++col);
-        if (progress && k % (1 << 18) == 0) progress(static_cast<double>(k) / static_cast<double>(header.stored_entries));
+        if (progress && k % (1 << 18) == 0)
+            progress(static_cast<double>(k) / static_cast<double>(header.stored_entries));
     }
-    if (state.next_fields()) state.lines.refuse("the file has more than the ", header.stored_entries, " entries that it declares");
+    if (state.next_fields())
+        state.lines.refuse("the file has more than the ", header.stored_entries,
+                           " entries that it declares");
     return data;
 }
 
 template <Scalar T>
 Matrix<T> to_device(const Device& device, const MarketData<T>& data, Format format) {
-    return {device, data.arrays(), format == Format::automatic && data.header.dense ? Format::dense : format};
+    return {device, data.arrays(),
+            format == Format::automatic && data.header.dense ? Format::dense : format};
 }
 
 template <Scalar T>
@@ -188,7 +208,7 @@ MultiVector<T> read_vectors(const Device& device, const std::filesystem::path& p
     return clone(DenseMatrix<T>(device, MarketReader(path).read<T>().arrays()).view());
 }
 
-#define KRYLITH_INSTANTIATE(T)                                                      \
+#define KRYLITH_INSTANTIATE(T)                                                     \
     template MarketData<T> MarketReader::read(const std::function<void(double)>&); \
     template Matrix<T> to_device(const Device&, const MarketData<T>&, Format);     \
     template MultiVector<T> read_vectors(const Device&, const std::filesystem::path&);

@@ -28,7 +28,8 @@ template <Scalar T>
 class MarketWriter {
 public:
     MarketWriter(const std::filesystem::path& path, const char* form) : file_(path) {
-        file_.write(detail::text("%%MatrixMarket matrix ", form, is_complex<T> ? " complex" : " real", " general\n"));
+        file_.write(detail::text("%%MatrixMarket matrix ", form,
+                                 is_complex<T> ? " complex" : " real", " general\n"));
     }
 
     template <class... Values>
@@ -73,7 +74,7 @@ void write_matrix(const std::filesystem::path& path, const Matrix<T>& A) {
     writer.commit();
 }
 
-#define KRYLITH_INSTANTIATE(T)                                                                 \
+#define KRYLITH_INSTANTIATE(T)                                                             \
     template void detail::write_array(const std::filesystem::path&, const View<const T>&); \
     template void write_matrix(const std::filesystem::path&, const Matrix<T>&);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)

@@ -22,7 +22,8 @@ struct CountEncodings {
         const Slice slice = index.slices[k];
         for (int step = 0; step < slice.steps; ++step) {
             const int entries = count_lanes(index.steps_of(slice)[step].lanes);
-            for (int e = 0; e < 3; ++e) census.encoded[e] += e == static_cast<int>(slice.encoding) ? entries : 0;
+            for (int e = 0; e < 3; ++e)
+                census.encoded[e] += e == static_cast<int>(slice.encoding) ? entries : 0;
         }
         return census;
     }
@@ -34,7 +35,8 @@ struct CountRow {
 
     KRYLITH_FUNCTION void operator()(Index row) const {
         Index length = 0;
-        index.visit_row(row, [&](Index /*column*/, Index /*position*/, bool /*mirrored*/) { ++length; });
+        index.visit_row(row,
+                        [&](Index /*column*/, Index /*position*/, bool /*mirrored*/) { ++length; });
         lengths[row] = length;
     }
 };
@@ -45,7 +47,8 @@ struct CountLongRow {
 
     KRYLITH_FUNCTION void operator()(Index p) const {
         const Piece piece = pieces[p];
-        if (piece.ordinal == piece.pieces_of_row - 1) lengths[piece.row] = piece.skipped() + piece.length;
+        if (piece.ordinal == piece.pieces_of_row - 1)
+            lengths[piece.row] = piece.skipped() + piece.length;
     }
 };
 

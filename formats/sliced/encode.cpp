@@ -12,6 +12,7 @@ namespace {
 constexpr Index max_distance = (Index{1} << 30) - 1;
 /// What a warp spends on a long row beyond its entries, in the time of one step.
 constexpr int long_row_overhead = 8;
+constexpr int least_step_limit = 32;
 
 /// The rows of one slice in compressed form, less its long ones.
 class SliceRows {
@@ -35,11 +36,13 @@ public:
 
     /// The step that takes entry k of every row, at the least distance among them.
     KRYLITH_FUNCTION Step jagged_step(int k) {
-        return {lanes_min([&](int lane) { return k < length_[lane] ? distance(lane, k) : INT32_MAX; }),
-                lanes_where([&](int lane) { return k < length_[lane]; })};
+        return {
+            lanes_min([&](int lane) { return k < length_[lane] ? distance(lane, k) : INT32_MAX; }),
+            lanes_where([&](int lane) { return k < length_[lane]; })};
     }
     KRYLITH_FUNCTION int spread(int k, Step step) {
-        return lanes_max([&](int lane) { return k < length_[lane] ? distance(lane, k) - step.distance : 0; });
+        return lanes_max(
+            [&](int lane) { return k < length_[lane] ? distance(lane, k) - step.distance : 0; });
     }
 
     /// The next diagonal that any row has an entry on; one without lanes after the last.
@@ -69,6 +72,7 @@ struct Shares {
 struct PlanSlice {
     PatternView pattern;
     int step_limit;
+    int long_row_overhead;  // KNOB
     Slice* slices;
     Shares shares;
 
@@ -86,10 +90,15 @@ struct PlanSlice {
     KRYLITH_FUNCTION int cheapest_width(Index first_row) const {
         const int longest = lanes_max([&](int lane) { return capped_length(first_row + lane); });
         const int shortest = lanes_min([&](int lane) { return capped_length(first_row + lane); });
-        if (longest <= step_limit && longest - shortest <= long_row_overhead && shortest > 0) return longest;
+        if (longest <= step_limit && longest - shortest <= long_row_overhead && shortest > 0)
+            return longest;
+        // A few rows that tower over the rest leave most lanes idle: such a slice stays short.
+        const std::uint32_t tall =
+            lanes_where([&](int lane) { return 4 * capped_length(first_row + lane) >= longest; });
+        const int limit = count_lanes(tall) < warp_lanes / 2 ? least_step_limit : step_limit;
         constexpr int widths = max_steps + 1;
         const int best = lanes_min([&](int lane) {
-            const int own = capped_length(first_row + lane), width = own > step_limit ? 0 : own;
+            const int own = capped_length(first_row + lane), width = own > limit ? 0 : own;
             int cost = width;
             for (int other = 0; other < warp_lanes; ++other) {
                 const int length = capped_length(first_row + other);
@@ -117,7 +126,8 @@ struct PlanSlice {
             entries += count_lanes(step.lanes);
             fits_narrow = fits_narrow && rows.spread(k, step) <= UINT16_MAX;
         }
-        // Diagonals win while their extra steps take less room than 16 bits an entry, and little time.
+        // Diagonals win while their extra steps take less room than 16 bits an entry, and little
+        // time.
         const int spare_steps = entries / 4 < width / 2 + 2 ? entries / 4 : width / 2 + 2;
         const int limit = width + spare_steps < max_steps ? width + spare_steps : max_steps;
         int diagonals = 0;
@@ -154,8 +164,13 @@ struct WriteSlice {
 
     KRYLITH_FUNCTION void operator()(Index s) const {
         const Slice planned = index.slices[s];
-        const Slice slice{shares.values[s], shares.words[s], planned.long_rows, planned.steps, 0,
-                          planned.encoding, false};
+        const Slice slice{shares.values[s],
+                          shares.words[s],
+                          planned.long_rows,
+                          planned.steps,
+                          0,
+                          planned.encoding,
+                          false};
         SliceRows rows(pattern, s, slice.long_rows);
         int stored = 0;
         for (int k = 0; k < slice.steps; ++k) {
@@ -211,6 +226,37 @@ struct WriteLongColumns {
     }
 };
 
+struct RankPiece {
+    const Piece* pieces;
+    IndexPointer ranks, order;
+
+    KRYLITH_FUNCTION void operator()(Index p) const {
+        ranks.set(p, pieces[p].pieces_of_row > 1
+                         ? 0
+                         : (piece_entries - pieces[p].length) / warp_lanes + 1);
+        order.set(p, p);
+    }
+};
+
+struct PickPiece {
+    const Piece* from;
+    IndexPointer order;
+    Piece* to;
+    KRYLITH_FUNCTION void operator()(Index p) const { to[p] = from[order[p]]; }
+};
+
+/// Longest rows first, so that the warps of a block finish together.
+Array<Piece> sorted_by_length(const Array<Piece>& pieces) {
+    const Device& device = pieces.device();
+    IndexArray ranks(device, pieces.size(), needs_wide_indices(pieces.size())),
+        order(device, pieces.size(), ranks.wide());
+    for_each(device, pieces.size(), RankPiece{pieces.data(), ranks.pointer(), order.pointer()});
+    sort_by_key(ranks, order, piece_entries / warp_lanes + 2);
+    Array<Piece> sorted(device, pieces.size());
+    for_each(device, pieces.size(), PickPiece{pieces.data(), order.pointer(), sorted.data()});
+    return sorted;
+}
+
 }  // namespace
 
 SlicedIndex SlicedIndex::encode(const Pattern& pattern) {
@@ -222,15 +268,26 @@ SlicedIndex SlicedIndex::encode(const Pattern& pattern) {
     const Shares shares{values.data(), words.data(), pieces.data(), long_entries.data()};
 
     // Few slices cannot fill a GPU, and then a warp for each longer row finishes sooner.
-    const auto step_limit = static_cast<int>(std::clamp<Index>(count / 8, getenv("KNOB_MINLIMIT") ? atoi(getenv("KNOB_MINLIMIT")) : 32, getenv("KNOB_MAXLIMIT") ? atoi(getenv("KNOB_MAXLIMIT")) : max_steps));
-    for_each_warp(device, count, PlanSlice{pattern.view(), step_limit, slices.data(), shares});
+    const auto step_limit =
+        static_cast<int>(std::clamp<Index>(count / 8, least_step_limit, max_steps));
+    for_each_warp(device, count,
+                  PlanSlice{pattern.view(), step_limit,
+                            getenv("KNOB_OV") ? atoi(getenv("KNOB_OV")) : long_row_overhead,
+                            slices.data(), shares});
 
-    SlicedIndex index{pattern.rows, pattern.cols, pattern.entries(), counts_to_offsets(values),
-                      std::move(slices), Array<Step>(device, counts_to_offsets(words)),
-                      Array<Piece>(device, counts_to_offsets(pieces)),
-                      IndexArray(device, counts_to_offsets(long_entries), needs_wide_indices(pattern.cols))};
+    SlicedIndex index{
+        pattern.rows,
+        pattern.cols,
+        pattern.entries(),
+        counts_to_offsets(values),
+        std::move(slices),
+        Array<Step>(device, counts_to_offsets(words)),
+        Array<Piece>(device, counts_to_offsets(pieces)),
+        IndexArray(device, counts_to_offsets(long_entries), needs_wide_indices(pattern.cols))};
+    index.words.clear();
     for_each_warp(device, count, WriteSlice{pattern.view(), index.view(), shares});
     for_each_warp(device, index.pieces.size(), WriteLongColumns{pattern.view(), index.view()});
+    if (device.is_cuda() && !getenv("KNOB_NOSORT")) index.pieces = sorted_by_length(index.pieces);
     index.take_census();
     return index;
 }

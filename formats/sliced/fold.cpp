@@ -21,8 +21,8 @@ KRYLITH_FUNCTION int stored_before(const SlicedView& index, const Slice& slice, 
 
 /// The position of the values that the lanes of `window` in slice `s` hold at `distance`, provided
 /// that those lanes are exactly `lanes`; otherwise -1.
-KRYLITH_FUNCTION Index find_run(const SlicedView& index, Index s, int distance, std::uint32_t window,
-                                std::uint32_t lanes) {
+KRYLITH_FUNCTION Index find_run(const SlicedView& index, Index s, int distance,
+                                std::uint32_t window, std::uint32_t lanes) {
     if (s >= index.slice_count || index.slices[s].encoding != Encoding::diagonals) return -1;
     const Slice slice = index.slices[s];
     Index position = slice.first_value;
@@ -30,7 +30,9 @@ KRYLITH_FUNCTION Index find_run(const SlicedView& index, Index s, int distance, 
         const Step step = index.steps_of(slice)[k];
         if (step.distance == distance) {
             const std::uint32_t before_window = (window & (0U - window)) - 1;
-            return (step.lanes & window) == lanes ? position + count_lanes(step.lanes & before_window) : -1;
+            return (step.lanes & window) == lanes
+                       ? position + count_lanes(step.lanes & before_window)
+                       : -1;
         }
         position += count_lanes(step.lanes);
     }
@@ -45,9 +47,13 @@ KRYLITH_FUNCTION bool find_link(const SlicedView& index, Index s, Step step, Lin
     const std::uint32_t low_lanes = step.lanes << shift;
     const std::uint32_t high_lanes = shift == 0 ? 0 : step.lanes >> (warp_lanes - shift);
     const Index own = index.slices[s].first_value;
-    const Index low = low_lanes == 0 ? own : find_run(index, source, -step.distance, low_window, low_lanes);
-    const Index high = high_lanes == 0 ? own : find_run(index, source + 1, -step.distance, ~low_window, high_lanes);
-    if (low < 0 || high < 0 || own - low > INT32_MAX / 2 || own - high > INT32_MAX / 2) return false;
+    const Index low =
+        low_lanes == 0 ? own : find_run(index, source, -step.distance, low_window, low_lanes);
+    const Index high = high_lanes == 0
+                           ? own
+                           : find_run(index, source + 1, -step.distance, ~low_window, high_lanes);
+    if (low < 0 || high < 0 || own - low > INT32_MAX / 2 || own - high > INT32_MAX / 2)
+        return false;
     link = {static_cast<int>(low - own), static_cast<int>(high - own) - count_lanes(low_lanes)};
     return true;
 }
@@ -78,7 +84,8 @@ struct PlanFold {
         for (int lane = 0; lane < warp_lanes && holding != 0; ++lane) {
             if (!has_lane(step.lanes, lane)) continue;
             const Number<T> value = *own++, mirror = base[link.position(step, lane)];
-            holding &= (identical(value, mirror) ? equal : 0) | (identical(value, conj(mirror)) ? conjugates : 0);
+            holding &= (identical(value, mirror) ? equal : 0) |
+                       (identical(value, conj(mirror)) ? conjugates : 0);
         }
         return holding;
     }
@@ -92,8 +99,10 @@ struct PlanFold {
         }
         PerLane<unsigned> broken;
         spread_over_lanes(lower, [&](int k) { broken[k % warp_lanes] |= ~relations(s, slice, k); });
-        const bool symmetric = lanes_where([&](int lane) { return (broken[lane] & equal) != 0; }) == 0;
-        const bool hermitian = lanes_where([&](int lane) { return (broken[lane] & conjugates) != 0; }) == 0;
+        const bool symmetric =
+            lanes_where([&](int lane) { return (broken[lane] & equal) != 0; }) == 0;
+        const bool hermitian =
+            lanes_where([&](int lane) { return (broken[lane] & conjugates) != 0; }) == 0;
         if (!is_leader()) return;
 
         if (!symmetric && !hermitian) lower = lower_entries = 0;
@@ -101,8 +110,10 @@ struct PlanFold {
         folded[s] = slice;
         folded[s].mirrored = static_cast<std::uint8_t>(lower);
         folded[s].conjugate = !symmetric && hermitian;
-        shares.values[s] = (last ? value_count : plain.slices[s + 1].first_value) - slice.first_value - lower_entries;
-        shares.words[s] = (last ? word_count : plain.slices[s + 1].first_word) - slice.first_word + lower;
+        shares.values[s] = (last ? value_count : plain.slices[s + 1].first_value) -
+                           slice.first_value - lower_entries;
+        shares.words[s] =
+            (last ? word_count : plain.slices[s + 1].first_word) - slice.first_word + lower;
     }
 };
 
@@ -117,7 +128,8 @@ struct CopyFolded {
         const Slice from = plain.slices[s];
         const int mirrored = folded.slices[s].mirrored;
         const Index first_value = shares.values[s], first_word = shares.words[s];
-        const Number<T>* kept = plain_values + from.first_value + stored_before(plain, from, mirrored);
+        const Number<T>* kept =
+            plain_values + from.first_value + stored_before(plain, from, mirrored);
         spread_over_lanes(static_cast<int>(shares.values[s + 1] - first_value),
                           [&](int k) { folded_values[first_value + k] = kept[k]; });
         spread_over_lanes(static_cast<int>(shares.words[s + 1] - first_word) - mirrored,
@@ -148,7 +160,8 @@ void fold_symmetric_part(SlicedStorage<T>& storage) {
     const Device device = index.device();
     const SlicedView plain = index.view();
     Array<Slice> slices(device, plain.slice_count);
-    Array<Index> value_shares(device, plain.slice_count + 1), word_shares(device, plain.slice_count + 1);
+    Array<Index> value_shares(device, plain.slice_count + 1),
+        word_shares(device, plain.slice_count + 1);
     const Shares shares{value_shares.data(), word_shares.data()};
     for_each_warp(device, plain.slice_count,
                   PlanFold<T>{plain, index.value_count, index.words.size(), storage.values.data(),

@@ -13,6 +13,14 @@ namespace {
 constexpr Index slices_per_task = 64;
 constexpr Index pieces_per_task = 64;
 
+/// Fetches what a step will need some 16 steps on; a CPU's own prefetcher stops at each page.
+template <class Item>
+void prefetch_step(const Item* items) {
+    const auto ahead = reinterpret_cast<const char*>(items) + 16 * warp_lanes * sizeof(Item);
+    for (std::size_t line = 0; line < warp_lanes * sizeof(Item); line += 64)
+        __builtin_prefetch(ahead + line);
+}
+
 /// One column of a product. `Contiguous` x lets the compiler use vector instructions.
 template <class T, bool Contiguous>
 class HostProduct {
@@ -20,8 +28,11 @@ class HostProduct {
 
 public:
     HostProduct(const SlicedProduct<T>& product, Index column)
-        : product_(product), index_(product.index), column_(column),
-          x_(product.x.data + column * product.x.col_stride), stride_(product.x.row_stride) {}
+        : product_(product),
+          index_(product.index),
+          column_(column),
+          x_(product.x.data + column * product.x.col_stride),
+          stride_(product.x.row_stride) {}
 
     void multiply_slice(Index s) const {
         const Slice slice = index_.slices[s];
@@ -37,7 +48,8 @@ public:
         const Blend<T> blend = product_.blend;
         const int count = static_cast<int>(std::min<Index>(warp_lanes, index_.rows - first_row));
         for (int lane = 0; lane < count; ++lane) {
-            if (!has_lane(slice.long_rows, lane)) blend.store(sums[lane], product_.y(first_row + lane, column_));
+            if (!has_lane(slice.long_rows, lane))
+                blend.store(sums[lane], product_.y(first_row + lane, column_));
         }
     }
 
@@ -48,9 +60,10 @@ public:
         const Piece last = index_.pieces[p + piece.pieces_of_row - 1];
         const Index end = last.first_entry + last.length;
         const void* columns = index_.long_columns.data;
-        const N sum = index_.long_columns.wide
-                          ? long_row(static_cast<const std::int64_t*>(columns), piece.first_entry, end)
-                          : long_row(static_cast<const std::int32_t*>(columns), piece.first_entry, end);
+        const N sum =
+            index_.long_columns.wide
+                ? long_row(static_cast<const std::int64_t*>(columns), piece.first_entry, end)
+                : long_row(static_cast<const std::int32_t*>(columns), piece.first_entry, end);
         product_.blend.store(sum, product_.y(piece.row, column_));
     }
 
@@ -59,7 +72,9 @@ private:
 
     template <class Column>
     N long_row(const Column* columns, Index k, Index end) const {
-        const auto term = [&](Index e) { return conj_if(product_.conjugate, product_.long_values[e]) * x(columns[e]); };
+        const auto term = [&](Index e) {
+            return conj_if(product_.conjugate, product_.long_values[e]) * x(columns[e]);
+        };
         N sums[4]{};
         for (; k + 4 <= end; k += 4) {
             for (int part = 0; part < 4; ++part) sums[part] += term(k + part);
@@ -93,11 +108,15 @@ private:
             const Link link = index_.tail_of<Link>(slice)[k];
             const std::uint32_t low = step.lanes & (~0U >> (step.distance & (warp_lanes - 1)));
             const Index first_column = first_row + step.distance;
-            const N* low_end = add_run(values + link.low, conjugate_mirror, low, first_column, sums);
-            add_run(low_end + (link.high - link.low), conjugate_mirror, step.lanes ^ low, first_column, sums);
+            const N* low_end =
+                add_run(values + link.low, conjugate_mirror, low, first_column, sums);
+            add_run(low_end + (link.high - link.low), conjugate_mirror, step.lanes ^ low,
+                    first_column, sums);
         }
         for (int k = slice.mirrored; k < slice.steps; ++k) {
-            values = add_run(values, product_.conjugate, steps[k].lanes, first_row + steps[k].distance, sums);
+            prefetch_step(values);
+            values = add_run(values, product_.conjugate, steps[k].lanes,
+                             first_row + steps[k].distance, sums);
         }
     }
 
@@ -108,13 +127,17 @@ private:
         for (int k = 0; k < slice.steps; ++k) {
             const Step step = index_.steps_of(slice)[k];
             const Index first_column = first_row + step.distance;
+            prefetch_step(values);
+            prefetch_step(rests);
             const auto add = [&](int lane) {
-                sums[lane] += conj_if(product_.conjugate, *values++) * x(first_column + lane + *rests++);
+                sums[lane] +=
+                    conj_if(product_.conjugate, *values++) * x(first_column + lane + *rests++);
             };
             if (step.lanes == ~0U) {
                 for (int lane = 0; lane < warp_lanes; ++lane) add(lane);
             } else {
-                for (std::uint32_t lanes = step.lanes; lanes != 0; lanes &= lanes - 1) add(std::countr_zero(lanes));
+                for (std::uint32_t lanes = step.lanes; lanes != 0; lanes &= lanes - 1)
+                    add(std::countr_zero(lanes));
             }
         }
     }

@@ -5,9 +5,10 @@
 #include "device/primitives.hpp"
 #include "device/warp.hpp"
 
-// The sliced format's records, and the index arithmetic that host and GPU share. A slice is 32 rows,
-// one a lane. It is read in steps, each of which gives one entry to some of the lanes. Only those
-// lanes' values are stored, back to back, so there is no padding. docs/formats.md has a picture.
+// The sliced format's records, and the index arithmetic that host and GPU share. A slice is 32
+// rows, one a lane. It is read in steps, each of which gives one entry to some of the lanes. Only
+// those lanes' values are stored, back to back, so there is no padding. docs/formats.md has a
+// picture.
 namespace krylith::detail {
 
 /// How a slice stores its columns. An entry's column is its row, plus its step's distance, plus:
@@ -27,10 +28,12 @@ struct alignas(8) Step {
 struct alignas(8) Link {
     std::int32_t low, high;
 
-    /// Relative to the slice's first value.
+    /// What a lane adds its rank to. Relative to the slice's first value.
+    KRYLITH_FUNCTION int start(int distance, int lane) const {
+        return (distance & (warp_lanes - 1)) < warp_lanes - lane ? low : high;
+    }
     KRYLITH_FUNCTION int position(Step step, int lane) const {
-        return (lane + (step.distance & (warp_lanes - 1)) < warp_lanes ? low : high) +
-               rank_of(step.lanes, lane);
+        return start(step.distance, lane) + rank_of(step.lanes, lane);
     }
 };
 
@@ -49,6 +52,8 @@ struct alignas(8) Slice {
 };
 
 inline constexpr int max_steps = 255;
+/// After the last slice's words: a kernel reads whole batches of steps and links.
+inline constexpr int spare_words = 16;
 inline constexpr int piece_entries = 1024;
 
 /// Part of a long row, which one warp multiplies. A row's pieces are consecutive.
@@ -77,7 +82,8 @@ struct SlicedView {
         return reinterpret_cast<Item*>(steps_of(slice) + slice.steps);
     }
 
-    /// Calls `visit(column, position, mirrored)` for each entry of a row that is not long, in order.
+    /// Calls `visit(column, position, mirrored)` for each entry of a row that is not long, in
+    /// order.
     template <class Visit>
     KRYLITH_FUNCTION void visit_row(Index row, Visit visit) const {
         const Slice slice = slices[row / warp_lanes];

@@ -19,9 +19,11 @@ namespace {
 template <Scalar T>
 class Orientation {
 public:
-    explicit Orientation(Csr<T> csr) : storage_(SlicedValues<T>::build(*csr.pattern, csr.values.data())) {
+    explicit Orientation(Csr<T> csr)
+        : storage_(SlicedValues<T>::build(*csr.pattern, csr.values.data())) {
         csr = {nullptr, Values<T>(device())};
         if (!getenv("KNOB_NOFOLD")) fold_symmetric_part(storage_);
+        storage_.index.share_equal_steps();
         if (device().is_cuda() && index().census.split_rows > 0) {
             piece_sums_ = Values<T>(device(), index().pieces.size() * columns_per_pass);
             tickets_ = Array<unsigned>(device(), index().pieces.size());
@@ -39,7 +41,9 @@ public:
         counts_to_offsets(offsets);
         if (SlicedValues<T>::store(storage_, {offsets.data(), true}, values)) return;
         // The symmetry is gone. Left unfolded, the storage never has to move again.
-        storage_ = SlicedValues<T>::build(index().decode(), values);
+        SlicedStorage<T> unfolded = SlicedValues<T>::build(index().decode(), values);
+        unfolded.index.share_equal_steps();
+        storage_ = std::move(unfolded);
         ++revision_;
     }
 
@@ -55,9 +59,16 @@ public:
     }
 
     SlicedProduct<T> describe(const Product<T>& product) const {
-        return {index().view(), storage_.values.data(), storage_.long_values.data(),
-                product.op == Op::adjoint, Blend<T>(product), product.x, product.y, product.x.cols(),
-                piece_sums_.data(), tickets_.data()};
+        return {index().view(),
+                storage_.values.data(),
+                storage_.long_values.data(),
+                product.op == Op::adjoint,
+                Blend<T>(product),
+                product.x,
+                product.y,
+                product.x.cols(),
+                piece_sums_.data(),
+                tickets_.data()};
     }
 
     void launch(const SlicedProduct<T>& product) const {
@@ -72,17 +83,19 @@ public:
             const Index count = std::min<Index>(columns_per_pass, columns - first);
             const View<T> packed(Unchecked{}, device(), reinterpret_cast<T*>(packed_x_.data()),
                                  index().cols, count, count, 1);
-            if constexpr (built_with_cuda) pack_rows_on_cuda<T>(product.x.columns(first, count), packed);
-            launch(describe({product.op, product.alpha, packed, product.beta, product.y.columns(first, count)}));
+            if constexpr (built_with_cuda)
+                pack_rows_on_cuda<T>(product.x.columns(first, count), packed);
+            launch(describe({product.op, product.alpha, packed, product.beta,
+                             product.y.columns(first, count)}));
         }
     }
 
 private:
-    /// Where columns are scattered, each element of x costs a whole sector of the cache. A row-major
-    /// copy puts a row's elements into the same sectors.
+    /// Where columns are scattered, each element of x costs a whole sector of the cache. A
+    /// row-major copy puts a row's elements into the same sectors.
     bool packs_x(Index columns) const {
-        const Index scattered = index().census.entries(Encoding::wide) + index().long_columns.size();
-        if (getenv("KNOB_PACK")) return columns > 1 && device().is_cuda();
+        const Index scattered =
+            index().census.entries(Encoding::wide) + index().long_columns.size();
         return device().is_cuda() && columns > 1 && 2 * scattered > index().entries &&
                scattered > 4 * index().cols;
     }
@@ -101,7 +114,9 @@ public:
     Format format() const override { return Format::sliced; }
     Index entries() const override { return plain_.index().entries; }
     std::string details() const override;
-    std::size_t format_bytes() const override { return plain_.storage().bytes() + transposed_bytes(); }
+    std::size_t format_bytes() const override {
+        return plain_.storage().bytes() + transposed_bytes();
+    }
     Index revision() const override {
         return plain_.revision() + (transposed_ ? transposed_->revision() : 0);
     }
@@ -119,7 +134,8 @@ public:
     void store_values(const Number<T>* values) override {
         plain_.store_values(values);
         if (transposed_) {
-            transposed_->store_values(Ordering<T>::arrange(this->device(), transposing_, values).data());
+            transposed_->store_values(
+                Ordering<T>::arrange(this->device(), transposing_, values).data());
         }
     }
 
@@ -159,18 +175,26 @@ private:
 template <Scalar T>
 std::string SlicedImpl<T>::details() const {
     const SlicedIndex& index = plain_.index();
-    std::string lines = "  the default for sparse input: no padding, and an encoding for each 32 rows\n";
+    std::string lines =
+        "  the default for sparse input: no padding, and an encoding for each 32 rows\n";
     const auto share = [&](Index entries, const std::string& what) {
         if (entries == 0) return;
-        const double percent = 100.0 * static_cast<double>(entries) / static_cast<double>(index.entries);
-        lines += text("  ", std::fixed, std::setprecision(1), std::setw(5), percent, "% ", what, "\n");
+        const double percent =
+            100.0 * static_cast<double>(entries) / static_cast<double>(index.entries);
+        lines +=
+            text("  ", std::fixed, std::setprecision(1), std::setw(5), percent, "% ", what, "\n");
     };
-    share(index.census.entries(Encoding::diagonals), "diagonals: rows share their distances from the diagonal, so no index an entry");
-    share(index.census.entries(Encoding::narrow), "narrow: columns lie close together, so 16 bits an entry");
+    share(index.census.entries(Encoding::diagonals),
+          "diagonals: rows share their distances from the diagonal, so no index an entry");
+    share(index.census.entries(Encoding::narrow),
+          "narrow: columns lie close together, so 16 bits an entry");
     share(index.census.entries(Encoding::wide), "wide: columns are scattered, so 32 bits an entry");
-    share(index.long_columns.size(), text("long: ", index.census.long_rows, " rows would hold up their slices, so a warp for each"));
+    share(index.long_columns.size(), text("long: ", index.census.long_rows,
+                                          " rows would hold up their slices, so a warp for each"));
     share(index.mirrored(), "mirrored: values equal those across the diagonal, so not stored");
-    if (transposed_) lines += text("  ", transposed_bytes(), " bytes hold the transpose, since a product asked for it\n");
+    if (transposed_)
+        lines += text("  ", transposed_bytes(),
+                      " bytes hold the transpose, since a product asked for it\n");
     return lines;
 }
 

@@ -39,8 +39,8 @@ struct SlicedIndex {
 
     const Device& device() const { return slices.device(); }
     SlicedView view() const {
-        return {rows, slices.size(), pieces.size(), slices.data(), words.data(), pieces.data(),
-                long_columns.pointer()};
+        return {rows,         slices.size(), pieces.size(),         slices.data(),
+                words.data(), pieces.data(), long_columns.pointer()};
     }
     std::size_t bytes() const {
         return slices.bytes() + words.bytes() + pieces.bytes() + long_columns.bytes();
@@ -48,6 +48,9 @@ struct SlicedIndex {
     /// Entries whose values are read from their mirror images.
     Index mirrored() const { return entries - value_count - long_columns.size(); }
     void take_census();
+    /// The last stage of a build: slices with the same steps get one copy, which stays in the
+    /// cache.
+    void share_equal_steps();
     /// Each row's length, and an item to spare.
     kernels::Array<Index> row_lengths() const;
     Pattern decode() const;

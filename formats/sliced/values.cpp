@@ -145,8 +145,9 @@ Values<T> SlicedValues<T>::load(const SlicedStorage<T>& storage, IndexPointer of
     const SlicedView index = storage.index.view();
     Values<T> result(device, storage.index.entries);
     for_each(device, index.rows, LoadRow<T>{rows_of(storage), offsets, result.data()});
-    for_each_warp(device, index.piece_count,
-                  MovePiece<T>{index.pieces, offsets, false, storage.long_values.data(), result.data()});
+    for_each_warp(
+        device, index.piece_count,
+        MovePiece<T>{index.pieces, offsets, false, storage.long_values.data(), result.data()});
     return result;
 }
 

@@ -8,8 +8,8 @@
 #include <krylith/types.hpp>
 
 // Sparse matrices as plain arrays. In each form the entries may come in any order, and entries at
-// one position are summed. Unless they come sorted by rows, the matrix keeps their order, at 4 bytes
-// an entry, so that `set_values` can take an array; `keep_order = false` does without that.
+// one position are summed. Unless they come sorted by rows, the matrix keeps their order, at 4
+// bytes an entry, so that `set_values` can take an array; `keep_order = false` does without that.
 namespace krylith {
 
 template <class I>

@@ -18,9 +18,14 @@ auto with_compressed_arrays(const E& matrix, Use use) {
     using T = typename E::Scalar;
     using Arrays = std::conditional_t<E::IsRowMajor, CsrArrays<T>, CscArrays<T>>;
     const Index entries = matrix.nonZeros();
-    return use(Arrays{matrix.rows(), matrix.cols(), {matrix.outerIndexPtr(), matrix.outerSize() + 1},
+    return use(Arrays{matrix.rows(),
+                      matrix.cols(),
+                      {matrix.outerIndexPtr(), matrix.outerSize() + 1},
                       {matrix.innerIndexPtr(), entries},
-                      {matrix.valuePtr(), static_cast<std::size_t>(entries)}, 0, Memory::host, false});
+                      {matrix.valuePtr(), static_cast<std::size_t>(entries)},
+                      0,
+                      Memory::host,
+                      false});
 }
 
 template <class E>
@@ -40,7 +45,9 @@ auto with_arrays(const E& sparse, Use use) {
             return with_compressed_arrays(sparse, use);
         }
     }
-    constexpr int order = (Eigen::internal::traits<E>::Flags & Eigen::RowMajorBit) != 0 ? Eigen::RowMajor : Eigen::ColMajor;
+    constexpr int order = (Eigen::internal::traits<E>::Flags & Eigen::RowMajorBit) != 0
+                              ? Eigen::RowMajor
+                              : Eigen::ColMajor;
     Eigen::SparseMatrix<T, order, typename E::StorageIndex> evaluated;
     evaluated = sparse;
     evaluated.makeCompressed();
@@ -77,17 +84,21 @@ MultiVector<typename E::Scalar> upload_dense(const Device& device, const E& dens
 }
 
 template <class E>
-constexpr bool is_sparse = std::same_as<typename Eigen::internal::traits<E>::StorageKind, Eigen::Sparse>;
+constexpr bool is_sparse =
+    std::same_as<typename Eigen::internal::traits<E>::StorageKind, Eigen::Sparse>;
 
 }  // namespace detail
 
-/// Any Eigen object as a matrix in `format`: dense or sparse, a map, a block, a view, an expression.
+/// Any Eigen object as a matrix in `format`: dense or sparse, a map, a block, a view, an
+/// expression.
 template <class E>
 Matrix<typename E::Scalar> to_device(const Device& device, const Eigen::EigenBase<E>& source,
                                      Format format) {
     using T = typename E::Scalar;
     if constexpr (detail::is_sparse<E>) {
-        return detail::with_arrays(source.derived(), [&](const auto& arrays) { return Matrix<T>(device, arrays, format); });
+        return detail::with_arrays(source.derived(), [&](const auto& arrays) {
+            return Matrix<T>(device, arrays, format);
+        });
     } else {
         const DenseMatrix<T> dense(detail::upload_dense(device, source.derived()));
         if (format == Format::automatic || format == Format::dense) return dense;
@@ -97,7 +108,8 @@ Matrix<typename E::Scalar> to_device(const Device& device, const Eigen::EigenBas
 
 /// The columns of a dense Eigen object as a multivector: for several right-hand sides.
 template <class E>
-MultiVector<typename E::Scalar> to_multivector(const Device& device, const Eigen::EigenBase<E>& source) {
+MultiVector<typename E::Scalar> to_multivector(const Device& device,
+                                               const Eigen::EigenBase<E>& source) {
     return detail::upload_dense(device, source.derived());
 }
 
@@ -139,7 +151,8 @@ Eigen::SparseMatrix<T, Eigen::RowMajor, StorageIndex> to_eigen(const Matrix<T>& 
     const HostCsr<T> csr = A.to_host();
     const Index entries = std::ssize(csr.values), largest = std::max({A.rows(), A.cols(), entries});
     if (largest > std::numeric_limits<StorageIndex>::max()) {
-        detail::refuse("to_eigen: a size of ", largest, " does not fit in 32-bit indices; use to_eigen<std::int64_t>");
+        detail::refuse("to_eigen: a size of ", largest,
+                       " does not fit in 32-bit indices; use to_eigen<std::int64_t>");
     }
     Eigen::SparseMatrix<T, Eigen::RowMajor, StorageIndex> result(A.rows(), A.cols());
     result.resizeNonZeros(entries);

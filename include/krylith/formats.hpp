@@ -20,7 +20,8 @@ template <Scalar T>
 class CsrMatrix : public Matrix<T> {
 public:
     template <SparseArrays<T> Arrays>
-    CsrMatrix(const Device& device, const Arrays& arrays) : Matrix<T>(device, arrays, Format::csr) {}
+    CsrMatrix(const Device& device, const Arrays& arrays)
+        : Matrix<T>(device, arrays, Format::csr) {}
     explicit CsrMatrix(const Matrix<T>& source) : Matrix<T>(source.convert(Format::csr)) {}
 
     /// The matrix's own arrays in device memory: 0-based, sorted, without duplicates.
@@ -33,7 +34,8 @@ template <Scalar T>
 class EllMatrix : public Matrix<T> {
 public:
     template <SparseArrays<T> Arrays>
-    EllMatrix(const Device& device, const Arrays& arrays) : Matrix<T>(device, arrays, Format::ell) {}
+    EllMatrix(const Device& device, const Arrays& arrays)
+        : Matrix<T>(device, arrays, Format::ell) {}
     explicit EllMatrix(const Matrix<T>& source) : Matrix<T>(source.convert(Format::ell)) {}
 
     /// Slots in each row.

@@ -24,7 +24,8 @@ class Bicgstab : public Solver<T> {
 public:
     explicit Bicgstab(const Operator<T>& A, const SolveOptions& options = {})
         : Solver<T>(make, A, std::nullopt, options) {}
-    Bicgstab(const Operator<T>& A, const Operator<T>& preconditioner, const SolveOptions& options = {})
+    Bicgstab(const Operator<T>& A, const Operator<T>& preconditioner,
+             const SolveOptions& options = {})
         : Solver<T>(make, A, preconditioner, options) {}
 
 private:

@@ -63,7 +63,8 @@ public:
 
     View block(Index row, Index col, Index rows, Index cols) const {
         detail::check_block(footprint(), row, col, rows, cols);
-        Element* first = rows == 0 || cols == 0 ? data_ : data_ + row * row_stride_ + col * col_stride_;
+        Element* first =
+            rows == 0 || cols == 0 ? data_ : data_ + row * row_stride_ + col * col_stride_;
         return {detail::Unchecked{}, device_, first, rows, cols, row_stride_, col_stride_};
     }
     View columns(Index first, Index count) const { return block(0, first, rows_, count); }

@@ -26,7 +26,9 @@ struct Vectors {
     Diagonal<T> diagonal;
     Elements<T> r, shadow, p, y, v, z, t, shadow_v;
 
-    KRYLITH_FUNCTION Wide<T> next_alpha(Index j) const { return recurrences[j].rho / widen(shadow_v(0, j)); }
+    KRYLITH_FUNCTION Wide<T> next_alpha(Index j) const {
+        return recurrences[j].rho / widen(shadow_v(0, j));
+    }
     KRYLITH_FUNCTION bool folds() const { return diagonal.entries.data != nullptr; }
 };
 
@@ -46,7 +48,9 @@ struct Start : Vectors<T> {
         this->p(i, j) = this->v(i, j) = 0;
         return magnitude_squared(r);
     }
-    KRYLITH_FUNCTION void finish(Index j, double rho) const { this->recurrences[j] = {rho, 0, 0, 0}; }
+    KRYLITH_FUNCTION void finish(Index j, double rho) const {
+        this->recurrences[j] = {rho, 0, 0, 0};
+    }
 };
 
 /// p = r + beta (p - omega v), y = M p
@@ -138,7 +142,8 @@ struct FullStep : Vectors<T> {
         recurrence.rho = sums[0];
         // The shadow has become orthogonal to r; the next cycle takes a new one.
         const double noise = column.epsilon() * column.epsilon() * column.first_norm() * r_norm;
-        if (magnitude(recurrence.rho) <= noise || !is_finite(Number<T>(recurrence.beta))) column.end_cycle(Status::breakdown);
+        if (magnitude(recurrence.rho) <= noise || !is_finite(Number<T>(recurrence.beta)))
+            column.end_cycle(Status::breakdown);
     }
 };
 
@@ -146,17 +151,30 @@ template <Scalar T>
 class BicgstabMethod final : public Method<T> {
 public:
     explicit BicgstabMethod(const System<T>& system)
-        : shadow_(system.make_vectors()), p_(system.make_vectors()), v_(system.make_vectors()),
-          t_(system.make_vectors()), y_(system.make_vectors(system.is_preconditioned())),
-          z_(system.make_vectors(system.is_preconditioned())), shadow_v_(system.make_scalars()),
+        : shadow_(system.make_vectors()),
+          p_(system.make_vectors()),
+          v_(system.make_vectors()),
+          t_(system.make_vectors()),
+          y_(system.make_vectors(system.is_preconditioned())),
+          z_(system.make_vectors(system.is_preconditioned())),
+          shadow_v_(system.make_scalars()),
           recurrences_(system.space.device(), system.count) {}
 
     void cycle(const System<T>& system, const View<T>& x) override {
         const auto& M = system.preconditioner;
         const View<T> y = system.is_preconditioned() ? y_.view() : p_.view();
         const View<T> z = system.is_preconditioned() ? z_.view() : system.r;
-        const Vectors<T> vectors{system.columns, recurrences_.data(), system.diagonal, system.r, shadow_,
-                                 p_, y, v_, z, t_, shadow_v_};
+        const Vectors<T> vectors{system.columns,
+                                 recurrences_.data(),
+                                 system.diagonal,
+                                 system.r,
+                                 shadow_,
+                                 p_,
+                                 y,
+                                 v_,
+                                 z,
+                                 t_,
+                                 shadow_v_};
 
         reduce(system.space, system.count, Start<T>{vectors});
         system.iterate([&] {

@@ -100,7 +100,8 @@ struct UpdateResidual : CgScalars {
         const bool usable = curvature > 0 && is_finite(curvature) && is_finite(sums[0]);
         recurrences[j].alpha = usable ? alpha : 0;
         if (!usable) {
-            return columns[j].end_cycle(curvature <= 0 ? Status::indefinite_operator : Status::non_finite);
+            return columns[j].end_cycle(curvature <= 0 ? Status::indefinite_operator
+                                                       : Status::non_finite);
         }
         columns[j].count_iteration(std::sqrt(sums[0]));
         if (folded) take_rho(j, sums[1]);
@@ -134,7 +135,9 @@ template <Scalar T>
 class CgMethod final : public Method<T> {
 public:
     explicit CgMethod(const System<T>& system)
-        : p_(system.make_vectors()), q_(system.make_vectors()), dots_(system.make_scalars()),
+        : p_(system.make_vectors()),
+          q_(system.make_vectors()),
+          dots_(system.make_scalars()),
           recurrences_(system.space.device(), system.count) {}
 
     void cycle(const System<T>& system, const View<T>& x) override {
@@ -150,9 +153,11 @@ public:
                 M->apply_and_dot(r, z, r, dots_);
                 for_each(system.space.device(), system.count, TakeRho<T>{scalars, dots_});
             }
-            for_each(system.space, system.count, UpdateDirection<T>{scalars, system.diagonal, z, p_, x});
+            for_each(system.space, system.count,
+                     UpdateDirection<T>{scalars, system.diagonal, z, p_, x});
             system.A.apply_and_dot(p_, q_, p_, dots_);
-            reduce(system.space, system.count, UpdateResidual<T>{scalars, system.diagonal, dots_, q_, r});
+            reduce(system.space, system.count,
+                   UpdateResidual<T>{scalars, system.diagonal, dots_, q_, r});
         });
         for_each(system.space, system.count, LastStep<T>{scalars, p_, x});
     }

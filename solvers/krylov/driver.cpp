@@ -36,9 +36,12 @@ struct MeasureRhs {
     Column::Rule rule;
     double* history;
 
-    KRYLITH_FUNCTION SumOfSquares operator()(Index i, Index j) const { return SumOfSquares::of(b(i, j)); }
+    KRYLITH_FUNCTION SumOfSquares operator()(Index i, Index j) const {
+        return SumOfSquares::of(b(i, j));
+    }
     KRYLITH_FUNCTION void finish(Index j, const SumOfSquares& sum) const {
-        columns[j].start(rule, sum.root(), history == nullptr ? nullptr : history + j * (rule.max_iterations + 1));
+        columns[j].start(rule, sum.root(),
+                         history == nullptr ? nullptr : history + j * (rule.max_iterations + 1));
     }
 };
 
@@ -57,41 +60,87 @@ struct Outcome {
     double residual;
 };
 
-/// r holds A x, and becomes b - A x.
-template <class T>
-struct JudgeResidual {
-    Elements<const T> b;
-    Elements<T> r;
+/// The columns, and the mapped memory in which the host finds how each has ended.
+struct Verdicts {
     Column* columns;
     Outcome* outcomes;
 
-    KRYLITH_FUNCTION bool begin(Index j) const { return columns[j].in_cycle(); }
+    KRYLITH_FUNCTION void publish(Index j) const {
+        const Column& column = columns[j];
+        if (column.done())
+            outcomes[j] = {column.status(), column.iterations(), column.relative_residual()};
+    }
+};
+
+/// r holds A x, and becomes b - A x.
+template <class T>
+struct JudgeResidual : Verdicts {
+    Elements<const T> b;
+    Elements<T> r;
+
+    KRYLITH_FUNCTION bool begin(Index j) const { return !columns[j].done(); }
     KRYLITH_FUNCTION SumOfSquares operator()(Index i, Index j) const {
         return SumOfSquares::of(r(i, j) = b(i, j) - r(i, j));
     }
     KRYLITH_FUNCTION void finish(Index j, const SumOfSquares& sum) const {
-        Column column = columns[j];
-        column.judge(sum.root());
-        columns[j] = column;
-        if (!column.in_cycle()) outcomes[j] = {column.status(), column.iterations(), column.relative_residual()};
+        columns[j].judge(sum.root());
+        publish(j);
     }
 };
 
+template <class T>
+struct ScrambleSigns {
+    Elements<const T> x;
+    Elements<T> probe;
+
+    KRYLITH_FUNCTION void operator()(Index i, Index j) const {
+        std::uint64_t bits = static_cast<std::uint64_t>(i) * 0x9E3779B97F4A7C15;
+        bits = (bits ^ (bits >> 29)) * 0xBF58476D1CE4E5B9;
+        probe(i, j) = bits >> 63 != 0 ? -x(i, j) : x(i, j);
+    }
+};
+
+template <class T>
+struct ConfirmResidual : Verdicts {
+    Elements<const T> image;
+
+    KRYLITH_FUNCTION bool begin(Index j) const { return columns[j].unconfirmed(); }
+    KRYLITH_FUNCTION SumOfSquares operator()(Index i, Index j) const {
+        return SumOfSquares::of(image(i, j));
+    }
+    KRYLITH_FUNCTION void finish(Index j, const SumOfSquares& sum) const {
+        columns[j].confirm(sum.root());
+        publish(j);
+    }
+};
+
+struct AnyColumn {
+    enum class Wanted { unfinished, unconfirmed } wanted;
+    const Column* columns;
+    Index count;
+
+    KRYLITH_FUNCTION bool operator()() const {
+        for (Index j = 0; j < count; ++j) {
+            const Column& column = columns[j];
+            if (wanted == Wanted::unfinished ? !column.done() : column.unconfirmed()) return true;
+        }
+        return false;
+    }
+};
+
+/// The test of a method's own loop, which also reports progress and heeds a request to stop.
 struct AnyIterating {
     Column* columns;
     Index count;
-    /// Null for a test that may not end a cycle.
     Signals* signals;
 
     KRYLITH_FUNCTION bool operator()() const {
-        const bool stop = signals != nullptr && peek(signals->stop) != 0;
+        const bool stop = peek(signals->stop) != 0;
         for (Index j = 0; j < count; ++j) {
             if (stop) columns[j].end_cycle(Status::stopped);
             if (!columns[j].iterating()) continue;
-            if (signals != nullptr) {
-                post(signals->progress.iterations, columns[j].iterations());
-                post(signals->progress.residual, columns[j].relative_estimate());
-            }
+            post(signals->progress.iterations, columns[j].iterations());
+            post(signals->progress.residual, columns[j].relative_estimate());
             return true;
         }
         return false;
@@ -100,13 +149,16 @@ struct AnyIterating {
 
 template <Scalar T>
 Column::Rule rule_for(const SolveOptions& options, Index rows) {
-    const Column::Rule rule{options.rtol.value_or(std::same_as<Real<T>, float> ? 1e-5 : 1e-8), options.atol,
-                            options.max_iterations.value_or(10 * std::min<Index>(rows, 10'000)),
-                            std::numeric_limits<Real<T>>::epsilon()};
+    const Column::Rule rule{
+        options.rtol.value_or(std::same_as<Real<T>, float> ? 1e-5 : 1e-8), options.atol,
+        options.max_iterations.value_or(10 * std::min<Index>(rows, 10'000)),
+        std::numeric_limits<Real<T>>::epsilon(), std::clamp<Index>(2 * rows, 200, 50'000)};
     for (const auto& [name, value] : {std::pair("rtol", rule.rtol), std::pair("atol", rule.atol)}) {
-        if (!(value >= 0) || !is_finite(value)) refuse(name, " is ", value, "; expected a finite number, 0 or more");
+        if (!(value >= 0) || !is_finite(value))
+            refuse(name, " is ", value, "; expected a finite number, 0 or more");
     }
-    if (rule.max_iterations < 0) refuse("max_iterations is ", rule.max_iterations, "; expected 0 or more");
+    if (rule.max_iterations < 0)
+        refuse("max_iterations is ", rule.max_iterations, "; expected 0 or more");
     if (options.restart < 1) refuse("restart is ", options.restart, "; expected 1 or more");
     return rule;
 }
@@ -115,7 +167,8 @@ Column::Rule rule_for(const SolveOptions& options, Index rows) {
 int unroll_for(std::size_t bytes_per_iteration) {
     constexpr std::size_t bytes_per_pass = std::size_t{1} << 30;
     if (getenv("KNOB_UNROLL")) return atoi(getenv("KNOB_UNROLL"));
-    return static_cast<int>(std::clamp<std::size_t>(bytes_per_pass / (bytes_per_iteration + 1), 1, 8));
+    return static_cast<int>(
+        std::clamp<std::size_t>(bytes_per_pass / (bytes_per_iteration + 1), 1, 8));
 }
 
 }  // namespace
@@ -131,7 +184,7 @@ void System<T>::iterate(const std::function<void()>& iteration, int length) cons
 
 template <Scalar T>
 struct Driver<T>::Workspace {
-    MultiVector<T> r;
+    MultiVector<T> r, probe;
     Array<Column> columns;
     Array<double> history;
     std::shared_ptr<void> outcomes;
@@ -140,11 +193,16 @@ struct Driver<T>::Workspace {
 };
 
 template <Scalar T>
-Driver<T>::Driver(MethodFactory<T> factory, Operator<T> A, std::optional<Operator<T>> preconditioner,
-                  const SolveOptions& options)
-    : factory_(factory), A_(std::move(A)), preconditioner_(std::move(preconditioner)), options_(options),
-      rule_(rule_for<T>(options, A_.rows())), signals_(allocate_mapped(A_.device(), sizeof(Signals))) {
-    if (A_.rows() != A_.cols()) refuse("the operator is ", A_.rows(), " x ", A_.cols(), "; this solver needs a square one");
+Driver<T>::Driver(MethodFactory<T> factory, Operator<T> A,
+                  std::optional<Operator<T>> preconditioner, const SolveOptions& options)
+    : factory_(factory),
+      A_(std::move(A)),
+      preconditioner_(std::move(preconditioner)),
+      options_(options),
+      rule_(rule_for<T>(options, A_.rows())),
+      signals_(allocate_mapped(A_.device(), sizeof(Signals))) {
+    if (A_.rows() != A_.cols())
+        refuse("the operator is ", A_.rows(), " x ", A_.cols(), "; this solver needs a square one");
     if (!preconditioner_) return;
     require_device("solver", "the preconditioner", preconditioner_->device(), A_.device());
     if (preconditioner_->rows() != A_.cols() || preconditioner_->cols() != A_.cols()) {
@@ -164,19 +222,35 @@ void Driver<T>::prepare(Index count) {
     if (preconditioner_) preconditioner_->prepare(Op::none, count);
     const auto diagonal = preconditioner_ ? preconditioner_->impl().as_diagonal() : std::nullopt;
     const Diagonal<T> folded = diagonal ? Diagonal<T>{*diagonal} : Diagonal<T>{};
-    if (workspace_ && workspace_->r.cols() == count && workspace_->system->diagonal.entries.data == folded.entries.data) return;
+    if (workspace_ && workspace_->r.cols() == count &&
+        workspace_->system->diagonal.entries.data == folded.entries.data)
+        return;
 
     graph_.reset();
     workspace_.reset();
     const Device& device = A_.device();
     auto fresh = std::make_shared<Workspace>(Workspace{
-        {device, A_.rows(), count}, Array<Column>(device, count),
-        Array<double>(device, options_.history ? checked_product(count, std::min<Index>(rule_.max_iterations, INT64_MAX - 1) + 1) : 0),
+        {device, A_.rows(), count},
+        {device, A_.cols(), count},
+        Array<Column>(device, count),
+        Array<double>(
+            device,
+            options_.history
+                ? checked_product(count, std::min<Index>(rule_.max_iterations, INT64_MAX - 1) + 1)
+                : 0),
         allocate_mapped(device, static_cast<std::size_t>(count) * sizeof(Outcome))});
-    const std::size_t bytes = A_.stored_bytes() + (preconditioner_ ? preconditioner_->stored_bytes() : 0) +
+    const std::size_t bytes = A_.stored_bytes() +
+                              (preconditioner_ ? preconditioner_->stored_bytes() : 0) +
                               10 * static_cast<std::size_t>(A_.rows() * count) * sizeof(T);
-    fresh->system = {A_, diagonal ? std::nullopt : preconditioner_, folded, options_, A_.range(), count,
-                     fresh->columns.data(), fresh->r, signals(),
+    fresh->system = {A_,
+                     diagonal ? std::nullopt : preconditioner_,
+                     folded,
+                     options_,
+                     A_.range(),
+                     count,
+                     fresh->columns.data(),
+                     fresh->r,
+                     signals(),
                      device.is_cuda() && replayable() ? unroll_for(bytes) : 1};
     fresh->method = factory_(*fresh->system);
     workspace_ = std::move(fresh);
@@ -185,17 +259,24 @@ void Driver<T>::prepare(Index count) {
 template <Scalar T>
 void Driver<T>::queue(const View<const T>& b, const View<T>& x) {
     const System<T>& system = *workspace_->system;
-    auto* outcomes = static_cast<Outcome*>(workspace_->outcomes.get());
-    const auto judge = [&] {
-        A_.apply(x, system.r);
-        reduce(system.space, system.count, JudgeResidual<T>{b, system.r, system.columns, outcomes});
+    const Verdicts verdicts{system.columns, static_cast<Outcome*>(workspace_->outcomes.get())};
+    const auto any = [&](AnyColumn::Wanted wanted) {
+        return AnyColumn{wanted, system.columns, system.count};
     };
-    reduce(system.space, system.count, MeasureRhs<T>{b, system.columns, rule_, workspace_->history.data()});
+
+    reduce(system.space, system.count,
+           MeasureRhs<T>{b, system.columns, rule_, workspace_->history.data()});
     for_each(A_.domain(), system.count, ClearWhereRhsIsZero<T>{system.columns, x});
-    judge();
-    repeat_while(A_.device(), AnyIterating{system.columns, system.count, nullptr}, [&] {
+    repeat_while(A_.device(), any(AnyColumn::Wanted::unfinished), [&] {
+        A_.apply(x, system.r);
+        reduce(system.space, system.count, JudgeResidual<T>{verdicts, b, system.r});
         workspace_->method->cycle(system, x);
-        judge();
+        // At most one pass. It comes after the cycle, which needs r.
+        repeat_while(A_.device(), any(AnyColumn::Wanted::unconfirmed), [&] {
+            for_each(A_.domain(), system.count, ScrambleSigns<T>{x, workspace_->probe});
+            A_.apply(workspace_->probe, system.r);
+            reduce(system.space, system.count, ConfirmResidual<T>{verdicts, system.r});
+        });
     });
 }
 
@@ -203,13 +284,18 @@ template <Scalar T>
 void Driver<T>::launch(const View<const T>& b, const View<T>& x) {
     if (!replayable()) return queue(b, x);
     const auto current = [&] {
-        return Recorded{b.data(), x.data(), {b.row_stride(), b.col_stride()}, {x.row_stride(), x.col_stride()},
-                        A_.impl().revision() + (preconditioner_ ? preconditioner_->impl().revision() : 0)};
+        return Recorded{
+            b.data(),
+            x.data(),
+            {b.row_stride(), b.col_stride()},
+            {x.row_stride(), x.col_stride()},
+            A_.impl().revision() + (preconditioner_ ? preconditioner_->impl().revision() : 0)};
     };
     if (!graph_ || recorded_ != current()) {
         graph_.reset();
         // An unusual layout may need scratch space, which a product cannot get inside the graph.
-        if (x.row_stride() != 1 || reinterpret_cast<std::uintptr_t>(x.data()) % 16 != 0) A_.apply(x, workspace_->r);
+        if (x.row_stride() != 1 || reinterpret_cast<std::uintptr_t>(x.data()) % 16 != 0)
+            A_.apply(x, workspace_->r);
         graph_.emplace(A_.device(), [this, b, x] { queue(b, x); });
         recorded_ = current();
     }
@@ -237,10 +323,12 @@ Report Driver<T>::report() const {
     const auto* outcomes = static_cast<const Outcome*>(workspace_->outcomes.get());
     for (Index j = 0; j < workspace_->r.cols(); ++j) {
         const auto [status, iterations, residual] = outcomes[j];
-        std::vector<double> history(options_.history ? static_cast<std::size_t>(iterations + 1) : 0);
+        std::vector<double> history(options_.history ? static_cast<std::size_t>(iterations + 1)
+                                                     : 0);
         if (options_.history) {
-            download(A_.device(), {history.data(), workspace_->history.data() + j * (rule_.max_iterations + 1),
-                                   history.size() * sizeof(double)});
+            download(A_.device(),
+                     {history.data(), workspace_->history.data() + j * (rule_.max_iterations + 1),
+                      history.size() * sizeof(double)});
         }
         report.columns.push_back({status, iterations, residual, std::move(history)});
         if (report.converged()) report.status = status;

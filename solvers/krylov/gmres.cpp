@@ -1,8 +1,8 @@
-// Saad and Schultz, "GMRES: a generalized minimal residual algorithm for solving nonsymmetric linear
-// systems", 1986, preconditioned on the right. Modified Gram-Schmidt is applied in the form that
-// reads the basis only twice: h = (I + L)^-1 V^H w, with L the lower part of V^H V (Swirydowicz,
-// Langou, Ananthan, Yang and Thomas, "Low synchronization Gram-Schmidt and generalized minimal
-// residual algorithms", 2021).
+// Saad and Schultz, "GMRES: a generalized minimal residual algorithm for solving nonsymmetric
+// linear systems", 1986, preconditioned on the right. Modified Gram-Schmidt is applied in the form
+// that reads the basis only twice: h = (I + L)^-1 V^H w, with L the lower part of V^H V
+// (Swirydowicz, Langou, Ananthan, Yang and Thomas, "Low synchronization Gram-Schmidt and
+// generalized minimal residual algorithms", 2021).
 
 #include <algorithm>
 
@@ -36,7 +36,9 @@ struct SmallProblem {
     Wide<T>* data;
     Index restart;
 
-    KRYLITH_FUNCTION static Index size(Index restart) { return 2 * restart * restart + 4 * restart + 1; }
+    KRYLITH_FUNCTION static Index size(Index restart) {
+        return 2 * restart * restart + 4 * restart + 1;
+    }
     /// The Hessenberg matrix after its rotations.
     KRYLITH_FUNCTION Wide<T>& triangle(int i, int k) const { return data[k * restart + i]; }
     /// <v_k, v_i> for i < k.
@@ -61,14 +63,17 @@ struct Basis {
     KRYLITH_FUNCTION SmallProblem<T> small(Index j) const {
         return {small_data + j * SmallProblem<T>::size(restart), restart};
     }
-    KRYLITH_FUNCTION Number<T>& v(Index i, int k, Index j) const { return vectors(i, j * restart + k); }
+    KRYLITH_FUNCTION Number<T>& v(Index i, int k, Index j) const {
+        return vectors(i, j * restart + k);
+    }
     /// The sum of h(k) v_k over the first `count` vectors.
     KRYLITH_FUNCTION Wide<T> combination(Index i, Index j, int count) const {
         const Wide<T>* h = &small(j).h(0);
         Wide<T> sum = 0;
         for (int first = 0; first < count; first += group_size) {
             Number<T> loaded[group_size];
-            for (int g = 0; g < group_size; ++g) loaded[g] = first + g < count ? v(i, first + g, j) : Number<T>(0);
+            for (int g = 0; g < group_size; ++g)
+                loaded[g] = first + g < count ? v(i, first + g, j) : Number<T>(0);
             for (int g = 0; g < group_size; ++g) {
                 if (first + g < count) sum += h[first + g] * widen(loaded[g]);
             }
@@ -243,17 +248,19 @@ template <Scalar T>
 class GmresMethod final : public Method<T> {
 public:
     explicit GmresMethod(const System<T>& system)
-        : restart_(static_cast<int>(std::clamp<Index>(system.space.rows(), 1, system.options.restart))),
+        : restart_(
+              static_cast<int>(std::clamp<Index>(system.space.rows(), 1, system.options.restart))),
           vectors_(system.space.device(), system.space.rows(), restart_ * system.count),
           z_(system.make_vectors()),
           preconditioned_(system.make_vectors(system.preconditioner.has_value())),
           states_(system.space.device(), system.count),
-          small_(system.space.device(), checked_product(system.count, SmallProblem<T>::size(restart_))) {}
+          small_(system.space.device(),
+                 checked_product(system.count, SmallProblem<T>::size(restart_))) {}
 
     void cycle(const System<T>& system, const View<T>& x) override {
         const Device& device = system.space.device();
-        const Basis<T> basis{system.columns, states_.data(), small_.data(), restart_, system.diagonal,
-                             vectors_, system.r, z_};
+        const Basis<T> basis{system.columns,  states_.data(), small_.data(), restart_,
+                             system.diagonal, vectors_,       system.r,      z_};
         const auto groups = static_cast<int>(ceil_div(restart_, group_size));
         const auto precondition_z = [&]() -> View<const T> {
             if (!system.preconditioner) return z_;
@@ -262,13 +269,15 @@ public:
         };
 
         for_each(device, system.count, Start<T>{basis});
-        system.iterate([&] {
-            for_each(system.space, system.count, Normalise<T>{basis});
-            system.A.apply(precondition_z(), system.r);
-            reduce(system.space, system.count * groups, Project<T>{basis, groups});
-            for_each(device, system.count, Correct<T>{basis});
-            reduce(system.space, system.count, Orthogonalise<T>{basis});
-        }, restart_);
+        system.iterate(
+            [&] {
+                for_each(system.space, system.count, Normalise<T>{basis});
+                system.A.apply(precondition_z(), system.r);
+                reduce(system.space, system.count * groups, Project<T>{basis, groups});
+                for_each(device, system.count, Correct<T>{basis});
+                reduce(system.space, system.count, Orthogonalise<T>{basis});
+            },
+            restart_);
         for_each(device, system.count, SolveTriangle<T>{basis});
         for_each(system.space, system.count, Combine<T>{basis});
         for_each(system.space, system.count, AddCorrection<T>{system.columns, precondition_z(), x});

@@ -40,7 +40,9 @@ struct System {
     bool is_preconditioned() const { return preconditioner || diagonal.entries.data != nullptr; }
     MultiVector<T> make_vectors() const { return zeros_like(r); }
     /// The same where `needed`, and otherwise nothing.
-    MultiVector<T> make_vectors(bool needed) const { return {space.device(), space.rows(), needed ? count : 0}; }
+    MultiVector<T> make_vectors(bool needed) const {
+        return {space.device(), space.rows(), needed ? count : 0};
+    }
     /// A row of device scalars, for `apply_and_dot`.
     MultiVector<T> make_scalars() const { return {space.device(), 1, count}; }
 

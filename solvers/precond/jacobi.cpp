@@ -46,16 +46,21 @@ public:
 
     void apply(const Product<T>& product) override {
         for_each(this->range(), product.x.cols(),
-                 ScaleRows<T>{Blend<T>(product), product.op == Op::adjoint, inverse_, product.x, product.y});
+                 ScaleRows<T>{Blend<T>(product), product.op == Op::adjoint, inverse_, product.x,
+                              product.y});
     }
     std::optional<View<const T>> as_diagonal() const override { return inverse_.view(); }
     bool replayable() const override { return true; }
-    std::size_t stored_bytes() const override { return static_cast<std::size_t>(inverse_.rows()) * sizeof(T); }
+    std::size_t stored_bytes() const override {
+        return static_cast<std::size_t>(inverse_.rows()) * sizeof(T);
+    }
     void refresh() override { copy(inverse_diagonal(), inverse_); }
 
 private:
     MultiVector<T> inverse_diagonal() const {
-        if (A_.rows() != A_.cols()) refuse("jacobi: the matrix is ", A_.rows(), " x ", A_.cols(), "; expected a square one");
+        if (A_.rows() != A_.cols())
+            refuse("jacobi: the matrix is ", A_.rows(), " x ", A_.cols(),
+                   "; expected a square one");
         MultiVector<T> diagonal = A_.diagonal();
         const FirstFound bad = total(A_.device(), A_.rows(), Invert<T>{diagonal});
         if (bad.found()) {

@@ -8,15 +8,16 @@ namespace krylith::kernels {
 /// A view as a pass holds it: `x(i, j)` is element i of column j, as a `Number`.
 template <class Element>
 struct Elements {
-    using Value = std::conditional_t<std::is_const_v<Element>,
-                                     const Number<std::remove_const_t<Element>>,
-                                     Number<std::remove_const_t<Element>>>;
+    using Value =
+        std::conditional_t<std::is_const_v<Element>, const Number<std::remove_const_t<Element>>,
+                           Number<std::remove_const_t<Element>>>;
     Value* data = nullptr;
     Index row_stride = 0, col_stride = 0;
 
     Elements() = default;
     template <class V>
-    requires std::convertible_to<V&, View<Element>> Elements(V&& source) {  // NOLINT(*-forwarding-reference-overload)
+    requires std::convertible_to<V&, View<Element>> Elements(
+        V&& source) {  // NOLINT(*-forwarding-reference-overload)
         const View<Element> view = source;
         data = numbers(view.data());
         row_stride = view.row_stride();

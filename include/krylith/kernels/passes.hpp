@@ -116,7 +116,9 @@ __global__ __launch_bounds__(block_threads) void reduce_kernel(Pass pass, Index 
 template <class Pass>
 void for_each_on_cuda(const Device& device, Index rows, Index columns, const Pass& pass) {
     const auto kernel = for_each_kernel<Pass>;
-    const Index blocks = std::min(ceil_div(rows, block_threads), 16 * resident_blocks(device, kernel));
+    const Index blocks =
+        std::min(ceil_div(rows, block_threads), (getenv("KNOB_FE") ? atoi(getenv("KNOB_FE")) : 16) *
+                                                    resident_blocks(device, kernel));
     for (Index first = 0; first < columns; first += max_grid_y) {
         launch(device, kernel, {blocks, std::min(max_grid_y, columns - first)}, pass, rows, first);
     }
@@ -126,13 +128,13 @@ template <class Pass>
 void reduce_on_cuda(const Space& space, Index columns, const Pass& pass) {
     const Device& device = space.device();
     const auto kernel = reduce_kernel<Pass>;
-    const Index blocks =
-        std::clamp<Index>(ceil_div(space.rows(), block_threads), 1, resident_blocks(device, kernel));
+    const Index blocks = std::clamp<Index>(ceil_div(space.rows(), block_threads), 1,
+                                           resident_blocks(device, kernel));
     const Index batch = std::min<Index>(ReductionScratch::ticket_count,
                                         ReductionScratch::bytes / sizeof(SumOf<Pass>) / blocks);
     for (Index first = 0; first < columns; first += batch) {
-        launch(device, kernel, {blocks, std::min(batch, columns - first)}, pass, space.rows(), first,
-               reduction_scratch(device));
+        launch(device, kernel, {blocks, std::min(batch, columns - first)}, pass, space.rows(),
+               first, reduction_scratch(device));
     }
 }
 #endif

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "cli/bench/contender.hpp"
+#include "cli/host_matrix.hpp"
+
+namespace krylith::cli {
+
+/// Eigen's own product on the host. `A` must outlive it.
+template <Scalar T>
+Contender<T> eigen_contender(const HostMatrix<T>& A, Op op);
+
+template <Scalar T>
+Contender<T> eigen_contender(const HostBlock<T>& A, Op op);
+
+}  // namespace krylith::cli

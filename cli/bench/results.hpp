@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+
+#include "cli/output.hpp"
+#include "cli/settings.hpp"
+
+namespace krylith::cli {
+
+struct Timing {
+    /// The median of the batches.
+    double microseconds;
+    /// The slowest batch less the fastest, over the median.
+    double spread;
+};
+
+/// `microseconds_of_batch` runs 7 times, after one run to warm up.
+Timing median_of_batches(const std::function<double()>& microseconds_of_batch);
+/// The time of one call of queued work, by the device's own clock.
+Timing time_calls(const Device& device, const std::function<void()>& call);
+/// The wall time of work, from an idle device to an idle device.
+double wall_seconds(const Device& device, const std::function<void()>& work);
+
+enum class Role { ours, baseline, other };
+
+struct Result {
+    std::string matrix, task, method;
+    Role role;
+    /// Missing for a method that does not apply or gave a wrong result, as `note` then says.
+    std::optional<Timing> timing{};
+    std::optional<double> flops{}, setup_seconds{};
+    /// What the format stores, and what a product must move: that and its vectors.
+    std::optional<Index> bytes{}, traffic{};
+    std::string note{};
+};
+
+inline constexpr const char* wrong_result = "WRONG RESULT";
+
+/// Collects a benchmark's rows, and prints them as the settings ask.
+class Results {
+public:
+    Results(const Settings& settings, const Device& device);
+
+    void announce(const std::string& activity) { status_->show(activity); }
+    void add(Result result) { results_.push_back(std::move(result)); }
+    /// Returns the exit status, which a wrong result makes a fault.
+    int print(const std::string& title);
+
+private:
+    const Result* best_baseline(const Result& result) const;
+    Record record_of(const Result& result, bool for_people) const;
+
+    const Settings& settings_;
+    std::string device_name_;
+    /// In bytes a second.
+    double read_bandwidth_;
+    double cache_bytes_;
+    std::vector<Result> results_;
+    std::optional<StatusLine> status_{std::in_place};
+};
+
+}  // namespace krylith::cli

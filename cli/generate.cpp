@@ -1,0 +1,82 @@
+#include "cli/generate.hpp"
+
+#include "cli/parallel.hpp"
+#include "cli/settings.hpp"
+
+namespace krylith::cli {
+namespace {
+
+template <Scalar T>
+void fill_row(int row, const int* columns, int count, bool general, T* values) {
+    double sum = 1e-4;
+    T* diagonal = nullptr;
+    for (int k = 0; k < count; ++k) {
+        if (columns[k] == row) {
+            diagonal = values + k;
+            continue;
+        }
+        const bool swapped = !general && columns[k] < row;
+        const int first = swapped ? columns[k] : row, second = swapped ? row : columns[k];
+        const double weight = 0.5 + hash(first, second);
+        sum += weight;
+        if constexpr (is_complex<T>) {
+            const T value(-std::polar(weight, hash(first, ~Index{second}) - 0.5));
+            values[k] = swapped ? std::conj(value) : value;
+        } else {
+            values[k] = static_cast<T>(-weight);
+        }
+    }
+    if (diagonal != nullptr) *diagonal = static_cast<Real<T>>(sum);
+}
+
+}  // namespace
+
+template <Scalar T>
+HostMatrix<T> generate_sparse(const Generator& generator) {
+    const RowSource source = pattern_of(generator);
+    HostMatrix<T> matrix(source.rows, source.rows);
+    int* offsets = matrix.outerIndexPtr();
+    std::vector<std::vector<int>> chunks(source.rows / parallel_chunk + 1);
+    parallel_chunks(source.rows, [&](Index first, Index last) {
+        std::vector<int> columns;
+        for (Index row = first; row < last; ++row) {
+            const std::size_t before = columns.size();
+            source.append_row(static_cast<int>(row), columns);
+            offsets[row + 1] = static_cast<int>(columns.size() - before);
+        }
+        chunks[first / parallel_chunk] = std::move(columns);
+    });
+    for (int row = 0; row < source.rows; ++row) {
+        if (__builtin_add_overflow(offsets[row], offsets[row + 1], offsets + row + 1)) {
+            detail::refuse(
+                "the generated matrix would have 2^31 entries or more; choose a smaller size");
+        }
+    }
+    matrix.resizeNonZeros(offsets[source.rows]);
+    parallel_chunks(source.rows, [&](Index first, Index last) {
+        const std::vector<int> columns = std::move(chunks[first / parallel_chunk]);
+        std::copy(columns.begin(), columns.end(), matrix.innerIndexPtr() + offsets[first]);
+        for (Index row = first; row < last; ++row) {
+            fill_row(static_cast<int>(row), matrix.innerIndexPtr() + offsets[row],
+                     offsets[row + 1] - offsets[row], generator.general,
+                     matrix.valuePtr() + offsets[row]);
+        }
+    });
+    return matrix;
+}
+
+template <Scalar T>
+HostBlock<T> hashed_block(Index rows, Index cols, Index seed) {
+    HostBlock<T> block(rows, cols);
+    auto* parts = reinterpret_cast<Real<T>*>(block.data());
+    parallel_for(block.size() * (is_complex<T> ? 2 : 1),
+                 [&](Index k) { parts[k] = static_cast<Real<T>>(hash(-5 - seed, k) - 0.5); });
+    return block;
+}
+
+#define KRYLITH_INSTANTIATE(T)                                \
+    template HostMatrix<T> generate_sparse(const Generator&); \
+    template HostBlock<T> hashed_block(Index, Index, Index);
+KRYLITH_CLI_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
+
+}  // namespace krylith::cli

@@ -1,0 +1,79 @@
+#include "cli/input.hpp"
+
+#include <fmt/core.h>
+
+#include <charconv>
+
+#include <krylith/eigen.hpp>
+
+#include "cli/generate.hpp"
+#include "cli/output.hpp"
+
+namespace krylith::cli {
+
+Device open_device(const std::string& name) {
+    if (name == "auto") return Device::best();
+    if (name == "host") return Device::host();
+    if (name == "cuda") return Device::cuda();
+    if (name.starts_with("cuda:")) {
+        int ordinal = 0;
+        const auto [end, error] =
+            std::from_chars(name.data() + 5, name.data() + name.size(), ordinal);
+        if (error == std::errc{} && end == name.data() + name.size()) return Device::cuda(ordinal);
+    }
+    detail::refuse("--device is '", name, "'; expected auto, host, cuda or cuda:N");
+}
+
+Input::Input(const std::string& name) : name_(name), generator_(Generator::parse(name)) {
+    if (!generator_) reader_.emplace(name);
+}
+
+bool Input::is_complex() const {
+    return reader_ && reader_->header().field == MarketHeader::Field::complex;
+}
+
+bool Input::is_dense() const {
+    return reader_ ? reader_->header().dense : generator_->kind == Generator::Kind::dense;
+}
+
+template <Scalar T>
+std::function<Matrix<T>()> Input::load(const Device& device, Format format) {
+    const auto deferred = [=]<class Data>(std::shared_ptr<Data> data) {
+        return [=] { return to_device(device, *data, format); };
+    };
+    StatusLine status;
+    if (reader_) {
+        return deferred(std::make_shared<MarketData<T>>(reader_->read<T>([&](double share) {
+            status.show(fmt::format("reading {}: {:.0f}%", name_, 100 * share));
+        })));
+    }
+    status.show("generating " + name_);
+    if (is_dense()) return deferred(std::make_shared<HostBlock<T>>(generate_dense<T>(*generator_)));
+    // Eigen 3.4's sparse matrix has no move constructor.
+    const auto matrix = std::make_shared<HostMatrix<T>>();
+    generate_sparse<T>(*generator_).swap(*matrix);
+    return deferred(matrix);
+}
+
+template <Scalar T>
+MultiVector<T> Input::vectors(const Device& device, Index rows, const char* why) {
+    const Matrix<T> block = load<T>(device, Format::dense)();
+    if (block.rows() != rows) {
+        detail::refuse(name_, " is ", block.rows(), " x ", block.cols(), "; expected ", rows,
+                       " rows, ", why);
+    }
+    return clone(DenseMatrix<T>(block).view());
+}
+
+template <Scalar T>
+MultiVector<T> hashed_vectors(const Device& device, Index rows, Index cols, Index seed) {
+    return to_multivector(device, hashed_block<T>(rows, cols, seed));
+}
+
+#define KRYLITH_INSTANTIATE(T)                                                 \
+    template std::function<Matrix<T>()> Input::load(const Device&, Format);    \
+    template MultiVector<T> Input::vectors(const Device&, Index, const char*); \
+    template MultiVector<T> hashed_vectors(const Device&, Index, Index, Index);
+KRYLITH_CLI_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
+
+}  // namespace krylith::cli

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "cli/patterns.hpp"
+#include "cli/settings.hpp"
+
+namespace krylith::cli {
+
+/// A matrix or a block of vectors that the command line names: a file, open, or a generator.
+class Input {
+public:
+    explicit Input(const std::string& name);
+
+    const std::string& name() const { return name_; }
+    const std::optional<Generator>& generator() const { return generator_; }
+    bool is_complex() const;
+    bool is_dense() const;
+
+    /// Reads or generates on the host, and returns the step that moves the result to the device.
+    template <Scalar T>
+    std::function<Matrix<T>()> load(const Device& device, Format format);
+
+    /// Refuses any other count of rows, and says that `why` wants this one.
+    template <Scalar T>
+    MultiVector<T> vectors(const Device& device, Index rows, const char* why);
+
+private:
+    std::string name_;
+    std::optional<Generator> generator_;
+    std::optional<MarketReader> reader_;
+};
+
+inline ScalarName choose_scalar(const Settings& settings, bool any_complex) {
+    return settings.scalar.value_or(any_complex ? ScalarName::complex128 : ScalarName::float64);
+}
+
+template <Scalar T>
+MultiVector<T> hashed_vectors(const Device& device, Index rows, Index cols, Index seed = 0);
+
+}  // namespace krylith::cli

@@ -1,0 +1,183 @@
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <iostream>
+#include <map>
+
+#include "cli/host_runtime.hpp"
+#include "cli/settings.hpp"
+#include "cli/solvers.hpp"
+
+namespace krylith::cli {
+namespace {
+
+constexpr const char* matrix_help =
+    "A Matrix Market file, gzipped or not, or a generator such as grid7:64 (grid7, grid27, block3, "
+    "mesh, rmat, dense; add :general, :permuted or :bordered)";
+
+template <class Target, class Value>
+void add_choice(CLI::App& command, const std::string& flag, Target& target,
+                const std::map<std::string, Value>& choices, const std::string& help) {
+    command
+        .add_option_function<std::string>(
+            flag, [&target, choices](const std::string& name) { target = choices.at(name); }, help)
+        ->check(CLI::IsMember(choices));
+}
+
+template <class Value>
+void add_optional(CLI::App& command, const std::string& flag, std::optional<Value>& target,
+                  const std::string& help) {
+    command.add_option_function<Value>(
+        flag, [&target](Value value) { target = value; }, help);
+}
+
+/// Reads the command line, and runs what it names.
+class Program {
+public:
+    Program() {
+        app_.require_subcommand(1);
+        app_.set_version_flag("--version", KRYLITH_VERSION);
+        add_plot(
+            add_matrix_command("info", "Describe a matrix and the format chosen for it", run_info),
+            "the sparsity pattern");
+        add_multiply();
+        add_solve();
+        add_bench();
+    }
+
+    int run(int argc, char** argv) {
+        try {
+            app_.parse(argc, argv);
+        } catch (const CLI::ParseError& error) {
+            return app_.exit(error) == 0 ? done : bad_input;
+        }
+        const HostRuntime runtime;
+        return action_(settings_);
+    }
+
+private:
+    using Action = int (*)(const Settings&);
+
+    CLI::App& add_command(CLI::App& parent, const char* name, const char* help, Action action) {
+        CLI::App& command = *parent.add_subcommand(name, help);
+        command.callback([this, action] { action_ = action; });
+        command.add_option("--device", settings_.device, "auto, host, cuda or cuda:N");
+        command.add_flag("--json", settings_.json, "Print the result as JSON");
+        add_choice<Format, Format>(command, "--format", settings_.format,
+                                   {{"auto", Format::automatic},
+                                    {"dense", Format::dense},
+                                    {"ell", Format::ell},
+                                    {"csr", Format::csr},
+                                    {"sliced", Format::sliced}},
+                                   "The matrix's format on the device");
+        return command;
+    }
+    CLI::App& add_matrix_command(const char* name, const char* help, Action action) {
+        CLI::App& command = add_command(app_, name, help, action);
+        command.add_option("MATRIX", settings_.matrix, matrix_help)->required();
+        add_scalar(command);
+        return command;
+    }
+    CLI::App& add_bench_command(CLI::App& bench, const char* name, const char* help,
+                                Action action) {
+        CLI::App& command = add_command(bench, name, help, action);
+        command.add_option("MATRIX", settings_.matrices, matrix_help);
+        command.add_flag("--csv", settings_.csv, "Print the table as CSV")->excludes("--json");
+        add_plot(command, "a bar chart");
+        return command;
+    }
+    void add_scalar(CLI::App& command) {
+        add_choice<std::optional<ScalarName>, ScalarName>(
+            command, "--scalar", settings_.scalar,
+            {{"float", ScalarName::float32},
+             {"double", ScalarName::float64},
+             {"complex-float", ScalarName::complex64},
+             {"complex-double", ScalarName::complex128}},
+            "By default double, or complex-double where a file is complex");
+    }
+    void add_op(CLI::App& command) {
+        add_choice<Op, Op>(command, "--op", settings_.op,
+                           {{"n", Op::none}, {"t", Op::transpose}, {"c", Op::adjoint}},
+                           "A, its transpose, or its conjugate transpose");
+    }
+    void add_plot(CLI::App& command, const std::string& what) {
+        command.add_option("--plot", settings_.plot, "Draw " + what + " into this SVG file");
+    }
+
+    void add_multiply() {
+        CLI::App& command = add_matrix_command("multiply", "Y = op(A) X", run_multiply);
+        command.add_option("--x", settings_.x, "The file that holds X")->required();
+        command.add_option("--out", settings_.out, "The file to write Y to")->required();
+        add_op(command);
+    }
+
+    void add_solve() {
+        CLI::App& command = add_matrix_command("solve", "Solve A X = B", run_solve);
+        command.add_option("--rhs", settings_.rhs,
+                           "B; by default A times ones, or a hashed vector for a generator");
+        command.add_option("--x0", settings_.x0, "The first guess; by default zero");
+        command.add_option("--out", settings_.out, "The file to write X to");
+        command.add_option("--solver", settings_.solver, "By default chosen from the matrix")
+            ->check(CLI::IsMember(solver_names()));
+        command.add_option("--precond", settings_.precond, "By default chosen from the matrix")
+            ->check(CLI::IsMember(preconditioner_names()));
+        add_optional(command, "--rtol", settings_.options.rtol,
+                     "Stop at |b - Ax| <= rtol |b|; by default 1e-8, or 1e-5 in float");
+        command.add_option("--atol", settings_.options.atol, "Stop at |b - Ax| <= atol");
+        add_optional(command, "--max-iters", settings_.options.max_iterations,
+                     "By default 10 x rows, at most 100000");
+        command.add_option("--restart", settings_.options.restart,
+                           "Iterations between the restarts of GMRES");
+        add_plot(command, "the residual history");
+    }
+
+    void add_bench() {
+        CLI::App& bench = *app_.add_subcommand("bench", "Time Krylith against the vendor's best");
+        bench.require_subcommand(1);
+        CLI::App& spmv =
+            add_bench_command(bench, "spmv", "Time products in each format", run_bench_spmv);
+        spmv.add_option("--columns", settings_.columns, "Column counts of X, such as 1,8")
+            ->delimiter(',')
+            ->allow_extra_args(false)
+            ->check(CLI::Range(1, 4096));
+        spmv.add_flag("--setup", settings_.setup,
+                      "Also time conversion, new values and the way from Eigen");
+        add_scalar(spmv);
+        add_op(spmv);
+        CLI::App& solve = add_bench_command(
+            bench, "solve", "Time an iteration against the textbook loop", run_bench_solve);
+        solve
+            .add_option("--solver", settings_.solvers,
+                        "Methods, such as cg,gmres; by default all three")
+            ->delimiter(',')
+            ->allow_extra_args(false)
+            ->check(CLI::IsMember({"cg", "bicgstab", "gmres"}));
+    }
+
+    CLI::App app_{"Sparse and dense matrices and Krylov solvers on the GPU", "krylith"};
+    Settings settings_;
+    Action action_ = nullptr;
+};
+
+}  // namespace
+}  // namespace krylith::cli
+
+int main(int argc, char** argv) {
+    using namespace krylith::cli;
+    const auto fail = [](const char* message, ExitStatus status) {
+        std::cerr << "krylith: " << message << '\n';
+        return status;
+    };
+    // A closed pipe then fails a write, as a full disk does, and gets a message.
+    std::signal(SIGPIPE, SIG_IGN);
+    try {
+        const int status = Program().run(argc, argv);
+        return std::cout.flush() ? status : fail("cannot write to standard output", bad_input);
+    } catch (const krylith::Error& error) {
+        return fail(error.what(),
+                    error.kind() == krylith::Error::Kind::bad_input ? bad_input : device_fault);
+    } catch (const std::bad_alloc&) {
+        return fail("out of memory on the host", device_fault);
+    } catch (const std::exception& error) {
+        return fail(error.what(), device_fault);
+    }
+}

@@ -1,0 +1,167 @@
+#include <fmt/core.h>
+
+#include <atomic>
+#include <condition_variable>
+#include <csignal>
+#include <iostream>
+#include <thread>
+
+#include "cli/input.hpp"
+#include "cli/output.hpp"
+#include "cli/plot/plots.hpp"
+#include "cli/solvers.hpp"
+
+namespace krylith::cli {
+namespace {
+
+std::atomic<bool> interrupted = false;
+
+/// Solves, while a second thread shows the progress and passes Ctrl-C on.
+template <Scalar T>
+Report solve_watched(const Solver<T>& solver, const View<const T>& b, const View<T>& x) {
+    const auto before = std::signal(SIGINT, [](int /*signal*/) { interrupted = true; });
+    const std::jthread watcher([&](const std::stop_token& finished) {
+        StatusLine status;
+        std::mutex mutex;
+        std::unique_lock lock(mutex);
+        std::condition_variable_any wake;
+        while (!wake.wait_for(lock, finished, std::chrono::milliseconds(100),
+                              [&] { return finished.stop_requested(); })) {
+            if (interrupted) solver.request_stop();
+            const Progress progress = solver.progress();
+            status.show(fmt::format("iteration {}, residual {:.2e}", progress.iterations,
+                                    progress.residual));
+        }
+    });
+    Report report = solver.solve(b, x);
+    std::signal(SIGINT, before);
+    return report;
+}
+
+struct Inputs {
+    Input matrix;
+    std::optional<Input> rhs, guess;
+
+    bool any_complex() const {
+        return matrix.is_complex() || (rhs && rhs->is_complex()) || (guess && guess->is_complex());
+    }
+};
+
+template <Scalar T>
+MultiVector<T> right_hand_side(Inputs& inputs, const Matrix<T>& A) {
+    if (inputs.rhs)
+        return inputs.rhs->vectors<T>(A.device(), A.rows(), "one for each row of the matrix");
+    // A generator's row sums are nearly an eigenvector, and far too easy.
+    if (inputs.matrix.generator()) return hashed_vectors<T>(A.device(), A.rows(), 1);
+    MultiVector<T> ones(A.device(), A.cols()), b(A.device(), A.rows());
+    fill(ones, 1);
+    A.apply(ones, b);
+    return b;
+}
+
+template <Scalar T>
+MultiVector<T> first_guess(Inputs& inputs, const Matrix<T>& A, Index columns) {
+    if (!inputs.guess) return {A.device(), A.cols(), columns};
+    MultiVector<T> guess =
+        inputs.guess->vectors<T>(A.device(), A.cols(), "one for each column of the matrix");
+    if (guess.cols() != columns) {
+        detail::refuse(inputs.guess->name(), " has ", guess.cols(), " columns; expected ", columns,
+                       ", as the right-hand side has");
+    }
+    return guess;
+}
+
+void print_report(const Settings& settings, const Record& record, const Report& report) {
+    std::vector<Record> columns;
+    for (const ColumnReport& column : report.columns) {
+        columns.push_back({{"status", to_string(column.status)},
+                           {"iterations", column.iterations},
+                           {"residual", column.residual}});
+    }
+    if (settings.json) return print_json(record, "columns", columns);
+    print_text(record);
+    if (columns.size() > 1) print_table(columns);
+}
+
+template <Scalar T>
+int solve(const Settings& settings, const Device& device, Inputs& inputs) {
+    auto move_to_device = inputs.matrix.load<T>(device, settings.format);
+    const Stopwatch conversion;
+    const Matrix<T> A = move_to_device();
+    const Choice choice = choose_recipes({settings.solver, settings.precond}, A);
+    double setup_seconds = conversion.seconds(), solve_seconds = 0;
+    move_to_device = nullptr;
+
+    const MultiVector<T> b = right_hand_side(inputs, A);
+    const MultiVector<T> guess = first_guess(inputs, A, b.cols());
+    SolveOptions options = settings.options;
+    options.history = !settings.plot.empty();
+
+    MultiVector<T> x(device, 0);
+    Report report;
+    const Recipe* used = nullptr;
+    for (const Recipe& recipe : choice.recipes) {
+        const Stopwatch setup;
+        const Solver<T> solver = make_solver(recipe, A, options);
+        MultiVector<T> attempt = clone(guess);
+        device.synchronize();
+        setup_seconds += setup.seconds();
+        const Stopwatch solving;
+        Report outcome = solve_watched<T>(solver, b, attempt);
+        solve_seconds += solving.seconds();
+
+        // A limit that the caller set is on all the work, so it earns no second attempt.
+        const bool last = outcome.converged() || outcome.status == Status::stopped ||
+                          &recipe == &choice.recipes.back() ||
+                          (outcome.status == Status::iteration_limit && options.max_iterations);
+        if (!last) {
+            std::cerr << fmt::format(
+                "krylith: {} with {} ended with {} at a residual of {:.2e}; trying another\n",
+                recipe.solver, recipe.precond, to_string(outcome.status), outcome.residual);
+        }
+        if (used == nullptr || outcome.converged() || outcome.status == Status::stopped ||
+            outcome.residual < report.residual || std::isnan(report.residual)) {
+            report = std::move(outcome);
+            x = std::move(attempt);
+            used = &recipe;
+        }
+        if (last) break;
+    }
+
+    if (!settings.out.empty()) write_vectors(settings.out, x);
+    if (options.history) {
+        plot_history(settings.plot,
+                     fmt::format("{}: {}, preconditioner {}", inputs.matrix.name(), used->solver,
+                                 used->precond),
+                     report);
+    }
+    print_report(settings,
+                 {{"matrix", inputs.matrix.name()},
+                  {"device", device.name()},
+                  {"scalar", scalar_name<T>()},
+                  {"format", to_string(A.format())},
+                  {"solver", used->solver},
+                  {"precond", used->precond},
+                  {"reason", choice.reason},
+                  {"status", to_string(report.status)},
+                  {"iterations", report.iterations},
+                  {"residual", report.residual},
+                  {"setup_seconds", setup_seconds},
+                  {"solve_seconds", solve_seconds}},
+                 report);
+    return report.converged() ? done : not_converged;
+}
+
+}  // namespace
+
+int run_solve(const Settings& settings) {
+    const Device device = open_device(settings.device);
+    const auto open = [](const std::string& name) {
+        return name.empty() ? std::nullopt : std::optional(Input(name));
+    };
+    Inputs inputs{Input(settings.matrix), open(settings.rhs), open(settings.x0)};
+    return with_scalar(choose_scalar(settings, inputs.any_complex()),
+                       [&]<Scalar T>() { return solve<T>(settings, device, inputs); });
+}
+
+}  // namespace krylith::cli
