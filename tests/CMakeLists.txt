@@ -1,0 +1,43 @@
+find_package(Catch2 REQUIRED)
+find_package(Eigen3 REQUIRED NO_MODULE)
+find_package(nlohmann_json REQUIRED)
+
+add_executable(krylith_tests
+  main.cpp
+  layout_test.cpp
+  support/files.cpp
+  support/oracle.cpp
+  device/device_test.cpp
+  vectors/algebra_test.cpp
+  vectors/view_test.cpp
+  formats/assembly_test.cpp
+  formats/eigen_test.cpp
+  formats/market_test.cpp
+  formats/product_test.cpp
+  formats/sliced_test.cpp
+  solvers/known_faults_test.cpp
+  solvers/krylov_test.cpp
+  solvers/public_matrices_test.cpp
+  cli/commands_test.cpp)
+krylith_portable_sources(krylith_tests device/passes_test.cpp)
+if(KRYLITH_WITH_CUDA)
+  target_sources(krylith_tests PRIVATE device/stream_test.cpp)
+  krylith_portable_sources(krylith_tests formats/huge_test.cpp)
+endif()
+
+target_compile_definitions(krylith_tests PRIVATE
+  KRYLITH_CATCH_VERSION=${Catch2_VERSION_MAJOR} KRYLITH_SOURCE="${PROJECT_SOURCE_DIR}")
+# The tests' time is in compiling them; only the oracle's loops are worth optimising.
+target_compile_options(krylith_tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
+set_source_files_properties(support/oracle.cpp PROPERTIES COMPILE_OPTIONS -O1)
+target_precompile_headers(krylith_tests PRIVATE
+  $<$<COMPILE_LANGUAGE:CXX>:${CMAKE_CURRENT_SOURCE_DIR}/support/oracle.hpp>)
+set_source_files_properties(main.cpp support/oracle.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+target_link_libraries(krylith_tests PRIVATE
+  krylith_host_runtime Catch2::Catch2 Eigen3::Eigen nlohmann_json::nlohmann_json)
+set_target_properties(krylith_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_dependencies(krylith_tests krylith_program)
+
+# Two halves, for two cores.
+add_test(NAME solvers COMMAND krylith_tests [solvers],[faults],[public])
+add_test(NAME others COMMAND krylith_tests ~[solvers]~[faults]~[public])

@@ -1,0 +1,30 @@
+# Sourced by the other scripts.
+set -euo pipefail
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+program_packages=(g++ cmake ninja-build libeigen3-dev libcli11-dev libfmt-dev nlohmann-json3-dev zlib1g-dev)
+
+# Installs those of the named packages that are missing. Other systems must have them already.
+install_packages() {
+    command -v apt-get >/dev/null || return 0
+    local missing=() as_root=() package
+    for package in "$@"; do
+        [[ $(dpkg-query -W -f '${Status}' "$package" 2>/dev/null) == *"ok installed"* ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]} > 0)) || return 0
+    echo "Installing ${missing[*]}" >&2
+    ((EUID == 0)) || as_root=(sudo)
+    "${as_root[@]}" apt-get update -qq >&2
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+# configure FOLDER [CMake flags]
+configure() {
+    cmake -S "$root" -B "$1" -G Ninja "${@:2}"
+}
+
+# build FOLDER [targets]
+build() {
+    ninja -C "$1" -j "$(nproc)" "${@:2}"
+}

@@ -1,0 +1,87 @@
+#include <chrono>
+#include <thread>
+
+#include <krylith/cuda.hpp>
+
+#include "tests/support/oracle.hpp"
+
+namespace krylith::test {
+namespace {
+
+using cuda::check;
+
+std::shared_ptr<CUstream_st> make_stream() {
+    cudaStream_t stream = nullptr;
+    check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "cudaStreamCreate");
+    return {stream, cudaStreamDestroy};
+}
+
+void keep_busy(cudaStream_t stream) {
+    const auto sleep = [](void*) { std::this_thread::sleep_for(std::chrono::milliseconds(30)); };
+    check(cudaLaunchHostFunc(stream, sleep, nullptr), "cudaLaunchHostFunc");
+}
+
+TEST_CASE("all work runs on the caller's stream, in order with the caller's own", "[device]") {
+    if (Device::cuda_count() == 0) SKIP("there is no GPU");
+    constexpr Index order = 1 << 20;
+    const Sparse host = tridiagonal(order, -1, 4, -1);
+    const Dense ones = Dense::Ones(order, 1);
+    const auto stream = make_stream();
+    for (cudaStream_t chosen : {stream.get(), cudaStreamLegacy, cudaStreamPerThread}) {
+        const Device device = Device::cuda(0, chosen);
+        CHECK(cuda::stream(device) == chosen);
+        for (const Format format : {Format::sliced, Format::csr, Format::ell}) {
+            keep_busy(chosen);
+            const Matrix<double> A = put<double>(device, host, format);
+            const MultiVector<double> source = put<double>(device, ones);
+            MultiVector<double> x(device, order), y(device, order);
+            keep_busy(chosen);
+            check(cudaMemcpyAsync(x.data(), source.data(), order * sizeof(double),
+                                  cudaMemcpyDefault, chosen),
+                  "cudaMemcpyAsync");
+            A.apply(x, y);
+            CHECK(distance(get(y), times(host, ones)) == 0);
+
+            keep_busy(chosen);
+            fill(x, 0);
+            CHECK(Cg(A).solve(y, x).converged());
+            CHECK(distance(get(x), ones) < 1e-4);
+        }
+    }
+}
+
+TEST_CASE("a GPU uses the caller's allocator, and the caller's memory in place", "[device]") {
+    if (Device::cuda_count() == 0) SKIP("there is no GPU");
+    struct Counting final : Allocator {
+        std::size_t held = 0;
+        void* allocate(std::size_t bytes, CudaStream stream) override {
+            void* memory = nullptr;
+            check(cudaMallocAsync(&memory, bytes, stream), "cudaMallocAsync");
+            held += bytes;
+            return memory;
+        }
+        void deallocate(void* memory, std::size_t bytes, CudaStream stream) noexcept override {
+            held -= bytes;
+            cudaFreeAsync(memory, stream);
+        }
+    };
+    const auto stream = make_stream();
+    const auto allocator = std::make_shared<Counting>();
+    double* own = nullptr;
+    check(cudaMallocManaged(reinterpret_cast<void**>(&own), 3 * sizeof(double)),
+          "cudaMallocManaged");
+    const std::shared_ptr<double> owner(own, cudaFree);
+    {
+        const Device device = Device::cuda(0, stream.get(), allocator);
+        const std::size_t before = allocator->held;
+        const Matrix<double> A = put<double>(device, tridiagonal(3, -1, 4, -1));
+        CHECK(allocator->held - before == A.stored_bytes());
+        A.apply(put<double>(device, column({1, 2, 3})), View<double>(device, own, 3));
+        device.synchronize();
+    }
+    CHECK(std::vector<double>(own, own + 3) == std::vector<double>{2, 4, 10});
+    CHECK(allocator->held == 0);
+}
+
+}  // namespace
+}  // namespace krylith::test

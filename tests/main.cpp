@@ -1,0 +1,18 @@
+#if KRYLITH_CATCH_VERSION == 2
+#define CATCH_CONFIG_RUNNER
+#include <catch2/catch.hpp>
+#else
+#include <catch2/catch_session.hpp>
+#endif
+
+#include <iostream>
+
+#include <krylith/device.hpp>
+
+#include "cli/host_runtime.hpp"
+
+int main(int argc, char** argv) {  // NOLINT(*-exception-escape)
+    const krylith::cli::HostRuntime runtime;
+    if (krylith::Device::cuda_count() == 0) std::cout << "No GPU: testing on the host alone.\n";
+    return Catch::Session().run(argc, argv);
+}

@@ -1,0 +1,139 @@
+#include "tests/support/methods.hpp"
+#include "tests/support/oracle.hpp"
+
+// Kinds of fault that users of other libraries have met, in every method and format.
+namespace krylith::test {
+namespace {
+
+/// With u = (1, 2, 3, 4), the tridiagonal (-1, 4, -1) gives c.
+const Dense u = column({1, 2, 3, 4}), c = column({2, 4, 6, 13});
+
+struct Solved {
+    Report report;
+    Dense x;
+};
+
+Solved solve(const Device& device, const Solver<double>& solver, const Dense& b,
+             const Dense& guess) {
+    auto x = put<double>(device, guess);
+    Report report = solver.solve(put<double>(device, b), x);
+    return {std::move(report), get(x)};
+}
+
+void for_each_pairing(
+    const Device& device, const Sparse& host,
+    const std::function<void(const NamedMethod<double>&, const Matrix<double>&)>& test) {
+    for (const auto& method : methods<double>()) {
+        for (const Format format : formats) {
+            CAPTURE(method.name, to_string(format));
+            test(method, put<double>(device, host, format));
+        }
+    }
+}
+
+TEST_CASE("with nothing to solve, no step is taken", "[faults]") {
+    ON_EVERY_DEVICE;
+    const Dense zero = Dense::Zero(4, 1);
+    for_each_pairing(device, tridiagonal(4, -1, 4, -1), [&](const auto& method, const auto& A) {
+        for (const auto& [b, guess, expected] :
+             {std::tuple(c, u, u), {zero, zero, zero}, {zero, Dense::Ones(4, 1), zero}}) {
+            const Solved solved = solve(device, method.make(A, {}, {}), b, guess);
+            CHECK(solved.report.converged());
+            CHECK(solved.report.iterations == 0);
+            CHECK(solved.report.residual == 0);
+            CHECK(distance(solved.x, expected) == 0);
+        }
+    });
+    for_each_pairing(device, Sparse(0, 0), [&](const auto& method, const auto& A) {
+        CHECK(solve(device, method.make(A, {}, {}), Dense(0, 1), Dense(0, 1)).report.converged());
+    });
+}
+
+TEST_CASE("the scale of b makes no difference", "[faults]") {
+    ON_EVERY_DEVICE;
+    for_each_pairing(device, tridiagonal(4, -1, 4, -1), [&](const auto& method, const auto& A) {
+        for (const double scale : {1e-20, 1e-170, 1e170}) {
+            const Solved solved =
+                solve(device, method.make(A, {}, {.rtol = 1e-10}), scale * c, Dense::Zero(4, 1));
+            CHECK(solved.report.converged());
+            CHECK(distance(solved.x * (1 / scale), u) < 1e-8);
+        }
+    });
+}
+
+TEST_CASE("a singular system without a solution ends with a cause and a finite x", "[faults]") {
+    ON_EVERY_DEVICE;
+    const Sparse host = sparse(dense({{1, 2, 0}, {2, 4, 0}, {0, 0, 3}}));
+    for_each_pairing(device, host, [&](const auto& method, const auto& A) {
+        const Solved solved =
+            solve(device, method.make(A, {}, {}), column({1, 0, 3}), Dense::Zero(3, 1));
+        CHECK_FALSE(solved.report.converged());
+        CHECK(solved.x.allFinite());
+        CHECK(solved.report.residual >= 0.2828);
+        if (std::string(method.name).ends_with("res")) CHECK(solved.report.residual <= 1);
+    });
+}
+
+TEST_CASE("a missing diagonal entry stops Jacobi, with its row, and not GMRES", "[faults]") {
+    ON_EVERY_DEVICE;
+    Sparse host = sparse(dense({{2, 1, 0}, {1, 0, 3}, {0, 3, 4}}));
+    if (GENERATE(false, true)) host.insert(1, 1) = 0;
+    host.makeCompressed();
+    for_each_pairing(device, host, [&](const auto& method, const auto& A) {
+        CHECK_REFUSED("row 1", jacobi(A));
+        if (method.needs_definite) return;
+        const Solved solved =
+            solve(device, method.make(A, {}, {}), column({4, 10, 18}), Dense::Zero(3, 1));
+        CHECK(distance(solved.x, column({1, 2, 3})) < 1e-6);
+    });
+}
+
+TEST_CASE("complex GMRES conjugates the right side", "[faults]") {
+    ON_EVERY_DEVICE;
+    const Sparse host =
+        sparse(dense({{{2, 1}, 1, 0}, {{0, -1}, 3, {1, -1}}, {0, {0, 2}, {4, -1}}}));
+    for (const Format format : formats) {
+        MultiVector<Complex> x(device, 3);
+        const Report report = Gmres(put<Complex>(device, host, format), {.rtol = 1e-12})
+                                  .solve(put<Complex>(device, column({{2, 2}, 0, {1, -5}})), x);
+        CHECK(report.iterations == 3);
+        CHECK(distance(get(x), column({1, {0, 1}, {1, -1}})) < 1e-12);
+    }
+}
+
+TEST_CASE("each column is judged against its own right-hand side", "[faults]") {
+    ON_EVERY_DEVICE;
+    Dense b(4, 4), guess = Dense::Zero(4, 4);
+    b << Dense::Zero(4, 1), c, 1e-12 * column({3, 2, 2, 3}), column({4, -1, 0, 0});
+    guess(0, 3) = 1;
+    for_each_pairing(device, tridiagonal(4, -1, 4, -1), [&](const auto& method, const auto& A) {
+        const Solved solved = solve(device, method.make(A, {}, {}), b, guess);
+        CHECK(solved.report.converged());
+        CHECK(distance(solved.x.col(1), u) < 1e-7);
+        CHECK(distance(solved.x.col(2) * 1e12, Dense::Ones(4, 1)) < 1e-7);
+        for (const Index j : {0, 3}) {
+            CHECK(distance(solved.x.col(j), guess.col(j)) == 0);
+            CHECK(solved.report.columns[j].iterations == 0);
+        }
+    });
+}
+
+TEST_CASE("new values reach a solver at once, and its preconditioner on refresh", "[faults]") {
+    ON_EVERY_DEVICE;
+    const Dense zero = Dense::Zero(4, 1), b = column({8, 16, 24, 37});
+    for_each_pairing(device, tridiagonal(4, -1, 4, -1), [&](const auto& method, const auto& A) {
+        const Operator<double> M = jacobi(A);
+        const Solver<double> solver = method.make(A, M, {});
+        CHECK(distance(solve(device, solver, c, zero).x, u) < 1e-7);
+        A.set_values(values_of<double>(tridiagonal(4, -1, 10, -1)));
+        CHECK(distance(solve(device, solver, b, zero).x, u) < 1e-7);
+        CHECK(distance(product(M, u), u / 4) == 0);
+        M.refresh();
+        CHECK(distance(product(M, u), u / 10) < 1e-15);
+        CHECK(solve(device, solver, b, zero).report.iterations ==
+              solve(device, method.make(A, jacobi(A), {}), b, zero).report.iterations);
+    });
+}
+
+}  // namespace
+}  // namespace krylith::test

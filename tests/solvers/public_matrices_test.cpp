@@ -1,0 +1,51 @@
+#include "tests/support/files.hpp"
+#include "tests/support/methods.hpp"
+#include "tests/support/oracle.hpp"
+
+namespace krylith::test {
+namespace {
+
+template <Scalar T>
+void check_against_index(const Device& device, const PublicFile& file) {
+    const Matrix<T> A = read_matrix<T>(device, file.path);
+    const Sparse host = get(A);
+    const Dense b = times(host, Dense::Ones(A.cols(), 1));
+    const auto check = [&](const auto make, const char* name) {
+        if (file.facts.at(name) == "-") return;
+        const double expected = file.figure(name);
+        MultiVector<T> x(device, A.cols());
+        // Where SciPy fails, a shorter run is enough to show that no false claim is made.
+        const Report report = make(A, jacobi(A), {.max_iterations = expected > 0 ? 20'000 : 1000})
+                                  .solve(put<T>(device, b), x);
+        const double residual = relative_residual(host, b, get(x));
+        CAPTURE(name, expected, to_string(report.status), report.iterations, residual);
+        if (report.converged()) CHECK(residual <= 1e-8);
+        const bool erratic = name == std::string("bicgstab") &&
+                             file.facts.at("note").find("fails") != std::string::npos;
+        if (expected > 0 && !erratic) CHECK(report.converged());
+        if (expected > 0 && name == std::string("cg")) {
+            CHECK(std::abs(static_cast<double>(report.iterations) - expected) <=
+                  0.1 * expected + 2);
+        }
+    };
+    check(make_method<Cg, T>, "cg");
+    check(make_method<Bicgstab, T>, "bicgstab");
+    check(make_method<Gmres, T>, "gmres30");
+}
+
+TEST_CASE("with Jacobi, each method converges where SciPy's does, and never falsely", "[public]") {
+    ON_EVERY_DEVICE;
+    const auto files = public_files("matrices");
+    if (files.empty()) SKIP(no_public_files);
+    for (const PublicFile& file : files) {
+        CAPTURE(file.path);
+        if (file.facts.at("field") == "complex") {
+            check_against_index<Complex>(device, file);
+        } else {
+            check_against_index<double>(device, file);
+        }
+    }
+}
+
+}  // namespace
+}  // namespace krylith::test
