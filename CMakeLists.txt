@@ -26,9 +26,10 @@ find_package(Eigen3 QUIET NO_MODULE)
 message(STATUS "Krylith: CUDA ${KRYLITH_WITH_CUDA}, Kokkos ${KRYLITH_WITH_KOKKOS}")
 
 # Adds sources whose passes run on both devices: nvcc compiles them, or g++ where there is no CUDA.
+# KRYLITH_LINT lists them as C++, for clang-tidy.
 function(krylith_portable_sources target)
   target_sources(${target} PRIVATE ${ARGN})
-  if(KRYLITH_WITH_CUDA)
+  if(KRYLITH_WITH_CUDA AND NOT KRYLITH_LINT)
     set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CUDA)
   endif()
 endfunction()
@@ -63,6 +64,7 @@ krylith_portable_sources(krylith
   formats/sliced/decode.cpp
   formats/sliced/encode.cpp
   formats/sliced/fold.cpp
+  formats/sliced/popularity.cpp
   formats/sliced/share.cpp
   formats/sliced/values.cpp
   solvers/krylov/bicgstab.cpp

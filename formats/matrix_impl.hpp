@@ -4,6 +4,7 @@
 
 #include "formats/assemble.hpp"
 #include "formats/pattern.hpp"
+#include "formats/relaxation.hpp"
 
 namespace krylith::detail {
 
@@ -29,6 +30,11 @@ public:
         require_same_pattern(*pattern(), *source.pattern);
         store_values(source.values.data());
     }
+
+    /// `relax` may be called, once products with that many columns are prepared.
+    virtual bool fuses_relaxation() const { return false; }
+    virtual void relax(const Relaxation<T>& /*relaxation*/, const View<const T>& /*x*/,
+                       const View<T>& /*y*/) {}
 
     bool replayable() const final { return true; }
     std::size_t stored_bytes() const final { return format_bytes() + input_order.bytes(); }

@@ -61,7 +61,7 @@ public:
         const DenseMatrix<T> dense = to_device(device_, host);
         for (const Index columns : column_counts()) {
             std::vector<Contender<T>> contenders{
-                ours(Format::dense, Role::ours, [&]() -> Matrix<T> { return dense; })};
+                ours(Format::dense, Role::ours, [&] { return Matrix<T>(dense); })};
             if (!device_.is_cuda()) {
                 contenders.push_back(eigen_contender(host, settings_.op));
             } else if constexpr (with_cuda) {

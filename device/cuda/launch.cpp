@@ -55,7 +55,6 @@ void CudaBackend::launch(const void* kernel, Grid grid, void** arguments) {
     config.stream = stream();
     config.attrs = &overlap;
     config.numAttrs = facts(kernel).awaits_earlier_kernels && may_overlap_earlier_work() ? 1 : 0;
-    if (getenv("KNOB_NOPDL")) config.numAttrs = 0;  // KNOB
     check(cudaLaunchKernelExC(&config, kernel, arguments), "a kernel launch");
 }
 

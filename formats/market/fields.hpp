@@ -86,7 +86,7 @@ private:
             spelled[mark] = 'e';
         } else if (mark != std::string::npos && spelled.size() - mark == 4 &&
                    spelled.find('.') < mark) {
-            spelled.insert(mark, "e");
+            spelled.insert(mark, 1, 'e');
         }
         R value = 0;
         const std::errc error = parse(spelled, value);

@@ -10,10 +10,6 @@ using namespace kernels;
 namespace {
 
 constexpr int block_warps = block_threads / warp_lanes;
-int knob(const char* name, int fallback) {
-    const char* v = getenv(name);
-    return v ? atoi(v) : fallback;
-}  // KNOB
 
 /// Which warp takes which piece or slice. A group is one of either for each warp of a block.
 struct Schedule {
@@ -34,12 +30,12 @@ struct Schedule {
     }
 };
 
-template <class T, int Columns, int Batch, int MinBlocks, bool WithDot, int Mode>
+template <class T, int Columns, int Batch, int MinBlocks, Ending End>
 __global__ __launch_bounds__(block_threads, MinBlocks) void sliced_kernel(
     const __grid_constant__ SlicedProduct<T> product, Schedule schedule, Wide<T>* block_dots,
     unsigned* ticket) {
     await_earlier_kernels();
-    WarpProduct<T, Columns, Batch, WithDot, Mode> warp(product);
+    WarpProduct<T, Columns, Batch, End> warp(product);
     const int own = threadIdx.x / warp_lanes;
     int group = blockIdx.x * schedule.block_step;
 #pragma unroll 1
@@ -53,12 +49,11 @@ __global__ __launch_bounds__(block_threads, MinBlocks) void sliced_kernel(
         }
         const int s = (group - before) * block_warps + own;
         if (s < schedule.slices - schedule.lookahead) {
-            asm volatile(
-                "prefetch.global.L2 [%0];" ::"l"(product.index.slices + (s + schedule.lookahead)));
+            prefetch(product.index.slices + (s + schedule.lookahead));
         }
         if (s < schedule.slices) warp.multiply_slice(s);
     }
-    if constexpr (WithDot) {
+    if constexpr (End == Ending::dot) {
         if (schedule.totals_dot) {
             if (grid_sum(warp.dot, block_dots, ticket)) *product.dot = Number<T>(warp.dot);
         } else {
@@ -94,10 +89,9 @@ Schedule plan(const SlicedIndex& index, int columns, bool with_dot, Index reside
     // Blocks that start in order keep the rows in flight close together, and so x and mirrored
     // values in the cache. Short slices go several to a warp, to make up for a block's start.
     const bool light = columns == 1 && index.entries < 12 * index.rows;
-    Index rounds = light ? (with_dot ? knob("KNOB_RD", 4) : knob("KNOB_R", 2)) : knob("KNOB_RH", 1);
+    Index rounds = light ? (with_dot ? 4 : 2) : 1;
     if (with_dot) rounds = std::max(rounds, ceil_div(groups, max_dot_blocks));
-    const bool one_wave =
-        groups <= resident * (light && piece_groups == 0 ? knob("KNOB_W", 16) : 1);
+    const bool one_wave = groups <= resident * (light && piece_groups == 0 ? 16 : 1);
     if (one_wave) rounds = ceil_div(groups, resident);
     schedule.rounds = static_cast<int>(rounds);
     schedule.block_step = one_wave ? 1 : schedule.rounds;
@@ -108,33 +102,21 @@ Schedule plan(const SlicedIndex& index, int columns, bool with_dot, Index reside
     return schedule;
 }
 
-template <class T, int Columns, int Batch, int MinBlocks, bool WithDot = false, int Mode = 0>
+template <class T, int Columns, int Batch, int MinBlocks, Ending End = Ending::blend>
 void launch_sliced(const SlicedIndex& index, const SlicedProduct<T>& product) {
     const Device& device = index.device();
-    const auto kernel = sliced_kernel<T, Columns, Batch, MinBlocks, WithDot, Mode>;
-    const Schedule schedule = plan(index, Columns, WithDot, resident_blocks(device, kernel));
+    const auto kernel = sliced_kernel<T, Columns, Batch, MinBlocks, End>;
+    const Schedule schedule =
+        plan(index, Columns, End == Ending::dot, resident_blocks(device, kernel));
     const Index blocks = ceil_div(schedule.groups, schedule.rounds);
     const ReductionScratch scratch = reduction_scratch(device);
     auto* block_dots =
         reinterpret_cast<Wide<T>*>(static_cast<char*>(scratch.partials) + dot_offset);
     launch(device, kernel, {blocks, ceil_div(product.columns, Columns)}, product, schedule,
            block_dots, scratch.tickets);
-    if (WithDot && !schedule.totals_dot)
+    if (End == Ending::dot && !schedule.totals_dot)
         reduce(Space(device, blocks), 1, TotalDot<T>{block_dots, product.dot});
 }
-
-template <class T>
-struct PackRows {
-    Elements<const T> x;
-    int columns;
-    Number<T>* packed;
-
-    KRYLITH_FUNCTION void operator()(Index k) const {
-        const Index row = k / columns_per_pass;
-        const int column = static_cast<int>(k % columns_per_pass);
-        if (column < columns) packed[row * columns + column] = x(row, column);
-    }
-};
 
 }  // namespace
 
@@ -145,40 +127,32 @@ void multiply_sliced_on_cuda(const SlicedIndex& index, SlicedProduct<T> product)
                "; expected less than 2 GiB");
     }
     constexpr int shrink = sizeof(T) == 16 ? 2 : 1;
-    if constexpr (std::is_same_v<T, double>) {  // KNOB
-        const int v = knob("KNOB_V", 0);
-        if (product.dot == nullptr && product.columns == 1) {
-            if (v == 1) return launch_sliced<T, 1, 4, 6>(index, product);
-            if (v == 2) return launch_sliced<T, 1, 4, 6, false, 1>(index, product);
-            if (v == 3) return launch_sliced<T, 1, 4, 6, false, 2>(index, product);
-            if (v == 4) return launch_sliced<T, 1, 8, 4, false, 1>(index, product);
-            if (v == 5) return launch_sliced<T, 1, 2, 8, false, 1>(index, product);
-            if (v == 6) return launch_sliced<T, 1, 4, 5, false, 1>(index, product);
-        }
-    }  // END
-    if (product.dot != nullptr) return launch_sliced<T, 1, 8 / shrink, 4, true>(index, product);
-    if (product.columns == 1) return launch_sliced<T, 1, 8 / shrink, 4>(index, product);
-    if (product.columns <= 4) return launch_sliced<T, 4, 4 / shrink, 3>(index, product);
+    const bool relaxes = product.relaxation.wanted();
+    if (product.columns == 1) {
+        constexpr int batch = 8 / shrink;
+        if (relaxes) return launch_sliced<T, 1, batch, 4, Ending::relax>(index, product);
+        if (product.dot != nullptr)
+            return launch_sliced<T, 1, batch, 4, Ending::dot>(index, product);
+        return launch_sliced<T, 1, batch, 4>(index, product);
+    }
+    if (product.columns <= 4 && !relaxes) return launch_sliced<T, 4, 4 / shrink, 3>(index, product);
 
     // The sums of a row's pieces have room for one pass.
     const Index per_launch = columns_per_pass * (index.census.split_rows > 0 ? 1 : max_grid_y);
     for (Index left = product.columns; left > 0; left -= per_launch) {
         product.columns = std::min(left, per_launch);
-        launch_sliced<T, columns_per_pass, 2 / shrink, 4 - shrink>(index, product);
-        product.x.data += per_launch * product.x.col_stride;
-        product.y.data += per_launch * product.y.col_stride;
+        if (relaxes) {
+            launch_sliced<T, columns_per_pass, 2 / shrink, 4 - shrink, Ending::relax>(index,
+                                                                                      product);
+        } else {
+            launch_sliced<T, columns_per_pass, 2 / shrink, 4 - shrink>(index, product);
+        }
+        product.skip_columns(per_launch);
     }
 }
 
-template <Scalar T>
-void pack_rows_on_cuda(const View<const T>& x, const View<T>& packed) {
-    for_each(x.device(), x.rows() * columns_per_pass,
-             PackRows<T>{x, static_cast<int>(x.cols()), numbers(packed.data())});
-}
-
-#define KRYLITH_INSTANTIATE(T)                                                   \
-    template void multiply_sliced_on_cuda(const SlicedIndex&, SlicedProduct<T>); \
-    template void pack_rows_on_cuda(const View<const T>&, const View<T>&);
+#define KRYLITH_INSTANTIATE(T) \
+    template void multiply_sliced_on_cuda(const SlicedIndex&, SlicedProduct<T>);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 
 }  // namespace krylith::detail

@@ -72,7 +72,8 @@ struct ReadLongColumns {
         const Piece piece = index.pieces[p];
         const Index target = pattern.offsets[piece.row] + piece.skipped();
         spread_over_lanes(piece.length, [&](int k) {
-            pattern.columns.set(target + k, index.long_columns[piece.first_entry + k]);
+            pattern.columns.set(target + k,
+                                index.original(index.long_columns[piece.first_entry + k]));
         });
     }
 };

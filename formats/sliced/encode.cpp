@@ -8,8 +8,6 @@ using namespace kernels;
 
 namespace {
 
-/// A row that reaches farther from the diagonal is stored as a long one, with whole columns.
-constexpr Index max_distance = (Index{1} << 30) - 1;
 /// What a warp spends on a long row beyond its entries, in the time of one step.
 constexpr int long_row_overhead = 8;
 constexpr int least_step_limit = 32;
@@ -72,7 +70,6 @@ struct Shares {
 struct PlanSlice {
     PatternView pattern;
     int step_limit;
-    int long_row_overhead;  // KNOB
     Slice* slices;
     Shares shares;
 
@@ -92,10 +89,7 @@ struct PlanSlice {
         const int shortest = lanes_min([&](int lane) { return capped_length(first_row + lane); });
         if (longest <= step_limit && longest - shortest <= long_row_overhead && shortest > 0)
             return longest;
-        // A few rows that tower over the rest leave most lanes idle: such a slice stays short.
-        const std::uint32_t tall =
-            lanes_where([&](int lane) { return 4 * capped_length(first_row + lane) >= longest; });
-        const int limit = count_lanes(tall) < warp_lanes / 2 ? least_step_limit : step_limit;
+        const int limit = step_limit;
         constexpr int widths = max_steps + 1;
         const int best = lanes_min([&](int lane) {
             const int own = capped_length(first_row + lane), width = own > limit ? 0 : own;
@@ -257,10 +251,8 @@ Array<Piece> sorted_by_length(const Array<Piece>& pieces) {
     return sorted;
 }
 
-}  // namespace
-
-SlicedIndex SlicedIndex::encode(const Pattern& pattern) {
-    const Device& device = pattern.device();
+/// A row's columns need not be sorted, if no two can be `max_distance` apart.
+SlicedIndex encode_rows(const Device& device, const PatternView& pattern, Index entries) {
     const Index count = ceil_div(pattern.rows, warp_lanes);
     Array<Slice> slices(device, count);
     Array<Index> values(device, count + 1), words(device, count + 1);
@@ -270,25 +262,37 @@ SlicedIndex SlicedIndex::encode(const Pattern& pattern) {
     // Few slices cannot fill a GPU, and then a warp for each longer row finishes sooner.
     const auto step_limit =
         static_cast<int>(std::clamp<Index>(count / 8, least_step_limit, max_steps));
-    for_each_warp(device, count,
-                  PlanSlice{pattern.view(), step_limit,
-                            getenv("KNOB_OV") ? atoi(getenv("KNOB_OV")) : long_row_overhead,
-                            slices.data(), shares});
+    for_each_warp(device, count, PlanSlice{pattern, step_limit, slices.data(), shares});
 
     SlicedIndex index{
         pattern.rows,
         pattern.cols,
-        pattern.entries(),
+        entries,
         counts_to_offsets(values),
         std::move(slices),
         Array<Step>(device, counts_to_offsets(words)),
         Array<Piece>(device, counts_to_offsets(pieces)),
-        IndexArray(device, counts_to_offsets(long_entries), needs_wide_indices(pattern.cols))};
+        IndexArray(device, counts_to_offsets(long_entries), needs_wide_indices(pattern.cols)),
+        Array<int>(device)};
     index.words.clear();
-    for_each_warp(device, count, WriteSlice{pattern.view(), index.view(), shares});
-    for_each_warp(device, index.pieces.size(), WriteLongColumns{pattern.view(), index.view()});
-    if (device.is_cuda() && !getenv("KNOB_NOSORT")) index.pieces = sorted_by_length(index.pieces);
+    for_each_warp(device, count, WriteSlice{pattern, index.view(), shares});
+    for_each_warp(device, index.pieces.size(), WriteLongColumns{pattern, index.view()});
+    if (device.is_cuda()) index.pieces = sorted_by_length(index.pieces);
     index.take_census();
+    return index;
+}
+
+}  // namespace
+
+SlicedIndex SlicedIndex::encode(const Pattern& pattern) {
+    SlicedIndex index = encode_rows(pattern.device(), pattern.view(), pattern.entries());
+    if (!index.is_scattered()) return index;
+    if (auto renumbering = renumber_by_popularity(pattern)) {
+        PatternView renumbered = pattern.view();
+        renumbered.columns = renumbering->columns.pointer();
+        index = encode_rows(pattern.device(), renumbered, pattern.entries());
+        index.originals = std::move(renumbering->originals);
+    }
     return index;
 }
 

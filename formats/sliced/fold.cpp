@@ -157,6 +157,7 @@ template <Scalar T>
 void fold_symmetric_part(SlicedStorage<T>& storage) {
     SlicedIndex& index = storage.index;
     if (index.census.entries(Encoding::diagonals) * least_gain <= index.entries) return;
+    if (index.is_renumbered()) return;
     const Device device = index.device();
     const SlicedView plain = index.view();
     Array<Slice> slices(device, plain.slice_count);

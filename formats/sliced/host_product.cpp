@@ -4,6 +4,13 @@
 #include "device/build.hpp"
 #include "formats/sliced/product.hpp"
 
+// The loader picks the clone that the CPU can run.
+#if defined(__x86_64__) && !defined(__clang__)
+#define KRYLITH_CPU_CLONES [[gnu::flatten, gnu::target_clones("arch=x86-64-v3", "default")]]
+#else
+#define KRYLITH_CPU_CLONES
+#endif
+
 namespace krylith::detail {
 
 using namespace kernels;
@@ -20,6 +27,8 @@ void prefetch_step(const Item* items) {
     for (std::size_t line = 0; line < warp_lanes * sizeof(Item); line += 64)
         __builtin_prefetch(ahead + line);
 }
+
+Index lowest_lane(std::uint64_t lanes) { return __builtin_ctzll(lanes); }
 
 /// One column of a product. `Contiguous` x lets the compiler use vector instructions.
 template <class T, bool Contiguous>
@@ -45,12 +54,12 @@ public:
         } else {
             add_jagged<std::int32_t>(slice, first_row, sums);
         }
-        const Blend<T> blend = product_.blend;
         const int count = static_cast<int>(std::min<Index>(warp_lanes, index_.rows - first_row));
-        for (int lane = 0; lane < count; ++lane) {
-            if (!has_lane(slice.long_rows, lane))
-                blend.store(sums[lane], product_.y(first_row + lane, column_));
-        }
+        with_store([&](auto store) {
+            for (int lane = 0; lane < count; ++lane) {
+                if (!has_lane(slice.long_rows, lane)) store(first_row + lane, sums[lane]);
+            }
+        });
     }
 
     /// The first piece of a row does all of it.
@@ -64,10 +73,25 @@ public:
             index_.long_columns.wide
                 ? long_row(static_cast<const std::int64_t*>(columns), piece.first_entry, end)
                 : long_row(static_cast<const std::int32_t*>(columns), piece.first_entry, end);
-        product_.blend.store(sum, product_.y(piece.row, column_));
+        with_store([&](auto store) { store(piece.row, sum); });
     }
 
 private:
+    /// The choice is made outside the loop, and the copies cannot alias y.
+    template <class Use>
+    void with_store(Use use) const {
+        const Elements<T> y = product_.y;
+        if (product_.relaxation.wanted()) {
+            use([y, j = column_, relaxation = product_.relaxation](Index row, N sum) {
+                relaxation.store(row, j, sum, y(row, j));
+            });
+        } else {
+            use([y, j = column_, blend = product_.blend](Index row, N sum) {
+                blend.store(sum, y(row, j));
+            });
+        }
+    }
+
     N x(Index i) const { return x_[Contiguous ? i : i * stride_]; }
 
     template <class Column>
@@ -92,8 +116,15 @@ private:
             }
             return values + warp_lanes;
         }
+        if ((lanes & (lanes + (lanes & -lanes))) == 0) {  // One run without holes.
+            const Index first = std::countr_zero(lanes), end = warp_lanes - std::countl_zero(lanes);
+            for (Index lane = first; lane < end; ++lane) {
+                sums[lane] += conj_if(conjugate, *values++) * x(first_column + lane);
+            }
+            return values;
+        }
         for (; lanes != 0; lanes &= lanes - 1) {
-            const int lane = std::countr_zero(lanes);
+            const Index lane = lowest_lane(lanes);
             sums[lane] += conj_if(conjugate, *values++) * x(first_column + lane);
         }
         return values;
@@ -103,6 +134,13 @@ private:
         const Step* steps = index_.steps_of(slice);
         const N* values = product_.values + slice.first_value;
         const bool conjugate_mirror = product_.conjugate != slice.conjugate;
+        for (int k = 0; k < slice.mirrored; ++k) {
+            // Mirrored values lie in short runs all over the cache, which no prefetcher foresees.
+            const Link link = index_.tail_of<Link>(slice)[k];
+            for (int lane = 0; lane < warp_lanes; lane += 64 / sizeof(N)) {
+                __builtin_prefetch(values + link.start(steps[k].distance, lane) + lane);
+            }
+        }
         for (int k = 0; k < slice.mirrored; ++k) {
             const Step step = steps[k];
             const Link link = index_.tail_of<Link>(slice)[k];
@@ -129,7 +167,7 @@ private:
             const Index first_column = first_row + step.distance;
             prefetch_step(values);
             prefetch_step(rests);
-            const auto add = [&](int lane) {
+            const auto add = [&](Index lane) {
                 sums[lane] +=
                     conj_if(product_.conjugate, *values++) * x(first_column + lane + *rests++);
             };
@@ -137,7 +175,7 @@ private:
                 for (int lane = 0; lane < warp_lanes; ++lane) add(lane);
             } else {
                 for (std::uint32_t lanes = step.lanes; lanes != 0; lanes &= lanes - 1)
-                    add(std::countr_zero(lanes));
+                    add(lowest_lane(lanes));
             }
         }
     }
@@ -149,24 +187,28 @@ private:
     Index stride_;
 };
 
+/// All the columns of a task follow each other, while its part of the matrix is in the cache.
+template <class T, bool Contiguous>
+KRYLITH_CPU_CLONES void run_task(const SlicedProduct<T>& product, Index t, Index slice_tasks) {
+    const SlicedView& index = product.index;
+    for (Index column = 0; column < product.columns; ++column) {
+        const HostProduct<T, Contiguous> one(product, column);
+        if (t < slice_tasks) {
+            const Index end = std::min(index.slice_count, (t + 1) * slices_per_task);
+            for (Index s = t * slices_per_task; s < end; ++s) one.multiply_slice(s);
+        } else {
+            const Index first = (t - slice_tasks) * pieces_per_task;
+            const Index end = std::min(index.piece_count, first + pieces_per_task);
+            for (Index p = first; p < end; ++p) one.multiply_piece(p);
+        }
+    }
+}
+
 template <class T, bool Contiguous>
 void run_tasks(const SlicedProduct<T>& product) {
     const SlicedView& index = product.index;
     const Index slice_tasks = ceil_div(index.slice_count, slices_per_task);
-    // All the columns of a task follow each other, while its part of the matrix is in the cache.
-    const auto task = [&](Index t) {
-        for (Index column = 0; column < product.columns; ++column) {
-            const HostProduct<T, Contiguous> one(product, column);
-            if (t < slice_tasks) {
-                const Index end = std::min(index.slice_count, (t + 1) * slices_per_task);
-                for (Index s = t * slices_per_task; s < end; ++s) one.multiply_slice(s);
-            } else {
-                const Index first = (t - slice_tasks) * pieces_per_task;
-                const Index end = std::min(index.piece_count, first + pieces_per_task);
-                for (Index p = first; p < end; ++p) one.multiply_piece(p);
-            }
-        }
-    };
+    const auto task = [&](Index t) { run_task<T, Contiguous>(product, t, slice_tasks); };
     run_on_host(slice_tasks + ceil_div(index.piece_count, pieces_per_task), std::cref(task));
 }
 

@@ -52,6 +52,8 @@ struct alignas(8) Slice {
 };
 
 inline constexpr int max_steps = 255;
+/// A row that reaches farther from the diagonal is stored as a long one, with whole columns.
+inline constexpr Index max_distance = (Index{1} << 30) - 1;
 /// After the last slice's words: a kernel reads whole batches of steps and links.
 inline constexpr int spare_words = 16;
 inline constexpr int piece_entries = 1024;
@@ -75,6 +77,12 @@ struct SlicedView {
     Step* words;
     Piece* pieces;
     IndexPointer long_columns;
+    /// Where the columns are renumbered: the matrix's own number of each.
+    const int* originals;
+
+    KRYLITH_FUNCTION Index original(Index column) const {
+        return originals != nullptr ? originals[column] : column;
+    }
 
     KRYLITH_FUNCTION Step* steps_of(const Slice& slice) const { return words + slice.first_word; }
     template <class Item>
@@ -98,7 +106,7 @@ struct SlicedView {
                 Index column = row + step.distance;
                 if (slice.encoding == Encoding::narrow) column += tail_of<std::uint16_t>(slice)[at];
                 if (slice.encoding == Encoding::wide) column += tail_of<std::int32_t>(slice)[at];
-                visit(column, slice.first_value + at, mirrored);
+                visit(original(column), slice.first_value + at, mirrored);
             }
             if (!mirrored) stored += count_lanes(step.lanes);
         }

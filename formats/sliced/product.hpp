@@ -2,6 +2,7 @@
 
 #include <krylith/kernels/elements.hpp>
 
+#include "formats/relaxation.hpp"
 #include "formats/sliced/storage.hpp"
 
 namespace krylith::detail {
@@ -25,6 +26,15 @@ struct SlicedProduct {
     /// With one column and no row of several pieces, on the GPU: *dot = <w, y>.
     kernels::Elements<const T> w{};
     kernels::Number<T>* dot = nullptr;
+    /// If wanted, takes the place of `blend`.
+    Relaxation<T> relaxation{};
+
+    void skip_columns(Index count) {
+        x.data += count * x.col_stride;
+        y.data += count * y.col_stride;
+        relaxation.b.data += count * relaxation.b.col_stride;
+        relaxation.x.data += count * relaxation.x.col_stride;
+    }
 };
 
 template <Scalar T>
@@ -32,9 +42,5 @@ void multiply_sliced_on_host(SlicedProduct<T> product);
 
 template <Scalar T>
 void multiply_sliced_on_cuda(const SlicedIndex& index, SlicedProduct<T> product);
-
-/// Copies at most `columns_per_pass` columns into a row-major view without gaps.
-template <Scalar T>
-void pack_rows_on_cuda(const View<const T>& x, const View<T>& packed);
 
 }  // namespace krylith::detail

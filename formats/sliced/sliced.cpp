@@ -22,7 +22,7 @@ public:
     explicit Orientation(Csr<T> csr)
         : storage_(SlicedValues<T>::build(*csr.pattern, csr.values.data())) {
         csr = {nullptr, Values<T>(device())};
-        if (!getenv("KNOB_NOFOLD")) fold_symmetric_part(storage_);
+        fold_symmetric_part(storage_);
         storage_.index.share_equal_steps();
         if (device().is_cuda() && index().census.split_rows > 0) {
             piece_sums_ = Values<T>(device(), index().pieces.size() * columns_per_pass);
@@ -48,9 +48,10 @@ public:
     }
 
     void prepare(Index columns) {
-        if (packs_x(columns) && packed_x_.size() == 0) {
-            packed_x_ = Values<T>(device(), index().cols * columns_per_pass);
-        }
+        const Index needed = packed_rows() * std::min<Index>(columns, columns_per_pass);
+        if (!packs_x(columns) || packed_x_.size() >= needed) return;
+        packed_x_ = Values<T>(device(), packed_rows() * (columns == 1 ? 1 : columns_per_pass));
+        ++revision_;
     }
 
     /// The order in which a row's pieces end varies, and with it the warp that would add its term.
@@ -71,33 +72,34 @@ public:
                 tickets_.data()};
     }
 
+    /// `product` was described with this x.
+    void multiply(SlicedProduct<T> product, const View<const T>& x) const {
+        if (!packs_x(x.cols())) return launch(product);
+        for (Index first = 0; first < x.cols(); first += columns_per_pass) {
+            product.columns = std::min<Index>(columns_per_pass, x.cols() - first);
+            const View<T> packed(Unchecked{}, device(), reinterpret_cast<T*>(packed_x_.data()),
+                                 packed_rows(), product.columns, product.columns, 1);
+            SlicedValues<T>::pack(index(), x.columns(first, product.columns), packed);
+            product.x = packed;
+            launch(product);
+            product.skip_columns(columns_per_pass);
+        }
+    }
+
+private:
     void launch(const SlicedProduct<T>& product) const {
         if (!device().is_cuda()) return multiply_sliced_on_host(product);
         if constexpr (built_with_cuda) multiply_sliced_on_cuda(index(), product);
     }
 
-    void multiply(const Product<T>& product) const {
-        const Index columns = product.x.cols();
-        if (!packs_x(columns) || product.x.col_stride() == 1) return launch(describe(product));
-        for (Index first = 0; first < columns; first += columns_per_pass) {
-            const Index count = std::min<Index>(columns_per_pass, columns - first);
-            const View<T> packed(Unchecked{}, device(), reinterpret_cast<T*>(packed_x_.data()),
-                                 index().cols, count, count, 1);
-            if constexpr (built_with_cuda)
-                pack_rows_on_cuda<T>(product.x.columns(first, count), packed);
-            launch(describe({product.op, product.alpha, packed, product.beta,
-                             product.y.columns(first, count)}));
-        }
-    }
-
-private:
     /// Where columns are scattered, each element of x costs a whole sector of the cache. A
     /// row-major copy puts a row's elements into the same sectors.
     bool packs_x(Index columns) const {
-        const Index scattered =
-            index().census.entries(Encoding::wide) + index().long_columns.size();
-        return device().is_cuda() && columns > 1 && 2 * scattered > index().entries &&
-               scattered > 4 * index().cols;
+        return index().is_renumbered() ||
+               (device().is_cuda() && columns > 1 && index().is_scattered());
+    }
+    Index packed_rows() const {
+        return index().is_renumbered() ? index().originals.size() : index().cols;
     }
 
     SlicedStorage<T> storage_;
@@ -150,14 +152,23 @@ public:
         }
         oriented(op).prepare(columns);
     }
-    void apply(const Product<T>& product) override { oriented(product.op).multiply(product); }
+    void apply(const Product<T>& product) override {
+        const Orientation<T>& slices = oriented(product.op);
+        slices.multiply(slices.describe(product), product.x);
+    }
+    bool fuses_relaxation() const override { return true; }
+    void relax(const Relaxation<T>& relaxation, const View<const T>& x, const View<T>& y) override {
+        SlicedProduct<T> product = plain_.describe({Op::none, 1, x, 0, y});
+        product.relaxation = relaxation;
+        plain_.multiply(product, x);
+    }
     void apply_and_dot(const View<const T>& x, const View<T>& y, const View<const T>& w,
                        const View<T>& dots) override {
         if (!plain_.fuses_dot(x.cols())) return OperatorImpl<T>::apply_and_dot(x, y, w, dots);
         SlicedProduct<T> product = plain_.describe({Op::none, 1, x, 0, y});
         product.w = w;
         product.dot = numbers(dots.data());
-        plain_.launch(product);
+        plain_.multiply(product, x);
     }
 
 private:
@@ -192,6 +203,8 @@ std::string SlicedImpl<T>::details() const {
     share(index.long_columns.size(), text("long: ", index.census.long_rows,
                                           " rows would hold up their slices, so a warp for each"));
     share(index.mirrored(), "mirrored: values equal those across the diagonal, so not stored");
+    if (index.is_renumbered())
+        lines += "  columns are renumbered: a few hold many entries, and now share the cache\n";
     if (transposed_)
         lines += text("  ", transposed_bytes(),
                       " bytes hold the transpose, since a product asked for it\n");

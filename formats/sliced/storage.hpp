@@ -23,6 +23,16 @@ struct SlicedCensus {
     Index entries(Encoding encoding) const { return encoded[static_cast<int>(encoding)]; }
 };
 
+struct Renumbering {
+    /// The columns that hold entries, the most popular first.
+    kernels::Array<int> originals;
+    /// For each entry, its column's place among those.
+    IndexArray columns;
+};
+
+/// Empty unless a few of many columns hold a good share of the entries.
+std::optional<Renumbering> renumber_by_popularity(const Pattern& pattern);
+
 /// The index side of a sliced matrix.
 struct SlicedIndex {
     Index rows, cols, entries;
@@ -32,6 +42,8 @@ struct SlicedIndex {
     kernels::Array<Step> words;
     kernels::Array<Piece> pieces;
     IndexArray long_columns;
+    /// Empty unless the columns are renumbered; a product then reads x gathered in this order.
+    kernels::Array<int> originals;
     SlicedCensus census{};
 
     /// Chooses each slice's long rows and encoding. Mirrors nothing.
@@ -39,14 +51,21 @@ struct SlicedIndex {
 
     const Device& device() const { return slices.device(); }
     SlicedView view() const {
-        return {rows,         slices.size(), pieces.size(),         slices.data(),
-                words.data(), pieces.data(), long_columns.pointer()};
+        return {rows,         slices.size(), pieces.size(),          slices.data(),
+                words.data(), pieces.data(), long_columns.pointer(), originals.data()};
     }
     std::size_t bytes() const {
-        return slices.bytes() + words.bytes() + pieces.bytes() + long_columns.bytes();
+        return slices.bytes() + words.bytes() + pieces.bytes() + long_columns.bytes() +
+               originals.bytes();
     }
     /// Entries whose values are read from their mirror images.
     Index mirrored() const { return entries - value_count - long_columns.size(); }
+    /// Most entries read x at places that have nothing to do with their neighbours', and often.
+    bool is_scattered() const {
+        const Index scattered = census.entries(Encoding::wide) + long_columns.size();
+        return 2 * scattered > entries && scattered > 4 * cols;
+    }
+    bool is_renumbered() const { return originals.size() > 0; }
     void take_census();
     /// The last stage of a build: slices with the same steps get one copy, which stays in the
     /// cache.
@@ -74,6 +93,8 @@ public:
                       const kernels::Number<T>* values);
     static Values<T> load(const SlicedStorage<T>& storage, IndexPointer offsets);
     static void copy_diagonal(const SlicedStorage<T>& storage, const View<T>& diagonal);
+    /// Copies x, in the order that the index reads it, into a row-major view without gaps.
+    static void pack(const SlicedIndex& index, const View<const T>& x, const View<T>& packed);
 };
 
 /// Drops the values below the diagonal, in each slice where they equal their mirror images.

@@ -104,9 +104,25 @@ struct DiagonalOfPiece {
 
     KRYLITH_FUNCTION void operator()(Index p) const {
         const Piece piece = index.pieces[p];
-        const Index end = piece.first_entry + piece.length;
-        const Index k = index.long_columns.lower_bound(piece.first_entry, end, piece.row);
-        if (k < end && index.long_columns[k] == piece.row) diagonal(piece.row) = long_values[k];
+        spread_over_lanes(piece.length, [&](int k) {
+            const Index entry = piece.first_entry + k;
+            if (index.original(index.long_columns[entry]) == piece.row)
+                diagonal(piece.row) = long_values[entry];
+        });
+    }
+};
+
+/// Neighbouring threads write neighbouring elements; a row has `1 << shift` of them.
+template <class T>
+struct PackRows {
+    SlicedView index;
+    Elements<const T> x;
+    int columns, shift;
+    Number<T>* packed;
+
+    KRYLITH_FUNCTION void operator()(Index k) const {
+        const Index row = k >> shift, column = k - (row << shift);
+        if (column < columns) packed[row * columns + column] = x(index.original(row), column);
     }
 };
 
@@ -155,8 +171,17 @@ template <Scalar T>
 void SlicedValues<T>::copy_diagonal(const SlicedStorage<T>& storage, const View<T>& diagonal) {
     const SlicedView index = storage.index.view();
     for_each(diagonal.device(), diagonal.rows(), DiagonalOfRow<T>{rows_of(storage), diagonal});
-    for_each(diagonal.device(), index.piece_count,
-             DiagonalOfPiece<T>{index, storage.long_values.data(), diagonal});
+    for_each_warp(diagonal.device(), index.piece_count,
+                  DiagonalOfPiece<T>{index, storage.long_values.data(), diagonal});
+}
+
+template <Scalar T>
+void SlicedValues<T>::pack(const SlicedIndex& index, const View<const T>& x,
+                           const View<T>& packed) {
+    const auto columns = static_cast<int>(x.cols());
+    const auto shift = static_cast<int>(std::bit_width(columns - 1U));
+    for_each(x.device(), packed.rows() << shift,
+             PackRows<T>{index.view(), x, columns, shift, numbers(packed.data())});
 }
 
 KRYLITH_INSTANTIATE_CLASS(SlicedValues);

@@ -17,6 +17,10 @@ __device__ __forceinline__ const Value* advanced(const Value* base, int index,
     return address;
 }
 
+__device__ __forceinline__ void prefetch(const void* address) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 /// Loads what is read once, and so should leave the caches first.
 template <class Value>
 __device__ __forceinline__ Value stream(const Value* address) {
@@ -29,9 +33,12 @@ __device__ __forceinline__ kernels::Complex<R> stream(const kernels::Complex<R>*
     return {pair.x, pair.y};
 }
 
+/// What becomes of a row's sums.
+enum class Ending { blend, dot, relax };
+
 /// One warp's share of a product with up to `Columns` columns. It issues the loads of `Batch`
 /// entries a lane before it uses any: waiting for memory is nearly all of its time.
-template <class T, int Columns, int Batch, bool WithDot, int Mode>
+template <class T, int Columns, int Batch, Ending End>
 class WarpProduct {
     using N = kernels::Number<T>;
     using RowSums = kernels::Sums<N, Columns>;
@@ -50,6 +57,7 @@ public:
         const Slice slice = load_slice(s);
         const Index row = Index{s} * warp_lanes + lane_;
         const N* x = x_at(row);
+        if (End == Ending::relax && row < index_.rows) prefetch_relaxation(row);
         RowSums sums{};
         if (slice.mirrored != 0) {
             add_steps<Link>(slice, x, sums);
@@ -67,7 +75,7 @@ public:
         const Piece piece = index_.pieces[p];
         RowSums sums = warp_sum(index_.long_columns.wide ? piece_terms<std::int64_t, 1>(piece)
                                                          : piece_terms<std::int32_t, Batch>(piece));
-        if (!WithDot && piece.pieces_of_row > 1) {
+        if (End != Ending::dot && piece.pieces_of_row > 1) {
             // Whichever piece of the row ends last adds them all up, in their own order.
             auto* partials = reinterpret_cast<RowSums*>(product_.piece_sums);
             const int first = p - piece.ordinal;
@@ -95,6 +103,14 @@ private:
         static_assert(sizeof(slice) == sizeof(words));
         memcpy(&slice, words, sizeof(slice));
         return slice;
+    }
+
+    /// Or the ending would wait for memory once more.
+    __device__ __forceinline__ void prefetch_relaxation(Index row) const {
+        const Relaxation<T>& relaxation = product_.relaxation;
+        prefetch(&relaxation.b(row, first_column_));
+        if (relaxation.d != nullptr) prefetch(relaxation.d + row);
+        if (relaxation.beta != 0) prefetch(&product_.y(row, first_column_));
     }
 
     __device__ __forceinline__ bool has_column(int c) const {
@@ -148,8 +164,7 @@ private:
             int distances[Batch];
 #pragma unroll
             for (int b = 0; b < Batch; ++b) {
-                const int2 step =
-                    Mode >= 2 && std::is_integral_v<Tail> ? __ldcs(steps + b) : steps[b];
+                const int2 step = steps[b];
                 const auto lanes = static_cast<std::uint32_t>(step.y);
                 active[b] = b < left && (lanes & own_lane) != 0;
                 distances[b] = step.x;
@@ -206,18 +221,21 @@ private:
     }
 
     __device__ __forceinline__ void store(Index row, const RowSums& sums) {
-        if constexpr (WithDot) {
+        if constexpr (End == Ending::dot) {
             dot += kernels::inner(product_.w(row), sums[0]);
             product_.y(row) = sums[0];
         } else {
             kernels::Blend<T> blend = product_.blend;
-            blend.load();
+            if (End == Ending::blend) blend.load();
 #pragma unroll
             for (int c = 0; c < Columns; ++c) {
-                if constexpr (Mode >= 1) {
-                    __stcs(&product_.y(row, first_column_ + c), sums[c]);
-                } else if (has_column(c))
-                    blend.store(sums[c], product_.y(row, first_column_ + c));
+                if (!has_column(c)) continue;
+                N& y = product_.y(row, first_column_ + c);
+                if constexpr (End == Ending::blend) {
+                    blend.store(sums[c], y);
+                } else {
+                    product_.relaxation.store(row, first_column_ + c, sums[c], y);
+                }
             }
         }
     }

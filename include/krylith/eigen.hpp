@@ -100,7 +100,7 @@ Matrix<typename E::Scalar> to_device(const Device& device, const Eigen::EigenBas
             return Matrix<T>(device, arrays, format);
         });
     } else {
-        const DenseMatrix<T> dense(detail::upload_dense(device, source.derived()));
+        Matrix<T> dense = DenseMatrix<T>(detail::upload_dense(device, source.derived()));
         if (format == Format::automatic || format == Format::dense) return dense;
         return dense.convert(format);
     }

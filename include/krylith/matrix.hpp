@@ -52,9 +52,8 @@ protected:
 };
 
 template <Scalar T, template <Scalar> class Arrays>
-requires SparseArrays<Arrays<T>, T> Matrix<T> to_device(const Device& device,
-                                                        const Arrays<T>& arrays,
-                                                        Format format = Format::automatic) {
+Matrix<T> to_device(const Device& device, const Arrays<T>& arrays,
+                    Format format = Format::automatic) requires SparseArrays<Arrays<T>, T> {
     return {device, arrays, format};
 }
 

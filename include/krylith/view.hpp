@@ -48,8 +48,9 @@ public:
           cols_(cols),
           row_stride_(rows > 1 ? row_stride : 1),
           col_stride_(cols > 1 ? col_stride : rows * row_stride_) {}
-    template <class Writable>
-    requires std::same_as<Element, const Writable> View(const View<Writable>& other)
+    /// From a writable view to a read-only one.
+    template <std::same_as<value_type> Writable>
+    View(const View<Writable>& other)
         : View(detail::Unchecked{}, other.device(), other.data(), other.rows(), other.cols(),
                other.row_stride(), other.col_stride()) {}
 

@@ -166,7 +166,6 @@ Column::Rule rule_for(const SolveOptions& options, Index rows) {
 /// A pass of a WHILE node costs as much as moving some 20 MB, so cheap iterations share one.
 int unroll_for(std::size_t bytes_per_iteration) {
     constexpr std::size_t bytes_per_pass = std::size_t{1} << 30;
-    if (getenv("KNOB_UNROLL")) return atoi(getenv("KNOB_UNROLL"));
     return static_cast<int>(
         std::clamp<std::size_t>(bytes_per_pass / (bytes_per_iteration + 1), 1, 8));
 }

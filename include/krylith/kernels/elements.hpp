@@ -15,14 +15,14 @@ struct Elements {
     Index row_stride = 0, col_stride = 0;
 
     Elements() = default;
-    template <class V>
-    requires std::convertible_to<V&, View<Element>> Elements(
-        V&& source) {  // NOLINT(*-forwarding-reference-overload)
-        const View<Element> view = source;
-        data = numbers(view.data());
-        row_stride = view.row_stride();
-        col_stride = view.col_stride();
-    }
+    template <class Viewed>
+    Elements(const View<Viewed>& view)
+        : data(numbers(view.data())),
+          row_stride(view.row_stride()),
+          col_stride(view.col_stride()) {}
+    Elements(MultiVector<std::remove_const_t<Element>>& vectors) : Elements(vectors.view()) {}
+    template <Scalar T>
+    Elements(const MultiVector<T>& vectors) : Elements(vectors.view()) {}
 
     KRYLITH_FUNCTION Value& operator()(Index i, Index j = 0) const {
         return data[i * row_stride + j * col_stride];

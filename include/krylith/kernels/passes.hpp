@@ -117,8 +117,7 @@ template <class Pass>
 void for_each_on_cuda(const Device& device, Index rows, Index columns, const Pass& pass) {
     const auto kernel = for_each_kernel<Pass>;
     const Index blocks =
-        std::min(ceil_div(rows, block_threads), (getenv("KNOB_FE") ? atoi(getenv("KNOB_FE")) : 16) *
-                                                    resident_blocks(device, kernel));
+        std::min(ceil_div(rows, block_threads), 16 * resident_blocks(device, kernel));
     for (Index first = 0; first < columns; first += max_grid_y) {
         launch(device, kernel, {blocks, std::min(max_grid_y, columns - first)}, pass, rows, first);
     }

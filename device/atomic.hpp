@@ -1,0 +1,38 @@
+#pragma once
+
+#include <atomic>
+
+#include <krylith/kernels/number.hpp>
+
+// Memory that other threads use meanwhile. Only whole numbers are added so, whose sum does not
+// depend on the order.
+namespace krylith::detail {
+
+/// Returns the value from before.
+KRYLITH_FUNCTION int add_atomically(int& shared, int step) {
+#ifdef __CUDA_ARCH__
+    return atomicAdd(&shared, step);
+#else
+    return std::atomic_ref(shared).fetch_add(step, std::memory_order_relaxed);
+#endif
+}
+
+template <class Value>
+KRYLITH_FUNCTION Value peek(Value& shared) {
+#ifdef __CUDA_ARCH__
+    return static_cast<volatile Value&>(shared);
+#else
+    return std::atomic_ref(shared).load(std::memory_order_relaxed);
+#endif
+}
+
+template <class Value>
+KRYLITH_FUNCTION void post(Value& shared, Value value) {
+#ifdef __CUDA_ARCH__
+    static_cast<volatile Value&>(shared) = value;
+#else
+    std::atomic_ref(shared).store(value, std::memory_order_relaxed);
+#endif
+}
+
+}  // namespace krylith::detail
