@@ -40,6 +40,7 @@ add_library(krylith STATIC
   device/graph.cpp
   device/host/backend.cpp
   device/primitives.cpp
+  vectors/compose.cpp
   vectors/multivector.cpp
   vectors/operator.cpp
   vectors/view.cpp
@@ -52,7 +53,9 @@ add_library(krylith STATIC
   formats/sliced/host_product.cpp
   formats/sliced/sliced.cpp
   formats/vendor_matrix.cpp
-  solvers/krylov/solver.cpp)
+  solvers/krylov/driver.cpp
+  solvers/krylov/solver.cpp
+  solvers/precond/chebyshev.cpp)
 krylith_portable_sources(krylith
   vectors/algebra.cpp
   vectors/reductions.cpp
@@ -68,10 +71,22 @@ krylith_portable_sources(krylith
   formats/sliced/share.cpp
   formats/sliced/values.cpp
   solvers/krylov/bicgstab.cpp
+  solvers/krylov/block_cg.cpp
   solvers/krylov/cg.cpp
-  solvers/krylov/driver.cpp
+  solvers/krylov/cycles.cpp
+  solvers/krylov/flexible_cg.cpp
   solvers/krylov/gmres.cpp
-  solvers/precond/jacobi.cpp)
+  solvers/krylov/idr.cpp
+  solvers/krylov/lsmr.cpp
+  solvers/krylov/minres.cpp
+  solvers/precond/block_jacobi.cpp
+  solvers/precond/entries.cpp
+  solvers/precond/fsai.cpp
+  solvers/precond/incomplete.cpp
+  solvers/precond/jacobi.cpp
+  solvers/precond/mixed_precision.cpp
+  solvers/precond/smoother.cpp
+  solvers/precond/triangle.cpp)
 add_library(krylith::krylith ALIAS krylith)
 
 set_target_properties(krylith PROPERTIES POSITION_INDEPENDENT_CODE ON)

@@ -18,6 +18,7 @@ add_executable(krylith_program
   bench/spmv.cpp
   bench/textbook.cpp
   bench/workload.cpp
+  choice.cpp
   generate.cpp
   info.cpp
   input.cpp

@@ -4,7 +4,7 @@
 
 #include <charconv>
 
-#include <krylith/eigen.hpp>
+#include <krylith/eigen/convert.hpp>
 
 #include "cli/generate.hpp"
 #include "cli/output.hpp"
@@ -24,8 +24,9 @@ Device open_device(const std::string& name) {
     detail::refuse("--device is '", name, "'; expected auto, host, cuda or cuda:N");
 }
 
-Input::Input(const std::string& name) : name_(name), generator_(Generator::parse(name)) {
-    if (!generator_) reader_.emplace(name);
+Input::Input(const std::string& name, MarketReader::Content content)
+    : name_(name), generator_(Generator::parse(name)) {
+    if (!generator_) reader_.emplace(name, content);
 }
 
 bool Input::is_complex() const {
@@ -37,15 +38,17 @@ bool Input::is_dense() const {
 }
 
 template <Scalar T>
-std::function<Matrix<T>()> Input::load(const Device& device, Format format) {
+std::function<Matrix<T>()> Input::load(const Device& device, Format format, Index max_rows) {
     const auto deferred = [=]<class Data>(std::shared_ptr<Data> data) {
         return [=] { return to_device(device, *data, format); };
     };
     StatusLine status;
     if (reader_) {
-        return deferred(std::make_shared<MarketData<T>>(reader_->read<T>([&](double share) {
-            status.show(fmt::format("reading {}: {:.0f}%", name_, 100 * share));
-        })));
+        return deferred(std::make_shared<MarketData<T>>(reader_->read<T>(
+            [&](double share) {
+                status.show(fmt::format("reading {}: {:.0f}%", name_, 100 * share));
+            },
+            max_rows)));
     }
     status.show("generating " + name_);
     if (is_dense()) return deferred(std::make_shared<HostBlock<T>>(generate_dense<T>(*generator_)));
@@ -57,7 +60,7 @@ std::function<Matrix<T>()> Input::load(const Device& device, Format format) {
 
 template <Scalar T>
 MultiVector<T> Input::vectors(const Device& device, Index rows, const char* why) {
-    const Matrix<T> block = load<T>(device, Format::dense)();
+    const Matrix<T> block = load<T>(device, Format::dense, rows)();
     if (block.rows() != rows) {
         detail::refuse(name_, " is ", block.rows(), " x ", block.cols(), "; expected ", rows,
                        " rows, ", why);
@@ -70,9 +73,9 @@ MultiVector<T> hashed_vectors(const Device& device, Index rows, Index cols, Inde
     return to_multivector(device, hashed_block<T>(rows, cols, seed));
 }
 
-#define KRYLITH_INSTANTIATE(T)                                                 \
-    template std::function<Matrix<T>()> Input::load(const Device&, Format);    \
-    template MultiVector<T> Input::vectors(const Device&, Index, const char*); \
+#define KRYLITH_INSTANTIATE(T)                                                     \
+    template std::function<Matrix<T>()> Input::load(const Device&, Format, Index); \
+    template MultiVector<T> Input::vectors(const Device&, Index, const char*);     \
     template MultiVector<T> hashed_vectors(const Device&, Index, Index, Index);
 KRYLITH_CLI_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 

@@ -8,7 +8,8 @@ namespace krylith::cli {
 /// A matrix or a block of vectors that the command line names: a file, open, or a generator.
 class Input {
 public:
-    explicit Input(const std::string& name);
+    explicit Input(const std::string& name,
+                   MarketReader::Content content = MarketReader::Content::matrix);
 
     const std::string& name() const { return name_; }
     const std::optional<Generator>& generator() const { return generator_; }
@@ -17,7 +18,8 @@ public:
 
     /// Reads or generates on the host, and returns the step that moves the result to the device.
     template <Scalar T>
-    std::function<Matrix<T>()> load(const Device& device, Format format);
+    std::function<Matrix<T>()> load(const Device& device, Format format,
+                                    Index max_rows = INT64_MAX);
 
     /// Refuses any other count of rows, and says that `why` wants this one.
     template <Scalar T>

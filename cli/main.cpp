@@ -5,8 +5,6 @@
 
 #include "cli/host_runtime.hpp"
 #include "cli/settings.hpp"
-#include "cli/solvers.hpp"
-
 namespace krylith::cli {
 namespace {
 
@@ -103,6 +101,28 @@ private:
         command.add_option("--plot", settings_.plot, "Draw " + what + " into this SVG file");
     }
 
+    void add_columns(CLI::App& command, const std::string& what) {
+        command
+            .add_option("--columns", settings_.columns,
+                        "Column counts of " + what + ", such as 1,8")
+            ->delimiter(',')
+            ->allow_extra_args(false)
+            ->check(CLI::Range(1, 4096));
+    }
+    void add_precond_options(CLI::App& command) {
+        Recipe& recipe = settings_.recipe;
+        command.add_option("--block-size", recipe.block_size,
+                           "Rows in a block of block-jacobi; by default 4");
+        command.add_option("--degree", recipe.chebyshev.degree,
+                           "Of chebyshev's polynomial; by default 4");
+        add_optional(command, "--sweeps", recipe.factors.sweeps,
+                     "Jacobi sweeps for each triangle of ilu0 and ic0, or 0 for exact solves; by "
+                     "default 2 on a GPU and 0 on the host");
+        command.add_option("--shift", recipe.factors.shift,
+                           "ilu0 and ic0 multiply the diagonal by 1 + shift");
+        command.add_flag("--mixed", recipe.mixed, "Precondition in single precision");
+    }
+
     void add_multiply() {
         CLI::App& command = add_matrix_command("multiply", "Y = op(A) X", run_multiply);
         command.add_option("--x", settings_.x, "The file that holds X")->required();
@@ -116,9 +136,11 @@ private:
                            "B; by default A times ones, or a hashed vector for a generator");
         command.add_option("--x0", settings_.x0, "The first guess; by default zero");
         command.add_option("--out", settings_.out, "The file to write X to");
-        command.add_option("--solver", settings_.solver, "By default chosen from the matrix")
+        command
+            .add_option("--solver", settings_.recipe.solver, "By default chosen from the matrix")
             ->check(CLI::IsMember(solver_names()));
-        command.add_option("--precond", settings_.precond, "By default chosen from the matrix")
+        command
+            .add_option("--precond", settings_.recipe.precond, "By default chosen from the matrix")
             ->check(CLI::IsMember(preconditioner_names()));
         add_optional(command, "--rtol", settings_.options.rtol,
                      "Stop at |b - Ax| <= rtol |b|; by default 1e-8, or 1e-5 in float");
@@ -127,6 +149,16 @@ private:
                      "By default 10 x rows, at most 100000");
         command.add_option("--restart", settings_.options.restart,
                            "Iterations between the restarts of GMRES");
+        command.add_option("--shadow-vectors", settings_.options.shadow_vectors, "The s of IDR(s)");
+        add_precond_options(command);
+        command
+            .add_option("--inner", settings_.recipe.inner,
+                        "A solver that preconditions --solver, and takes --precond")
+            ->check(CLI::IsMember(solver_names()));
+        add_optional(command, "--inner-rtol", settings_.recipe.inner_options.rtol,
+                     "By default 1e-2");
+        add_optional(command, "--inner-iters", settings_.recipe.inner_options.max_iterations,
+                     "By default 100");
         add_plot(command, "the residual history");
     }
 
@@ -135,22 +167,27 @@ private:
         bench.require_subcommand(1);
         CLI::App& spmv =
             add_bench_command(bench, "spmv", "Time products in each format", run_bench_spmv);
-        spmv.add_option("--columns", settings_.columns, "Column counts of X, such as 1,8")
-            ->delimiter(',')
-            ->allow_extra_args(false)
-            ->check(CLI::Range(1, 4096));
+        add_columns(spmv, "X");
         spmv.add_flag("--setup", settings_.setup,
                       "Also time conversion, new values and the way from Eigen");
         add_scalar(spmv);
         add_op(spmv);
         CLI::App& solve = add_bench_command(
-            bench, "solve", "Time an iteration against the textbook loop", run_bench_solve);
+            bench, "solve", "Time solvers against the textbook loop", run_bench_solve);
         solve
             .add_option("--solver", settings_.solvers,
-                        "Methods, such as cg,gmres; by default all three")
+                        "Time an iteration of these, such as cg,gmres; by default all three")
             ->delimiter(',')
             ->allow_extra_args(false)
             ->check(CLI::IsMember({"cg", "bicgstab", "gmres"}));
+        solve
+            .add_option("--precond", settings_.preconds,
+                        "Time set-up and CG to 1e-8 with these, such as ic0,fsai")
+            ->delimiter(',')
+            ->allow_extra_args(false)
+            ->check(CLI::IsMember(preconditioner_names()));
+        add_columns(solve, "B");
+        add_precond_options(solve);
     }
 
     CLI::App app_{"Sparse and dense matrices and Krylov solvers on the GPU", "krylith"};
@@ -167,8 +204,9 @@ int main(int argc, char** argv) {
         std::cerr << "krylith: " << message << '\n';
         return status;
     };
-    // A closed pipe then fails a write, as a full disk does, and gets a message.
+    // A closed pipe or a size limit then fails a write, as a full disk does, and gets a message.
     std::signal(SIGPIPE, SIG_IGN);
+    std::signal(SIGXFSZ, SIG_IGN);
     try {
         const int status = Program().run(argc, argv);
         return std::cout.flush() ? status : fail("cannot write to standard output", bad_input);

@@ -5,7 +5,7 @@ namespace krylith::cli {
 
 int run_multiply(const Settings& settings) {
     const Device device = open_device(settings.device);
-    Input matrix(settings.matrix), vectors(settings.x);
+    Input matrix(settings.matrix), vectors(settings.x, MarketReader::Content::vectors);
     return with_scalar(choose_scalar(settings, matrix.is_complex() || vectors.is_complex()),
                        [&]<Scalar T>() {
                            const Matrix<T> A = matrix.load<T>(device, settings.format)();

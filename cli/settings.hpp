@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include <krylith/krylith.hpp>
+#include "cli/solvers.hpp"
 
 namespace krylith::cli {
 
@@ -20,10 +20,10 @@ struct Settings {
     std::optional<ScalarName> scalar;
     Op op = Op::none;
     std::string x, rhs, x0, out, plot;
-    std::string solver, precond;
+    Recipe recipe;
     SolveOptions options;
-    std::vector<Index> columns;
-    std::vector<std::string> solvers;
+    std::vector<Index> columns{1};
+    std::vector<std::string> solvers, preconds;
     bool json = false, csv = false, setup = false;
 };
 

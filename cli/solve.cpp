@@ -6,10 +6,10 @@
 #include <iostream>
 #include <thread>
 
+#include "cli/choice.hpp"
 #include "cli/input.hpp"
 #include "cli/output.hpp"
 #include "cli/plot/plots.hpp"
-#include "cli/solvers.hpp"
 
 namespace krylith::cli {
 namespace {
@@ -88,7 +88,7 @@ int solve(const Settings& settings, const Device& device, Inputs& inputs) {
     auto move_to_device = inputs.matrix.load<T>(device, settings.format);
     const Stopwatch conversion;
     const Matrix<T> A = move_to_device();
-    const Choice choice = choose_recipes({settings.solver, settings.precond}, A);
+    const Choice choice = choose_recipes(settings.recipe, A);
     double setup_seconds = conversion.seconds(), solve_seconds = 0;
     move_to_device = nullptr;
 
@@ -102,12 +102,20 @@ int solve(const Settings& settings, const Device& device, Inputs& inputs) {
     const Recipe* used = nullptr;
     for (const Recipe& recipe : choice.recipes) {
         const Stopwatch setup;
-        const Solver<T> solver = make_solver(recipe, A, options);
+        std::optional<Solver<T>> solver;
+        try {
+            solver = build_solver(recipe, A, options);
+        } catch (const Error& error) {
+            // A later choice of our own may not suit the matrix; the result so far then stands.
+            if (used == nullptr || error.kind() != Error::Kind::bad_input) throw;
+            std::cerr << "krylith: " << error.what() << '\n';
+            continue;
+        }
         MultiVector<T> attempt = clone(guess);
         device.synchronize();
         setup_seconds += setup.seconds();
         const Stopwatch solving;
-        Report outcome = solve_watched<T>(solver, b, attempt);
+        Report outcome = solve_watched<T>(*solver, b, attempt);
         solve_seconds += solving.seconds();
 
         // A limit that the caller set is on all the work, so it earns no second attempt.
@@ -117,7 +125,8 @@ int solve(const Settings& settings, const Device& device, Inputs& inputs) {
         if (!last) {
             std::cerr << fmt::format(
                 "krylith: {} with {} ended with {} at a residual of {:.2e}; trying another\n",
-                recipe.solver, recipe.precond, to_string(outcome.status), outcome.residual);
+                recipe.solver, recipe.describe_precond(), to_string(outcome.status),
+                outcome.residual);
         }
         if (used == nullptr || outcome.converged() || outcome.status == Status::stopped ||
             outcome.residual < report.residual || std::isnan(report.residual)) {
@@ -132,7 +141,7 @@ int solve(const Settings& settings, const Device& device, Inputs& inputs) {
     if (options.history) {
         plot_history(settings.plot,
                      fmt::format("{}: {}, preconditioner {}", inputs.matrix.name(), used->solver,
-                                 used->precond),
+                                 used->describe_precond()),
                      report);
     }
     print_report(settings,
@@ -141,7 +150,7 @@ int solve(const Settings& settings, const Device& device, Inputs& inputs) {
                   {"scalar", scalar_name<T>()},
                   {"format", to_string(A.format())},
                   {"solver", used->solver},
-                  {"precond", used->precond},
+                  {"precond", used->describe_precond()},
                   {"reason", choice.reason},
                   {"status", to_string(report.status)},
                   {"iterations", report.iterations},
@@ -149,7 +158,8 @@ int solve(const Settings& settings, const Device& device, Inputs& inputs) {
                   {"setup_seconds", setup_seconds},
                   {"solve_seconds", solve_seconds}},
                  report);
-    return report.converged() ? done : not_converged;
+    const bool fitted = report.status == Status::least_squares && A.rows() != A.cols();
+    return report.converged() || fitted ? done : not_converged;
 }
 
 }  // namespace
@@ -157,7 +167,8 @@ int solve(const Settings& settings, const Device& device, Inputs& inputs) {
 int run_solve(const Settings& settings) {
     const Device device = open_device(settings.device);
     const auto open = [](const std::string& name) {
-        return name.empty() ? std::nullopt : std::optional(Input(name));
+        return name.empty() ? std::nullopt
+                            : std::optional(Input(name, MarketReader::Content::vectors));
     };
     Inputs inputs{Input(settings.matrix), open(settings.rhs), open(settings.x0)};
     return with_scalar(choose_scalar(settings, inputs.any_complex()),

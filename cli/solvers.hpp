@@ -11,21 +11,23 @@ namespace krylith::cli {
 std::vector<std::string> solver_names();
 std::vector<std::string> preconditioner_names();
 
+/// An empty name is one that is still to be chosen; an empty `inner` is no inner solver.
 struct Recipe {
-    std::string solver, precond;
+    std::string solver{}, precond{};
+    /// A solver that takes the preconditioner, and is itself that of `solver`.
+    std::string inner{};
+    SolveOptions inner_options{.rtol = 1e-2, .max_iterations = 100};
+    /// The preconditioner and the inner solver work in single precision.
+    bool mixed = false;
+    int block_size = 4;
+    ChebyshevOptions chebyshev{};
+    FactorOptions factors{};
+
+    /// The preconditioner, with what stands around it.
+    std::string describe_precond() const;
 };
 
 template <Scalar T>
-Solver<T> make_solver(const Recipe& recipe, const Matrix<T>& A, const SolveOptions& options);
-
-struct Choice {
-    /// To try in turn, until one converges.
-    std::vector<Recipe> recipes;
-    std::string reason;
-};
-
-/// Fills in, from the matrix, whatever `asked` leaves empty.
-template <Scalar T>
-Choice choose_recipes(const Recipe& asked, const Matrix<T>& A);
+Solver<T> build_solver(const Recipe& recipe, const Matrix<T>& A, const SolveOptions& options);
 
 }  // namespace krylith::cli

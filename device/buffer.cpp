@@ -37,7 +37,7 @@ Buffer::Buffer(Device device, Index count, std::size_t element_bytes) : device_(
 }
 
 Buffer::~Buffer() {
-    if (data_ == nullptr) return;
+    if (data_ == nullptr || is_borrowed()) return;
     Backend& backend = Backend::of(device_);
     backend.deallocate(data_, bytes_);
     backend.memory.bytes -= bytes_;

@@ -45,6 +45,8 @@ public:
     explicit IndexArray(const Device& device, Index size = 0, bool wide = false)
         : buffer_(device, size, wide ? 8 : 4), wide_(wide) {}
 
+    IndexArray(Buffer buffer, bool wide) : buffer_(std::move(buffer)), wide_(wide) {}
+
     const Device& device() const { return buffer_.device(); }
     bool wide() const { return wide_; }
     Index size() const { return static_cast<Index>(bytes() / (wide_ ? 8 : 4)); }

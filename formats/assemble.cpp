@@ -112,14 +112,17 @@ struct SumGroups {
 /// One of the caller's index arrays, on the device as it was given.
 class GivenIndices {
 public:
-    GivenIndices(const Device& device, const char* name, Indices indices, Memory memory)
-        : name_(name), array_(device, indices.size(), indices.wide()) {
+    GivenIndices(const Device& device, const char* name, Indices indices, const IndexInput& input)
+        : name_(name), array_(device, input.lender ? 0 : indices.size(), indices.wide()) {
         if (indices.size() == 0) return;
-        if (memory == Memory::device) {
-            require_reachable(device, name, indices.data());
+        if (indices.data() == nullptr) refuse(name, " is a null pointer");
+        if (input.memory == Memory::device) require_reachable(device, name, indices.data());
+        if (input.lender) {
+            const auto bytes = static_cast<std::size_t>(indices.size() * (indices.wide() ? 8 : 4));
+            array_ = {{device, indices.data(), bytes, input.lender}, indices.wide()};
+        } else if (input.memory == Memory::device) {
             copy_within(device, array_.data(), indices.data(), array_.bytes());
         } else {
-            if (indices.data() == nullptr) refuse(name, " is a null pointer");
             upload(device, {array_.data(), indices.data(), array_.bytes()});
         }
     }
@@ -265,10 +268,12 @@ Assembly assemble(const Device& device, const IndexInput& input) {
     const Index outer_limit = by_column ? input.cols : input.rows;
     const Index inner_limit = by_column ? input.rows : input.cols;
     const char* inner_name = by_column ? "row_indices" : "col_indices";
-    const bool wide = needs_wide_indices(std::max({input.rows, input.cols, count}));
+    const bool large = needs_wide_indices(std::max({input.rows, input.cols, count}));
+    const bool wide = input.lender ? input.inner.wide() : large;
+    if (large && !wide) refuse("col_indices has 32 bits; expected 64 for a matrix of this size");
     const auto indices = [&](const char* name, Indices given, Index limit) {
         require_size(name, given.size(), count, "one for each value");
-        return GivenIndices(device, name, given, input.memory)
+        return GivenIndices(device, name, given, input)
             .checked_indices(input.base, limit)
             .zero_based(input.base, wide);
     };
@@ -283,7 +288,7 @@ Assembly assemble(const Device& device, const IndexInput& input) {
     require_size(outer_name, input.outer.size(), outer_limit + 1,
                  by_column ? "one more than the columns" : "one more than the rows");
     Pattern given{outer_limit, inner_limit,
-                  GivenIndices(device, outer_name, input.outer, input.memory)
+                  GivenIndices(device, outer_name, input.outer, input)
                       .checked_offsets(input.base, count)
                       .zero_based(input.base, wide),
                   indices(inner_name, input.inner, inner_limit)};
@@ -292,6 +297,10 @@ Assembly assemble(const Device& device, const IndexInput& input) {
         IndexArray keys = std::move(given.columns);
         return transpose_by_sorting(given, std::move(keys));
     }
+    if (input.lender)
+        refuse(
+            "col_indices is not sorted within each row, or repeats a column; only a copy of the "
+            "arrays can take that");
     IndexArray rows = rows_of_entries(given, count), columns = std::move(given.columns);
     if (by_column) std::swap(rows, columns);
     return assemble_triplets(input.rows, input.cols, std::move(rows), std::move(columns));

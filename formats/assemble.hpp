@@ -36,6 +36,8 @@ struct IndexInput {
     Index value_count;
     int base;
     Memory memory;
+    /// If any, the arrays are used in place, and refused unless they are in order already.
+    std::shared_ptr<const void> lender{};
 };
 
 /// Checks, uploads and sorts the indices, and merges duplicates, all on the device.

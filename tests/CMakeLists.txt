@@ -9,20 +9,34 @@ add_executable(krylith_tests
   support/oracle.cpp
   device/device_test.cpp
   vectors/algebra_test.cpp
+  vectors/compose_test.cpp
   vectors/view_test.cpp
   formats/assembly_test.cpp
   formats/eigen_test.cpp
   formats/market_test.cpp
   formats/product_test.cpp
   formats/sliced_test.cpp
+  solvers/control_test.cpp
+  solvers/eigen_solvers_test.cpp
+  solvers/hard_systems_test.cpp
   solvers/known_faults_test.cpp
   solvers/krylov_test.cpp
+  solvers/methods_test.cpp
+  solvers/preconditioners_test.cpp
   solvers/public_matrices_test.cpp
-  cli/commands_test.cpp)
+  solvers/resources_test.cpp
+  cli/commands_test.cpp
+  cli/files_test.cpp
+  cli/solve_test.cpp)
 krylith_portable_sources(krylith_tests device/passes_test.cpp)
 if(KRYLITH_WITH_CUDA)
   target_sources(krylith_tests PRIVATE device/stream_test.cpp)
   krylith_portable_sources(krylith_tests formats/huge_test.cpp)
+endif()
+
+if(KRYLITH_WITH_KOKKOS)
+  target_sources(krylith_tests PRIVATE formats/kokkos_test.cpp)
+  target_link_libraries(krylith_tests PRIVATE krylith::kokkos)
 endif()
 
 target_compile_definitions(krylith_tests PRIVATE
@@ -38,6 +52,8 @@ target_link_libraries(krylith_tests PRIVATE
 set_target_properties(krylith_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(krylith_tests krylith_program)
 
-# Two halves, for two cores.
-add_test(NAME solvers COMMAND krylith_tests [solvers],[faults],[public])
-add_test(NAME others COMMAND krylith_tests ~[solvers]~[faults]~[public])
+# Two halves, for two cores, and those that measure or need all of a GPU's memory.
+add_test(NAME solvers COMMAND krylith_tests [solvers],[faults],[precond],[hard])
+add_test(NAME others COMMAND krylith_tests ~[solvers]~[faults]~[precond]~[hard]~[huge]~[growth])
+add_test(NAME memory COMMAND krylith_tests [huge],[growth])
+set_tests_properties(memory PROPERTIES RUN_SERIAL ON)

@@ -14,9 +14,11 @@ using Names = std::vector<std::string>;
 /// From the bottom up: each layer's folder, and the starts of the names of its public headers.
 const std::vector<std::pair<std::string, Names>> layers{
     {"device", {"types", "error", "device", "buffer", "cuda", "kernels/"}},
-    {"vectors", {"view", "multivector", "algebra", "operator", "kernels/elements", "kernels.hpp"}},
+    {"vectors",
+     {"view", "multivector", "algebra", "operator", "compose", "kernels/elements", "kernels.hpp"}},
     {"formats", {"arrays", "matrix", "formats", "market", "output_file"}},
-    {"solvers", {"solver", "krylov", "preconditioners", "eigen", "krylith.hpp"}},
+    {"solvers",
+     {"solver", "method", "krylov", "preconditioners", "eigen", "kokkos", "krylith.hpp"}},
     {"cli", {}}};
 
 /// -1 for a header from outside the project.
@@ -71,7 +73,8 @@ TEST_CASE("a folder includes only from itself and those below it", "[layout]") {
 }
 
 TEST_CASE("public headers keep the order, and other libraries to the opt-in ones", "[layout]") {
-    const Names opt_in{"krylith/eigen", "krylith/cuda", "krylith/kernels"};
+    const Names opt_in{"krylith/eigen", "krylith/cuda", "krylith/kernels", "krylith/kokkos",
+                       "krylith/method"};
     visit_includes(KRYLITH_SOURCE "/include", "krylith",
                    [&](const auto& file, const auto& included) {
                        CHECK(layer_of(file) >= std::max(0, layer_of(included)));

@@ -69,6 +69,12 @@ struct ScaleOutput {
 };
 
 template <class T>
+struct Conjugate {
+    Elements<T> y;
+    KRYLITH_FUNCTION void operator()(Index i, Index j) const { y(i, j) = conj(y(i, j)); }
+};
+
+template <class T>
 struct Multiply {
     Elements<const T> a, x;
     Elements<T> y;
@@ -191,6 +197,11 @@ void Blending<T>::blend(const Coefficient<T>& alpha, const View<const T>& x,
 template <Scalar T>
 void Blending<T>::scale_output(const Coefficient<T>& beta, const View<T>& y) {
     for_each(y.space(), y.cols(), ScaleOutput<T>{{1, beta}, y});
+}
+
+template <Scalar T>
+void Blending<T>::conjugate(const View<T>& y) {
+    if constexpr (is_complex<T>) for_each(y.space(), y.cols(), Conjugate<T>{y});
 }
 
 KRYLITH_INSTANTIATE_CLASS(Algebra);

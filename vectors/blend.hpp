@@ -4,6 +4,13 @@
 
 namespace krylith::detail {
 
+/// Whether the product is just y = op(A) x.
+template <Scalar T>
+bool overwrites(const Product<T>& product) {
+    return !product.alpha.device_scalar() && !product.beta.device_scalar() &&
+           product.alpha.value() == T(1) && product.beta.value() == T(0);
+}
+
 /// Unchecked passes that take the coefficients of a product, device scalars included.
 template <Scalar T>
 class Blending {
@@ -13,6 +20,7 @@ public:
                       const Coefficient<T>& beta, const View<T>& y);
     /// y = beta y
     static void scale_output(const Coefficient<T>& beta, const View<T>& y);
+    static void conjugate(const View<T>& y);
 };
 
 }  // namespace krylith::detail

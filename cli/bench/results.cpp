@@ -12,7 +12,6 @@
 namespace krylith::cli {
 namespace {
 
-constexpr int batches = 7;
 constexpr double batch_microseconds = 5000;
 
 double device_microseconds(const Device& device, const std::function<void()>& work) {
@@ -55,12 +54,13 @@ std::optional<double> scaled(const std::optional<double>& number, double factor)
 }  // namespace
 
 Timing median_of_batches(const std::function<double()>& microseconds_of_batch) {
-    microseconds_of_batch();
-    double times[batches];
-    for (double& time : times) time = microseconds_of_batch();
-    std::sort(std::begin(times), std::end(times));
-    const double median = times[batches / 2];
-    return {median, (times[batches - 1] - times[0]) / median};
+    std::vector<double> times{microseconds_of_batch()};
+    const bool slow = times[0] > 3e5;
+    if (!slow) times.clear();
+    while (times.size() < (slow ? 5 : 7)) times.push_back(microseconds_of_batch());
+    std::sort(times.begin(), times.end());
+    const double median = times[times.size() / 2];
+    return {median, (times.back() - times.front()) / median};
 }
 
 Timing time_calls(const Device& device, const std::function<void()>& call) {
@@ -117,7 +117,7 @@ Record Results::record_of(const Result& result, bool for_people) const {
         }
         if (const Result* baseline = best_baseline(result)) {
             speedup = baseline->timing->microseconds / *time;
-            if (result.setup_seconds && *speedup > 1) {
+            if (result.setup_seconds && *speedup > 1 && !result.iterations) {
                 payoff = static_cast<Index>(std::ceil(*result.setup_seconds * 1e6 /
                                                       (baseline->timing->microseconds - *time)));
             }
@@ -138,6 +138,7 @@ Record Results::record_of(const Result& result, bool for_people) const {
                 {"bytes", figure(result.bytes)},
                 {"setup_seconds", figure(result.setup_seconds)},
                 {"products_to_pay_off", figure(payoff)},
+                {"iterations", figure(result.iterations)},
                 {"note", note}};
     }
     const auto rounded = [](const std::optional<double>& number, double factor) {

@@ -14,7 +14,7 @@ struct Timing {
     double spread;
 };
 
-/// `microseconds_of_batch` runs 7 times, after one run to warm up.
+/// `microseconds_of_batch` runs 7 times after one run to warm up; if it is slow, 5 times in all.
 Timing median_of_batches(const std::function<double()>& microseconds_of_batch);
 /// The time of one call of queued work, by the device's own clock.
 Timing time_calls(const Device& device, const std::function<void()>& call);
@@ -32,6 +32,8 @@ struct Result {
     /// What the format stores, and what a product must move: that and its vectors.
     std::optional<Index> bytes{}, traffic{};
     std::string note{};
+    /// Of a whole solve.
+    std::optional<Index> iterations{};
 };
 
 inline constexpr const char* wrong_result = "WRONG RESULT";

@@ -1,63 +1,114 @@
 #include <fmt/core.h>
 
-#include <krylith/eigen.hpp>
+#include <krylith/eigen/convert.hpp>
 
 #include "cli/bench/textbook.hpp"
 #include "cli/bench/vendor.hpp"
 #include "cli/bench/workload.hpp"
 #include "cli/generate.hpp"
-#include "cli/solvers.hpp"
 
 namespace krylith::cli {
 namespace {
 
 /// Tight enough that the stop test, though it is on, rarely ends a solve before its limit.
-constexpr double tolerance = 1e-12;
+constexpr double iteration_tolerance = 1e-12;
+constexpr Budget solution_limit{100'000, 1e-8};
 
+TimedSolve column_by_column(const TimedSolve& solve) {
+    return [solve](const View<const double>& b, const View<double>& x) {
+        Budget worst{0, 0};
+        for (Index j = 0; j < b.cols(); ++j) {
+            const Budget reached = solve(b.column(j), x.column(j));
+            worst = {std::max(worst.iterations, reached.iterations),
+                     std::max(worst.residual, reached.residual)};
+        }
+        return worst;
+    };
+}
+
+/// All that `bench solve` does with one matrix and one count of right-hand sides.
 class SolveBench {
 public:
-    SolveBench(const Settings& settings, const Device& device, Results& results, Input& input)
+    SolveBench(const Settings& settings, Results& results, std::string name,
+               const HostMatrix<double>& host, const CsrMatrix<double>& csr, Index columns)
         : settings_(settings),
-          device_(device),
+          device_(csr.device()),
           results_(results),
-          name_(input.name()),
-          host_(load_sparse<double>(input)),
-          csr_(to_device(device, host_, Format::csr)),
-          host_b_(hashed_block<double>(host_.rows(), 1)),
-          b_(to_multivector(device, host_b_)),
-          x_(zeros_like(b_)) {
-        if (host_.rows() != host_.cols() || host_.nonZeros() == 0) {
-            detail::refuse(name_, " is ", host_.rows(), " x ", host_.cols(), " with ",
-                           host_.nonZeros(), " entries; expected a square matrix with entries");
+          name_(std::move(name)),
+          suffix_(columns == 1 ? "" : std::to_string(columns)),
+          textbook_(device_.is_cuda() ? "textbook cusparse, cublas" : "textbook eigen"),
+          host_(host),
+          csr_(csr),
+          host_b_(hashed_block<double>(host.rows(), columns)),
+          b_(to_multivector(device_, host_b_)),
+          x_(zeros_like(b_)) {}
+
+    /// With several right-hand sides, an iteration is one of each.
+    void compare_iterations(const std::string& method) {
+        const Budget limit{method == "gmres" ? 4 * gmres_restart : 100, iteration_tolerance};
+        const std::string task = method + suffix_;
+        time_iteration({name_, task, "krylith", Role::ours}, [&] {
+            return ours({method, "none"}, limit);
+        });
+        time_iteration({name_, task, textbook_, Role::baseline},
+                       [&] { return column_by_column(textbook_loop(method, csr_, limit)); });
+        if (b_.cols() > 1) {
+            time_iteration({name_, task, "krylith, a column at a time", Role::other}, [&] {
+                return column_by_column(ours({method, "none"}, limit));
+            });
+        } else if constexpr (with_cuda) {
+            if (method != "cg" || !device_.is_cuda()) return;
+            time_iteration({name_, task, "vendor calls in a graph", Role::other},
+                           [&] { return vendor_graph_cg(csr_, limit); });
         }
     }
 
-    void run(const std::string& method) {
-        const Budget limit{method == "gmres" ? 4 * gmres_restart : 100, tolerance};
-        time(method, "krylith", Role::ours, [&]() -> TimedSolve {
-            const Solver<double> solver =
-                make_solver({method, "none"}, to_device(device_, csr_.arrays(), settings_.format),
-                            {.rtol = limit.residual, .max_iterations = limit.iterations});
-            return [solver](const View<const double>& b, const View<double>& x) {
-                const Report report = solver.solve(b, x);
-                return Budget{report.iterations, report.residual};
+    /// From the CSR arrays on the device to the solution, by CG.
+    void compare_solutions(const std::vector<std::string>& preconds) {
+        if (preconds.empty()) return;
+        const Result rivals[] = {
+            time_solution(
+                {name_, "", textbook_ + ", jacobi", Role::baseline},
+                [&] { return column_by_column(textbook_loop("jacobi-cg", csr_, solution_limit)); }),
+            time_solution({name_, "", "krylith jacobi", Role::other}, [&] {
+                return ours({"cg", "jacobi"}, solution_limit);
+            })};
+        for (const std::string& precond : preconds) {
+            Recipe recipe = settings_.recipe;
+            recipe.solver = "cg";
+            recipe.precond = precond;
+            const auto add = [&](Result result) {
+                result.task = precond + suffix_;
+                results_.add(std::move(result));
             };
-        });
-        time(method, device_.is_cuda() ? "textbook cusparse, cublas" : "textbook eigen",
-             Role::baseline, [&] { return textbook_loop(method, csr_, limit); });
-        if constexpr (with_cuda) {
-            if (method == "cg" && device_.is_cuda()) {
-                time(method, "vendor calls in a graph", Role::other,
-                     [&] { return vendor_graph_cg(csr_, limit); });
-            }
+            add(time_solution({name_, "", "krylith " + recipe.describe_precond(), Role::ours},
+                              [&] { return ours(recipe, solution_limit); }));
+            for (const Result& rival : rivals) add(rival);
         }
     }
 
 private:
-    void time(const std::string& task, const std::string& method, Role role,
-              const std::function<TimedSolve()>& set_up) {
-        results_.announce(fmt::format("{}, {}: {}", name_, task, method));
-        Result result{name_, task, method, role};
+    TimedSolve ours(const Recipe& recipe, Budget limit) const {
+        const Solver<double> solver =
+            build_solver(recipe, to_device(device_, csr_.arrays(), settings_.format),
+                         {.rtol = limit.residual, .max_iterations = limit.iterations});
+        return [solver](const View<const double>& b, const View<double>& x) {
+            const Report report = solver.solve(b, x);
+            return Budget{report.iterations, report.residual};
+        };
+    }
+
+    double true_residual() const {
+        const HostBlock<double> r =
+            host_b_ - reference_product<double>(host_, Op::none, to_eigen(x_)).y;
+        return r.colwise()
+            .norm()
+            .cwiseQuotient(host_b_.colwise().norm())
+            .maxCoeff<Eigen::PropagateNaN>();
+    }
+
+    void time_iteration(Result result, const std::function<TimedSolve()>& set_up) {
+        results_.announce(fmt::format("{}, {}: {}", name_, result.task, result.method));
         TimedSolve solve;
         // The first round also loads the kernels and grows the memory pool.
         for (int round = 0; round < 2; ++round) {
@@ -70,9 +121,7 @@ private:
             const double seconds = wall_seconds(device_, [&] { reached = solve(b_, x_); });
             return 1e6 * seconds / static_cast<double>(std::max<Index>(reached.iterations, 1));
         });
-        const double residual =
-            (host_b_ - reference_product<double>(host_, Op::none, to_eigen(x_)).y).norm() /
-            host_b_.norm();
+        const double residual = true_residual();
         if (reached.iterations == 0 || !std::isfinite(reached.residual)) {
             result.note = "the method does not suit this matrix";
         } else if (std::abs(residual - reached.residual) <= 1e-3 * residual + 1e-7) {
@@ -84,12 +133,34 @@ private:
         results_.add(std::move(result));
     }
 
+    Result time_solution(Result result, const std::function<TimedSolve()>& set_up) {
+        results_.announce(fmt::format("{}: solving by {}", name_, result.method));
+        Budget reached{};
+        const Timing timing = median_of_batches([&] {
+            TimedSolve solve;
+            fill(x_, 0);
+            result.setup_seconds = wall_seconds(device_, [&] { solve = set_up(); });
+            return 1e6 * (*result.setup_seconds +
+                          wall_seconds(device_, [&] { reached = solve(b_, x_); }));
+        });
+        // The textbook loop stops on its recurrence, which may be a little off.
+        const double residual = true_residual(), slack = result.role == Role::baseline ? 1.1 : 1;
+        result.iterations = reached.iterations;
+        result.note = fmt::format("residual {:.3e} after {}", residual, reached.iterations);
+        if (residual <= slack * solution_limit.residual) {
+            result.timing = timing;
+        } else if (result.role != Role::baseline && reached.residual <= solution_limit.residual) {
+            result.note = wrong_result;
+        }
+        return result;
+    }
+
     const Settings& settings_;
     const Device& device_;
     Results& results_;
-    std::string name_;
-    HostMatrix<double> host_;
-    CsrMatrix<double> csr_;
+    std::string name_, suffix_, textbook_;
+    const HostMatrix<double>& host_;
+    const CsrMatrix<double>& csr_;
     HostBlock<double> host_b_;
     MultiVector<double> b_, x_;
 };
@@ -102,16 +173,26 @@ int run_bench_solve(const Settings& settings) {
     const Names defaults = device.is_cuda() ? Names{"grid7:32", "grid7:100", "grid7:256"}
                                             : Names{"grid7:32", "grid7:48"};
     const Names& names = settings.matrices.empty() ? defaults : settings.matrices;
+    const bool chose = !settings.solvers.empty() || !settings.preconds.empty();
     std::vector<Input> inputs(names.begin(), names.end());
     Results results(settings, device);
     for (Input& input : inputs) {
         results.announce("loading " + input.name());
-        SolveBench bench(settings, device, results, input);
-        for (const std::string& method :
-             settings.solvers.empty() ? Names{"cg", "bicgstab", "gmres"} : settings.solvers)
-            bench.run(method);
+        const HostMatrix<double> host = load_sparse<double>(input);
+        if (host.rows() != host.cols() || host.nonZeros() == 0) {
+            detail::refuse(input.name(), " is ", host.rows(), " x ", host.cols(), " with ",
+                           host.nonZeros(), " entries; expected a square matrix with entries");
+        }
+        const CsrMatrix<double> csr(to_device(device, host, Format::csr));
+        for (const Index columns : settings.columns) {
+            SolveBench bench(settings, results, input.name(), host, csr, columns);
+            for (const std::string& method :
+                 chose ? settings.solvers : Names{"cg", "bicgstab", "gmres"})
+                bench.compare_iterations(method);
+            bench.compare_solutions(settings.preconds);
+        }
     }
-    return results.print("One iteration");
+    return results.print("Solvers");
 }
 
 }  // namespace krylith::cli

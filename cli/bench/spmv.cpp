@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include <krylith/eigen.hpp>
+#include <krylith/eigen/convert.hpp>
 
 #include "cli/bench/eigen_baseline.hpp"
 #include "cli/bench/vendor.hpp"
@@ -35,7 +35,7 @@ public:
                                   {host.outerIndexPtr(), host.rows() + 1},
                                   {host.innerIndexPtr(), host.nonZeros()},
                                   {host.valuePtr(), static_cast<std::size_t>(host.nonZeros())}};
-        for (const Index columns : column_counts()) {
+        for (const Index columns : settings_.columns) {
             std::vector<Contender<T>> contenders;
             for (const Format format : {Format::sliced, Format::csr, Format::ell, Format::dense}) {
                 const bool asked = settings_.format == Format::automatic
@@ -59,7 +59,7 @@ public:
 
     void run_dense(const HostBlock<T>& host) {
         const DenseMatrix<T> dense = to_device(device_, host);
-        for (const Index columns : column_counts()) {
+        for (const Index columns : settings_.columns) {
             std::vector<Contender<T>> contenders{
                 ours(Format::dense, Role::ours, [&] { return Matrix<T>(dense); })};
             if (!device_.is_cuda()) {
@@ -72,10 +72,6 @@ public:
     }
 
 private:
-    std::vector<Index> column_counts() const {
-        return settings_.columns.empty() ? std::vector<Index>{1} : settings_.columns;
-    }
-
     Contender<T> ours(Format format, Role role, const std::function<Matrix<T>()>& make) const {
         return {std::string("krylith ") + to_string(format), role,
                 [=, op = settings_.op](const View<const T>& x, const View<T>& y) {

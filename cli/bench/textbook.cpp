@@ -23,6 +23,9 @@ public:
     void axpy(double alpha, const double* x, double* y) override { out(y) += alpha * in(x); }
     void scal(double alpha, double* x) override { out(x) *= alpha; }
     void copy(const double* x, double* y) override { out(y) = in(x); }
+    void multiply(const double* d, const double* x, double* y) override {
+        out(y) = in(d).cwiseProduct(in(x));
+    }
     void project(const View<const double>& V, const double* w, double* h) override {
         Eigen::Map<Eigen::VectorXd>(h, V.cols()).noalias() = block(V).transpose() * in(w);
     }
@@ -59,6 +62,29 @@ Budget cg(Blas& blas, const View<double>& work, const double* b, double* x, Budg
         blas.axpy(1, r, p);
     }
     return {k, std::sqrt(rho) / b_norm};
+}
+
+/// The inverse diagonal is the last column of `work`.
+Budget jacobi_cg(Blas& blas, const View<double>& work, const double* b, double* x, Budget limit) {
+    double *r = work.column(0).data(), *p = work.column(1).data(), *q = work.column(2).data();
+    const double* inverse_diagonal = work.column(3).data();
+    blas.copy(b, r);
+    blas.multiply(inverse_diagonal, r, p);
+    double rho = blas.dot(r, p), r_norm = std::sqrt(blas.dot(r, r));
+    const double b_norm = r_norm;
+    Index k = 0;
+    for (; k < limit.iterations && r_norm > limit.residual * b_norm; ++k) {
+        blas.spmv(p, q);
+        const double alpha = rho / blas.dot(p, q);
+        blas.axpy(alpha, p, x);
+        blas.axpy(-alpha, q, r);
+        r_norm = std::sqrt(blas.dot(r, r));
+        blas.multiply(inverse_diagonal, r, q);
+        const double previous = std::exchange(rho, blas.dot(r, q));
+        blas.scal(rho / previous, p);
+        blas.axpy(1, q, p);
+    }
+    return {k, r_norm / b_norm};
 }
 
 Budget bicgstab(Blas& blas, const View<double>& work, const double* b, double* x, Budget limit) {
@@ -142,9 +168,13 @@ std::unique_ptr<Blas> make_blas(const CsrMatrix<double>& A) {
 }  // namespace
 
 TimedSolve textbook_loop(const std::string& method, const CsrMatrix<double>& A, Budget limit) {
-    const auto loop = method == "cg" ? cg : method == "bicgstab" ? bicgstab : gmres;
+    const auto loop = method == "cg"          ? cg
+                      : method == "jacobi-cg" ? jacobi_cg
+                      : method == "bicgstab"  ? bicgstab
+                                              : gmres;
     const auto work = std::make_shared<MultiVector<double>>(
         A.device(), A.rows(), method == "gmres" ? gmres_restart + 1 : 4);
+    if (method == "jacobi-cg") copy(*jacobi(A).impl().as_diagonal(), work->column(3));
     const std::shared_ptr<Blas> blas = make_blas(A);
     return [=](const View<const double>& b, const View<double>& x) {
         return loop(*blas, *work, b.data(), x.data(), limit);

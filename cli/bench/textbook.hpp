@@ -20,6 +20,8 @@ public:
     virtual void axpy(double alpha, const double* x, double* y) = 0;
     virtual void scal(double alpha, double* x) = 0;
     virtual void copy(const double* x, double* y) = 0;
+    /// y = d x, element by element
+    virtual void multiply(const double* d, const double* x, double* y) = 0;
     /// h = V^T w, with h on the host.
     virtual void project(const View<const double>& V, const double* w, double* h) = 0;
     /// w += alpha V h, with h on the host.
@@ -40,7 +42,7 @@ using TimedSolve = std::function<Budget(const View<const double>& b, const View<
 
 inline constexpr int gmres_restart = 30;
 
-/// `method` is cg, bicgstab or gmres.
+/// `method` is cg, jacobi-cg, bicgstab or gmres.
 TimedSolve textbook_loop(const std::string& method, const CsrMatrix<double>& A, Budget limit);
 
 /// CG from the same vendor calls, with its scalars on the GPU, in a graph.

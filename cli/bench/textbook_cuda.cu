@@ -42,6 +42,9 @@ public:
     void copy(const double* x, double* y) override {
         check(cublasDcopy(handle_, n_, x, 1, y, 1), "cublasDcopy");
     }
+    void multiply(const double* d, const double* x, double* y) override {
+        check(cublasDdgmm(handle_, CUBLAS_SIDE_LEFT, n_, 1, x, n_, d, 1, y, n_), "cublasDdgmm");
+    }
     void project(const View<const double>& V, const double* w, double* h) override {
         gemv(CUBLAS_OP_T, 1, V, w, 0, coefficients_.data());
         check(cudaMemcpyAsync(h, coefficients_.data(), V.cols() * sizeof(double),

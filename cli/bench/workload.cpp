@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include <krylith/eigen.hpp>
+#include <krylith/eigen/convert.hpp>
 
 #include "cli/generate.hpp"
 #include "cli/parallel.hpp"

@@ -1,5 +1,7 @@
 #include "device/host/chunks.hpp"
 
+#include <atomic>
+
 #include <krylith/kernels/runtime.hpp>
 
 #if KRYLITH_WITH_KOKKOS
@@ -21,7 +23,11 @@ std::string describe_host_threads() {
 void run_on_host(Index count, const std::function<void(Index)>& task) {
 #if KRYLITH_WITH_KOKKOS
     using Host = Kokkos::DefaultHostExecutionSpace;
-    if (count > 1 && Kokkos::is_initialized()) {
+    // Kokkos takes one caller at a time. Another runs its chunks itself, to the same bits.
+    static std::atomic_flag busy;
+    if (count > 1 && Kokkos::is_initialized() && !busy.test_and_set()) {
+        const std::unique_ptr<std::atomic_flag, void (*)(std::atomic_flag*)> release(
+            &busy, [](std::atomic_flag* flag) { flag->clear(); });
         const Host host;
         Kokkos::parallel_for("krylith",
                              Kokkos::RangePolicy<Host, Kokkos::IndexType<Index>>(host, 0, count),

@@ -37,8 +37,9 @@ struct CsrDiagonal {
 template <Scalar T>
 class CsrImpl final : public VendorMatrix<T> {
 public:
-    explicit CsrImpl(Csr<T> csr)
+    CsrImpl(Csr<T> csr, bool borrowed)
         : VendorMatrix<T>(*csr.pattern),
+          borrowed_(borrowed),
           pattern_(std::move(csr.pattern)),
           values_(std::move(csr.values)),
           plans_(this->device(), {vendor_type<T>, pattern_->rows, pattern_->cols, values_.size(),
@@ -57,6 +58,8 @@ public:
         for_each(this->device(), diagonal.rows(), CsrDiagonal<T>{rows(), diagonal});
     }
     void store_values(const Number<T>* values) override {
+        if (borrowed_)
+            refuse("set_values: this matrix borrows its arrays; write the new values to your own");
         copy_within(this->device(), values_.data(), values, values_.bytes());
     }
 
@@ -87,6 +90,7 @@ private:
         if constexpr (built_with_cuda) plans_.multiply(product);
     }
 
+    bool borrowed_;
     std::shared_ptr<const Pattern> pattern_;
     Values<T> values_;
     CusparsePlans plans_;
@@ -96,7 +100,7 @@ private:
 
 template <Scalar T>
 MatrixPointer<T> make_csr(Csr<T> csr) {
-    return std::make_shared<CsrImpl<T>>(std::move(csr));
+    return std::make_shared<CsrImpl<T>>(std::move(csr), false);
 }
 
 #define KRYLITH_INSTANTIATE(T) template MatrixPointer<T> make_csr(Csr<T>);
@@ -107,6 +111,21 @@ KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 template <Scalar T>
 CsrArrays<T> CsrMatrix<T>::arrays() const {
     return static_cast<const detail::CsrImpl<T>&>(this->storage()).arrays();
+}
+
+template <Scalar T>
+CsrMatrix<T> CsrMatrix<T>::borrow(const Device& device, const CsrArrays<T>& arrays,
+                                  std::shared_ptr<const void> owner) {
+    using namespace detail;
+    if (arrays.base != 0) refuse("borrow: base is ", arrays.base, "; expected 0");
+    if (!owner) owner = std::make_shared<char>();
+    const View<const T> values(device, arrays.values.data(), std::ssize(arrays.values));
+    Assembly assembly =
+        assemble(device, {IndexInput::Form::csr, arrays.rows, arrays.cols, arrays.row_offsets,
+                          arrays.col_indices, values.rows(), 0, Memory::device, owner});
+    Csr<T> csr{std::move(assembly.pattern),
+               Values<T>(Buffer(device, values.data(), arrays.values.size_bytes(), owner))};
+    return CsrMatrix(std::make_shared<CsrImpl<T>>(std::move(csr), true));
 }
 
 KRYLITH_INSTANTIATE_CLASS(CsrMatrix);

@@ -5,6 +5,7 @@
 
 #include "device/build.hpp"
 #include "formats/dense/products.hpp"
+#include "vectors/blend.hpp"
 
 namespace krylith {
 namespace detail {
@@ -57,12 +58,6 @@ struct WriteEntries {
     KRYLITH_FUNCTION void operator()(Index k) const {
         a(pattern.row_of(k), pattern.columns[k]) = values[k];
     }
-};
-
-template <class T>
-struct Conjugate {
-    Elements<T> a;
-    KRYLITH_FUNCTION void operator()(Index i, Index j) const { a(i, j) = conj(a(i, j)); }
 };
 
 template <Scalar T>
@@ -168,8 +163,7 @@ MatrixPointer<T> copy_if_plain_dense(const MatrixImpl<T>& source, Op op) {
     if (dense == nullptr || dense->has_pattern()) return nullptr;
     const View<const T> view = dense->elements();
     MultiVector<T> elements = clone(op == Op::none ? view : view.transposed());
-    if (op == Op::adjoint)
-        for_each(elements.view().space(), elements.cols(), Conjugate<T>{elements});
+    if (op == Op::adjoint) Blending<T>::conjugate(elements);
     return std::make_shared<DenseImpl<T>>(std::move(elements));
 }
 

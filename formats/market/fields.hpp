@@ -28,6 +28,7 @@ public:
 
     /// A comment counts as the end.
     bool at_end() const { return rest_.empty() || rest_.front() == '%'; }
+    bool starts_with(char c) const { return rest_.starts_with(c); }
     void expect_end(const char* expected) {
         if (!at_end()) lines_.refuse("found an extra ", shown(word()), "; expected ", expected);
     }

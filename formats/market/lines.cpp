@@ -14,6 +14,14 @@ Lines::Lines(const std::filesystem::path& path)
     buffer_.resize(max_line_bytes + 1);
 }
 
+std::optional<Index> Lines::most_bytes() const {
+    constexpr Index best_compression = 1032;
+    std::error_code no_size;
+    const auto size = static_cast<Index>(std::filesystem::file_size(name_, no_size));
+    if (no_size) return std::nullopt;
+    return gzdirect(file_.get()) != 0 ? size : size * best_compression;
+}
+
 bool Lines::refill() {
     std::memmove(buffer_.data(), buffer_.data() + begin_, end_ - begin_);
     end_ -= begin_;
@@ -22,11 +30,20 @@ bool Lines::refill() {
         ++number_;
         refuse("the line is longer than the limit of ", max_line_bytes, " bytes");
     }
+    if (bytes_read_ > allowed_bytes_) {
+        refuse("the file has ", bytes_read_,
+               " bytes up to here, nearly all of them comments or blanks; the limit is ",
+               spare_file_bytes, ", plus ", file_bytes_per_entry, " for each entry");
+    }
     const int count =
         gzread(file_.get(), buffer_.data() + end_, static_cast<unsigned>(buffer_.size() - end_));
     int status = Z_OK;
     const char* cause = gzerror(file_.get(), &status);
-    if (status != Z_OK) detail::refuse("cannot read ", cause);
+    // zlib's message starts with the file's name.
+    if (status != Z_OK)
+        refuse("cannot read the file",
+               std::string_view(cause).starts_with(name_) ? cause + name_.size() : "");
+    bytes_read_ += count;
     end_ += static_cast<std::size_t>(count);
     return count > 0;
 }

@@ -11,6 +11,8 @@
 #include <krylith/error.hpp>
 #include <krylith/types.hpp>
 
+#include "formats/market/limits.hpp"
+
 namespace krylith::detail {
 
 struct GzipCloser {
@@ -28,6 +30,11 @@ public:
     /// Valid until the next call; empty at the end of the file.
     std::optional<std::string_view> next();
 
+    /// The most bytes that the file can give, where its size says so.
+    std::optional<Index> most_bytes() const;
+    /// Each entry that was read lets the file be longer.
+    void count_entry() { allowed_bytes_ += file_bytes_per_entry; }
+
     /// Refuses the file, at the line last read.
     template <class... Parts>
     [[noreturn]] void refuse(const Parts&... parts) const {
@@ -42,7 +49,7 @@ private:
     GzipFile file_;
     std::vector<char> buffer_;
     std::size_t begin_ = 0, end_ = 0;
-    Index number_ = 0;
+    Index number_ = 0, bytes_read_ = 0, allowed_bytes_ = spare_file_bytes;
     bool after_cr_ = false;
 };
 

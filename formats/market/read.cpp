@@ -51,24 +51,35 @@ struct MarketReader::State {
     /// The `vector` object, whose lines have no column.
     bool vector = false;
     bool consumed = false;
+    /// A plain column of numbers, whose first has been met in the search for a banner.
+    std::optional<Fields> first_number{};
 
     /// The next line that is neither blank nor a comment.
     std::optional<Fields> next_fields() {
         while (const auto line = lines.next()) {
-            if (Fields fields(lines, *line); !fields.at_end()) return fields;
+            if (Fields fields(lines, *line);
+                !fields.at_end() && !(first_number && fields.starts_with('#')))
+                return fields;
         }
         return std::nullopt;
     }
 
-    void read_banner() {
+    void read_banner(Content content) {
         std::string_view line;
         do {
             const auto next = lines.next();
             if (!next) lines.refuse("the file is empty; expected a %%MatrixMarket banner");
             line = next->starts_with("\xEF\xBB\xBF") ? next->substr(3) : *next;
-        } while (line.find_first_not_of(" \t") == std::string_view::npos);
+        } while (line.find_first_not_of(" \t") == std::string_view::npos ||
+                 (content == Content::vectors && line.starts_with('#')));
 
         Fields banner(lines, line);
+        if (content == Content::vectors && !banner.at_end() &&
+            line.find('\0') == std::string_view::npos) {
+            first_number.emplace(banner);
+            header = {0, 1, 0, true};
+            return;
+        }
         if (const std::string_view first = banner.word(); lower_case(first) != "%%matrixmarket") {
             lines.refuse("the file starts with ", shown(first),
                          "; expected a %%MatrixMarket banner, in ASCII or UTF-8");
@@ -111,6 +122,50 @@ struct MarketReader::State {
         }
         fields->expect_end(header.dense ? "the sizes of an array, without a count of entries"
                                         : "the sizes and the count of entries");
+        check_promise();
+    }
+
+    Index most_entries() const {
+        return header.stored_entries * (header.symmetry == Symmetry::general ? 1 : 2);
+    }
+
+    void check_promise() const {
+        const auto entries = static_cast<double>(header.stored_entries);
+        const auto bytes = lines.most_bytes();
+        if (bytes && 2 * entries > static_cast<double>(*bytes)) {
+            lines.refuse("the header promises ", header.stored_entries,
+                         " entries, more than a file of this size can hold");
+        }
+        require_memory(entries * (header.symmetry == Symmetry::general ? 1 : 2),
+                       static_cast<double>(header.rows) + static_cast<double>(header.cols));
+    }
+
+    void require_memory(double entries, double rows_and_columns) const {
+        const double needed =
+            entries * detail::memory_per_entry + rows_and_columns * detail::memory_per_row;
+        if (needed <= detail::memory_limit()) return;
+        lines.refuse("a matrix of these sizes needs ", needed,
+                     " bytes of memory or more, and there are ", detail::memory_limit());
+    }
+
+    template <Scalar T>
+    MarketData<T> read_column(Index max_rows) {
+        MarketData<T> data{header};
+        Index& rows = data.header.rows;
+        const auto add = [&](Fields fields) {
+            if (rows == max_rows)
+                lines.refuse("the column has more than the ", max_rows, " numbers expected");
+            if (rows % (1 << 20) == 0) require_memory(2 * static_cast<double>(rows), 0);
+            data.values.push_back(read_value<T>(fields));
+            fields.expect_end("one number on a line, or a %%MatrixMarket banner at the top");
+            data.row_indices.push_back(rows++);
+            lines.count_entry();
+        };
+        add(*first_number);
+        while (const auto fields = next_fields()) add(*fields);
+        data.col_indices.resize(data.values.size());
+        data.header.stored_entries = rows;
+        return data;
     }
 
     Index read_index(Fields& fields, const char* what, Index limit) const {
@@ -138,16 +193,16 @@ struct MarketReader::State {
     }
 };
 
-MarketReader::MarketReader(const std::filesystem::path& path)
+MarketReader::MarketReader(const std::filesystem::path& path, Content content)
     : state_(std::make_shared<State>(State{Lines(path)})) {
-    state_->read_banner();
-    state_->read_sizes();
+    state_->read_banner(content);
+    if (!state_->first_number) state_->read_sizes();
 }
 
 const MarketHeader& MarketReader::header() const { return state_->header; }
 
 template <Scalar T>
-MarketData<T> MarketReader::read(const std::function<void(double)>& progress) {
+MarketData<T> MarketReader::read(const std::function<void(double)>& progress, Index max_rows) {
     State& state = *state_;
     const MarketHeader& header = state.header;
     if (header.field == Field::complex && !is_complex<T>)
@@ -155,8 +210,13 @@ MarketData<T> MarketReader::read(const std::function<void(double)>& progress) {
     if (std::exchange(state.consumed, true))
         state.lines.refuse("the entries have been read already");
 
-    // The arrays grow with what the file holds, not with what its header promises.
+    if (state.first_number) return state.read_column<T>(max_rows);
+
+    // Reserved pages cost nothing until they are written.
     MarketData<T> data{header};
+    data.row_indices.reserve(state.most_entries());
+    data.col_indices.reserve(state.most_entries());
+    data.values.reserve(state.most_entries());
     const auto add = [&](Index i, Index j, T value) {
         data.row_indices.push_back(i);
         data.col_indices.push_back(j);
@@ -175,6 +235,7 @@ MarketData<T> MarketReader::read(const std::function<void(double)>& progress) {
         }
         const T value = state.read_value<T>(*fields);
         fields->expect_end("one entry on a line");
+        state.lines.count_entry();
         add(row, col, value);
         if (header.symmetry != Symmetry::general && row != col) {
             (row > col ? has_lower : has_upper) = true;
@@ -205,12 +266,14 @@ Matrix<T> to_device(const Device& device, const MarketData<T>& data, Format form
 
 template <Scalar T>
 MultiVector<T> read_vectors(const Device& device, const std::filesystem::path& path) {
-    return clone(DenseMatrix<T>(device, MarketReader(path).read<T>().arrays()).view());
+    return clone(DenseMatrix<T>(
+                     device, MarketReader(path, MarketReader::Content::vectors).read<T>().arrays())
+                     .view());
 }
 
-#define KRYLITH_INSTANTIATE(T)                                                     \
-    template MarketData<T> MarketReader::read(const std::function<void(double)>&); \
-    template Matrix<T> to_device(const Device&, const MarketData<T>&, Format);     \
+#define KRYLITH_INSTANTIATE(T)                                                            \
+    template MarketData<T> MarketReader::read(const std::function<void(double)>&, Index); \
+    template Matrix<T> to_device(const Device&, const MarketData<T>&, Format);            \
     template MultiVector<T> read_vectors(const Device&, const std::filesystem::path&);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 

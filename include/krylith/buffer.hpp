@@ -10,6 +10,12 @@ namespace krylith::detail {
 class Buffer {
 public:
     Buffer(Device device, Index count, std::size_t element_bytes);
+    /// Someone else's memory, which `lender`, not null, keeps alive.
+    Buffer(Device device, const void* data, std::size_t bytes, std::shared_ptr<const void> lender)
+        : device_(std::move(device)),
+          data_(const_cast<void*>(data)),
+          bytes_(bytes),
+          lender_(std::move(lender)) {}
     Buffer(Buffer&& other) noexcept : device_(other.device_) {  // NOLINT(*-move-constructor-init)
         swap(other);
     }
@@ -22,17 +28,20 @@ public:
     const Device& device() const { return device_; }
     void* data() const { return data_; }
     std::size_t bytes() const { return bytes_; }
+    bool is_borrowed() const { return lender_ != nullptr; }
 
 private:
     void swap(Buffer& other) noexcept {
         std::swap(device_, other.device_);
         std::swap(data_, other.data_);
         std::swap(bytes_, other.bytes_);
+        std::swap(lender_, other.lender_);
     }
 
     Device device_;
     void* data_ = nullptr;
     std::size_t bytes_ = 0;
+    std::shared_ptr<const void> lender_;
 };
 
 /// A copy of `lines` runs of `bytes` each; the pitches, in bytes, lead from one run to the next.

@@ -24,8 +24,17 @@ public:
         : Matrix<T>(device, arrays, Format::csr) {}
     explicit CsrMatrix(const Matrix<T>& source) : Matrix<T>(source.convert(Format::csr)) {}
 
+    /// Over the caller's arrays, without a copy; only offsets of another width than the columns are
+    /// converted. They lie on the device, 0-based, sorted and without duplicates, and outlive the
+    /// matrix, which holds `owner` that long. Write new values to your array: products see them.
+    static CsrMatrix borrow(const Device& device, const CsrArrays<T>& arrays,
+                            std::shared_ptr<const void> owner = nullptr);
+
     /// The matrix's own arrays in device memory: 0-based, sorted, without duplicates.
     CsrArrays<T> arrays() const;
+
+private:
+    explicit CsrMatrix(std::shared_ptr<detail::MatrixImpl<T>> impl) : Matrix<T>(std::move(impl)) {}
 };
 
 /// Rows padded to the longest, stored column by column, and multiplied by cuSPARSE. Refuses a

@@ -1,8 +1,9 @@
 #pragma once
 
-// Everything but the opt-in headers: eigen.hpp, cuda.hpp and kernels.hpp.
+// Everything but the opt-in headers: eigen.hpp, kokkos.hpp, cuda.hpp, kernels.hpp and method.hpp.
 
 #include <krylith/algebra.hpp>
+#include <krylith/compose.hpp>
 #include <krylith/device.hpp>
 #include <krylith/formats.hpp>
 #include <krylith/krylov.hpp>

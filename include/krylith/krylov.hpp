@@ -2,47 +2,53 @@
 
 #include <krylith/solver.hpp>
 
-// The Krylov methods. A preconditioner is an operator that approximates the inverse of A.
+// Each method is made as Name(A, options) or Name(A, preconditioner, options). A preconditioner is
+// an operator that approximates the inverse of A. Inherited constructors would not deduce T.
+#define KRYLITH_DECLARE_METHOD(Name, takes_rectangular)                                    \
+    template <Scalar T>                                                                    \
+    class Name : public Solver<T> {                                                        \
+    public:                                                                                \
+        explicit Name(const Operator<T>& A, const SolveOptions& options = {})              \
+            : Solver<T>({make, takes_rectangular}, A, std::nullopt, options) {}            \
+        Name(const Operator<T>& A, const Operator<T>& preconditioner,                      \
+             const SolveOptions& options = {})                                             \
+            : Solver<T>({make, takes_rectangular}, A, preconditioner, options) {}          \
+                                                                                           \
+    private:                                                                               \
+        static std::unique_ptr<kernels::Method<T>> make(const kernels::System<T>& system); \
+    }
+
 namespace krylith {
 
 /// Conjugate gradients, for A and a preconditioner that are Hermitian and positive definite.
-template <Scalar T>
-class Cg : public Solver<T> {
-public:
-    explicit Cg(const Operator<T>& A, const SolveOptions& options = {})
-        : Solver<T>(make, A, std::nullopt, options) {}
-    Cg(const Operator<T>& A, const Operator<T>& preconditioner, const SolveOptions& options = {})
-        : Solver<T>(make, A, preconditioner, options) {}
+KRYLITH_DECLARE_METHOD(Cg, false);
 
-private:
-    static std::unique_ptr<detail::Method<T>> make(const detail::System<T>& system);
-};
+/// CG for a preconditioner that changes from one use to the next, as an inner solver does.
+KRYLITH_DECLARE_METHOD(FlexibleCg, false);
+
+/// CG in which up to 8 right-hand sides share their search directions, and need fewer iterations.
+KRYLITH_DECLARE_METHOD(BlockCg, false);
+
+/// For a Hermitian A that may be indefinite. A preconditioner must be positive definite.
+KRYLITH_DECLARE_METHOD(Minres, false);
 
 /// BiCGSTAB, for any square A: two products an iteration, and little memory.
-template <Scalar T>
-class Bicgstab : public Solver<T> {
-public:
-    explicit Bicgstab(const Operator<T>& A, const SolveOptions& options = {})
-        : Solver<T>(make, A, std::nullopt, options) {}
-    Bicgstab(const Operator<T>& A, const Operator<T>& preconditioner,
-             const SolveOptions& options = {})
-        : Solver<T>(make, A, preconditioner, options) {}
+KRYLITH_DECLARE_METHOD(Bicgstab, false);
 
-private:
-    static std::unique_ptr<detail::Method<T>> make(const detail::System<T>& system);
-};
+/// IDR(s), for any square A: one product an iteration, and 2 s + 2 work vectors.
+KRYLITH_DECLARE_METHOD(Idr, false);
 
 /// Restarted GMRES, for any square A: the residual never grows, at `restart` vectors of memory.
-template <Scalar T>
-class Gmres : public Solver<T> {
-public:
-    explicit Gmres(const Operator<T>& A, const SolveOptions& options = {})
-        : Solver<T>(make, A, std::nullopt, options) {}
-    Gmres(const Operator<T>& A, const Operator<T>& preconditioner, const SolveOptions& options = {})
-        : Solver<T>(make, A, preconditioner, options) {}
+KRYLITH_DECLARE_METHOD(Gmres, false);
 
-private:
-    static std::unique_ptr<detail::Method<T>> make(const detail::System<T>& system);
-};
+/// GMRES for a preconditioner that changes from one use to the next, at twice the memory.
+KRYLITH_DECLARE_METHOD(FlexibleGmres, false);
+
+/// Minimises |b - Ax| for A of any shape. Ends `converged` by the usual rule, or `least_squares`
+/// when the true residual r has |B^H r| <= rtol |B| |r|, where B is A, or A M with a
+/// preconditioner.
+KRYLITH_DECLARE_METHOD(Lsmr, true);
 
 }  // namespace krylith
+
+#undef KRYLITH_DECLARE_METHOD

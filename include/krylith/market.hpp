@@ -36,13 +36,17 @@ struct MarketData {
 /// A file that is open, with its header read. It may be a pipe.
 class MarketReader {
 public:
-    explicit MarketReader(const std::filesystem::path& path);
+    /// `vectors` may also be a plain column of numbers, whose rows only `read` counts.
+    enum class Content { matrix, vectors };
+
+    explicit MarketReader(const std::filesystem::path& path, Content content = Content::matrix);
     const MarketHeader& header() const;
 
     /// Reads the entries, once. A complex file needs a complex `T`. `progress` is called now and
-    /// then, with the share that is done.
+    /// then, with the share that is done. A plain column longer than `max_rows` is refused there.
     template <Scalar T>
-    MarketData<T> read(const std::function<void(double)>& progress = {});
+    MarketData<T> read(const std::function<void(double)>& progress = {},
+                       Index max_rows = INT64_MAX);
 
 private:
     struct State;
@@ -60,6 +64,7 @@ Matrix<T> read_matrix(const Device& device, const std::filesystem::path& path,
     return to_device(device, MarketReader(path).read<T>(), format);
 }
 
+/// A Matrix Market file, or a plain column of numbers.
 template <Scalar T = double>
 MultiVector<T> read_vectors(const Device& device, const std::filesystem::path& path);
 

@@ -30,6 +30,13 @@ enum class Status {
 /// The name of the enumerator.
 const char* to_string(Status status);
 
+/// Where a running solve is: the largest figures of the columns that are still at work.
+struct Progress {
+    Index iterations = 0;
+    /// The method's estimate of |b - Ax| / |b|.
+    double residual = 1;
+};
+
 /// Each column stops at |b - Ax| <= max(rtol |b|, atol), in the 2-norm.
 struct SolveOptions {
     /// By default 1e-8, and 1e-5 in single precision.
@@ -41,6 +48,11 @@ struct SolveOptions {
     int restart = 30;
     /// Fills `ColumnReport::history`.
     bool history = false;
+    /// The s of IDR(s), from 1 to 8.
+    int shadow_vectors = 4;
+    /// Called after each iteration, and returns false to stop. The host then waits for every
+    /// iteration; `Solver::progress` costs nothing.
+    std::function<bool(const Progress&)> monitor{};
 };
 
 struct ColumnReport {
@@ -63,43 +75,75 @@ struct Report {
     bool converged() const { return status == Status::converged; }
 };
 
-/// Where a running solve is, for its first unfinished column.
-struct Progress {
-    Index iterations = 0;
-    /// The method's estimate of |b - Ax| / |b|.
-    double residual = 1;
-};
-
-namespace detail {
-template <Scalar T>
-class Driver;
+namespace kernels {
 template <Scalar T>
 class Method;
 template <Scalar T>
-struct System;
+class System;
+}  // namespace kernels
+
+namespace detail {
+
 template <Scalar T>
-using MethodFactory = std::unique_ptr<Method<T>> (*)(const System<T>&);
+class Driver;
+
+template <Scalar T>
+inline constexpr double default_rtol = std::same_as<Real<T>, float> ? 1e-5 : 1e-8;
+constexpr Index default_iteration_limit(Index order) {
+    return order < 10'000 ? 10 * order : 100'000;
+}
+
+template <Scalar T>
+struct MethodRecipe {
+    std::unique_ptr<kernels::Method<T>> (*make)(const kernels::System<T>&);
+    bool takes_rectangular;
+};
+
 }  // namespace detail
+
+/// A solve that was started. Its b and x must stay until it has ended.
+class PendingSolve {
+public:
+    /// True once `wait` would return at once.
+    bool ready() const { return ready_(); }
+    Report wait() const { return wait_(); }
+
+private:
+    template <Scalar T>
+    friend class Solver;
+    PendingSolve(std::function<bool()> ready, std::function<Report()> wait)
+        : ready_(std::move(ready)), wait_(std::move(wait)) {}
+
+    std::function<bool()> ready_;
+    std::function<Report()> wait_;
+};
 
 /// A shared handle to a Krylov method on one operator. It keeps its operators alive, and its work
 /// vectors and its recorded graph from one solve to the next.
+///
+/// As an operator it approximates the inverse of A: a product is a solve from zero, as far as the
+/// options allow, without a report. `refresh` reaches its preconditioner.
 template <Scalar T>
-class Solver {
+class Solver : public Operator<T> {
 public:
-    /// Solves A x = b for each column, from the first guess in x. Waits once, at the end.
-    Report solve(const View<const T>& b, const View<T>& x) const;
+    Solver(detail::MethodRecipe<T> method, const Operator<T>& A,
+           const std::optional<Operator<T>>& preconditioner, const SolveOptions& options);
 
-    /// These two may be called from another thread while `solve` runs, and `request_stop` from a
+    /// Solves A x = b for each column, from the first guess in x. Waits once, at the end.
+    Report solve(const View<const T>& b, const View<T>& x) const {
+        return solve_async(b, x).wait();
+    }
+    /// Queues the solve and returns; on the host, with a monitor, or with an operator that is not
+    /// replayable, it returns when the solve has ended. Waits for this solver's earlier solve.
+    PendingSolve solve_async(const View<const T>& b, const View<T>& x) const;
+
+    /// These two may be called from another thread while a solve runs, and `request_stop` from a
     /// signal handler too. The request ends the solve that is running, not a later one.
     Progress progress() const;
     void request_stop() const noexcept;
 
-protected:
-    Solver(detail::MethodFactory<T> factory, const Operator<T>& A,
-           const std::optional<Operator<T>>& preconditioner, const SolveOptions& options);
-
 private:
-    std::shared_ptr<detail::Driver<T>> driver_;
+    detail::Driver<T>& driver() const;
 };
 
 }  // namespace krylith

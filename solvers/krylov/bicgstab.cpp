@@ -2,9 +2,9 @@
 // nonsymmetric linear systems", 1992. Preconditioned on the right, so r is the residual of A x = b.
 
 #include <krylith/krylov.hpp>
+#include <krylith/method.hpp>
 
 #include "device/build.hpp"
-#include "solvers/krylov/method.hpp"
 
 namespace krylith {
 namespace detail {
@@ -29,7 +29,7 @@ struct Vectors {
     KRYLITH_FUNCTION Wide<T> next_alpha(Index j) const {
         return recurrences[j].rho / widen(shadow_v(0, j));
     }
-    KRYLITH_FUNCTION bool folds() const { return diagonal.entries.data != nullptr; }
+    KRYLITH_FUNCTION bool folds() const { return !diagonal.is_identity(); }
 };
 
 /// r /= scale, shadow = r, p = v = 0
@@ -155,10 +155,10 @@ public:
           p_(system.make_vectors()),
           v_(system.make_vectors()),
           t_(system.make_vectors()),
-          y_(system.make_vectors(system.is_preconditioned())),
-          z_(system.make_vectors(system.is_preconditioned())),
+          y_(system.make_vectors(system.is_preconditioned() ? 1 : 0)),
+          z_(zeros_like(y_)),
           shadow_v_(system.make_scalars()),
-          recurrences_(system.space.device(), system.count) {}
+          recurrences_(system.device(), system.count) {}
 
     void cycle(const System<T>& system, const View<T>& x) override {
         const auto& M = system.preconditioner;
@@ -198,7 +198,7 @@ private:
 }  // namespace detail
 
 template <Scalar T>
-std::unique_ptr<detail::Method<T>> Bicgstab<T>::make(const detail::System<T>& system) {
+std::unique_ptr<kernels::Method<T>> Bicgstab<T>::make(const kernels::System<T>& system) {
     return std::make_unique<detail::BicgstabMethod<T>>(system);
 }
 

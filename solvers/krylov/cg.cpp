@@ -2,9 +2,9 @@
 // The update of x is put off to the next iteration's first pass, which reads p anyway.
 
 #include <krylith/krylov.hpp>
+#include <krylith/method.hpp>
 
 #include "device/build.hpp"
-#include "solvers/krylov/method.hpp"
 
 namespace krylith {
 namespace detail {
@@ -138,7 +138,7 @@ public:
         : p_(system.make_vectors()),
           q_(system.make_vectors()),
           dots_(system.make_scalars()),
-          recurrences_(system.space.device(), system.count) {}
+          recurrences_(system.device(), system.count) {}
 
     void cycle(const System<T>& system, const View<T>& x) override {
         const auto& M = system.preconditioner;
@@ -151,7 +151,7 @@ public:
         system.iterate([&] {
             if (M) {
                 M->apply_and_dot(r, z, r, dots_);
-                for_each(system.space.device(), system.count, TakeRho<T>{scalars, dots_});
+                for_each(system.device(), system.count, TakeRho<T>{scalars, dots_});
             }
             for_each(system.space, system.count,
                      UpdateDirection<T>{scalars, system.diagonal, z, p_, x});
@@ -171,7 +171,7 @@ private:
 }  // namespace detail
 
 template <Scalar T>
-std::unique_ptr<detail::Method<T>> Cg<T>::make(const detail::System<T>& system) {
+std::unique_ptr<kernels::Method<T>> Cg<T>::make(const kernels::System<T>& system) {
     return std::make_unique<detail::CgMethod<T>>(system);
 }
 

@@ -1,53 +1,60 @@
 #pragma once
 
-#include <atomic>
+#include <deque>
 
-#include "solvers/krylov/method.hpp"
+#include "solvers/krylov/cycles.hpp"
 
 namespace krylith::detail {
 
-/// In mapped memory: how the host and a running solve reach each other.
-struct Signals {
-    int stop;
-    Progress progress;
-};
-
-/// Runs a method's cycles under the stop rule, as one graph where the operators allow.
+/// What a `Solver` handle shares: its operators, its workspace, and the graphs recorded over them.
 template <Scalar T>
-class Driver {
+class Driver final : public OperatorImpl<T> {
 public:
-    Driver(MethodFactory<T> factory, Operator<T> A, std::optional<Operator<T>> preconditioner,
-           const SolveOptions& options);
+    /// Empty until the solve has been collected.
+    using FutureReport = std::shared_ptr<std::optional<Report>>;
 
-    Report solve(const View<const T>& b, const View<T>& x);
+    Driver(MethodRecipe<T> method, Operator<T> A, std::optional<Operator<T>> preconditioner,
+           const SolveOptions& options);
+    ~Driver() override;
+
+    FutureReport start(const View<const T>& b, const View<T>& x);
+    bool has_ended() const { return peek(signals()->ended) != 0; }
+    /// Waits for the solve that was started last, and fills in its report.
+    void collect();
     Progress progress() const;
-    void request_stop() const noexcept;
+    void request_stop() const noexcept { post(signals()->stop, 1); }
+
+    void apply(const Product<T>& product) override;
+    void prepare(Op op, Index columns) override;
+    bool replayable() const override;
+    Index revision() const override;
+    std::size_t stored_bytes() const override;
+    void refresh() override;
 
 private:
-    struct Workspace;
     /// Everything that a recorded graph has built in.
-    struct Recorded {
+    struct Operands {
         const void *b, *x;
         Index b_strides[2], x_strides[2], revision;
-        bool operator==(const Recorded&) const = default;
+        Purpose purpose;
+        bool operator==(const Operands&) const = default;
     };
 
-    void prepare(Index count);
-    void launch(const View<const T>& b, const View<T>& x);
-    void queue(const View<const T>& b, const View<T>& x);
-    Report report() const;
-    bool replayable() const;
+    void launch(const View<const T>& b, const View<T>& x, Purpose purpose);
     Signals* signals() const { return static_cast<Signals*>(signals_.get()); }
 
-    MethodFactory<T> factory_;
+    MethodRecipe<T> method_;
     Operator<T> A_;
     std::optional<Operator<T>> preconditioner_;
     SolveOptions options_;
-    Column::Rule rule_;
+    StopRule rule_;
     std::shared_ptr<void> signals_;
-    std::shared_ptr<Workspace> workspace_;
-    std::optional<kernels::Graph> graph_;
-    Recorded recorded_{};
+    std::unique_ptr<Cycles<T>> cycles_;
+    std::size_t workspace_bytes_ = 0;
+    Index workspaces_ = 0;
+    /// The last few, since callers often swap their vectors between solves.
+    std::deque<std::pair<Operands, kernels::Graph>> graphs_;
+    FutureReport pending_;
 };
 
 }  // namespace krylith::detail

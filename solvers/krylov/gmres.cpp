@@ -2,14 +2,15 @@
 // linear systems", 1986, preconditioned on the right. Modified Gram-Schmidt is applied in the form
 // that reads the basis only twice: h = (I + L)^-1 V^H w, with L the lower part of V^H V
 // (Swirydowicz, Langou, Ananthan, Yang and Thomas, "Low synchronization Gram-Schmidt and
-// generalized minimal residual algorithms", 2021).
+// generalized minimal residual algorithms", 2021). The flexible form keeps each M v_k, and makes x
+// from those (Saad, "A flexible inner-outer preconditioned GMRES algorithm", 1993).
 
 #include <algorithm>
 
 #include <krylith/krylov.hpp>
+#include <krylith/method.hpp>
 
 #include "device/build.hpp"
-#include "solvers/krylov/method.hpp"
 
 namespace krylith {
 namespace detail {
@@ -229,6 +230,21 @@ struct Combine : Basis<T> {
     }
 };
 
+/// z_k = M v_k is kept. The basis that it holds is that of the z_k.
+template <class T>
+struct Keep : Basis<T> {
+    Elements<const T> preconditioned;
+    int k = 0;
+
+    KRYLITH_FUNCTION bool begin(Index j) {
+        k = this->states[j].steps;
+        return this->columns[j].iterating();
+    }
+    KRYLITH_FUNCTION void operator()(Index i, Index j) const {
+        this->v(i, k, j) = preconditioned(i, j);
+    }
+};
+
 /// x += scale d
 template <class T>
 struct AddCorrection {
@@ -247,20 +263,23 @@ struct AddCorrection {
 template <Scalar T>
 class GmresMethod final : public Method<T> {
 public:
-    explicit GmresMethod(const System<T>& system)
-        : restart_(
+    GmresMethod(const System<T>& system, bool flexible)
+        : flexible_(flexible && system.preconditioner),
+          restart_(
               static_cast<int>(std::clamp<Index>(system.space.rows(), 1, system.options.restart))),
-          vectors_(system.space.device(), system.space.rows(), restart_ * system.count),
+          vectors_(system.make_vectors(restart_)),
+          kept_(system.make_vectors(flexible_ ? restart_ : 0)),
           z_(system.make_vectors()),
-          preconditioned_(system.make_vectors(system.preconditioner.has_value())),
-          states_(system.space.device(), system.count),
-          small_(system.space.device(),
-                 checked_product(system.count, SmallProblem<T>::size(restart_))) {}
+          preconditioned_(system.make_vectors(system.preconditioner ? 1 : 0)),
+          states_(system.device(), system.count),
+          small_(system.device(), checked_product(system.count, SmallProblem<T>::size(restart_))) {}
 
     void cycle(const System<T>& system, const View<T>& x) override {
-        const Device& device = system.space.device();
+        const Device& device = system.device();
         const Basis<T> basis{system.columns,  states_.data(), small_.data(), restart_,
                              system.diagonal, vectors_,       system.r,      z_};
+        Basis<T> search = basis;
+        if (flexible_) search.vectors = kept_;
         const auto groups = static_cast<int>(ceil_div(restart_, group_size));
         const auto precondition_z = [&]() -> View<const T> {
             if (!system.preconditioner) return z_;
@@ -273,19 +292,23 @@ public:
             [&] {
                 for_each(system.space, system.count, Normalise<T>{basis});
                 system.A.apply(precondition_z(), system.r);
+                if (flexible_)
+                    for_each(system.space, system.count, Keep<T>{search, preconditioned_});
                 reduce(system.space, system.count * groups, Project<T>{basis, groups});
                 for_each(device, system.count, Correct<T>{basis});
                 reduce(system.space, system.count, Orthogonalise<T>{basis});
             },
             restart_);
         for_each(device, system.count, SolveTriangle<T>{basis});
-        for_each(system.space, system.count, Combine<T>{basis});
-        for_each(system.space, system.count, AddCorrection<T>{system.columns, precondition_z(), x});
+        for_each(system.space, system.count, Combine<T>{search});
+        const View<const T> correction = flexible_ ? View<const T>(z_) : precondition_z();
+        for_each(system.space, system.count, AddCorrection<T>{system.columns, correction, x});
     }
 
 private:
+    bool flexible_;
     int restart_;
-    MultiVector<T> vectors_, z_, preconditioned_;
+    MultiVector<T> vectors_, kept_, z_, preconditioned_;
     Array<Arnoldi> states_;
     Array<Wide<T>> small_;
 };
@@ -294,10 +317,16 @@ private:
 }  // namespace detail
 
 template <Scalar T>
-std::unique_ptr<detail::Method<T>> Gmres<T>::make(const detail::System<T>& system) {
-    return std::make_unique<detail::GmresMethod<T>>(system);
+std::unique_ptr<kernels::Method<T>> Gmres<T>::make(const kernels::System<T>& system) {
+    return std::make_unique<detail::GmresMethod<T>>(system, false);
+}
+
+template <Scalar T>
+std::unique_ptr<kernels::Method<T>> FlexibleGmres<T>::make(const kernels::System<T>& system) {
+    return std::make_unique<detail::GmresMethod<T>>(system, true);
 }
 
 KRYLITH_INSTANTIATE_CLASS(Gmres);
+KRYLITH_INSTANTIATE_CLASS(FlexibleGmres);
 
 }  // namespace krylith

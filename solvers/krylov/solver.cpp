@@ -14,23 +14,33 @@ const char* to_string(Status status) {
 }
 
 template <Scalar T>
-Solver<T>::Solver(detail::MethodFactory<T> factory, const Operator<T>& A,
+Solver<T>::Solver(detail::MethodRecipe<T> method, const Operator<T>& A,
                   const std::optional<Operator<T>>& preconditioner, const SolveOptions& options)
-    : driver_(std::make_shared<detail::Driver<T>>(factory, A, preconditioner, options)) {}
+    : Operator<T>(std::make_shared<detail::Driver<T>>(method, A, preconditioner, options)) {}
 
 template <Scalar T>
-Report Solver<T>::solve(const View<const T>& b, const View<T>& x) const {
-    return driver_->solve(b, x);
+detail::Driver<T>& Solver<T>::driver() const {
+    return static_cast<detail::Driver<T>&>(this->impl());
+}
+
+template <Scalar T>
+PendingSolve Solver<T>::solve_async(const View<const T>& b, const View<T>& x) const {
+    const auto report = driver().start(b, x);
+    return {[self = *this, report] { return *report || self.driver().has_ended(); },
+            [self = *this, report] {
+                if (!*report) self.driver().collect();
+                return **report;
+            }};
 }
 
 template <Scalar T>
 Progress Solver<T>::progress() const {
-    return driver_->progress();
+    return driver().progress();
 }
 
 template <Scalar T>
 void Solver<T>::request_stop() const noexcept {
-    driver_->request_stop();
+    driver().request_stop();
 }
 
 KRYLITH_INSTANTIATE_CLASS(Solver);

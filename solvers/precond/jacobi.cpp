@@ -4,7 +4,7 @@
 #include <krylith/kernels.hpp>
 
 #include "device/build.hpp"
-#include "device/total.hpp"
+#include "solvers/precond/entries.hpp"
 
 namespace krylith {
 namespace detail {
@@ -12,18 +12,6 @@ namespace detail {
 using namespace kernels;
 
 namespace {
-
-template <class T>
-struct Invert {
-    Elements<T> diagonal;
-
-    KRYLITH_FUNCTION FirstFound operator()(Index i) const {
-        const Number<T> entry = diagonal(i), inverse = Number<T>(1) / entry;
-        const bool usable = is_finite(entry) && is_finite(inverse);
-        if (usable) diagonal(i) = inverse;
-        return FirstFound::at(i, !usable);
-    }
-};
 
 template <class T>
 struct ScaleRows {
@@ -41,8 +29,10 @@ struct ScaleRows {
 template <Scalar T>
 class Jacobi final : public OperatorImpl<T> {
 public:
-    explicit Jacobi(const Matrix<T>& A)
-        : OperatorImpl<T>(A.device(), A.rows(), A.cols()), A_(A), inverse_(inverse_diagonal()) {}
+    Jacobi(MultiVector<T> diagonal, std::optional<Matrix<T>> A)
+        : OperatorImpl<T>(diagonal.device(), diagonal.rows(), diagonal.rows()),
+          A_(std::move(A)),
+          inverse_(Entries<T>::invert_diagonal("jacobi", std::move(diagonal), false)) {}
 
     void apply(const Product<T>& product) override {
         for_each(this->range(), product.x.cols(),
@@ -54,26 +44,12 @@ public:
     std::size_t stored_bytes() const override {
         return static_cast<std::size_t>(inverse_.rows()) * sizeof(T);
     }
-    void refresh() override { copy(inverse_diagonal(), inverse_); }
-
-private:
-    MultiVector<T> inverse_diagonal() const {
-        if (A_.rows() != A_.cols())
-            refuse("jacobi: the matrix is ", A_.rows(), " x ", A_.cols(),
-                   "; expected a square one");
-        MultiVector<T> diagonal = A_.diagonal();
-        const FirstFound bad = total(A_.device(), A_.rows(), Invert<T>{diagonal});
-        if (bad.found()) {
-            T entry{};
-            download(diagonal.view().block(bad.position(), 0, 1, 1), &entry, 1);
-            refuse("jacobi: the diagonal entry of row ", bad.position(), " (counted from 0) is ",
-                   entry == T{} ? "zero or missing" : text(entry),
-                   ", and has no finite inverse; try GMRES without a preconditioner");
-        }
-        return diagonal;
+    void refresh() override {
+        if (A_) copy(Entries<T>::invert_diagonal("jacobi", A_->diagonal(), false), inverse_);
     }
 
-    Matrix<T> A_;
+private:
+    std::optional<Matrix<T>> A_;
     MultiVector<T> inverse_;
 };
 
@@ -82,10 +58,18 @@ private:
 
 template <Scalar T>
 Operator<T> jacobi(const Matrix<T>& A) {
-    return Operator<T>(std::make_shared<detail::Jacobi<T>>(A));
+    return Operator<T>(
+        std::make_shared<detail::Jacobi<T>>(detail::require_square("jacobi", A).diagonal(), A));
 }
 
-#define KRYLITH_INSTANTIATE(T) template Operator<T> jacobi(const Matrix<T>&);
+template <Scalar T>
+Operator<T> jacobi(MultiVector<T> diagonal) {
+    return Operator<T>(std::make_shared<detail::Jacobi<T>>(std::move(diagonal), std::nullopt));
+}
+
+#define KRYLITH_INSTANTIATE(T)                     \
+    template Operator<T> jacobi(const Matrix<T>&); \
+    template Operator<T> jacobi(MultiVector<T>);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 
 }  // namespace krylith

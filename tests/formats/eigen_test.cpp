@@ -1,4 +1,4 @@
-#include <krylith/eigen.hpp>
+#include <krylith/eigen/convert.hpp>
 
 #include "tests/support/oracle.hpp"
 

@@ -8,18 +8,6 @@ namespace {
 /// With u = (1, 2, 3, 4), the tridiagonal (-1, 4, -1) gives c.
 const Dense u = column({1, 2, 3, 4}), c = column({2, 4, 6, 13});
 
-struct Solved {
-    Report report;
-    Dense x;
-};
-
-Solved solve(const Device& device, const Solver<double>& solver, const Dense& b,
-             const Dense& guess) {
-    auto x = put<double>(device, guess);
-    Report report = solver.solve(put<double>(device, b), x);
-    return {std::move(report), get(x)};
-}
-
 void for_each_pairing(
     const Device& device, const Sparse& host,
     const std::function<void(const NamedMethod<double>&, const Matrix<double>&)>& test) {
@@ -37,7 +25,7 @@ TEST_CASE("with nothing to solve, no step is taken", "[faults]") {
     for_each_pairing(device, tridiagonal(4, -1, 4, -1), [&](const auto& method, const auto& A) {
         for (const auto& [b, guess, expected] :
              {std::tuple(c, u, u), {zero, zero, zero}, {zero, Dense::Ones(4, 1), zero}}) {
-            const Solved solved = solve(device, method.make(A, {}, {}), b, guess);
+            const Solved solved = solve(method.make(A, {}, {}), b, guess);
             CHECK(solved.report.converged());
             CHECK(solved.report.iterations == 0);
             CHECK(solved.report.residual == 0);
@@ -45,7 +33,7 @@ TEST_CASE("with nothing to solve, no step is taken", "[faults]") {
         }
     });
     for_each_pairing(device, Sparse(0, 0), [&](const auto& method, const auto& A) {
-        CHECK(solve(device, method.make(A, {}, {}), Dense(0, 1), Dense(0, 1)).report.converged());
+        CHECK(solve(method.make(A, {}, {}), Dense(0, 1), Dense(0, 1)).report.converged());
     });
 }
 
@@ -54,23 +42,56 @@ TEST_CASE("the scale of b makes no difference", "[faults]") {
     for_each_pairing(device, tridiagonal(4, -1, 4, -1), [&](const auto& method, const auto& A) {
         for (const double scale : {1e-20, 1e-170, 1e170}) {
             const Solved solved =
-                solve(device, method.make(A, {}, {.rtol = 1e-10}), scale * c, Dense::Zero(4, 1));
+                solve(method.make(A, {}, {.rtol = 1e-10}), scale * c, Dense::Zero(4, 1));
             CHECK(solved.report.converged());
             CHECK(distance(solved.x * (1 / scale), u) < 1e-8);
         }
     });
 }
 
+TEST_CASE("a large x is no reason to claim success", "[faults]") {
+    ON_EVERY_DEVICE;
+    Dense diagonal(30, 1);
+    for (int i = 0; i < 30; ++i) diagonal(i) = i == 0 ? 1e-6 : i % 2 == 1 ? -i : i;
+    const Sparse host = sparse(Dense(diagonal.col(0).asDiagonal()));
+    const Dense b = Dense::Ones(30, 1);
+    for_each_pairing(device, host, [&](const auto& method, const auto& A) {
+        const Solved solved = solve(method.make(A, {}, {.rtol = 1e-6}), b);
+        if (solved.report.converged()) CHECK(relative_residual(host, b, solved.x) <= 1e-6);
+        if (std::string(method.name) != "minres") return;
+        CHECK(solved.report.converged());
+        CHECK(solved.report.iterations <= 50);
+    });
+}
+
+TEST_CASE("unsorted and repeated columns give the same preconditioners", "[faults]") {
+    ON_EVERY_DEVICE;
+    const std::vector<int> offsets{0, 3, 6, 8}, columns{2, 0, 0, 2, 1, 0, 2, 1};
+    const std::vector<double> values{1, 3, 2, -1, 4, 2, 6, 1};
+    const Dense x = column({1, 2, 3});
+    for (const Format format : formats) {
+        const Matrix<double> given(device, CsrArrays<double>{3, 3, offsets, columns, values},
+                                   format);
+        const Matrix<double> sorted =
+            put<double>(device, sparse(dense({{5, 0, 1}, {2, 4, -1}, {0, 1, 6}})), format);
+        for (const auto& M : preconditioners<double>()) {
+            if (!M.hermitian)
+                CHECK(distance(product(M.make(given), x), product(M.make(sorted), x)) == 0);
+        }
+    }
+}
+
 TEST_CASE("a singular system without a solution ends with a cause and a finite x", "[faults]") {
     ON_EVERY_DEVICE;
     const Sparse host = sparse(dense({{1, 2, 0}, {2, 4, 0}, {0, 0, 3}}));
     for_each_pairing(device, host, [&](const auto& method, const auto& A) {
-        const Solved solved =
-            solve(device, method.make(A, {}, {}), column({1, 0, 3}), Dense::Zero(3, 1));
+        const Solved solved = solve(method.make(A, {}, {}), column({1, 0, 3}), Dense::Zero(3, 1));
         CHECK_FALSE(solved.report.converged());
         CHECK(solved.x.allFinite());
         CHECK(solved.report.residual >= 0.2828);
         if (std::string(method.name).ends_with("res")) CHECK(solved.report.residual <= 1);
+        if (std::string(method.name) == "lsmr")
+            CHECK(solved.report.status == Status::least_squares);
     });
 }
 
@@ -81,9 +102,12 @@ TEST_CASE("a missing diagonal entry stops Jacobi, with its row, and not GMRES", 
     host.makeCompressed();
     for_each_pairing(device, host, [&](const auto& method, const auto& A) {
         CHECK_REFUSED("row 1", jacobi(A));
+        CHECK_REFUSED("row 1", ilu0(A));
+        CHECK_REFUSED("row 1", ic0(A));
+        CHECK_REFUSED("row 1", fsai(A));
+        CHECK_REFUSED("row 1", chebyshev(A));
         if (method.needs_definite) return;
-        const Solved solved =
-            solve(device, method.make(A, {}, {}), column({4, 10, 18}), Dense::Zero(3, 1));
+        const Solved solved = solve(method.make(A, {}, {}), column({4, 10, 18}), Dense::Zero(3, 1));
         CHECK(distance(solved.x, column({1, 2, 3})) < 1e-6);
     });
 }
@@ -107,7 +131,7 @@ TEST_CASE("each column is judged against its own right-hand side", "[faults]") {
     b << Dense::Zero(4, 1), c, 1e-12 * column({3, 2, 2, 3}), column({4, -1, 0, 0});
     guess(0, 3) = 1;
     for_each_pairing(device, tridiagonal(4, -1, 4, -1), [&](const auto& method, const auto& A) {
-        const Solved solved = solve(device, method.make(A, {}, {}), b, guess);
+        const Solved solved = solve(method.make(A, {}, {}), b, guess);
         CHECK(solved.report.converged());
         CHECK(distance(solved.x.col(1), u) < 1e-7);
         CHECK(distance(solved.x.col(2) * 1e12, Dense::Ones(4, 1)) < 1e-7);
@@ -124,14 +148,14 @@ TEST_CASE("new values reach a solver at once, and its preconditioner on refresh"
     for_each_pairing(device, tridiagonal(4, -1, 4, -1), [&](const auto& method, const auto& A) {
         const Operator<double> M = jacobi(A);
         const Solver<double> solver = method.make(A, M, {});
-        CHECK(distance(solve(device, solver, c, zero).x, u) < 1e-7);
+        CHECK(distance(solve(solver, c, zero).x, u) < 1e-7);
         A.set_values(values_of<double>(tridiagonal(4, -1, 10, -1)));
-        CHECK(distance(solve(device, solver, b, zero).x, u) < 1e-7);
+        CHECK(distance(solve(solver, b, zero).x, u) < 1e-7);
         CHECK(distance(product(M, u), u / 4) == 0);
         M.refresh();
         CHECK(distance(product(M, u), u / 10) < 1e-15);
-        CHECK(solve(device, solver, b, zero).report.iterations ==
-              solve(device, method.make(A, jacobi(A), {}), b, zero).report.iterations);
+        CHECK(solve(solver, b, zero).report.iterations ==
+              solve(method.make(A, jacobi(A), {}), b, zero).report.iterations);
     });
 }
 

@@ -47,5 +47,29 @@ TEST_CASE("with Jacobi, each method converges where SciPy's does, and never fals
     }
 }
 
+std::optional<Matrix<double>> public_matrix(const Device& device, const std::string& name) {
+    for (const PublicFile& file : public_files("matrices")) {
+        if (file.path.filename() == name + ".mtx.gz") return read_matrix(device, file.path);
+    }
+    return std::nullopt;
+}
+
+Index iterations_for_ones(const Matrix<double>& A, const Solver<double>& solver) {
+    const Report report = solve(solver, product(A, Dense::Ones(A.cols(), 1))).report;
+    CHECK(report.converged());
+    return report.iterations;
+}
+
+TEST_CASE("IC and FSAI need at most 0.7 of Jacobi's iterations on bcsstk16", "[public]") {
+    ON_EVERY_DEVICE;
+    const auto A = public_matrix(device, "bcsstk16");
+    if (!A) SKIP(no_public_files);
+    const Index plain = iterations_for_ones(*A, Cg(*A, jacobi(*A)));
+    for (const Operator<double>& M :
+         std::vector<Operator<double>>{ic0(*A, {.sweeps = 0}), ic0(*A, {.sweeps = 2}), fsai(*A)}) {
+        CHECK(10 * iterations_for_ones(*A, Cg(*A, M)) <= 7 * plain);
+    }
+}
+
 }  // namespace
 }  // namespace krylith::test

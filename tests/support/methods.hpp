@@ -22,8 +22,43 @@ Solver<T> make_method(const Operator<T>& A, const std::optional<Operator<T>>& pr
 template <Scalar T>
 std::vector<NamedMethod<T>> methods() {
     return {{"cg", make_method<Cg, T>, true, true},
+            {"fcg", make_method<FlexibleCg, T>, true, true},
+            {"block-cg", make_method<BlockCg, T>, true, true},
+            {"minres", make_method<Minres, T>, true, false},
             {"bicgstab", make_method<Bicgstab, T>, false, false},
-            {"gmres", make_method<Gmres, T>, false, false}};
+            {"idr", make_method<Idr, T>, false, false},
+            {"gmres", make_method<Gmres, T>, false, false},
+            {"fgmres", make_method<FlexibleGmres, T>, false, false},
+            {"lsmr", make_method<Lsmr, T>, false, false}};
+}
+
+template <Scalar T>
+struct NamedPreconditioner {
+    const char* name;
+    Operator<T> (*make)(const Matrix<T>& A);
+    bool hermitian;
+};
+
+/// So does a new preconditioner.
+template <Scalar T>
+std::vector<NamedPreconditioner<T>> preconditioners() {
+    using A = const Matrix<T>&;
+    using M = Operator<T>;
+    return {{"jacobi", [](A a) { return jacobi(a); }, false},
+            {"block_jacobi", [](A a) { return block_jacobi(a, 3); }, false},
+            {"chebyshev", [](A a) { return chebyshev(a); }, true},
+            {"ilu0", [](A a) { return M(ilu0(a, {.sweeps = 0})); }, false},
+            {"ilu0 sweeps", [](A a) { return M(ilu0(a, {.sweeps = 3})); }, false},
+            {"ic0", [](A a) { return M(ic0(a, {.sweeps = 0})); }, true},
+            {"ic0 sweeps", [](A a) { return M(ic0(a, {.sweeps = 2})); }, true},
+            {"fsai", [](A a) { return fsai(a); }, true}};
+}
+
+/// ILU(0) has no adjoint product, which LSMR needs.
+template <Scalar T>
+bool pairs(const NamedMethod<T>& method, const NamedPreconditioner<T>& preconditioner) {
+    return std::string(method.name) != "lsmr" ||
+           !std::string(preconditioner.name).starts_with("ilu0");
 }
 
 }  // namespace krylith::test

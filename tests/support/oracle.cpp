@@ -1,6 +1,6 @@
 #include "tests/support/oracle.hpp"
 
-#include <Eigen/LU>
+#include <Eigen/QR>
 
 #include "device/build.hpp"
 
@@ -50,6 +50,19 @@ Sparse laplacian(Index m, Complex drift) {
     return sparse(m * m, m * m, entries);
 }
 
+Sparse model_problem(Index m, bool complex, double drift) {
+    Sparse A = laplacian(m, drift);
+    const auto factor = [](Index i) { return 1 + static_cast<double>(i * 7 % 4); };
+    for (Index i = 0; i < A.rows(); ++i) {
+        for (Sparse::InnerIterator entry(A, i); entry; ++entry) {
+            entry.valueRef() *= factor(i) * factor(entry.col());
+            if (complex && std::abs(entry.col() - i) == 1)
+                entry.valueRef() *= Complex(0, entry.col() > i ? 1 : -1);
+        }
+    }
+    return A;
+}
+
 Sparse oriented(const Sparse& A, Op op) {
     if (op == Op::none) return A;
     return op == Op::transpose ? Sparse(A.transpose()) : Sparse(A.adjoint());
@@ -57,7 +70,9 @@ Sparse oriented(const Sparse& A, Op op) {
 
 Dense times(const Sparse& A, const Dense& x) { return A * x; }
 
-Dense solution(const Sparse& A, const Dense& b) { return Dense(A).partialPivLu().solve(b); }
+Dense solution(const Sparse& A, const Dense& b) {
+    return Dense(A).completeOrthogonalDecomposition().solve(b);
+}
 
 double relative_residual(const Sparse& A, const Dense& b, const Dense& x) {
     using Long = std::complex<long double>;
@@ -181,14 +196,21 @@ Dense get_view(const View<const T>& x) {
 }
 
 template <Scalar T>
-Sparse get(const Matrix<T>& A) {
-    const HostCsr<T> csr = A.to_host();
+Sparse get(const HostCsr<T>& csr) {
     Sparse matrix(csr.rows, csr.cols);
     matrix.resizeNonZeros(std::ssize(csr.values));
     std::copy(csr.row_offsets.begin(), csr.row_offsets.end(), matrix.outerIndexPtr());
     std::copy(csr.col_indices.begin(), csr.col_indices.end(), matrix.innerIndexPtr());
     std::copy(csr.values.begin(), csr.values.end(), matrix.valuePtr());
     return matrix;
+}
+
+template <Scalar T>
+Solved solve(const Solver<T>& solver, const Dense& b, const Dense& guess) {
+    auto x = guess.size() > 0 ? put<T>(solver.device(), guess)
+                              : MultiVector<T>(solver.device(), solver.rows(), b.cols());
+    Report report = solver.solve(put<T>(solver.device(), b), x);
+    return {std::move(report), get(x)};
 }
 
 template <Scalar T>
@@ -199,12 +221,13 @@ Dense product(const Operator<T>& A, const Dense& x, Op op) {
     return get(y);
 }
 
-#define KRYLITH_INSTANTIATE(T)                                    \
-    template MultiVector<T> put(const Device&, const Dense&);     \
-    template Matrix<T> put(const Device&, const Sparse&, Format); \
-    template std::vector<T> values_of(const Sparse&);             \
-    template Dense get_view(const View<const T>&);                \
-    template Sparse get(const Matrix<T>&);                        \
+#define KRYLITH_INSTANTIATE(T)                                           \
+    template MultiVector<T> put(const Device&, const Dense&);            \
+    template Matrix<T> put(const Device&, const Sparse&, Format);        \
+    template std::vector<T> values_of(const Sparse&);                    \
+    template Dense get_view(const View<const T>&);                       \
+    template Sparse get(const HostCsr<T>&);                              \
+    template Solved solve(const Solver<T>&, const Dense&, const Dense&); \
     template Dense product(const Operator<T>&, const Dense&, Op);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 

@@ -44,9 +44,11 @@ Sparse sparse(Index rows, Index cols, const std::vector<Eigen::Triplet<Complex>>
 Sparse tridiagonal(Index order, Complex below, Complex on, Complex above);
 /// The 5-point Laplacian of an m x m grid, with `drift` added above the diagonal.
 Sparse laplacian(Index m, Complex drift = 0);
+/// Positive definite, with a diagonal that Jacobi has work to do on; Hermitian unless it drifts.
+Sparse model_problem(Index m, bool complex, double drift = 0);
 Sparse oriented(const Sparse& A, Op op);
 Dense times(const Sparse& A, const Dense& x);
-/// A^-1 b, by dense LU.
+/// The shortest x that minimises |b - Ax|, by dense QR.
 Dense solution(const Sparse& A, const Dense& b);
 /// The largest |b - Ax| / |b| of any column, summed in extended precision.
 double relative_residual(const Sparse& A, const Dense& b, const Dense& x);
@@ -87,7 +89,20 @@ Dense get(const X& x) {
     return get_view<ScalarOf<X>>(x);
 }
 template <Scalar T>
-Sparse get(const Matrix<T>& A);
+Sparse get(const HostCsr<T>& csr);
+template <Scalar T>
+Sparse get(const Matrix<T>& A) {
+    return get(A.to_host());
+}
+
+struct Solved {
+    Report report;
+    Dense x;
+};
+
+/// From zero, or from `guess`.
+template <Scalar T>
+Solved solve(const Solver<T>& solver, const Dense& b, const Dense& guess = {});
 
 /// op(A) x on the device, into an output that starts as NaN.
 template <Scalar T>

@@ -16,6 +16,7 @@ class Array {
 
 public:
     explicit Array(const Device& device, Index size = 0) : buffer_(device, size, sizeof(Item)) {}
+    explicit Array(detail::Buffer buffer) : buffer_(std::move(buffer)) {}
     Array(const Device& device, std::span<const Item> items)
         : Array(device, static_cast<Index>(items.size())) {
         detail::upload(device, {data(), items.data(), bytes()});

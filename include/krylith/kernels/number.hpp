@@ -114,6 +114,13 @@ KRYLITH_FUNCTION bool is_finite(N x) {
     return std::fabs(real(x)) <= DBL_MAX && std::fabs(imag(x)) <= DBL_MAX;
 }
 
+/// 64 bits that look random, for vectors that need no storage.
+KRYLITH_FUNCTION std::uint64_t scramble(Index number) {
+    std::uint64_t bits = (static_cast<std::uint64_t>(number) + 1) * 0x9E3779B97F4A7C15;
+    bits = (bits ^ (bits >> 29)) * 0xBF58476D1CE4E5B9;
+    return bits ^ (bits >> 32);
+}
+
 /// One term of the inner product <x, y>, which conjugates x.
 template <class N>
 KRYLITH_FUNCTION auto inner(N x, N y) {

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+
+#include <krylith/operator.hpp>
+
+// Operators without entries: from a function, and from other operators, which they keep alive.
+namespace krylith {
+
+/// Queues y = A x on the operator's device, for every column, without reading y.
+template <Scalar T>
+using ProductFunction = std::function<void(const View<const T>& x, const View<T>& y)>;
+
+template <Scalar T>
+struct FunctionOptions {
+    /// Your promise that the functions only queue work on `cuda::stream(device)`, the same at each
+    /// call. A solver then records them in its graph, and calls them only while it records.
+    bool replayable = false;
+    /// y = A^H x, for LSMR and transposed products.
+    ProductFunction<T> adjoint{};
+};
+
+/// A matrix-free operator. The views that `product` gets are column-major: their row stride is 1.
+template <Scalar T>
+Operator<T> make_operator(const Device& device, Index rows, Index cols, ProductFunction<T> product,
+                          FunctionOptions<T> options = {});
+
+template <Scalar T>
+Operator<T> operator+(const Operator<T>& A, const Operator<T>& B);
+
+/// B, and then A.
+template <Scalar T>
+Operator<T> operator*(const Operator<T>& A, const Operator<T>& B);
+
+template <Scalar T>
+Operator<T> operator*(std::type_identity_t<T> factor, const Operator<T>& A);
+
+template <Scalar T>
+Operator<T> operator-(const Operator<T>& A, const Operator<T>& B) {
+    return A + T(-1) * B;
+}
+
+/// A + shift I
+template <Scalar T>
+Operator<T> shifted(const Operator<T>& A, std::type_identity_t<T> shift);
+
+}  // namespace krylith

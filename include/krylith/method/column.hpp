@@ -1,0 +1,92 @@
+#pragma once
+
+#include <krylith/kernels/number.hpp>
+#include <krylith/solver.hpp>
+
+namespace krylith::detail {
+
+class Referee;
+
+struct StopRule {
+    double rtol, atol;
+    Index max_iterations;
+    /// Of the scalar type.
+    double epsilon;
+    /// How many iterations a cycle may go on without a gain.
+    Index patience;
+};
+
+}  // namespace krylith::detail
+
+namespace krylith::kernels {
+
+/// The stop rule's state for one right-hand side, in device memory. A solve is a row of cycles.
+/// Each starts from the true residual, and lasts until the method ends it for some cause; then the
+/// solver computes the true residual again, and that alone can say `converged`.
+class Column {
+public:
+    KRYLITH_FUNCTION bool iterating() const { return phase_ == Phase::iterating; }
+    /// True also after the cycle has ended, while x takes its last update.
+    KRYLITH_FUNCTION bool in_cycle() const { return iterating() || phase_ == Phase::ended; }
+    /// A power of two near the cycle's first residual. A method works on r / scale, so that its
+    /// inner products stay in range whatever the size of b.
+    KRYLITH_FUNCTION double scale() const { return scale_; }
+    /// The norm of the cycle's first residual, over `scale`.
+    KRYLITH_FUNCTION double first_norm() const { return residual_ / scale_; }
+    /// In this solve, over all its cycles.
+    KRYLITH_FUNCTION Index iterations() const { return iterations_; }
+    KRYLITH_FUNCTION double rtol() const { return rule_.rtol; }
+    /// Of the scalar type.
+    KRYLITH_FUNCTION double epsilon() const { return rule_.epsilon; }
+
+    /// Counts an iteration, whose residual over `scale` has this norm, and tests it.
+    KRYLITH_FUNCTION void count_iteration(double norm) { count_iteration(norm, norm); }
+    /// For a method whose progress shows in another `measure` than the residual.
+    KRYLITH_FUNCTION void count_iteration(double norm, double measure) {
+        ++iterations_;
+        note_estimate(norm * scale_);
+        if (!is_finite(norm)) return end_cycle(Status::non_finite);
+        if (norm <= goal_) return end_cycle(Status::converged);
+        if (iterations_ >= rule_.max_iterations) return end_cycle(Status::iteration_limit);
+        if (measure < 0.999 * lowest_) {
+            lowest_ = measure;
+            lowest_at_ = iterations_;
+        }
+        // After growth by 1 / epsilon, no digit of x is left to build on.
+        if (iterations_ - lowest_at_ > rule_.patience || norm * rule_.epsilon > 1)
+            end_cycle(Status::stagnation);
+    }
+    /// `breakdown`, and `iteration_limit` for a cycle of limited length, lead to a restart.
+    KRYLITH_FUNCTION void end_cycle(Status cause) {
+        if (!iterating()) return;
+        phase_ = Phase::ended;
+        status_ = cause;
+    }
+
+private:
+    friend class detail::Referee;
+    enum class Phase { unjudged, iterating, ended, unconfirmed, done };
+    /// What is to be done with x, and with its copy from the best start of a cycle.
+    enum class Checkpoint { none, save, restore };
+
+    KRYLITH_FUNCTION double relative(double norm) const {
+        return b_norm_ == 0 ? 0 : norm / b_norm_;
+    }
+    KRYLITH_FUNCTION void note_estimate(double norm) {
+        estimate_ = norm;
+        if (history_ != nullptr) history_[iterations_] = relative(norm);
+    }
+
+    Phase phase_ = Phase::unjudged;
+    Status status_ = Status::converged;
+    Index iterations_ = 0, lowest_at_ = 0, cycles_ = 0;
+    double scale_ = 1, goal_ = 0, estimate_ = 0, lowest_ = 0;
+    double* history_ = nullptr;
+    detail::StopRule rule_{};
+    double b_norm_ = 0, residual_ = 0, best_ = 0, noise_ = 0, saved_residual_ = 0;
+    int fruitless_cycles_ = 0;
+    Checkpoint checkpoint_ = Checkpoint::none;
+    bool has_saved_ = false, x_is_finite_ = true;
+};
+
+}  // namespace krylith::kernels

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <krylith/method.hpp>
+
+#include "device/atomic.hpp"
+
+namespace krylith::detail {
+
+/// In mapped memory: how the host and a running solve reach each other.
+struct Signals {
+    int stop, ended;
+    Progress progress;
+
+    void reset() {
+        post(stop, 0);
+        post(ended, 0);
+        post(progress.iterations, Index{0});
+        post(progress.residual, 1.0);
+    }
+};
+
+/// A product starts from zero, and checks and reports nothing.
+enum class Purpose { solve, product };
+
+template <Scalar T>
+struct Problem {
+    Operator<T> A;
+    std::optional<Operator<T>> preconditioner;
+    kernels::Diagonal<T> diagonal;
+    SolveOptions options;
+    StopRule rule;
+};
+
+/// Queues a method's cycles under the stop rule, for one count of columns.
+template <Scalar T>
+class Cycles {
+public:
+    Cycles(MethodRecipe<T> method, const Problem<T>& problem, Index count, Signals* signals,
+           bool recorded);
+    Cycles(const Cycles&) = delete;
+    Cycles& operator=(const Cycles&) = delete;
+    ~Cycles();
+
+    const kernels::System<T>& system() const { return system_; }
+    /// Shaped as x, and unused by a product.
+    View<T> spare() { return spare_; }
+    void queue(const View<const T>& b, const View<T>& x, Purpose purpose);
+    /// Of the last solve, which has ended.
+    Report report() const;
+
+private:
+    void queue_solve(const View<const T>& b, const View<T>& x);
+    void queue_product(const View<const T>& b, const View<T>& x);
+    void judge(const View<const T>& b, const View<const T>& x);
+    void iterate(const std::function<void()>& iteration, int length);
+
+    StopRule rule_;
+    Signals* signals_;
+    Purpose purpose_ = Purpose::solve;
+    /// How many iterations share one pass of a recorded loop.
+    int unroll_;
+    MultiVector<T> r_, spare_;
+    kernels::Array<kernels::Column> columns_;
+    kernels::Array<double> history_;
+    std::shared_ptr<void> outcomes_;
+    kernels::System<T> system_;
+    std::unique_ptr<kernels::Method<T>> method_;
+};
+
+}  // namespace krylith::detail

@@ -1,0 +1,133 @@
+#pragma once
+
+#include <krylith/method/column.hpp>
+
+namespace krylith::detail {
+
+/// The solver's side of a `Column`: what happens between its cycles.
+class Referee {
+    using Column = kernels::Column;
+    using Phase = Column::Phase;
+    using Checkpoint = Column::Checkpoint;
+
+public:
+    KRYLITH_FUNCTION explicit Referee(Column& column) : c_(column) {}
+
+    KRYLITH_FUNCTION void start(const StopRule& rule, double b_norm, double* history) {
+        c_ = {};
+        c_.rule_ = rule;
+        c_.b_norm_ = b_norm;
+        c_.history_ = history;
+    }
+    KRYLITH_FUNCTION void note_iterate(bool finite) { c_.x_is_finite_ = finite; }
+
+    /// Takes the norm of the true residual, and finishes, starts a cycle, or asks to be confirmed.
+    KRYLITH_FUNCTION void judge(double residual) {
+        c_.checkpoint_ = Checkpoint::none;
+        c_.residual_ = c_.b_norm_ == 0 ? 0 : residual;
+        if (c_.cycles_ == 0) c_.note_estimate(c_.residual_);
+        if (!has_finite_figures()) return fail(Status::non_finite);
+        if (c_.b_norm_ == 0) return finish(Status::converged);
+        if (c_.residual_ > 0 && c_.residual_ + c_.noise_ > target()) return go_on();
+        c_.phase_ = Phase::unconfirmed;
+        // The probe takes the place of the copy of x.
+        c_.has_saved_ = false;
+    }
+
+    /// Takes |A (s x)| for random signs s. Times the unit roundoff, that is how far rounding moves
+    /// the residual. Restarts can fit x to the rounding of one product, so only a residual that
+    /// meets the rule with this much to spare also does when someone else computes it.
+    KRYLITH_FUNCTION void confirm(double probe_norm) {
+        c_.noise_ = 0.5 * c_.rule_.epsilon * probe_norm;
+        const bool exact =
+            c_.residual_ == 0 && target() == 0 && c_.noise_ <= 4 * c_.rule_.epsilon * c_.b_norm_;
+        if (exact || c_.residual_ + c_.noise_ <= target()) return finish(Status::converged);
+        if (!(c_.noise_ < target())) return finish(Status::stagnation);
+        c_.phase_ = Phase::unjudged;
+    }
+
+    /// For a solver inside another, which makes no claim: it takes its method's word.
+    KRYLITH_FUNCTION void trust() {
+        const bool restarts = c_.status_ == Status::breakdown ||
+                              (c_.status_ == Status::iteration_limit && !out_of_iterations());
+        if (unconfirmed() || (awaits_judgement() && !restarts)) c_.phase_ = Phase::done;
+    }
+
+    KRYLITH_FUNCTION bool done() const { return c_.phase_ == Phase::done; }
+    KRYLITH_FUNCTION bool unconfirmed() const { return c_.phase_ == Phase::unconfirmed; }
+    KRYLITH_FUNCTION bool awaits_judgement() const { return c_.phase_ == Phase::ended; }
+    KRYLITH_FUNCTION bool has_zero_rhs() const { return c_.b_norm_ == 0; }
+    KRYLITH_FUNCTION bool saves_x() const { return c_.checkpoint_ == Checkpoint::save; }
+    KRYLITH_FUNCTION bool restores_x() const { return c_.checkpoint_ == Checkpoint::restore; }
+    KRYLITH_FUNCTION Status status() const { return c_.status_; }
+    KRYLITH_FUNCTION double relative_residual() const { return c_.relative(c_.residual_); }
+    KRYLITH_FUNCTION double relative_estimate() const { return c_.relative(c_.estimate_); }
+
+private:
+    static constexpr int max_fruitless_cycles = 4;
+
+    /// Starts another cycle, unless the last one gave cause not to.
+    KRYLITH_FUNCTION void go_on() {
+        const bool first = c_.cycles_++ == 0;
+        const bool claimed = !first && c_.status_ == Status::converged;
+        const bool broke = c_.status_ == Status::breakdown;
+        if (!first && !claimed && !broke && c_.status_ != Status::iteration_limit)
+            return fail(c_.status_);
+        if (out_of_iterations()) return fail(Status::iteration_limit);
+
+        // A restarted method may creep. A cycle that ended early must gain more to earn another.
+        const double gain = claimed || broke ? 0.9 : 0.9999;
+        c_.fruitless_cycles_ =
+            first || c_.residual_ < gain * c_.best_ ? 0 : c_.fruitless_cycles_ + 1;
+        if (c_.fruitless_cycles_ == max_fruitless_cycles)
+            return fail(broke ? Status::breakdown : Status::stagnation);
+        c_.best_ = first ? c_.residual_ : std::fmin(c_.best_, c_.residual_);
+        if (!c_.has_saved_ || c_.residual_ < c_.saved_residual_) {
+            c_.checkpoint_ = Checkpoint::save;
+            c_.has_saved_ = true;
+            c_.saved_residual_ = c_.residual_;
+        }
+
+        int exponent = 0;
+        std::frexp(c_.residual_, &exponent);
+        c_.scale_ = std::ldexp(1.0, exponent < -1000 ? -1000 : exponent > 1000 ? 1000 : exponent);
+        // Aim lower after a false claim. Below epsilon, a recurrence says nothing about x.
+        c_.goal_ = std::fmax((claimed ? 0.5 : 1) * ((target() - c_.noise_) / c_.scale_),
+                             c_.rule_.epsilon * c_.first_norm());
+        c_.lowest_ = DBL_MAX;
+        c_.lowest_at_ = c_.iterations_;
+        c_.phase_ = Phase::iterating;
+    }
+
+    /// Goes back to a better x, unless a sound iteration was merely cut short: the residual of CG
+    /// may rise while its error falls.
+    KRYLITH_FUNCTION void fail(Status status) {
+        const bool cut_short = status == Status::iteration_limit || status == Status::stopped;
+        const bool keeps = c_.residual_ <= c_.saved_residual_ || status == Status::least_squares ||
+                           (cut_short && c_.residual_ <= 1.01 * c_.estimate_);
+        if (c_.has_saved_ && !(keeps && has_finite_figures())) {
+            c_.checkpoint_ = Checkpoint::restore;
+            c_.residual_ = c_.saved_residual_;
+        }
+        finish(status);
+    }
+    KRYLITH_FUNCTION void finish(Status status) {
+        c_.phase_ = Phase::done;
+        c_.status_ = status;
+    }
+
+    KRYLITH_FUNCTION bool has_finite_figures() const {
+        return c_.x_is_finite_ && kernels::is_finite(c_.residual_) &&
+               kernels::is_finite(c_.b_norm_);
+    }
+    KRYLITH_FUNCTION bool out_of_iterations() const {
+        return c_.iterations_ >= c_.rule_.max_iterations;
+    }
+    KRYLITH_FUNCTION double target() const {
+        return std::fmax(c_.rule_.rtol * c_.b_norm_, c_.rule_.atol);
+    }
+
+    Column& c_;
+};
+
+}  // namespace krylith::detail

@@ -1,0 +1,84 @@
+#include <krylith/algebra.hpp>
+#include <krylith/preconditioners.hpp>
+
+#include "device/build.hpp"
+#include "solvers/precond/entries.hpp"
+#include "solvers/precond/smoother.hpp"
+
+namespace krylith {
+namespace detail {
+namespace {
+
+constexpr int lanczos_steps = 16;
+constexpr double safety = 1.05;
+
+template <Scalar T>
+class Chebyshev final : public Preconditioner<T> {
+public:
+    Chebyshev(const Operator<T>& A, std::function<MultiVector<T>()> diagonal,
+              const ChebyshevOptions& options)
+        : Preconditioner<T>("chebyshev", require_square("chebyshev", A), true, 1),
+          diagonal_(std::move(diagonal)),
+          steps_(A, scaling(A), options.ratio),
+          degree_(options.degree) {
+        if (options.degree < 0 || options.degree > 1000)
+            refuse("chebyshev: degree is ", options.degree, "; expected 0 to 1000");
+        if (!(options.ratio > 1))
+            refuse("chebyshev: ratio is ", options.ratio, "; expected more than 1");
+    }
+
+    bool replayable() const override { return steps_.relax.matrix().impl().replayable(); }
+    std::size_t stored_bytes() const override {
+        return static_cast<std::size_t>(steps_.scaling.rows()) * sizeof(T);
+    }
+    void refresh() override { copy(scaling(steps_.relax.matrix()), steps_.scaling); }
+
+private:
+    MultiVector<T> scaling(const Operator<T>& A) const {
+        MultiVector<T> inverse = Entries<T>::invert_diagonal("chebyshev", diagonal_(), true);
+        require_operand("chebyshev", "the diagonal", inverse.view(), A.device(), A.rows(), 1);
+        const double largest = ChebyshevSteps<T>::largest_eigenvalue(A, inverse, lanczos_steps);
+        if (!(largest > 0) || !std::isfinite(largest)) {
+            refuse("chebyshev: the largest eigenvalue is estimated as ", largest,
+                   "; expected a positive definite matrix");
+        }
+        scale(static_cast<Real<T>>(1 / (safety * largest)), inverse);
+        return inverse;
+    }
+
+    void precondition(const View<const T>& x, const View<T>& y) override {
+        const bool ends_in_first = degree_ % 2 == 1;
+        const View<T> other = this->work(0);
+        steps_.run(x, ends_in_first ? y : other, ends_in_first ? other : y, degree_ + 1, true);
+    }
+    void prepare_parts(Index columns) override { steps_.relax.prepare(columns); }
+    Index parts_revision() const override { return steps_.relax.revision(); }
+
+    std::function<MultiVector<T>()> diagonal_;
+    ChebyshevSteps<T> steps_;
+    int degree_;
+};
+
+}  // namespace
+}  // namespace detail
+
+template <Scalar T>
+Operator<T> chebyshev(const Matrix<T>& A, const ChebyshevOptions& options) {
+    return Operator<T>(std::make_shared<detail::Chebyshev<T>>(
+        A, [A] { return A.diagonal(); }, options));
+}
+
+template <Scalar T>
+Operator<T> chebyshev(const Operator<T>& A, MultiVector<T> diagonal,
+                      const ChebyshevOptions& options) {
+    const auto kept = std::make_shared<MultiVector<T>>(std::move(diagonal));
+    return Operator<T>(std::make_shared<detail::Chebyshev<T>>(
+        A, [kept] { return clone(*kept); }, options));
+}
+
+#define KRYLITH_INSTANTIATE(T)                                                 \
+    template Operator<T> chebyshev(const Matrix<T>&, const ChebyshevOptions&); \
+    template Operator<T> chebyshev(const Operator<T>&, MultiVector<T>, const ChebyshevOptions&);
+KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
+
+}  // namespace krylith

@@ -1,0 +1,135 @@
+#include "solvers/precond/entries.hpp"
+
+#include <limits>
+
+#include <krylith/algebra.hpp>
+
+#include "device/build.hpp"
+#include "device/total.hpp"
+
+namespace krylith::detail {
+
+using namespace kernels;
+
+namespace {
+
+struct TriangleOfRow {
+    PatternView whole;
+    bool upper;
+
+    KRYLITH_FUNCTION Index boundary(Index row) const {
+        return whole.columns.lower_bound(whole.offsets[row], whole.offsets[row + 1],
+                                         upper ? row + 1 : row);
+    }
+};
+
+struct CountTriangle : TriangleOfRow {
+    Index* lengths;
+    KRYLITH_FUNCTION void operator()(Index row) const {
+        lengths[row] =
+            upper ? whole.offsets[row + 1] - boundary(row) : boundary(row) - whole.offsets[row];
+    }
+};
+
+struct ListTriangle : TriangleOfRow {
+    PatternView part;
+    KRYLITH_FUNCTION void operator()(Index row) const {
+        Index from = upper ? boundary(row) : whole.offsets[row];
+        for (Index k = part.offsets[row]; k < part.offsets[row + 1]; ++k)
+            part.columns.set(k, whole.columns[from++]);
+    }
+};
+
+template <class T>
+struct Invert {
+    Elements<T> diagonal;
+    bool positive;
+
+    KRYLITH_FUNCTION FirstFound operator()(Index i) const {
+        const Number<T> entry = diagonal(i), inverse = Number<T>(1) / entry;
+        const bool usable =
+            is_finite(entry) && is_finite(inverse) && (!positive || real(entry) > 0);
+        if (usable) diagonal(i) = inverse;
+        return FirstFound::at(i, !usable);
+    }
+};
+
+template <class T>
+struct DiffersFromMirror {
+    CsrView<T> A;
+    double tolerance;
+
+    KRYLITH_FUNCTION FirstFound operator()(Index row) const {
+        const double diagonal = magnitude(A.at(row, row));
+        bool differs = false;
+        for (Index k = A.offsets[row]; k < A.offsets[row + 1]; ++k) {
+            const double gap = magnitude(A.values[k] - conj(A.at(A.columns[k], row)));
+            differs = differs || gap > tolerance * (diagonal + magnitude(A.values[k]));
+        }
+        return FirstFound::at(row, differs);
+    }
+};
+
+template <class T>
+struct PickValues {
+    CsrView<T> from, to;
+
+    KRYLITH_FUNCTION void operator()(Index row) const {
+        Index source = from.offsets[row];
+        const Index end = from.offsets[row + 1];
+        for (Index k = to.offsets[row]; k < to.offsets[row + 1]; ++k) {
+            const Index column = to.columns[k];
+            while (source < end && from.columns[source] < column) ++source;
+            to.values[k] =
+                source < end && from.columns[source] == column ? from.values[source] : Number<T>(0);
+        }
+    }
+};
+
+}  // namespace
+
+std::shared_ptr<const Pattern> strict_triangle(const Pattern& pattern, bool upper) {
+    const TriangleOfRow triangle{pattern.view(), upper};
+    Array<Index> lengths(pattern.device(), pattern.rows + 1);
+    for_each(pattern.device(), pattern.rows, CountTriangle{triangle, lengths.data()});
+    Pattern part = Pattern::from_lengths(pattern.cols, std::move(lengths));
+    for_each(pattern.device(), pattern.rows, ListTriangle{triangle, part.view()});
+    return std::make_shared<const Pattern>(std::move(part));
+}
+
+template <Scalar T>
+MultiVector<T> Entries<T>::invert_diagonal(const char* call, MultiVector<T> diagonal,
+                                           bool positive) {
+    require_shape(call, "the diagonal", diagonal.view().footprint(), diagonal.rows(), 1);
+    const FirstFound bad = total(diagonal.device(), diagonal.rows(), Invert<T>{diagonal, positive});
+    if (!bad.found()) return diagonal;
+    T entry{};
+    download(diagonal.view().block(bad.position(), 0, 1, 1), &entry, 1);
+    refuse_row(call, "the diagonal entry of", bad.position(), "is ", describe_pivot(entry),
+               positive ? "; expected a positive definite matrix" : ", and has no finite inverse",
+               "; try block Jacobi, or MINRES or GMRES without a preconditioner");
+}
+
+template <Scalar T>
+void Entries<T>::require_hermitian(const char* call, const Csr<T>& A) {
+    const double tolerance = std::sqrt(std::numeric_limits<Real<T>>::epsilon());
+    const FirstFound bad =
+        total(A.pattern->device(), A.pattern->rows, DiffersFromMirror<T>{CsrView<T>(A), tolerance});
+    if (!bad.found()) return;
+    refuse_row(call, "an entry of", bad.position(),
+               "differs from its mirror image; expected both triangles of a ",
+               is_complex<T> ? "Hermitian" : "symmetric", " matrix; try ILU(0)");
+}
+
+template <Scalar T>
+Csr<T> Entries<T>::restrict_to(const Csr<T>& A, std::shared_ptr<const Pattern> pattern) {
+    Values<T> values(pattern->device(), pattern->entries());
+    Csr<T> part{std::move(pattern), std::move(values)};
+    for_each(part.pattern->device(), part.pattern->rows,
+             PickValues<T>{CsrView<T>(A), CsrView<T>(part)});
+    return part;
+}
+
+KRYLITH_INSTANTIATE_CLASS(Entries);
+
+}  // namespace krylith::detail

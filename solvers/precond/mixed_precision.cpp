@@ -1,0 +1,184 @@
+#include <krylith/kernels.hpp>
+#include <krylith/preconditioners.hpp>
+
+#include "device/total.hpp"
+#include "solvers/precond/preconditioner.hpp"
+
+namespace krylith {
+namespace detail {
+
+using namespace kernels;
+
+namespace {
+
+/// Brings `size` near 1; 1 for a size that no factor would help.
+KRYLITH_FUNCTION double normalising_factor(double size) {
+    if (!(size > 0x1p-1000 && size < 0x1p1000)) return 1;
+    int exponent = 0;
+    std::frexp(size, &exponent);
+    return std::ldexp(1.0, -exponent);
+}
+
+template <class N>
+KRYLITH_FUNCTION Largest<double> size_of(N value) {
+    return Largest<double>{std::fabs(real(value)) + std::fabs(imag(value))};
+}
+
+template <class T>
+struct MeasureColumn {
+    Elements<const T> x;
+    Elements<double> factors;
+
+    KRYLITH_FUNCTION Largest<double> operator()(Index i, Index j) const { return size_of(x(i, j)); }
+    KRYLITH_FUNCTION void finish(Index j, Largest<double> size) const {
+        factors(0, j) = normalising_factor(size.value);
+    }
+};
+
+template <class T>
+struct Narrow {
+    Elements<const T> x;
+    Elements<const double> factors;
+    Elements<Single<T>> narrow;
+
+    KRYLITH_FUNCTION void operator()(Index i, Index j) const {
+        narrow(i, j) = Number<Single<T>>(x(i, j) * factors(0, j));
+    }
+};
+
+template <class T>
+struct Widen {
+    Blend<T> blend;
+    Elements<const Single<T>> narrow;
+    Elements<const double> factors;
+    double matrix_factor;
+    Elements<T> y;
+    double factor = 0;
+
+    KRYLITH_FUNCTION bool begin(Index j) {
+        factor = matrix_factor / factors(0, j);
+        return blend.load();
+    }
+    KRYLITH_FUNCTION void operator()(Index i, Index j) const {
+        blend.store(widen(narrow(i, j)) * factor, y(i, j));
+    }
+};
+
+template <class T>
+struct MeasureValues {
+    const Number<T>* values;
+    KRYLITH_FUNCTION Largest<double> operator()(Index k) const { return size_of(values[k]); }
+};
+
+template <class T>
+struct NarrowValues {
+    const Number<T>* values;
+    double factor;
+    Number<Single<T>>* narrow;
+    KRYLITH_FUNCTION void operator()(Index k) const {
+        narrow[k] = Number<Single<T>>(values[k] * factor);
+    }
+};
+
+/// A times `factor`, in single precision.
+template <Scalar T>
+struct NarrowCopy {
+    Csr<Single<T>> csr;
+    double factor;
+
+    static NarrowCopy of(const Matrix<T>& A) {
+        const Csr<T> wide = storage_of(A).csr();
+        const Index count = wide.values.size();
+        const double size = total(A.device(), count, MeasureValues<T>{wide.values.data()}).value;
+        NarrowCopy copy{{wide.pattern, Values<Single<T>>(A.device(), count)},
+                        size > 0x1p-20 && size < 0x1p20 ? 1 : normalising_factor(size)};
+        for_each(A.device(), count,
+                 NarrowValues<T>{wide.values.data(), copy.factor, copy.csr.values.data()});
+        return copy;
+    }
+};
+
+/// Each column is scaled by a power of two on the way, so that it keeps within a float's range.
+template <Scalar T>
+class Mixed final : public OperatorImpl<T> {
+    using S = Single<T>;
+
+public:
+    /// `update` brings the matrix under `inner` up to date, and returns its new factor.
+    Mixed(const Operator<S>& inner, double matrix_factor, std::function<double()> update)
+        : OperatorImpl<T>(inner.device(), inner.rows(), inner.cols()),
+          inner_(inner),
+          matrix_factor_(matrix_factor),
+          update_(std::move(update)),
+          in_domain_(inner.device(), inner.cols()),
+          in_range_(inner.device(), inner.rows()),
+          factors_(inner.device(), 1) {}
+
+    void prepare(Op op, Index columns) override {
+        inner_.prepare(op, columns);
+        in_domain_.reserve(columns);
+        in_range_.reserve(columns);
+        factors_.reserve(columns);
+    }
+    void apply(const Product<T>& p) override {
+        const Index columns = p.x.cols();
+        const View<S> x = (p.op == Op::none ? in_domain_ : in_range_).get(columns);
+        const View<S> y = (p.op == Op::none ? in_range_ : in_domain_).get(columns);
+        const View<double> factors = factors_.get(columns);
+        reduce(x.space(), columns, MeasureColumn<T>{p.x, factors});
+        for_each(x.space(), columns, Narrow<T>{p.x, factors, x});
+        inner_.apply(x, y, p.op);
+        for_each(y.space(), columns, Widen<T>{Blend<T>(p), y, factors, matrix_factor_, p.y});
+    }
+    bool replayable() const override { return inner_.impl().replayable(); }
+    Index revision() const override {
+        return rescalings_ + inner_.impl().revision() + in_domain_.revision() +
+               in_range_.revision() + factors_.revision();
+    }
+    std::size_t stored_bytes() const override { return inner_.stored_bytes(); }
+    void refresh() override {
+        const double factor = update_ ? update_() : 1;
+        inner_.refresh();
+        if (std::exchange(matrix_factor_, factor) != factor) ++rescalings_;
+    }
+
+private:
+    Operator<S> inner_;
+    double matrix_factor_;
+    std::function<double()> update_;
+    Scratch<S> in_domain_, in_range_;
+    Scratch<double> factors_;
+    Index rescalings_ = 0;
+};
+
+}  // namespace
+}  // namespace detail
+
+template <Scalar S>
+requires std::same_as<S, Single<S>> Operator<Double<S>> mixed_precision(const Operator<S>& inner) {
+    return Operator<Double<S>>(std::make_shared<detail::Mixed<Double<S>>>(inner, 1, nullptr));
+}
+
+template <Scalar T>
+requires std::same_as<T, Double<T>> Operator<T> mixed_precision(
+    const Matrix<T>& A, const std::function<Operator<Single<T>>(const Matrix<Single<T>>&)>& build) {
+    using namespace detail;
+    auto [csr, factor] = NarrowCopy<T>::of(A);
+    const Matrix<Single<T>> narrow(A.format() == Format::dense ? make_dense(std::move(csr))
+                                                               : make_sliced(std::move(csr)));
+    const auto update = [A, narrow] {
+        const auto fresh = NarrowCopy<T>::of(A);
+        storage_of(narrow).assign(fresh.csr);
+        return fresh.factor;
+    };
+    return Operator<T>(std::make_shared<Mixed<T>>(build(narrow), factor, update));
+}
+
+#define KRYLITH_INSTANTIATE(T)                                        \
+    template Operator<T> mixed_precision(const Operator<Single<T>>&); \
+    template Operator<T> mixed_precision(                             \
+        const Matrix<T>&, const std::function<Operator<Single<T>>(const Matrix<Single<T>>&)>&);
+KRYLITH_INSTANTIATE(double)
+KRYLITH_INSTANTIATE(std::complex<double>)
+
+}  // namespace krylith

@@ -1,0 +1,153 @@
+#include "solvers/precond/smoother.hpp"
+
+#include <algorithm>
+
+#include <krylith/algebra.hpp>
+#include <krylith/kernels.hpp>
+
+#include "device/build.hpp"
+#include "device/total.hpp"
+#include "formats/matrix_impl.hpp"
+
+namespace krylith::detail {
+
+using namespace kernels;
+
+namespace {
+
+/// Without `product`, x is zero.
+template <class T>
+struct Relax {
+    Relaxation<T> relaxation;
+    Elements<const T> product;
+    Elements<T> y;
+
+    KRYLITH_FUNCTION void operator()(Index i, Index j) const {
+        relaxation.store(i, j, product.data != nullptr ? product(i, j) : Number<T>(0), y(i, j));
+    }
+};
+
+/// On S A S, with S the root of the inverse diagonal. v = (S q - alpha v_k - beta v_(k-1)) is kept
+/// at its own length, and `scaled` is S v.
+template <class T>
+struct LanczosStep {
+    Elements<const T> inverse_diagonal, q, current;
+    Elements<T> next, scaled;
+    bool starts;
+    double of_q, of_current, of_earlier;
+
+    KRYLITH_FUNCTION double operator()(Index i) const {
+        const double root = std::sqrt(real(inverse_diagonal(i)));
+        Wide<T> v = static_cast<double>(scramble(i) >> 40) * 0x1p-24 - 0.5;
+        if (!starts)
+            v = widen(q(i)) * (root * of_q) - widen(current(i)) * of_current -
+                widen(next(i)) * of_earlier;
+        next(i) = Number<T>(v);
+        scaled(i) = Number<T>(v * root);
+        return magnitude_squared(v);
+    }
+};
+
+/// By bisection on the signs of the pivots.
+double largest_of_tridiagonal(const std::vector<double>& diagonal,
+                              const std::vector<double>& beside) {
+    double low = *std::max_element(diagonal.begin(), diagonal.end());
+    double high = low + 2 * *std::max_element(beside.begin(), beside.end());
+    for (int halving = 0; halving < 30; ++halving) {
+        const double middle = (low + high) / 2;
+        double pivot = 1;
+        for (std::size_t k = 0; k < diagonal.size() && pivot > 0; ++k)
+            pivot = middle - diagonal[k] - beside[k] * beside[k] / pivot;
+        (pivot > 0 ? high : low) = middle;
+    }
+    return high;
+}
+
+template <Scalar T>
+bool fuses_relaxation(const Operator<T>& A) {
+    const auto* matrix = dynamic_cast<const MatrixImpl<T>*>(&A.impl());
+    return matrix != nullptr && matrix->fuses_relaxation();
+}
+
+}  // namespace
+
+template <Scalar T>
+Relaxer<T>::Relaxer(Operator<T> A)
+    : A_(std::move(A)), fused_(fuses_relaxation(A_)), product_(A_.device(), A_.rows()) {}
+
+template <Scalar T>
+void Relaxer<T>::prepare(Index columns) {
+    A_.prepare(Op::none, columns);
+    if (!fused_) product_.reserve(columns);
+}
+
+template <Scalar T>
+void Relaxer<T>::operator()(Relaxation<T> relaxation, const View<const T>& b,
+                            const View<const T>& x, const View<T>& y) {
+    relaxation.b = b;
+    relaxation.x = x;
+    if (fused_) return static_cast<MatrixImpl<T>&>(A_.impl()).relax(relaxation, x, y);
+    A_.apply(x, product_.get(x.cols()));
+    for_each(A_.range(), x.cols(), Relax<T>{relaxation, product_.get(x.cols()), y});
+}
+
+template <Scalar T>
+void ChebyshevSteps<T>::run(const View<const T>& b, View<T> first, View<T> second, int steps,
+                            bool from_zero) {
+    const double centre = (1 + 1 / ratio_) / 2, radius = 1 - centre;
+    double rho = radius / centre, alpha = 1 / centre, momentum = 0;
+    for (int step = 0; step < steps; ++step) {
+        const bool has_current = !from_zero || step > 0, has_earlier = !from_zero || step > 1;
+        const Relaxation<T> relaxation{b,
+                                       {},
+                                       numbers(scaling.data()),
+                                       static_cast<Real<T>>(alpha),
+                                       static_cast<Real<T>>(has_current ? 1 + momentum : 0),
+                                       static_cast<Real<T>>(has_earlier ? -momentum : 0)};
+        if (has_current) {
+            relax(relaxation, b, first, second);
+        } else {
+            for_each(b.space(), b.cols(), Relax<T>{relaxation, {}, second});
+        }
+        std::swap(first, second);
+        const double next_rho = 1 / (2 * centre / radius - rho);
+        momentum = next_rho * rho;
+        alpha = 2 * next_rho / radius;
+        rho = next_rho;
+    }
+}
+
+template <Scalar T>
+double ChebyshevSteps<T>::largest_eigenvalue(const Operator<T>& A,
+                                             const View<const T>& inverse_diagonal, int steps) {
+    if (A.rows() == 0) return 1;
+    MultiVector<T> work(A.device(), A.rows(), 4), curvature(A.device(), 1);
+    View<T> current = work.column(0), other = work.column(1);
+    const View<T> scaled = work.column(2), q = work.column(3);
+    const auto step = [&](bool starts, double of_q, double of_current, double of_earlier) {
+        const double squares = total(A.device(), A.rows(),
+                                     LanczosStep<T>{inverse_diagonal, q, current, other, scaled,
+                                                    starts, of_q, of_current, of_earlier});
+        std::swap(current, other);
+        return std::sqrt(squares);
+    };
+    std::vector<double> diagonal, beside{0};
+    double length = step(true, 0, 0, 0), earlier_length = 1;
+    while (std::ssize(diagonal) < std::min<Index>(steps, A.rows())) {
+        A.apply_and_dot(scaled, q, scaled, curvature);
+        T sum{};
+        download(curvature, &sum, 1);
+        diagonal.push_back(std::real(sum) / length / length);
+        const double next =
+            step(false, 1 / length, diagonal.back() / length, beside.back() / earlier_length);
+        if (!(next > 1e-5 * std::abs(diagonal.back()))) break;
+        earlier_length = std::exchange(length, next);
+        beside.push_back(next);
+    }
+    return largest_of_tridiagonal(diagonal, beside);
+}
+
+KRYLITH_INSTANTIATE_CLASS(Relaxer);
+KRYLITH_INSTANTIATE_CLASS(ChebyshevSteps);
+
+}  // namespace krylith::detail

@@ -1,0 +1,51 @@
+#pragma once
+
+#include "formats/relaxation.hpp"
+#include "vectors/scratch.hpp"
+
+namespace krylith::detail {
+
+/// Relaxations with one operator: in the pass of its product where its format can, else after it.
+template <Scalar T>
+class Relaxer {
+public:
+    explicit Relaxer(Operator<T> A);
+
+    const Operator<T>& matrix() const { return A_; }
+    void prepare(Index columns);
+    Index revision() const { return A_.impl().revision() + product_.revision(); }
+    /// `relaxation` without its b and x, which are given here.
+    void operator()(Relaxation<T> relaxation, const View<const T>& b, const View<const T>& x,
+                    const View<T>& y);
+
+private:
+    Operator<T> A_;
+    bool fused_;
+    Scratch<T> product_;
+};
+
+/// Chebyshev iteration on D^-1 A (Saad, "Iterative methods for sparse linear systems", 2003,
+/// algorithm 12.1), in its three-term form: each step is one relaxation.
+template <Scalar T>
+class ChebyshevSteps {
+public:
+    /// `scaling` is D^-1 over the largest eigenvalue of D^-1 A.
+    ChebyshevSteps(const Operator<T>& A, MultiVector<T> scaling, double ratio)
+        : relax(A), scaling(std::move(scaling)), ratio_(ratio) {}
+
+    /// Each step goes from one of the two vectors to the other, so the result is in `first` after
+    /// an even count. The guess is in `first`, or zero; the first step from zero needs no product.
+    void run(const View<const T>& b, View<T> first, View<T> second, int steps, bool from_zero);
+
+    /// Of `inverse_diagonal` times a Hermitian A, by Lanczos steps: a little too low.
+    static double largest_eigenvalue(const Operator<T>& A, const View<const T>& inverse_diagonal,
+                                     int steps);
+
+    Relaxer<T> relax;
+    MultiVector<T> scaling;
+
+private:
+    double ratio_;
+};
+
+}  // namespace krylith::detail

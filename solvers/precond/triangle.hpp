@@ -1,0 +1,32 @@
+#pragma once
+
+#include "device/ordered.hpp"
+#include "formats/pattern.hpp"
+
+namespace krylith::detail {
+
+/// The pattern of a strict triangle, with an order of its rows for solving on a GPU: by level, so
+/// that the rows in flight do not wait for each other.
+class Triangle {
+public:
+    Triangle(const Pattern& whole, bool upper, bool with_order);
+
+    const std::shared_ptr<const Pattern>& pattern() const { return pattern_; }
+    Precedence precedence() const {
+        return {pattern_->rows,
+                pattern_->offsets.pointer(),
+                pattern_->columns.pointer(),
+                upper_,
+                order_.pointer(),
+                done_.data()};
+    }
+    std::size_t bytes() const { return pattern_->bytes() + order_.bytes() + done_.bytes(); }
+
+private:
+    std::shared_ptr<const Pattern> pattern_;
+    bool upper_;
+    IndexArray order_;
+    kernels::Array<int> done_;
+};
+
+}  // namespace krylith::detail

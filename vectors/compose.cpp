@@ -1,0 +1,197 @@
+#include <krylith/compose.hpp>
+
+#include <algorithm>
+#include <vector>
+
+#include "device/build.hpp"
+#include "vectors/blend.hpp"
+#include "vectors/scratch.hpp"
+
+namespace krylith {
+namespace detail {
+namespace {
+
+template <Scalar T>
+class Combination : public OperatorImpl<T> {
+public:
+    Combination(Index rows, Index cols, std::vector<Operator<T>> operands)
+        : OperatorImpl<T>(operands[0].device(), rows, cols), parts(std::move(operands)) {
+        require_device("an operator's sum or product", "the right operand", parts.back().device(),
+                       this->device());
+    }
+
+    void prepare(Op op, Index columns) override {
+        for (const Operator<T>& part : parts) part.prepare(op, columns);
+    }
+    bool replayable() const final {
+        return std::all_of(parts.begin(), parts.end(),
+                           [](const Operator<T>& part) { return part.impl().replayable(); });
+    }
+    Index revision() const override {
+        Index sum = 0;
+        for (const Operator<T>& part : parts) sum += part.impl().revision();
+        return sum;
+    }
+    std::size_t stored_bytes() const final {
+        std::size_t sum = 0;
+        for (const Operator<T>& part : parts) sum += part.stored_bytes();
+        return sum;
+    }
+    void refresh() final {
+        for (const Operator<T>& part : parts) part.refresh();
+    }
+
+protected:
+    std::vector<Operator<T>> parts;
+};
+
+template <Scalar T>
+class Sum final : public Combination<T> {
+public:
+    Sum(const Operator<T>& A, const Operator<T>& B) : Combination<T>(A.rows(), A.cols(), {A, B}) {}
+
+    void apply(const Product<T>& p) override {
+        this->parts[0].apply(p.alpha, p.x, p.beta, p.y, p.op);
+        this->parts[1].apply(p.alpha, p.x, 1, p.y, p.op);
+    }
+};
+
+template <Scalar T>
+class Chain final : public Combination<T> {
+public:
+    Chain(const Operator<T>& A, const Operator<T>& B)
+        : Combination<T>(A.rows(), B.cols(), {A, B}), between_(A.device(), A.cols()) {}
+
+    void prepare(Op op, Index columns) override {
+        Combination<T>::prepare(op, columns);
+        between_.reserve(columns);
+    }
+    void apply(const Product<T>& p) override {
+        const int first = p.op == Op::none ? 1 : 0;
+        const View<T> between = between_.get(p.x.cols());
+        this->parts[first].apply(p.x, between, p.op);
+        this->parts[1 - first].apply(p.alpha, between, p.beta, p.y, p.op);
+    }
+    Index revision() const override { return Combination<T>::revision() + between_.revision(); }
+
+private:
+    Scratch<T> between_;
+};
+
+template <Scalar T>
+class Scaled final : public Combination<T> {
+public:
+    Scaled(T factor, const Operator<T>& A)
+        : Combination<T>(A.rows(), A.cols(), {A}), factor_(factor), staged_alpha_(A.device(), 1) {}
+
+    void apply(const Product<T>& p) override {
+        T factor = factor_;
+        if constexpr (is_complex<T>) factor = p.op == Op::adjoint ? std::conj(factor) : factor;
+        const auto& scalar = p.alpha.device_scalar();
+        if (!scalar) return this->parts[0].apply(factor * p.alpha.value(), p.x, p.beta, p.y, p.op);
+        Blending<T>::blend(factor, *scalar, 0, staged_alpha_);
+        this->parts[0].apply(staged_alpha_, p.x, p.beta, p.y, p.op);
+    }
+
+private:
+    T factor_;
+    MultiVector<T> staged_alpha_;
+};
+
+template <Scalar T>
+class Identity final : public OperatorImpl<T> {
+public:
+    using OperatorImpl<T>::OperatorImpl;
+
+    void apply(const Product<T>& p) override { Blending<T>::blend(p.alpha, p.x, p.beta, p.y); }
+    bool replayable() const override { return true; }
+};
+
+template <Scalar T>
+class Function final : public OperatorImpl<T> {
+public:
+    Function(const Device& device, Index rows, Index cols, ProductFunction<T> product,
+             FunctionOptions<T> options)
+        : OperatorImpl<T>(device, rows, cols),
+          product_(std::move(product)),
+          options_(std::move(options)),
+          in_domain_(device, cols),
+          in_range_(device, rows) {}
+
+    void prepare(Op op, Index columns) override {
+        if (op != Op::none && !options_.adjoint)
+            refuse("apply: this operator was made without a function for its adjoint");
+        in_domain_.reserve(columns);
+        in_range_.reserve(columns);
+    }
+    void apply(const Product<T>& p) override {
+        const bool plain = p.op == Op::none, conjugates = is_complex<T> && p.op == Op::transpose;
+        const bool stages_x = conjugates || p.x.row_stride() != 1;
+        const bool stages_y = conjugates || p.y.row_stride() != 1 || !overwrites(p);
+        const View<T> x = (plain ? in_domain_ : in_range_).get(p.x.cols());
+        const View<T> y = stages_y ? (plain ? in_range_ : in_domain_).get(p.x.cols()) : p.y;
+        if (stages_x) Blending<T>::blend(1, p.x, 0, x);
+        if (conjugates) Blending<T>::conjugate(x);
+        (plain ? product_ : options_.adjoint)(stages_x ? View<const T>(x) : p.x, y);
+        if (conjugates) Blending<T>::conjugate(y);
+        if (stages_y) Blending<T>::blend(p.alpha, y, p.beta, p.y);
+    }
+    bool replayable() const override { return options_.replayable; }
+    Index revision() const override { return in_domain_.revision() + in_range_.revision(); }
+
+private:
+    ProductFunction<T> product_;
+    FunctionOptions<T> options_;
+    Scratch<T> in_domain_, in_range_;
+};
+
+}  // namespace
+}  // namespace detail
+
+using detail::refuse;
+
+template <Scalar T>
+Operator<T> make_operator(const Device& device, Index rows, Index cols, ProductFunction<T> product,
+                          FunctionOptions<T> options) {
+    if (!product) refuse("make_operator: the function is empty");
+    return Operator<T>(std::make_shared<detail::Function<T>>(device, rows, cols, std::move(product),
+                                                             std::move(options)));
+}
+
+template <Scalar T>
+Operator<T> operator+(const Operator<T>& A, const Operator<T>& B) {
+    if (A.rows() != B.rows() || A.cols() != B.cols()) {
+        refuse("A + B: B is ", B.rows(), " x ", B.cols(), "; expected ", A.rows(), " x ", A.cols());
+    }
+    return Operator<T>(std::make_shared<detail::Sum<T>>(A, B));
+}
+
+template <Scalar T>
+Operator<T> operator*(const Operator<T>& A, const Operator<T>& B) {
+    if (A.cols() != B.rows()) refuse("A * B: B has ", B.rows(), " rows; expected ", A.cols());
+    return Operator<T>(std::make_shared<detail::Chain<T>>(A, B));
+}
+
+template <Scalar T>
+Operator<T> operator*(std::type_identity_t<T> factor, const Operator<T>& A) {
+    return Operator<T>(std::make_shared<detail::Scaled<T>>(factor, A));
+}
+
+template <Scalar T>
+Operator<T> shifted(const Operator<T>& A, std::type_identity_t<T> shift) {
+    if (A.rows() != A.cols())
+        refuse("shifted: A is ", A.rows(), " x ", A.cols(), "; expected a square operator");
+    return A + shift * Operator<T>(
+                           std::make_shared<detail::Identity<T>>(A.device(), A.rows(), A.rows()));
+}
+
+#define KRYLITH_INSTANTIATE(T)                                                          \
+    template Operator<T> make_operator(const Device&, Index, Index, ProductFunction<T>, \
+                                       FunctionOptions<T>);                             \
+    template Operator<T> operator+(const Operator<T>&, const Operator<T>&);             \
+    template Operator<T> operator*(const Operator<T>&, const Operator<T>&);             \
+    template Operator<T> operator*(std::type_identity_t<T>, const Operator<T>&);        \
+    template Operator<T> shifted(const Operator<T>&, std::type_identity_t<T>);
+KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
+
+}  // namespace krylith
