@@ -77,23 +77,33 @@ struct JudgeResidual : Columns {
     }
 };
 
-/// One vector serves each column as the copy of its best x, or as its probe: x with random signs.
 template <class T>
-struct TendSpare : Columns {
-    Elements<T> x, spare;
-    bool restores = false, probes = false;
+struct SaveOrRestore : Columns {
+    Elements<T> x, saved;
+    bool restores = false;
 
     KRYLITH_FUNCTION bool begin(Index j) {
         restores = referee(j).restores_x();
-        probes = referee(j).unconfirmed();
-        return restores || probes || referee(j).saves_x();
+        return restores || referee(j).saves_x();
     }
     KRYLITH_FUNCTION void operator()(Index i, Index j) const {
-        if (restores) {
-            x(i, j) = spare(i, j);
-        } else {
-            spare(i, j) = probes && scramble(i) >> 63 != 0 ? -x(i, j) : x(i, j);
-        }
+        (restores ? x : saved)(i, j) = (restores ? saved : x)(i, j);
+    }
+};
+
+/// x times random weights between -1 and 1.
+template <class T>
+struct MakeProbe : Columns {
+    Elements<const T> x;
+    Elements<T> probe;
+    Index seed = 0;
+
+    KRYLITH_FUNCTION bool begin(Index j) {
+        seed = Index{referee(j).probes()} << 40;
+        return referee(j).unconfirmed();
+    }
+    KRYLITH_FUNCTION void operator()(Index i, Index j) const {
+        probe(i, j) = times(x(i, j), static_cast<double>(scramble(i + seed) >> 40) * 0x1p-23 - 1);
     }
 };
 
@@ -257,10 +267,11 @@ void Cycles<T>::queue_solve(const View<const T>& b, const View<T>& x) {
                  AnyUnfinished{columns, static_cast<Outcome*>(outcomes_.get()), signals_}, [&] {
                      reduce(A.domain(), columns.count, InspectIterate<T>{columns, x});
                      judge(b, x);
-                     for_each(A.domain(), columns.count, TendSpare<T>{columns, x, spare_});
+                     for_each(A.domain(), columns.count, SaveOrRestore<T>{columns, x, spare_});
                      method_->cycle(system_, x);
-                     // At most one pass. It comes after the cycle, which needs r.
+                     // This comes after the cycle, which needs r.
                      repeat_while(A.device(), AnyUnconfirmed{columns}, [&] {
+                         for_each(A.domain(), columns.count, MakeProbe<T>{columns, x, spare_});
                          A.apply(spare_, r_);
                          reduce(A.range(), columns.count, ConfirmResidual<T>{columns, r_});
                      });

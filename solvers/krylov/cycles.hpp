@@ -42,7 +42,7 @@ public:
     ~Cycles();
 
     const kernels::System<T>& system() const { return system_; }
-    /// Shaped as x, and unused by a product.
+    /// Shaped as x. A solve keeps its best x or its probe there, and a product nothing.
     View<T> spare() { return spare_; }
     void queue(const View<const T>& b, const View<T>& x, Purpose purpose);
     /// Of the last solve, which has ended.

@@ -17,13 +17,29 @@ namespace {
 struct Lanczos {
     /// -1 while the first vector is made.
     Index steps;
-    double alpha, beta, cosine, sine, delta_bar, next_epsilon, phi_bar;
+    double alpha, beta, cosine, sine, delta_bar, next_epsilon, phi_bar, start_norm;
     /// The newest column of the triangular factor, and the step along its direction.
     double epsilon, delta, gamma, phi;
     /// <z_k, v_(k-1)>, which is 0 but for rounding.
     double overlap;
     /// Of any column of the tridiagonal matrix: an estimate of the operator's norm.
     double largest_norm;
+    /// <w_k, w_k>, <w_k, w_(k-1)> and <w_(k-1), w_(k-1)>, times that norm squared.
+    double ww[3];
+    /// How far rounding may have moved the true residual from r.
+    double drift;
+
+    /// The error of a step grows with the square of the condition (Sleijpen, van der Vorst and
+    /// Modersitzki, "Differences in the effects of rounding errors in Krylov solvers for symmetric
+    /// indefinite linear systems", 2000).
+    KRYLITH_FUNCTION void add_drift(double unit) {
+        const double own = largest_norm / gamma, a = delta / gamma, b = epsilon / gamma;
+        const double newest = own * own + a * a * ww[0] + 2 * a * b * ww[1] + b * b * ww[2];
+        ww[1] = -a * ww[0] - b * ww[1];
+        ww[2] = ww[0];
+        ww[0] = newest;
+        drift = std::hypot(drift, unit * newest * phi);
+    }
 };
 
 /// What every pass holds. z = M v, and `mq` is M q, or q itself where M is diagonal.
@@ -52,7 +68,7 @@ struct Vectors {
             return column.end_cycle(Status::indefinite_preconditioner);
         const double beta = s.beta = std::sqrt(beta_squared);
         if (s.steps < 0) {
-            s.phi_bar = beta;
+            s.start_norm = s.phi_bar = beta;
             return;
         }
         const double gamma_bar = s.sine * s.delta_bar - s.cosine * s.alpha;
@@ -69,6 +85,8 @@ struct Vectors {
         s.sine = beta / s.gamma;
         s.phi = s.cosine * s.phi_bar;
         s.phi_bar *= s.sine;
+        s.add_drift(column.epsilon());
+        if (s.drift > 1 * s.start_norm) column.end_cycle(Status::breakdown);
     }
 };
 

@@ -30,15 +30,19 @@ public:
         if (c_.b_norm_ == 0) return finish(Status::converged);
         if (c_.residual_ > 0 && c_.residual_ + c_.noise_ > target()) return go_on();
         c_.phase_ = Phase::unconfirmed;
+        c_.probes_ = 0;
         // The probe takes the place of the copy of x.
         c_.has_saved_ = false;
     }
 
-    /// Takes |A (s x)| for random signs s. Times the unit roundoff, that is how far rounding moves
+    /// Takes |A (w x)| for random weights w. Times epsilon, that is about how far rounding moves
     /// the residual. Restarts can fit x to the rounding of one product, so only a residual that
-    /// meets the rule with this much to spare also does when someone else computes it.
+    /// meets the rule with this much to spare also does when someone else computes it. One probe
+    /// may come out low by chance, so a close case takes the largest of several.
     KRYLITH_FUNCTION void confirm(double probe_norm) {
-        c_.noise_ = 0.5 * c_.rule_.epsilon * probe_norm;
+        const double noise = c_.rule_.epsilon * probe_norm;
+        if (c_.probes_++ == 0 || !(noise <= c_.noise_)) c_.noise_ = noise;
+        if (c_.probes_ < max_probes && c_.residual_ + 1e3 * c_.noise_ > target()) return;
         const bool exact =
             c_.residual_ == 0 && target() == 0 && c_.noise_ <= 4 * c_.rule_.epsilon * c_.b_norm_;
         if (exact || c_.residual_ + c_.noise_ <= target()) return finish(Status::converged);
@@ -59,12 +63,13 @@ public:
     KRYLITH_FUNCTION bool has_zero_rhs() const { return c_.b_norm_ == 0; }
     KRYLITH_FUNCTION bool saves_x() const { return c_.checkpoint_ == Checkpoint::save; }
     KRYLITH_FUNCTION bool restores_x() const { return c_.checkpoint_ == Checkpoint::restore; }
+    KRYLITH_FUNCTION int probes() const { return c_.probes_; }
     KRYLITH_FUNCTION Status status() const { return c_.status_; }
     KRYLITH_FUNCTION double relative_residual() const { return c_.relative(c_.residual_); }
     KRYLITH_FUNCTION double relative_estimate() const { return c_.relative(c_.estimate_); }
 
 private:
-    static constexpr int max_fruitless_cycles = 4;
+    static constexpr int max_fruitless_cycles = 4, max_probes = 6;
 
     /// Starts another cycle, unless the last one gave cause not to.
     KRYLITH_FUNCTION void go_on() {
@@ -94,8 +99,7 @@ private:
         // Aim lower after a false claim. Below epsilon, a recurrence says nothing about x.
         c_.goal_ = std::fmax((claimed ? 0.5 : 1) * ((target() - c_.noise_) / c_.scale_),
                              c_.rule_.epsilon * c_.first_norm());
-        c_.lowest_ = DBL_MAX;
-        c_.lowest_at_ = c_.iterations_;
+        c_.any_gain_ = c_.real_gain_ = {DBL_MAX, c_.iterations_};
         c_.phase_ = Phase::iterating;
     }
 

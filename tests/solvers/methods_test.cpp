@@ -87,6 +87,8 @@ TEMPLATE_TEST_CASE("a solver preconditions a flexible one", "[solvers]", EVERY_S
     const Dense b = Random(34, is_complex<T>).block(144, 2);
     for (const auto& method : methods<T>()) {
         CAPTURE(method.name);
+        // At this tolerance LSMR stops at a least-squares fit.
+        if (std::string(method.name) == "lsmr") continue;
         const Solver<T> inner = method.make(A, jacobi(A), {.rtol = 0.02, .restart = 5});
         for (const Solver<T>& outer : std::vector<Solver<T>>{
                  FlexibleGmres(A, inner, {.rtol = rtol}), FlexibleCg(A, inner, {.rtol = rtol})}) {

@@ -60,6 +60,15 @@ Index iterations_for_ones(const Matrix<double>& A, const Solver<double>& solver)
     return report.iterations;
 }
 
+// SciPy 1.17 takes 2107 and 752 iterations to the same true residuals.
+TEST_CASE("MINRES and LSMR need at most 10% more iterations than SciPy's", "[public]") {
+    ON_EVERY_DEVICE;
+    const auto indefinite = public_matrix(device, "c-41"), wide = public_matrix(device, "lp_e226");
+    if (!indefinite || !wide) SKIP(no_public_files);
+    CHECK(iterations_for_ones(*indefinite, Minres(*indefinite, {.rtol = 1e-4})) <= 2107 * 11 / 10);
+    CHECK(iterations_for_ones(*wide, Lsmr(*wide)) <= 752 * 11 / 10);
+}
+
 TEST_CASE("IC and FSAI need at most 0.7 of Jacobi's iterations on bcsstk16", "[public]") {
     ON_EVERY_DEVICE;
     const auto A = public_matrix(device, "bcsstk16");

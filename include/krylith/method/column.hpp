@@ -48,13 +48,10 @@ public:
         if (!is_finite(norm)) return end_cycle(Status::non_finite);
         if (norm <= goal_) return end_cycle(Status::converged);
         if (iterations_ >= rule_.max_iterations) return end_cycle(Status::iteration_limit);
-        if (measure < 0.999 * lowest_) {
-            lowest_ = measure;
-            lowest_at_ = iterations_;
-        }
+        const bool stalls = any_gain_.note(measure, 0.999, iterations_) > rule_.patience;
+        const bool creeps = real_gain_.note(measure, 0.5, iterations_) > 10 * rule_.patience;
         // After growth by 1 / epsilon, no digit of x is left to build on.
-        if (iterations_ - lowest_at_ > rule_.patience || norm * rule_.epsilon > 1)
-            end_cycle(Status::stagnation);
+        if (stalls || creeps || norm * rule_.epsilon > 1) end_cycle(Status::stagnation);
     }
     /// `breakdown`, and `iteration_limit` for a cycle of limited length, lead to a restart.
     KRYLITH_FUNCTION void end_cycle(Status cause) {
@@ -69,6 +66,17 @@ private:
     /// What is to be done with x, and with its copy from the best start of a cycle.
     enum class Checkpoint { none, save, restore };
 
+    struct LastGain {
+        double measure = DBL_MAX;
+        Index iteration = 0;
+
+        /// Returns the iterations since the measure last fell by `factor`.
+        KRYLITH_FUNCTION Index note(double now, double factor, Index iterations) {
+            if (now < factor * measure) *this = {now, iterations};
+            return iterations - iteration;
+        }
+    };
+
     KRYLITH_FUNCTION double relative(double norm) const {
         return b_norm_ == 0 ? 0 : norm / b_norm_;
     }
@@ -79,12 +87,13 @@ private:
 
     Phase phase_ = Phase::unjudged;
     Status status_ = Status::converged;
-    Index iterations_ = 0, lowest_at_ = 0, cycles_ = 0;
-    double scale_ = 1, goal_ = 0, estimate_ = 0, lowest_ = 0;
+    Index iterations_ = 0, cycles_ = 0;
+    double scale_ = 1, goal_ = 0, estimate_ = 0;
+    LastGain any_gain_, real_gain_;
     double* history_ = nullptr;
     detail::StopRule rule_{};
     double b_norm_ = 0, residual_ = 0, best_ = 0, noise_ = 0, saved_residual_ = 0;
-    int fruitless_cycles_ = 0;
+    int fruitless_cycles_ = 0, probes_ = 0;
     Checkpoint checkpoint_ = Checkpoint::none;
     bool has_saved_ = false, x_is_finite_ = true;
 };
