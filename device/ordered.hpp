@@ -4,70 +4,80 @@
 #include "device/primitives.hpp"
 #include "device/warp.hpp"
 
-// Tasks that wait for each other, in one kernel: each polls the flags of those it needs (Liu, Li,
+// Rows that wait for each other, in one kernel: each polls the results of those it needs (Liu, Li,
 // Hogg, Duff and Vinter, "A synchronization-free algorithm for parallel sparse triangular solves",
 // 2016).
 namespace krylith::detail {
 
-/// Task i needs the tasks `needs[offsets[i]]` up to `needs[offsets[i + 1]]`.
+/// Row i needs the rows `needs[offsets[i]]` up to `needs[offsets[i + 1]]`.
 struct Precedence {
-    Index count;
+    Index rows;
     IndexPointer offsets, needs;
-    /// Tasks need later ones, and not earlier ones.
+    /// Rows need later ones, and not earlier ones.
     bool backward;
     /// For the GPU, if any: a better order to start them in, with each after those it needs.
     IndexPointer order;
-    /// Room for `count + 1` flags.
-    int* done;
+    /// For the GPU: room for one counter.
+    int* tickets;
 
-    KRYLITH_FUNCTION Index plain_task(Index k) const { return backward ? count - 1 - k : k; }
+    KRYLITH_FUNCTION Index plain_row(Index k) const { return backward ? rows - 1 - k : k; }
 };
 
 #ifdef __CUDACC__
 template <class Task>
-__global__ __launch_bounds__(block_threads) void ordered_kernel(Precedence tasks, Task task) {
+__global__ __launch_bounds__(block_threads) void ordered_kernel(Precedence rows, int columns,
+                                                                Task task) {
     await_earlier_kernels();
     while (true) {
-        // Tickets start the tasks in order, so whatever a warp waits for is already running.
+        // Tickets start the rows in order, so whatever a warp waits for is already running.
         const int lane = threadIdx.x % warp_lanes;
-        const int ticket =
-            __shfl_sync(~0U, lane == 0 ? add_atomically(tasks.done[tasks.count], 1) : 0, 0);
-        const Index k = Index{ticket} * warp_lanes + lane;
-        if (k - lane >= tasks.count) return;
-        bool waiting = k < tasks.count;
-        const Index i = !waiting                      ? 0
-                        : tasks.order.data != nullptr ? tasks.order[k]
-                                                      : tasks.plain_task(k);
-        Index next = tasks.offsets[i];
-        const Index end = tasks.offsets[i + 1];
+        const int ticket = __shfl_sync(~0U, lane == 0 ? add_atomically(*rows.tickets, 1) : 0, 0);
+        const Index k = Index{ticket / columns} * warp_lanes + lane, j = ticket % columns;
+        if (k - lane >= rows.rows) return;
+        bool waiting = k < rows.rows;
+        const Index i = !waiting                     ? 0
+                        : rows.order.data != nullptr ? rows.order[k]
+                                                     : rows.plain_row(k);
+        Index next = rows.offsets[i];
+        const Index end = rows.offsets[i + 1];
+        auto state = task.start(i, j);
         while (__any_sync(~0U, waiting)) {
-            while (waiting && next < end && peek(tasks.done[tasks.needs[next]]) != 0) ++next;
+            while (waiting && next < end && task.take(state, next, rows.needs[next], j)) ++next;
             if (!waiting || next < end) continue;
-            __threadfence();
-            task(i);
-            __threadfence();
-            post(tasks.done[i], 1);
+            task.finish(state, i, j);
             waiting = false;
         }
     }
 }
 #endif
 
-/// Calls `task(i)` for each, after those it needs. The host uses one thread.
+/// For each row i and column j: `state = task.start(i, j)`; `task.take(state, k, needs[k], j)` for
+/// each need, again until it returns true; and `task.finish(state, i, j)`, which publishes the
+/// result that others poll for. The host goes through the rows with one thread.
 template <class Task>
-void for_each_in_order(const Device& device, const Precedence& tasks, const Task& task) {
+void for_each_in_order(const Device& device, const Precedence& rows, Index columns,
+                       const Task& task) {
     if (!device.is_cuda()) {
-        for (Index k = 0; k < tasks.count; ++k) task(tasks.plain_task(k));
-        return;
+        const auto column = [&](Index j) {
+            for (Index k = 0; k < rows.rows; ++k) {
+                const Index i = rows.plain_row(k), end = rows.offsets[i + 1];
+                auto state = task.start(i, j);
+                for (Index next = rows.offsets[i]; next < end; ++next)
+                    task.take(state, next, rows.needs[next], j);
+                task.finish(state, i, j);
+            }
+        };
+        return run_on_host(columns, std::cref(column));
     }
 #ifdef __CUDACC__
-    if (tasks.count == 0) return;
-    clear(device, tasks.done, static_cast<std::size_t>(tasks.count + 1) * sizeof(int));
+    if (rows.rows == 0) return;
+    clear(device, rows.tickets, sizeof(int));
     const auto kernel = ordered_kernel<Task>;
-    // More warps would only poll, and take the cache's bandwidth from those that work.
-    const Index blocks = std::min(ceil_div(tasks.count, block_threads),
-                                  ceil_div(resident_blocks(device, kernel), 4));
-    launch(device, kernel, {blocks}, tasks, task);
+    // In a good order, more warps would only poll, and take the cache's bandwidth from the others.
+    const Index useful =
+        ceil_div(resident_blocks(device, kernel), rows.order.data != nullptr ? 4 : 1);
+    launch(device, kernel, {std::min(ceil_div(rows.rows * columns, block_threads), useful)}, rows,
+           static_cast<int>(columns), task);
 #endif
 }
 

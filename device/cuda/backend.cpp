@@ -52,7 +52,8 @@ CudaBackend::CudaBackend(int ordinal, const CudaStream* stream,
     cudaDeviceProp properties{};
     check(cudaGetDeviceProperties(&properties, ordinal_), "cudaGetDeviceProperties");
     name_ = text("cuda:", ordinal_, " (", properties.name, ")");
-    multiprocessors_ = properties.multiProcessorCount;
+    sizes_ = {properties.multiProcessorCount, properties.l2CacheSize,
+              static_cast<int>(properties.sharedMemPerBlockOptin)};
 
     if (stream == nullptr) own_stream_ = create_stream();
     stream_ = stream == nullptr ? own_stream_.get() : *stream;

@@ -37,6 +37,7 @@ public:
     cudaStream_t stream() const { return depth_ == 0 ? stream_ : recorders_[depth_ - 1].get(); }
     cublasHandle_t cublas();
     cusparseHandle_t cusparse();
+    GpuSizes sizes() const { return sizes_; }
     Index resident_blocks(const void* kernel) { return facts(kernel).resident_blocks; }
     void launch(const void* kernel, Grid grid, void** arguments);
     void run_loop(const std::function<void(LoopSignal)>& test, const std::function<void()>& body);
@@ -54,7 +55,7 @@ private:
     void capture_into(cudaGraph_t graph, const std::function<void()>& work);
 
     int ordinal_;
-    int multiprocessors_ = 0;
+    GpuSizes sizes_{};
     std::string name_;
     OwnedStream own_stream_;
     cudaStream_t stream_ = nullptr;

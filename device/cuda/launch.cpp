@@ -31,7 +31,7 @@ const CudaBackend::KernelFacts& CudaBackend::facts(const void* kernel) {
     int blocks = 0;
     check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, block_threads, 0),
           "cudaOccupancyMaxActiveBlocksPerMultiprocessor");
-    return kernels_[kernel] = {Index{blocks} * multiprocessors_, attributes.ptxVersion >= 90};
+    return kernels_[kernel] = {Index{blocks} * sizes_.multiprocessors, attributes.ptxVersion >= 90};
 }
 
 bool CudaBackend::may_overlap_earlier_work() const {
@@ -51,7 +51,12 @@ void CudaBackend::launch(const void* kernel, Grid grid, void** arguments) {
     overlap.val.programmaticStreamSerializationAllowed = 1;
     cudaLaunchConfig_t config{};
     config.gridDim = dim3(static_cast<unsigned>(grid.x), static_cast<unsigned>(grid.y));
-    config.blockDim = dim3(block_threads);
+    config.blockDim = dim3(grid.threads);
+    config.dynamicSmemBytes = grid.shared_bytes;
+    if (grid.shared_bytes > 0)
+        check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                   grid.shared_bytes),
+              "cudaFuncSetAttribute");
     config.stream = stream();
     config.attrs = &overlap;
     config.numAttrs = facts(kernel).awaits_earlier_kernels && may_overlap_earlier_work() ? 1 : 0;
@@ -129,6 +134,8 @@ void CudaBackend::run_loop(const std::function<void(LoopSignal)>& test,
         test({condition, nullptr});
     });
 }
+
+GpuSizes gpu_sizes(const Device& device) { return CudaBackend::of(device).sizes(); }
 
 Index resident_blocks(const Device& device, const void* kernel) {
     return CudaBackend::of(device).resident_blocks(kernel);

@@ -30,14 +30,11 @@ struct Schedule {
     }
 };
 
-template <class T, int Columns, int Batch, int MinBlocks, Ending End>
-__global__ __launch_bounds__(block_threads, MinBlocks) void sliced_kernel(
-    const __grid_constant__ SlicedProduct<T> product, Schedule schedule, Wide<T>* block_dots,
-    unsigned* ticket) {
-    await_earlier_kernels();
-    WarpProduct<T, Columns, Batch, End> warp(product);
-    const int own = threadIdx.x / warp_lanes;
-    int group = blockIdx.x * schedule.block_step;
+/// `block` and `own` count blocks of `block_warps` warps, and the warps in one.
+template <class Warp>
+__device__ __forceinline__ void follow(const Schedule& schedule, const Slice* slices, int block,
+                                       int own, Warp& warp) {
+    int group = block * schedule.block_step;
 #pragma unroll 1
     for (int left = schedule.rounds; left > 0 && group < schedule.groups;
          --left, group += schedule.round_step) {
@@ -48,11 +45,38 @@ __global__ __launch_bounds__(block_threads, MinBlocks) void sliced_kernel(
             continue;
         }
         const int s = (group - before) * block_warps + own;
-        if (s < schedule.slices - schedule.lookahead) {
-            prefetch(product.index.slices + (s + schedule.lookahead));
-        }
+        if (s < schedule.slices - schedule.lookahead) prefetch(slices + (s + schedule.lookahead));
         if (s < schedule.slices) warp.multiply_slice(s);
     }
+}
+
+constexpr int hub_threads = 1024, blocks_in_hub_block = hub_threads / block_threads;
+
+/// One block fills a multiprocessor, and keeps the most popular elements of x for all its warps.
+template <class T, int Batch>
+__global__ __launch_bounds__(hub_threads,
+                             1) void hub_kernel(const __grid_constant__ SlicedProduct<T> product,
+                                                Schedule schedule, int hub_count) {
+    extern __shared__ __align__(16) char shared[];
+    await_earlier_kernels();
+    auto* hubs = reinterpret_cast<Number<T>*>(shared);
+    for (int k = threadIdx.x; k < hub_count; k += hub_threads) hubs[k] = product.x(k);
+    __syncthreads();
+    WarpProduct<T, 1, Batch, Ending::blend, Reading::with_hubs> warp(product);
+    warp.hubs = hubs;
+    warp.hub_count = hub_count;
+    const int block = threadIdx.x / block_threads * gridDim.x + blockIdx.x;
+    if (block < schedule.round_step)
+        follow(schedule, product.index.slices, block, threadIdx.x / warp_lanes % block_warps, warp);
+}
+
+template <class T, int Columns, int Batch, int MinBlocks, Ending End, Reading Read>
+__global__ __launch_bounds__(block_threads, MinBlocks) void sliced_kernel(
+    const __grid_constant__ SlicedProduct<T> product, Schedule schedule, Wide<T>* block_dots,
+    unsigned* ticket) {
+    await_earlier_kernels();
+    WarpProduct<T, Columns, Batch, End, Read> warp(product);
+    follow(schedule, product.index.slices, blockIdx.x, threadIdx.x / warp_lanes, warp);
     if constexpr (End == Ending::dot) {
         if (schedule.totals_dot) {
             if (grid_sum(warp.dot, block_dots, ticket)) *product.dot = Number<T>(warp.dot);
@@ -77,7 +101,8 @@ struct TotalDot {
 constexpr Index dot_offset = ReductionScratch::bytes / 2;
 constexpr Index max_dot_blocks = dot_offset / sizeof(Complex<double>);
 
-Schedule plan(const SlicedIndex& index, int columns, bool with_dot, Index resident) {
+Schedule plan(const SlicedIndex& index, int columns, bool with_dot, Index resident,
+              bool stays = false) {
     const Index piece_groups = ceil_div(index.pieces.size(), block_warps);
     const Index groups = piece_groups + ceil_div(index.slices.size(), block_warps);
     if (groups > INT32_MAX / block_warps)
@@ -91,7 +116,7 @@ Schedule plan(const SlicedIndex& index, int columns, bool with_dot, Index reside
     const bool light = columns == 1 && index.entries < 12 * index.rows;
     Index rounds = light ? (with_dot ? 4 : 2) : 1;
     if (with_dot) rounds = std::max(rounds, ceil_div(groups, max_dot_blocks));
-    const bool one_wave = groups <= resident * (light && piece_groups == 0 ? 16 : 1);
+    const bool one_wave = stays || groups <= resident * (light && piece_groups == 0 ? 16 : 1);
     if (one_wave) rounds = ceil_div(groups, resident);
     schedule.rounds = static_cast<int>(rounds);
     schedule.block_step = one_wave ? 1 : schedule.rounds;
@@ -102,10 +127,11 @@ Schedule plan(const SlicedIndex& index, int columns, bool with_dot, Index reside
     return schedule;
 }
 
-template <class T, int Columns, int Batch, int MinBlocks, Ending End = Ending::blend>
+template <class T, int Columns, int Batch, int MinBlocks, Ending End = Ending::blend,
+          Reading Read = Reading::plain>
 void launch_sliced(const SlicedIndex& index, const SlicedProduct<T>& product) {
     const Device& device = index.device();
-    const auto kernel = sliced_kernel<T, Columns, Batch, MinBlocks, End>;
+    const auto kernel = sliced_kernel<T, Columns, Batch, MinBlocks, End, Read>;
     const Schedule schedule =
         plan(index, Columns, End == Ending::dot, resident_blocks(device, kernel));
     const Index blocks = ceil_div(schedule.groups, schedule.rounds);
@@ -118,7 +144,63 @@ void launch_sliced(const SlicedIndex& index, const SlicedProduct<T>& product) {
         reduce(Space(device, blocks), 1, TotalDot<T>{block_dots, product.dot});
 }
 
+template <class T, int Batch>
+void launch_with_hubs(const SlicedIndex& index, const SlicedProduct<T>& product) {
+    const GpuSizes gpu = gpu_sizes(index.device());
+    // The rest is left to the cache, which holds the loads in flight.
+    const int shared_bytes =
+        gpu.shared_bytes / 1024 * (getenv("KNOB_HUB") ? atoi(getenv("KNOB_HUB")) : 70) / 100 * 1024;
+    const auto hubs =
+        static_cast<int>(std::min<Index>(shared_bytes / sizeof(T), index.originals.size()));
+    launch(index.device(), hub_kernel<T, Batch>,
+           {gpu.multiprocessors, 1, hub_threads, shared_bytes}, product,
+           plan(index, 1, false, gpu.multiprocessors * blocks_in_hub_block, true), hubs);
+}
+
+/// Where rows reach all over an x that the cache cannot hold, each launch takes a part of every
+/// row. Columns are sorted, so that is mostly one part of x.
+int parts_for(const SlicedIndex& index, std::size_t element_bytes) {
+    if (index.is_renumbered() || 2 * index.census.far_entries <= index.entries) return 1;
+    const Index wanted = ceil_div(index.cols * static_cast<Index>(element_bytes),
+                                  gpu_sizes(index.device()).cache_bytes * Index{2} / 5);
+    // Each part reads and writes y again.
+    return static_cast<int>(std::max<Index>(1, std::min(wanted, index.entries / index.rows / 4)));
+}
+
+template <class T, int Batch, int MinBlocks>
+void launch_one_column(const SlicedIndex& index, const SlicedProduct<T>& product) {
+    if (product.relaxation.wanted())
+        return launch_sliced<T, 1, Batch, MinBlocks, Ending::relax>(index, product);
+    if (product.dot != nullptr)
+        return launch_sliced<T, 1, Batch, MinBlocks, Ending::dot>(index, product);
+    launch_sliced<T, 1, Batch, MinBlocks>(index, product);
+}
+
+template <class T, int Batch>
+void multiply_one_column(const SlicedIndex& index, SlicedProduct<T> product) {
+    if (!product.relaxation.wanted()) {
+        if (index.is_renumbered()) return launch_with_hubs<T, Batch>(index, product);
+        product.parts = parts_for(index, sizeof(T));
+        for (; product.parts > 1 && product.part < product.parts; ++product.part) {
+            launch_sliced<T, 1, Batch, 4, Ending::blend, Reading::in_parts>(index, product);
+        }
+        if (product.parts > 1) return;
+    }
+    if constexpr (!is_complex<T>) {
+        // Ragged slices leave long batches half empty, and do better with more warps.
+        if (2 * index.census.entries(Encoding::narrow) > index.entries)
+            return launch_one_column<T, 4, 6>(index, product);
+    }
+    launch_one_column<T, Batch, 4>(index, product);
+}
+
 }  // namespace
+
+bool fuses_dot_on_cuda(const SlicedIndex& index, std::size_t element_bytes) {
+    // The order in which a row's pieces end varies, and with it the warp that would add its term.
+    return index.census.split_rows == 0 && !index.is_renumbered() &&
+           parts_for(index, element_bytes) == 1;
+}
 
 template <Scalar T>
 void multiply_sliced_on_cuda(const SlicedIndex& index, SlicedProduct<T> product) {
@@ -127,14 +209,8 @@ void multiply_sliced_on_cuda(const SlicedIndex& index, SlicedProduct<T> product)
                "; expected less than 2 GiB");
     }
     constexpr int shrink = sizeof(T) == 16 ? 2 : 1;
+    if (product.columns == 1) return multiply_one_column<T, 8 / shrink>(index, product);
     const bool relaxes = product.relaxation.wanted();
-    if (product.columns == 1) {
-        constexpr int batch = 8 / shrink;
-        if (relaxes) return launch_sliced<T, 1, batch, 4, Ending::relax>(index, product);
-        if (product.dot != nullptr)
-            return launch_sliced<T, 1, batch, 4, Ending::dot>(index, product);
-        return launch_sliced<T, 1, batch, 4>(index, product);
-    }
     if (product.columns <= 4 && !relaxes) return launch_sliced<T, 4, 4 / shrink, 3>(index, product);
 
     // The sums of a row's pieces have room for one pass.

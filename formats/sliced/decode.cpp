@@ -10,6 +10,7 @@ namespace {
 /// Item k is a slice, or past the slices a piece.
 struct CountEncodings {
     SlicedView index;
+    Index cols;
 
     KRYLITH_FUNCTION SlicedCensus operator()(Index k) const {
         SlicedCensus census{};
@@ -24,6 +25,12 @@ struct CountEncodings {
             const int entries = count_lanes(index.steps_of(slice)[step].lanes);
             for (int e = 0; e < 3; ++e)
                 census.encoded[e] += e == static_cast<int>(slice.encoding) ? entries : 0;
+        }
+        if (slice.encoding == Encoding::wide) {
+            const Step* steps = index.steps_of(slice);
+            const Index reach = Index{steps[slice.steps - 1].distance} - steps[0].distance;
+            if (4 * reach > cols)
+                census.far_entries = census.encoded[static_cast<int>(Encoding::wide)];
         }
         return census;
     }
@@ -81,7 +88,7 @@ struct ReadLongColumns {
 }  // namespace
 
 void SlicedIndex::take_census() {
-    census = total(device(), slices.size() + pieces.size(), CountEncodings{view()});
+    census = total(device(), slices.size() + pieces.size(), CountEncodings{view(), cols});
 }
 
 Array<Index> SlicedIndex::row_lengths() const {

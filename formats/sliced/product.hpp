@@ -29,6 +29,9 @@ struct SlicedProduct {
     /// If wanted, takes the place of `blend`.
     Relaxation<T> relaxation{};
 
+    /// On the GPU: this launch takes that part of each wide slice's steps, and the first all else.
+    int part = 0, parts = 1;
+
     void skip_columns(Index count) {
         x.data += count * x.col_stride;
         y.data += count * y.col_stride;
@@ -42,5 +45,8 @@ void multiply_sliced_on_host(SlicedProduct<T> product);
 
 template <Scalar T>
 void multiply_sliced_on_cuda(const SlicedIndex& index, SlicedProduct<T> product);
+
+/// Whether a product with one column takes a kernel that can also give its dot.
+bool fuses_dot_on_cuda(const SlicedIndex& index, std::size_t element_bytes);
 
 }  // namespace krylith::detail

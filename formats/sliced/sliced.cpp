@@ -54,9 +54,10 @@ public:
         ++revision_;
     }
 
-    /// The order in which a row's pieces end varies, and with it the warp that would add its term.
     bool fuses_dot(Index columns) const {
-        return device().is_cuda() && columns == 1 && index().census.split_rows == 0;
+        if constexpr (built_with_cuda)
+            return device().is_cuda() && columns == 1 && fuses_dot_on_cuda(index(), sizeof(T));
+        return false;
     }
 
     SlicedProduct<T> describe(const Product<T>& product) const {

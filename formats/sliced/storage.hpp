@@ -11,12 +11,15 @@ namespace krylith::detail {
 struct SlicedCensus {
     /// Entries in slices of each `Encoding`.
     Index encoded[3];
+    /// Entries in wide slices whose steps go through a good part of x.
+    Index far_entries;
     Index long_rows;
     /// Long rows of more than one piece.
     Index split_rows;
 
     KRYLITH_FUNCTION void operator+=(const SlicedCensus& other) {
         for (int k = 0; k < 3; ++k) encoded[k] += other.encoded[k];
+        far_entries += other.far_entries;
         long_rows += other.long_rows;
         split_rows += other.split_rows;
     }

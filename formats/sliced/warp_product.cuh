@@ -36,9 +36,13 @@ __device__ __forceinline__ kernels::Complex<R> stream(const kernels::Complex<R>*
 /// What becomes of a row's sums.
 enum class Ending { blend, dot, relax };
 
+/// How x is read: as it comes, in several launches that each take a part of it, or with its first
+/// elements in shared memory.
+enum class Reading { plain, in_parts, with_hubs };
+
 /// One warp's share of a product with up to `Columns` columns. It issues the loads of `Batch`
 /// entries a lane before it uses any: waiting for memory is nearly all of its time.
-template <class T, int Columns, int Batch, Ending End>
+template <class T, int Columns, int Batch, Ending End, Reading Read = Reading::plain>
 class WarpProduct {
     using N = kernels::Number<T>;
     using RowSums = kernels::Sums<N, Columns>;
@@ -52,26 +56,30 @@ public:
           first_column_(Columns == 1 ? 0 : Index{blockIdx.y} * Columns) {}
 
     kernels::Wide<T> dot{};
+    const N* hubs = nullptr;
+    int hub_count = 0;
 
     __device__ __forceinline__ void multiply_slice(int s) {
         const Slice slice = load_slice(s);
         const Index row = Index{s} * warp_lanes + lane_;
-        const N* x = x_at(row);
+        if (Read == Reading::in_parts && product_.part > 0 && slice.encoding != Encoding::wide)
+            return;
         if (End == Ending::relax && row < index_.rows) prefetch_relaxation(row);
         RowSums sums{};
         if (slice.mirrored != 0) {
-            add_steps<Link>(slice, x, sums);
+            add_steps<Link>(slice, row, sums);
         } else if (slice.encoding == Encoding::diagonals) {
-            add_steps<void>(slice, x, sums);
+            add_steps<void>(slice, row, sums);
         } else if (slice.encoding == Encoding::narrow) {
-            add_steps<std::uint16_t>(slice, x, sums);
+            add_steps<std::uint16_t>(slice, row, sums);
         } else {
-            add_steps<std::int32_t>(slice, x, sums);
+            add_steps<std::int32_t>(slice, row, sums);
         }
         if (row < index_.rows && !has_lane(slice.long_rows, lane_)) store(row, sums);
     }
 
     __device__ __forceinline__ void multiply_piece(int p) {
+        if (Read == Reading::in_parts && product_.part > 0) return;
         const Piece piece = index_.pieces[p];
         RowSums sums = warp_sum(index_.long_columns.wide ? piece_terms<std::int64_t, 1>(piece)
                                                          : piece_terms<std::int32_t, Batch>(piece));
@@ -126,18 +134,27 @@ private:
         return x + rows * product_.x.row_stride;
     }
 
-    /// Adds each active value times the row of x that lies its distance from `x`.
+    /// Adds each active value times the row of x that lies its distance from `x`, which is row
+    /// `origin`.
     template <int Count, class Distance>
     __device__ __forceinline__ void add_terms(const bool (&active)[Count], const N (&values)[Count],
                                               const Distance (&distances)[Count], const N* x,
-                                              RowSums& sums) const {
+                                              Index origin, RowSums& sums) const {
         N factors[Count][Columns];
 #pragma unroll
         for (int b = 0; b < Count; ++b) {
             const N* row = rows_on(x, distances[b]);
+            if constexpr (Read == Reading::with_hubs) {
+                const int column = static_cast<int>(origin + distances[b]);
+                factors[b][0] = 0;
+                if (active[b] && column >= hub_count) factors[b][0] = *row;
+                if (active[b] && column < hub_count) factors[b][0] = hubs[column];
+            } else {
 #pragma unroll
-            for (int c = 0; c < Columns; ++c) {
-                factors[b][c] = active[b] && has_column(c) ? row[c * product_.x.col_stride] : N(0);
+                for (int c = 0; c < Columns; ++c) {
+                    factors[b][c] =
+                        active[b] && has_column(c) ? row[c * product_.x.col_stride] : N(0);
+                }
             }
         }
 #pragma unroll
@@ -150,15 +167,22 @@ private:
 
     /// `Tail` is what follows the slice's steps: nothing, links, or the entries' own distances.
     template <class Tail>
-    __device__ __forceinline__ void add_steps(const Slice& slice, const N* x, RowSums& sums) const {
+    __device__ __forceinline__ void add_steps(const Slice& slice, Index row, RowSums& sums) const {
+        const N* x = x_at(row);
         const auto* steps = reinterpret_cast<const int2*>(advanced(index_.steps_of(slice), 0));
         const int2* tail = advanced(steps, slice.steps);
         const N* stored = advanced(product_.values + slice.first_value, 0);
         const std::uint32_t own_lane = 1U << lane_;
-        int position = 0, mirrored_left = slice.mirrored;
+        int position = 0, mirrored_left = slice.mirrored, count = slice.steps;
+        if constexpr (Read == Reading::in_parts && std::is_same_v<Tail, std::int32_t>) {
+            const int first = count * product_.part / product_.parts;
+            for (int k = lane_; k < first; k += warp_lanes) position += __popc(steps[k].y);
+            position = warp_sum(position);
+            count = count * (product_.part + 1) / product_.parts - first;
+            steps += first;
+        }
 #pragma unroll 1
-        for (int left = slice.steps; left > 0;
-             left -= Batch, mirrored_left -= Batch, steps += Batch) {
+        for (int left = count; left > 0; left -= Batch, mirrored_left -= Batch, steps += Batch) {
             bool active[Batch];
             N values[Batch];
             int distances[Batch];
@@ -193,7 +217,7 @@ private:
                 }
             }
             if constexpr (std::is_same_v<Tail, Link>) tail += Batch;
-            add_terms(active, values, distances, x, sums);
+            add_terms(active, values, distances, x, row, sums);
         }
     }
 
@@ -215,7 +239,7 @@ private:
                 distances[b] = active[b] ? stream(columns + b * warp_lanes) : 0;
                 values[b] = active[b] ? stream(stored + b * warp_lanes) : N(0);
             }
-            add_terms(active, values, distances, x_at(0), sums);
+            add_terms(active, values, distances, x_at(0), 0, sums);
         }
         return sums;
     }
@@ -231,7 +255,9 @@ private:
             for (int c = 0; c < Columns; ++c) {
                 if (!has_column(c)) continue;
                 N& y = product_.y(row, first_column_ + c);
-                if constexpr (End == Ending::blend) {
+                if (Read == Reading::in_parts && product_.part > 0) {
+                    y += blend.scaled(sums[c]);
+                } else if constexpr (End == Ending::blend) {
                     blend.store(sums[c], y);
                 } else {
                     product_.relaxation.store(row, first_column_ + c, sums[c], y);

@@ -28,8 +28,19 @@ struct EliminateRow {
     CsrView<T> L, U;
     Elements<T> pivots;
     bool definite;
+    int* done;
 
-    KRYLITH_FUNCTION void operator()(Index i) const {
+    KRYLITH_FUNCTION int start(Index /*i*/, Index /*j*/) const { return 0; }
+    KRYLITH_FUNCTION bool take(int /*state*/, Index /*e*/, Index k, Index /*j*/) const {
+        return peek(done[k]) != 0;
+    }
+    KRYLITH_FUNCTION void finish(int /*state*/, Index i, Index /*j*/) const {
+        fence_on_gpu();
+        eliminate(i);
+        fence_on_gpu();
+        post(done[i], 1);
+    }
+    KRYLITH_FUNCTION void eliminate(Index i) const {
         Number<T> pivot = pivots(i);
         for (Index e = L.offsets[i]; e < L.offsets[i + 1]; ++e) {
             const Index k = L.columns[e];
@@ -63,26 +74,6 @@ struct InvertPivot {
     }
 };
 
-/// y = scaling b - triangle y, which may be in place.
-template <class T>
-struct SubstituteRow {
-    CsrView<T> triangle;
-    const Number<T>* scaling;
-    Elements<const T> b;
-    Elements<T> y;
-    Index columns;
-
-    KRYLITH_FUNCTION void operator()(Index i) const {
-        const Index first = triangle.offsets[i], end = triangle.offsets[i + 1];
-        for (Index j = 0; j < columns; ++j) {
-            Number<T> rest = scaling != nullptr ? scaling[i] * b(i, j) : b(i, j);
-            for (Index k = first; k < end; ++k)
-                rest -= triangle.values[k] * y(triangle.columns[k], j);
-            y(i, j) = rest;
-        }
-    }
-};
-
 template <Scalar T>
 struct Factors {
     Csr<T> L, U;
@@ -93,7 +84,7 @@ template <Scalar T>
 class Incomplete final : public Preconditioner<T> {
 public:
     Incomplete(const Matrix<T>& A, const Csr<T>& csr, bool definite, int sweeps, double shift)
-        : Preconditioner<T>(definite ? "ic0" : "ilu0", A, definite, sweeps > 0 ? 2 : 0),
+        : Preconditioner<T>(definite ? "ic0" : "ilu0", A, definite, sweeps > 0 ? 2 : 1),
           A_(A),
           definite_(definite),
           sweeps_(sweeps),
@@ -168,9 +159,11 @@ private:
                            Entries<T>::restrict_to(csr, upper_.pattern()),
                            Entries<T>::invert_diagonal(call, clone(pivots), definite_)};
         scale(static_cast<Real<T>>(1 + shift_), pivots);
-        for_each_in_order(
-            A_.device(), lower_.precedence(),
-            EliminateRow<T>{CsrView<T>(factors.L), CsrView<T>(factors.U), pivots, definite_});
+        Array<int> done(A_.device(), A_.rows());
+        done.clear();
+        for_each_in_order(A_.device(), lower_.precedence(), 1,
+                          EliminateRow<T>{CsrView<T>(factors.L), CsrView<T>(factors.U), pivots,
+                                          definite_, done.data()});
         const FirstFound bad = total(A_.device(), A_.rows(),
                                      InvertPivot<T>{pivots, factors.inverse_pivots, definite_});
         if (!bad.found()) return factors;
@@ -183,15 +176,14 @@ private:
 
     void precondition(const View<const T>& x, const View<T>& y) override {
         const Number<T>* inverse_pivots = numbers(factors_.inverse_pivots.data());
+        const View<T> middle = this->work(0);
         if (sweeps_ > 0) {
-            const View<T> middle = this->work(0), other = this->work(1);
-            sweep(sweepers_[0], x, inverse_pivots, middle, other);
-            return sweep(sweepers_[1], middle, nullptr, y, other);
+            sweep(sweepers_[0], x, inverse_pivots, middle, this->work(1));
+            sweep(sweepers_[1], middle, nullptr, y, this->work(1));
+        } else {
+            lower_.substitute<T>(factors_.L.values.data(), nullptr, x, middle);
+            upper_.substitute<T>(factors_.U.values.data(), inverse_pivots, middle, y);
         }
-        for_each_in_order(A_.device(), lower_.precedence(),
-                          SubstituteRow<T>{CsrView<T>(factors_.L), nullptr, x, y, x.cols()});
-        for_each_in_order(A_.device(), upper_.precedence(),
-                          SubstituteRow<T>{CsrView<T>(factors_.U), inverse_pivots, y, y, x.cols()});
     }
     /// y = b - triangle y, again and again from y = b; the last is scaled.
     void sweep(Relaxer<T>& triangle, const View<const T>& b, const Number<T>* scaling,

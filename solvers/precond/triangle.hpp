@@ -1,5 +1,7 @@
 #pragma once
 
+#include <krylith/view.hpp>
+
 #include "device/ordered.hpp"
 #include "formats/pattern.hpp"
 
@@ -18,15 +20,19 @@ public:
                 pattern_->columns.pointer(),
                 upper_,
                 order_.pointer(),
-                done_.data()};
+                tickets_.data()};
     }
-    std::size_t bytes() const { return pattern_->bytes() + order_.bytes() + done_.bytes(); }
+    /// Solves (I + triangle) y = scaling b, with a diagonal `scaling` or none.
+    template <Scalar T>
+    void substitute(const kernels::Number<T>* values, const kernels::Number<T>* scaling,
+                    const View<const T>& b, const View<T>& y) const;
+    std::size_t bytes() const { return pattern_->bytes() + order_.bytes(); }
 
 private:
     std::shared_ptr<const Pattern> pattern_;
     bool upper_;
     IndexArray order_;
-    kernels::Array<int> done_;
+    kernels::Array<int> tickets_;
 };
 
 }  // namespace krylith::detail

@@ -175,6 +175,23 @@ TEST_CASE("popular columns are renumbered, and nothing but the speed shows it", 
     check_against(A, host, random);
 }
 
+TEST_CASE("rows that reach all over a long x", "[sliced]") {
+    ON_EVERY_DEVICE;
+    const Index rows = 3000, cols = device.is_cuda() ? 4'000'000 : 200'000;
+    Random random(8, true);
+    Entries entries;
+    for (Index row = 0; row < rows; ++row) {
+        const Index length = row == 77 ? 2000 : random.integer(10, 20);
+        for (Index k = 0; k < length; ++k)
+            entries.emplace_back(row, row < 64 ? row + k : random.integer(0, cols - 1), 1);
+    }
+    const Sparse host = random.with_new_values(sparse(rows, cols, entries));
+    const Dense x = random.block(cols, 1), y0 = random.block(rows, 1);
+    auto y = put<Complex>(device, y0);
+    put<Complex>(device, host).apply(Complex(1, 2), put<Complex>(device, x), 3, y);
+    CHECK(product_error(get(y), {1, 2}, host, x, 3, y0, epsilon<double>) <= 1);
+}
+
 TEST_CASE("a stencil takes fewer bytes than CSR, and says why", "[sliced]") {
     ON_EVERY_DEVICE;
     const Matrix<double> general = put<double>(device, laplacian(100, 0.5));

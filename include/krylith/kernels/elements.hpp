@@ -48,9 +48,13 @@ public:
     }
     KRYLITH_FUNCTION Number<T> alpha() const { return alpha_; }
     KRYLITH_FUNCTION Number<T> beta() const { return beta_; }
-    /// y = alpha sum + beta y. A factor of one is left out: it would turn a complex Inf into NaN.
+    /// alpha sum. A factor of one is left out: it would turn a complex Inf into NaN.
+    KRYLITH_FUNCTION Number<T> scaled(Number<T> sum) const {
+        return is_complex<T> && alpha_ == Number<T>(1) ? sum : alpha_ * sum;
+    }
+    /// y = alpha sum + beta y
     KRYLITH_FUNCTION void store(Number<T> sum, Number<T>& y) const {
-        if (is_complex<T> ? !(alpha_ == Number<T>(1)) : true) sum = alpha_ * sum;
+        sum = scaled(sum);
         y = beta_ == Number<T>(0) ? sum : sum + beta_ * y;
     }
 

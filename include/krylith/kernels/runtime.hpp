@@ -23,11 +23,19 @@ void run_on_host(Index count, const std::function<void(Index)>& task);
 
 inline constexpr int block_threads = 256;
 
-/// Blocks of `block_threads` threads.
 struct Grid {
     Index x;
     Index y = 1;
+    int threads = block_threads;
+    int shared_bytes = 0;
 };
+
+struct GpuSizes {
+    int multiprocessors, cache_bytes;
+    /// The most that one block can have.
+    int shared_bytes;
+};
+GpuSizes gpu_sizes(const Device& device);
 
 /// How many blocks of `kernel` the GPU runs at once.
 Index resident_blocks(const Device& device, const void* kernel);
