@@ -5,6 +5,7 @@ set(KRYLITH_CUDA AUTO CACHE STRING "Use CUDA: ON, OFF, or AUTO for where nvcc is
 set(KRYLITH_KOKKOS AUTO CACHE STRING "Use Kokkos: ON, OFF, or AUTO for where it has host threads")
 option(KRYLITH_PROGRAM "Build the krylith program" ${PROJECT_IS_TOP_LEVEL})
 option(KRYLITH_TESTS "Build the tests and the examples" OFF)
+option(KRYLITH_SANITIZE "Check the host code with AddressSanitizer and UBSan" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
@@ -12,6 +13,16 @@ if(PROJECT_IS_TOP_LEVEL)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
   endif()
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra>")
+endif()
+if(KRYLITH_SANITIZE)
+  # nvcc would cut a list of sanitizers at its comma.
+  foreach(flag -fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
+    add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=>${flag})
+    add_link_options(${flag})
+  endforeach()
+  # Optimising the checks takes longer than running them. Kernels are optimised all the same.
+  set(CMAKE_CXX_FLAGS_RELEASE -Og)
+  set(CMAKE_CUDA_FLAGS_RELEASE -Xcompiler=-Og)
 endif()
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
@@ -55,6 +66,7 @@ add_library(krylith STATIC
   formats/vendor_matrix.cpp
   solvers/krylov/driver.cpp
   solvers/krylov/solver.cpp
+  solvers/multigrid/amg.cpp
   solvers/precond/chebyshev.cpp)
 krylith_portable_sources(krylith
   vectors/algebra.cpp
@@ -70,6 +82,7 @@ krylith_portable_sources(krylith
   formats/sliced/popularity.cpp
   formats/sliced/share.cpp
   formats/sliced/values.cpp
+  formats/spgemm.cpp
   solvers/krylov/bicgstab.cpp
   solvers/krylov/block_cg.cpp
   solvers/krylov/cg.cpp
@@ -79,6 +92,10 @@ krylith_portable_sources(krylith
   solvers/krylov/idr.cpp
   solvers/krylov/lsmr.cpp
   solvers/krylov/minres.cpp
+  solvers/multigrid/aggregation.cpp
+  solvers/multigrid/galerkin.cpp
+  solvers/multigrid/level_solvers.cpp
+  solvers/multigrid/prolongator.cpp
   solvers/precond/block_jacobi.cpp
   solvers/precond/entries.cpp
   solvers/precond/fsai.cpp

@@ -23,6 +23,7 @@ add_executable(krylith_program
   info.cpp
   input.cpp
   main.cpp
+  models.cpp
   multiply.cpp
   output.cpp
   patterns.cpp

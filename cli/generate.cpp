@@ -1,5 +1,6 @@
 #include "cli/generate.hpp"
 
+#include "cli/models.hpp"
 #include "cli/parallel.hpp"
 #include "cli/settings.hpp"
 
@@ -53,10 +54,16 @@ HostMatrix<T> generate_sparse(const Generator& generator) {
         }
     }
     matrix.resizeNonZeros(offsets[source.rows]);
+    const auto model = model_entries(generator);
     parallel_chunks(source.rows, [&](Index first, Index last) {
         const std::vector<int> columns = std::move(chunks[first / parallel_chunk]);
         std::copy(columns.begin(), columns.end(), matrix.innerIndexPtr() + offsets[first]);
         for (Index row = first; row < last; ++row) {
+            for (int k = offsets[row]; model && k < offsets[row + 1]; ++k) {
+                matrix.valuePtr()[k] =
+                    static_cast<Real<T>>(model(static_cast<int>(row), matrix.innerIndexPtr()[k]));
+            }
+            if (model) continue;
             fill_row(static_cast<int>(row), matrix.innerIndexPtr() + offsets[row],
                      offsets[row + 1] - offsets[row], generator.general,
                      matrix.valuePtr() + offsets[row]);

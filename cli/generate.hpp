@@ -6,7 +6,7 @@
 namespace krylith::cli {
 
 /// Off the diagonal -w, with w hashed from the pair into [0.5, 1.5), and for a complex type turned
-/// by a hashed angle. On it, the row's sum of w, plus 1e-4.
+/// by a hashed angle. On it, the row's sum of w, plus 1e-4. A model has its own values.
 template <Scalar T>
 HostMatrix<T> generate_sparse(const Generator& generator);
 

@@ -16,6 +16,7 @@ int run_info(const Settings& settings) {
             const HostCsr<T> csr = A.to_host();
             plot_pattern(settings.plot, input.name(), A.cols(), csr.row_offsets, csr.col_indices);
         }
+        if (!settings.out.empty()) write_matrix(settings.out, A);
         const auto bytes = static_cast<Index>(A.stored_bytes());
         Record record{{"matrix", input.name()},     {"device", device.name()},
                       {"scalar", scalar_name<T>()}, {"rows", A.rows()},

@@ -7,6 +7,7 @@
 #include <krylith/eigen/convert.hpp>
 
 #include "cli/generate.hpp"
+#include "cli/models.hpp"
 #include "cli/output.hpp"
 
 namespace krylith::cli {
@@ -71,6 +72,24 @@ MultiVector<T> Input::vectors(const Device& device, Index rows, const char* why)
 template <Scalar T>
 MultiVector<T> hashed_vectors(const Device& device, Index rows, Index cols, Index seed) {
     return to_multivector(device, hashed_block<T>(rows, cols, seed));
+}
+
+Recipe recipe_for(const Settings& settings, const Input& matrix, Index rows) {
+    using Values = std::vector<std::complex<double>>;
+    Recipe recipe = settings.recipe;
+    if (!settings.near_null.empty()) {
+        const auto vectors =
+            to_eigen(Input(settings.near_null, MarketReader::Content::vectors)
+                         .vectors<std::complex<double>>(Device::host(), rows,
+                                                        "one for each row of the matrix"));
+        recipe.near_null =
+            std::make_shared<Values>(vectors.data(), vectors.data() + vectors.size());
+    } else if (matrix.generator() && matrix.generator()->kind == Generator::Kind::elasticity) {
+        const std::vector<double> modes = rigid_body_modes(matrix.generator()->size);
+        recipe.near_null = std::make_shared<Values>(modes.begin(), modes.end());
+        recipe.amg.unknowns_per_node = 3;
+    }
+    return recipe;
 }
 
 #define KRYLITH_INSTANTIATE(T)                                                     \

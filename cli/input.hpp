@@ -31,6 +31,9 @@ private:
     std::optional<MarketReader> reader_;
 };
 
+/// The settings' recipe, with the near-null vectors of their file or of the matrix's generator.
+Recipe recipe_for(const Settings& settings, const Input& matrix, Index rows);
+
 inline ScalarName choose_scalar(const Settings& settings, bool any_complex) {
     return settings.scalar.value_or(any_complex ? ScalarName::complex128 : ScalarName::float64);
 }

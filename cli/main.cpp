@@ -10,7 +10,8 @@ namespace {
 
 constexpr const char* matrix_help =
     "A Matrix Market file, gzipped or not, or a generator such as grid7:64 (grid7, grid27, block3, "
-    "mesh, rmat, dense; add :general, :permuted or :bordered)";
+    "mesh, rmat and dense, which take :general, :permuted or :bordered; aniso, jump, convdiff, "
+    "elasticity)";
 
 template <class Target, class Value>
 void add_choice(CLI::App& command, const std::string& flag, Target& target,
@@ -34,9 +35,10 @@ public:
     Program() {
         app_.require_subcommand(1);
         app_.set_version_flag("--version", KRYLITH_VERSION);
-        add_plot(
-            add_matrix_command("info", "Describe a matrix and the format chosen for it", run_info),
-            "the sparsity pattern");
+        CLI::App& info =
+            add_matrix_command("info", "Describe a matrix and the format chosen for it", run_info);
+        add_plot(info, "the sparsity pattern");
+        info.add_option("--out", settings_.out, "Also write the matrix to this file");
         add_multiply();
         add_solve();
         add_bench();
@@ -120,6 +122,15 @@ private:
                      "default 2 on a GPU and 0 on the host");
         command.add_option("--shift", recipe.factors.shift,
                            "ilu0 and ic0 multiply the diagonal by 1 + shift");
+        command.add_option("--unknowns", recipe.amg.unknowns_per_node,
+                           "For amg: consecutive rows that belong to one node");
+        command.add_option("--near-null", settings_.near_null,
+                           "For amg: a file of vectors that A nearly annihilates");
+        command.add_option(
+            "--strength", recipe.amg.strength,
+            "For amg: the share of the strongest connection below which one is weak");
+        add_optional(command, "--smoothing", recipe.amg.smoothing_steps,
+                     "For amg: steps before and after each coarse correction");
         command.add_flag("--mixed", recipe.mixed, "Precondition in single precision");
     }
 
@@ -181,11 +192,14 @@ private:
             ->allow_extra_args(false)
             ->check(CLI::IsMember({"cg", "bicgstab", "gmres"}));
         solve
-            .add_option("--precond", settings_.preconds,
-                        "Time set-up and CG to 1e-8 with these, such as ic0,fsai")
+            .add_option(
+                "--precond", settings_.preconds,
+                "Time set-up and a solve to 1e-8 with these, such as ic0,amg; by default amg")
             ->delimiter(',')
             ->allow_extra_args(false)
             ->check(CLI::IsMember(preconditioner_names()));
+        solve.add_flag("--setup", settings_.setup,
+                       "Also time a refresh against a set-up, and give the peak of memory");
         add_columns(solve, "B");
         add_precond_options(solve);
     }

@@ -117,7 +117,8 @@ RowSource plain_pattern(Kind kind, int size) {
     if (kind == Kind::mesh) return mesh(size);
     if (kind == Kind::rmat) return rmat(size);
     if (kind == Kind::dense) return bordered({size, {}}, size);
-    return stencil(size, kind == Kind::grid7 ? 1 : 3, kind == Kind::block3 ? 3 : 1);
+    if (kind == Kind::block3 || kind == Kind::elasticity) return stencil(size, 3, 3);
+    return stencil(size, kind == Kind::grid27 ? 3 : 1, 1);
 }
 
 }  // namespace
@@ -128,8 +129,10 @@ std::optional<Generator> Generator::parse(const std::string& name) {
         /// The last size that keeps the entries below 2^31.
         int largest;
     };
-    constexpr Entry entries[] = {{"grid7:", 660}, {"grid27:", 425}, {"block3:", 205},
-                                 {"mesh:", 510},  {"rmat:", 26},    {"dense:", 46000}};
+    constexpr Entry entries[] = {{"grid7:", 660},     {"grid27:", 425}, {"block3:", 205},
+                                 {"mesh:", 510},      {"rmat:", 26},    {"dense:", 46000},
+                                 {"aniso:", 660},     {"jump:", 660},   {"convdiff:", 660},
+                                 {"elasticity:", 205}};
     const auto* entry = std::find_if(std::begin(entries), std::end(entries),
                                      [&](const Entry& e) { return name.starts_with(e.prefix); });
     if (entry == std::end(entries)) return std::nullopt;
@@ -143,6 +146,7 @@ std::optional<Generator> Generator::parse(const std::string& name) {
         detail::refuse(name, ": the size is '", part, "'; expected 1 to ", entry->largest);
     }
     while (std::getline(parts, part, ':')) {
+        if (generator.kind > Kind::dense) detail::refuse(name, ": this generator takes no suffix");
         if (part != "general" && part != "permuted" && part != "bordered") {
             detail::refuse(name, ": the suffix is '", part,
                            "'; expected general, permuted or bordered");

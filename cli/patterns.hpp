@@ -12,7 +12,7 @@ namespace krylith::cli {
 
 /// A generator's name, such as grid7:256:general.
 struct Generator {
-    enum class Kind { grid7, grid27, block3, mesh, rmat, dense };
+    enum class Kind { grid7, grid27, block3, mesh, rmat, dense, aniso, jump, convdiff, elasticity };
     Kind kind = Kind::grid7;
     int size = 0;
     /// Values are hashed from the ordered pair, which takes the symmetry away.

@@ -19,7 +19,7 @@ struct Settings {
     Format format = Format::automatic;
     std::optional<ScalarName> scalar;
     Op op = Op::none;
-    std::string x, rhs, x0, out, plot;
+    std::string x, rhs, x0, near_null, out, plot;
     Recipe recipe;
     SolveOptions options;
     std::vector<Index> columns{1};

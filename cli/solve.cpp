@@ -88,7 +88,7 @@ int solve(const Settings& settings, const Device& device, Inputs& inputs) {
     auto move_to_device = inputs.matrix.load<T>(device, settings.format);
     const Stopwatch conversion;
     const Matrix<T> A = move_to_device();
-    const Choice choice = choose_recipes(settings.recipe, A);
+    const Choice choice = choose_recipes(recipe_for(settings, inputs.matrix, A.rows()), A);
     double setup_seconds = conversion.seconds(), solve_seconds = 0;
     move_to_device = nullptr;
 
@@ -144,20 +144,15 @@ int solve(const Settings& settings, const Device& device, Inputs& inputs) {
                                  used->describe_precond()),
                      report);
     }
-    print_report(settings,
-                 {{"matrix", inputs.matrix.name()},
-                  {"device", device.name()},
-                  {"scalar", scalar_name<T>()},
-                  {"format", to_string(A.format())},
-                  {"solver", used->solver},
-                  {"precond", used->describe_precond()},
-                  {"reason", choice.reason},
-                  {"status", to_string(report.status)},
-                  {"iterations", report.iterations},
-                  {"residual", report.residual},
-                  {"setup_seconds", setup_seconds},
-                  {"solve_seconds", solve_seconds}},
-                 report);
+    Record record{{"matrix", inputs.matrix.name()},  {"device", device.name()},
+                  {"scalar", scalar_name<T>()},      {"format", to_string(A.format())},
+                  {"solver", used->solver},          {"precond", used->describe_precond()},
+                  {"reason", choice.reason},         {"status", to_string(report.status)},
+                  {"iterations", report.iterations}, {"residual", report.residual},
+                  {"setup_seconds", setup_seconds},  {"solve_seconds", solve_seconds}};
+    if (used->precond == "amg")
+        record.emplace_back("hierarchy", used->hierarchy->substr(0, used->hierarchy->size() - 1));
+    print_report(settings, record, report);
     const bool fitted = report.status == Status::least_squares && A.rows() != A.cols();
     return report.converged() || fitted ? done : not_converged;
 }

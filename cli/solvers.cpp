@@ -28,12 +28,36 @@ Solver<T> named_solver(const std::string& name, const Matrix<T>& A, const MaybeO
 }
 
 template <Scalar T>
+Operator<T> multigrid(const Recipe& recipe, const Matrix<T>& A) {
+    AmgOptions<T> options{
+        recipe.amg.unknowns_per_node, {}, recipe.amg.strength, recipe.amg.smoothing_steps};
+    MultiVector<T> vectors(
+        A.device(), A.rows(),
+        recipe.near_null && A.rows() > 0 ? std::ssize(*recipe.near_null) / A.rows() : 0);
+    if (vectors.cols() > 0) {
+        std::vector<T> values;
+        for (const std::complex<double> value : *recipe.near_null) {
+            if constexpr (is_complex<T>)
+                values.emplace_back(value);
+            else
+                values.emplace_back(value.real());
+        }
+        upload(values.data(), A.rows(), vectors);
+        options.near_null_space = vectors.view();
+    }
+    const Multigrid<T> cycle = amg(A, options);
+    *recipe.hierarchy = cycle.describe();
+    return cycle;
+}
+
+template <Scalar T>
 MaybeOperator<T> named_preconditioner(const Recipe& recipe, const Matrix<T>& A) {
     if (recipe.precond == "jacobi") return jacobi(A);
     if (recipe.precond == "block-jacobi") return block_jacobi(A, recipe.block_size);
     if (recipe.precond == "chebyshev") return chebyshev(A, recipe.chebyshev);
     if (recipe.precond == "ilu0") return ilu0(A, recipe.factors);
     if (recipe.precond == "ic0") return ic0(A, recipe.factors);
+    if (recipe.precond == "amg") return multigrid(recipe, A);
     if (recipe.precond == "fsai") return fsai(A);
     return std::nullopt;
 }
@@ -52,7 +76,7 @@ std::vector<std::string> solver_names() {
 }
 
 std::vector<std::string> preconditioner_names() {
-    return {"none", "jacobi", "block-jacobi", "chebyshev", "ilu0", "ic0", "fsai"};
+    return {"none", "jacobi", "block-jacobi", "chebyshev", "ilu0", "ic0", "fsai", "amg"};
 }
 
 std::string Recipe::describe_precond() const {

@@ -22,6 +22,11 @@ struct Recipe {
     int block_size = 4;
     ChebyshevOptions chebyshev{};
     FactorOptions factors{};
+    /// For amg. Its near-null vectors are in host memory, column by column, for any precision.
+    AmgOptions<double> amg{};
+    std::shared_ptr<const std::vector<std::complex<double>>> near_null{};
+    /// Receives what amg says of its levels.
+    std::shared_ptr<std::string> hierarchy = std::make_shared<std::string>();
 
     /// The preconditioner, with what stands around it.
     std::string describe_precond() const;

@@ -1,6 +1,9 @@
 include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/krylith)
 
+if(KRYLITH_SANITIZE)
+  target_link_options(krylith INTERFACE -fsanitize=address -fsanitize=undefined)
+endif()
 install(TARGETS krylith EXPORT krylithTargets)
 install(DIRECTORY include/krylith TYPE INCLUDE)
 install(EXPORT krylithTargets NAMESPACE krylith:: DESTINATION ${package_dir})

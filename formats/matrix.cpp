@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <iomanip>
 
+#include <krylith/sparse_algebra.hpp>
+
 #include "device/build.hpp"
 #include "formats/matrix_impl.hpp"
+#include "formats/spgemm.hpp"
 
 namespace krylith {
 
@@ -191,6 +194,31 @@ void Matrix<T>::set_values(const Matrix& source) const {
     storage().assign(source.storage().csr());
 }
 
-KRYLITH_INSTANTIATE_CLASS(Matrix);
+template <Scalar T>
+Matrix<T> sparse_product(const Matrix<T>& A, const Matrix<T>& B, Format format) {
+    require_device("sparse_product", "B", B.device(), A.device());
+    if (A.cols() != B.rows())
+        refuse("sparse_product: B has ", B.rows(), " rows; expected ", A.cols());
+    Csr<T> product = Spgemm<T>::multiply(storage_of(A).csr(), storage_of(B).csr());
+    return Matrix<T>(build(std::move(product), format));
+}
+
+template <Scalar T>
+Matrix<T> sparse_sum(std::type_identity_t<T> alpha, const Matrix<T>& A,
+                     std::type_identity_t<T> beta, const Matrix<T>& B, Format format) {
+    require_device("sparse_sum", "B", B.device(), A.device());
+    if (A.rows() != B.rows() || A.cols() != B.cols()) {
+        refuse("sparse_sum: B is ", B.rows(), " x ", B.cols(), "; expected ", A.rows(), " x ",
+               A.cols());
+    }
+    Csr<T> sum = Spgemm<T>::add(alpha, storage_of(A).csr(), beta, storage_of(B).csr());
+    return Matrix<T>(build(std::move(sum), format));
+}
+
+#define KRYLITH_INSTANTIATE(T)                                                     \
+    template class Matrix<T>;                                                      \
+    template Matrix<T> sparse_product(const Matrix<T>&, const Matrix<T>&, Format); \
+    template Matrix<T> sparse_sum<T>(T, const Matrix<T>&, T, const Matrix<T>&, Format);
+KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 
 }  // namespace krylith

@@ -43,6 +43,11 @@ public:
 };
 
 template <Scalar T>
+MatrixImpl<T>& storage_of(const Matrix<T>& A) {
+    return static_cast<MatrixImpl<T>&>(A.impl());
+}
+
+template <Scalar T>
 using MatrixPointer = std::shared_ptr<MatrixImpl<T>>;
 
 // One for each format. A new one joins the switch in matrix.cpp.

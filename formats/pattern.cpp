@@ -50,7 +50,9 @@ Pattern Pattern::from_lengths(Index cols, kernels::Array<Index> lengths) {
     return pattern;
 }
 
-Index Pattern::longest_row() const { return total(device(), rows, RowLength{view()}).value; }
+Index longest_row(const Device& device, const PatternView& pattern) {
+    return total(device, pattern.rows, RowLength{pattern}).value;
+}
 
 void require_same_pattern(const Pattern& expected, const Pattern& given) {
     if (&expected == &given) return;

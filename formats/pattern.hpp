@@ -36,8 +36,9 @@ struct Pattern {
     Index entries() const { return columns.size(); }
     std::size_t bytes() const { return offsets.bytes() + columns.bytes(); }
     PatternView view() const { return {rows, cols, offsets.pointer(), columns.pointer()}; }
-    Index longest_row() const;
 };
+
+Index longest_row(const Device& device, const PatternView& pattern);
 
 /// Refuses `given` unless it equals `expected`, and names the first row that differs.
 void require_same_pattern(const Pattern& expected, const Pattern& given);
@@ -50,6 +51,26 @@ template <Scalar T>
 struct Csr {
     std::shared_ptr<const Pattern> pattern;
     Values<T> values;
+
+    /// With values that are not set yet.
+    static Csr on(Pattern pattern) {
+        Values<T> values(pattern.device(), pattern.entries());
+        return {std::make_shared<const Pattern>(std::move(pattern)), std::move(values)};
+    }
+};
+
+template <Scalar T>
+struct CsrView : PatternView {
+    kernels::Number<T>* values;
+
+    CsrView(const PatternView& pattern, kernels::Number<T>* values)
+        : PatternView(pattern), values(values) {}
+    explicit CsrView(const Csr<T>& csr) : CsrView(csr.pattern->view(), csr.values.data()) {}
+    /// Zero where there is no entry.
+    KRYLITH_FUNCTION kernels::Number<T> at(Index row, Index col) const {
+        const Index k = find(row, col);
+        return k < 0 ? kernels::Number<T>(0) : values[k];
+    }
 };
 
 }  // namespace krylith::detail

@@ -8,6 +8,7 @@ add_executable(krylith_tests
   support/files.cpp
   support/oracle.cpp
   device/device_test.cpp
+  device/every_kernel_test.cpp
   vectors/algebra_test.cpp
   vectors/compose_test.cpp
   vectors/view_test.cpp
@@ -16,12 +17,14 @@ add_executable(krylith_tests
   formats/market_test.cpp
   formats/product_test.cpp
   formats/sliced_test.cpp
+  formats/sparse_algebra_test.cpp
   solvers/control_test.cpp
   solvers/eigen_solvers_test.cpp
   solvers/hard_systems_test.cpp
   solvers/known_faults_test.cpp
   solvers/krylov_test.cpp
   solvers/methods_test.cpp
+  solvers/multigrid_test.cpp
   solvers/preconditioners_test.cpp
   solvers/public_matrices_test.cpp
   solvers/resources_test.cpp
@@ -52,8 +55,13 @@ target_link_libraries(krylith_tests PRIVATE
 set_target_properties(krylith_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(krylith_tests krylith_program)
 
+# For scripts/fuzz. Other builds only lint it.
+add_executable(market_fuzzer EXCLUDE_FROM_ALL formats/market_fuzzer.cpp)
+target_link_libraries(market_fuzzer PRIVATE krylith)
+target_link_options(market_fuzzer PRIVATE -fsanitize=fuzzer)
+
 # Two halves, for two cores, and those that measure or need all of a GPU's memory.
-add_test(NAME solvers COMMAND krylith_tests [solvers],[faults],[precond],[hard])
-add_test(NAME others COMMAND krylith_tests ~[solvers]~[faults]~[precond]~[hard]~[huge]~[growth])
+add_test(NAME solvers COMMAND krylith_tests [solvers],[faults],[precond],[hard],[multigrid])
+add_test(NAME others COMMAND krylith_tests ~[solvers]~[faults]~[precond]~[hard]~[multigrid]~[huge]~[growth])
 add_test(NAME memory COMMAND krylith_tests [huge],[growth])
 set_tests_properties(memory PROPERTIES RUN_SERIAL ON)

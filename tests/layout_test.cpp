@@ -16,9 +16,10 @@ const std::vector<std::pair<std::string, Names>> layers{
     {"device", {"types", "error", "device", "buffer", "cuda", "kernels/"}},
     {"vectors",
      {"view", "multivector", "algebra", "operator", "compose", "kernels/elements", "kernels.hpp"}},
-    {"formats", {"arrays", "matrix", "formats", "market", "output_file"}},
+    {"formats", {"arrays", "matrix", "formats", "sparse_algebra", "market", "output_file"}},
     {"solvers",
-     {"solver", "method", "krylov", "preconditioners", "eigen", "kokkos", "krylith.hpp"}},
+     {"solver", "method", "krylov", "preconditioners", "multigrid", "eigen", "kokkos",
+      "krylith.hpp"}},
     {"cli", {}}};
 
 /// -1 for a header from outside the project.

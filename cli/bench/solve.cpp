@@ -5,6 +5,7 @@
 #include "cli/bench/textbook.hpp"
 #include "cli/bench/vendor.hpp"
 #include "cli/bench/workload.hpp"
+#include "cli/choice.hpp"
 #include "cli/generate.hpp"
 
 namespace krylith::cli {
@@ -12,7 +13,7 @@ namespace {
 
 /// Tight enough that the stop test, though it is on, rarely ends a solve before its limit.
 constexpr double iteration_tolerance = 1e-12;
-constexpr Budget solution_limit{100'000, 1e-8};
+constexpr Budget solution_limit{20'000, 1e-8};
 
 TimedSolve column_by_column(const TimedSolve& solve) {
     return [solve](const View<const double>& b, const View<double>& x) {
@@ -63,27 +64,35 @@ public:
         }
     }
 
-    /// From the CSR arrays on the device to the solution, by CG.
-    void compare_solutions(const std::vector<std::string>& preconds) {
+    /// From the CSR arrays on the device to the solution: by CG, or where that does not suit the
+    /// matrix, by what `krylith solve` would choose, without rivals.
+    void compare_solutions(Recipe recipe, const std::vector<std::string>& preconds) {
         if (preconds.empty()) return;
-        const Result rivals[] = {
-            time_solution(
-                {name_, "", textbook_ + ", jacobi", Role::baseline},
-                [&] { return column_by_column(textbook_loop("jacobi-cg", csr_, solution_limit)); }),
-            time_solution({name_, "", "krylith jacobi", Role::other}, [&] {
-                return ours({"cg", "jacobi"}, solution_limit);
-            })};
+        recipe.solver = choose_recipes<double>({}, csr_).recipes[0].solver;
+        std::vector<Result> rivals;
+        if (recipe.solver == "cg") {
+            rivals = {time_solution({name_, "", textbook_ + ", jacobi", Role::baseline},
+                                    [&] {
+                                        return column_by_column(
+                                            textbook_loop("jacobi-cg", csr_, solution_limit));
+                                    }),
+                      time_solution({name_, "", "krylith cg, jacobi", Role::other}, [&] {
+                          return ours({"cg", "jacobi"}, solution_limit);
+                      })};
+        }
         for (const std::string& precond : preconds) {
-            Recipe recipe = settings_.recipe;
-            recipe.solver = "cg";
             recipe.precond = precond;
             const auto add = [&](Result result) {
                 result.task = precond + suffix_;
                 results_.add(std::move(result));
             };
-            add(time_solution({name_, "", "krylith " + recipe.describe_precond(), Role::ours},
-                              [&] { return ours(recipe, solution_limit); }));
+            const std::string method =
+                fmt::format("krylith {}, {}", recipe.solver, recipe.describe_precond());
+            const Result result = time_solution({name_, "", method, Role::ours},
+                                                [&] { return ours(recipe, solution_limit); });
+            add(result);
             for (const Result& rival : rivals) add(rival);
+            if (settings_.setup && result.timing) compare_refresh(recipe);
         }
     }
 
@@ -96,6 +105,31 @@ private:
             const Report report = solver.solve(b, x);
             return Budget{report.iterations, report.residual};
         };
+    }
+
+    /// On a new device, whose peak of memory is then that of A, b, x, the set-up and the solve.
+    void compare_refresh(const Recipe& recipe) {
+        const Device fresh = device_.is_cuda() ? Device::cuda(device_.ordinal()) : Device::host();
+        const auto timed = [&](const std::function<void()>& work) {
+            return median_of_batches([&] { return 1e6 * wall_seconds(fresh, work); });
+        };
+        const auto peak = [&] {
+            return fmt::format("peak memory {:.2f} x CSR",
+                               static_cast<double>(fresh.memory_use().peak_bytes) /
+                                   static_cast<double>(csr_.stored_bytes()));
+        };
+        const Matrix<double> A = to_device(fresh, host_, settings_.format);
+        const MultiVector<double> b = to_multivector(fresh, host_b_);
+        MultiVector<double> x = zeros_like(b);
+        Result set_up{name_, recipe.precond + "-refresh", "set-up", Role::baseline,
+                      timed([&] { build_solver(recipe, A, {}); })};
+        const Solver<double> solver = build_solver(recipe, A, {});
+        solver.solve(b, x);
+        set_up.note = peak();
+        Result refresh{name_, set_up.task, "refresh", Role::ours, timed([&] { solver.refresh(); })};
+        refresh.note = peak();
+        results_.add(std::move(refresh));
+        results_.add(std::move(set_up));
     }
 
     double true_residual() const {
@@ -136,13 +170,20 @@ private:
     Result time_solution(Result result, const std::function<TimedSolve()>& set_up) {
         results_.announce(fmt::format("{}: solving by {}", name_, result.method));
         Budget reached{};
-        const Timing timing = median_of_batches([&] {
-            TimedSolve solve;
-            fill(x_, 0);
-            result.setup_seconds = wall_seconds(device_, [&] { solve = set_up(); });
-            return 1e6 * (*result.setup_seconds +
-                          wall_seconds(device_, [&] { reached = solve(b_, x_); }));
-        });
+        Timing timing{};
+        try {
+            timing = median_of_batches([&] {
+                TimedSolve solve;
+                fill(x_, 0);
+                result.setup_seconds = wall_seconds(device_, [&] { solve = set_up(); });
+                return 1e6 * (*result.setup_seconds +
+                              wall_seconds(device_, [&] { reached = solve(b_, x_); }));
+            });
+        } catch (const Error& error) {
+            if (error.kind() != Error::Kind::bad_input) throw;
+            result.note = error.what();
+            return result;
+        }
         // The textbook loop stops on its recurrence, which may be a little off.
         const double residual = true_residual(), slack = result.role == Role::baseline ? 1.1 : 1;
         result.iterations = reached.iterations;
@@ -189,7 +230,8 @@ int run_bench_solve(const Settings& settings) {
             for (const std::string& method :
                  chose ? settings.solvers : Names{"cg", "bicgstab", "gmres"})
                 bench.compare_iterations(method);
-            bench.compare_solutions(settings.preconds);
+            bench.compare_solutions(recipe_for(settings, input, host.rows()),
+                                    chose ? settings.preconds : Names{"amg"});
         }
     }
     return results.print("Solvers");

@@ -8,4 +8,6 @@
 #include <krylith/formats.hpp>
 #include <krylith/krylov.hpp>
 #include <krylith/market.hpp>
+#include <krylith/multigrid.hpp>
 #include <krylith/preconditioners.hpp>
+#include <krylith/sparse_algebra.hpp>

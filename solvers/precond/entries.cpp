@@ -70,6 +70,13 @@ struct DiffersFromMirror {
     }
 };
 
+template <Scalar T>
+FirstFound first_unsymmetric_row(const Csr<T>& A) {
+    const double tolerance = std::sqrt(std::numeric_limits<Real<T>>::epsilon());
+    return total(A.pattern->device(), A.pattern->rows,
+                 DiffersFromMirror<T>{CsrView<T>(A), tolerance});
+}
+
 template <class T>
 struct PickValues {
     CsrView<T> from, to;
@@ -111,10 +118,13 @@ MultiVector<T> Entries<T>::invert_diagonal(const char* call, MultiVector<T> diag
 }
 
 template <Scalar T>
+bool Entries<T>::is_hermitian(const Csr<T>& A) {
+    return !first_unsymmetric_row(A).found();
+}
+
+template <Scalar T>
 void Entries<T>::require_hermitian(const char* call, const Csr<T>& A) {
-    const double tolerance = std::sqrt(std::numeric_limits<Real<T>>::epsilon());
-    const FirstFound bad =
-        total(A.pattern->device(), A.pattern->rows, DiffersFromMirror<T>{CsrView<T>(A), tolerance});
+    const FirstFound bad = first_unsymmetric_row(A);
     if (!bad.found()) return;
     refuse_row(call, "an entry of", bad.position(),
                "differs from its mirror image; expected both triangles of a ",

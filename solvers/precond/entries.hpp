@@ -6,19 +6,6 @@
 // What several preconditioners take from a matrix's entries.
 namespace krylith::detail {
 
-template <Scalar T>
-struct CsrView : PatternView {
-    kernels::Number<T>* values;
-
-    explicit CsrView(const Csr<T>& csr)
-        : PatternView(csr.pattern->view()), values(csr.values.data()) {}
-    /// Zero where there is no entry.
-    KRYLITH_FUNCTION kernels::Number<T> at(Index row, Index col) const {
-        const Index k = find(row, col);
-        return k < 0 ? kernels::Number<T>(0) : values[k];
-    }
-};
-
 /// The entries strictly below the diagonal, or strictly above it.
 std::shared_ptr<const Pattern> strict_triangle(const Pattern& pattern, bool upper);
 
@@ -27,7 +14,8 @@ class Entries {
 public:
     /// Refuses an entry that has no finite inverse or, where asked, is not positive.
     static MultiVector<T> invert_diagonal(const char* call, MultiVector<T> diagonal, bool positive);
-    /// Refuses more than rounding could explain.
+    /// Up to what rounding could explain.
+    static bool is_hermitian(const Csr<T>& A);
     static void require_hermitian(const char* call, const Csr<T>& A);
     /// A's values on another pattern.
     static Csr<T> restrict_to(const Csr<T>& A, std::shared_ptr<const Pattern> pattern);

@@ -15,7 +15,7 @@ using namespace kernels;
 
 namespace {
 
-constexpr int longest_row = 64;
+constexpr int row_limit = 64;
 constexpr Index scratch_bytes = Index{1} << 27;
 
 struct CountRow {
@@ -41,7 +41,7 @@ struct ChooseColumns {
     }
     KRYLITH_FUNCTION void operator()(Index row) const {
         const Index first = G.offsets[row], room = G.length(row) - 1;
-        Index chosen[longest_row];
+        Index chosen[row_limit];
         int count = 0;
         for (Index k = lower.offsets[row]; k < lower.offsets[row + 1] && room > 0; ++k) {
             chosen[count++] = k;
@@ -112,7 +112,7 @@ Csr<T> solve_rows(const Csr<T>& A, const std::shared_ptr<const Pattern>& pattern
     Entries<T>::require_hermitian("fsai", A);
     const Device& device = pattern->device();
     Csr<T> G{pattern, Values<T>(device, pattern->entries())};
-    const Index size = pattern->longest_row(), triangle = size * (size + 1) / 2;
+    const Index size = longest_row(device, pattern->view()), triangle = size * (size + 1) / 2;
     const Index workers =
         std::min<Index>(pattern->rows, scratch_bytes / (triangle * sizeof(Wide<T>) + 1));
     const Array<Wide<T>> scratch(device, workers * triangle);
@@ -161,9 +161,8 @@ private:
 template <Scalar T>
 Operator<T> fsai(const Matrix<T>& A, const FsaiOptions& options) {
     using namespace detail;
-    if (options.max_row_entries < 1 || options.max_row_entries > longest_row) {
-        refuse("fsai: max_row_entries is ", options.max_row_entries, "; expected 1 to ",
-               longest_row);
+    if (options.max_row_entries < 1 || options.max_row_entries > row_limit) {
+        refuse("fsai: max_row_entries is ", options.max_row_entries, "; expected 1 to ", row_limit);
     }
     return Operator<T>(std::make_shared<Fsai<T>>(A, storage_of(require_square("fsai", A)).csr(),
                                                  options.max_row_entries));

@@ -2,6 +2,7 @@
 #include <krylith/preconditioners.hpp>
 
 #include "device/total.hpp"
+#include "solvers/precond/precision.hpp"
 #include "solvers/precond/preconditioner.hpp"
 
 namespace krylith {
@@ -152,6 +153,16 @@ private:
 };
 
 }  // namespace
+
+template <Scalar T>
+MultiVector<Single<T>> narrow_columns(const View<const T>& x) {
+    MultiVector<double> factors(x.device(), 1, x.cols());
+    MultiVector<Single<T>> narrow(x.device(), x.rows(), x.cols());
+    reduce(x.space(), x.cols(), MeasureColumn<T>{x, factors});
+    for_each(x.space(), x.cols(), Narrow<T>{x, factors, narrow});
+    return narrow;
+}
+
 }  // namespace detail
 
 template <Scalar S>
@@ -174,9 +185,10 @@ requires std::same_as<T, Double<T>> Operator<T> mixed_precision(
     return Operator<T>(std::make_shared<Mixed<T>>(build(narrow), factor, update));
 }
 
-#define KRYLITH_INSTANTIATE(T)                                        \
-    template Operator<T> mixed_precision(const Operator<Single<T>>&); \
-    template Operator<T> mixed_precision(                             \
+#define KRYLITH_INSTANTIATE(T)                                                    \
+    template MultiVector<Single<T>> detail::narrow_columns(const View<const T>&); \
+    template Operator<T> mixed_precision(const Operator<Single<T>>&);             \
+    template Operator<T> mixed_precision(                                         \
         const Matrix<T>&, const std::function<Operator<Single<T>>(const Matrix<Single<T>>&)>&);
 KRYLITH_INSTANTIATE(double)
 KRYLITH_INSTANTIATE(std::complex<double>)

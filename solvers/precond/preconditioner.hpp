@@ -12,12 +12,12 @@ class Preconditioner : public OperatorImpl<T> {
 public:
     Preconditioner(const char* name, const Operator<T>& A, bool hermitian, Index work_sets)
         : OperatorImpl<T>(A.device(), A.rows(), A.cols()),
+          hermitian(hermitian),
           name_(name),
-          hermitian_(hermitian),
           work_(A.device(), A.rows(), work_sets + 1) {}
 
     void prepare(Op op, Index columns) final {
-        if (op != Op::none && !hermitian_) refuse("apply: ", name_, " has no transposed product");
+        if (op != Op::none && !hermitian) refuse("apply: ", name_, " has no transposed product");
         if (op == Op::transpose && is_complex<T>)
             refuse("apply: ", name_, " has an adjoint product, but no transposed one");
         work_.reserve(columns);
@@ -41,17 +41,14 @@ protected:
 
     View<T> work(Index set) { return work_.get(columns_, set + 1); }
 
+    bool hermitian;
+
 private:
     const char* name_;
-    bool hermitian_;
+
     Scratch<T> work_;
     Index columns_ = 0;
 };
-
-template <Scalar T>
-MatrixImpl<T>& storage_of(const Matrix<T>& A) {
-    return static_cast<MatrixImpl<T>&>(A.impl());
-}
 
 /// Returns A.
 template <class Square>

@@ -94,7 +94,7 @@ void Relaxer<T>::operator()(Relaxation<T> relaxation, const View<const T>& b,
 template <Scalar T>
 void ChebyshevSteps<T>::run(const View<const T>& b, View<T> first, View<T> second, int steps,
                             bool from_zero) {
-    const double centre = (1 + 1 / ratio_) / 2, radius = 1 - centre;
+    const double centre = (1 + 1 / ratio) / 2, radius = 1 - centre;
     double rho = radius / centre, alpha = 1 / centre, momentum = 0;
     for (int step = 0; step < steps; ++step) {
         const bool has_current = !from_zero || step > 0, has_earlier = !from_zero || step > 1;

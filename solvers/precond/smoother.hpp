@@ -31,7 +31,7 @@ class ChebyshevSteps {
 public:
     /// `scaling` is D^-1 over the largest eigenvalue of D^-1 A.
     ChebyshevSteps(const Operator<T>& A, MultiVector<T> scaling, double ratio)
-        : relax(A), scaling(std::move(scaling)), ratio_(ratio) {}
+        : relax(A), scaling(std::move(scaling)), ratio(ratio) {}
 
     /// Each step goes from one of the two vectors to the other, so the result is in `first` after
     /// an even count. The guess is in `first`, or zero; the first step from zero needs no product.
@@ -43,9 +43,8 @@ public:
 
     Relaxer<T> relax;
     MultiVector<T> scaling;
-
-private:
-    double ratio_;
+    /// The largest eigenvalue over the least one that is damped.
+    double ratio;
 };
 
 }  // namespace krylith::detail

@@ -119,8 +119,9 @@ TEST_CASE("the benchmarks time ours and a baseline for each task", "[cli]") {
     };
     check_tasks("spmv mesh:6 dense:40 --columns 1,8 --scalar complex-float --setup",
                 {"spmv", "spmm8", "gemv", "gemm8"});
-    check_tasks("solve grid7:6", {"cg", "bicgstab", "gmres"});
-    check_tasks("solve grid7:6 --solver cg --precond fsai --columns 1,8", {"cg8", "fsai"});
+    check_tasks("solve grid7:6", {"cg", "bicgstab", "gmres", "amg"});
+    check_tasks("solve grid7:6 --solver cg --precond fsai --columns 1,8 --setup",
+                {"cg8", "fsai", "fsai-refresh"});
 }
 
 TEST_CASE("a file's name stays text in SVG, CSV and JSON", "[cli]") {

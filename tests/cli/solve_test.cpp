@@ -22,6 +22,34 @@ TEST_CASE("solve reaches every method and preconditioner by name", "[cli]") {
               .says("--mixed needs"));
 }
 
+TEST_CASE("multigrid takes few iterations on each model, and prints its levels", "[cli]") {
+    ON_EVERY_DEVICE;
+    const TemporaryFolder folder;
+    for (const std::string model :
+         {"aniso:20", "jump:20", "convdiff:20 --solver gmres", "convdiff:20 --solver bicgstab",
+          "elasticity:10", "elasticity:10 --mixed"}) {
+        const Run run =
+            shell(folder, "krylith solve --precond amg --json " + model + device_flag(device));
+        CHECK((run.status == 0 && run.json()["iterations"] <= 20 &&
+               run.says("operator complexity 1.")));
+    }
+}
+
+TEST_CASE("the elasticity model and its rigid-body modes fit each other", "[cli]") {
+    const TemporaryFolder folder;
+    REQUIRE(shell(folder, "krylith info elasticity:4 --device host --out a.mtx").status == 0);
+    Dense turn = Dense::Zero(192, 1);
+    for (int node = 0; node < 64; ++node) {
+        const int x = node % 4, z = node / 16;
+        turn(3 * node) = z;
+        turn(3 * node + 2) = -x;
+    }
+    // A rotation strains nothing but the cubes at the clamped face.
+    const Dense forces = product(read_matrix(Device::host(), folder.path() / "a.mtx"), turn);
+    for (int node = 0; node < 64; ++node)
+        CHECK((forces.middleRows(3 * node, 3).norm() < 1e-14) == (node % 4 > 0));
+}
+
 TEST_CASE("solve fits a rectangular system by least squares", "[cli]") {
     const TemporaryFolder folder;
     folder.write("a.mtx", "%%MatrixMarket matrix array real general\n3 2\n1\n1\n1\n0\n1\n2\n");

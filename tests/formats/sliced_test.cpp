@@ -151,7 +151,8 @@ TEST_CASE("a large skewed matrix gives the same bits every time", "[sliced]") {
     }
 }
 
-TEST_CASE("popular columns are renumbered, and nothing but the speed shows it", "[sliced]") {
+TEST_CASE("popular columns are renumbered, and nothing but the speed shows it",
+          "[sliced][kernels]") {
     ON_EVERY_DEVICE;
     constexpr Index rows = 40'000, cols = 1 << 19;
     Random random(7, false);
@@ -175,7 +176,7 @@ TEST_CASE("popular columns are renumbered, and nothing but the speed shows it", 
     check_against(A, host, random);
 }
 
-TEST_CASE("rows that reach all over a long x", "[sliced]") {
+TEST_CASE("rows that reach all over a long x", "[sliced][kernels]") {
     ON_EVERY_DEVICE;
     const Index rows = 3000, cols = device.is_cuda() ? 4'000'000 : 200'000;
     Random random(8, true);

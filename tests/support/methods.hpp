@@ -51,14 +51,15 @@ std::vector<NamedPreconditioner<T>> preconditioners() {
             {"ilu0 sweeps", [](A a) { return M(ilu0(a, {.sweeps = 3})); }, false},
             {"ic0", [](A a) { return M(ic0(a, {.sweeps = 0})); }, true},
             {"ic0 sweeps", [](A a) { return M(ic0(a, {.sweeps = 2})); }, true},
-            {"fsai", [](A a) { return fsai(a); }, true}};
+            {"fsai", [](A a) { return fsai(a); }, true},
+            {"amg", [](A a) { return M(amg(a, {.coarsest_rows = 6})); }, true}};
 }
 
-/// ILU(0) has no adjoint product, which LSMR needs.
+/// LSMR needs an adjoint product, which ILU(0) lacks, and multigrid unless A is Hermitian.
 template <Scalar T>
 bool pairs(const NamedMethod<T>& method, const NamedPreconditioner<T>& preconditioner) {
-    return std::string(method.name) != "lsmr" ||
-           !std::string(preconditioner.name).starts_with("ilu0");
+    const std::string name = preconditioner.name;
+    return std::string(method.name) != "lsmr" || !(name.starts_with("ilu0") || name == "amg");
 }
 
 }  // namespace krylith::test

@@ -34,19 +34,23 @@ struct Words {
     static constexpr int count = sizeof(Value) / sizeof(int);
 };
 
+/// What the lane holds whose number differs in the bits of `mask`.
+template <class Value>
+__device__ __forceinline__ Value from_other_lane(Value value, int mask) {
+    int words[Words<Value>::count];
+    memcpy(words, &value, sizeof(Value));
+#pragma unroll
+    for (int& word : words) word = __shfl_xor_sync(~0U, word, mask);
+    memcpy(&value, words, sizeof(Value));
+    return value;
+}
+
 /// The sum over the first `Lanes` lanes, in each of them.
 template <int Lanes = 32, class Sum>
 __device__ __forceinline__ Sum warp_sum(Sum sum) {
 #pragma unroll
-    for (int distance = Lanes / 2; distance > 0; distance /= 2) {
-        int words[Words<Sum>::count];
-        memcpy(words, &sum, sizeof(Sum));
-#pragma unroll
-        for (int& word : words) word = __shfl_xor_sync(~0U, word, distance);
-        Sum other;
-        memcpy(&other, words, sizeof(Sum));
-        sum += other;
-    }
+    for (int distance = Lanes / 2; distance > 0; distance /= 2)
+        sum += from_other_lane(sum, distance);
     return sum;
 }
 

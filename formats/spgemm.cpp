@@ -1,0 +1,234 @@
+// Gremse, Hoefter, Schwen, Kiessling and Naumann, "GPU-accelerated sparse matrix-matrix
+// multiplication by iterative row merging", 2015. A row of the product merges the sorted rows of B
+// that the row of A names, so it needs no table, comes out sorted, and sums in a fixed order.
+
+#include "formats/spgemm.hpp"
+
+#include "device/build.hpp"
+#include "device/warp.hpp"
+
+namespace krylith::detail {
+
+using namespace kernels;
+
+namespace {
+
+constexpr int cursors_per_lane = 8, max_cursors = cursors_per_lane * warp_lanes;
+constexpr int used_up = INT32_MAX;
+
+/// A few neighbouring lanes, which share a row. On the host it is one thread.
+struct Team {
+    int size;
+
+#ifdef __CUDA_ARCH__
+    static constexpr int cursors = cursors_per_lane;
+    __device__ static int cursors_in_use(int /*length*/) { return cursors; }
+    __device__ static bool all_teams(bool holds) { return __all_sync(~0U, holds); }
+    template <class Value, class Join>
+    __device__ Value join(Value own, Join join) const {
+        for (int distance = size / 2; distance > 0; distance /= 2)
+            own = join(own, from_other_lane(own, distance));
+        return own;
+    }
+#else
+    static constexpr int cursors = max_cursors;
+    KRYLITH_FUNCTION static int cursors_in_use(int length) { return length; }
+    KRYLITH_FUNCTION static bool all_teams(bool holds) { return holds; }
+    template <class Value, class Join>
+    KRYLITH_FUNCTION Value join(Value own, Join /*join*/) const {
+        return own;
+    }
+#endif
+};
+
+/// Writes the rows of C, or without `Fills` their lengths.
+template <class T, bool Fills>
+struct MergeRows {
+    Team team;
+    CsrView<T> A, B, C;
+    const std::uint8_t* keep;
+    int* lengths;
+
+    /// The low half of a wide index is the whole of it.
+    KRYLITH_FUNCTION int column_of_b(Index k) const {
+        return static_cast<const int*>(B.columns.data)[B.columns.wide ? 2 * k : k];
+    }
+
+    KRYLITH_FUNCTION void operator()(Index thread) const {
+        const Index row = thread >> count_lanes(team.size - 1);
+        const int lane = static_cast<int>(thread) & (team.size - 1);
+        const bool wanted = row < A.rows && (!Fills || lengths[row] > 0);
+        const int length = wanted ? static_cast<int>(A.length(row)) : 0,
+                  cursors = Team::cursors_in_use(length);
+        Index at[Team::cursors];
+        int left[Team::cursors], columns[Team::cursors];
+        Number<T> factors[Team::cursors], values[Team::cursors];
+        for (int c = 0; c < cursors; ++c) {
+            const int e = lane + c * team.size;
+            const Index entry = e < length ? A.offsets[row] + e : -1;
+            const bool kept = entry >= 0 && (keep == nullptr || keep[entry] != 0);
+            at[c] = kept ? B.offsets[A.columns[entry]] : 0;
+            left[c] = kept ? static_cast<int>(B.length(A.columns[entry])) : 0;
+            columns[c] = left[c] > 0 ? column_of_b(at[c]) : used_up;
+            factors[c] = Fills && kept ? A.values[entry] : Number<T>(0);
+            values[c] = Fills && left[c] > 0 ? B.values[at[c]] : Number<T>(0);
+        }
+
+        const Index first = Fills && wanted ? C.offsets[row] : 0;
+        int count = 0;
+        while (true) {
+            int least = used_up;
+            for (int c = 0; c < cursors; ++c) least = columns[c] < least ? columns[c] : least;
+            least = team.join(least, [](int a, int b) { return a < b ? a : b; });
+            if (Team::all_teams(least == used_up)) break;
+            Number<T> sum = 0;
+            for (int c = 0; c < cursors; ++c) {
+                if (columns[c] != least || least == used_up) continue;
+                if (Fills) sum += factors[c] * values[c];
+                columns[c] = --left[c] > 0 ? column_of_b(++at[c]) : used_up;
+                if (Fills) values[c] = B.values[at[c]];
+            }
+            if (Fills) sum = team.join(sum, [](Number<T> a, Number<T> b) { return a + b; });
+            if (least == used_up) continue;
+            if (Fills && lane == 0) {
+                C.columns.set(first + count, least);
+                C.values[first + count] = sum;
+            }
+            ++count;
+        }
+        if (!Fills && wanted && lane == 0) lengths[row] = count;
+    }
+};
+
+template <bool Fills, class T>
+void merge_rows(const Device& device, Index longest, const CsrView<T>& A, const CsrView<T>& B,
+                const CsrView<T>& C, const std::uint8_t* keep, int* lengths) {
+    const auto lanes =
+        device.is_cuda() ? std::bit_ceil(static_cast<unsigned>(ceil_div(longest, cursors_per_lane)))
+                         : 1;
+    for_each(device, ceil_div(A.rows * lanes, warp_lanes) * warp_lanes,
+             MergeRows<T, Fills>{{static_cast<int>(lanes)}, A, B, C, keep, lengths});
+}
+
+struct WidenLengths {
+    const int* from;
+    Index* to;
+    KRYLITH_FUNCTION void operator()(Index row) const { to[row] = from[row]; }
+};
+
+struct CountPieces {
+    PatternView A;
+    Index* counts;
+    KRYLITH_FUNCTION void operator()(Index row) const {
+        counts[row] = (A.length(row) + max_cursors - 1) / max_cursors;
+    }
+};
+
+template <class T>
+struct ListPieces {
+    PatternView A;
+    CsrView<T> sums;
+    Index* piece_offsets;
+
+    KRYLITH_FUNCTION void operator()(Index piece) const {
+        const Index row = sums.row_of(piece);
+        sums.columns.set(piece, piece);
+        sums.values[piece] = 1;
+        piece_offsets[piece] = A.offsets[row] + (piece - sums.offsets[row]) * max_cursors;
+        if (piece + 1 == sums.offsets[sums.rows]) piece_offsets[piece + 1] = A.offsets[A.rows];
+    }
+};
+
+/// A B as a product whose left rows are shorter: one that sums the products of A's pieces with B.
+template <Scalar T>
+std::pair<Csr<T>, Csr<T>> cut_long_rows(const Device& device, const CsrView<T>& A, const Csr<T>& B,
+                                        const std::uint8_t* keep) {
+    Array<Index> counts(device, A.rows + 1);
+    for_each(device, A.rows, CountPieces{A, counts.data()});
+    Pattern pattern = Pattern::from_lengths(0, std::move(counts));
+    const Index count = pattern.cols = pattern.entries();
+    Csr<T> sums = Csr<T>::on(std::move(pattern));
+    const Array<Index> offsets(device, count + 1);
+    for_each(device, count, ListPieces<T>{A, CsrView<T>(sums), offsets.data()});
+    CsrView<T> pieces = A;
+    pieces.rows = count;
+    pieces.offsets = {offsets.data(), true};
+    RowLengths lengths;
+    return {std::move(sums), Spgemm<T>::multiply(device, pieces, B, lengths, keep)};
+}
+
+/// Without `lengths`, writes the rows of C.
+template <class T>
+struct AddRows {
+    CsrView<T> A, B, C;
+    Number<T> alpha, beta;
+    Index* lengths;
+
+    KRYLITH_FUNCTION void operator()(Index row) const {
+        Index a = A.offsets[row], b = B.offsets[row], count = 0;
+        for (; a < A.offsets[row + 1] || b < B.offsets[row + 1]; ++count) {
+            const Index of_a = a < A.offsets[row + 1] ? A.columns[a] : INT64_MAX;
+            const Index of_b = b < B.offsets[row + 1] ? B.columns[b] : INT64_MAX;
+            Number<T> sum = of_a <= of_b ? alpha * A.values[a++] : Number<T>(0);
+            if (of_b <= of_a) sum += beta * B.values[b++];
+            if (lengths != nullptr) continue;
+            C.columns.set(C.offsets[row] + count, of_a < of_b ? of_a : of_b);
+            C.values[C.offsets[row] + count] = sum;
+        }
+        if (lengths != nullptr) lengths[row] = count;
+    }
+};
+
+}  // namespace
+
+template <Scalar T>
+Array<int> Spgemm<T>::measure(const Device& device, const CsrView<T>& A, const Csr<T>& B,
+                              const std::uint8_t* keep) {
+    if (B.pattern->cols >= used_up)
+        refuse("sparse_product: B has ", B.pattern->cols, " columns; expected fewer than ",
+               used_up);
+    const Index longest = longest_row(device, A);
+    if (longest > max_cursors) {
+        const auto [sums, pieces] = cut_long_rows(device, A, B, keep);
+        return measure(device, CsrView<T>(sums), pieces);
+    }
+    Array<int> lengths(device, A.rows);
+    // No value is read, so one kernel serves every type.
+    const CsrView<float> left(A, nullptr), right(B.pattern->view(), nullptr);
+    merge_rows<false>(device, longest, left, right, left, keep, lengths.data());
+    return lengths;
+}
+
+template <Scalar T>
+Csr<T> Spgemm<T>::multiply(const Device& device, const CsrView<T>& A, const Csr<T>& B,
+                           RowLengths& lengths, const std::uint8_t* keep) {
+    const Index longest = longest_row(device, A);
+    if (longest > max_cursors) {
+        const auto [sums, pieces] = cut_long_rows(device, A, B, keep);
+        return multiply(device, CsrView<T>(sums), pieces, lengths);
+    }
+    if (!lengths) lengths = measure(device, A, B, keep);
+    Array<Index> wide(device, A.rows + 1);
+    for_each(device, A.rows, WidenLengths{lengths->data(), wide.data()});
+    Csr<T> C = Csr<T>::on(Pattern::from_lengths(B.pattern->cols, std::move(wide)));
+    merge_rows<true>(device, longest, A, CsrView<T>(B), CsrView<T>(C), keep, lengths->data());
+    return C;
+}
+
+template <Scalar T>
+Csr<T> Spgemm<T>::add(T alpha, const Csr<T>& A, T beta, const Csr<T>& B) {
+    const Pattern& shape = *A.pattern;
+    Array<Index> lengths(shape.device(), shape.rows + 1);
+    AddRows<T> pass{CsrView<T>(A), CsrView<T>(B), CsrView<T>(A),
+                    number(alpha), number(beta),  lengths.data()};
+    for_each(shape.device(), shape.rows, pass);
+    Csr<T> C = Csr<T>::on(Pattern::from_lengths(shape.cols, std::move(lengths)));
+    pass.C = CsrView<T>(C);
+    pass.lengths = nullptr;
+    for_each(shape.device(), shape.rows, pass);
+    return C;
+}
+
+KRYLITH_INSTANTIATE_CLASS(Spgemm);
+
+}  // namespace krylith::detail

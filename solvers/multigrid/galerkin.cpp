@@ -1,0 +1,90 @@
+#include "solvers/multigrid/galerkin.hpp"
+
+#include <algorithm>
+
+#include "device/atomic.hpp"
+#include "device/build.hpp"
+#include "device/total.hpp"
+
+namespace krylith::detail {
+
+using namespace kernels;
+
+namespace {
+
+/// A band's part of A P may have this many entries, or a quarter of A's if that is more.
+constexpr Index least_band_entries = Index{1} << 20;
+
+struct Length {
+    const int* lengths;
+    KRYLITH_FUNCTION Index operator()(Index row) const { return lengths[row]; }
+};
+
+struct MarkNeededRows {
+    PatternView band;
+    const int* lengths;
+    int* needed;
+
+    KRYLITH_FUNCTION void operator()(Index row) const {
+        for (Index k = band.offsets[row]; k < band.offsets[row + 1]; ++k)
+            post(needed[band.columns[k]], lengths[band.columns[k]]);
+    }
+};
+
+struct Append {
+    IndexPointer from, to;
+    Index first, addend;
+    KRYLITH_FUNCTION void operator()(Index k) const { to.set(first + k, from[k] + addend); }
+};
+
+}  // namespace
+
+template <Scalar T>
+std::vector<Csr<T>> Galerkin<T>::multiply(const Csr<T>& R, const Csr<T>& A, const Csr<T>& P) {
+    const Device& device = A.pattern->device();
+    const Index fine = A.pattern->rows, coarse = R.pattern->rows;
+    if (!ap_lengths_) {
+        ap_lengths_ = Spgemm<T>::measure(device, CsrView<T>(A), P);
+        const Index entries = total(device, fine, Length{ap_lengths_->data()});
+        band_lengths_.resize(std::clamp<Index>(
+            ceil_div(entries, std::max(A.values.size() / 4, least_band_entries)), 1, coarse));
+    }
+
+    std::vector<Csr<T>> bands;
+    for (Index b = 0, count = std::ssize(band_lengths_); b < count; ++b) {
+        CsrView<T> band(R);
+        const Index first = coarse * b / count;
+        band.rows = coarse * (b + 1) / count - first;
+        band.offsets.data =
+            static_cast<char*>(band.offsets.data) + first * (band.offsets.wide ? 8 : 4);
+        RowLengths needed(std::in_place, device, fine);
+        needed->clear();
+        for_each(device, band.rows, MarkNeededRows{band, ap_lengths_->data(), needed->data()});
+        bands.push_back(Spgemm<T>::multiply(
+            device, band, Spgemm<T>::multiply(device, CsrView<T>(A), P, needed), band_lengths_[b]));
+    }
+    return bands;
+}
+
+template <Scalar T>
+Csr<T> Galerkin<T>::join(std::vector<Csr<T>> bands) {
+    if (bands.size() == 1) return std::move(bands[0]);
+    const Device device = bands[0].pattern->device();
+    Index row = 0, entry = 0;
+    for (const Csr<T>& band : bands) entry += band.values.size();
+    const Index order = bands[0].pattern->cols;
+    Csr<T> whole = Csr<T>::on(Pattern::allocate(device, order, order, std::exchange(entry, 0)));
+    for (const Csr<T>& band : bands) {
+        const PatternView from = band.pattern->view(), to = whole.pattern->view();
+        for_each(device, from.rows + 1, Append{from.offsets, to.offsets, row, entry});
+        for_each(device, band.values.size(), Append{from.columns, to.columns, entry, 0});
+        copy_within(device, whole.values.data() + entry, band.values.data(), band.values.bytes());
+        row += from.rows;
+        entry += band.values.size();
+    }
+    return whole;
+}
+
+KRYLITH_INSTANTIATE_CLASS(Galerkin);
+
+}  // namespace krylith::detail

@@ -1,0 +1,259 @@
+// Vanek, Mandel and Brezina, "Algebraic multigrid by smoothed aggregation for second and fourth
+// order elliptic problems", 1996. Of an unsymmetric pair of entries only what both share is used
+// for smoothing: the diffusion, and not the convection, which would make coarse levels unstable.
+
+#include "solvers/multigrid/prolongator.hpp"
+
+#include <limits>
+
+#include <krylith/kernels.hpp>
+
+#include "device/build.hpp"
+#include "solvers/multigrid/aggregation.hpp"
+
+namespace krylith::detail {
+
+using namespace kernels;
+
+namespace {
+
+/// |a_ij| / sqrt(|a_ii a_jj|), or its square.
+template <class T>
+struct Weigh {
+    CsrView<T> A;
+    Elements<const T> diagonal;
+    bool squared;
+    float* weights;
+
+    KRYLITH_FUNCTION void operator()(Index i) const {
+        const double own = magnitude(diagonal(i));
+        for (Index k = A.offsets[i]; k < A.offsets[i + 1]; ++k) {
+            const double size = magnitude(A.values[k]), other = magnitude(diagonal(A.columns[k]));
+            const float square =
+                own > 0 && other > 0 ? static_cast<float>(size / own * (size / other)) : 0;
+            weights[k] = squared ? square : std::sqrt(square);
+        }
+    }
+};
+
+/// Ones that sum the unknowns of each node: from the right, and from the left.
+struct ListUnknowns {
+    CsrView<float> right, left;
+    int unknowns;
+
+    KRYLITH_FUNCTION void operator()(Index i) const {
+        right.offsets.set(i, i);
+        if (i % unknowns == 0) left.offsets.set(i / unknowns, i);
+        if (i == right.rows) return;
+        right.columns.set(i, i / unknowns);
+        left.columns.set(i, i);
+        right.values[i] = left.values[i] = 1;
+    }
+};
+
+struct TakeRoot {
+    float* values;
+    KRYLITH_FUNCTION void operator()(Index k) const { values[k] = std::sqrt(values[k]); }
+};
+
+/// Between nodes, the Frobenius norm of the scaled block.
+template <Scalar T>
+Csr<float> node_graph(const Csr<T>& A, const View<const T>& diagonal, int unknowns) {
+    const Device& device = A.pattern->device();
+    const Index rows = A.pattern->rows, nodes = rows / unknowns;
+    Csr<float> graph{A.pattern, Values<float>(device, A.values.size())};
+    for_each(device, rows, Weigh<T>{CsrView<T>(A), diagonal, unknowns > 1, graph.values.data()});
+    if (unknowns == 1) return graph;
+    const auto right = Csr<float>::on(Pattern::allocate(device, rows, nodes, rows));
+    const auto left = Csr<float>::on(Pattern::allocate(device, nodes, rows, rows));
+    for_each(device, rows + 1, ListUnknowns{CsrView<float>(right), CsrView<float>(left), unknowns});
+    graph = Spgemm<float>::multiply(left, Spgemm<float>::multiply(graph, right));
+    for_each(device, graph.values.size(), TakeRoot{graph.values.data()});
+    return graph;
+}
+
+template <class T>
+struct DefaultNearNull {
+    Elements<T> vectors;
+    int unknowns;
+    KRYLITH_FUNCTION void operator()(Index i) const { vectors(i, i % unknowns) = 1; }
+};
+
+struct CountTentative {
+    const int* owners;
+    int unknowns, vectors;
+    Index* lengths;
+    KRYLITH_FUNCTION void operator()(Index i) const {
+        lengths[i] = owners[i / unknowns] >= 0 ? vectors : 0;
+    }
+};
+
+/// Q R of the near-null vectors on one aggregate, by Gram-Schmidt twice over: Q is its block of the
+/// tentative prolongator, and R its rows of the coarse vectors. A dependent vector gives zeros.
+template <class T>
+struct Orthonormalise {
+    PatternView members;
+    int unknowns, vectors;
+    double epsilon;
+    Elements<const T> fine;
+    Elements<T> coarse;
+    CsrView<T> Q;
+
+    template <class Visit>
+    KRYLITH_FUNCTION void visit_rows(Index aggregate, Visit visit) const {
+        for (Index k = members.offsets[aggregate]; k < members.offsets[aggregate + 1]; ++k) {
+            for (int u = 0; u < unknowns; ++u) {
+                const Index i = members.columns[k] * unknowns + u;
+                visit(i, Q.offsets[i]);
+            }
+        }
+    }
+    KRYLITH_FUNCTION double norm(Index aggregate, int c) const {
+        SumOfSquares sum{};
+        visit_rows(aggregate,
+                   [&](Index /*i*/, Index at) { sum += SumOfSquares::of(Q.values[at + c]); });
+        return sum.root();
+    }
+    KRYLITH_FUNCTION void operator()(Index aggregate) const {
+        const Index first = aggregate * vectors;
+        for (int c = 0; c < vectors; ++c) {
+            visit_rows(aggregate, [&](Index i, Index at) {
+                Q.columns.set(at + c, first + c);
+                Q.values[at + c] = fine(i, c);
+            });
+            const double whole = norm(aggregate, c);
+            for (int pass = 0; pass < 2 * c; ++pass) {
+                const int l = pass % c;
+                Wide<T> part = 0;
+                visit_rows(aggregate, [&](Index /*i*/, Index at) {
+                    part += inner(Q.values[at + l], Q.values[at + c]);
+                });
+                visit_rows(aggregate, [&](Index /*i*/, Index at) {
+                    Q.values[at + c] -= Q.values[at + l] * Number<T>(part);
+                });
+                coarse(first + l, c) += Number<T>(part);
+            }
+            const double rest = c == 0 ? whole : norm(aggregate, c);
+            const bool independent = rest > 100 * epsilon * whole;
+            coarse(first + c, c) = static_cast<Real<T>>(independent ? rest : 0);
+            visit_rows(aggregate, [&](Index /*i*/, Index at) {
+                Q.values[at + c] =
+                    independent ? Number<T>(widen(Q.values[at + c]) / rest) : Number<T>(0);
+            });
+        }
+    }
+};
+
+/// Beside a jump in the coefficients, a connection too weak to join two nodes may still be a large
+/// part of one's row, and that node has to be interpolated along it.
+template <class T>
+struct KeepLargeEntries {
+    CsrView<T> A;
+    const Number<T>* near_null;
+    double threshold;
+    std::uint8_t* strengths;
+
+    KRYLITH_FUNCTION double size(Index k) const {
+        return magnitude(A.values[k]) * magnitude(near_null[A.columns[k]]);
+    }
+    KRYLITH_FUNCTION void operator()(Index i) const {
+        double largest = 0;
+        bool any_weak = false;
+        for (Index k = A.offsets[i]; k < A.offsets[i + 1]; ++k)
+            any_weak = any_weak || strengths[k] == 0;
+        if (!any_weak) return;
+        for (Index k = A.offsets[i]; k < A.offsets[i + 1]; ++k) {
+            if (A.columns[k] != i) largest = std::fmax(largest, size(k));
+        }
+        for (Index k = A.offsets[i]; k < A.offsets[i + 1]; ++k) {
+            if (strengths[k] == 0 && size(k) >= threshold * largest) strengths[k] = 1;
+        }
+    }
+};
+
+/// A row of I - 4/3 scaling A'. What A' leaves out goes to its diagonal, so that it does to the
+/// near-null vector what A does.
+template <class T>
+struct SmoothingRow {
+    CsrView<T> A;
+    Elements<const T> scaling;
+    const std::uint8_t* strengths;
+    const Number<T>* near_null;
+    bool hermitian;
+    Number<T>* values;
+
+    KRYLITH_FUNCTION void operator()(Index i) const {
+        const Number<T> factor = scaling(i) * static_cast<Real<T>>(-4.0 / 3);
+        Number<T> lumped = 0;
+        Index own = -1;
+        for (Index k = A.offsets[i]; k < A.offsets[i + 1]; ++k) {
+            const Index j = A.columns[k];
+            Number<T> kept = A.values[k];
+            if (j == i) {
+                own = k;
+            } else if (strengths != nullptr) {
+                const Number<T> mirror = hermitian || strengths[k] < 2 ? kept : conj(A.at(j, i));
+                if (magnitude(mirror) < magnitude(kept)) kept = mirror;
+                if (strengths[k] == 0) kept = 0;
+                if (!(kept == A.values[k])) lumped += (A.values[k] - kept) * near_null[j];
+            }
+            values[k] = factor * kept;
+        }
+        if (own < 0) return;
+        const Number<T> added = lumped == Number<T>(0) ? lumped : lumped / near_null[i];
+        values[own] += Number<T>(1) + (is_finite(added) ? factor * added : Number<T>(0));
+    }
+};
+
+}  // namespace
+
+template <Scalar T>
+Prolongator<T> Prolongator<T>::plan(const Csr<T>& A, const View<const T>& diagonal, int unknowns,
+                                    double strength, MultiVector<T>& near_null) {
+    const Device& device = A.pattern->device();
+    const Index rows = A.pattern->rows;
+    Aggregates aggregates = aggregate(node_graph(A, diagonal, unknowns), strength);
+    if (near_null.cols() == 0) {
+        near_null = MultiVector<T>(device, rows, unknowns);
+        for_each(device, rows, DefaultNearNull<T>{near_null, unknowns});
+    }
+
+    const auto vectors = static_cast<int>(near_null.cols());
+    const Index count = aggregates.members->rows;
+    Array<Index> lengths(device, rows + 1);
+    for_each(device, rows,
+             CountTentative{aggregates.owners.data(), unknowns, vectors, lengths.data()});
+    Csr<T> tentative = Csr<T>::on(Pattern::from_lengths(count * vectors, std::move(lengths)));
+    MultiVector<T> coarse(device, count * vectors, vectors);
+    for_each(device, count,
+             Orthonormalise<T>{aggregates.members->view(), unknowns, vectors,
+                               std::numeric_limits<Real<T>>::epsilon(), near_null, coarse,
+                               CsrView<T>(tentative)});
+
+    const bool filters = unknowns == 1 && vectors == 1;
+    Values<T> kept(device, filters ? rows : 0);
+    copy_within(device, kept.data(), near_null.data(), kept.bytes());
+    if (filters)
+        for_each(
+            device, rows,
+            KeepLargeEntries<T>{CsrView<T>(A), kept.data(), strength, aggregates.strengths.data()});
+    near_null = std::move(coarse);
+    return {std::move(tentative),
+            filters ? std::move(aggregates.strengths) : Array<std::uint8_t>(device),
+            std::move(kept)};
+}
+
+template <Scalar T>
+Csr<T> Prolongator<T>::smooth(const Csr<T>& A, const View<const T>& scaling, bool hermitian) {
+    const Device& device = A.pattern->device();
+    const Csr<T> smoother{A.pattern, Values<T>(device, A.values.size())};
+    for_each(device, A.pattern->rows,
+             SmoothingRow<T>{CsrView<T>(A), scaling, strengths_.data(), near_null_.data(),
+                             hermitian, smoother.values.data()});
+    return Spgemm<T>::multiply(device, CsrView<T>(smoother), tentative_, lengths_,
+                               strengths_.data());
+}
+
+KRYLITH_INSTANTIATE_CLASS(Prolongator);
+
+}  // namespace krylith::detail

@@ -1,0 +1,66 @@
+#include "tests/support/methods.hpp"
+#include "tests/support/oracle.hpp"
+
+namespace krylith::test {
+namespace {
+
+// Small and short, for compute-sanitizer: see tests/sanitize. A monitor keeps most solves out of
+// graphs, whose conditional nodes not every tool follows.
+TEMPLATE_TEST_CASE("every method and preconditioner, on several blocks", "[kernels]", double,
+                   std::complex<float>) {
+    using T = TestType;
+    const Device device = Device::best();
+    const Sparse host = model_problem(18, is_complex<T>);
+    const Matrix<T> A = put<T>(device, host);
+    const auto kinds = preconditioners<T>();
+    const SolveOptions options{
+        .rtol = 0.05, .max_iterations = 7, .restart = 3, .history = true, .monitor = [](auto) {
+            return true;
+        }};
+    std::size_t turn = 0;
+    const auto check = [&](const Solver<T>& solver, Index columns) {
+        const Dense b = Random(100, is_complex<T>).block(324, columns);
+        const Solved solved = solve(solver, b);
+        CHECK(std::abs(solved.report.residual - relative_residual(host, b, solved.x)) < 1e-4);
+    };
+    for (const auto& method : methods<T>()) {
+        check(method.make(A, jacobi(A), options), 2);
+        const Operator<T> M = kinds[turn++ % kinds.size()].make(A);
+        M.refresh();
+        check(method.make(A, M, options), 1);
+    }
+    check(FlexibleCg(A, Cg(A, amg(A, {.unknowns_per_node = 2, .single_precision = true}), options),
+                     options),
+          3);
+    check(Cg(A, amg(A, {.coarsest_rows = 10}), options), 2);
+}
+
+TEMPLATE_TEST_CASE("every format and encoding", "[kernels]", double, std::complex<float>) {
+    using T = TestType;
+    const Device device = Device::best();
+    Random random(101, is_complex<T>);
+    std::vector<Eigen::Triplet<Complex>> entries;
+    for (int row = 0; row < 300; ++row) {
+        for (int k = 0; k < (row == 5 ? 2500 : 9); ++k)
+            entries.emplace_back(row, random.integer(0, row < 100 ? 99'999 : 999), random.value());
+    }
+    for (const Sparse& host :
+         {sparse(300, 100'000, entries), laplacian(20), random.matrix(70, 300, 0.1)}) {
+        for (const Format format : formats) {
+            if (format != Format::sliced && host.rows() != 70) continue;
+            const Matrix<T> A = put<T>(device, host, format);
+            const Sparse changed = random.with_new_values(host);
+            CHECK(same(get(A.transpose().transpose()), host));
+            CHECK(product_error(A, host, random.block(host.rows(), 1), Op::adjoint) <= 1);
+            A.set_values(values_of<T>(changed));
+            for (const Index columns : {1, 3, 9})
+                CHECK(product_error(A, changed, random.block(host.cols(), columns)) <= 1);
+            CHECK(distance(get(A.diagonal()), Eigen::VectorXcd(changed.diagonal())) == 0);
+            CHECK(sparse_product(A, A.adjoint()).entries() >= host.rows());
+            CHECK(sparse_sum(1, A, 1, A).entries() == host.nonZeros());
+        }
+    }
+}
+
+}  // namespace
+}  // namespace krylith::test

@@ -1,0 +1,150 @@
+#include "tests/support/oracle.hpp"
+
+namespace krylith::test {
+namespace {
+
+bool says(const auto& M, const char* part) { return M.describe().find(part) != std::string::npos; }
+
+template <Scalar T>
+Index iterations(const Solver<T>& solver, const Sparse& host, const Dense& b, double rtol = 1e-8) {
+    const Solved solved = solve(solver, b);
+    CHECK(solved.report.converged());
+    CHECK(relative_residual(host, b, solved.x) <= rtol);
+    return solved.report.iterations;
+}
+
+Sparse neumann(Index m) {
+    Sparse A = laplacian(m);
+    for (Index i = 0; i < A.rows(); ++i) A.coeffRef(i, i) -= A.row(i).sum();
+    return A;
+}
+
+TEMPLATE_TEST_CASE("a cycle is Hermitian, positive definite, and contracts the error",
+                   "[multigrid]", EVERY_SCALAR) {
+    using T = TestType;
+    ON_EVERY_DEVICE;
+    const Sparse host = model_problem(12, is_complex<T>);
+    for (const int steps : {1, 2, 3}) {
+        const Multigrid<T> M = amg(put<T>(device, host, formats[steps - 1]),
+                                   {.smoothing_steps = steps, .coarsest_rows = 8});
+        CHECK(says(M, "3 levels"));
+        const Dense inverse = product(M, Dense::Identity(144, 144));
+        CHECK(distance(inverse, inverse.adjoint()) <= 100 * epsilon<T>);
+        Dense error = Random(90, is_complex<T>).block(144, 1);
+        const auto energy = [&] { return error.col(0).dot(times(host, error).col(0)).real(); };
+        for (int cycle = 0; cycle < 10; ++cycle) {
+            const double before = energy();
+            error -= product(M, times(host, error));
+            CHECK(energy() < before);
+        }
+    }
+}
+
+TEST_CASE("iterations hardly grow with the grid, in either precision, with any columns",
+          "[multigrid]") {
+    ON_EVERY_DEVICE;
+    const bool single = GENERATE(false, true);
+    const auto count = [&](Index m, Index columns) {
+        const Sparse host = laplacian(m);
+        const Matrix<double> A = put<double>(device, host);
+        const Multigrid<double> M = amg(A, {.single_precision = single});
+        CHECK(says(M, single ? "single" : "double"));
+        return iterations(Cg(A, M), host, Random(91, false).block(m * m, columns));
+    };
+    const Index small = count(50, 9);
+    CHECK(small <= 14);
+    // Large enough for the Galerkin product to go in bands.
+    CHECK(2 * count(480, 1) <= 3 * small);
+}
+
+TEST_CASE("the user's near-null vectors and unknowns of a node are what makes it work",
+          "[multigrid]") {
+    ON_EVERY_DEVICE;
+    // Two Laplacians, mixed at each node by a rotation of its own.
+    constexpr Index m = 40, nodes = m * m;
+    Random random(92, false);
+    std::vector<Eigen::Triplet<Complex>> twice, turns;
+    const Sparse scalar = laplacian(m);
+    for (int i = 0; i < nodes; ++i) {
+        const double angle = 3 * random.value().real();
+        for (const int u : {0, 1}) {
+            for (Sparse::InnerIterator entry(scalar, i); entry; ++entry)
+                twice.emplace_back(2 * i + u, 2 * entry.col() + u, entry.value());
+            turns.emplace_back(2 * i + u, 2 * i + u, std::cos(angle));
+            turns.emplace_back(2 * i + u, 2 * i + 1 - u, (2 * u - 1) * std::sin(angle));
+        }
+    }
+    const Sparse turn = sparse(2 * nodes, 2 * nodes, turns),
+                 host = turn * sparse(2 * nodes, 2 * nodes, twice) * oriented(turn, Op::transpose);
+    // The third vector repeats the first.
+    const auto vectors =
+        put<double>(device, times(turn, dense({{1, 0, 1}, {0, 1, 0}}).replicate(nodes, 1)));
+    const Matrix<double> A = put<double>(device, host);
+    const Dense b = random.block(2 * nodes, 1);
+    const Index without = iterations(Cg(A, amg(A, {.unknowns_per_node = 2})), host, b);
+    for (const bool single : {false, true}) {
+        const Index with = iterations(Cg(A, amg(A, {.unknowns_per_node = 2,
+                                                    .near_null_space = vectors.view(),
+                                                    .single_precision = single})),
+                                      host, b);
+        CHECK(with <= 14);
+        CHECK(2 * with < without);
+    }
+    CHECK_REFUSED("multiple of the 3 unknowns", amg(A, {.unknowns_per_node = 3}));
+    CHECK_REFUSED("near_null_space is 5 x 3",
+                  amg(A, {.near_null_space = vectors.view().block(0, 0, 5, 3)}));
+    CHECK_REFUSED("strength is 2", amg(A, {.strength = 2}));
+}
+
+TEST_CASE("a refresh keeps the aggregates, and follows values that lose their symmetry",
+          "[multigrid]") {
+    ON_EVERY_DEVICE;
+    const Matrix<double> A = put<double>(device, laplacian(40));
+    const Multigrid<double> M = amg(A, {.single_precision = GENERATE(false, true)});
+    const Dense b = Random(93, false).block(1600, 2), first = product(M, b);
+    const std::string levels = M.describe().substr(0, M.describe().find("steps") - 14);
+    CHECK(distance(product(amg(A), b), product(amg(A), b)) == 0);
+    const Gmres solver(A, M);
+    iterations(solver, laplacian(40), b);
+
+    A.set_values(values_of<double>(4.0 * laplacian(40)));
+    M.refresh();
+    CHECK(distance(4 * product(M, b), first) == 0);
+    const Sparse windy = laplacian(40, 0.5) - sparse(Dense::Identity(1600, 1600));
+    A.set_values(values_of<double>(windy));
+    M.refresh();
+    CHECK(M.describe().starts_with(levels));
+    CHECK(says(M, "l1-Jacobi"));
+    CHECK(iterations(solver, windy, b) <= 20);
+    CHECK(iterations(Bicgstab(A, M), windy, b) <= 14);
+}
+
+TEST_CASE("Dirichlet rows, isolated rows, a singular matrix and stalled coarsening",
+          "[multigrid]") {
+    ON_EVERY_DEVICE;
+    Random random(94, false);
+    const Dense x = random.block(2500, 1);
+    const auto count = [&](const Sparse& host, bool hermitian = true) {
+        const Matrix<double> A = put<double>(device, host);
+        return iterations(hermitian ? Solver<double>(Cg(A, amg(A))) : Gmres(A, amg(A)), host,
+                          times(host, x));
+    };
+    CHECK(count(neumann(50)) <= 16);
+    CHECK(count(-neumann(50) - tridiagonal(2500, 0, 0.01, 0), false) <= 16);
+
+    Sparse fixed = neumann(50), isolated = neumann(50);
+    fixed.prune([](Index i, Index j, Complex /*value*/) { return i % 50 > 0 || i == j; });
+    isolated.prune(
+        [](Index i, Index j, Complex /*value*/) { return (i % 97 > 0 && j % 97 > 0) || i == j; });
+    CHECK(count(fixed, false) <= 16);
+    CHECK(count(isolated) <= 16);
+
+    const Sparse dominant = tridiagonal(2500, -1, 100, -1);
+    CHECK(says(amg(put<double>(device, dominant)), "coarsening stalled"));
+    CHECK(count(dominant) <= 6);
+    isolated.prune([](Index i, Index /*j*/, Complex /*value*/) { return i != 194; });
+    CHECK_REFUSED("row 194", amg(put<double>(device, isolated)));
+}
+
+}  // namespace
+}  // namespace krylith::test
