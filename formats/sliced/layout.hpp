@@ -65,6 +65,8 @@ struct alignas(16) Piece {
     std::int32_t length;
     std::int32_t ordinal;
     std::int32_t pieces_of_row;
+    /// Named, so that it is written: kernels load whole records.
+    std::int32_t padding = 0;
 
     /// The place of its first entry within the row.
     KRYLITH_FUNCTION Index skipped() const { return Index{ordinal} * piece_entries; }
