@@ -87,7 +87,7 @@ Recipe recipe_for(const Settings& settings, const Input& matrix, Index rows) {
     } else if (matrix.generator() && matrix.generator()->kind == Generator::Kind::elasticity) {
         const std::vector<double> modes = rigid_body_modes(matrix.generator()->size);
         recipe.near_null = std::make_shared<Values>(modes.begin(), modes.end());
-        recipe.amg.unknowns_per_node = 3;
+        if (recipe.amg.unknowns_per_node == 1) recipe.amg.unknowns_per_node = 3;
     }
     return recipe;
 }

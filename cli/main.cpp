@@ -10,7 +10,7 @@ namespace {
 
 constexpr const char* matrix_help =
     "A Matrix Market file, gzipped or not, or a generator such as grid7:64 (grid7, grid27, block3, "
-    "mesh, rmat and dense, which take :general, :permuted or :bordered; aniso, jump, convdiff, "
+    "mesh and rmat, which take :general, :permuted or :bordered; dense, aniso, jump, convdiff, "
     "elasticity)";
 
 template <class Target, class Value>
@@ -157,7 +157,7 @@ private:
                      "Stop at |b - Ax| <= rtol |b|; by default 1e-8, or 1e-5 in float");
         command.add_option("--atol", settings_.options.atol, "Stop at |b - Ax| <= atol");
         add_optional(command, "--max-iters", settings_.options.max_iterations,
-                     "By default 10 x rows, at most 100000");
+                     "By default 10 x max(rows, cols), at most 100000");
         command.add_option("--restart", settings_.options.restart,
                            "Iterations between the restarts of GMRES");
         command.add_option("--shadow-vectors", settings_.options.shadow_vectors, "The s of IDR(s)");

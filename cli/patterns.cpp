@@ -146,7 +146,7 @@ std::optional<Generator> Generator::parse(const std::string& name) {
         detail::refuse(name, ": the size is '", part, "'; expected 1 to ", entry->largest);
     }
     while (std::getline(parts, part, ':')) {
-        if (generator.kind > Kind::dense) detail::refuse(name, ": this generator takes no suffix");
+        if (generator.kind >= Kind::dense) detail::refuse(name, ": this generator takes no suffix");
         if (part != "general" && part != "permuted" && part != "bordered") {
             detail::refuse(name, ": the suffix is '", part,
                            "'; expected general, permuted or bordered");

@@ -37,10 +37,15 @@ Operator<T> multigrid(const Recipe& recipe, const Matrix<T>& A) {
     if (vectors.cols() > 0) {
         std::vector<T> values;
         for (const std::complex<double> value : *recipe.near_null) {
-            if constexpr (is_complex<T>)
+            if constexpr (is_complex<T>) {
                 values.emplace_back(value);
-            else
+            } else {
+                if (value.imag() != 0)
+                    detail::refuse(
+                        "--near-null has complex values; expected real ones, or a complex "
+                        "--scalar");
                 values.emplace_back(value.real());
+            }
         }
         upload(values.data(), A.rows(), vectors);
         options.near_null_space = vectors.view();

@@ -50,7 +50,7 @@ Reference<T> multiply_rows(const HostMatrix<T>& A, bool conjugate, const HostBlo
 
 template <Scalar T>
 HostMatrix<T> load_sparse(Input& input) {
-    if (input.generator()) return generate_sparse<T>(*input.generator());
+    if (input.generator() && !input.is_dense()) return generate_sparse<T>(*input.generator());
     return to_eigen(input.load<T>(Device::host(), Format::csr)());
 }
 

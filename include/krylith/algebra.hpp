@@ -7,7 +7,8 @@
 #include <krylith/multivector.hpp>
 
 // Each function takes views or multivectors on one device, and works on all columns at once. An
-// output may be one of the inputs, but may not overlap one in part.
+// output may be one of the inputs, but may not overlap one in part; `gather` and `scatter` need
+// separate storage.
 namespace krylith {
 
 /// Row numbers, checked once and kept on a device, for `gather` and `scatter`.

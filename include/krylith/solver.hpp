@@ -42,7 +42,7 @@ struct SolveOptions {
     /// By default 1e-8, and 1e-5 in single precision.
     std::optional<double> rtol{};
     double atol = 0;
-    /// By default 10 x rows, at most 100,000.
+    /// By default 10 x max(rows, cols), at most 100,000.
     std::optional<Index> max_iterations{};
     /// Iterations between the restarts of GMRES.
     int restart = 30;
@@ -65,7 +65,7 @@ struct ColumnReport {
 };
 
 struct Report {
-    /// Of the first column that did not converge, if there is one.
+    /// Of the first column that failed; else `least_squares` if any column has that.
     Status status = Status::converged;
     /// The largest of any column, as `residual` is.
     Index iterations = 0;

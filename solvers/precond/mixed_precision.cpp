@@ -105,7 +105,7 @@ class Mixed final : public OperatorImpl<T> {
     using S = Single<T>;
 
 public:
-    /// `update` brings the matrix under `inner` up to date, and returns its new factor.
+    /// `update` refreshes `inner` and the matrix under it, and returns that matrix's new factor.
     Mixed(const Operator<S>& inner, double matrix_factor, std::function<double()> update)
         : OperatorImpl<T>(inner.device(), inner.rows(), inner.cols()),
           inner_(inner),
@@ -138,8 +138,7 @@ public:
     }
     std::size_t stored_bytes() const override { return inner_.stored_bytes(); }
     void refresh() override {
-        const double factor = update_ ? update_() : 1;
-        inner_.refresh();
+        const double factor = update_();
         if (std::exchange(matrix_factor_, factor) != factor) ++rescalings_;
     }
 
@@ -167,7 +166,10 @@ MultiVector<Single<T>> narrow_columns(const View<const T>& x) {
 
 template <Scalar S>
 requires std::same_as<S, Single<S>> Operator<Double<S>> mixed_precision(const Operator<S>& inner) {
-    return Operator<Double<S>>(std::make_shared<detail::Mixed<Double<S>>>(inner, 1, nullptr));
+    return Operator<Double<S>>(std::make_shared<detail::Mixed<Double<S>>>(inner, 1, [inner] {
+        inner.refresh();
+        return 1.0;
+    }));
 }
 
 template <Scalar T>
@@ -177,12 +179,20 @@ requires std::same_as<T, Double<T>> Operator<T> mixed_precision(
     auto [csr, factor] = NarrowCopy<T>::of(A);
     const Matrix<Single<T>> narrow(A.format() == Format::dense ? make_dense(std::move(csr))
                                                                : make_sliced(std::move(csr)));
-    const auto update = [A, narrow] {
+    const Operator<Single<T>> inner = build(narrow);
+    const auto update = [A, narrow, inner] {
         const auto fresh = NarrowCopy<T>::of(A);
+        const Csr<Single<T>> earlier = storage_of(narrow).csr();
         storage_of(narrow).assign(fresh.csr);
+        try {
+            inner.refresh();
+        } catch (const Error&) {
+            storage_of(narrow).assign(earlier);
+            throw;
+        }
         return fresh.factor;
     };
-    return Operator<T>(std::make_shared<Mixed<T>>(build(narrow), factor, update));
+    return Operator<T>(std::make_shared<Mixed<T>>(inner, factor, update));
 }
 
 #define KRYLITH_INSTANTIATE(T)                                                    \

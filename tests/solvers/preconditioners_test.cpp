@@ -147,6 +147,21 @@ TEMPLATE_TEST_CASE("each preconditioner helps each method", "[precond]", EVERY_S
     }
 }
 
+TEST_CASE("a refused refresh leaves the single-precision copy of a matrix as it was", "[precond]") {
+    ON_EVERY_DEVICE;
+    Sparse host = laplacian(9);
+    const Dense x = Random(56, false).block(81, 1);
+    const Matrix<double> A = put<double>(device, host);
+    const Operator<double> M =
+        mixed_precision<double>(A, [](const Matrix<float>& narrow) { return chebyshev(narrow); });
+    const Dense before = product(M, x);
+    host *= 0x1p30;
+    host.coeffRef(3, 3) = 0;
+    A.set_values(values_of<double>(host));
+    CHECK_REFUSED("row 3", M.refresh());
+    CHECK(distance(product(M, x), before) == 0);
+}
+
 TEST_CASE("a preconditioner changes on refresh alone, and not on one that is refused",
           "[precond]") {
     ON_EVERY_DEVICE;
