@@ -32,6 +32,8 @@ include(cmake/cuda.cmake)
 include(cmake/kokkos.cmake)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
+find_package(LAPACK REQUIRED)
+find_path(KRYLITH_CBLAS_INCLUDE cblas.h PATH_SUFFIXES openblas REQUIRED)
 # Eigen 3 and 5 each reject a request for the other's version.
 find_package(Eigen3 QUIET NO_MODULE)
 message(STATUS "Krylith: CUDA ${KRYLITH_WITH_CUDA}, Kokkos ${KRYLITH_WITH_KOKKOS}")
@@ -55,6 +57,12 @@ add_library(krylith STATIC
   vectors/multivector.cpp
   vectors/operator.cpp
   vectors/view.cpp
+  blas/factor.cpp
+  blas/host_lapack.cpp
+  blas/lapack.cpp
+  blas/matrices.cpp
+  blas/shapes.cpp
+  blas/vectors.cpp
   formats/dense/host_product.cpp
   formats/market/lines.cpp
   formats/market/output_file.cpp
@@ -64,10 +72,20 @@ add_library(krylith STATIC
   formats/sliced/host_product.cpp
   formats/sliced/sliced.cpp
   formats/vendor_matrix.cpp
+  solvers/direct/direct.cpp
   solvers/krylov/driver.cpp
   solvers/krylov/solver.cpp
   solvers/multigrid/amg.cpp
-  solvers/precond/chebyshev.cpp)
+  solvers/precond/chebyshev.cpp
+  tiled/crew.cpp
+  tiled/engines.cpp
+  tiled/factors.cpp
+  tiled/job.cpp
+  tiled/operand.cpp
+  tiled/products.cpp
+  tiled/scheduler.cpp
+  tiled/timeline.cpp
+  tiled/triangular.cpp)
 krylith_portable_sources(krylith
   vectors/algebra.cpp
   vectors/reductions.cpp
@@ -114,7 +132,8 @@ target_include_directories(krylith
 target_compile_features(krylith PUBLIC cxx_std_20)
 target_compile_definitions(krylith PUBLIC KRYLITH_WITH_CUDA=$<BOOL:${KRYLITH_WITH_CUDA}>
                                           KRYLITH_WITH_KOKKOS=$<BOOL:${KRYLITH_WITH_KOKKOS}>)
-target_link_libraries(krylith PRIVATE Threads::Threads ZLIB::ZLIB)
+target_link_libraries(krylith PRIVATE Threads::Threads ZLIB::ZLIB LAPACK::LAPACK)
+target_include_directories(krylith SYSTEM PRIVATE ${KRYLITH_CBLAS_INCLUDE})
 if(TARGET Eigen3::Eigen)
   set_target_properties(Eigen3::Eigen PROPERTIES IMPORTED_GLOBAL ON)
   target_link_libraries(krylith INTERFACE $<BUILD_INTERFACE:Eigen3::Eigen>)
@@ -126,13 +145,14 @@ if(KRYLITH_WITH_CUDA)
     device/cuda/check.cpp
     device/cuda/launch.cpp
     device/cuda/primitives.cu
-    device/cuda/uploader.cpp
+    device/cuda/staging.cpp
+    blas/cusolver.cpp
     formats/cusparse_plans.cpp
     formats/dense/cublas_product.cpp
     formats/sliced/cuda_product.cu)
   # CMake before 3.25.2 does not know nvcc's flag for C++20.
   target_compile_options(krylith PUBLIC $<$<COMPILE_LANGUAGE:CUDA>:-std=c++20>)
-  target_link_libraries(krylith PUBLIC CUDA::cudart CUDA::cublas CUDA::cusparse)
+  target_link_libraries(krylith PUBLIC CUDA::cudart CUDA::cublas CUDA::cusolver CUDA::cusparse)
 endif()
 
 # An object library of its own keeps Kokkos' headers and flags away from nvcc.

@@ -12,6 +12,8 @@ if(KRYLITH_WITH_KOKKOS)
 endif()
 
 add_executable(krylith_program
+  bench/dense.cpp
+  bench/dense_data.cpp
   bench/eigen_baseline.cpp
   bench/results.cpp
   bench/solve.cpp
@@ -32,14 +34,14 @@ add_executable(krylith_program
   solve.cpp
   solvers.cpp)
 if(KRYLITH_WITH_CUDA)
-  target_sources(krylith_program PRIVATE bench/cusparse.cpp bench/textbook_cuda.cu bench/vendor.cpp)
+  target_sources(krylith_program PRIVATE bench/cusparse.cpp bench/dense_vendor.cpp bench/textbook_cuda.cu bench/vendor.cpp)
 endif()
 set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS KRYLITH_VERSION="${PROJECT_VERSION}")
 set_target_properties(krylith_program PROPERTIES
   OUTPUT_NAME krylith
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
   INSTALL_RPATH_USE_LINK_PATH ON)
-# Header-only fmt, so that the program needs nothing but CUDA and zlib where it is copied to.
+# Header-only fmt, so that the program needs nothing but CUDA, BLAS and zlib where it is copied to.
 target_link_libraries(krylith_program PRIVATE
   krylith_host_runtime CLI11::CLI11 Eigen3::Eigen fmt::fmt-header-only nlohmann_json::nlohmann_json
   Threads::Threads)

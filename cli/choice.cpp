@@ -99,10 +99,22 @@ Choice choose(const Recipe& asked, const Traits& A, bool complex) {
     return choice;
 }
 
+template <Scalar T>
+Recipe direct_recipe(Recipe asked, const Matrix<T>& A) {
+    if (!asked.inner.empty() || !(asked.precond.empty() || asked.precond == "none"))
+        detail::refuse("--solver ", asked.solver, " takes no --precond and no --inner");
+    if (asked.solver == "cholesky" && A.rows() == A.cols() && !looks_hermitian(A))
+        detail::refuse("--solver cholesky: the matrix is not ",
+                       is_complex<T> ? "Hermitian" : "symmetric", "; --solver lu takes it");
+    asked.precond = "none";
+    return asked;
+}
+
 }  // namespace
 
 template <Scalar T>
 Choice choose_recipes(const Recipe& asked, const Matrix<T>& A) {
+    if (asked.is_direct()) return {{direct_recipe(asked, A)}, "as asked"};
     if (!asked.solver.empty() && !asked.precond.empty()) return {{asked}, "as asked"};
     return choose(asked, traits_of(A, asked.near_null != nullptr), is_complex<T>);
 }

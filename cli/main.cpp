@@ -149,7 +149,7 @@ private:
         command.add_option("--out", settings_.out, "The file to write X to");
         command
             .add_option("--solver", settings_.recipe.solver, "By default chosen from the matrix")
-            ->check(CLI::IsMember(solver_names()));
+            ->check(CLI::IsMember(solver_names(true)));
         command
             .add_option("--precond", settings_.recipe.precond, "By default chosen from the matrix")
             ->check(CLI::IsMember(preconditioner_names()));
@@ -165,7 +165,7 @@ private:
         command
             .add_option("--inner", settings_.recipe.inner,
                         "A solver that preconditions --solver, and takes --precond")
-            ->check(CLI::IsMember(solver_names()));
+            ->check(CLI::IsMember(solver_names(false)));
         add_optional(command, "--inner-rtol", settings_.recipe.inner_options.rtol,
                      "By default 1e-2");
         add_optional(command, "--inner-iters", settings_.recipe.inner_options.max_iterations,
@@ -202,6 +202,28 @@ private:
                        "Also time a refresh against a set-up, and give the peak of memory");
         add_columns(solve, "B");
         add_precond_options(solve);
+        add_bench_dense(bench);
+    }
+
+    void add_bench_dense(CLI::App& bench) {
+        CLI::App& dense = add_bench_command(
+            bench, "dense", "Time BLAS, LU and Cholesky against cublasXt and cuSOLVER",
+            run_bench_dense);
+        dense.get_option("MATRIX")->description("dense:N; by default each task has its own size");
+        dense.remove_option(dense.get_option("--format"));
+        dense.add_option("--task", settings_.tasks, "Such as symm,getrf; by default all")
+            ->delimiter(',')
+            ->allow_extra_args(false)
+            ->check(CLI::IsMember(dense_task_names()));
+        dense
+            .add_option("--cap", settings_.cap,
+                        "The most device memory for host arrays, such as 2GiB; by default a "
+                        "quarter of a large matrix that is factored")
+            ->transform(CLI::AsSizeValue(true));
+        dense.add_option("--tile", settings_.tile, "The tile size; by default automatic");
+        dense.add_option("--timeline", settings_.timeline,
+                         "Write a Chrome trace of the last tiled call into this file");
+        add_scalar(dense);
     }
 
     CLI::App app_{"Sparse and dense matrices and Krylov solvers on the GPU", "krylith"};

@@ -19,11 +19,13 @@ struct Settings {
     Format format = Format::automatic;
     std::optional<ScalarName> scalar;
     Op op = Op::none;
-    std::string x, rhs, x0, near_null, out, plot;
+    std::string x, rhs, x0, near_null, out, plot, timeline;
     Recipe recipe;
     SolveOptions options;
     std::vector<Index> columns{1};
-    std::vector<std::string> solvers, preconds;
+    std::vector<std::string> solvers, preconds, tasks;
+    std::size_t cap = 0;
+    Index tile = 0;
     bool json = false, csv = false, setup = false;
 };
 
@@ -50,6 +52,8 @@ int run_multiply(const Settings& settings);
 int run_solve(const Settings& settings);
 int run_bench_spmv(const Settings& settings);
 int run_bench_solve(const Settings& settings);
+int run_bench_dense(const Settings& settings);
+std::vector<std::string> dense_task_names();
 
 }  // namespace krylith::cli
 

@@ -23,8 +23,10 @@ Solver<T> named_solver(const std::string& name, const Matrix<T>& A, const MaybeO
     if (name == "bicgstab") return make<Bicgstab>(A, M, options);
     if (name == "idr") return make<Idr>(A, M, options);
     if (name == "gmres") return make<Gmres>(A, M, options);
-    if (name == "fgmres") return make<FlexibleGmres>(A, M, options);
-    return make<Lsmr>(A, M, options);
+    if (name == "lsmr") return make<Lsmr>(A, M, options);
+    // Around a factorization too: there it confirms the residual, and refines x where that is
+    // needed.
+    return make<FlexibleGmres>(A, M, options);
 }
 
 template <Scalar T>
@@ -50,7 +52,7 @@ Operator<T> multigrid(const Recipe& recipe, const Matrix<T>& A) {
         upload(values.data(), A.rows(), vectors);
         options.near_null_space = vectors.view();
     }
-    const Multigrid<T> cycle = amg(A, options);
+    Multigrid<T> cycle = amg(A, options);
     *recipe.hierarchy = cycle.describe();
     return cycle;
 }
@@ -69,6 +71,8 @@ MaybeOperator<T> named_preconditioner(const Recipe& recipe, const Matrix<T>& A) 
 
 template <Scalar T>
 MaybeOperator<T> inner_part(const Recipe& recipe, const Matrix<T>& A) {
+    if (recipe.solver == "lu") return Lu(A);
+    if (recipe.solver == "cholesky") return Cholesky(A);
     MaybeOperator<T> M = named_preconditioner(recipe, A);
     if (recipe.inner.empty()) return M;
     return named_solver(recipe.inner, A, M, recipe.inner_options);
@@ -76,8 +80,11 @@ MaybeOperator<T> inner_part(const Recipe& recipe, const Matrix<T>& A) {
 
 }  // namespace
 
-std::vector<std::string> solver_names() {
-    return {"cg", "fcg", "block-cg", "minres", "bicgstab", "idr", "gmres", "fgmres", "lsmr"};
+std::vector<std::string> solver_names(bool with_direct) {
+    std::vector<std::string> names{"cg",  "fcg",   "block-cg", "minres", "bicgstab",
+                                   "idr", "gmres", "fgmres",   "lsmr"};
+    if (with_direct) names.insert(names.end(), {"lu", "cholesky"});
+    return names;
 }
 
 std::vector<std::string> preconditioner_names() {
@@ -85,13 +92,14 @@ std::vector<std::string> preconditioner_names() {
 }
 
 std::string Recipe::describe_precond() const {
+    if (is_direct()) return mixed ? "none, factors in float" : "none";
     return (inner.empty() ? "" : inner + " with ") + precond + (mixed ? " in float" : "");
 }
 
 template <Scalar T>
 Solver<T> build_solver(const Recipe& recipe, const Matrix<T>& A, const SolveOptions& options) {
     if (!recipe.mixed) return named_solver(recipe.solver, A, inner_part(recipe, A), options);
-    if (recipe.precond == "none" && recipe.inner.empty())
+    if (recipe.precond == "none" && recipe.inner.empty() && !recipe.is_direct())
         detail::refuse("--mixed needs a preconditioner or an --inner solver");
     if constexpr (std::same_as<T, Double<T>>) {
         const auto build = [&](const Matrix<Single<T>>& narrow) {

@@ -8,7 +8,7 @@
 // Methods and preconditioners by their names on the command line.
 namespace krylith::cli {
 
-std::vector<std::string> solver_names();
+std::vector<std::string> solver_names(bool with_direct);
 std::vector<std::string> preconditioner_names();
 
 /// An empty name is one that is still to be chosen; an empty `inner` is no inner solver.
@@ -28,6 +28,7 @@ struct Recipe {
     /// Receives what amg says of its levels.
     std::shared_ptr<std::string> hierarchy = std::make_shared<std::string>();
 
+    bool is_direct() const { return solver == "lu" || solver == "cholesky"; }
     /// The preconditioner, with what stands around it.
     std::string describe_precond() const;
 };

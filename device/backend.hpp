@@ -2,10 +2,13 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include <krylith/buffer.hpp>
 #include <krylith/kernels/runtime.hpp>
+
+#include "device/link.hpp"
 
 namespace krylith::detail {
 
@@ -29,6 +32,13 @@ public:
     virtual void download(const Transfer& transfer) = 0;
     virtual void copy(void* to, const void* from, std::size_t bytes) = 0;
     virtual void clear(void* memory, std::size_t bytes) = 0;
+    virtual std::unique_ptr<Link> open_link() = 0;
+    /// Makes the calling thread, which is one of our own, work with this device from now on.
+    virtual void adopt_thread() const noexcept {}
+    /// What the device and its BLAS hold besides the objects on it.
+    virtual Index workspace_bytes() const { return 0; }
+    /// Unknown on the host.
+    virtual std::optional<Index> free_bytes() const { return std::nullopt; }
     virtual void synchronize() {}
     virtual void trim() {}
     virtual ReductionScratch reduction_scratch() const = 0;
@@ -45,7 +55,7 @@ public:
     }
 
     MemoryUse memory;
-    bool in_graph = false;
+    bool in_graph = false, allows_tf32 = false;
 };
 
 std::shared_ptr<Backend> make_host_backend(std::shared_ptr<Allocator> allocator);

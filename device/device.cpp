@@ -47,6 +47,8 @@ void Device::trim() const {
     backend_->trim();
 }
 
+void Device::allow_tf32(bool allowed) const { backend_->allows_tf32 = allowed; }
+
 Space::Space(Device device, Index rows) : device_(std::move(device)), rows_(rows) {
     if (rows < 0) detail::refuse("a size is ", rows, "; expected 0 or more");
 }

@@ -6,7 +6,7 @@
 
 #include "grid.hpp"
 
-int main() {
+int main() {  // NOLINT(*-exception-escape)
     using Sparse = Eigen::SparseMatrix<double>;
     const auto device = krylith::Device::best();
     const auto on_device = krylith::to_device(device, grid_laplacian(10).arrays());

@@ -1,7 +1,8 @@
 # Sourced by the other scripts.
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-program_packages=(g++ cmake ninja-build libeigen3-dev libcli11-dev libfmt-dev nlohmann-json3-dev zlib1g-dev)
+program_packages=(g++ cmake ninja-build libeigen3-dev libcli11-dev libfmt-dev libopenblas-dev
+    nlohmann-json3-dev zlib1g-dev)
 
 # Installs those of the named packages that are missing. Other systems must have them already.
 install_packages() {

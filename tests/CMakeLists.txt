@@ -12,6 +12,10 @@ add_executable(krylith_tests
   vectors/algebra_test.cpp
   vectors/compose_test.cpp
   vectors/view_test.cpp
+  blas/factors_test.cpp
+  blas/matrices_test.cpp
+  blas/vectors_test.cpp
+  blas/ways.cpp
   formats/assembly_test.cpp
   formats/eigen_test.cpp
   formats/market_test.cpp
@@ -19,6 +23,7 @@ add_executable(krylith_tests
   formats/sliced_test.cpp
   formats/sparse_algebra_test.cpp
   solvers/control_test.cpp
+  solvers/direct_test.cpp
   solvers/eigen_solvers_test.cpp
   solvers/hard_systems_test.cpp
   solvers/known_faults_test.cpp
@@ -28,6 +33,7 @@ add_executable(krylith_tests
   solvers/preconditioners_test.cpp
   solvers/public_matrices_test.cpp
   solvers/resources_test.cpp
+  tiled/tiled_test.cpp
   cli/commands_test.cpp
   cli/files_test.cpp
   cli/solve_test.cpp)

@@ -16,10 +16,11 @@ const std::vector<std::pair<std::string, Names>> layers{
     {"device", {"types", "error", "device", "buffer", "cuda", "kernels/"}},
     {"vectors",
      {"view", "multivector", "algebra", "operator", "compose", "kernels/elements", "kernels.hpp"}},
+    {"blas", {"blas", "lapack"}},
     {"formats", {"arrays", "matrix", "formats", "sparse_algebra", "market", "output_file"}},
     {"solvers",
-     {"solver", "method", "krylov", "preconditioners", "multigrid", "eigen", "kokkos",
-      "krylith.hpp"}},
+     {"solver", "method", "krylov", "preconditioners", "multigrid", "direct", "eigen", "kokkos"}},
+    {"tiled", {"tiled", "krylith.hpp"}},
     {"cli", {}}};
 
 /// -1 for a header from outside the project.
@@ -63,8 +64,8 @@ TEST_CASE("a folder includes only from itself and those below it", "[layout]") {
                 CHECK(starts_with_any(file, {"device/host/", "cli/host_runtime"}));
             }
             if (file.starts_with("cli/")) {
-                CHECK_FALSE(
-                    starts_with_any(included, {"device/", "vectors/", "formats/", "solvers/"}));
+                CHECK_FALSE(starts_with_any(
+                    included, {"device/", "vectors/", "blas/", "formats/", "solvers/", "tiled/"}));
             }
             if (file.starts_with("solvers/krylov/")) {
                 CHECK(layer_of(included) != layer_of("formats/"));
@@ -76,15 +77,15 @@ TEST_CASE("a folder includes only from itself and those below it", "[layout]") {
 TEST_CASE("public headers keep the order, and other libraries to the opt-in ones", "[layout]") {
     const Names opt_in{"krylith/eigen", "krylith/cuda", "krylith/kernels", "krylith/kokkos",
                        "krylith/method"};
-    visit_includes(KRYLITH_SOURCE "/include", "krylith",
-                   [&](const auto& file, const auto& included) {
-                       CHECK(layer_of(file) >= std::max(0, layer_of(included)));
-                       CHECK((layer_of(included) < 0 || included.starts_with("krylith/")));
-                       if (starts_with_any(file, opt_in)) return;
-                       CHECK_FALSE(starts_with_any(included, opt_in));
-                       CHECK_FALSE(starts_with_any(
-                           included, {"Eigen", "Kokkos", "cuda", "cublas", "cusparse", "zlib"}));
-                   });
+    visit_includes(
+        KRYLITH_SOURCE "/include", "krylith", [&](const auto& file, const auto& included) {
+            CHECK(layer_of(file) >= std::max(0, layer_of(included)));
+            CHECK((layer_of(included) < 0 || included.starts_with("krylith/")));
+            if (starts_with_any(file, opt_in)) return;
+            CHECK_FALSE(starts_with_any(included, opt_in));
+            CHECK_FALSE(starts_with_any(included, {"Eigen", "Kokkos", "cuda", "cublas", "cusolver",
+                                                   "cusparse", "cblas", "zlib"}));
+        });
 }
 
 }  // namespace

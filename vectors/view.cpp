@@ -31,6 +31,13 @@ struct Runs {
 
 }  // namespace
 
+bool has_distinct_elements(const Footprint& view) {
+    const Index column_span = checked_product(view.rows - 1, view.row_stride);
+    const Index row_span = checked_product(view.cols - 1, view.col_stride);
+    return (view.row_stride > 0 && (view.cols == 1 || view.col_stride > column_span)) ||
+           (view.col_stride > 0 && view.row_stride > row_span);
+}
+
 void check_footprint(const Device& device, const Footprint& view, bool writable) {
     if (view.rows < 0 || view.cols < 0) {
         refuse("View: the shape is ", view.rows, " x ", view.cols, "; expected sizes of 0 or more");
@@ -40,11 +47,7 @@ void check_footprint(const Device& device, const Footprint& view, bool writable)
         refuse("View: the strides are ", view.row_stride, " and ", view.col_stride,
                "; expected 0 or more");
     }
-    const Index column_span = checked_product(view.rows - 1, view.row_stride);
-    const Index row_span = checked_product(view.cols - 1, view.col_stride);
-    const bool distinct =
-        (view.row_stride > 0 && (view.cols == 1 || view.col_stride > column_span)) ||
-        (view.col_stride > 0 && view.row_stride > row_span);
+    const bool distinct = has_distinct_elements(view);
     if (writable && !distinct) {
         refuse("View: with strides ", view.row_stride, " and ", view.col_stride, ", elements of a ",
                view.rows, " x ", view.cols, " view share an address");
@@ -63,6 +66,15 @@ void check_block(const Footprint& view, Index row, Index col, Index rows, Index 
     }
 }
 
+void check_strided(const Footprint& view, Index first, Index count, Index step) {
+    if (step < 1) refuse("strided: the step is ", step, "; expected 1 or more");
+    if (first < 0 || count < 0 ||
+        (count > 0 && (first >= view.rows || count - 1 > (view.rows - 1 - first) / step))) {
+        refuse("strided: ", count, " rows, ", step, " apart from row ", first,
+               ", are out of range for a ", view.rows, " x ", view.cols, " view");
+    }
+}
+
 bool overlap(const Footprint& a, const Footprint& b) {
     if (is_empty(a) || is_empty(b)) return false;
     Runs first(a), second(b);
@@ -72,6 +84,12 @@ bool overlap(const Footprint& a, const Footprint& b) {
     if (step == 0 || (second.count > 1 && second.step != step)) return true;
     const Index phase = (second.start - first.start) % step;
     return phase < first.length || phase + second.length > step;
+}
+
+void require_apart(const char* call, const char* arguments, const Footprint& a,
+                   const Footprint& b) {
+    if (overlap(a, b))
+        refuse(call, ": ", arguments, " overlap in memory; expected separate storage");
 }
 
 void require_shape(const char* call, const char* argument, const Footprint& view, Index rows,

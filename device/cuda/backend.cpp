@@ -118,13 +118,12 @@ bool CudaBackend::can_reach(const void* pointer) const {
 
 void CudaBackend::upload(const Transfer& transfer) {
     const CurrentGpu current(ordinal_);
-    uploader_.upload(transfer, ordinal_, stream_);
+    staging_.copy(Direction::to_device, transfer, stream_);
 }
 
 void CudaBackend::download(const Transfer& transfer) {
     const CurrentGpu current(ordinal_);
-    queue_copy(transfer, cudaMemcpyDeviceToHost, stream_);
-    synchronize();
+    staging_.copy(Direction::to_host, transfer, stream_);
 }
 
 void CudaBackend::copy(void* to, const void* from, std::size_t bytes) {
@@ -135,6 +134,17 @@ void CudaBackend::copy(void* to, const void* from, std::size_t bytes) {
 void CudaBackend::clear(void* memory, std::size_t bytes) {
     const CurrentGpu current(ordinal_);
     check(cudaMemsetAsync(memory, 0, bytes, stream()), "cudaMemsetAsync");
+}
+
+Index CudaBackend::workspace_bytes() const {
+    return cublas_workspace_bytes + ticket_bytes + ReductionScratch::bytes;
+}
+
+std::optional<Index> CudaBackend::free_bytes() const {
+    const CurrentGpu current(ordinal_);
+    std::size_t free = 0, total = 0;
+    check(cudaMemGetInfo(&free, &total), "cudaMemGetInfo");
+    return free;
 }
 
 void CudaBackend::synchronize() {
@@ -163,7 +173,21 @@ cublasHandle_t CudaBackend::cublas() {
     check(cublasSetWorkspace(cublas_.get(), cublas_workspace_.get(), cublas_workspace_bytes),
           "cublasSetWorkspace");
     check(cublasSetPointerMode(cublas_.get(), CUBLAS_POINTER_MODE_HOST), "cublasSetPointerMode");
+    check(cublasSetMathMode(cublas_.get(),
+                            allows_tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH),
+          "cublasSetMathMode");
     return cublas_.get();
+}
+
+cusolverDnHandle_t CudaBackend::cusolver() {
+    const CurrentGpu current(ordinal_);
+    forbid_in_graph("use cuSOLVER");
+    if (!cusolver_) {
+        auto handle = create<decltype(cusolver_)>("cusolverDnCreate", cusolverDnCreate);
+        check(cusolverDnSetStream(handle.get(), stream_), "cusolverDnSetStream");
+        cusolver_ = std::move(handle);
+    }
+    return cusolver_.get();
 }
 
 cusparseHandle_t CudaBackend::cusparse() {
@@ -184,6 +208,9 @@ namespace krylith::cuda {
 
 cudaStream_t stream(const Device& device) { return detail::CudaBackend::of(device).stream(); }
 cublasHandle_t cublas(const Device& device) { return detail::CudaBackend::of(device).cublas(); }
+cusolverDnHandle_t cusolver(const Device& device) {
+    return detail::CudaBackend::of(device).cusolver();
+}
 cusparseHandle_t cusparse(const Device& device) {
     return detail::CudaBackend::of(device).cusparse();
 }

@@ -5,7 +5,7 @@
 
 #include "device/backend.hpp"
 #include "device/cuda/handle.hpp"
-#include "device/cuda/uploader.hpp"
+#include "device/cuda/staging.hpp"
 
 namespace krylith::detail {
 
@@ -27,6 +27,10 @@ public:
     void download(const Transfer& transfer) override;
     void copy(void* to, const void* from, std::size_t bytes) override;
     void clear(void* memory, std::size_t bytes) override;
+    std::unique_ptr<Link> open_link() override { return open_cuda_link(ordinal_); }
+    void adopt_thread() const noexcept override { cudaSetDevice(ordinal_); }
+    Index workspace_bytes() const override;
+    std::optional<Index> free_bytes() const override;
     void synchronize() override;
     void trim() override;
     ReductionScratch reduction_scratch() const override;
@@ -37,6 +41,7 @@ public:
     cudaStream_t stream() const { return depth_ == 0 ? stream_ : recorders_[depth_ - 1].get(); }
     cublasHandle_t cublas();
     cusparseHandle_t cusparse();
+    cusolverDnHandle_t cusolver();
     GpuSizes sizes() const { return sizes_; }
     Index resident_blocks(const void* kernel) { return facts(kernel).resident_blocks; }
     void launch(const void* kernel, Grid grid, void** arguments);
@@ -68,8 +73,10 @@ private:
     Memory cublas_workspace_;
     Owned<cublasHandle_t, cublasDestroy> cublas_;
     Owned<cusparseHandle_t, cusparseDestroy> cusparse_;
+    Owned<cusolverDnHandle_t, cusolverDnDestroy> cusolver_;
     PinnedMemory loop_flag_;
-    Uploader uploader_;
+    /// Below 16 MiB, starting threads and pinning memory cost more than they win.
+    Staging staging_{ordinal_, std::size_t{16} << 20};
     std::unordered_map<const void*, KernelFacts> kernels_;
 };
 

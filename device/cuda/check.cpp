@@ -25,6 +25,12 @@ void check(cublasStatus_t status, const char* call) {
     fail(status == CUBLAS_STATUS_ALLOC_FAILED, call, cublasGetStatusString(status));
 }
 
+void check(cusolverStatus_t status, const char* call) {
+    if (status == CUSOLVER_STATUS_SUCCESS) return;
+    fail(status == CUSOLVER_STATUS_ALLOC_FAILED, call,
+         detail::text("cuSOLVER's status ", static_cast<int>(status)));
+}
+
 void check(cusparseStatus_t status, const char* call) {
     if (status == CUSPARSE_STATUS_SUCCESS) return;
     fail(status == CUSPARSE_STATUS_ALLOC_FAILED, call, cusparseGetErrorString(status));

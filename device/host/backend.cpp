@@ -14,6 +14,23 @@ std::shared_ptr<void> allocate_shared(std::size_t bytes) {
     return {::operator new(bytes, alignment), [](void* p) { ::operator delete(p, alignment); }};
 }
 
+void copy_lines(const Transfer& transfer) {
+    for (std::size_t line = 0; line < transfer.lines; ++line) {
+        std::memmove(static_cast<char*>(transfer.to) + line * transfer.to_pitch,
+                     static_cast<const char*>(transfer.from) + line * transfer.from_pitch,
+                     transfer.bytes);
+    }
+}
+
+class HostLink final : public Link {
+public:
+    void copy(Direction /*direction*/, const Transfer& transfer) override { copy_lines(transfer); }
+    void copy(const DeviceLines& lines, Direction /*direction*/,
+              const LineCopier& copier) override {
+        for (std::size_t k = 0; k < lines.lines; ++k) copier(k, 0, lines.bytes, lines.line(k));
+    }
+};
+
 class HostBackend final : public Backend {
 public:
     explicit HostBackend(std::shared_ptr<Allocator> allocator) : allocator_(std::move(allocator)) {}
@@ -35,14 +52,9 @@ public:
     }
     bool can_reach(const void* /*pointer*/) const override { return true; }
 
-    void upload(const Transfer& transfer) override {
-        for (std::size_t line = 0; line < transfer.lines; ++line) {
-            copy(static_cast<char*>(transfer.to) + line * transfer.to_pitch,
-                 static_cast<const char*>(transfer.from) + line * transfer.from_pitch,
-                 transfer.bytes);
-        }
-    }
-    void download(const Transfer& transfer) override { upload(transfer); }
+    std::unique_ptr<Link> open_link() override { return std::make_unique<HostLink>(); }
+    void upload(const Transfer& transfer) override { copy_lines(transfer); }
+    void download(const Transfer& transfer) override { copy_lines(transfer); }
     void copy(void* to, const void* from, std::size_t bytes) override {
         std::memmove(to, from, bytes);
     }

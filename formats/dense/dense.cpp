@@ -74,10 +74,14 @@ public:
 
     const MultiVector<T>& elements() const { return elements_; }
     bool has_pattern() const { return pattern_ != nullptr; }
-    void write(const T* host, Index ld) {
-        krylith::upload(host, ld, elements_);
+    View<T> writable() {
         pattern_ = nullptr;
         this->input_order = {};
+        return elements_;
+    }
+    void write(const T* host, Index ld) {
+        krylith::upload(host, ld, elements_);
+        writable();
     }
 
     Format format() const override { return Format::dense; }
@@ -192,6 +196,11 @@ Index DenseMatrix<T>::pitch() const {
 template <Scalar T>
 View<const T> DenseMatrix<T>::view() const {
     return static_cast<DenseImpl<T>&>(this->storage()).elements();
+}
+
+template <Scalar T>
+View<T> DenseMatrix<T>::writable_view() const {
+    return static_cast<DenseImpl<T>&>(this->storage()).writable();
 }
 
 template <Scalar T>

@@ -2,6 +2,7 @@
 
 #include <cublas_v2.h>
 #include <cuda_runtime_api.h>
+#include <cusolverDn.h>
 #include <cusparse.h>
 
 #include <krylith/device.hpp>
@@ -15,10 +16,13 @@ cudaStream_t stream(const Device& device);
 cublasHandle_t cublas(const Device& device);
 /// Bound to the stream, in host pointer mode.
 cusparseHandle_t cusparse(const Device& device);
+/// Bound to the stream; refused while a graph is recorded.
+cusolverDnHandle_t cusolver(const Device& device);
 
 /// Throws `Error`, naming `call`, unless the status is success.
 void check(cudaError_t status, const char* call);
 void check(cublasStatus_t status, const char* call);
 void check(cusparseStatus_t status, const char* call);
+void check(cusolverStatus_t status, const char* call);
 
 }  // namespace krylith::cuda

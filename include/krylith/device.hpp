@@ -60,6 +60,9 @@ public:
     MemoryUse memory_use() const;
     /// Hands the pool's unused memory back to the driver.
     void trim() const;
+    /// Lets cuBLAS round the factors of single-precision products to TF32's 11 bits, which is
+    /// several times faster. Off at first; a graph keeps the setting that it was recorded with.
+    void allow_tf32(bool allowed) const;
 
     /// Objects on equal devices can be combined. All host devices are equal; two CUDA devices are
     /// equal if one is a copy of the other.

@@ -70,6 +70,9 @@ public:
     /// Elements from one column to the next.
     Index pitch() const;
     View<const T> view() const;
+    operator View<const T>() const { return view(); }
+    /// For BLAS and your own kernels. Like `write`, it ends the memory of a sparse pattern.
+    View<T> writable_view() const;
     /// From, and to, a column-major host array with leading dimension `ld`.
     void write(const T* host, Index ld) const;
     void read(T* host, Index ld) const;

@@ -43,6 +43,12 @@ public:
     operator View<const T>() const { return view(); }
     View<T> columns(Index first, Index count) { return view().columns(first, count); }
     View<const T> columns(Index first, Index count) const { return view().columns(first, count); }
+    View<T> block(Index row, Index col, Index rows, Index cols) {
+        return view().block(row, col, rows, cols);
+    }
+    View<const T> block(Index row, Index col, Index rows, Index cols) const {
+        return view().block(row, col, rows, cols);
+    }
     View<T> column(Index col) { return columns(col, 1); }
     View<const T> column(Index col) const { return columns(col, 1); }
 

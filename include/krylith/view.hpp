@@ -14,9 +14,13 @@ struct Footprint {
     const void* data;
     Index rows, cols, row_stride, col_stride;
     std::size_t element_bytes;
+
+    bool operator==(const Footprint&) const = default;
 };
+bool has_distinct_elements(const Footprint& view);
 void check_footprint(const Device& device, const Footprint& view, bool writable);
 void check_block(const Footprint& view, Index row, Index col, Index rows, Index cols);
+void check_strided(const Footprint& view, Index first, Index count, Index step);
 /// Exact for views with the same strides; otherwise true if their address ranges meet.
 bool overlap(const Footprint& a, const Footprint& b);
 
@@ -70,6 +74,18 @@ public:
     }
     View columns(Index first, Index count) const { return block(0, first, rows_, count); }
     View column(Index col) const { return columns(col, 1); }
+    View row(Index row) const { return block(row, 0, 1, cols_); }
+    /// `count` rows, `step` apart, from row `first` on: BLAS's offset and increment.
+    View strided(Index first, Index count, Index step) const {
+        detail::check_strided(footprint(), first, count, step);
+        return {detail::Unchecked{},
+                device_,
+                count == 0 ? data_ : data_ + first * row_stride_,
+                count,
+                cols_,
+                count > 1 ? step * row_stride_ : 1,
+                col_stride_};
+    }
     View transposed() const {
         return {detail::Unchecked{}, device_, data_, cols_, rows_, col_stride_, row_stride_};
     }
@@ -101,6 +117,8 @@ namespace detail {
 void require_shape(const char* call, const char* argument, const Footprint& view, Index rows,
                    Index cols);
 
+void require_apart(const char* call, const char* arguments, const Footprint& a, const Footprint& b);
+
 /// Refuses `argument` of `call` unless it lies on `device` and is `rows` x `cols`.
 template <class Element>
 void require_operand(const char* call, const char* argument, const View<Element>& view,
@@ -111,9 +129,7 @@ void require_operand(const char* call, const char* argument, const View<Element>
 
 template <class A, class B>
 void require_apart(const char* call, const char* arguments, const View<A>& a, const View<B>& b) {
-    if (overlap(a.footprint(), b.footprint())) {
-        refuse(call, ": ", arguments, " overlap in memory; expected separate storage");
-    }
+    require_apart(call, arguments, a.footprint(), b.footprint());
 }
 
 }  // namespace detail

@@ -1,5 +1,7 @@
 #include "solvers/precond/triangle.hpp"
 
+#include <cstring>
+
 #include "device/build.hpp"
 #include "solvers/precond/entries.hpp"
 

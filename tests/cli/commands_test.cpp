@@ -122,6 +122,8 @@ TEST_CASE("the benchmarks time ours and a baseline for each task", "[cli]") {
     check_tasks("solve grid7:6", {"cg", "bicgstab", "gmres", "amg"});
     check_tasks("solve grid7:6 --solver cg --precond fsai --columns 1,8 --setup",
                 {"cg8", "fsai", "fsai-refresh"});
+    check_tasks("dense dense:90 --tile 32 --scalar complex-double",
+                {"gemm-pageable", "symm", "getrf", "potrf"});
 }
 
 TEST_CASE("a file's name stays text in SVG, CSV and JSON", "[cli]") {

@@ -13,13 +13,19 @@ TEST_CASE("solve reaches every method and preconditioner by name", "[cli]") {
           "--solver idr --shadow-vectors 2 --precond ilu0 --shift 0.1",
           "--solver lsmr --precond block-jacobi --block-size 8",
           "--solver fgmres --inner bicgstab --inner-iters 5",
-          "--inner cg --inner-rtol 1e-3 --mixed --rtol 1e-11"}) {
+          "--inner cg --inner-rtol 1e-3 --mixed --rtol 1e-11", "--solver lu --max-iters 1",
+          "--solver cholesky --max-iters 1", "--solver lu --mixed --max-iters 9 --rtol 1e-11"}) {
         const auto report =
             shell(folder, "krylith solve grid7:5 --json " + flags + device_flag(device)).json();
         CHECK(report["status"] == "converged");
     }
     CHECK(shell(folder, "krylith solve grid7:5 --device host --mixed --precond none")
               .says("--mixed needs"));
+    CHECK(shell(folder, "krylith solve grid7:5:general --solver cholesky" + device_flag(device))
+              .says("not symmetric"));
+    folder.write("a.mtx", "%%MatrixMarket matrix array real general\n2 2\n1\n2\n2\n4\n");
+    const Run singular = shell(folder, "krylith solve a.mtx --solver lu" + device_flag(device));
+    CHECK((singular.status == 2 && singular.says("pivot 1")));
 }
 
 TEST_CASE("multigrid takes few iterations on each model, and prints its levels", "[cli]") {

@@ -111,9 +111,10 @@ TEST_CASE("Chebyshev damps each eigenvector as its polynomial should", "[precond
     const Matrix<double> A =
         put<double>(device, tridiagonal(order, -1, 2, -1), GENERATE(Format::sliced, Format::csr));
     Dense modes(order, order);
-    for (int k = 0; k < order * order; ++k)
-        modes(k) = std::sin(pi * (k % order + 1) * (k / order + 1) /
-                            (order + 1));  // NOLINT(*-integer-division)
+    for (int j = 0; j < order; ++j) {
+        for (int i = 0; i < order; ++i)
+            modes(i, j) = std::sin(pi * (i + 1) * (j + 1) / (order + 1));
+    }
     for (const int degree : {3, 6}) {
         const double bound = 1 / std::cosh((degree + 1) * std::acosh(11.0 / 9));
         for (const Operator<double>& M :

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <krylith/lapack.hpp>
+
+namespace krylith::detail {
+
+/// The libraries' own factorizations, of column-major views that are not empty. Each returns
+/// LAPACK's `info`; pivots count from 1.
+template <Scalar T>
+class HostLapack {
+public:
+    static int getrf(const View<T>& A, std::span<Index> pivots);
+    static int potrf(Uplo uplo, const View<T>& A);
+};
+
+/// Defined only in a build with CUDA.
+template <Scalar T>
+class Cusolver {
+public:
+    static int getrf(const View<T>& A, std::span<Index> pivots);
+    static int potrf(Uplo uplo, const View<T>& A);
+    static Index getrf_bytes(const Device& device, Index rows, Index cols);
+    static Index potrf_bytes(const Device& device, Uplo uplo, Index order);
+};
+
+}  // namespace krylith::detail

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+
+#include "cli/bench/dense_data.hpp"
+#include "cli/bench/vendor.hpp"
+
+// The baselines of `bench dense`. Defined only in a build with CUDA.
+namespace krylith::cli {
+
+std::shared_ptr<void> allocate_pinned(std::size_t bytes);
+
+/// Each returns a call that has its handle and its workspace.
+template <Scalar T>
+class DenseVendor {
+public:
+    /// C = A B by cublasXt, with the tile size that the call is given. A symmetric A is lower.
+    static std::function<void(Index tile)> cublas_xt(const Device& device, bool symmetric,
+                                                     const HostDense<T>& A, const HostDense<T>& B,
+                                                     const HostDense<T>& C);
+    /// LU into `pivots`, or without them Cholesky of the lower triangle. With `host`, the call
+    /// uploads A from there and brings it back.
+    static std::function<void()> cusolver(const View<T>& A, Pivots* pivots,
+                                          const HostDense<T>* host);
+};
+
+}  // namespace krylith::cli
