@@ -5,7 +5,7 @@
 #include "formats/spgemm.hpp"
 
 #include "device/build.hpp"
-#include "device/warp.hpp"
+#include "device/team.hpp"
 
 namespace krylith::detail {
 
@@ -16,30 +16,13 @@ namespace {
 constexpr int cursors_per_lane = 8, max_cursors = cursors_per_lane * warp_lanes;
 constexpr int used_up = INT32_MAX;
 
-/// A few neighbouring lanes, which share a row. On the host it is one thread.
-struct Team {
-    int size;
-
 #ifdef __CUDA_ARCH__
-    static constexpr int cursors = cursors_per_lane;
-    __device__ static int cursors_in_use(int /*length*/) { return cursors; }
-    __device__ static bool all_teams(bool holds) { return __all_sync(~0U, holds); }
-    template <class Value, class Join>
-    __device__ Value join(Value own, Join join) const {
-        for (int distance = size / 2; distance > 0; distance /= 2)
-            own = join(own, from_other_lane(own, distance));
-        return own;
-    }
+constexpr int cursors_per_thread = cursors_per_lane;
+__device__ int cursors_in_use(int /*length*/) { return cursors_per_lane; }
 #else
-    static constexpr int cursors = max_cursors;
-    KRYLITH_FUNCTION static int cursors_in_use(int length) { return length; }
-    KRYLITH_FUNCTION static bool all_teams(bool holds) { return holds; }
-    template <class Value, class Join>
-    KRYLITH_FUNCTION Value join(Value own, Join /*join*/) const {
-        return own;
-    }
+constexpr int cursors_per_thread = max_cursors;
+KRYLITH_FUNCTION int cursors_in_use(int length) { return length; }
 #endif
-};
 
 /// Writes the rows of C, or without `Fills` their lengths.
 template <class T, bool Fills>
@@ -55,14 +38,14 @@ struct MergeRows {
     }
 
     KRYLITH_FUNCTION void operator()(Index thread) const {
-        const Index row = thread >> count_lanes(team.size - 1);
-        const int lane = static_cast<int>(thread) & (team.size - 1);
+        const Index row = team.row(thread);
+        const int lane = team.lane(thread);
         const bool wanted = row < A.rows && (!Fills || lengths[row] > 0);
         const int length = wanted ? static_cast<int>(A.length(row)) : 0,
-                  cursors = Team::cursors_in_use(length);
-        Index at[Team::cursors];
-        int left[Team::cursors], columns[Team::cursors];
-        Number<T> factors[Team::cursors], values[Team::cursors];
+                  cursors = cursors_in_use(length);
+        Index at[cursors_per_thread];
+        int left[cursors_per_thread], columns[cursors_per_thread];
+        Number<T> factors[cursors_per_thread], values[cursors_per_thread];
         for (int c = 0; c < cursors; ++c) {
             const int e = lane + c * team.size;
             const Index entry = e < length ? A.offsets[row] + e : -1;
@@ -88,7 +71,7 @@ struct MergeRows {
                 columns[c] = --left[c] > 0 ? column_of_b(++at[c]) : used_up;
                 if (Fills) values[c] = B.values[at[c]];
             }
-            if (Fills) sum = team.join(sum, [](Number<T> a, Number<T> b) { return a + b; });
+            if (Fills) sum = team.sum(sum);
             if (least == used_up) continue;
             if (Fills && lane == 0) {
                 C.columns.set(first + count, least);
@@ -103,11 +86,8 @@ struct MergeRows {
 template <bool Fills, class T>
 void merge_rows(const Device& device, Index longest, const CsrView<T>& A, const CsrView<T>& B,
                 const CsrView<T>& C, const std::uint8_t* keep, int* lengths) {
-    const auto lanes =
-        device.is_cuda() ? std::bit_ceil(static_cast<unsigned>(ceil_div(longest, cursors_per_lane)))
-                         : 1;
-    for_each(device, ceil_div(A.rows * lanes, warp_lanes) * warp_lanes,
-             MergeRows<T, Fills>{{static_cast<int>(lanes)}, A, B, C, keep, lengths});
+    const Team team(device, ceil_div(longest, cursors_per_lane));
+    for_each(device, team.threads(A.rows), MergeRows<T, Fills>{team, A, B, C, keep, lengths});
 }
 
 struct WidenLengths {

@@ -30,44 +30,49 @@ struct Schedule {
     }
 };
 
-/// `block` and `own` count blocks of `block_warps` warps, and the warps in one.
+/// Multiplies piece or slice `own` of a group.
 template <class Warp>
-__device__ __forceinline__ void follow(const Schedule& schedule, const Slice* slices, int block,
-                                       int own, Warp& warp) {
-    int group = block * schedule.block_step;
-#pragma unroll 1
-    for (int left = schedule.rounds; left > 0 && group < schedule.groups;
-         --left, group += schedule.round_step) {
-        const int before = schedule.piece_groups_before(group);
-        if (schedule.piece_groups_before(group + 1) > before) {
-            const int p = before * block_warps + own;
-            if (p < schedule.pieces) warp.multiply_piece(p);
-            continue;
-        }
-        const int s = (group - before) * block_warps + own;
-        if (s < schedule.slices - schedule.lookahead) prefetch(slices + (s + schedule.lookahead));
-        if (s < schedule.slices) warp.multiply_slice(s);
+__device__ __forceinline__ void take(const Schedule& schedule, const Slice* slices, int group,
+                                     int own, Warp& warp) {
+    const int before = schedule.piece_groups_before(group);
+    if (schedule.piece_groups_before(group + 1) > before) {
+        const int p = before * block_warps + own;
+        if (p < schedule.pieces) warp.multiply_piece(p);
+        return;
     }
+    const int s = (group - before) * block_warps + own;
+    if (s < schedule.slices - schedule.lookahead) prefetch(slices + (s + schedule.lookahead));
+    if (s < schedule.slices) warp.multiply_slice(s);
 }
 
-constexpr int hub_threads = 1024, blocks_in_hub_block = hub_threads / block_threads;
+constexpr int hub_threads = 1024;
+/// The rest of a multiprocessor's memory is left to the cache, which holds the loads in flight.
+constexpr int hub_percent = 70;
 
 /// One block fills a multiprocessor, and keeps the most popular elements of x for all its warps.
+/// The slices of such a matrix differ widely, and often with a period, so a warp takes the block's
+/// next when it is free, and the blocks move on by one place in each round.
 template <class T, int Batch>
 __global__ __launch_bounds__(hub_threads,
                              1) void hub_kernel(const __grid_constant__ SlicedProduct<T> product,
                                                 Schedule schedule, int hub_count) {
     extern __shared__ __align__(16) char shared[];
+    __shared__ unsigned taken;
     await_earlier_kernels();
     auto* hubs = reinterpret_cast<Number<T>*>(shared);
     for (int k = threadIdx.x; k < hub_count; k += hub_threads) hubs[k] = product.x(k);
+    if (threadIdx.x == 0) taken = 0;
     __syncthreads();
     WarpProduct<T, 1, Batch, Ending::blend, Reading::with_hubs> warp(product);
     warp.hubs = hubs;
     warp.hub_count = hub_count;
-    const int block = threadIdx.x / block_threads * gridDim.x + blockIdx.x;
-    if (block < schedule.round_step)
-        follow(schedule, product.index.slices, block, threadIdx.x / warp_lanes % block_warps, warp);
+    while (true) {
+        const unsigned next = __shfl_sync(~0U, is_leader() ? atomicAdd(&taken, 1) : 0, 0),
+                       round = next / block_warps;
+        const int group = round * gridDim.x + (blockIdx.x + round) % gridDim.x;
+        if (group >= schedule.groups) return;
+        take(schedule, product.index.slices, group, next % block_warps, warp);
+    }
 }
 
 template <class T, int Columns, int Batch, int MinBlocks, Ending End, Reading Read>
@@ -76,7 +81,11 @@ __global__ __launch_bounds__(block_threads, MinBlocks) void sliced_kernel(
     unsigned* ticket) {
     await_earlier_kernels();
     WarpProduct<T, Columns, Batch, End, Read> warp(product);
-    follow(schedule, product.index.slices, blockIdx.x, threadIdx.x / warp_lanes, warp);
+    int group = blockIdx.x * schedule.block_step;
+#pragma unroll 1
+    for (int left = schedule.rounds; left > 0 && group < schedule.groups;
+         --left, group += schedule.round_step)
+        take(schedule, product.index.slices, group, threadIdx.x / warp_lanes, warp);
     if constexpr (End == Ending::dot) {
         if (schedule.totals_dot) {
             if (grid_sum(warp.dot, block_dots, ticket)) *product.dot = Number<T>(warp.dot);
@@ -101,8 +110,7 @@ struct TotalDot {
 constexpr Index dot_offset = ReductionScratch::bytes / 2;
 constexpr Index max_dot_blocks = dot_offset / sizeof(Complex<double>);
 
-Schedule plan(const SlicedIndex& index, int columns, bool with_dot, Index resident,
-              bool stays = false) {
+Schedule plan(const SlicedIndex& index, int columns, bool with_dot, Index resident) {
     const Index piece_groups = ceil_div(index.pieces.size(), block_warps);
     const Index groups = piece_groups + ceil_div(index.slices.size(), block_warps);
     if (groups > INT32_MAX / block_warps)
@@ -116,7 +124,7 @@ Schedule plan(const SlicedIndex& index, int columns, bool with_dot, Index reside
     const bool light = columns == 1 && index.entries < 12 * index.rows;
     Index rounds = light ? (with_dot ? 4 : 2) : 1;
     if (with_dot) rounds = std::max(rounds, ceil_div(groups, max_dot_blocks));
-    const bool one_wave = stays || groups <= resident * (light && piece_groups == 0 ? 16 : 1);
+    const bool one_wave = groups <= resident * (light && piece_groups == 0 ? 16 : 1);
     if (one_wave) rounds = ceil_div(groups, resident);
     schedule.rounds = static_cast<int>(rounds);
     schedule.block_step = one_wave ? 1 : schedule.rounds;
@@ -147,14 +155,12 @@ void launch_sliced(const SlicedIndex& index, const SlicedProduct<T>& product) {
 template <class T, int Batch>
 void launch_with_hubs(const SlicedIndex& index, const SlicedProduct<T>& product) {
     const GpuSizes gpu = gpu_sizes(index.device());
-    // The rest is left to the cache, which holds the loads in flight.
-    const int shared_bytes =
-        gpu.shared_bytes / 1024 * (getenv("KNOB_HUB") ? atoi(getenv("KNOB_HUB")) : 70) / 100 * 1024;
+    const int shared_bytes = gpu.shared_bytes / 1024 * hub_percent / 100 * 1024;
     const auto hubs =
         static_cast<int>(std::min<Index>(shared_bytes / sizeof(T), index.originals.size()));
     launch(index.device(), hub_kernel<T, Batch>,
            {gpu.multiprocessors, 1, hub_threads, shared_bytes}, product,
-           plan(index, 1, false, gpu.multiprocessors * blocks_in_hub_block, true), hubs);
+           plan(index, 1, false, gpu.multiprocessors * hub_threads / block_threads), hubs);
 }
 
 /// Where rows reach all over an x that the cache cannot hold, each launch takes a part of every
@@ -167,31 +173,25 @@ int parts_for(const SlicedIndex& index, std::size_t element_bytes) {
     return static_cast<int>(std::max<Index>(1, std::min(wanted, index.entries / index.rows / 4)));
 }
 
-template <class T, int Batch, int MinBlocks>
-void launch_one_column(const SlicedIndex& index, const SlicedProduct<T>& product) {
-    if (product.relaxation.wanted())
-        return launch_sliced<T, 1, Batch, MinBlocks, Ending::relax>(index, product);
-    if (product.dot != nullptr)
-        return launch_sliced<T, 1, Batch, MinBlocks, Ending::dot>(index, product);
-    launch_sliced<T, 1, Batch, MinBlocks>(index, product);
+/// Diagonals have no columns to load, and are better off with the registers that stages take.
+template <class T, int Batch, int MinBlocks, Ending End>
+void launch_whole(const SlicedIndex& index, const SlicedProduct<T>& product) {
+    if (2 * index.census.entries(Encoding::diagonals) > index.entries)
+        return launch_sliced<T, 1, Batch, MinBlocks, End>(index, product);
+    launch_sliced<T, 1, Batch, MinBlocks, End, Reading::staged>(index, product);
 }
 
 template <class T, int Batch>
 void multiply_one_column(const SlicedIndex& index, SlicedProduct<T> product) {
-    if (!product.relaxation.wanted()) {
-        if (index.is_renumbered()) return launch_with_hubs<T, Batch>(index, product);
-        product.parts = parts_for(index, sizeof(T));
-        for (; product.parts > 1 && product.part < product.parts; ++product.part) {
-            launch_sliced<T, 1, Batch, 4, Ending::blend, Reading::in_parts>(index, product);
-        }
-        if (product.parts > 1) return;
-    }
-    if constexpr (!is_complex<T>) {
-        // Ragged slices leave long batches half empty, and do better with more warps.
-        if (2 * index.census.entries(Encoding::narrow) > index.entries)
-            return launch_one_column<T, 4, 6>(index, product);
-    }
-    launch_one_column<T, Batch, 4>(index, product);
+    constexpr int blocks = 4;
+    if (product.relaxation.wanted())
+        return launch_sliced<T, 1, Batch, blocks, Ending::relax, Reading::staged>(index, product);
+    if (product.dot != nullptr) return launch_whole<T, Batch, blocks, Ending::dot>(index, product);
+    if (index.is_renumbered()) return launch_with_hubs<T, std::min(Batch, 6)>(index, product);
+    product.parts = parts_for(index, sizeof(T));
+    if (product.parts == 1) return launch_whole<T, Batch, blocks, Ending::blend>(index, product);
+    for (; product.part < product.parts; ++product.part)
+        launch_sliced<T, 1, Batch, blocks, Ending::blend, Reading::in_parts>(index, product);
 }
 
 }  // namespace
@@ -209,7 +209,8 @@ void multiply_sliced_on_cuda(const SlicedIndex& index, SlicedProduct<T> product)
                "; expected less than 2 GiB");
     }
     constexpr int shrink = sizeof(T) == 16 ? 2 : 1;
-    if (product.columns == 1) return multiply_one_column<T, 8 / shrink>(index, product);
+    if (product.columns == 1)
+        return multiply_one_column < T, shrink == 2 ? 4 : 7 > (index, product);
     const bool relaxes = product.relaxation.wanted();
     if (product.columns <= 4 && !relaxes) return launch_sliced<T, 4, 4 / shrink, 3>(index, product);
 

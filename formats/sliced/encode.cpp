@@ -252,7 +252,8 @@ Array<Piece> sorted_by_length(const Array<Piece>& pieces) {
 }
 
 /// A row's columns need not be sorted, if no two can be `max_distance` apart.
-SlicedIndex encode_rows(const Device& device, const PatternView& pattern, Index entries) {
+SlicedIndex encode_rows(const Device& device, const PatternView& pattern, Index entries,
+                        int most_steps) {
     const Index count = ceil_div(pattern.rows, warp_lanes);
     Array<Slice> slices(device, count);
     Array<Index> values(device, count + 1), words(device, count + 1);
@@ -261,7 +262,7 @@ SlicedIndex encode_rows(const Device& device, const PatternView& pattern, Index 
 
     // Few slices cannot fill a GPU, and then a warp for each longer row finishes sooner.
     const auto step_limit =
-        static_cast<int>(std::clamp<Index>(count / 8, least_step_limit, max_steps));
+        static_cast<int>(std::clamp<Index>(count / 8, least_step_limit, most_steps));
     for_each_warp(device, count, PlanSlice{pattern, step_limit, slices.data(), shares});
 
     SlicedIndex index{
@@ -285,12 +286,13 @@ SlicedIndex encode_rows(const Device& device, const PatternView& pattern, Index 
 }  // namespace
 
 SlicedIndex SlicedIndex::encode(const Pattern& pattern) {
-    SlicedIndex index = encode_rows(pattern.device(), pattern.view(), pattern.entries());
+    SlicedIndex index = encode_rows(pattern.device(), pattern.view(), pattern.entries(), max_steps);
     if (!index.is_scattered()) return index;
     if (auto renumbering = renumber_by_popularity(pattern)) {
         PatternView renumbered = pattern.view();
         renumbered.columns = renumbering->columns.pointer();
-        index = encode_rows(pattern.device(), renumbered, pattern.entries());
+        // Such rows differ widely in length, and a long slice would keep one warp busy to the end.
+        index = encode_rows(pattern.device(), renumbered, pattern.entries(), least_step_limit);
         index.originals = std::move(renumbering->originals);
     }
     return index;

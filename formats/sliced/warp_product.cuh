@@ -36,9 +36,10 @@ __device__ __forceinline__ kernels::Complex<R> stream(const kernels::Complex<R>*
 /// What becomes of a row's sums.
 enum class Ending { blend, dot, relax };
 
-/// How x is read: as it comes, in several launches that each take a part of it, or with its first
-/// elements in shared memory.
-enum class Reading { plain, in_parts, with_hubs };
+/// How x is read. All but `plain` load a batch's columns first and then its elements of x, with
+/// barriers between: to save registers the compiler would wait for each in turn. `in_parts` takes
+/// several launches, each for a part of x; `with_hubs` has x's first elements in shared memory.
+enum class Reading { plain, staged, in_parts, with_hubs };
 
 /// One warp's share of a product with up to `Columns` columns. It issues the loads of `Batch`
 /// entries a lane before it uses any: waiting for memory is nearly all of its time.
@@ -135,28 +136,25 @@ private:
     }
 
     /// Adds each active value times the row of x that lies its distance from `x`, which is row
-    /// `origin`.
-    template <int Count, class Distance>
+    /// `origin`. `Loaded` distances come from memory, each with its value.
+    template <bool Loaded, int Count, class Distance>
     __device__ __forceinline__ void add_terms(const bool (&active)[Count], const N (&values)[Count],
                                               const Distance (&distances)[Count], const N* x,
                                               Index origin, RowSums& sums) const {
         N factors[Count][Columns];
+        if (Loaded && Read != Reading::plain) __syncwarp();
 #pragma unroll
         for (int b = 0; b < Count; ++b) {
             const N* row = rows_on(x, distances[b]);
             if constexpr (Read == Reading::with_hubs) {
                 const int column = static_cast<int>(origin + distances[b]);
-                factors[b][0] = 0;
-                if (active[b] && column >= hub_count) factors[b][0] = *row;
-                if (active[b] && column < hub_count) factors[b][0] = hubs[column];
-            } else {
-#pragma unroll
-                for (int c = 0; c < Columns; ++c) {
-                    factors[b][c] =
-                        active[b] && has_column(c) ? row[c * product_.x.col_stride] : N(0);
-                }
+                row = (column < hub_count ? hubs : product_.x.data) + column;
             }
+#pragma unroll
+            for (int c = 0; c < Columns; ++c)
+                factors[b][c] = active[b] && has_column(c) ? row[c * product_.x.col_stride] : N(0);
         }
+        if (Loaded && Read != Reading::plain) __syncwarp();
 #pragma unroll
         for (int b = 0; b < Count; ++b) {
 #pragma unroll
@@ -217,7 +215,7 @@ private:
                 }
             }
             if constexpr (std::is_same_v<Tail, Link>) tail += Batch;
-            add_terms(active, values, distances, x, row, sums);
+            add_terms<std::is_integral_v<Tail>>(active, values, distances, x, row, sums);
         }
     }
 
@@ -239,7 +237,7 @@ private:
                 distances[b] = active[b] ? stream(columns + b * warp_lanes) : 0;
                 values[b] = active[b] ? stream(stored + b * warp_lanes) : N(0);
             }
-            add_terms(active, values, distances, x_at(0), 0, sums);
+            add_terms<true>(active, values, distances, x_at(0), 0, sums);
         }
         return sums;
     }

@@ -9,6 +9,7 @@
 #include <krylith/kernels.hpp>
 
 #include "device/build.hpp"
+#include "device/team.hpp"
 #include "solvers/multigrid/aggregation.hpp"
 
 namespace krylith::detail {
@@ -175,6 +176,7 @@ struct KeepLargeEntries {
 /// near-null vector what A does.
 template <class T>
 struct SmoothingRow {
+    Team team;
     CsrView<T> A;
     Elements<const T> scaling;
     const std::uint8_t* strengths;
@@ -182,11 +184,13 @@ struct SmoothingRow {
     bool hermitian;
     Number<T>* values;
 
-    KRYLITH_FUNCTION void operator()(Index i) const {
+    KRYLITH_FUNCTION void operator()(Index thread) const {
+        const Index i = team.row(thread) < A.rows ? team.row(thread) : A.rows - 1;
+        const Index end = i == team.row(thread) ? A.offsets[i + 1] : 0;
         const Number<T> factor = scaling(i) * static_cast<Real<T>>(-4.0 / 3);
         Number<T> lumped = 0;
         Index own = -1;
-        for (Index k = A.offsets[i]; k < A.offsets[i + 1]; ++k) {
+        for (Index k = A.offsets[i] + team.lane(thread); k < end; k += team.size) {
             const Index j = A.columns[k];
             Number<T> kept = A.values[k];
             if (j == i) {
@@ -199,6 +203,7 @@ struct SmoothingRow {
             }
             values[k] = factor * kept;
         }
+        lumped = team.sum(lumped);
         if (own < 0) return;
         const Number<T> added = lumped == Number<T>(0) ? lumped : lumped / near_null[i];
         values[own] += Number<T>(1) + (is_finite(added) ? factor * added : Number<T>(0));
@@ -247,8 +252,9 @@ template <Scalar T>
 Csr<T> Prolongator<T>::smooth(const Csr<T>& A, const View<const T>& scaling, bool hermitian) {
     const Device& device = A.pattern->device();
     const Csr<T> smoother{A.pattern, Values<T>(device, A.values.size())};
-    for_each(device, A.pattern->rows,
-             SmoothingRow<T>{CsrView<T>(A), scaling, strengths_.data(), near_null_.data(),
+    const Team team = Team::for_entries(device, A.values.size(), A.pattern->rows);
+    for_each(device, team.threads(A.pattern->rows),
+             SmoothingRow<T>{team, CsrView<T>(A), scaling, strengths_.data(), near_null_.data(),
                              hermitian, smoother.values.data()});
     return Spgemm<T>::multiply(device, CsrView<T>(smoother), tentative_, lengths_,
                                strengths_.data());

@@ -5,6 +5,7 @@
 #include <krylith/algebra.hpp>
 
 #include "device/build.hpp"
+#include "device/team.hpp"
 #include "device/total.hpp"
 
 namespace krylith::detail {
@@ -56,15 +57,19 @@ struct Invert {
 
 template <class T>
 struct DiffersFromMirror {
+    Team team;
     CsrView<T> A;
     double tolerance;
 
-    KRYLITH_FUNCTION FirstFound operator()(Index row) const {
-        const double diagonal = magnitude(A.at(row, row));
+    KRYLITH_FUNCTION FirstFound operator()(Index thread) const {
+        const Index row = team.row(thread);
         bool differs = false;
-        for (Index k = A.offsets[row]; k < A.offsets[row + 1]; ++k) {
+        if (row >= A.rows) return {};
+        for (Index k = A.offsets[row] + team.lane(thread); k < A.offsets[row + 1]; k += team.size) {
             const double gap = magnitude(A.values[k] - conj(A.at(A.columns[k], row)));
-            differs = differs || gap > tolerance * (diagonal + magnitude(A.values[k]));
+            if (gap > 0)
+                differs = differs ||
+                          gap > tolerance * (magnitude(A.at(row, row)) + magnitude(A.values[k]));
         }
         return FirstFound::at(row, differs);
     }
@@ -73,8 +78,10 @@ struct DiffersFromMirror {
 template <Scalar T>
 FirstFound first_unsymmetric_row(const Csr<T>& A) {
     const double tolerance = std::sqrt(std::numeric_limits<Real<T>>::epsilon());
-    return total(A.pattern->device(), A.pattern->rows,
-                 DiffersFromMirror<T>{CsrView<T>(A), tolerance});
+    const Pattern& pattern = *A.pattern;
+    const Team team = Team::for_entries(pattern.device(), pattern.entries(), pattern.rows);
+    return total(pattern.device(), team.threads(pattern.rows),
+                 DiffersFromMirror<T>{team, CsrView<T>(A), tolerance});
 }
 
 template <class T>
