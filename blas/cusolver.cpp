@@ -14,22 +14,24 @@ struct WorkspaceSizes {
 };
 
 template <Scalar T>
-WorkspaceSizes getrf_sizes(const Device& device, Index rows, Index cols) {
+WorkspaceSizes getrf_sizes(const View<const T>& A) {
+    const Device& device = A.device();
     const CurrentGpu current(device.ordinal());
     WorkspaceSizes sizes;
-    cuda::check(
-        cusolverDnXgetrf_bufferSize(cuda::cusolver(device), nullptr, rows, cols, type<T>, nullptr,
-                                    rows, type<T>, &sizes.on_device, &sizes.on_host),
-        "cusolverDnXgetrf_bufferSize");
+    cuda::check(cusolverDnXgetrf_bufferSize(cuda::cusolver(device), nullptr, A.rows(), A.cols(),
+                                            type<T>, A.data(), A.col_stride(), type<T>,
+                                            &sizes.on_device, &sizes.on_host),
+                "cusolverDnXgetrf_bufferSize");
     return sizes;
 }
 
 template <Scalar T>
-WorkspaceSizes potrf_sizes(const Device& device, Uplo uplo, Index order) {
+WorkspaceSizes potrf_sizes(Uplo uplo, const View<const T>& A) {
+    const Device& device = A.device();
     const CurrentGpu current(device.ordinal());
     WorkspaceSizes sizes;
     cuda::check(cusolverDnXpotrf_bufferSize(cuda::cusolver(device), nullptr, for_cublas(uplo),
-                                            order, type<T>, nullptr, order, type<T>,
+                                            A.rows(), type<T>, A.data(), A.col_stride(), type<T>,
                                             &sizes.on_device, &sizes.on_host),
                 "cusolverDnXpotrf_bufferSize");
     return sizes;
@@ -57,8 +59,8 @@ template <Scalar T>
 int Cusolver<T>::getrf(const View<T>& A, std::span<Index> pivots) {
     const Device& device = A.device();
     const Buffer found(device, std::ssize(pivots), sizeof(Index));
-    const int info = with_workspace(
-        device, "cusolverDnXgetrf", getrf_sizes<T>(device, A.rows(), A.cols()), [&](auto... rest) {
+    const int info =
+        with_workspace(device, "cusolverDnXgetrf", getrf_sizes<T>(A), [&](auto... rest) {
             return cusolverDnXgetrf(cuda::cusolver(device), nullptr, A.rows(), A.cols(), type<T>,
                                     A.data(), A.col_stride(), static_cast<Index*>(found.data()),
                                     type<T>, rest...);
@@ -70,22 +72,21 @@ int Cusolver<T>::getrf(const View<T>& A, std::span<Index> pivots) {
 template <Scalar T>
 int Cusolver<T>::potrf(Uplo uplo, const View<T>& A) {
     const Device& device = A.device();
-    return with_workspace(
-        device, "cusolverDnXpotrf", potrf_sizes<T>(device, uplo, A.rows()), [&](auto... rest) {
-            return cusolverDnXpotrf(cuda::cusolver(device), nullptr, for_cublas(uplo), A.rows(),
-                                    type<T>, A.data(), A.col_stride(), type<T>, rest...);
-        });
+    return with_workspace(device, "cusolverDnXpotrf", potrf_sizes<T>(uplo, A), [&](auto... rest) {
+        return cusolverDnXpotrf(cuda::cusolver(device), nullptr, for_cublas(uplo), A.rows(),
+                                type<T>, A.data(), A.col_stride(), type<T>, rest...);
+    });
 }
 
 template <Scalar T>
-Index Cusolver<T>::getrf_bytes(const Device& device, Index rows, Index cols) {
-    return static_cast<Index>(getrf_sizes<T>(device, rows, cols).on_device + sizeof(int) +
-                              std::min(rows, cols) * sizeof(Index));
+Index Cusolver<T>::getrf_bytes(const View<const T>& A) {
+    return static_cast<Index>(getrf_sizes<T>(A).on_device + sizeof(int) +
+                              std::min(A.rows(), A.cols()) * sizeof(Index));
 }
 
 template <Scalar T>
-Index Cusolver<T>::potrf_bytes(const Device& device, Uplo uplo, Index order) {
-    return static_cast<Index>(potrf_sizes<T>(device, uplo, order).on_device + sizeof(int));
+Index Cusolver<T>::potrf_bytes(Uplo uplo, const View<const T>& A) {
+    return static_cast<Index>(potrf_sizes<T>(uplo, A).on_device + sizeof(int));
 }
 
 KRYLITH_INSTANTIATE_CLASS(Cusolver);

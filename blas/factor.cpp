@@ -18,7 +18,14 @@ Index swap_columns(Index moved_rows, Index cols) {
     return std::clamp<Index>(swap_elements / moved_rows, 1, cols);
 }
 
-/// The libraries pass a NaN by in silence, but it ends up on the diagonal.
+template <class Number>
+Index first_not_finite(const std::vector<Number>& numbers) {
+    return std::find_if(numbers.begin(), numbers.end(),
+                        [](Number x) { return !std::isfinite(std::abs(x)); }) -
+           numbers.begin();
+}
+
+/// The libraries do not report a pivot that is not finite.
 template <Scalar T>
 std::optional<Index> first_bad_pivot(const View<T>& A, int info) {
     if (info < 0)
@@ -26,9 +33,8 @@ std::optional<Index> first_bad_pivot(const View<T>& A, int info) {
     std::vector<T> diagonal(info > 0 ? info - 1 : std::min(A.rows(), A.cols()));
     download(A.device(), {diagonal.data(), A.data(), sizeof(T), diagonal.size(), sizeof(T),
                           (A.col_stride() + 1) * sizeof(T)});
-    const auto bad = std::find_if(diagonal.begin(), diagonal.end(),
-                                  [](T pivot) { return !std::isfinite(std::abs(pivot)); });
-    return info > 0 || bad != diagonal.end() ? std::optional(bad - diagonal.begin()) : std::nullopt;
+    const Index bad = first_not_finite(diagonal);
+    return info > 0 || bad < std::ssize(diagonal) ? std::optional(bad) : std::nullopt;
 }
 
 /// Toledo, "Locality of reference in LU decomposition with partial pivoting", 1997.
@@ -54,6 +60,9 @@ std::optional<Index> Factor<T>::lu(const View<T>& A, std::span<Index> pivots) {
     if (pivots.empty()) return std::nullopt;
     // The libraries' 32-bit offsets would overflow.
     if (A.cols() > 1 && A.cols() * A.col_stride() > INT32_MAX) return lu_by_halves(A, pivots);
+    // Before CUDA 13.4, a NaN of the input may leave no trace in the factors.
+    const Index count = std::ssize(pivots),
+                finite_columns = first_not_finite(norm(A.columns(0, count), Norm::infinity));
     int info = 0;
     if (!A.device().is_cuda()) {
         info = HostLapack<T>::getrf(A, pivots);
@@ -61,9 +70,9 @@ std::optional<Index> Factor<T>::lu(const View<T>& A, std::span<Index> pivots) {
         info = Cusolver<T>::getrf(A, pivots);
     }
     // After a NaN, a search may have found no row at all.
-    for (Index k = 0; k < std::ssize(pivots); ++k)
-        pivots[k] = std::clamp(pivots[k] - 1, k, A.rows() - 1);
-    return first_bad_pivot(A, info);
+    for (Index k = 0; k < count; ++k) pivots[k] = std::clamp(pivots[k] - 1, k, A.rows() - 1);
+    const Index bad = std::min(finite_columns, first_bad_pivot(A, info).value_or(count));
+    return bad < count ? std::optional(bad) : std::nullopt;
 }
 
 template <Scalar T>
@@ -122,20 +131,20 @@ void Factor<T>::solve(const std::array<Triangular, 2>& solves, const View<const 
 }
 
 template <Scalar T>
-Index Factor<T>::lu_workspace_bytes(const Device& device, Index rows, Index cols) {
-    const Index moved = std::min(rows, 2 * cols) + most_padding;
+Index Factor<T>::lu_workspace_bytes(const View<const T>& A) {
+    const Index cols = A.cols(), moved = std::min(A.rows(), 2 * cols) + most_padding;
     const Index bytes = std::min(moved * cols, std::max(swap_elements, moved)) * Index{sizeof(T)} +
                         2 * moved * Index{sizeof(Index)};
     if constexpr (built_with_cuda) {
-        if (device.is_cuda()) return std::max(bytes, Cusolver<T>::getrf_bytes(device, rows, cols));
+        if (A.device().is_cuda()) return std::max(bytes, Cusolver<T>::getrf_bytes(A));
     }
     return bytes;
 }
 
 template <Scalar T>
-Index Factor<T>::cholesky_workspace_bytes(const Device& device, Uplo uplo, Index order) {
+Index Factor<T>::cholesky_workspace_bytes(Uplo uplo, const View<const T>& A) {
     if constexpr (built_with_cuda) {
-        if (device.is_cuda()) return Cusolver<T>::potrf_bytes(device, uplo, order);
+        if (A.device().is_cuda()) return Cusolver<T>::potrf_bytes(uplo, A);
     }
     return 0;
 }

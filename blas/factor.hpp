@@ -12,7 +12,8 @@ namespace krylith::detail {
 template <Scalar T>
 class Factor {
 public:
-    /// Goes on past a zero pivot, as LAPACK does.
+    /// Goes on past a zero pivot, as LAPACK does. An Inf or a NaN counts against its column's
+    /// pivot.
     static std::optional<Index> lu(const View<T>& A, std::span<Index> pivots);
     static std::optional<Index> cholesky(Uplo uplo, const View<T>& A);
 
@@ -25,9 +26,10 @@ public:
     static void solve(const std::array<Triangular, 2>& solves, const View<const T>& factors,
                       const View<T>& B);
 
-    /// The most that `lu` or `eliminate`, and that `cholesky`, allocates for such a matrix.
-    static Index lu_workspace_bytes(const Device& device, Index rows, Index cols);
-    static Index cholesky_workspace_bytes(const Device& device, Uplo uplo, Index order);
+    /// The most that `lu` or `eliminate`, and that `cholesky`, allocates for a matrix laid out as A
+    /// is, whose data may be null.
+    static Index lu_workspace_bytes(const View<const T>& A);
+    static Index cholesky_workspace_bytes(Uplo uplo, const View<const T>& A);
 };
 
 /// For each place, the row that comes to lie there.

@@ -19,8 +19,8 @@ class Cusolver {
 public:
     static int getrf(const View<T>& A, std::span<Index> pivots);
     static int potrf(Uplo uplo, const View<T>& A);
-    static Index getrf_bytes(const Device& device, Index rows, Index cols);
-    static Index potrf_bytes(const Device& device, Uplo uplo, Index order);
+    static Index getrf_bytes(const View<const T>& A);
+    static Index potrf_bytes(Uplo uplo, const View<const T>& A);
 };
 
 }  // namespace krylith::detail

@@ -28,6 +28,7 @@ public:
     virtual void deallocate(void* memory, std::size_t bytes) noexcept = 0;
     virtual std::shared_ptr<void> allocate_mapped(std::size_t bytes) = 0;
     virtual bool can_reach(const void* pointer) const = 0;
+    virtual bool is_gpu_memory(const void* /*pointer*/) const { return false; }
     virtual void upload(const Transfer& transfer) = 0;
     virtual void download(const Transfer& transfer) = 0;
     virtual void copy(void* to, const void* from, std::size_t bytes) = 0;
@@ -37,7 +38,7 @@ public:
     virtual void adopt_thread() const noexcept {}
     /// What the device and its BLAS hold besides the objects on it.
     virtual Index workspace_bytes() const { return 0; }
-    /// Unknown on the host.
+    /// With what the pool keeps unused. Unknown on the host.
     virtual std::optional<Index> free_bytes() const { return std::nullopt; }
     virtual void synchronize() {}
     virtual void trim() {}

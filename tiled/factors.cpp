@@ -43,9 +43,17 @@ void swap_on_host(const Operand& matrix, std::span<const Index> pivots, bool bac
     work();
 }
 
+/// A part of a tile as it will lie on the device, before there is memory for it.
+template <Scalar T>
+View<const T> layout_on(const Device& device, const Operand& matrix, Index tile, Index rows,
+                        Index cols) {
+    return {Unchecked{}, device, nullptr, rows, cols, 1, matrix.pitch(tile)};
+}
+
 template <Scalar T>
 Job lu_job(const char* call, const Footprint& A, Pivots& pivots) {
     pivots.resize(std::min(A.rows, A.cols));
+    const Operand matrix{.name = "A", .matrix = A, .panels = true};
     const auto schedule = [=, &pivots](Scheduler& scheduler) {
         const Index tile = scheduler.tile(), count = std::ssize(pivots),
                     steps = ceil_div(count, tile);
@@ -81,11 +89,12 @@ Job lu_job(const char* call, const Footprint& A, Pivots& pivots) {
         Index most = 0;
         for (Index top = 0; top < std::min(A.rows, A.cols); top += tile) {
             for (const Index cols : {std::min(tile, A.cols), std::min(tile, A.cols - top)})
-                most = std::max(most, Factor<T>::lu_workspace_bytes(device, A.rows - top, cols));
+                most = std::max(most, Factor<T>::lu_workspace_bytes(
+                                          layout_on<T>(device, matrix, tile, A.rows - top, cols)));
         }
         return most;
     };
-    return {{{"A", A, std::nullopt, false, true}}, schedule, workspace};
+    return {{matrix}, schedule, workspace};
 }
 
 /// Written for the lower triangle; the upper one mirrors every tile.
@@ -93,6 +102,7 @@ template <Scalar T>
 Job cholesky_job(const char* call, Uplo uplo, const Footprint& A) {
     using In = const View<const T>&;
     using Out = const View<T>&;
+    const Operand matrix{"A", A, uplo};
     const bool upper = uplo == Uplo::upper;
     const Op first_op = upper ? Op::adjoint : Op::none, second_op = upper ? Op::none : Op::adjoint;
     const auto schedule = [=](Scheduler& scheduler) {
@@ -125,10 +135,13 @@ Job cholesky_job(const char* call, Uplo uplo, const Footprint& A) {
         });
     };
     const auto workspace = [=](const Device& device, Index tile) {
-        return std::max(Factor<T>::cholesky_workspace_bytes(device, uplo, std::min(tile, A.rows)),
-                        Factor<T>::cholesky_workspace_bytes(device, uplo, (A.rows - 1) % tile + 1));
+        const auto of_order = [&](Index order) {
+            return Factor<T>::cholesky_workspace_bytes(
+                uplo, layout_on<T>(device, matrix, tile, order, order));
+        };
+        return std::max(of_order(std::min(tile, A.rows)), of_order((A.rows - 1) % tile + 1));
     };
-    return {{{"A", A, uplo}}, schedule, workspace};
+    return {{matrix}, schedule, workspace};
 }
 
 template <Scalar T>

@@ -17,24 +17,23 @@ constexpr Index wanted_square_slots = 48, wanted_panel_slots = 7;
 
 class Planner {
 public:
-    Planner(const char* call, const Crew& crew, const Job& job)
-        : call_(call), crew_(crew), job_(job), panels_(job.operands[0].panels) {
+    Planner(const Crew& crew, const Job& job)
+        : crew_(crew), job_(job), panels_(job.operands[0].panels) {
         for (const Operand& operand : job.operands)
             longest_ = std::max({longest_, operand.matrix.rows, operand.matrix.cols});
     }
 
-    Plan choose() const {
+    Index choose_tile() const {
         Index tile = crew_.tile > 0 ? std::min(crew_.tile, longest_) : preferred_tile();
         while (crew_.tile == 0 && tile > least_tile &&
                !holds(tile, tile > least_fast_tile ? wanted_slots() : least_slots()))
             tile = smaller(tile);
-        for (const Lane& lane : crew_.lanes) {
-            const Index needed = bytes(lane, tile, least_slots());
-            if (needed <= lane.cap_bytes) continue;
-            refuse(call_, ": the cap on ", lane.device.name(), " is ", lane.cap_bytes,
-                   " bytes; expected at least ", needed,
-                   ", which one step needs with a tile size of ", tile);
-        }
+        return tile;
+    }
+    Index bytes_of_one_step(const Lane& lane, Index tile) const {
+        return bytes(lane, tile, least_slots());
+    }
+    Plan plan(Index tile) const {
         Plan plan{tile, slot_bytes(tile), {}, holds(tile, tiles(tile))};
         for (const Lane& lane : crew_.lanes)
             plan.slots.push_back(
@@ -83,23 +82,48 @@ private:
         });
     }
 
-    const char* call_;
     const Crew& crew_;
     const Job& job_;
     bool panels_;
     Index longest_ = 1;
 };
 
+void require_host_memory(const char* call, const Crew& crew, const Operand& operand) {
+    for (const Lane& lane : crew.lanes) {
+        if (Backend::of(lane.device).is_gpu_memory(operand.matrix.data))
+            refuse(call, ": ", operand.name,
+                   " points to a GPU's memory; expected the host's, and krylith::blas takes views "
+                   "on a GPU");
+    }
+}
+
 }  // namespace
 
 void run_jobs(const char* call, const tiled::Context& context, const std::vector<Job>& jobs) {
     Crew& crew = context.crew();
     std::vector<std::pair<const Job*, Plan>> planned;
+    std::vector<Index> needed(crew.lanes.size());
     for (const Job& job : jobs) {
-        const Footprint& output = job.operands[0].matrix;
-        if (output.rows > 0 && output.cols > 0)
-            planned.emplace_back(&job, Planner(call, crew, job).choose());
+        for (const Operand& operand : job.operands) require_host_memory(call, crew, operand);
+        if (job.operands[0].matrix.rows == 0 || job.operands[0].matrix.cols == 0) continue;
+        const Planner planner(crew, job);
+        const Index tile = planner.choose_tile();
+        planned.emplace_back(&job, planner.plan(tile));
+        for (std::size_t k = 0; k < needed.size(); ++k)
+            needed[k] = std::max(needed[k], planner.bytes_of_one_step(crew.lanes[k], tile));
     }
+    std::optional<std::size_t> neediest;
+    for (std::size_t k = 0; k < needed.size(); ++k) {
+        if (needed[k] > crew.lanes[k].cap_bytes && (!neediest || needed[k] > needed[*neediest]))
+            neediest = k;
+    }
+    if (neediest) {
+        const Lane& lane = crew.lanes[*neediest];
+        refuse(call, ": the cap on ", lane.device.name(), " is ", lane.cap_bytes,
+               " bytes; expected at least ", needed[*neediest], ", which one step needs",
+               crew.tile > 0 ? text(" with a tile size of ", crew.tile) : "");
+    }
+
     Timeline timeline(crew);
     crew.usage = {planned.empty() ? 0 : planned[0].second.tile};
     for (const auto& [job, plan] : planned) {

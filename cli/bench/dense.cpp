@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "cli/bench/dense_vendor.hpp"
 #include "cli/patterns.hpp"
@@ -54,7 +55,7 @@ private:
         A.fill(symmetric ? Shape::symmetric : Shape::general, 1);
         B.fill(Shape::general, 2);
         const Vector expected = A.times(B.times(B.probe()));
-        is_right_ = [&] { return C.agree(expected, C.times(C.probe())); };
+        is_right_ = [&] { return C.agree(expected, C.times(C.probe()), std::sqrt(order_)); };
         if (resident_) return multiply_resident(A, B, C);
 
         before_method_ = [&] { C.fill_with_nan(); };
@@ -68,10 +69,11 @@ private:
                 race_cublas_xt(DenseVendor<T>::cublas_xt(device_, symmetric, A, B, C), cols);
         }
         if (device_.is_cuda() && !symmetric) return;
-        race("the host's BLAS", device_.is_cuda() ? Role::other : Role::baseline, [&] {
-            symmetric ? blas::symm(Side::left, Uplo::lower, 1, A.view(), B.view(), 0, C.view())
-                      : blas::gemm(Op::none, Op::none, 1, A.view(), B.view(), 0, C.view());
-        });
+        race(fmt::format("the host's BLAS, {} cores", std::thread::hardware_concurrency()),
+             device_.is_cuda() ? Role::other : Role::baseline, [&] {
+                 symmetric ? blas::symm(Side::left, Uplo::lower, 1, A.view(), B.view(), 0, C.view())
+                           : blas::gemm(Op::none, Op::none, 1, A.view(), B.view(), 0, C.view());
+             });
     }
 
     void multiply_resident(const HostDense<T>& A, const HostDense<T>& B, const HostDense<T>& C) {
@@ -101,7 +103,8 @@ private:
                 std::swap(expected[k], expected.at(pivots[k]));
             return A.agree(expected,
                            A.times(A.times(A.probe(), lu ? Shape::upper : Shape::lower_adjoint),
-                                   lu ? Shape::unit_lower : Shape::lower));
+                                   lu ? Shape::unit_lower : Shape::lower),
+                           static_cast<double>(order_));
         };
         const auto in_place = [&](const View<T>& view) {
             lu ? void(pivots = blas::getrf(view)) : blas::potrf(Uplo::lower, view);
@@ -143,34 +146,54 @@ private:
         return copy;
     }
 
+    double free_gpu_bytes() const {
+        if constexpr (with_cuda) {
+            if (device_.is_cuda()) return free_bytes_of(device_);
+        }
+        return 0;
+    }
+
     void race_tiled(std::size_t default_cap,
                     const std::function<void(const tiled::Context&)>& routine) {
         const std::size_t cap = settings_.cap > 0 ? settings_.cap : default_cap;
         const tiled::Context context({{{device_, cap}}, settings_.tile, settings_.timeline});
+        const double free_before = free_gpu_bytes();
         Result result = measure("krylith tiled", Role::ours, [&] { routine(context); });
         const tiled::Usage usage = context.usage();
         if (result.timing) {
             result.note = fmt::format("tile {}, {}{:.1f} GB up, {:.1f} down", usage.tile,
                                       cap > 0 ? fmt::format("cap {:.2f} GB, ", 1e-9 * cap) : "",
                                       1e-9 * usage.uploaded_bytes, 1e-9 * usage.downloaded_bytes);
+            // The pool keeps what it took, so this is the peak, with the vendor's code and handles.
+            if (device_.is_cuda())
+                result.note += fmt::format(", {:.2f} GB from the driver",
+                                           1e-9 * (free_before - free_gpu_bytes()));
         }
         results_.add(std::move(result));
     }
 
     /// From one tile to ever more, until two sizes in a row are slower than the best.
-    void race_cublas_xt(const std::function<void(Index)>& multiply, Index longest) {
+    void race_cublas_xt(const std::function<void(Index, bool)>& multiply, Index longest) {
         results_.announce(fmt::format("{}, {}: the best tile size for cublasXt", name_, task_));
-        multiply(longest);
+        multiply((longest + 1) / 2, false);
         Index best = longest;
         double least = INFINITY;
         for (Index parts = 1, slower = 0; parts <= 16 && slower < 2; ++parts) {
             const Index tile = (longest + parts * 128 - 1) / (parts * 128) * 128;
-            const double seconds = wall_seconds(device_, [&] { multiply(tile); });
+            double seconds = INFINITY;
+            try {
+                seconds = wall_seconds(device_, [&] { multiply(tile, false); });
+            } catch (const Error&) {
+                continue;  // Tiles this large may not fit.
+            }
             slower = seconds < least ? 0 : slower + 1;
             if (seconds < least) best = tile;
             least = std::min(least, seconds);
         }
-        race(fmt::format("cublasXt, tile {}", best), Role::baseline, [&] { multiply(best); });
+        race(fmt::format("cublasXt, tile {}", best), Role::baseline,
+             [&] { multiply(best, false); });
+        if (task_ == "gemm-pageable")
+            race("cublasXt, pinning at each call", Role::other, [&] { multiply(best, true); });
     }
 
     void race(const std::string& method, Role role, const Call& call) {

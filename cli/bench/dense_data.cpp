@@ -90,14 +90,14 @@ auto HostDense<T>::probe() const -> Vector {
 }
 
 template <Scalar T>
-bool HostDense<T>::agree(const Vector& a, const Vector& b) const {
+bool HostDense<T>::agree(const Vector& a, const Vector& b, double roundings) {
     double gap = 0, size = 0;
     for (std::size_t k = 0; k < a.size(); ++k) {
         gap += std::norm(a[k] - b[k]);
         size += std::norm(a[k]);
     }
-    return std::sqrt(gap) <= 10 * static_cast<double>(cols_) *
-                                 std::numeric_limits<Real<T>>::epsilon() * std::sqrt(size);
+    return std::sqrt(gap) <=
+           10 * roundings * std::numeric_limits<Real<T>>::epsilon() * std::sqrt(size);
 }
 
 #define KRYLITH_INSTANTIATE(T) template class HostDense<T>;

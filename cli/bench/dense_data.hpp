@@ -29,8 +29,8 @@ public:
 
     /// A hashed vector that this matrix can multiply.
     Vector probe() const;
-    /// Equal but for the rounding of T, in sums as long as this matrix's rows.
-    bool agree(const Vector& a, const Vector& b) const;
+    /// Equal but for ten times this many roundings of T.
+    static bool agree(const Vector& a, const Vector& b, double roundings);
 
 private:
     Index rows_, cols_;

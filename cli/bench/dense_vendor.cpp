@@ -25,20 +25,31 @@ std::shared_ptr<void> allocate_pinned(std::size_t bytes) {
     return {memory, cudaFreeHost};
 }
 
+double free_bytes_of(const Device& device) {
+    std::size_t free = 0, total = 0;
+    check(cudaSetDevice(device.ordinal()), "cudaSetDevice");
+    check(cudaMemGetInfo(&free, &total), "cudaMemGetInfo");
+    return static_cast<double>(free);
+}
+
 template <Scalar T>
-std::function<void(Index)> DenseVendor<T>::cublas_xt(const Device& device, bool symmetric,
-                                                     const HostDense<T>& A, const HostDense<T>& B,
-                                                     const HostDense<T>& C) {
+std::function<void(Index, bool)> DenseVendor<T>::cublas_xt(const Device& device, bool symmetric,
+                                                           const HostDense<T>& A,
+                                                           const HostDense<T>& B,
+                                                           const HostDense<T>& C) {
     cublasXtHandle_t created = nullptr;
     check(cublasXtCreate(&created), "cublasXtCreate");
     const std::shared_ptr<cublasXtContext> handle(created, cublasXtDestroy);
     int ordinal = device.ordinal();
     check(cublasXtDeviceSelect(created, 1, &ordinal), "cublasXtDeviceSelect");
-    return [=](Index tile) {
+    return [=](Index tile, bool pins) {
         using Value = decltype(pick<T>(float{}, double{}, cuComplex{}, cuDoubleComplex{}));
         const auto at = [](T* data) { return reinterpret_cast<Value*>(data); };
         alignas(16) T one = 1, zero = 0;
         check(cublasXtSetBlockDim(handle.get(), static_cast<int>(tile)), "cublasXtSetBlockDim");
+        check(cublasXtSetPinningMemMode(
+                  handle.get(), pins ? CUBLASXT_PINNING_ENABLED : CUBLASXT_PINNING_DISABLED),
+              "cublasXtSetPinningMemMode");
         if (symmetric) {
             check(pick<T>(cublasXtSsymm, cublasXtDsymm, cublasXtCsymm, cublasXtZsymm)(
                       handle.get(), CUBLAS_SIDE_LEFT, CUBLAS_FILL_MODE_LOWER, C.rows(), C.cols(),

@@ -9,15 +9,19 @@
 namespace krylith::cli {
 
 std::shared_ptr<void> allocate_pinned(std::size_t bytes);
+double free_bytes_of(const Device& device);
 
 /// Each returns a call that has its handle and its workspace.
 template <Scalar T>
 class DenseVendor {
 public:
-    /// C = A B by cublasXt, with the tile size that the call is given. A symmetric A is lower.
-    static std::function<void(Index tile)> cublas_xt(const Device& device, bool symmetric,
-                                                     const HostDense<T>& A, const HostDense<T>& B,
-                                                     const HostDense<T>& C);
+    /// C = A B by cublasXt, with the tile size and the pinning mode that the call is given. A
+    /// symmetric A is lower.
+    static std::function<void(Index tile, bool pins)> cublas_xt(const Device& device,
+                                                                bool symmetric,
+                                                                const HostDense<T>& A,
+                                                                const HostDense<T>& B,
+                                                                const HostDense<T>& C);
     /// LU into `pivots`, or without them Cholesky of the lower triangle. With `host`, the call
     /// uploads A from there and brings it back.
     static std::function<void()> cusolver(const View<T>& A, Pivots* pivots,

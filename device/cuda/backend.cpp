@@ -110,8 +110,7 @@ std::shared_ptr<void> CudaBackend::allocate_mapped(std::size_t bytes) {
 }
 
 bool CudaBackend::can_reach(const void* pointer) const {
-    cudaPointerAttributes attributes{};
-    check(cudaPointerGetAttributes(&attributes, pointer), "cudaPointerGetAttributes");
+    const cudaPointerAttributes attributes = attributes_of(pointer);
     if (attributes.type == cudaMemoryTypeDevice) return attributes.device == ordinal_;
     return attributes.type != cudaMemoryTypeUnregistered;
 }
@@ -144,7 +143,13 @@ std::optional<Index> CudaBackend::free_bytes() const {
     const CurrentGpu current(ordinal_);
     std::size_t free = 0, total = 0;
     check(cudaMemGetInfo(&free, &total), "cudaMemGetInfo");
-    return free;
+    if (!pool_) return free;
+    std::uint64_t reserved = 0, used = 0;
+    check(cudaMemPoolGetAttribute(pool_.get(), cudaMemPoolAttrReservedMemCurrent, &reserved),
+          "cudaMemPoolGetAttribute");
+    check(cudaMemPoolGetAttribute(pool_.get(), cudaMemPoolAttrUsedMemCurrent, &used),
+          "cudaMemPoolGetAttribute");
+    return free + reserved - used;
 }
 
 void CudaBackend::synchronize() {

@@ -23,6 +23,9 @@ public:
     void deallocate(void* memory, std::size_t bytes) noexcept override;
     std::shared_ptr<void> allocate_mapped(std::size_t bytes) override;
     bool can_reach(const void* pointer) const override;
+    bool is_gpu_memory(const void* pointer) const override {
+        return pointer != nullptr && attributes_of(pointer).type == cudaMemoryTypeDevice;
+    }
     void upload(const Transfer& transfer) override;
     void download(const Transfer& transfer) override;
     void copy(void* to, const void* from, std::size_t bytes) override;

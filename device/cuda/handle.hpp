@@ -42,6 +42,12 @@ inline PinnedMemory allocate_pinned(std::size_t bytes) {
     return PinnedMemory(memory);
 }
 
+inline cudaPointerAttributes attributes_of(const void* pointer) {
+    cudaPointerAttributes attributes{};
+    cuda::check(cudaPointerGetAttributes(&attributes, pointer), "cudaPointerGetAttributes");
+    return attributes;
+}
+
 /// Makes a GPU current for a scope, and then restores the caller's.
 class CurrentGpu {
 public:

@@ -55,12 +55,6 @@ struct Parts {
     }
 };
 
-bool is_pageable(const void* pointer) {
-    cudaPointerAttributes attributes{};
-    check(cudaPointerGetAttributes(&attributes, pointer), "cudaPointerGetAttributes");
-    return attributes.type == cudaMemoryTypeUnregistered;
-}
-
 class CudaLink final : public Link {
 public:
     explicit CudaLink(int ordinal) : staging_(ordinal, buffer_bytes) {}
@@ -107,7 +101,7 @@ void Staging::copy(Direction direction, const Transfer& transfer, cudaStream_t s
     const bool uploads = direction == Direction::to_device;
     char *to = static_cast<char*>(transfer.to),
          *from = static_cast<char*>(const_cast<void*>(transfer.from));
-    const bool pageable = is_pageable(uploads ? from : to);
+    const bool pageable = attributes_of(uploads ? from : to).type == cudaMemoryTypeUnregistered;
     if (!pageable || transfer.bytes * transfer.lines < least_bytes_) {
         queue_copy(transfer, cudaMemcpyDefault, stream);
         // The driver has taken pageable memory by now, but reads pinned memory later.

@@ -103,6 +103,15 @@ TEST_CASE("a bad pivot is reported, and the right-hand side stays", "[blas]") {
     }
 }
 
+TEST_CASE("LU finds a NaN in any place", "[blas]") {
+    ON_EVERY_DEVICE;
+    for (Index place = 0; place < 18; ++place) {
+        Dense A = Random(128, false).block(6, 3);
+        A(place) = not_a_number;
+        CHECK(bad_pivot([&] { blas::getrf(put<double>(device, A)); }) == place / 6);
+    }
+}
+
 TEST_CASE("LU of a matrix whose offsets pass 2^31", "[huge]") {
     ON_EVERY_DEVICE;
     // Of all that memory, only the ends of the columns are touched.

@@ -28,14 +28,15 @@ std::size_t cap_needed(const std::string& message) {
 void Way::run(const std::function<void()>& on_views,
               const std::function<void(const tiled::Context&)>& on_arrays) {
     if (!config) return on_views();
-    for (std::size_t cap = spare_bytes ? 1 : 0;;) {
+    const auto run_with = [&](std::size_t cap) {
         for (tiled::Worker& worker : config->devices) worker.cap_bytes = cap;
-        try {
-            return on_arrays(contexts.try_emplace(cap, *config).first->second);
-        } catch (const Error& error) {
-            if (!spare_bytes || cap_needed(error.what()) <= cap) throw;
-            cap = cap_needed(error.what()) + *spare_bytes;
-        }
+        on_arrays(contexts.try_emplace(cap, *config).first->second);
+    };
+    try {
+        run_with(spare_bytes ? 1 : 0);
+    } catch (const Error& error) {
+        if (!spare_bytes || cap_needed(error.what()) == 0) throw;
+        run_with(cap_needed(error.what()) + *spare_bytes);
     }
 }
 

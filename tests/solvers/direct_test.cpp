@@ -52,5 +52,19 @@ TEST_CASE("factors precondition a solver, and follow new values on refresh", "[d
     CHECK_REFUSED("Lu: the matrix is 2 x 3", Lu(DenseMatrix<double>(device, 2, 3)));
 }
 
+TEMPLATE_TEST_CASE("large factors are recorded in a solver's graph", "[direct]", double,
+                   std::complex<double>) {
+    if (Device::cuda_count() == 0) SKIP("there is no GPU");
+    const Sparse host = model_problem(70, is_complex<TestType>);
+    const Matrix<TestType> A = put<TestType>(Device::cuda(), host);
+    for (const Operator<TestType>& inverse : std::vector<Operator<TestType>>{Lu(A), Cholesky(A)}) {
+        for (const Index columns : {1, 64}) {
+            const Dense b = Random(132, is_complex<TestType>).block(host.rows(), columns);
+            const Solved solved = solve(Cg(A, inverse), b);
+            CHECK((solved.report.iterations == 1 && relative_residual(host, b, solved.x) < 1e-10));
+        }
+    }
+}
+
 }  // namespace
 }  // namespace krylith::test

@@ -3,6 +3,9 @@
 
 #include "tests/blas/ways.hpp"
 #include "tests/support/files.hpp"
+#if KRYLITH_WITH_CUDA
+#include <krylith/cuda.hpp>
+#endif
 
 namespace krylith::test {
 namespace {
@@ -98,6 +101,48 @@ TEST_CASE("tiles are used again while they fit", "[tiled]") {
     const std::size_t least = cap_needed(error_of([&] { multiply(1); }));
     CHECK(multiply(least + matrix_bytes / 2) == 4 * matrix_bytes);
 }
+
+TEST_CASE("triangles, packed matrices and long strided columns pass through staging", "[tiled]") {
+    ON_EVERY_DEVICE;
+    const Index n = device.is_cuda() ? 1100 : 110;
+    const tiled::Context context({{device}, n * 6 / 11});
+    const MatrixXd half = random_matrix(n, n, 147) + n * MatrixXd::Identity(n, n),
+                   B = random_matrix(n, 3, 148);
+    const MatrixXd A = half.selfadjointView<Eigen::Upper>();
+    std::vector<double> packed;
+    for (Index j = 0; j < n; ++j) packed.insert(packed.end(), &A(0, j), &A(j, j) + 1);
+    MatrixXd C(n, 3), factor = half;
+    tiled::spmm(context, Side::left, Uplo::upper, 1, packed, B, 0, C);
+    CHECK(product_gap(A, B, C) < 1e-13);
+    tiled::posv(context, Uplo::upper, factor, C);
+    CHECK((C - B).norm() < 1e-12 * B.norm());
+    CHECK(MatrixXd((factor - half).triangularView<Eigen::StrictlyLower>()).isZero(0));
+
+    const MatrixXd wide = random_matrix(3, 130 * n, 149);
+    MatrixXd by_rows = wide, by_columns = wide.transpose();
+    CHECK(tiled::getrf(context, by_rows.transpose()) == tiled::getrf(context, by_columns));
+    CHECK((by_rows.transpose() == by_columns && by_rows != wide));
+}
+
+#if KRYLITH_WITH_CUDA
+TEST_CASE("pinned memory is copied directly, and a GPU's is refused", "[tiled]") {
+    if (Device::cuda_count() == 0) SKIP("there is no GPU");
+    const tiled::Config config{{Device::cuda()}, 16};
+    void* memory = nullptr;
+    cuda::check(cudaMallocHost(&memory, 50 * 90 * sizeof(double)), "cudaMallocHost");
+    const std::shared_ptr<void> owner(memory, cudaFreeHost);
+    Eigen::Map<MatrixXd> pinned(static_cast<double*>(memory), 50, 90);
+    const MatrixXd before = pinned = random_matrix(50, 90, 150);
+    const auto A = pinned.block(3, 0, 40, 40);
+    tiled::gemm(config, Op::none, Op::none, 1, A, A, 0, pinned.block(1, 45, 40, 40));
+    CHECK(product_gap(A, A, pinned.block(1, 45, 40, 40)) < 1e-14);
+    CHECK(pinned.bottomRows(9) == before.bottomRows(9));
+
+    MultiVector<double> on_gpu(config.devices[0].device, 4, 4);
+    CHECK_REFUSED("points to a GPU's memory",
+                  tiled::getrf(config, tiled::HostArray(on_gpu.data(), 4, 4)));
+}
+#endif
 
 TEST_CASE("the timeline has a lane for each device and direction", "[tiled]") {
     ON_EVERY_DEVICE;

@@ -14,10 +14,12 @@ namespace tiled {
 
 /// A device, and the most memory that a routine may use on it, the vendor's workspace included.
 struct Worker {
+    Worker(Device device, std::size_t cap_bytes = 0)
+        : device(std::move(device)), cap_bytes(cap_bytes) {}
     Device device;
     /// 0 for 80% of what is free when the context is made, or on the host 1 GiB; a device that is
     /// listed several times shares that out.
-    std::size_t cap_bytes = 0;
+    std::size_t cap_bytes;
 };
 
 struct Config {
