@@ -190,7 +190,9 @@ Csr<T> Spgemm<T>::multiply(const Device& device, const CsrView<T>& A, const Csr<
     if (!lengths) lengths = measure(device, A, B, keep);
     Array<Index> wide(device, A.rows + 1);
     for_each(device, A.rows, WidenLengths{lengths->data(), wide.data()});
-    Csr<T> C = Csr<T>::on(Pattern::from_lengths(B.pattern->cols, std::move(wide)));
+    // A statement of its own, so that `wide` is gone before the values are allocated.
+    Pattern pattern = Pattern::from_lengths(B.pattern->cols, std::move(wide));
+    Csr<T> C = Csr<T>::on(std::move(pattern));
     merge_rows<true>(device, longest, A, CsrView<T>(B), CsrView<T>(C), keep, lengths->data());
     return C;
 }

@@ -60,8 +60,9 @@ std::vector<Csr<T>> Galerkin<T>::multiply(const Csr<T>& R, const Csr<T>& A, cons
         RowLengths needed(std::in_place, device, fine);
         needed->clear();
         for_each(device, band.rows, MarkNeededRows{band, ap_lengths_->data(), needed->data()});
-        bands.push_back(Spgemm<T>::multiply(
-            device, band, Spgemm<T>::multiply(device, CsrView<T>(A), P, needed), band_lengths_[b]));
+        const Csr<T> AP = Spgemm<T>::multiply(device, CsrView<T>(A), P, needed);
+        needed.reset();
+        bands.push_back(Spgemm<T>::multiply(device, band, AP, band_lengths_[b]));
     }
     return bands;
 }
