@@ -7,6 +7,10 @@
 
 namespace krylith::detail {
 
+/// For `describe()`. With 2^31 entries, the SpMV of CUDA 13.0 ends in an internal error.
+inline constexpr const char* too_large_for_cusparse =
+    "  too large for cuSPARSE, so a thread takes each row; the sliced format is faster\n";
+
 /// A CSR matrix, or with `pitch` an ELL matrix, as cuSPARSE is told of it.
 struct CusparseMatrix {
     VendorProduct::Type type;

@@ -37,31 +37,45 @@ MultiplyRows<T, Rows, Group> multiply_rows(const Rows& rows, const Product<T>& p
     return {rows, kernels::Blend<T>(product), product.x, product.y, product.y.cols()};
 }
 
-/// Adds a transposed product to one column of y, row after row.
+/// Adds one row's part of a transposed product to y. On the host, rows must come one at a time.
 template <Scalar T, class Rows>
-struct ScatterRows {
+struct ScatterRow {
     MultiplyRows<T, Rows, 1> operands;
-    Index row_count;
     bool conjugate;
 
-    KRYLITH_FUNCTION void operator()(Index j) const {
-        for (Index i = 0; i < row_count; ++i) {
-            const kernels::Number<T> factor = operands.blend.alpha() * operands.x(i, j);
-            operands.rows.visit(i, [&](Index column, kernels::Number<T> value) {
-                operands.y(column, j) += kernels::conj_if(conjugate, value) * factor;
-            });
-        }
+    KRYLITH_FUNCTION bool begin(Index /*j*/) { return operands.blend.load(); }
+    KRYLITH_FUNCTION void operator()(Index i, Index j) const {
+        const kernels::Number<T> factor = operands.blend.alpha() * operands.x(i, j);
+        operands.rows.visit(i, [&](Index column, kernels::Number<T> value) {
+            const kernels::Number<T> term = kernels::conj_if(conjugate, value) * factor;
+            kernels::Number<T>& sum = operands.y(column, j);
+#ifdef __CUDA_ARCH__
+            if constexpr (is_complex<T>) {
+                atomicAdd(&sum.re, term.re);
+                atomicAdd(&sum.im, term.im);
+            } else {
+                atomicAdd(&sum, term);
+            }
+#else
+            sum += term;
+#endif
+        });
     }
 };
 
+/// On the host, and on a GPU for what cuSPARSE cannot do.
 template <Scalar T, class Rows>
-void multiply_rows_on_host(const Rows& rows, const Product<T>& product) {
-    auto pass = multiply_rows<1>(rows, product);
-    if (product.op == Op::none) return for_each_on_host(product.y.rows(), product.y.cols(), pass);
+void multiply_by_rows(const Rows& rows, const Product<T>& product) {
+    const auto pass = multiply_rows<1>(rows, product);
+    const Index columns = product.y.cols();
+    if (product.op == Op::none) return kernels::for_each(product.y.space(), columns, pass);
     Blending<T>::scale_output(product.beta, product.y);
-    pass.blend.load();
-    run_on_host(product.y.cols(),
-                ScatterRows<T, Rows>{pass, product.x.rows(), product.op == Op::adjoint});
+    ScatterRow<T, Rows> scatter{pass, product.op == Op::adjoint};
+    if (product.x.device().is_cuda()) return kernels::for_each(product.x.space(), columns, scatter);
+    scatter.begin(0);
+    run_on_host(columns, [&](Index j) {
+        for (Index i = 0; i < product.x.rows(); ++i) scatter(i, j);
+    });
 }
 
 template <Scalar T, class Rows>

@@ -22,7 +22,7 @@ bool vendor_takes(const View<Element>& view) {
 
 template <Scalar T>
 void VendorMatrix<T>::prepare(Op op, Index columns) {
-    if (!this->device().is_cuda() || this->entries() == 0) return;
+    if (!uses_vendor() || this->entries() == 0) return;
     if (!scalars_) fill(scalars_.emplace(this->device(), 2), 1);
     prepare_vendor(vendor_op<T>(op), columns);
 }
@@ -42,7 +42,7 @@ View<T> VendorMatrix<T>::scratch_like(std::optional<MultiVector<T>>& scratch,
 template <Scalar T>
 void VendorMatrix<T>::apply(const Product<T>& product) {
     if (this->entries() == 0) return Blending<T>::scale_output(product.beta, product.y);
-    if (!this->device().is_cuda()) return multiply_on_host(product);
+    if (!uses_vendor()) return multiply_without_vendor(product);
 
     if (!vendor_takes(product.x)) {
         const View<T> x = scratch_like(x_scratch_, product.x);

@@ -42,11 +42,14 @@ public:
     Index revision() const final { return revision_; }
 
 protected:
-    virtual void multiply_on_host(const Product<T>& product) = 0;
+    virtual bool vendor_can() const { return true; }
+    /// On the host, and where the vendor cannot.
+    virtual void multiply_without_vendor(const Product<T>& product) = 0;
     virtual void prepare_vendor(Op op, Index columns) = 0;
     virtual void multiply_by_vendor(const VendorProduct& product) = 0;
 
 private:
+    bool uses_vendor() const { return this->device().is_cuda() && vendor_can(); }
     View<T> scratch_like(std::optional<MultiVector<T>>& scratch, const View<const T>& model);
 
     std::optional<MultiVector<T>> x_scratch_, y_scratch_;

@@ -1,5 +1,7 @@
 #include <krylith/formats.hpp>
 
+#include <algorithm>
+
 #include "device/build.hpp"
 #include "formats/cusparse_plans.hpp"
 #include "formats/rowwise.hpp"
@@ -49,7 +51,8 @@ public:
     Format format() const override { return Format::csr; }
     Index entries() const override { return values_.size(); }
     std::string details() const override {
-        return text("  asked for by name; ", pattern_->columns.wide() ? 64 : 32, "-bit indices\n");
+        return text("  asked for by name; ", pattern_->columns.wide() ? 64 : 32, "-bit indices\n",
+                    this->device().is_cuda() && !vendor_can() ? too_large_for_cusparse : "");
     }
     std::size_t format_bytes() const override { return pattern_->bytes() + values_.bytes(); }
     std::shared_ptr<const Pattern> pattern() const override { return pattern_; }
@@ -80,8 +83,11 @@ public:
 private:
     CsrRows<T> rows() const { return {pattern_->view(), values_.data()}; }
 
-    void multiply_on_host(const Product<T>& product) override {
-        multiply_rows_on_host(rows(), product);
+    bool vendor_can() const override {
+        return !needs_wide_indices(std::max({entries(), pattern_->rows, pattern_->cols}));
+    }
+    void multiply_without_vendor(const Product<T>& product) override {
+        multiply_by_rows(rows(), product);
     }
     void prepare_vendor(Op op, Index columns) override {
         if constexpr (built_with_cuda) plans_.prepare(op, columns);

@@ -137,7 +137,7 @@ private:
                  WriteEntries<T>{values, pattern.view(), elements_});
     }
 
-    void multiply_on_host(const Product<T>& product) override {
+    void multiply_without_vendor(const Product<T>& product) override {
         multiply_dense_on_host<T>(elements_, product);
     }
     void prepare_vendor(Op /*op*/, Index /*columns*/) override {

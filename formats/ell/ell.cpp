@@ -133,7 +133,8 @@ public:
     Index entries() const override { return entries_; }
     std::string details() const override {
         return text("  asked for by name; width ", shape_.width, ", pitch ", shape_.pitch, ", ",
-                    shape_.slots() - entries_, " slots of padding\n");
+                    shape_.slots() - entries_, " slots of padding\n",
+                    this->device().is_cuda() && !vendor_can() ? too_large_for_cusparse : "");
     }
     std::size_t format_bytes() const override { return columns_.bytes() + values_.bytes(); }
 
@@ -179,8 +180,9 @@ private:
                  MoveValues<T>{shape_, pattern.offsets.pointer(), into_slots, from, to});
     }
 
-    void multiply_on_host(const Product<T>& product) override {
-        multiply_rows_on_host(rows(), product);
+    bool vendor_can() const override { return !columns_.wide(); }
+    void multiply_without_vendor(const Product<T>& product) override {
+        multiply_by_rows(rows(), product);
     }
     void prepare_vendor(Op op, Index columns) override {
         if constexpr (built_with_cuda) {

@@ -44,11 +44,12 @@ struct FillBand {
 /// y -= op(A) x, from the formulas alone.
 struct SubtractExpected {
     Elements<float> y;
-    Index terms;
+    Index x_rows;
     bool banded, transposed;
     KRYLITH_FUNCTION void operator()(Index i, Index j) const {
-        const Index first = banded ? i : 0;
-        for (Index k = first; k < first + terms; ++k) {
+        const Index first = !banded ? 0 : transposed ? i - band + 1 : i;
+        for (Index k = first; k < first + (banded ? band : x_rows); ++k) {
+            if (k < 0 || k >= x_rows) continue;
             y(i, j) -= (transposed ? element(k, i) : element(i, k)) * element(k, j);
         }
     }
@@ -61,8 +62,7 @@ void check_product(const Matrix<float>& A, Op op, Index columns) {
     for_each(x.view().space(), columns, FillElements{x});
     A.apply(x, y, op);
     CHECK(norm(y, Norm::infinity)[0] > 0);
-    for_each(y.view().space(), columns,
-             SubtractExpected{y, banded ? band : x.rows(), banded, transposed});
+    for_each(y.view().space(), columns, SubtractExpected{y, x.rows(), banded, transposed});
     CHECK(norm(y, Norm::infinity) == std::vector<float>(columns));
 }
 
@@ -107,6 +107,8 @@ TEST_CASE("a sparse matrix with more than 2^31 entries", "[huge]") {
     CHECK(A.entries() == entries);
     check_product(A, Op::none, 1);
     check_product(A, Op::none, 2);
+    // The sliced format would sort all entries, which this memory does not hold.
+    if (format != Format::sliced) check_product(A, Op::transpose, 2);
 }
 
 }  // namespace
