@@ -5,6 +5,7 @@ set(KRYLITH_CUDA AUTO CACHE STRING "Use CUDA: ON, OFF, or AUTO for where nvcc is
 set(KRYLITH_KOKKOS AUTO CACHE STRING "Use Kokkos: ON, OFF, or AUTO for where it has host threads")
 option(KRYLITH_PROGRAM "Build the krylith program" ${PROJECT_IS_TOP_LEVEL})
 option(KRYLITH_TESTS "Build the tests and the examples" OFF)
+option(KRYLITH_UNITY "Compile neighbouring sources as one, which makes a whole build faster" ON)
 option(KRYLITH_SANITIZE "Check the host code with AddressSanitizer and UBSan" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -15,14 +16,16 @@ if(PROJECT_IS_TOP_LEVEL)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra>")
 endif()
 if(KRYLITH_SANITIZE)
-  # nvcc would cut a list of sanitizers at its comma.
-  foreach(flag -fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
+  # nvcc would cut a list of sanitizers at its comma. AddressSanitizer reports a null pointer too,
+  # and UBSan's checks for that and for the dynamic type are a third of the time to compile.
+  foreach(flag -fsanitize=address -fsanitize=undefined -fno-sanitize=null -fno-sanitize=vptr
+               -fno-sanitize-recover=all)
     add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=>${flag})
     add_link_options(${flag})
   endforeach()
-  # Optimising the checks takes longer than running them. Kernels are optimised all the same.
+  # Optimising the checks takes longer than running them. A GPU does not run such a build.
   set(CMAKE_CXX_FLAGS_RELEASE -Og)
-  set(CMAKE_CUDA_FLAGS_RELEASE -Xcompiler=-Og)
+  set(CMAKE_CUDA_FLAGS_RELEASE "-Xcompiler=-Og --Ofast-compile=max")
 endif()
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
@@ -30,6 +33,7 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 include(GNUInstallDirs)
 include(cmake/cuda.cmake)
 include(cmake/kokkos.cmake)
+include(cmake/sources.cmake)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(LAPACK REQUIRED)
@@ -38,16 +42,8 @@ find_path(KRYLITH_CBLAS_INCLUDE cblas.h PATH_SUFFIXES openblas REQUIRED)
 find_package(Eigen3 QUIET NO_MODULE)
 message(STATUS "Krylith: CUDA ${KRYLITH_WITH_CUDA}, Kokkos ${KRYLITH_WITH_KOKKOS}")
 
-# Adds sources whose passes run on both devices: nvcc compiles them, or g++ where there is no CUDA.
-# KRYLITH_LINT lists them as C++, for clang-tidy.
-function(krylith_portable_sources target)
-  target_sources(${target} PRIVATE ${ARGN})
-  if(KRYLITH_WITH_CUDA AND NOT KRYLITH_LINT)
-    set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CUDA)
-  endif()
-endfunction()
-
-add_library(krylith STATIC
+add_library(krylith STATIC formats/sliced/host_product.cpp)
+krylith_sources(krylith
   device/buffer.cpp
   device/device.cpp
   device/graph.cpp
@@ -56,27 +52,30 @@ add_library(krylith STATIC
   vectors/compose.cpp
   vectors/multivector.cpp
   vectors/operator.cpp
-  vectors/view.cpp
+  vectors/view.cpp)
+krylith_sources(krylith
   blas/factor.cpp
   blas/host_lapack.cpp
   blas/lapack.cpp
   blas/matrices.cpp
   blas/shapes.cpp
-  blas/vectors.cpp
+  blas/vectors.cpp)
+krylith_sources(krylith
+  formats/matrix.cpp
   formats/dense/host_product.cpp
   formats/market/lines.cpp
   formats/market/output_file.cpp
   formats/market/read.cpp
   formats/market/write.cpp
-  formats/matrix.cpp
-  formats/sliced/host_product.cpp
   formats/sliced/sliced.cpp
-  formats/vendor_matrix.cpp
+  formats/vendor_matrix.cpp)
+krylith_sources(krylith
   solvers/direct/direct.cpp
   solvers/krylov/driver.cpp
   solvers/krylov/solver.cpp
   solvers/multigrid/amg.cpp
-  solvers/precond/chebyshev.cpp
+  solvers/precond/chebyshev.cpp)
+krylith_sources(krylith
   tiled/crew.cpp
   tiled/engines.cpp
   tiled/factors.cpp
@@ -86,7 +85,7 @@ add_library(krylith STATIC
   tiled/scheduler.cpp
   tiled/timeline.cpp
   tiled/triangular.cpp)
-krylith_portable_sources(krylith
+krylith_sources(krylith PORTABLE
   vectors/algebra.cpp
   vectors/reductions.cpp
   formats/assemble.cpp
@@ -94,13 +93,15 @@ krylith_portable_sources(krylith
   formats/dense/dense.cpp
   formats/ell/ell.cpp
   formats/pattern.cpp
+  formats/spgemm.cpp)
+krylith_sources(krylith PORTABLE
   formats/sliced/decode.cpp
   formats/sliced/encode.cpp
   formats/sliced/fold.cpp
   formats/sliced/popularity.cpp
   formats/sliced/share.cpp
-  formats/sliced/values.cpp
-  formats/spgemm.cpp
+  formats/sliced/values.cpp)
+krylith_sources(krylith PORTABLE
   solvers/krylov/bicgstab.cpp
   solvers/krylov/block_cg.cpp
   solvers/krylov/cg.cpp
@@ -109,11 +110,13 @@ krylith_portable_sources(krylith
   solvers/krylov/gmres.cpp
   solvers/krylov/idr.cpp
   solvers/krylov/lsmr.cpp
-  solvers/krylov/minres.cpp
+  solvers/krylov/minres.cpp)
+krylith_sources(krylith PORTABLE
   solvers/multigrid/aggregation.cpp
   solvers/multigrid/galerkin.cpp
   solvers/multigrid/level_solvers.cpp
-  solvers/multigrid/prolongator.cpp
+  solvers/multigrid/prolongator.cpp)
+krylith_sources(krylith PORTABLE
   solvers/precond/block_jacobi.cpp
   solvers/precond/entries.cpp
   solvers/precond/fsai.cpp
@@ -140,16 +143,15 @@ if(TARGET Eigen3::Eigen)
 endif()
 
 if(KRYLITH_WITH_CUDA)
-  target_sources(krylith PRIVATE
+  krylith_sources(krylith
     device/cuda/backend.cpp
     device/cuda/check.cpp
     device/cuda/launch.cpp
-    device/cuda/primitives.cu
     device/cuda/staging.cpp
     blas/cusolver.cpp
     formats/cusparse_plans.cpp
-    formats/dense/cublas_product.cpp
-    formats/sliced/cuda_product.cu)
+    formats/dense/cublas_product.cpp)
+  target_sources(krylith PRIVATE device/cuda/primitives.cu formats/sliced/cuda_product.cu)
   # CMake before 3.25.2 does not know nvcc's flag for C++20.
   target_compile_options(krylith PUBLIC $<$<COMPILE_LANGUAGE:CUDA>:-std=c++20>)
   target_link_libraries(krylith PUBLIC CUDA::cudart CUDA::cublas CUDA::cusolver CUDA::cusparse)

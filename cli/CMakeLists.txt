@@ -11,20 +11,12 @@ if(KRYLITH_WITH_KOKKOS)
   target_link_libraries(krylith_host_runtime PRIVATE krylith::kokkos)
 endif()
 
-add_executable(krylith_program
-  bench/dense.cpp
-  bench/dense_data.cpp
-  bench/eigen_baseline.cpp
-  bench/results.cpp
-  bench/solve.cpp
-  bench/spmv.cpp
-  bench/textbook.cpp
-  bench/workload.cpp
+add_executable(krylith_program main.cpp)
+krylith_sources(krylith_program
   choice.cpp
   generate.cpp
   info.cpp
   input.cpp
-  main.cpp
   models.cpp
   multiply.cpp
   output.cpp
@@ -33,8 +25,18 @@ add_executable(krylith_program
   plot/svg.cpp
   solve.cpp
   solvers.cpp)
+krylith_sources(krylith_program
+  bench/dense.cpp
+  bench/dense_data.cpp
+  bench/eigen_baseline.cpp
+  bench/results.cpp
+  bench/solve.cpp
+  bench/spmv.cpp
+  bench/textbook.cpp
+  bench/workload.cpp)
 if(KRYLITH_WITH_CUDA)
-  target_sources(krylith_program PRIVATE bench/cusparse.cpp bench/dense_vendor.cpp bench/textbook_cuda.cu bench/vendor.cpp)
+  krylith_sources(krylith_program bench/cusparse.cpp bench/dense_vendor.cpp bench/vendor.cpp)
+  target_sources(krylith_program PRIVATE bench/textbook_cuda.cu)
 endif()
 set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS KRYLITH_VERSION="${PROJECT_VERSION}")
 set_target_properties(krylith_program PROPERTIES

@@ -2,26 +2,32 @@ find_package(Catch2 REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(nlohmann_json REQUIRED)
 
-add_executable(krylith_tests
-  main.cpp
+add_executable(krylith_tests main.cpp support/oracle.cpp)
+krylith_sources(krylith_tests
   layout_test.cpp
   support/files.cpp
-  support/oracle.cpp
   device/device_test.cpp
   device/every_kernel_test.cpp
   vectors/algebra_test.cpp
   vectors/compose_test.cpp
   vectors/view_test.cpp
+  cli/commands_test.cpp
+  cli/files_test.cpp
+  cli/solve_test.cpp)
+krylith_sources(krylith_tests
   blas/factors_test.cpp
   blas/matrices_test.cpp
   blas/vectors_test.cpp
   blas/ways.cpp
+  tiled/tiled_test.cpp)
+krylith_sources(krylith_tests
   formats/assembly_test.cpp
   formats/eigen_test.cpp
   formats/market_test.cpp
   formats/product_test.cpp
   formats/sliced_test.cpp
-  formats/sparse_algebra_test.cpp
+  formats/sparse_algebra_test.cpp)
+krylith_sources(krylith_tests
   solvers/control_test.cpp
   solvers/direct_test.cpp
   solvers/eigen_solvers_test.cpp
@@ -32,15 +38,11 @@ add_executable(krylith_tests
   solvers/multigrid_test.cpp
   solvers/preconditioners_test.cpp
   solvers/public_matrices_test.cpp
-  solvers/resources_test.cpp
-  tiled/tiled_test.cpp
-  cli/commands_test.cpp
-  cli/files_test.cpp
-  cli/solve_test.cpp)
-krylith_portable_sources(krylith_tests device/passes_test.cpp)
+  solvers/resources_test.cpp)
+krylith_sources(krylith_tests PORTABLE device/passes_test.cpp)
 if(KRYLITH_WITH_CUDA)
   target_sources(krylith_tests PRIVATE device/stream_test.cpp)
-  krylith_portable_sources(krylith_tests formats/huge_test.cpp)
+  krylith_sources(krylith_tests PORTABLE formats/huge_test.cpp)
 endif()
 
 if(KRYLITH_WITH_KOKKOS)

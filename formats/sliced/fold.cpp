@@ -59,7 +59,7 @@ KRYLITH_FUNCTION bool find_link(const SlicedView& index, Index s, Step step, Lin
 }
 
 /// For each slice, what it needs of each array when folded; after the scan, where that starts.
-struct Shares {
+struct FoldShares {
     Index *values, *words;
 };
 
@@ -69,7 +69,7 @@ struct PlanFold {
     Index value_count, word_count;
     const Number<T>* values;
     Slice* folded;
-    Shares shares;
+    FoldShares shares;
 
     static constexpr unsigned equal = 1, conjugates = 2;
 
@@ -120,7 +120,7 @@ struct PlanFold {
 template <class T>
 struct CopyFolded {
     SlicedView plain, folded;
-    Shares shares;
+    FoldShares shares;
     const Number<T>* plain_values;
     Number<T>* folded_values;
 
@@ -163,7 +163,7 @@ void fold_symmetric_part(SlicedStorage<T>& storage) {
     Array<Slice> slices(device, plain.slice_count);
     Array<Index> value_shares(device, plain.slice_count + 1),
         word_shares(device, plain.slice_count + 1);
-    const Shares shares{value_shares.data(), word_shares.data()};
+    const FoldShares shares{value_shares.data(), word_shares.data()};
     for_each_warp(device, plain.slice_count,
                   PlanFold<T>{plain, index.value_count, index.words.size(), storage.values.data(),
                               slices.data(), shares});

@@ -7,7 +7,7 @@
 #include "device/build.hpp"
 
 namespace krylith {
-namespace detail {
+namespace detail::bicgstab {
 
 using namespace kernels;
 
@@ -195,11 +195,11 @@ private:
 };
 
 }  // namespace
-}  // namespace detail
+}  // namespace detail::bicgstab
 
 template <Scalar T>
 std::unique_ptr<kernels::Method<T>> Bicgstab<T>::make(const kernels::System<T>& system) {
-    return std::make_unique<detail::BicgstabMethod<T>>(system);
+    return std::make_unique<detail::bicgstab::BicgstabMethod<T>>(system);
 }
 
 KRYLITH_INSTANTIATE_CLASS(Bicgstab);

@@ -9,7 +9,7 @@
 #include "device/build.hpp"
 
 namespace krylith {
-namespace detail {
+namespace detail::block_cg {
 
 using namespace kernels;
 
@@ -267,11 +267,11 @@ private:
 };
 
 }  // namespace
-}  // namespace detail
+}  // namespace detail::block_cg
 
 template <Scalar T>
 std::unique_ptr<kernels::Method<T>> BlockCg<T>::make(const kernels::System<T>& system) {
-    return std::make_unique<detail::BlockCgMethod<T>>(system);
+    return std::make_unique<detail::block_cg::BlockCgMethod<T>>(system);
 }
 
 KRYLITH_INSTANTIATE_CLASS(BlockCg);

@@ -7,7 +7,7 @@
 #include "device/build.hpp"
 
 namespace krylith {
-namespace detail {
+namespace detail::cg {
 
 using namespace kernels;
 
@@ -168,11 +168,11 @@ private:
 };
 
 }  // namespace
-}  // namespace detail
+}  // namespace detail::cg
 
 template <Scalar T>
 std::unique_ptr<kernels::Method<T>> Cg<T>::make(const kernels::System<T>& system) {
-    return std::make_unique<detail::CgMethod<T>>(system);
+    return std::make_unique<detail::cg::CgMethod<T>>(system);
 }
 
 KRYLITH_INSTANTIATE_CLASS(Cg);

@@ -7,7 +7,7 @@
 #include "device/build.hpp"
 
 namespace krylith {
-namespace detail {
+namespace detail::flexible_cg {
 
 using namespace kernels;
 
@@ -129,11 +129,11 @@ private:
 };
 
 }  // namespace
-}  // namespace detail
+}  // namespace detail::flexible_cg
 
 template <Scalar T>
 std::unique_ptr<kernels::Method<T>> FlexibleCg<T>::make(const kernels::System<T>& system) {
-    return std::make_unique<detail::FlexibleCgMethod<T>>(system);
+    return std::make_unique<detail::flexible_cg::FlexibleCgMethod<T>>(system);
 }
 
 KRYLITH_INSTANTIATE_CLASS(FlexibleCg);

@@ -13,7 +13,7 @@
 #include "device/build.hpp"
 
 namespace krylith {
-namespace detail {
+namespace detail::gmres {
 
 using namespace kernels;
 
@@ -314,16 +314,16 @@ private:
 };
 
 }  // namespace
-}  // namespace detail
+}  // namespace detail::gmres
 
 template <Scalar T>
 std::unique_ptr<kernels::Method<T>> Gmres<T>::make(const kernels::System<T>& system) {
-    return std::make_unique<detail::GmresMethod<T>>(system, false);
+    return std::make_unique<detail::gmres::GmresMethod<T>>(system, false);
 }
 
 template <Scalar T>
 std::unique_ptr<kernels::Method<T>> FlexibleGmres<T>::make(const kernels::System<T>& system) {
-    return std::make_unique<detail::GmresMethod<T>>(system, true);
+    return std::make_unique<detail::gmres::GmresMethod<T>>(system, true);
 }
 
 KRYLITH_INSTANTIATE_CLASS(Gmres);

@@ -9,7 +9,7 @@
 #include "device/build.hpp"
 
 namespace krylith {
-namespace detail {
+namespace detail::idr {
 
 using namespace kernels;
 
@@ -231,11 +231,11 @@ private:
 };
 
 }  // namespace
-}  // namespace detail
+}  // namespace detail::idr
 
 template <Scalar T>
 std::unique_ptr<kernels::Method<T>> Idr<T>::make(const kernels::System<T>& system) {
-    return std::make_unique<detail::IdrMethod<T>>(system);
+    return std::make_unique<detail::idr::IdrMethod<T>>(system);
 }
 
 KRYLITH_INSTANTIATE_CLASS(Idr);

@@ -7,7 +7,7 @@
 #include "device/build.hpp"
 
 namespace krylith {
-namespace detail {
+namespace detail::lsmr {
 
 using namespace kernels;
 
@@ -218,11 +218,11 @@ private:
 };
 
 }  // namespace
-}  // namespace detail
+}  // namespace detail::lsmr
 
 template <Scalar T>
 std::unique_ptr<kernels::Method<T>> Lsmr<T>::make(const kernels::System<T>& system) {
-    return std::make_unique<detail::LsmrMethod<T>>(system);
+    return std::make_unique<detail::lsmr::LsmrMethod<T>>(system);
 }
 
 KRYLITH_INSTANTIATE_CLASS(Lsmr);

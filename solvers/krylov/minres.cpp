@@ -8,7 +8,7 @@
 #include "device/build.hpp"
 
 namespace krylith {
-namespace detail {
+namespace detail::minres {
 
 using namespace kernels;
 
@@ -226,11 +226,11 @@ private:
 };
 
 }  // namespace
-}  // namespace detail
+}  // namespace detail::minres
 
 template <Scalar T>
 std::unique_ptr<kernels::Method<T>> Minres<T>::make(const kernels::System<T>& system) {
-    return std::make_unique<detail::MinresMethod<T>>(system);
+    return std::make_unique<detail::minres::MinresMethod<T>>(system);
 }
 
 KRYLITH_INSTANTIATE_CLASS(Minres);

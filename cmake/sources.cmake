@@ -1,0 +1,28 @@
+# krylith_sources(TARGET [PORTABLE] SOURCES...)
+#
+# With KRYLITH_UNITY, the sources of one call compile as one unit: most of a small file's time goes
+# to the headers and templates that it shares with its neighbours.
+#
+# PORTABLE sources hold passes that run on both devices: nvcc compiles them, or g++ where there is
+# no CUDA. KRYLITH_LINT lists them as C++, for clang-tidy.
+function(krylith_sources target)
+  cmake_parse_arguments(PARSE_ARGV 1 given PORTABLE "" "")
+  set(sources ${given_UNPARSED_ARGUMENTS})
+  list(LENGTH sources count)
+  if(KRYLITH_UNITY AND count GREATER 1)
+    list(GET sources 0 first)
+    set(unit ${CMAKE_CURRENT_BINARY_DIR}/units/${first})
+    list(TRANSFORM sources PREPEND "#include \"${CMAKE_CURRENT_SOURCE_DIR}/")
+    list(TRANSFORM sources APPEND "\"  // NOLINT(bugprone-suspicious-include)\n")
+    list(TRANSFORM sources APPEND "#undef KRYLITH_INSTANTIATE\n")
+    string(JOIN "" includes ${sources})
+    file(CONFIGURE OUTPUT ${unit} CONTENT "@includes@" @ONLY)
+    set(sources ${unit})
+    # g++ takes the included sources for headers.
+    target_compile_options(${target} PRIVATE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
+  endif()
+  target_sources(${target} PRIVATE ${sources})
+  if(given_PORTABLE AND KRYLITH_WITH_CUDA AND NOT KRYLITH_LINT)
+    set_source_files_properties(${sources} PROPERTIES LANGUAGE CUDA)
+  endif()
+endfunction()
