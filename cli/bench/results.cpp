@@ -66,7 +66,7 @@ Timing median_of_batches(const std::function<double()>& microseconds_of_batch) {
 Timing time_calls(const Device& device, const std::function<void()>& call) {
     call();
     const int calls = static_cast<int>(
-        std::clamp(batch_microseconds / device_microseconds(device, call), 2.0, 1000.0));
+        std::clamp(batch_microseconds / device_microseconds(device, call), 1.0, 1000.0));
     return median_of_batches([&] {
         return device_microseconds(device,
                                    [&] {
