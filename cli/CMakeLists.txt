@@ -45,6 +45,6 @@ set_target_properties(krylith_program PROPERTIES
   INSTALL_RPATH_USE_LINK_PATH ON)
 # Header-only fmt, so that the program needs nothing but CUDA, BLAS and zlib where it is copied to.
 target_link_libraries(krylith_program PRIVATE
-  krylith_host_runtime CLI11::CLI11 Eigen3::Eigen fmt::fmt-header-only nlohmann_json::nlohmann_json
-  Threads::Threads)
+  krylith_host_runtime krylith_recipes CLI11::CLI11 Eigen3::Eigen fmt::fmt-header-only
+  nlohmann_json::nlohmann_json Threads::Threads)
 install(TARGETS krylith_program)

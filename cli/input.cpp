@@ -70,8 +70,8 @@ MultiVector<T> Input::vectors(const Device& device, Index rows, const char* why)
 }
 
 template <Scalar T>
-MultiVector<T> hashed_vectors(const Device& device, Index rows, Index cols, Index seed) {
-    return to_multivector(device, hashed_block<T>(rows, cols, seed));
+MultiVector<T> hashed_vectors(const Device& device, Index rows, Index cols) {
+    return to_multivector(device, hashed_block<T>(rows, cols));
 }
 
 Recipe recipe_for(const Settings& settings, const Input& matrix, Index rows) {
@@ -95,7 +95,7 @@ Recipe recipe_for(const Settings& settings, const Input& matrix, Index rows) {
 #define KRYLITH_INSTANTIATE(T)                                                     \
     template std::function<Matrix<T>()> Input::load(const Device&, Format, Index); \
     template MultiVector<T> Input::vectors(const Device&, Index, const char*);     \
-    template MultiVector<T> hashed_vectors(const Device&, Index, Index, Index);
+    template MultiVector<T> hashed_vectors(const Device&, Index, Index);
 KRYLITH_CLI_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 
 }  // namespace krylith::cli

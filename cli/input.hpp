@@ -39,6 +39,6 @@ inline ScalarName choose_scalar(const Settings& settings, bool any_complex) {
 }
 
 template <Scalar T>
-MultiVector<T> hashed_vectors(const Device& device, Index rows, Index cols, Index seed = 0);
+MultiVector<T> hashed_vectors(const Device& device, Index rows, Index cols);
 
 }  // namespace krylith::cli

@@ -3,27 +3,23 @@
 #include <string>
 #include <vector>
 
-#include <krylith/krylith.hpp>
+#include "recipes/names.hpp"
 
-// Methods and preconditioners by their names on the command line.
+// The solver that the flags of a command describe.
 namespace krylith::cli {
 
 std::vector<std::string> solver_names(bool with_direct);
 std::vector<std::string> preconditioner_names();
 
 /// An empty name is one that is still to be chosen; an empty `inner` is no inner solver.
-struct Recipe {
+struct Recipe : recipes::PreconditionerOptions {
     std::string solver{}, precond{};
     /// A solver that takes the preconditioner, and is itself that of `solver`.
     std::string inner{};
     SolveOptions inner_options{.rtol = 1e-2, .max_iterations = 100};
     /// The preconditioner and the inner solver work in single precision.
     bool mixed = false;
-    int block_size = 4;
-    ChebyshevOptions chebyshev{};
-    FactorOptions factors{};
-    /// For amg. Its near-null vectors are in host memory, column by column, for any precision.
-    AmgOptions<double> amg{};
+    /// For amg: in host memory, column by column, for any precision.
     std::shared_ptr<const std::vector<std::complex<double>>> near_null{};
     /// Receives what amg says of its levels.
     std::shared_ptr<std::string> hierarchy = std::make_shared<std::string>();

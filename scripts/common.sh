@@ -20,6 +20,15 @@ install_packages() {
         apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
+# Installs Python packages into build/venv, which also sees the system's, such as CuPy.
+python=$root/build/venv/bin/python
+install_python_packages() {
+    install_packages python3-dev python3-venv
+    [[ -x $python ]] || python3 -m venv --system-site-packages "$root/build/venv"
+    "$python" -m pip install -q --disable-pip-version-check 'nanobind>=2.10,<4' numpy 'scipy>=1.15' "$@"
+}
+python_flags=(-DKRYLITH_PYTHON=ON -DPython_EXECUTABLE="$python")
+
 # configure FOLDER [CMake flags]
 configure() {
     cmake -S "$root" -B "$1" -G Ninja "${@:2}"

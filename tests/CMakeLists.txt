@@ -73,3 +73,20 @@ add_test(NAME solvers COMMAND krylith_tests [solvers],[faults],[precond],[hard],
 add_test(NAME others COMMAND krylith_tests ~[solvers]~[faults]~[precond]~[hard]~[multigrid]~[huge]~[growth])
 add_test(NAME memory COMMAND krylith_tests [huge],[growth])
 set_tests_properties(memory PROPERTIES RUN_SERIAL ON)
+
+if(KRYLITH_C)
+  add_test(NAME installed COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/installed/run ${PROJECT_BINARY_DIR})
+endif()
+if(KRYLITH_PYTHON)
+  find_package(Python REQUIRED COMPONENTS Interpreter)
+  set(environment PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+  if(KRYLITH_SANITIZE)
+    # The interpreter is not built with the sanitizers, and leaks by design.
+    execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libasan.so
+                    OUTPUT_VARIABLE runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+    list(APPEND environment "LD_PRELOAD=${runtime} libstdc++.so.6" ASAN_OPTIONS=detect_leaks=0)
+  endif()
+  add_test(NAME python COMMAND Python::Interpreter -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/python)
+  add_test(NAME example_python COMMAND Python::Interpreter ${PROJECT_SOURCE_DIR}/examples/quick_start.py)
+  set_tests_properties(python example_python PROPERTIES ENVIRONMENT "${environment}")
+endif()

@@ -21,6 +21,8 @@ const std::vector<std::pair<std::string, Names>> layers{
     {"solvers",
      {"solver", "method", "krylov", "preconditioners", "multigrid", "direct", "eigen", "kokkos"}},
     {"tiled", {"tiled", "krylith.hpp"}},
+    {"recipes", {}},
+    {"bindings", {"c/"}},
     {"cli", {}}};
 
 /// -1 for a header from outside the project.
@@ -63,7 +65,7 @@ TEST_CASE("a folder includes only from itself and those below it", "[layout]") {
             if (included.starts_with("Kokkos")) {
                 CHECK(starts_with_any(file, {"device/host/", "cli/host_runtime"}));
             }
-            if (file.starts_with("cli/")) {
+            if (layer_of(file) >= layer_of("recipes/")) {
                 CHECK_FALSE(starts_with_any(
                     included, {"device/", "vectors/", "blas/", "formats/", "solvers/", "tiled/"}));
             }

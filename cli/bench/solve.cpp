@@ -15,6 +15,13 @@ namespace {
 constexpr double iteration_tolerance = 1e-12;
 constexpr Budget solution_limit{20'000, 1e-8};
 
+Recipe plain_recipe(const std::string& solver, const std::string& precond) {
+    Recipe recipe;
+    recipe.solver = solver;
+    recipe.precond = precond;
+    return recipe;
+}
+
 TimedSolve column_by_column(const TimedSolve& solve) {
     return [solve](const View<const double>& b, const View<double>& x) {
         Budget worst{0, 0};
@@ -48,14 +55,13 @@ public:
     void compare_iterations(const std::string& method) {
         const Budget limit{method == "gmres" ? 4 * gmres_restart : 100, iteration_tolerance};
         const std::string task = method + suffix_;
-        time_iteration({name_, task, "krylith", Role::ours}, [&] {
-            return ours({method, "none"}, limit);
-        });
+        time_iteration({name_, task, "krylith", Role::ours},
+                       [&] { return ours(plain_recipe(method, "none"), limit); });
         time_iteration({name_, task, textbook_, Role::baseline},
                        [&] { return column_by_column(textbook_loop(method, csr_, limit)); });
         if (b_.cols() > 1) {
             time_iteration({name_, task, "krylith, a column at a time", Role::other}, [&] {
-                return column_by_column(ours({method, "none"}, limit));
+                return column_by_column(ours(plain_recipe(method, "none"), limit));
             });
         } else if constexpr (with_cuda) {
             if (method != "cg" || !device_.is_cuda()) return;
@@ -68,7 +74,7 @@ public:
     /// matrix, by what `krylith solve` would choose, without rivals.
     void compare_solutions(Recipe recipe, const std::vector<std::string>& preconds) {
         if (preconds.empty()) return;
-        recipe.solver = choose_recipes<double>({}, csr_).recipes[0].solver;
+        recipe.solver = choose_recipes<double>(plain_recipe("", ""), csr_).recipes[0].solver;
         std::vector<Result> rivals;
         if (recipe.solver == "cg") {
             rivals = {time_solution({name_, "", textbook_ + ", jacobi", Role::baseline},
@@ -77,7 +83,7 @@ public:
                                             textbook_loop("jacobi-cg", csr_, solution_limit));
                                     }),
                       time_solution({name_, "", "krylith cg, jacobi", Role::other}, [&] {
-                          return ours({"cg", "jacobi"}, solution_limit);
+                          return ours(plain_recipe("cg", "jacobi"), solution_limit);
                       })};
         }
         for (const std::string& precond : preconds) {

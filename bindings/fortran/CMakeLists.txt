@@ -1,0 +1,16 @@
+include(generate.cmake)
+set(headers ${PROJECT_SOURCE_DIR}/include/krylith.h ${PROJECT_SOURCE_DIR}/include/krylith/c/dense.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers} kind.f90.in)
+krylith_translate_headers(${headers})
+configure_file(krylith.f90.in krylith.f90 @ONLY)
+
+add_library(krylith_fortran STATIC ${CMAKE_CURRENT_BINARY_DIR}/krylith.f90)
+add_library(krylith::fortran ALIAS krylith_fortran)
+set(modules ${CMAKE_CURRENT_BINARY_DIR}/modules)
+set_target_properties(krylith_fortran PROPERTIES
+  EXPORT_NAME fortran Fortran_MODULE_DIRECTORY ${modules} POSITION_INDEPENDENT_CODE ON)
+target_compile_options(krylith_fortran PRIVATE -O0)
+target_include_directories(krylith_fortran INTERFACE $<BUILD_INTERFACE:${modules}>)
+target_link_libraries(krylith_fortran PUBLIC krylith_c)
+install(TARGETS krylith_fortran EXPORT krylithBindings)
+install(FILES ${modules}/krylith.mod TYPE INCLUDE)

@@ -1,0 +1,89 @@
+#include "bindings/python/core/devices.hpp"
+
+#include <nanobind/stl/string.h>
+
+#if KRYLITH_WITH_CUDA
+#include <krylith/cuda.hpp>
+#endif
+
+namespace krylith::python {
+namespace {
+
+CudaStream stream_at(std::uintptr_t address) {
+    return reinterpret_cast<CudaStream>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+/// The work that a device has queued so far. The host has none.
+class Event {
+public:
+#if KRYLITH_WITH_CUDA
+    explicit Event(const Device& device) {
+        if (!device.is_cuda()) return;
+        // An event belongs to the GPU that is current when it is made.
+        int current = 0;
+        cudaEvent_t event = nullptr;
+        cuda::check(cudaGetDevice(&current), "cudaGetDevice");
+        cuda::check(cudaSetDevice(device.ordinal()), "cudaSetDevice");
+        cudaError_t status = cudaEventCreateWithFlags(&event, cudaEventDisableTiming);
+        if (status == cudaSuccess) {
+            event_ = {event, cudaEventDestroy};
+            status = cudaEventRecord(event, stream_of(device));
+        }
+        cudaSetDevice(current);
+        cuda::check(status, "recording an event");
+    }
+    bool ready() const {
+        const cudaError_t status = event_ ? cudaEventQuery(event_.get()) : cudaSuccess;
+        if (status != cudaErrorNotReady) cuda::check(status, "work on the GPU");
+        return status == cudaSuccess;
+    }
+    void wait() const {
+        if (event_) cuda::check(cudaEventSynchronize(event_.get()), "work on the GPU");
+    }
+    void hold_back(std::uintptr_t stream) const {
+        if (event_)
+            cuda::check(cudaStreamWaitEvent(stream_at(stream), event_.get()),
+                        "cudaStreamWaitEvent");
+    }
+
+private:
+    std::shared_ptr<CUevent_st> event_;
+#else
+    explicit Event(const Device& /*device*/) {}
+    bool ready() const { return true; }
+    void wait() const {}
+    void hold_back(std::uintptr_t /*stream*/) const {}
+#endif
+};
+
+}  // namespace
+
+void define_devices(nb::module_& module) {
+    module.def("ordinal_named", ordinal_named);
+    module.def("gpu_count", Device::cuda_count);
+    nb::class_<Event>(module, "Event")
+        .def("ready", &Event::ready)
+        .def("wait", &Event::wait, nb::call_guard<nb::gil_scoped_release>())
+        .def("hold_back", &Event::hold_back);
+    nb::class_<SharedDevice>(module, "Device")
+        .def(
+            "__init__",
+            [](SharedDevice* self, int ordinal, std::uintptr_t stream, nb::object owner) {
+                new (self) SharedDevice{
+                    std::move(owner),
+                    ordinal < 0 ? Device::host() : Device::cuda(ordinal, stream_at(stream))};
+            },
+            nb::arg(), nb::arg(), nb::arg().none())
+        .def("name", [](const SharedDevice& self) { return self.device.name(); })
+        .def("synchronize",
+             [](SharedDevice& self) {
+                 const Turn turn(self);
+                 self.device.synchronize();
+             })
+        .def("record", [](SharedDevice& self) {
+            const Turn turn(self);
+            return Event(self.device);
+        });
+}
+
+}  // namespace krylith::python

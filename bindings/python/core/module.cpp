@@ -1,0 +1,30 @@
+#include "bindings/python/core/module.hpp"
+
+namespace krylith::python {
+namespace {
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+    try {
+        std::rethrow_exception(thrown);
+    } catch (const PivotError& error) {
+        const nb::object type = nb::module_::import_("krylith._errors").attr("PivotError");
+        PyErr_SetObject(type.ptr(), type(error.what(), error.pivot()).ptr());
+    } catch (const Error& error) {
+        PyObject* const types[] = {PyExc_ValueError, PyExc_MemoryError, PyExc_RuntimeError};
+        PyErr_SetString(types[static_cast<int>(error.kind())], error.what());
+    }
+}
+
+}  // namespace
+}  // namespace krylith::python
+
+NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
+    using namespace krylith::python;
+    // A callback that refers to its own operator is a cycle that the collector cannot see.
+    nb::set_leak_warnings(false);
+    nb::register_exception_translator(translate);
+    define_devices(module);
+    define_operators(module);
+    define_solvers(module);
+    define_dense(module);
+}

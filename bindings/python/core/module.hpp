@@ -1,0 +1,19 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+// krylith._core, whose signatures are in krylith/_core.pyi. The package's Python code checks types
+// and shapes, and orders the streams; this part moves data and calls the library.
+#include "bindings/common/held.hpp"
+
+namespace krylith::python {
+
+namespace nb = nanobind;
+using namespace bindings;
+
+void define_devices(nb::module_& module);
+void define_operators(nb::module_& module);
+void define_solvers(nb::module_& module);
+void define_dense(nb::module_& module);
+
+}  // namespace krylith::python

@@ -1,0 +1,229 @@
+#include "bindings/python/core/operators.hpp"
+
+#include <nanobind/stl/function.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+
+namespace krylith::python {
+namespace {
+
+/// The transpose or the adjoint of an operator, which it shares.
+template <Scalar T>
+class Flipped final : public OperatorImpl<T> {
+public:
+    Flipped(const Operator<T>& A, Op op)
+        : OperatorImpl<T>(A.device(), A.cols(), A.rows()), A_(A), op_(op) {}
+
+    void apply(const Product<T>& p) override { A_.apply(p.alpha, p.x, p.beta, p.y, inner(p.op)); }
+    void prepare(Op op, Index columns) override { A_.prepare(inner(op), columns); }
+    bool replayable() const override { return A_.impl().replayable(); }
+    Index revision() const override { return A_.impl().revision(); }
+    void refresh() override { A_.refresh(); }
+
+private:
+    Op inner(Op op) const {
+        if (op == Op::none) return op_;
+        if (is_complex<T> && op != op_)
+            detail::refuse(
+                "this needs the conjugate of a complex operator; krylith.matrix(A.T) stores one "
+                "that has it");
+        return Op::none;
+    }
+
+    Operator<T> A_;
+    Op op_;
+};
+
+/// Takes a copy of one column and whether the adjoint is wanted, and returns that column's product.
+using Function = std::function<Input(Exported, bool)>;
+
+AnyOperator from_function(const DevicePointer& device, int scalar, Index rows, Index cols,
+                          const Function& function, bool on_gpu) {
+    // Copies of a shared pointer do not need the GIL.
+    const auto shared = std::make_shared<Function>(function);
+    const Turn turn(*device);
+    return {device, with_scalar(scalar, [&]<Scalar T>() -> AnyOf<Held> {
+                const auto product = [&](bool adjoint) {
+                    return [=](const View<const T>& x, const View<T>& y) {
+                        for (Index j = 0; j < x.cols(); ++j) {
+                            const Fresh<T> column = fresh_copy(device, on_gpu, x.column(j));
+                            const nb::gil_scoped_acquire acquire;
+                            const Input image = (*shared)(column.exported(1), adjoint);
+                            const View<const T> view =
+                                Layout(*device, image).view<const T>(*device);
+                            detail::require_shape("the callable", "its result", view.footprint(),
+                                                  y.rows(), 1);
+                            transfer(view, y.column(j));
+                            device->device.synchronize();
+                        }
+                    };
+                };
+                return Held<T>(make_operator<T>(device->device, rows, cols, product(false),
+                                                {.adjoint = product(true)}),
+                               "a callable");
+            })};
+}
+
+AnyOperator from_sparse(const DevicePointer& device, const std::string& form, Index rows,
+                        Index cols, const Input& first, const Input& second, const Input& values,
+                        const std::string& format) {
+    using enum SparseIndices::Form;
+    const Layout data(*device, values), outer(*device, first), inner(*device, second);
+    if (outer.on_gpu != data.on_gpu || inner.on_gpu != data.on_gpu)
+        detail::refuse("the arrays of the sparse matrix lie on different devices");
+    const SparseIndices indices{form == "csr"   ? csr
+                                : form == "csc" ? csc
+                                                : coo,
+                                rows,
+                                cols,
+                                outer.indices(),
+                                inner.indices(),
+                                0,
+                                data.memory()};
+    const Turn turn(*device);
+    return {device, with_scalar(data.scalar(), [&]<Scalar T>() -> AnyOf<Held> {
+                return Held<T>::sparse(device->device, indices, data.values<T>(*device),
+                                       format_named(format));
+            })};
+}
+
+AnyOperator from_dense(const DevicePointer& device, const Input& elements) {
+    const Layout given(*device, elements);
+    const Turn turn(*device);
+    return {device, with_scalar(given.scalar(), [&]<Scalar T>() -> AnyOf<Held> {
+                const DenseMatrix<T> dense(device->device, given.rows, given.cols);
+                transfer(given.view<const T>(*device), dense.writable_view());
+                return Held<T>(dense);
+            })};
+}
+
+void multiply(const AnyOperator& self, const Input& x, const Output& y, char op) {
+    const SharedDevice& device = *self.device;
+    self.use([&]<Scalar T>(const Held<T>& A) {
+        Operand<const T> in(device, {device, x});
+        Operand<T> out(device, {device, y}, false);
+        A.op().apply(in.view(), out.view(), op_of(op));
+        out.write_back();
+    });
+}
+
+void set_values(const AnyOperator& self, const Input& values) {
+    const Layout given(*self.device, values);
+    self.use([&]<Scalar T>(const Held<T>& A) {
+        if (values.ndim() == 1)
+            return A.matrix().set_values(given.values<T>(*self.device), given.memory());
+        const View<const T> elements = given.view<const T>(*self.device);
+        detail::require_shape("set_values", "values", elements.footprint(), A.op().rows(),
+                              A.op().cols());
+        transfer(elements, A.dense().writable_view());
+    });
+}
+
+template <class Item>
+nb::object to_numpy(std::vector<Item> items) {
+    auto* kept = new std::vector<Item>(std::move(items));
+    const nb::capsule keeper(kept,
+                             [](void* p) noexcept { delete static_cast<std::vector<Item>*>(p); });
+    return nb::cast(nb::ndarray<nb::numpy, Item>(kept->data(), {kept->size()}, keeper));
+}
+
+nb::tuple to_csr(const AnyOperator& self) {
+    return std::visit(
+        [](auto csr) {
+            return nb::make_tuple(to_numpy(std::move(csr.values)),
+                                  to_numpy(std::move(csr.col_indices)),
+                                  to_numpy(std::move(csr.row_offsets)));
+        },
+        self.use([](const auto& A) -> AnyOf<HostCsr> { return A.matrix().to_host(); }));
+}
+
+void copy_array(SharedDevice& device, const Input& source, const Output& target) {
+    const Layout from(device, source), to(device, target);
+    const Turn turn(device);
+    with_scalar(from.scalar(), [&]<Scalar T>() {
+        const View<T> view = to.view<T>(device);
+        detail::require_shape("copy", "the target", view.footprint(), from.rows, from.cols);
+        transfer(from.view<const T>(device), view);
+    });
+}
+
+Exported zeros(const DevicePointer& device, int scalar, Index rows, Index cols, std::size_t ndim) {
+    return with_scalar(scalar, [&]<Scalar T>() {
+        const auto make = [&] {
+            const Turn turn(*device);
+            return Fresh<T>(device, true, rows, cols);
+        };
+        return make().exported(ndim);
+    });
+}
+
+}  // namespace
+
+void define_operators(nb::module_& module) {
+    using Self = const AnyOperator&;
+    module.def("zeros", zeros);
+    module.def("copy", copy_array);
+    module.def("from_function", from_function);
+    module.def("from_sparse", from_sparse);
+    module.def("from_dense", from_dense);
+    nb::class_<AnyOperator>(module, "Operator")
+        .def("traits",
+             [](Self self) {
+                 return std::visit(
+                     [&](const auto& A) {
+                         return std::tuple(A.op().rows(), A.op().cols(), self.held.index());
+                     },
+                     self.held);
+             })
+        .def("describe",
+             [](Self self) { return self.use([](const auto& A) { return A.describe(); }); })
+        .def("multiply", multiply)
+        .def("refresh", [](Self self) { self.use([](const auto& A) { A.op().refresh(); }); })
+        .def("flipped",
+             [](Self self, char op) {
+                 return self.derive([&]<Scalar T>(const Held<T>& A) {
+                     return Held<T>(Operator<T>(std::make_shared<Flipped<T>>(A.op(), op_of(op))),
+                                    "a transpose");
+                 });
+             })
+        .def("shifted",
+             [](Self self, double shift) {
+                 return self.derive([&]<Scalar T>(const Held<T>& A) {
+                     return Held<T>(shifted(A.op(), static_cast<Real<T>>(shift)),
+                                    "a shifted operator");
+                 });
+             })
+        .def("converted",
+             [](Self self, const std::string& format, char op) {
+                 return self.derive([&]<Scalar T>(const Held<T>& A) {
+                     const Matrix<T>& own = A.matrix();
+                     return Held<T>::converted(op == 'N'   ? own
+                                               : op == 'T' ? own.transpose()
+                                                           : own.adjoint(),
+                                               format_named(format));
+                 });
+             })
+        .def("entries",
+             [](Self self) { return self.use([](const auto& A) { return A.matrix().entries(); }); })
+        .def("format",
+             [](Self self) {
+                 return self.use([](const auto& A) { return to_string(A.matrix().format()); });
+             })
+        .def("diagonal",
+             [](Self self, const Output& diagonal) {
+                 self.use([&]<Scalar T>(const Held<T>& A) {
+                     transfer<T>(A.matrix().diagonal(),
+                                 Layout(*self.device, diagonal).view<T>(*self.device));
+                 });
+             })
+        .def("set_values", set_values)
+        .def("assign",
+             [](Self self, Self source) {
+                 self.use([&]<Scalar T>(const Held<T>& A) {
+                     A.matrix().set_values(source.as<T>().matrix());
+                 });
+             })
+        .def("to_csr", to_csr);
+}
+
+}  // namespace krylith::python

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "bindings/python/core/arrays.hpp"
+
+namespace krylith::python {
+
+struct AnyOperator {
+    DevicePointer device;
+    AnyOf<Held> held;
+    /// The x of the solve that is running.
+    std::optional<AnyOf<View>> iterate{};
+
+    /// Calls `work` with the `Held<T>`, during a `Turn`.
+    template <class Work>
+    auto use(const Work& work) const {
+        const Turn turn(*device);
+        return std::visit(work, held);
+    }
+    /// The operator that `work` makes of this one.
+    template <class Work>
+    AnyOperator derive(const Work& work) const {
+        return {device, use([&](const auto& own) -> AnyOf<Held> { return work(own); })};
+    }
+    template <Scalar T>
+    const Held<T>& as() const {
+        if (held.index() != scalar_number<T>)
+            throw nb::type_error("the operators have different dtypes");
+        return std::get<Held<T>>(held);
+    }
+};
+
+}  // namespace krylith::python

@@ -1,0 +1,43 @@
+"""GPU matrix formats and Krylov solvers, for the arrays of NumPy, CuPy, PyTorch and JAX."""
+
+from . import blas, tiled
+from ._device import Device, Event, gpu_count
+from ._dot import dot
+from ._errors import ConvergenceError, PivotError
+from ._matrix import Matrix, matrix
+from ._operator import Operator, operator
+from ._preconditioners import amg, block_jacobi, chebyshev, cholesky, fsai, ic0, ilu0, jacobi, lu
+from ._report import Report
+from ._scipy import bicgstab, cg, gmres, minres
+from ._solver import Solver, solve
+
+__all__ = [
+    "ConvergenceError",
+    "Device",
+    "Event",
+    "Matrix",
+    "Operator",
+    "PivotError",
+    "Report",
+    "Solver",
+    "amg",
+    "bicgstab",
+    "blas",
+    "block_jacobi",
+    "cg",
+    "chebyshev",
+    "cholesky",
+    "dot",
+    "fsai",
+    "gmres",
+    "gpu_count",
+    "ic0",
+    "ilu0",
+    "jacobi",
+    "lu",
+    "matrix",
+    "minres",
+    "operator",
+    "solve",
+    "tiled",
+]

@@ -1,0 +1,257 @@
+"""What differs between the libraries whose arrays pass in and out."""
+
+from __future__ import annotations
+
+import sys
+from importlib import import_module
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from . import _core
+from ._device import DEFAULT_STREAM, Device
+
+Array: TypeAlias = Any
+"""An array of NumPy, CuPy, PyTorch or JAX."""
+DType: TypeAlias = "np.dtype[Any]"
+
+SCALARS = tuple(np.dtype(name) for name in ("float32", "float64", "complex64", "complex128"))
+
+
+def scalar_for(dtype: Any, argument: str) -> DType:
+    """The dtype that Krylith works in for data of this one."""
+    given: DType = np.dtype(dtype).newbyteorder("=")
+    if given.kind in "biu":
+        return SCALARS[1]
+    if given not in SCALARS:
+        raise TypeError(
+            f"{argument} has dtype {given}; expected float32, float64, complex64 or complex128"
+        )
+    return given
+
+
+class Library:
+    """NumPy, and the base of the others.
+
+    A call `take`s each array and `export`s it to the core, makes its results with `empty`, and ends
+    with `deliver`, or with `release` if there is nothing to return.
+    """
+
+    on_gpu = False
+    mutable = True
+
+    def take(self, x: Any) -> Array:
+        return np.asarray(x)
+
+    def dtype(self, x: Array) -> DType:
+        dtype: DType = x.dtype
+        return dtype
+
+    def ordinal(self, x: Array) -> int:
+        return int(x.__dlpack_device__()[1]) if self.on_gpu else -1
+
+    def in_place(self, x: Array) -> bool:
+        """Whether the core can use this layout."""
+        size = x.itemsize
+        return x.ctypes.data % size == 0 and all(s >= 0 and s % size == 0 for s in x.strides)
+
+    def copy(self, x: Array, dtype: DType) -> Array:
+        return np.array(x, dtype, order="F")
+
+    def contiguous(self, x: Array) -> Array:
+        return np.ascontiguousarray(x)
+
+    def empty(self, shape: tuple[int, ...], dtype: DType, device: Device) -> Array:
+        return np.empty(shape, dtype, order="F")
+
+    def export(self, x: Array, device: Device) -> Any:
+        """For the core. Work on the device then follows the library's own."""
+        return x
+
+    def release(self, device: Device) -> None:
+        """The library's further work follows that of the device."""
+
+    def wrap(self, y: Array) -> Array:
+        """What `empty` made, as the library's own."""
+        return y
+
+    def deliver(self, y: Array, device: Device) -> Array:
+        self.release(device)
+        return self.wrap(y)
+
+    def receive(self, exported: Any) -> Array:
+        """From the core, complete."""
+        return self.wrap(np.from_dlpack(exported))
+
+    def readable(self, x: Any, dtype: DType, argument: str) -> Array:
+        """x as the core can read it in `dtype`, which may be wider than its own."""
+        x = self.take(x)
+        own = self.dtype(x)
+        if own == dtype:
+            return x if self.in_place(x) else self.copy(x, dtype)
+        if not np.can_cast(own, dtype):
+            raise TypeError(f"{argument} has dtype {own}; expected {dtype}")
+        return self.copy(x, dtype)
+
+
+class TorchOnHost(Library):
+    def take(self, x: Any) -> Array:
+        return x.resolve_conj().resolve_neg().numpy()
+
+    def wrap(self, y: Array) -> Array:
+        return sys.modules["torch"].from_numpy(y)
+
+
+def _require_held_by_jax(dtype: DType) -> None:
+    held = sys.modules["jax"].dtypes.canonicalize_dtype(dtype)
+    if held != dtype:
+        raise TypeError(f"JAX would narrow {dtype} to {held}; set its option jax_enable_x64")
+
+
+class JaxOnHost(Library):
+    mutable = False
+
+    def wrap(self, y: Array) -> Array:
+        _require_held_by_jax(y.dtype)
+        jax = sys.modules["jax"]
+        return jax.device_put(y, jax.devices("cpu")[0])
+
+
+class OnGpu(Library):
+    on_gpu = True
+
+    def current_stream(self) -> int:
+        raise NotImplementedError
+
+    def take(self, x: Any) -> Array:
+        return x
+
+    def export(self, x: Array, device: Device) -> Any:
+        return x.__dlpack__(stream=device._stream)
+
+    def release(self, device: Device) -> None:
+        stream = self.current_stream() or DEFAULT_STREAM
+        if stream != device._stream:
+            device._core.record().hold_back(stream)
+
+
+class Cupy(OnGpu):
+    def __init__(self) -> None:
+        self.cupy = import_module("cupy")
+
+    def current_stream(self) -> int:
+        address: int = self.cupy.cuda.get_current_stream().ptr
+        return address
+
+    def in_place(self, x: Array) -> bool:
+        strides = x.strides
+        return not strides or bool(strides[0] >= 0 <= strides[-1])
+
+    def copy(self, x: Array, dtype: DType) -> Array:
+        return self.cupy.array(x, dtype, order="F")
+
+    def contiguous(self, x: Array) -> Array:
+        return self.cupy.ascontiguousarray(x)
+
+    def empty(self, shape: tuple[int, ...], dtype: DType, device: Device) -> Array:
+        return self.cupy.ndarray(shape, dtype, order="F")
+
+    def receive(self, exported: Any) -> Array:
+        return self.cupy.from_dlpack(exported)
+
+
+class Torch(OnGpu):
+    def __init__(self) -> None:
+        self.torch = import_module("torch")
+
+    def current_stream(self) -> int:
+        return int(self.torch.cuda.current_stream().cuda_stream)
+
+    def take(self, x: Any) -> Array:
+        return x.resolve_conj().resolve_neg()
+
+    def dtype(self, x: Array) -> DType:
+        return np.dtype(str(x.dtype).removeprefix("torch."))
+
+    def in_place(self, x: Array) -> bool:
+        return True
+
+    def copy(self, x: Array, dtype: DType) -> Array:
+        return x.to(getattr(self.torch, dtype.name), copy=True)
+
+    def contiguous(self, x: Array) -> Array:
+        return x.contiguous()
+
+    def empty(self, shape: tuple[int, ...], dtype: DType, device: Device) -> Array:
+        kind = getattr(self.torch, dtype.name)
+        return self.torch.empty(shape[::-1], dtype=kind, device=f"cuda:{device.ordinal}").t()
+
+    def receive(self, exported: Any) -> Array:
+        return self.torch.from_dlpack(exported)
+
+
+class Jax(OnGpu):
+    """Its arrays are immutable and its stream is its own, so results are made here and awaited."""
+
+    mutable = False
+
+    def in_place(self, x: Array) -> bool:
+        return True
+
+    def copy(self, x: Array, dtype: DType) -> Array:
+        _require_held_by_jax(dtype)
+        return x.astype(dtype)
+
+    def contiguous(self, x: Array) -> Array:
+        return x
+
+    def empty(self, shape: tuple[int, ...], dtype: DType, device: Device) -> Array:
+        _require_held_by_jax(dtype)
+        rows, cols = (*shape, 1)[:2]
+        return _core.zeros(device._core, SCALARS.index(dtype), rows, cols, len(shape))
+
+    def release(self, device: Device) -> None:
+        device.synchronize()
+
+    def wrap(self, y: Array) -> Array:
+        return self.receive(y)
+
+    def receive(self, exported: Any) -> Array:
+        return import_module("jax.dlpack").from_dlpack(exported)
+
+
+NUMPY = Library()
+_BY_NAME: dict[str, tuple[type[Library] | None, type[Library] | None]] = {
+    "numpy": (Library, None),
+    "cupy": (None, Cupy),
+    "torch": (TorchOnHost, Torch),
+    "jax": (JaxOnHost, Jax),
+}
+# Only types whose arrays all lie in one kind of memory.
+_by_type: dict[type, Library] = {np.ndarray: NUMPY}
+
+
+def library_named(name: str, on_gpu: bool) -> Library:
+    if name not in _BY_NAME:
+        raise ValueError(f"arrays is {name!r}; expected one of {', '.join(_BY_NAME)}")
+    import_module(name)
+    on_host, for_gpu = _BY_NAME[name]
+    chosen = (for_gpu or on_host) if on_gpu else on_host
+    if chosen is None:
+        raise ValueError(f"the arrays of {name} lie on a GPU, but the device is the host")
+    return chosen()
+
+
+def library_of(x: Any) -> Library:
+    """Whatever is no array of CuPy, PyTorch or JAX is left to NumPy."""
+    known = _by_type.get(type(x))
+    if known is not None:
+        return known
+    packages = {kind.__module__.partition(".")[0] for kind in type(x).__mro__}
+    if "cupy" in packages:
+        return _by_type.setdefault(type(x), Cupy())
+    if "torch" in packages:
+        return library_named("torch", x.is_cuda)
+    if packages & {"jax", "jaxlib"}:
+        return library_named("jax", next(iter(x.devices())).platform != "cpu")
+    return NUMPY

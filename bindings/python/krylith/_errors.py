@@ -1,0 +1,22 @@
+from typing import Any
+
+from numpy.linalg import LinAlgError
+
+from ._report import Report
+
+
+class PivotError(LinAlgError):
+    """A factorization met a singular, indefinite or non-finite matrix at `pivot`, from 0."""
+
+    def __init__(self, message: str, pivot: int = -1) -> None:
+        super().__init__(message)
+        self.pivot = pivot
+
+
+class ConvergenceError(LinAlgError):
+    """`solve` did not reach the tolerance. `x` is its best attempt, and `report` says why."""
+
+    def __init__(self, message: str, x: Any = None, report: Report | None = None) -> None:
+        super().__init__(message)
+        self.x = x
+        self.report = report

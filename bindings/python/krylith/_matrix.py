@@ -1,0 +1,154 @@
+from __future__ import annotations
+
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from . import _core
+from ._arrays import Array, DType, library_of, scalar_for
+from ._device import Device, numbered, resolve
+from ._operator import Operator, Transposed
+
+
+class Matrix(Operator):
+    """An operator with entries. `krylith.matrix` makes one."""
+
+    @property
+    def nnz(self) -> int:
+        """The stored entries, after duplicates are summed."""
+        return self._core.entries()
+
+    @property
+    def format(self) -> str:
+        """One of "sliced", "csr", "ell" and "dense"."""
+        return self._core.format()
+
+    def diagonal(self) -> Any:
+        """As a NumPy array."""
+        diagonal = np.empty(min(self.shape), self.dtype)
+        self._core.diagonal(diagonal)
+        return diagonal
+
+    def set_values(self, values: Any) -> None:
+        """New values for the same pattern, which solvers that hold the matrix then use.
+
+        `values` is a sparse matrix with that pattern; a 1-D array in the order of the source's
+        `data`; or for the dense format, a 2-D array. Preconditioners follow on `refresh()`.
+        """
+        if isinstance(values, Matrix) or is_sparse(values):
+            source = (
+                values
+                if isinstance(values, Matrix)
+                else widened(values, self.dtype, self.device, "csr")
+            )
+            if source.dtype != self.dtype:
+                raise TypeError(f"values has dtype {source.dtype}; expected {self.dtype}")
+            self._core.assign(source._core)
+            return
+        library = library_of(values)
+        values = library.readable(values, self.dtype, "values")
+        if values.ndim == 1:
+            values = library.contiguous(values)
+        self._core.set_values(library.export(values, self.device))
+        library.release(self.device)
+
+    def to_scipy(self) -> Any:
+        """A copy, as a `scipy.sparse.csr_array`. A dense matrix gives its nonzero entries."""
+        return import_module("scipy.sparse").csr_array(self._core.to_csr(), shape=self.shape)
+
+
+def _sparse_parts(A: Any) -> tuple[str, Array, Array, Array] | None:
+    """The form, two index arrays and the values; None for anything dense."""
+    layout = str(getattr(A, "layout", ""))
+    if layout == "torch.sparse_csr":
+        return "csr", A.crow_indices(), A.col_indices(), A.values()
+    if layout.startswith("torch.sparse"):
+        return _sparse_parts(A.to_sparse_csr())
+    if not hasattr(A, "tocoo"):
+        return None
+    if A.format in ("csr", "csc"):
+        return A.format, A.indptr, A.indices, A.data
+    coo = A.tocoo()
+    return "coo", coo.row, coo.col, coo.data
+
+
+def is_sparse(A: Any) -> bool:
+    return hasattr(A, "tocoo") or str(getattr(A, "layout", "")).startswith("torch.sparse")
+
+
+def dtype_of(A: Any) -> Any:
+    """Of a source for `matrix`, or of an operator; None for a plain callable."""
+    if not hasattr(A, "dtype"):
+        return None if callable(A) or hasattr(A, "matvec") else np.asarray(A).dtype
+    return np.dtype(str(A.dtype).removeprefix("torch."))
+
+
+def matrix(
+    A: Any,
+    *,
+    device: Device | str | None = None,
+    format: str = "auto",
+    dtype: DTypeLike | None = None,
+) -> Matrix:
+    """A copy of A on a device, in the fastest format.
+
+    A is a sparse matrix of SciPy, CuPy or PyTorch, a dense array, or a `Matrix` or its `T` or `H`.
+    `device` is by default A's GPU, else the first GPU, else the host. `format` is "auto",
+    "sliced", "csr", "ell" or "dense". Integers become float64 unless `dtype` says otherwise.
+    """
+    if isinstance(A, Operator):
+        return _from_operator(A, device, format, dtype)
+    parts = _sparse_parts(A)
+    given = A if parts is None else parts[3]
+    library = library_of(given)
+    values = library.take(given)
+    own, ordinal = library.dtype(values), library.ordinal(values)
+    scalar = scalar_for(own if dtype is None else dtype, "A")
+    if not np.can_cast(own, scalar, "same_kind"):
+        raise TypeError(f"A has dtype {own}, which {scalar} cannot hold")
+    if own != scalar or not library.in_place(values):
+        values = library.copy(values, scalar)
+    place = numbered(ordinal) if device is None and ordinal >= 0 else resolve(device or "auto")
+
+    shape = tuple(values.shape if parts is None else A.shape)
+    if len(shape) != 2 or (parts is not None and values.ndim != 1):
+        raise ValueError(f"A has shape {shape}; expected 2 dimensions")
+    try:
+        if parts is not None:
+            arrays = [
+                library.contiguous(x)
+                for x in (library.take(parts[1]), library.take(parts[2]), values)
+            ]
+            first, second, data = (library.export(x, place) for x in arrays)
+            return Matrix(
+                _core.from_sparse(
+                    place._core, parts[0], shape[0], shape[1], first, second, data, format
+                ),
+                place,
+            )
+        core = _core.from_dense(place._core, library.export(values, place))
+        return Matrix(core if format in ("auto", "dense") else core.converted(format, "N"), place)
+    finally:
+        library.release(place)
+
+
+def widened(A: Any, dtype: DType, device: Device | None, format: str = "auto") -> Matrix:
+    """`matrix` in a dtype that the caller did not ask for, and which so must not be narrower."""
+    own = dtype_of(A)
+    if not np.can_cast(own, dtype):
+        raise TypeError(f"the matrix has dtype {own}; expected {dtype}")
+    return matrix(A, device=device, format=format, dtype=dtype)
+
+
+def _from_operator(
+    A: Operator, device: Device | str | None, format: str, dtype: DTypeLike | None
+) -> Matrix:
+    base, op = (A._base, A._op) if isinstance(A, Transposed) else (A, "N")
+    if not isinstance(base, Matrix):
+        raise TypeError(f"A is {A!r}, which has no entries; expected a matrix")
+    copy = Matrix(base._core.converted(format, op), A.device)
+    if resolve(device or A.device) is A.device and (dtype is None or np.dtype(dtype) == A.dtype):
+        return copy
+    return matrix(copy.to_scipy(), device=device or A.device, format=copy.format, dtype=dtype)

@@ -1,0 +1,154 @@
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from numpy.typing import DTypeLike
+
+from . import _core
+from ._arrays import SCALARS, Array, Library, library_named, library_of, scalar_for
+from ._device import Device, resolve
+
+
+class Operator:
+    """A linear map on a device: a matrix, a preconditioner, a solver or a callable.
+
+    `A @ x` takes one column or several, and gives an array of x's library. SciPy takes an operator
+    wherever it takes a `LinearOperator`.
+    """
+
+    # So that NumPy and CuPy leave `x @ A` to the operator.
+    __array_ufunc__ = None
+    ndim = 2
+
+    def __init__(self, core: _core.Operator, device: Device) -> None:
+        self._core = core
+        rows, cols, scalar = core.traits()
+        self.device = device
+        self.shape = rows, cols
+        self.dtype = SCALARS[scalar]
+
+    def __matmul__(self, x: Array) -> Array:
+        if isinstance(x, Operator):
+            return NotImplemented
+        device, dtype = self.device, self.dtype
+        rows, cols = self.shape
+        library = library_of(x)
+        x = library.readable(x, dtype, "x")
+        shape = x.shape
+        if not 0 < len(shape) < 3 or shape[0] != cols:
+            raise self._wrong_shape("x", shape, cols)
+        y = library.empty((rows, *shape[1:]), dtype, device)
+        self._core.multiply(library.export(x, device), library.export(y, device), "N")
+        return library.deliver(y, device)
+
+    def __rmatmul__(self, x: Array) -> Array:
+        product = self.T @ (x if x.ndim == 1 else x.T)
+        return product if x.ndim == 1 else product.T
+
+    def matvec(self, x: Array) -> Array:
+        """A x"""
+        return self @ x
+
+    def rmatvec(self, x: Array) -> Array:
+        """A^H x"""
+        return self.H @ x
+
+    dot = matmat = matvec
+    rmatmat = rmatvec
+
+    @property
+    def T(self) -> Operator:
+        """The transpose, which shares this operator and its values."""
+        return self._flipped("T")
+
+    @property
+    def H(self) -> Operator:
+        """The conjugate transpose, likewise."""
+        return self._flipped("C")
+
+    def refresh(self) -> None:
+        """Brings a preconditioner, or that of a solver, up to date with its matrix's values."""
+        self._core.refresh()
+
+    def describe(self) -> str:
+        """A matrix's format and encodings, or the levels of multigrid."""
+        return self._core.describe()
+
+    def __repr__(self) -> str:
+        place = self.device._core.name()
+        return f"<krylith.{type(self).__name__} {self.shape} of {self.dtype} on {place}>"
+
+    def _flipped(self, op: str) -> Operator:
+        return Transposed(self, op if self.dtype.kind == "c" else "T")
+
+    def _wrong_shape(self, argument: str, shape: Any, rows: int) -> ValueError:
+        return ValueError(
+            f"{argument} has shape {tuple(shape)}; "
+            f"expected ({rows},) or ({rows}, k) for an operator of shape {self.shape}"
+        )
+
+
+class Transposed(Operator):
+    """`A.T` or `A.H`."""
+
+    def __init__(self, base: Operator, op: str) -> None:
+        super().__init__(base._core.flipped(op), base.device)
+        self._base, self._op = base, op
+
+    def _flipped(self, op: str) -> Operator:
+        base = self._base
+        if op == self._op or self.dtype.kind != "c":
+            return base
+        return operator(
+            lambda x: (base @ x.conj()).conj(),
+            base.shape,
+            base.dtype,
+            adjoint=base.T.matvec,
+            device=base.device,
+        )
+
+
+def operator(
+    function: Callable[[Array], Array],
+    shape: tuple[int, int],
+    dtype: DTypeLike = float,
+    *,
+    adjoint: Callable[[Array], Array] | None = None,
+    device: Device | str = "auto",
+    arrays: str = "numpy",
+) -> Operator:
+    """An operator without entries: `function(x)` returns A x, and `adjoint(x)` A^H x.
+
+    Each gets one column, as a 1-D array of "numpy", "cupy", "torch" or "jax". On a GPU, NumPy's
+    arrays cost a download and an upload.
+    """
+    place = resolve(device)
+    return from_function(
+        function, adjoint, shape, dtype, place, library_named(arrays, place.ordinal >= 0)
+    )
+
+
+def from_function(
+    function: Callable[[Array], Array],
+    adjoint: Callable[[Array], Array] | None,
+    shape: tuple[int, int],
+    dtype: Any,
+    device: Device,
+    library: Library,
+) -> Operator:
+    scalar = scalar_for(dtype, "the operator")
+
+    def product(exported: Any, wants_adjoint: bool) -> Any:
+        chosen = adjoint if wants_adjoint else function
+        if chosen is None:
+            raise ValueError("the operator was made without an adjoint, which this product needs")
+        y = chosen(library.receive(exported))
+        own = library_of(y)
+        return own.export(own.readable(y, scalar, "the callable's result"), device)
+
+    rows, cols = shape
+    core = _core.from_function(
+        device._core, SCALARS.index(scalar), rows, cols, product, library.on_gpu
+    )
+    return Operator(core, device)

@@ -1,0 +1,100 @@
+"""Each keeps its matrix, and follows new values on `refresh()`.
+
+With `single_precision`, that of a double-precision matrix works on a copy in single precision.
+"""
+
+from typing import Any
+
+from . import _core
+from ._arrays import Array, library_of
+from ._matrix import Matrix
+from ._operator import Operator
+
+
+def named(name: str, A: Any, near_null: Array = None, **options: float | None) -> Operator:
+    if not isinstance(A, Matrix):
+        raise TypeError(
+            f"{name} needs a krylith.Matrix, and A is of type {type(A).__name__}; "
+            "krylith.matrix(A) makes one"
+        )
+    given = {key: value for key, value in options.items() if value is not None}
+    if near_null is None:
+        return Operator(_core.preconditioner(name, A._core, given, None), A.device)
+    library = library_of(near_null)
+    vectors = library.readable(near_null, A.dtype, "near_null_space")
+    core = _core.preconditioner(name, A._core, given, library.export(vectors, A.device))
+    library.release(A.device)
+    return Operator(core, A.device)
+
+
+def jacobi(A: Matrix) -> Operator:
+    """The inverse of the diagonal."""
+    return named("jacobi", A)
+
+
+def block_jacobi(A: Matrix, block_size: int = 4, *, single_precision: bool = False) -> Operator:
+    """The inverses of the diagonal blocks, of 1 to 32 rows."""
+    return named("block-jacobi", A, block_size=block_size, single_precision=single_precision)
+
+
+def chebyshev(
+    A: Matrix, degree: int = 4, ratio: float = 50, *, single_precision: bool = False
+) -> Operator:
+    """A polynomial in the Jacobi-scaled A, fitted to eigenvalues that span `ratio`."""
+    return named("chebyshev", A, degree=degree, ratio=ratio, single_precision=single_precision)
+
+
+def ilu0(
+    A: Matrix, sweeps: int | None = None, shift: float = 0, *, single_precision: bool = False
+) -> Operator:
+    """Incomplete LU without fill, of A with its diagonal times 1 + `shift`.
+
+    `sweeps` stand in for each triangular solve: by default 2 on a GPU, and on the host 0, which
+    solves exactly.
+    """
+    return named("ilu0", A, sweeps=sweeps, shift=shift, single_precision=single_precision)
+
+
+def ic0(
+    A: Matrix, sweeps: int | None = None, shift: float = 0, *, single_precision: bool = False
+) -> Operator:
+    """Incomplete Cholesky without fill, with the options of `ilu0`."""
+    return named("ic0", A, sweeps=sweeps, shift=shift, single_precision=single_precision)
+
+
+def fsai(A: Matrix, max_row_entries: int = 32, *, single_precision: bool = False) -> Operator:
+    """A factorized sparse approximate inverse of a Hermitian positive definite A."""
+    return named("fsai", A, max_row_entries=max_row_entries, single_precision=single_precision)
+
+
+def amg(
+    A: Matrix,
+    *,
+    unknowns_per_node: int = 1,
+    near_null_space: Array = None,
+    strength: float = 0.25,
+    smoothing_steps: int | None = None,
+    coarsest_rows: int = 256,
+    single_precision: bool = False,
+) -> Operator:
+    """A V-cycle of smoothed aggregation. `near_null_space` has a column for each vector."""
+    return named(
+        "amg",
+        A,
+        near_null_space,
+        unknowns_per_node=unknowns_per_node,
+        strength=strength,
+        smoothing_steps=smoothing_steps,
+        coarsest_rows=coarsest_rows,
+        single_precision=single_precision,
+    )
+
+
+def lu(A: Matrix, *, single_precision: bool = False) -> Operator:
+    """The inverse of A, by LU of a dense copy."""
+    return named("lu", A, single_precision=single_precision)
+
+
+def cholesky(A: Matrix, *, single_precision: bool = False) -> Operator:
+    """The inverse of a Hermitian positive definite A, from a dense copy of its lower triangle."""
+    return named("cholesky", A, single_precision=single_precision)

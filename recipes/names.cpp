@@ -1,0 +1,76 @@
+#include "recipes/names.hpp"
+
+namespace krylith::recipes {
+namespace {
+
+template <template <Scalar> class Method, Scalar T>
+Solver<T> make(const Operator<T>& A, const std::optional<Operator<T>>& M,
+               const SolveOptions& options) {
+    return M ? Method<T>(A, *M, options) : Method<T>(A, options);
+}
+
+}  // namespace
+
+std::vector<std::string> method_names() {
+    return {"cg", "fcg", "block-cg", "minres", "bicgstab", "idr", "gmres", "fgmres", "lsmr"};
+}
+
+std::vector<std::string> preconditioner_names() {
+    return {"jacobi", "block-jacobi", "chebyshev", "ilu0", "ic0", "fsai", "amg"};
+}
+
+void refuse_name(const char* what, const std::string& name, const std::vector<std::string>& known) {
+    std::string list;
+    for (const std::string& other : known) list += (list.empty() ? "" : ", ") + other;
+    detail::refuse(what, " is '", name, "'; expected one of ", list);
+}
+
+template <Scalar T>
+Solver<T> solver_named(const std::string& name, const Operator<T>& A,
+                       const std::optional<Operator<T>>& preconditioner,
+                       const SolveOptions& options) {
+    if (name == "cg") return make<Cg>(A, preconditioner, options);
+    if (name == "fcg") return make<FlexibleCg>(A, preconditioner, options);
+    if (name == "block-cg") return make<BlockCg>(A, preconditioner, options);
+    if (name == "minres") return make<Minres>(A, preconditioner, options);
+    if (name == "bicgstab") return make<Bicgstab>(A, preconditioner, options);
+    if (name == "idr") return make<Idr>(A, preconditioner, options);
+    if (name == "gmres") return make<Gmres>(A, preconditioner, options);
+    if (name == "fgmres") return make<FlexibleGmres>(A, preconditioner, options);
+    if (name == "lsmr") return make<Lsmr>(A, preconditioner, options);
+    refuse_name("the method", name, method_names());
+}
+
+template <Scalar T>
+Described<T> preconditioner_named(const std::string& name, const Matrix<T>& A,
+                                  const PreconditionerOptions& options,
+                                  const std::optional<View<const T>>& near_null) {
+    if (name == "jacobi") return {jacobi(A)};
+    if (name == "block-jacobi") return {block_jacobi(A, options.block_size)};
+    if (name == "chebyshev") return {chebyshev(A, options.chebyshev)};
+    if (name == "ilu0") return {ilu0(A, options.factors)};
+    if (name == "ic0") return {ic0(A, options.factors)};
+    if (name == "fsai") return {fsai(A, options.fsai)};
+    if (name == "lu") return {Lu(A)};
+    if (name == "cholesky") return {Cholesky(A)};
+    if (name == "amg") {
+        const AmgOptions<double>& given = options.amg;
+        const Multigrid<T> cycle =
+            amg(A, {given.unknowns_per_node, near_null, given.strength, given.smoothing_steps,
+                    given.coarsest_rows, given.single_precision});
+        return {cycle, [cycle] { return cycle.describe(); }};
+    }
+    std::vector<std::string> known = preconditioner_names();
+    known.insert(known.end(), {"lu", "cholesky"});
+    refuse_name("the preconditioner", name, known);
+}
+
+#define KRYLITH_INSTANTIATE(T)                                                               \
+    template Solver<T> solver_named(const std::string&, const Operator<T>&,                  \
+                                    const std::optional<Operator<T>>&, const SolveOptions&); \
+    template Described<T> preconditioner_named(const std::string&, const Matrix<T>&,         \
+                                               const PreconditionerOptions&,                 \
+                                               const std::optional<View<const T>>&);
+KRYLITH_RECIPES_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
+
+}  // namespace krylith::recipes

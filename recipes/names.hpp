@@ -1,0 +1,47 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <krylith/krylith.hpp>
+
+// Methods and preconditioners by the names that the program and the bindings share.
+namespace krylith::recipes {
+
+std::vector<std::string> method_names();
+/// Without "none", and without the factorizations "lu" and "cholesky".
+std::vector<std::string> preconditioner_names();
+
+template <Scalar T>
+Solver<T> solver_named(const std::string& name, const Operator<T>& A,
+                       const std::optional<Operator<T>>& preconditioner,
+                       const SolveOptions& options);
+
+struct PreconditionerOptions {
+    int block_size = 4;
+    ChebyshevOptions chebyshev{};
+    FactorOptions factors{};
+    FsaiOptions fsai{};
+    /// For any scalar type; its near-null vectors are passed beside it.
+    AmgOptions<double> amg{};
+};
+
+template <Scalar T>
+struct Described {
+    Operator<T> op;
+    /// Empty but for multigrid.
+    std::function<std::string()> describe{};
+};
+
+template <Scalar T>
+Described<T> preconditioner_named(const std::string& name, const Matrix<T>& A,
+                                  const PreconditionerOptions& options,
+                                  const std::optional<View<const T>>& near_null);
+
+[[noreturn]] void refuse_name(const char* what, const std::string& name,
+                              const std::vector<std::string>& known);
+
+}  // namespace krylith::recipes
+
+#define KRYLITH_RECIPES_FOR_EACH_SCALAR(X) \
+    X(float) X(double) X(std::complex<float>) X(std::complex<double>)

@@ -1,0 +1,89 @@
+#include "recipes/traits.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <random>
+
+namespace krylith::recipes {
+namespace {
+
+/// Random numbers with a prime period, which the device repeats faster than the host draws them.
+template <Scalar T>
+MultiVector<T> two_probes(const Device& device, Index rows) {
+    const Index period = std::min<Index>(rows, 65'537);
+    std::mt19937_64 bits;
+    std::vector<T> drawn(static_cast<std::size_t>(2 * period));
+    for (T& x : drawn) x = static_cast<Real<T>>(static_cast<double>(bits() >> 11) * 0x1p-53 - 0.5);
+    MultiVector<T> probes(device, rows, 2);
+    upload(drawn.data(), period, probes.block(0, 0, period, 2));
+    for (Index done = period; done < rows; done *= 2) {
+        const Index count = std::min(done, rows - done);
+        copy(probes.block(0, 0, count, 2), probes.block(done, 0, count, 2));
+    }
+    return probes;
+}
+
+/// Below these sizes, Jacobi's many cheap iterations end before a set-up has paid.
+template <Scalar T>
+bool is_large(const Matrix<T>& A) {
+    return A.format() != Format::dense && A.rows() >= (A.device().is_cuda() ? 500'000 : 2'000'000);
+}
+
+template <Scalar T>
+bool annihilates_constants(const Matrix<T>& A) {
+    MultiVector<T> ones(A.device(), A.rows()), row_sums(A.device(), A.rows());
+    fill(ones, 1);
+    A.apply(ones, row_sums);
+    return norm(row_sums, Norm::one)[0] <= 0.03 * norm(A.diagonal(), Norm::one)[0];
+}
+
+}  // namespace
+
+template <Scalar T>
+bool looks_hermitian(const Operator<T>& A) {
+    const MultiVector<T> probes = two_probes<T>(A.device(), A.cols());
+    MultiVector<T> images = zeros_like(probes);
+    A.apply(probes, images);
+    const T gap =
+        dot(probes.column(0), images.column(1))[0] - dot(images.column(0), probes.column(1))[0];
+    return std::abs(gap) <= 100 * std::numeric_limits<Real<T>>::epsilon() * norm(images)[0];
+}
+
+template <Scalar T>
+Traits traits_of(const Matrix<T>& A, bool has_near_null) {
+    if (A.rows() != A.cols()) return {};
+    std::vector<T> diagonal(static_cast<std::size_t>(A.rows()));
+    download(A.diagonal(), diagonal.data(), A.rows());
+    const bool full = std::all_of(diagonal.begin(), diagonal.end(),
+                                  [](T d) { return std::isnormal(std::abs(d)); });
+    const bool positive =
+        std::all_of(diagonal.begin(), diagonal.end(), [](T d) { return std::real(d) > 0; });
+    return {true, looks_hermitian(A), full && positive, full,
+            full && positive && is_large(A) && (has_near_null || annihilates_constants(A))};
+}
+
+std::vector<std::pair<std::string, std::string>> candidates(const Traits& A) {
+    if (!A.square) return {{"lsmr", "none"}};
+    std::vector<std::pair<std::string, std::string>> list;
+    if (A.suits_multigrid) list.emplace_back(A.hermitian ? "cg" : "bicgstab", "amg");
+    if (A.hermitian && A.positive_diagonal) list.emplace_back("cg", "jacobi");
+    if (A.hermitian) list.emplace_back("minres", A.positive_diagonal ? "jacobi" : "none");
+    for (const char* solver : {"bicgstab", "gmres"})
+        list.emplace_back(solver, A.full_diagonal ? "jacobi" : "none");
+    if (A.full_diagonal) list.emplace_back("gmres", "ilu0");
+    list.emplace_back("idr", "none");
+    return list;
+}
+
+std::string preconditioner_for(const std::string& method, const Traits& A) {
+    const bool scales =
+        method == "minres" ? A.positive_diagonal : method != "lsmr" && A.full_diagonal;
+    return !scales ? "none" : A.suits_multigrid ? "amg" : "jacobi";
+}
+
+#define KRYLITH_INSTANTIATE(T)                         \
+    template bool looks_hermitian(const Operator<T>&); \
+    template Traits traits_of(const Matrix<T>&, bool);
+KRYLITH_RECIPES_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
+
+}  // namespace krylith::recipes
