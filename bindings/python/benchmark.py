@@ -74,5 +74,7 @@ def compare(m: int) -> None:
 
 
 if __name__ == "__main__":
+    tiny, x = krylith.matrix(grid7(2)), cp.ones(8)
+    print(f"A @ x with 8 rows, launch and all: {microseconds(lambda: tiny @ x, 2000):.1f} us")
     for size in sys.argv[1:] or ["32", "256"]:
         compare(int(size))

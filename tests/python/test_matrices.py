@@ -35,6 +35,9 @@ def test_layouts_that_need_a_copy(device, sparse, random, close):
         close(A @ given, S @ np.asarray(given, complex))
     close(A.T.H @ x, S.conj() @ x)
     close(x.T @ A.T, x.T @ S.T)
+    close([1] * 7 @ A, np.ones(7) @ S)
+    with pytest.raises(TypeError, match="of type csr_array; expected a dense"):
+        A @ S
 
 
 @pytest.mark.parametrize("form", ["csr", "csc", "coo", "lil", "dok", "dia", "bsr"])
@@ -64,6 +67,8 @@ def test_dense_sources(place, random, close):
     close(A @ x, D[:, ::2] @ x)
     A.set_values(place.put(D[:, 1::2]))
     close(A @ x, D[:, 1::2] @ x)
+    with pytest.raises(ValueError, match=r"\(24,\); expected \(6, 4\)"):
+        A.set_values(np.ones(24))
     assert krylith.matrix(place.put(D), device=place.device, format="sliced").nnz == 48
 
 

@@ -136,10 +136,14 @@ def test_ctrl_c_from_another_thread_ends_a_long_solve(device, random):
     solver = krylith.Solver(A, "gmres", "none", max_iterations=10**8)
     solver.solve(0 * b)
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
-    with pytest.raises(KeyboardInterrupt):
-        solver.solve(b)
-    signal.signal(signal.SIGINT, previous)
+    timer = threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT))
+    timer.start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            solver.solve(b)
+    finally:
+        timer.cancel()
+        signal.signal(signal.SIGINT, previous)
     assert solver.solve(0 * b)[1].converged
 
 

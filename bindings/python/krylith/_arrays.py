@@ -41,7 +41,12 @@ class Library:
     mutable = True
 
     def take(self, x: Any) -> Array:
-        return np.asarray(x)
+        array = np.asarray(x)
+        if array.dtype == object:
+            raise TypeError(
+                f"an argument is of type {type(x).__name__}; expected a dense array of numbers"
+            )
+        return array
 
     def dtype(self, x: Array) -> DType:
         dtype: DType = x.dtype
@@ -80,7 +85,11 @@ class Library:
         return self.wrap(y)
 
     def receive(self, exported: Any) -> Array:
-        """From the core, complete."""
+        """From the core, complete.
+
+        A GPU's library makes a copy and waits for it: the core would free its own memory without
+        regard to that library's stream.
+        """
         return self.wrap(np.from_dlpack(exported))
 
     def readable(self, x: Any, dtype: DType, argument: str) -> Array:
@@ -157,7 +166,9 @@ class Cupy(OnGpu):
         return self.cupy.ndarray(shape, dtype, order="F")
 
     def receive(self, exported: Any) -> Array:
-        return self.cupy.from_dlpack(exported)
+        own = self.cupy.from_dlpack(exported).copy()
+        self.cupy.cuda.get_current_stream().synchronize()
+        return own
 
 
 class Torch(OnGpu):
@@ -187,7 +198,9 @@ class Torch(OnGpu):
         return self.torch.empty(shape[::-1], dtype=kind, device=f"cuda:{device.ordinal}").t()
 
     def receive(self, exported: Any) -> Array:
-        return self.torch.from_dlpack(exported)
+        own = self.torch.from_dlpack(exported).clone()
+        self.torch.cuda.current_stream().synchronize()
+        return own
 
 
 class Jax(OnGpu):
@@ -217,7 +230,7 @@ class Jax(OnGpu):
         return self.receive(y)
 
     def receive(self, exported: Any) -> Array:
-        return import_module("jax.dlpack").from_dlpack(exported)
+        return import_module("jax.dlpack").from_dlpack(exported).copy().block_until_ready()
 
 
 NUMPY = Library()

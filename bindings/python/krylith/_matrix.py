@@ -34,8 +34,9 @@ class Matrix(Operator):
     def set_values(self, values: Any) -> None:
         """New values for the same pattern, which solvers that hold the matrix then use.
 
-        `values` is a sparse matrix with that pattern; a 1-D array in the order of the source's
-        `data`; or for the dense format, a 2-D array. Preconditioners follow on `refresh()`.
+        `values` is a sparse matrix with that pattern; for the dense format a 2-D array; or else a
+        1-D array in the order of the source's `data`.
+        Preconditioners follow on `refresh()`.
         """
         if isinstance(values, Matrix) or is_sparse(values):
             source = (
@@ -50,6 +51,11 @@ class Matrix(Operator):
         library = library_of(values)
         values = library.readable(values, self.dtype, "values")
         if values.ndim == 1:
+            if self.format == "dense":
+                raise ValueError(
+                    f"values has shape {tuple(values.shape)}; "
+                    f"expected {self.shape} for a dense matrix"
+                )
             values = library.contiguous(values)
         self._core.set_values(library.export(values, self.device))
         library.release(self.device)

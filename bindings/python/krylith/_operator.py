@@ -14,7 +14,7 @@ class Operator:
     """A linear map on a device: a matrix, a preconditioner, a solver or a callable.
 
     `A @ x` takes one column or several, and gives an array of x's library. SciPy takes an operator
-    wherever it takes a `LinearOperator`.
+    as a `LinearOperator`, for vectors that its dtype can hold.
     """
 
     # So that NumPy and CuPy leave `x @ A` to the operator.
@@ -43,6 +43,7 @@ class Operator:
         return library.deliver(y, device)
 
     def __rmatmul__(self, x: Array) -> Array:
+        x = x if hasattr(x, "ndim") else library_of(x).take(x)
         product = self.T @ (x if x.ndim == 1 else x.T)
         return product if x.ndim == 1 else product.T
 

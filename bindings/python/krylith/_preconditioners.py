@@ -17,7 +17,7 @@ def named(name: str, A: Any, near_null: Array = None, **options: float | None) -
             f"{name} needs a krylith.Matrix, and A is of type {type(A).__name__}; "
             "krylith.matrix(A) makes one"
         )
-    given = {key: value for key, value in options.items() if value is not None}
+    given = {key: float(value) for key, value in options.items() if value is not None}
     if near_null is None:
         return Operator(_core.preconditioner(name, A._core, given, None), A.device)
     library = library_of(near_null)

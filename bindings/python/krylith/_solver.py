@@ -118,7 +118,7 @@ class Solver(Operator):
                 chosen, self.A.shape[1], self.A.dtype, self.A.device, NUMPY
             )
         elif chosen != "none":
-            self.preconditioner = named(chosen, self.A)
+            self.preconditioner = named(chosen.replace("_", "-"), self.A)
 
         options = {
             "rtol": rtol,
@@ -137,7 +137,7 @@ class Solver(Operator):
             self.method,
             self.A._core,
             self.preconditioner._core if self.preconditioner else None,
-            {name: value for name, value in options.items() if value is not None},
+            {name: float(value) for name, value in options.items() if value is not None},
             None if monitor is None else goes_on,
         )
         super().__init__(core, self.A.device)
