@@ -6,6 +6,7 @@
 
 #include <limits>
 
+#include <krylith/algebra.hpp>
 #include <krylith/kernels.hpp>
 
 #include "device/build.hpp"
@@ -145,21 +146,12 @@ struct Orthonormalise {
     }
 };
 
-/// The one near-null vector of a scalar problem. The default, all ones, takes no memory.
-template <class T>
-struct NearNull {
-    const Number<T>* values;
-    KRYLITH_FUNCTION Number<T> operator[](Index i) const {
-        return values == nullptr ? Number<T>(1) : values[i];
-    }
-};
-
 /// Beside a jump in the coefficients, a connection too weak to join two nodes may still be a large
 /// part of one's row, and that node has to be interpolated along it.
 template <class T>
 struct KeepLargeEntries {
     CsrView<T> A;
-    NearNull<T> near_null;
+    const Number<T>* near_null;
     double threshold;
     std::uint8_t* strengths;
 
@@ -189,7 +181,7 @@ struct SmoothingRow {
     CsrView<T> A;
     Elements<const T> scaling;
     const std::uint8_t* strengths;
-    NearNull<T> near_null;
+    const Number<T>* near_null;
     bool hermitian;
     Number<T>* values;
 
@@ -246,16 +238,16 @@ Prolongator<T> Prolongator<T>::plan(const Csr<T>& A, const View<const T>& diagon
                                CsrView<T>(tentative)});
 
     const bool filters = unknowns == 1 && vectors == 1;
-    Values<T> kept(device, filters && !by_default ? rows : 0);
+    Values<T> kept(device, filters ? rows : 0);
     copy_within(device, kept.data(), near_null.data(), kept.bytes());
     if (filters)
-        for_each(device, rows,
-                 KeepLargeEntries<T>{
-                     CsrView<T>(A), {kept.data()}, strength, aggregates.strengths.data()});
+        for_each(
+            device, rows,
+            KeepLargeEntries<T>{CsrView<T>(A), kept.data(), strength, aggregates.strengths.data()});
     near_null = std::move(coarse);
     return {std::move(tentative),
             filters ? std::move(aggregates.strengths) : Array<std::uint8_t>(device),
-            std::move(kept)};
+            by_default ? Values<T>(device) : std::move(kept)};
 }
 
 template <Scalar T>
@@ -263,14 +255,15 @@ Csr<T> Prolongator<T>::smooth(const Csr<T>& A, const View<const T>& scaling, boo
     const Device& device = A.pattern->device();
     const Csr<T> smoother{A.pattern, Values<T>(device, A.values.size())};
     const Team team = Team::for_entries(device, A.values.size(), A.pattern->rows);
-    for_each(device, team.threads(A.pattern->rows),
-             SmoothingRow<T>{team,
-                             CsrView<T>(A),
-                             scaling,
-                             strengths_.data(),
-                             {near_null_.data()},
-                             hermitian,
-                             smoother.values.data()});
+    {
+        const bool by_default = strengths_.size() > 0 && near_null_.size() == 0;
+        MultiVector<T> ones(device, by_default ? A.pattern->rows : 0);
+        fill(ones, 1);
+        for_each(device, team.threads(A.pattern->rows),
+                 SmoothingRow<T>{team, CsrView<T>(A), scaling, strengths_.data(),
+                                 by_default ? numbers(ones.data()) : near_null_.data(), hermitian,
+                                 smoother.values.data()});
+    }
     return Spgemm<T>::multiply(device, CsrView<T>(smoother), tentative_, lengths_,
                                strengths_.data());
 }

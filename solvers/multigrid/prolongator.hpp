@@ -32,7 +32,7 @@ private:
 
     Csr<T> tentative_;
     /// Both are empty unless a node is one row with one vector, which weak entries are lumped by.
-    /// The default vector is not kept.
+    /// The default vector, all ones, is not kept.
     kernels::Array<std::uint8_t> strengths_;
     Values<T> near_null_;
     RowLengths lengths_;
