@@ -49,7 +49,7 @@ void call_update(const Routine& routine, Uplo uplo, Op op, T alpha, ColumnMajor<
         if constexpr (std::same_as<Factor, T>)
             return value;
         else
-            return value.real();
+            return std::real(value);
     };
     const View<const T> A = a.view();
     call(A.device(), routine, uplo, for_type<T>(op), c.view().rows(), inner_size(op, A.footprint()),
@@ -136,7 +136,7 @@ void MatrixBlas<T>::trmm(Triangular form, T alpha, In A, Out B) {
         return std::invoke(apart, handle, arguments..., std::get<count - 2>(all),
                            std::get<count - 1>(all));
     };
-    call_triangular(Routine("trmm", routine.on_host, in_place), form, alpha, A, B);
+    call_triangular(routine_of("trmm", routine.on_host, in_place), form, alpha, A, B);
 }
 
 template <Scalar T>

@@ -33,7 +33,7 @@ private:
 /// One column, or one row.
 template <class Element>
 View<Element> as_column(const char* call, const char* argument, const View<Element>& vector) {
-    const View<Element> column = vector.cols() == 1 ? vector : vector.transposed();
+    View<Element> column = vector.cols() == 1 ? vector : vector.transposed();
     if (column.cols() != 1)
         refuse(call, ": ", argument, " is ", vector.rows(), " x ", vector.cols(),
                "; expected one column or one row");

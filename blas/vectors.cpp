@@ -36,7 +36,7 @@ std::pair<View<const T>, View<T>> product_vectors(const char* name, Op op, const
 }  // namespace
 
 template <Scalar T>
-void VectorBlas<T>::swap(Out x, Out y) {
+void VectorBlas<T>::exchange(Out x, Out y) {
     combine(KRYLITH_ROUTINE(swap, swap), x, y);
 }
 
@@ -62,33 +62,33 @@ T VectorBlas<T>::dot(Form form, In x, In y) {
     const View<const T> left = as_column(form.name, "x", x),
                         right = as_column(form.name, "y", y, x.device(), left.rows());
     const auto routine = form.hermitian
-                             ? Routine("dotc", KRYLITH_CBLAS(sdot, ddot, cdotc_sub, zdotc_sub),
-                                       KRYLITH_CUBLAS(Sdot, Ddot, Cdotc, Zdotc))
-                             : Routine("dot", KRYLITH_CBLAS(sdot, ddot, cdotu_sub, zdotu_sub),
-                                       KRYLITH_CUBLAS(Sdot, Ddot, Cdotu, Zdotu));
+                             ? routine_of("dotc", KRYLITH_CBLAS(sdot, ddot, cdotc_sub, zdotc_sub),
+                                          KRYLITH_CUBLAS(Sdot, Ddot, Cdotc, Zdotc))
+                             : routine_of("dot", KRYLITH_CBLAS(sdot, ddot, cdotu_sub, zdotu_sub),
+                                          KRYLITH_CUBLAS(Sdot, Ddot, Cdotu, Zdotu));
     return evaluate<T>(x.device(), routine, left.rows(), left.data(), left.row_stride(),
                        right.data(), right.row_stride());
 }
 
 template <Scalar T>
 Real<T> VectorBlas<T>::nrm2(In x) {
-    return measure<Real<T>>(Routine("nrm2", KRYLITH_CBLAS(snrm2, dnrm2, scnrm2, dznrm2),
-                                    KRYLITH_CUBLAS(Snrm2, Dnrm2, Scnrm2, Dznrm2)),
+    return measure<Real<T>>(routine_of("nrm2", KRYLITH_CBLAS(snrm2, dnrm2, scnrm2, dznrm2),
+                                       KRYLITH_CUBLAS(Snrm2, Dnrm2, Scnrm2, Dznrm2)),
                             x);
 }
 
 template <Scalar T>
 Real<T> VectorBlas<T>::asum(In x) {
-    return measure<Real<T>>(Routine("asum", KRYLITH_CBLAS(sasum, dasum, scasum, dzasum),
-                                    KRYLITH_CUBLAS(Sasum, Dasum, Scasum, Dzasum)),
+    return measure<Real<T>>(routine_of("asum", KRYLITH_CBLAS(sasum, dasum, scasum, dzasum),
+                                       KRYLITH_CUBLAS(Sasum, Dasum, Scasum, Dzasum)),
                             x);
 }
 
 template <Scalar T>
 Index VectorBlas<T>::iamax(In x) {
     const auto place =
-        measure<Index>(Routine("iamax", KRYLITH_CBLAS(isamax, idamax, icamax, izamax),
-                               KRYLITH_CUBLAS(Isamax, Idamax, Icamax, Izamax)),
+        measure<Index>(routine_of("iamax", KRYLITH_CBLAS(isamax, idamax, icamax, izamax),
+                                  KRYLITH_CUBLAS(Isamax, Idamax, Icamax, Izamax)),
                        x);
     if (x.rows() == 0 || x.cols() == 0) return -1;
     return x.device().is_cuda() ? place - 1 : place;

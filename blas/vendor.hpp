@@ -26,7 +26,9 @@ struct Routine {
     OnCuda on_cuda;
 };
 template <class OnHost, class OnCuda>
-Routine(const char*, OnHost, OnCuda) -> Routine<OnHost, OnCuda>;
+Routine<OnHost, OnCuda> routine_of(const char* name, OnHost on_host, OnCuda on_cuda) {
+    return {name, on_host, on_cuda};
+}
 
 #define KRYLITH_CBLAS(s, d, c, z) for_scalar<T>(cblas_##s, cblas_##d, cblas_##c, cblas_##z)
 #if KRYLITH_WITH_CUDA
@@ -36,9 +38,9 @@ Routine(const char*, OnHost, OnCuda) -> Routine<OnHost, OnCuda>;
 #define KRYLITH_CUBLAS(s, d, c, z) nullptr
 #endif
 /// The routine of the first name where T is real, and of the second where it is complex.
-#define KRYLITH_ROUTINE(real, complex)                                      \
-    Routine(#real, KRYLITH_CBLAS(s##real, d##real, c##complex, z##complex), \
-            KRYLITH_CUBLAS(S##real, D##real, C##complex, Z##complex))
+#define KRYLITH_ROUTINE(real, complex)                                         \
+    routine_of(#real, KRYLITH_CBLAS(s##real, d##real, c##complex, z##complex), \
+               KRYLITH_CUBLAS(S##real, D##real, C##complex, Z##complex))
 
 inline int host_size(Index size) {
     if (size > INT32_MAX)

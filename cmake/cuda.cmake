@@ -16,14 +16,14 @@ if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
 endif()
 
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  # This machine's GPUs. Without one: code for Hopper, and PTX that the driver compiles for others.
+  # This machine's GPUs. Without one: code for Hopper, and PTX for later ones.
   execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
                   OUTPUT_VARIABLE capabilities ERROR_QUIET)
   string(REGEX MATCHALL "[0-9]+\\.[0-9]" architectures "${capabilities}")
   string(REPLACE "." "" architectures "${architectures}")
   list(REMOVE_DUPLICATES architectures)
   if(NOT architectures)
-    set(architectures 75-virtual 90)
+    set(architectures 90)
   endif()
   set(CMAKE_CUDA_ARCHITECTURES ${architectures} CACHE STRING "GPU architectures to compile for")
 endif()

@@ -54,7 +54,10 @@ target_compile_definitions(krylith_tests PRIVATE
   KRYLITH_CATCH_VERSION=${Catch2_VERSION_MAJOR} KRYLITH_SOURCE="${PROJECT_SOURCE_DIR}")
 # The tests' time is in compiling them; only the oracle's loops are worth optimising.
 target_compile_options(krylith_tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
-set_source_files_properties(support/oracle.cpp PROPERTIES COMPILE_OPTIONS -O1)
+# The sanitizers are there for the library. In Catch2 and Eigen they would only cost minutes.
+target_compile_options(krylith_tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-sanitize=undefined>)
+set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
+set_source_files_properties(support/oracle.cpp PROPERTIES COMPILE_OPTIONS "-O1;-fno-sanitize=all")
 target_precompile_headers(krylith_tests PRIVATE
   $<$<COMPILE_LANGUAGE:CXX>:${CMAKE_CURRENT_SOURCE_DIR}/support/oracle.hpp>)
 set_source_files_properties(main.cpp support/oracle.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
@@ -68,9 +71,16 @@ add_executable(market_fuzzer EXCLUDE_FROM_ALL formats/market_fuzzer.cpp)
 target_link_libraries(market_fuzzer PRIVATE krylith)
 target_link_options(market_fuzzer PRIVATE -fsanitize=fuzzer)
 
-# Two halves, for two cores, and those that measure or need all of a GPU's memory.
-add_test(NAME solvers COMMAND krylith_tests [solvers],[faults],[precond],[hard],[multigrid])
-add_test(NAME others COMMAND krylith_tests ~[solvers]~[faults]~[precond]~[hard]~[multigrid]~[huge]~[growth])
+# Parts of like length, and those that measure or need all of a GPU's memory.
+set(rest ~[huge]~[growth])
+foreach(part "solvers;faults;precond;hard;multigrid" "blas;tiled;direct" "cli;public")
+  list(GET part 0 name)
+  list(JOIN part "]${rest},[" tags)
+  add_test(NAME ${name} COMMAND krylith_tests [${tags}]${rest})
+  list(JOIN part "]~[" tags)
+  string(APPEND rest "~[${tags}]")
+endforeach()
+add_test(NAME others COMMAND krylith_tests ${rest})
 add_test(NAME memory COMMAND krylith_tests [huge],[growth])
 set_tests_properties(memory PROPERTIES RUN_SERIAL ON)
 

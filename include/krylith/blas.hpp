@@ -14,7 +14,7 @@ class VectorBlas {
 public:
     using In = const View<const T>&;
     using Out = const View<T>&;
-    static void swap(Out x, Out y);
+    static void exchange(Out x, Out y);
     static void copy(In x, Out y);
     static void scal(T alpha, Out x);
     static void axpy(T alpha, In x, Out y);
@@ -58,8 +58,8 @@ namespace blas {
 using detail::In;
 
 template <Writable X>
-void swap(X&& x, const View<ScalarOf<X>>& y) {
-    detail::Level2<X>::swap(x, y);
+void swap(X&& x, const View<ScalarOf<X>>& y) {  // NOLINT(*-exception-escape): not std::swap
+    detail::Level2<X>::exchange(x, y);
 }
 
 /// y = x

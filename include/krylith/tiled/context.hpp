@@ -62,6 +62,7 @@ public:
     HostArray(Element* data, Index rows, Index cols) : HostArray(data, rows, cols, rows) {}
     template <std::same_as<value_type> Writable>
     HostArray(const HostArray<Writable>& other) : layout_(other.footprint()) {}
+    // NOLINTBEGIN(bugprone-forwarding-reference-overload): both are constrained.
     /// An Eigen matrix, map or block.
     template <class E>
     HostArray(E&& eigen) requires requires {
@@ -78,6 +79,7 @@ public:
             detail::refuse("HostArray: the view is on ", view.device().name(),
                            "; expected the host");
     }
+    // NOLINTEND(bugprone-forwarding-reference-overload)
 
     const detail::Footprint& footprint() const { return layout_; }
 
