@@ -54,10 +54,11 @@ target_compile_definitions(krylith_tests PRIVATE
   KRYLITH_CATCH_VERSION=${Catch2_VERSION_MAJOR} KRYLITH_SOURCE="${PROJECT_SOURCE_DIR}")
 # The tests' time is in compiling them; only the oracle's loops are worth optimising.
 target_compile_options(krylith_tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
-# The sanitizers are there for the library. In Catch2 and Eigen they would only cost minutes.
+# UBSan is there for the library, and in Catch2 and Eigen would only cost minutes. Eigen allocates
+# differently under AddressSanitizer, so all that use it keep that.
 target_compile_options(krylith_tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-sanitize=undefined>)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
-set_source_files_properties(support/oracle.cpp PROPERTIES COMPILE_OPTIONS "-O1;-fno-sanitize=all")
+set_source_files_properties(support/oracle.cpp PROPERTIES COMPILE_OPTIONS -O1)
 target_precompile_headers(krylith_tests PRIVATE
   $<$<COMPILE_LANGUAGE:CXX>:${CMAKE_CURRENT_SOURCE_DIR}/support/oracle.hpp>)
 set_source_files_properties(main.cpp support/oracle.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
