@@ -7,7 +7,7 @@
 // The bindings learn the scalar type at run time, and names for what C++ has enumerations for.
 namespace krylith::bindings {
 
-template <template <Scalar> class Of>
+template <template <class> class Of>
 using AnyOf =
     std::variant<Of<float>, Of<double>, Of<std::complex<float>>, Of<std::complex<double>>>;
 

@@ -41,6 +41,8 @@ void on_views(SharedDevice& device, DenseCall& call, const std::vector<Input>& i
         std::deque<Operand<T>> outputs;
         std::vector<View<const T>> read;
         std::vector<View<T>> written;
+        read.reserve(in.size());
+        written.reserve(out.size());
         for (const Input& array : in)
             read.push_back(inputs.emplace_back(device, Layout(device, array)).view());
         for (const Output& array : out)
