@@ -35,7 +35,7 @@ KRYLITH_FUNCTION void post(Value& shared, Value value) {
 #endif
 }
 
-/// Between a flag and the data that it announces, in `for_each_in_order`.
+/// Between a flag and the data that it announces, in `for_each_warp_in_order`.
 KRYLITH_FUNCTION void fence_on_gpu() {
 #ifdef __CUDA_ARCH__
     asm volatile("fence.acq_rel.gpu;" ::: "memory");

@@ -49,6 +49,16 @@ __global__ __launch_bounds__(block_threads) void ordered_kernel(Precedence rows,
         }
     }
 }
+
+template <class Task>
+__global__ __launch_bounds__(block_threads) void ordered_warps_kernel(Precedence rows, Task task) {
+    await_earlier_kernels();
+    while (true) {
+        const int k = __shfl_sync(~0U, is_leader() ? add_atomically(*rows.tickets, 1) : 0, 0);
+        if (k >= rows.rows) return;
+        task(rows.order.data != nullptr ? rows.order[k] : rows.plain_row(k));
+    }
+}
 #endif
 
 /// For each row i and column j: `state = task.start(i, j)`; `task.take(state, k, needs[k], j)` for
@@ -78,6 +88,22 @@ void for_each_in_order(const Device& device, const Precedence& rows, Index colum
         ceil_div(resident_blocks(device, kernel), rows.order.data != nullptr ? 4 : 1);
     launch(device, kernel, {std::min(ceil_div(rows.rows * columns, block_threads), useful)}, rows,
            static_cast<int>(columns), task);
+#endif
+}
+
+/// Calls `task(i)` for each row by one whole warp, which may wait for the rows that it needs.
+template <class Task>
+void for_each_warp_in_order(const Device& device, const Precedence& rows, const Task& task) {
+    if (!device.is_cuda()) {
+        for (Index k = 0; k < rows.rows; ++k) task(rows.plain_row(k));
+        return;
+    }
+#ifdef __CUDACC__
+    if (rows.rows == 0) return;
+    clear(device, rows.tickets, sizeof(int));
+    const auto kernel = ordered_warps_kernel<Task>;
+    const Index blocks = ceil_div(rows.rows * warp_lanes, block_threads);
+    launch(device, kernel, {std::min(blocks, resident_blocks(device, kernel))}, rows, task);
 #endif
 }
 

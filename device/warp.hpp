@@ -51,12 +51,19 @@ KRYLITH_FUNCTION void each_lane(Action action) {
 }
 
 /// Calls `action(k)` for 0 <= k < count, with neighbouring k on neighbouring lanes.
-template <class Action>
-KRYLITH_FUNCTION void spread_over_lanes(int count, Action action) {
+template <class Count, class Action>
+KRYLITH_FUNCTION void spread_over_lanes(Count count, Action action) {
 #ifdef __CUDA_ARCH__
-    for (int k = threadIdx.x % warp_lanes; k < count; k += warp_lanes) action(k);
+    for (Count k = threadIdx.x % warp_lanes; k < count; k += warp_lanes) action(k);
 #else
-    for (int k = 0; k < count; ++k) action(k);
+    for (Count k = 0; k < count; ++k) action(k);
+#endif
+}
+
+/// Each lane waits for the others, and then sees what they wrote.
+KRYLITH_FUNCTION void meet_lanes() {
+#ifdef __CUDA_ARCH__
+    __syncwarp();
 #endif
 }
 

@@ -22,7 +22,7 @@ namespace {
 
 constexpr int default_sweeps_on_gpu = 2;
 
-/// The rows that this one refers to are done: their U is divided by their pivot.
+/// A warp subtracts each earlier row as soon as that is done, with its U divided by its pivot.
 template <class T>
 struct EliminateRow {
     CsrView<T> L, U;
@@ -30,33 +30,34 @@ struct EliminateRow {
     bool definite;
     int* done;
 
-    KRYLITH_FUNCTION int start(Index /*i*/, Index /*j*/) const { return 0; }
-    KRYLITH_FUNCTION bool take(int /*state*/, Index /*e*/, Index k, Index /*j*/) const {
-        return peek(done[k]) != 0;
-    }
-    KRYLITH_FUNCTION void finish(int /*state*/, Index i, Index /*j*/) const {
-        fence_on_gpu();
-        eliminate(i);
-        fence_on_gpu();
-        post(done[i], 1);
-    }
-    KRYLITH_FUNCTION void eliminate(Index i) const {
-        Number<T> pivot = pivots(i);
+    KRYLITH_FUNCTION void operator()(Index i) const {
         for (Index e = L.offsets[i]; e < L.offsets[i + 1]; ++e) {
             const Index k = L.columns[e];
+            while (peek(done[k]) == 0) {
+            }
+            fence_on_gpu();
             const Number<T> factor = L.values[e];
-            for (Index f = U.offsets[k]; f < U.offsets[k + 1]; ++f) {
-                const Index j = U.columns[f];
+            spread_over_lanes(U.length(k), [&](Index place) {
+                const Index f = U.offsets[k] + place, j = U.columns[f];
                 const CsrView<T>& side = j < i ? L : U;
                 const Index target = j == i ? -1 : side.find(i, j);
-                if (j == i) pivot -= factor * U.values[f];
+                if (j == i) pivots(i) -= factor * U.values[f];
                 if (target >= 0) side.values[target] -= factor * U.values[f];
-            }
-            L.values[e] = factor / pivots(k);
+            });
+            meet_lanes();
+            if (is_leader()) L.values[e] = factor / pivots(k);
         }
-        if (definite) pivot = static_cast<Real<T>>(real(pivot));
-        for (Index f = U.offsets[i]; f < U.offsets[i + 1]; ++f) U.values[f] = U.values[f] / pivot;
-        pivots(i) = pivot;
+        const Number<T> pivot =
+            definite ? Number<T>(static_cast<Real<T>>(real(pivots(i)))) : pivots(i);
+        meet_lanes();
+        if (is_leader()) pivots(i) = pivot;
+        spread_over_lanes(U.length(i), [&](Index place) {
+            Number<T>& value = U.values[U.offsets[i] + place];
+            value = value / pivot;
+        });
+        fence_on_gpu();
+        meet_lanes();
+        if (is_leader()) post(done[i], 1);
     }
 };
 
@@ -161,9 +162,9 @@ private:
         scale(static_cast<Real<T>>(1 + shift_), pivots);
         Array<int> done(A_.device(), A_.rows());
         done.clear();
-        for_each_in_order(A_.device(), lower_.precedence(), 1,
-                          EliminateRow<T>{CsrView<T>(factors.L), CsrView<T>(factors.U), pivots,
-                                          definite_, done.data()});
+        for_each_warp_in_order(A_.device(), lower_.precedence(),
+                               EliminateRow<T>{CsrView<T>(factors.L), CsrView<T>(factors.U), pivots,
+                                               definite_, done.data()});
         const FirstFound bad = total(A_.device(), A_.rows(),
                                      InvertPivot<T>{pivots, factors.inverse_pivots, definite_});
         if (!bad.found()) return factors;
