@@ -42,8 +42,9 @@ public:
     }
 
     Index integer(const char* what) {
-        const std::string_view field = required(what);
         Index value = 0;
+        if (take_plain(value)) return value;
+        const std::string_view field = required(what);
         const std::errc error = parse(field, value);
         if (error == std::errc::result_out_of_range)
             lines_.refuse(what, " is ", shown(field), ", which is too large");
@@ -54,8 +55,9 @@ public:
 
     template <class R>
     R number(const char* what) {
-        const std::string_view field = required(what);
         R value = 0;
+        if (take_plain(value)) return value;
+        const std::string_view field = required(what);
         return parse(field, value) == std::errc{} ? value : unusual_number<R>(field, what);
     }
 
@@ -67,6 +69,17 @@ private:
     std::string_view required(const char* what) {
         if (at_end()) lines_.refuse("the line ends before ", what);
         return word();
+    }
+
+    /// Nearly every field is one that from_chars takes whole, and so needs no search for its end.
+    template <class Value>
+    bool take_plain(Value& value) {
+        const char* end = rest_.data() + rest_.size();
+        const auto [stop, error] = std::from_chars(rest_.data(), end, value);
+        if (error != std::errc{} || (stop != end && !is_blank(*stop))) return false;
+        rest_ = {stop, end};
+        skip_blanks();
+        return true;
     }
 
     template <class Value>

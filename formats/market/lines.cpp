@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <cstring>
 #include <system_error>
+#include <utility>
 
 namespace krylith::detail {
 
@@ -25,7 +26,7 @@ std::optional<Index> Lines::most_bytes() const {
 bool Lines::refill() {
     std::memmove(buffer_.data(), buffer_.data() + begin_, end_ - begin_);
     end_ -= begin_;
-    begin_ = 0;
+    begin_ = next_lf_ = next_cr_ = 0;
     if (end_ == buffer_.size()) {
         ++number_;
         refuse("the line is longer than the limit of ", max_line_bytes, " bytes");
@@ -54,13 +55,14 @@ std::optional<std::string_view> Lines::next() {
             begin_ += buffer_[begin_] == '\n' ? 1 : 0;
             after_cr_ = false;
         }
-        const char *first = buffer_.data() + begin_, *last = buffer_.data() + end_;
-        const char* stop = std::find_if(first, last, [](char c) { return c == '\n' || c == '\r'; });
-        if (stop != last) {
-            after_cr_ = *stop == '\r';
-            begin_ += static_cast<std::size_t>(stop - first) + 1;
+        const std::string_view filled(buffer_.data(), end_);
+        if (next_lf_ <= begin_) next_lf_ = filled.find('\n', begin_);
+        if (next_cr_ <= begin_) next_cr_ = filled.find('\r', begin_);
+        if (const std::size_t stop = std::min(next_lf_, next_cr_); stop < end_) {
+            after_cr_ = stop == next_cr_;
+            const std::size_t first = std::exchange(begin_, stop + 1);
             ++number_;
-            return std::string_view(first, stop);
+            return filled.substr(first, stop - first);
         }
         if (refill()) continue;
         if (end_ == 0) return std::nullopt;

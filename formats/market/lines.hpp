@@ -49,6 +49,8 @@ private:
     GzipFile file_;
     std::vector<char> buffer_;
     std::size_t begin_ = 0, end_ = 0;
+    /// Kept until they are passed, so that a kind of line end that the file lacks is sought once.
+    std::size_t next_lf_ = 0, next_cr_ = 0;
     Index number_ = 0, bytes_read_ = 0, allowed_bytes_ = spare_file_bytes;
     bool after_cr_ = false;
 };
