@@ -3,6 +3,8 @@ project(krylith VERSION 0.1.0 LANGUAGES CXX)
 
 set(KRYLITH_CUDA AUTO CACHE STRING "Use CUDA: ON, OFF, or AUTO for where nvcc is found")
 set(KRYLITH_KOKKOS AUTO CACHE STRING "Use Kokkos: ON, OFF, or AUTO for where it has host threads")
+set(KRYLITH_MPI AUTO CACHE STRING "Build krylith::mpi: ON, OFF, or AUTO for where MPI is found")
+set(KRYLITH_PETSC AUTO CACHE STRING "Build krylith::petsc: ON, OFF, or AUTO for where PETSc is found")
 option(KRYLITH_PROGRAM "Build the krylith program" ${PROJECT_IS_TOP_LEVEL})
 option(KRYLITH_C "Build the library for C" ${PROJECT_IS_TOP_LEVEL})
 set(KRYLITH_FORTRAN AUTO CACHE STRING "Build the Fortran module: ON, OFF, or AUTO for where C is built and a compiler is found")
@@ -37,6 +39,7 @@ include(GNUInstallDirs)
 include(cmake/cuda.cmake)
 include(cmake/fortran.cmake)
 include(cmake/kokkos.cmake)
+include(cmake/mpi.cmake)
 include(cmake/sources.cmake)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
@@ -48,7 +51,7 @@ endif()
 # Eigen 3 and 5 each reject a request for the other's version.
 find_package(Eigen3 QUIET NO_MODULE)
 message(STATUS "Krylith: CUDA ${KRYLITH_WITH_CUDA}, Kokkos ${KRYLITH_WITH_KOKKOS}, "
-               "Fortran ${KRYLITH_WITH_FORTRAN}")
+               "Fortran ${KRYLITH_WITH_FORTRAN}, MPI ${KRYLITH_WITH_MPI}, PETSc ${KRYLITH_WITH_PETSC}")
 
 add_library(krylith STATIC formats/sliced/host_product.cpp)
 krylith_sources(krylith
@@ -57,6 +60,7 @@ krylith_sources(krylith
   device/graph.cpp
   device/host/backend.cpp
   device/primitives.cpp
+  device/space.cpp
   vectors/compose.cpp
   vectors/multivector.cpp
   vectors/operator.cpp
@@ -96,6 +100,7 @@ krylith_sources(krylith
 krylith_sources(krylith PORTABLE
   vectors/algebra.cpp
   vectors/reductions.cpp
+  distributed/border.cpp
   formats/assemble.cpp
   formats/csr/csr.cpp
   formats/dense/dense.cpp
@@ -118,7 +123,8 @@ krylith_sources(krylith PORTABLE
   solvers/krylov/gmres.cpp
   solvers/krylov/idr.cpp
   solvers/krylov/lsmr.cpp
-  solvers/krylov/minres.cpp)
+  solvers/krylov/minres.cpp
+  solvers/krylov/single_reduction_cg.cpp)
 krylith_sources(krylith PORTABLE
   solvers/multigrid/aggregation.cpp
   solvers/multigrid/galerkin.cpp
@@ -177,14 +183,22 @@ if(KRYLITH_WITH_KOKKOS)
   target_link_libraries(krylith INTERFACE $<LINK_ONLY:krylith::kokkos>)
 endif()
 include(cmake/install.cmake)
+if(KRYLITH_WITH_MPI)
+  add_subdirectory(distributed)
+endif()
 
-# What the program and the bindings share.
+# What the program and the bindings share. Whatever is installed holds its own copy.
+add_library(krylith_recipe_objects OBJECT EXCLUDE_FROM_ALL)
+krylith_sources(krylith_recipe_objects recipes/names.cpp recipes/traits.cpp)
+set_target_properties(krylith_recipe_objects PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_include_directories(krylith_recipe_objects PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(krylith_recipe_objects PUBLIC krylith)
 add_library(krylith_recipes STATIC EXCLUDE_FROM_ALL)
-krylith_sources(krylith_recipes recipes/names.cpp recipes/traits.cpp)
-set_target_properties(krylith_recipes PROPERTIES POSITION_INDEPENDENT_CODE ON)
-target_include_directories(krylith_recipes PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(krylith_recipes PUBLIC krylith)
+target_link_libraries(krylith_recipes PUBLIC krylith_recipe_objects)
 
+if(KRYLITH_WITH_PETSC)
+  add_subdirectory(bindings/petsc)
+endif()
 if(KRYLITH_C OR KRYLITH_PYTHON)
   add_subdirectory(bindings)
 endif()
@@ -193,6 +207,7 @@ if(KRYLITH_PROGRAM OR KRYLITH_TESTS)
 endif()
 if(KRYLITH_TESTS)
   enable_testing()
+  include(tests/mpi/launch.cmake)
   add_subdirectory(examples)
   add_subdirectory(tests)
 endif()

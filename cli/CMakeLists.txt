@@ -3,28 +3,38 @@ find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
-# The tests start Kokkos the same way.
-add_library(krylith_host_runtime OBJECT host_runtime.cpp)
+# The tests start Kokkos and MPI the same way.
+add_library(krylith_host_runtime OBJECT host_runtime.cpp world.cpp)
+target_compile_definitions(krylith_host_runtime PUBLIC KRYLITH_WITH_MPI=$<BOOL:${KRYLITH_WITH_MPI}>)
 target_include_directories(krylith_host_runtime PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(krylith_host_runtime PUBLIC krylith)
 if(KRYLITH_WITH_KOKKOS)
   target_link_libraries(krylith_host_runtime PRIVATE krylith::kokkos)
 endif()
 
+if(KRYLITH_WITH_MPI)
+  target_link_libraries(krylith_host_runtime PUBLIC krylith_mpi)
+endif()
+
+add_library(krylith_generators STATIC)
+krylith_sources(krylith_generators generate.cpp models.cpp patterns.cpp)
+target_link_libraries(krylith_generators PUBLIC krylith_recipes Eigen3::Eigen Threads::Threads)
+
 add_executable(krylith_program main.cpp)
 krylith_sources(krylith_program
   choice.cpp
-  generate.cpp
   info.cpp
   input.cpp
-  models.cpp
   multiply.cpp
   output.cpp
-  patterns.cpp
   plot/plots.cpp
   plot/svg.cpp
+  shares.cpp
   solve.cpp
   solvers.cpp)
+if(KRYLITH_WITH_MPI)
+  set(bench_on_ranks bench/ranks.cpp)
+endif()
 krylith_sources(krylith_program
   bench/dense.cpp
   bench/dense_data.cpp
@@ -33,7 +43,8 @@ krylith_sources(krylith_program
   bench/solve.cpp
   bench/spmv.cpp
   bench/textbook.cpp
-  bench/workload.cpp)
+  bench/workload.cpp
+  ${bench_on_ranks})
 if(KRYLITH_WITH_CUDA)
   krylith_sources(krylith_program bench/cusparse.cpp bench/dense_vendor.cpp bench/vendor.cpp)
   target_sources(krylith_program PRIVATE bench/textbook_cuda.cu)
@@ -43,8 +54,14 @@ set_target_properties(krylith_program PROPERTIES
   OUTPUT_NAME krylith
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
   INSTALL_RPATH_USE_LINK_PATH ON)
-# Header-only fmt, so that the program needs nothing but CUDA, BLAS and zlib where it is copied to.
+# Header-only fmt, so that the program needs no more than the library does where it is copied to.
 target_link_libraries(krylith_program PRIVATE
-  krylith_host_runtime krylith_recipes CLI11::CLI11 Eigen3::Eigen fmt::fmt-header-only
+  krylith_host_runtime krylith_generators CLI11::CLI11 Eigen3::Eigen fmt::fmt-header-only
   nlohmann_json::nlohmann_json Threads::Threads)
 install(TARGETS krylith_program)
+
+if(KRYLITH_WITH_PETSC)
+  add_executable(krylith-bench-petsc bench/petsc_main.cpp)
+  target_link_libraries(krylith-bench-petsc PRIVATE krylith_generators krylith_petsc fmt::fmt-header-only)
+  set_target_properties(krylith-bench-petsc PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endif()

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cli/settings.hpp"
+#include "cli/world.hpp"
 #include "recipes/traits.hpp"
 
 namespace krylith::cli {
@@ -40,10 +41,12 @@ Choice choose(const Recipe& asked, const recipes::Traits& A, bool complex) {
 }
 
 template <Scalar T>
-Recipe direct_recipe(Recipe asked, const Matrix<T>& A) {
+Recipe direct_recipe(Recipe asked, const recipes::AnyMatrix<T>& A) {
+    require_one_rank("--solver " + asked.solver);
     if (!asked.inner.empty() || !(asked.precond.empty() || asked.precond == "none"))
         detail::refuse("--solver ", asked.solver, " takes no --precond and no --inner");
-    if (asked.solver == "cholesky" && A.rows() == A.cols() && !recipes::looks_hermitian(A))
+    if (asked.solver == "cholesky" && A.global_rows() == A.global_cols() &&
+        !recipes::looks_hermitian(A.whole))
         detail::refuse("--solver cholesky: the matrix is not ",
                        is_complex<T> ? "Hermitian" : "symmetric", "; --solver lu takes it");
     asked.precond = "none";
@@ -53,13 +56,14 @@ Recipe direct_recipe(Recipe asked, const Matrix<T>& A) {
 }  // namespace
 
 template <Scalar T>
-Choice choose_recipes(const Recipe& asked, const Matrix<T>& A) {
+Choice choose_recipes(const Recipe& asked, const recipes::AnyMatrix<T>& A) {
     if (asked.is_direct()) return {{direct_recipe(asked, A)}, "as asked"};
     if (!asked.solver.empty() && !asked.precond.empty()) return {{asked}, "as asked"};
     return choose(asked, recipes::traits_of(A, asked.near_null != nullptr), is_complex<T>);
 }
 
-#define KRYLITH_INSTANTIATE(T) template Choice choose_recipes(const Recipe&, const Matrix<T>&);
-KRYLITH_CLI_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
+#define KRYLITH_INSTANTIATE(T) \
+    template Choice choose_recipes(const Recipe&, const recipes::AnyMatrix<T>&);
+KRYLITH_RECIPES_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 
 }  // namespace krylith::cli

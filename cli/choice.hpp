@@ -12,6 +12,6 @@ struct Choice {
 
 /// Fills in, from the matrix, whatever `asked` leaves empty.
 template <Scalar T>
-Choice choose_recipes(const Recipe& asked, const Matrix<T>& A);
+Choice choose_recipes(const Recipe& asked, const recipes::AnyMatrix<T>& A);
 
 }  // namespace krylith::cli

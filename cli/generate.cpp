@@ -2,7 +2,7 @@
 
 #include "cli/models.hpp"
 #include "cli/parallel.hpp"
-#include "cli/settings.hpp"
+#include "recipes/names.hpp"
 
 namespace krylith::cli {
 namespace {
@@ -33,38 +33,39 @@ void fill_row(int row, const int* columns, int count, bool general, T* values) {
 }  // namespace
 
 template <Scalar T>
-HostMatrix<T> generate_sparse(const Generator& generator) {
-    const RowSource source = pattern_of(generator);
-    HostMatrix<T> matrix(source.rows, source.rows);
+HostMatrix<T> generate_sparse(const Generator& generator, RowRange rows) {
+    const RowSource source = pattern_of(generator, rows);
+    const auto global = [&](Index row) { return static_cast<int>(rows.first + row); };
+    HostMatrix<T> matrix(rows.count, source.rows);
     int* offsets = matrix.outerIndexPtr();
-    std::vector<std::vector<int>> chunks(source.rows / parallel_chunk + 1);
-    parallel_chunks(source.rows, [&](Index first, Index last) {
+    std::vector<std::vector<int>> chunks(rows.count / parallel_chunk + 1);
+    parallel_chunks(rows.count, [&](Index first, Index last) {
         std::vector<int> columns;
         for (Index row = first; row < last; ++row) {
             const std::size_t before = columns.size();
-            source.append_row(static_cast<int>(row), columns);
+            source.append_row(global(row), columns);
             offsets[row + 1] = static_cast<int>(columns.size() - before);
         }
         chunks[first / parallel_chunk] = std::move(columns);
     });
-    for (int row = 0; row < source.rows; ++row) {
+    for (int row = 0; row < rows.count; ++row) {
         if (__builtin_add_overflow(offsets[row], offsets[row + 1], offsets + row + 1)) {
             detail::refuse(
                 "the generated matrix would have 2^31 entries or more; choose a smaller size");
         }
     }
-    matrix.resizeNonZeros(offsets[source.rows]);
+    matrix.resizeNonZeros(offsets[rows.count]);
     const auto model = model_entries(generator);
-    parallel_chunks(source.rows, [&](Index first, Index last) {
+    parallel_chunks(rows.count, [&](Index first, Index last) {
         const std::vector<int> columns = std::move(chunks[first / parallel_chunk]);
         std::copy(columns.begin(), columns.end(), matrix.innerIndexPtr() + offsets[first]);
         for (Index row = first; row < last; ++row) {
             for (int k = offsets[row]; model && k < offsets[row + 1]; ++k) {
                 matrix.valuePtr()[k] =
-                    static_cast<Real<T>>(model(static_cast<int>(row), matrix.innerIndexPtr()[k]));
+                    static_cast<Real<T>>(model(global(row), matrix.innerIndexPtr()[k]));
             }
             if (model) continue;
-            fill_row(static_cast<int>(row), matrix.innerIndexPtr() + offsets[row],
+            fill_row(global(row), matrix.innerIndexPtr() + offsets[row],
                      offsets[row + 1] - offsets[row], generator.general,
                      matrix.valuePtr() + offsets[row]);
         }
@@ -73,17 +74,21 @@ HostMatrix<T> generate_sparse(const Generator& generator) {
 }
 
 template <Scalar T>
-HostBlock<T> hashed_block(Index rows, Index cols, Index seed) {
-    HostBlock<T> block(rows, cols);
+HostBlock<T> hashed_rows(Index rows, Index cols, RowRange wanted, Index seed) {
+    constexpr Index width = is_complex<T> ? 2 : 1;
+    HostBlock<T> block(wanted.count, cols);
     auto* parts = reinterpret_cast<Real<T>*>(block.data());
-    parallel_for(block.size() * (is_complex<T> ? 2 : 1),
-                 [&](Index k) { parts[k] = static_cast<Real<T>>(hash(-5 - seed, k) - 0.5); });
+    const Index length = width * wanted.count;
+    parallel_for(length * cols, [&](Index k) {
+        const Index place = width * (k / length * rows + wanted.first) + k % length;
+        parts[k] = static_cast<Real<T>>(hash(-5 - seed, place) - 0.5);
+    });
     return block;
 }
 
-#define KRYLITH_INSTANTIATE(T)                                \
-    template HostMatrix<T> generate_sparse(const Generator&); \
-    template HostBlock<T> hashed_block(Index, Index, Index);
-KRYLITH_CLI_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
+#define KRYLITH_INSTANTIATE(T)                                          \
+    template HostMatrix<T> generate_sparse(const Generator&, RowRange); \
+    template HostBlock<T> hashed_rows(Index, Index, RowRange, Index);
+KRYLITH_RECIPES_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 
 }  // namespace krylith::cli

@@ -4,10 +4,12 @@
 #include "cli/input.hpp"
 #include "cli/output.hpp"
 #include "cli/plot/plots.hpp"
+#include "cli/world.hpp"
 
 namespace krylith::cli {
 
 int run_info(const Settings& settings) {
+    require_one_rank("info");
     const Device device = open_device(settings.device);
     Input input(settings.matrix);
     return with_scalar(choose_scalar(settings, input.is_complex()), [&]<Scalar T>() {

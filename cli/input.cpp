@@ -2,27 +2,17 @@
 
 #include <fmt/core.h>
 
-#include <charconv>
-
 #include <krylith/eigen/convert.hpp>
 
 #include "cli/generate.hpp"
 #include "cli/models.hpp"
 #include "cli/output.hpp"
+#include "cli/world.hpp"
 
 namespace krylith::cli {
 
 Device open_device(const std::string& name) {
-    if (name == "auto") return Device::best();
-    if (name == "host") return Device::host();
-    if (name == "cuda") return Device::cuda();
-    if (name.starts_with("cuda:")) {
-        int ordinal = 0;
-        const auto [end, error] =
-            std::from_chars(name.data() + 5, name.data() + name.size(), ordinal);
-        if (error == std::errc{} && end == name.data() + name.size()) return Device::cuda(ordinal);
-    }
-    detail::refuse("--device is '", name, "'; expected auto, host, cuda or cuda:N");
+    return recipes::device_named(name, World::rank_on_node());
 }
 
 Input::Input(const std::string& name, MarketReader::Content content)
@@ -60,32 +50,40 @@ std::function<Matrix<T>()> Input::load(const Device& device, Format format, Inde
 }
 
 template <Scalar T>
-MultiVector<T> Input::vectors(const Device& device, Index rows, const char* why) {
-    const Matrix<T> block = load<T>(device, Format::dense, rows)();
+MultiVector<T> Input::vectors(const Space& space, const char* why) {
+    const Index rows = space.global_rows();
+    const Matrix<T> block = load<T>(space.device(), Format::dense, rows)();
     if (block.rows() != rows) {
         detail::refuse(name_, " is ", block.rows(), " x ", block.cols(), "; expected ", rows,
                        " rows, ", why);
     }
-    return clone(DenseMatrix<T>(block).view());
+    return clone(DenseMatrix<T>(block)
+                     .view()
+                     .block(space.first_row(), 0, space.rows(), block.cols())
+                     .over(space));
 }
 
 template <Scalar T>
-MultiVector<T> hashed_vectors(const Device& device, Index rows, Index cols) {
-    return to_multivector(device, hashed_block<T>(rows, cols));
+MultiVector<T> hashed_vectors(const Space& space, Index cols) {
+    MultiVector<T> vectors(space, cols);
+    upload(hashed_rows<T>(space.global_rows(), cols, {space.first_row(), space.rows()}).data(),
+           space.rows(), vectors);
+    return vectors;
 }
 
-Recipe recipe_for(const Settings& settings, const Input& matrix, Index rows) {
+Recipe recipe_for(const Settings& settings, const Input& matrix, const Space& rows) {
     using Values = std::vector<std::complex<double>>;
     Recipe recipe = settings.recipe;
     if (!settings.near_null.empty()) {
-        const auto vectors =
-            to_eigen(Input(settings.near_null, MarketReader::Content::vectors)
-                         .vectors<std::complex<double>>(Device::host(), rows,
-                                                        "one for each row of the matrix"));
+        const auto vectors = to_eigen(
+            Input(settings.near_null, MarketReader::Content::vectors)
+                .vectors<std::complex<double>>(Space(Device::host(), rows.rows(), rows.spread()),
+                                               "one for each row of the matrix"));
         recipe.near_null =
             std::make_shared<Values>(vectors.data(), vectors.data() + vectors.size());
     } else if (matrix.generator() && matrix.generator()->kind == Generator::Kind::elasticity) {
-        const std::vector<double> modes = rigid_body_modes(matrix.generator()->size);
+        const std::vector<double> modes =
+            rigid_body_modes(matrix.generator()->size, {rows.first_row(), rows.rows()});
         recipe.near_null = std::make_shared<Values>(modes.begin(), modes.end());
         if (recipe.amg.unknowns_per_node == 1) recipe.amg.unknowns_per_node = 3;
     }
@@ -94,8 +92,8 @@ Recipe recipe_for(const Settings& settings, const Input& matrix, Index rows) {
 
 #define KRYLITH_INSTANTIATE(T)                                                     \
     template std::function<Matrix<T>()> Input::load(const Device&, Format, Index); \
-    template MultiVector<T> Input::vectors(const Device&, Index, const char*);     \
-    template MultiVector<T> hashed_vectors(const Device&, Index, Index);
-KRYLITH_CLI_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
+    template MultiVector<T> Input::vectors(const Space&, const char*);             \
+    template MultiVector<T> hashed_vectors(const Space&, Index);
+KRYLITH_RECIPES_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 
 }  // namespace krylith::cli

@@ -21,9 +21,9 @@ public:
     std::function<Matrix<T>()> load(const Device& device, Format format,
                                     Index max_rows = INT64_MAX);
 
-    /// Refuses any other count of rows, and says that `why` wants this one.
+    /// This rank's rows. Refuses any other count than that of `space`, and says `why`.
     template <Scalar T>
-    MultiVector<T> vectors(const Device& device, Index rows, const char* why);
+    MultiVector<T> vectors(const Space& space, const char* why);
 
 private:
     std::string name_;
@@ -32,13 +32,13 @@ private:
 };
 
 /// The settings' recipe, with the near-null vectors of their file or of the matrix's generator.
-Recipe recipe_for(const Settings& settings, const Input& matrix, Index rows);
+Recipe recipe_for(const Settings& settings, const Input& matrix, const Space& rows);
 
 inline ScalarName choose_scalar(const Settings& settings, bool any_complex) {
     return settings.scalar.value_or(any_complex ? ScalarName::complex128 : ScalarName::float64);
 }
 
 template <Scalar T>
-MultiVector<T> hashed_vectors(const Device& device, Index rows, Index cols);
+MultiVector<T> hashed_vectors(const Space& space, Index cols);
 
 }  // namespace krylith::cli

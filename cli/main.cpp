@@ -5,6 +5,7 @@
 
 #include "cli/host_runtime.hpp"
 #include "cli/settings.hpp"
+#include "cli/world.hpp"
 namespace krylith::cli {
 namespace {
 
@@ -50,6 +51,7 @@ public:
         } catch (const CLI::ParseError& error) {
             return app_.exit(error) == 0 ? done : bad_input;
         }
+        if (World::rank() != 0) settings_.plot.clear();
         const HostRuntime runtime;
         return action_(settings_);
     }
@@ -187,10 +189,10 @@ private:
             bench, "solve", "Time solvers against the textbook loop", run_bench_solve);
         solve
             .add_option("--solver", settings_.solvers,
-                        "Time an iteration of these, such as cg,gmres; by default all three")
+                        "Time an iteration of these, such as cg,gmres")
             ->delimiter(',')
             ->allow_extra_args(false)
-            ->check(CLI::IsMember({"cg", "bicgstab", "gmres"}));
+            ->check(CLI::IsMember({"cg", "sr-cg", "bicgstab", "gmres"}));
         solve
             .add_option(
                 "--precond", settings_.preconds,
@@ -236,8 +238,19 @@ private:
 
 int main(int argc, char** argv) {
     using namespace krylith::cli;
+    const World world;
+    // Rank 0 speaks for all.
+    struct Silence : std::streambuf {
+        int overflow(int /*character*/) override { return 0; }
+    };
+    // The streams are flushed after statics have gone, so it is never freed.
+    static auto* const silence = new Silence;
+    if (World::rank() != 0) {
+        std::cout.rdbuf(silence);
+        std::cerr.rdbuf(silence);
+    }
     const auto fail = [](const char* message, ExitStatus status) {
-        std::cerr << "krylith: " << message << '\n';
+        World::report_failure(message, status);
         return status;
     };
     // A closed pipe or a size limit then fails a write, as a full disk does, and gets a message.

@@ -106,12 +106,12 @@ Entries model_entries(const Generator& generator) {
     }
 }
 
-std::vector<double> rigid_body_modes(int m) {
-    const std::size_t rows = std::size_t{3} * m * m * m;
+std::vector<double> rigid_body_modes(int m, RowRange wanted) {
+    const Index rows = wanted.count;
     std::vector<double> modes(6 * rows);
-    for (std::size_t row = 0; row < rows; ++row) {
-        const Point p = point_of(m, static_cast<int>(row / 3));
-        const std::size_t i = row % 3, next = (i + 1) % 3, last = (i + 2) % 3;
+    for (Index row = 0; row < rows; ++row) {
+        const Point p = point_of(m, static_cast<int>((wanted.first + row) / 3));
+        const Index i = (wanted.first + row) % 3, next = (i + 1) % 3, last = (i + 2) % 3;
         modes[i * rows + row] = 1;
         modes[(3 + next) * rows + row] = p[last] - m / 2.0;
         modes[(3 + last) * rows + row] = m / 2.0 - p[next];

@@ -9,6 +9,6 @@ namespace krylith::cli {
 std::function<double(int row, int col)> model_entries(const Generator& generator);
 
 /// The six rigid-body modes of `elasticity`, column by column.
-std::vector<double> rigid_body_modes(int m);
+std::vector<double> rigid_body_modes(int m, RowRange wanted);
 
 }  // namespace krylith::cli

@@ -15,6 +15,7 @@ namespace krylith::cli {
 namespace {
 
 using Kind = Generator::Kind;
+using RowFilter = std::function<bool(Index row)>;
 
 /// Calls `visit(node, steps)` for each node of an m^3 grid within `reach` along every axis, in
 /// order.
@@ -39,18 +40,22 @@ RowSource stencil(int m, int most_steps, int unknowns) {
             }};
 }
 
-RowSource mesh(int m) {
+RowSource mesh(int m, RowRange wanted) {
     const int nodes = m * m * m;
-    const auto points = std::make_shared<std::vector<std::array<double, 3>>>(nodes);
-    parallel_for(nodes, [&](Index node) {
+    const Index reach = 2 * (Index{m} * m + m + 1),
+                first = std::max<Index>(0, wanted.first - reach);
+    const auto points = std::make_shared<std::vector<std::array<double, 3>>>(
+        std::min<Index>(nodes, wanted.first + wanted.count + reach) - first);
+    parallel_for(std::ssize(*points), [&](Index k) {
+        const Index node = first + k;
         const Index cell[] = {node % m, node / m % m, node / m / m};
         for (int axis = 0; axis < 3; ++axis)
-            (*points)[node][axis] = static_cast<double>(cell[axis]) + hash(-1 - axis, node);
+            (*points)[k][axis] = static_cast<double>(cell[axis]) + hash(-1 - axis, node);
     });
     return {nodes, [=](int row, std::vector<int>& columns) {
-                const auto& from = (*points)[row];
+                const auto& from = (*points)[row - first];
                 visit_box(m, row, 2, [&](int node, int /*steps*/) {
-                    const auto& to = (*points)[node];
+                    const auto& to = (*points)[node - first];
                     const double x = to[0] - from[0], y = to[1] - from[1], z = to[2] - from[2];
                     if (x * x + y * y + z * z <= 1.5 * 1.5) columns.push_back(node);
                 });
@@ -70,17 +75,26 @@ std::uint64_t rmat_edge(int scale, Index edge) {
     return row << 32 | col;
 }
 
-RowSource rmat(int scale) {
+RowSource rmat(int scale, const RowFilter& is_wanted) {
     const int rows = 1 << scale;
     const Index edge_count = Index{16} * rows;
-    const auto edges = std::make_unique_for_overwrite<std::uint64_t[]>(edge_count);
-    const auto ends = std::make_shared<std::vector<int>>(rows);
-    parallel_for(edge_count, [&](Index k) { edges[k] = rmat_edge(scale, k); });
-    for (Index k = 0; k < edge_count; ++k) ++(*ends)[edges[k] >> 32];
+    std::vector<std::vector<std::uint64_t>> chunks(edge_count / parallel_chunk + 1);
+    parallel_chunks(edge_count, [&](Index first, Index last) {
+        std::vector<std::uint64_t> edges;
+        for (Index k = first; k < last; ++k) {
+            if (const auto edge = rmat_edge(scale, k); is_wanted(static_cast<Index>(edge >> 32)))
+                edges.push_back(edge);
+        }
+        chunks[first / parallel_chunk] = std::move(edges);
+    });
+    const auto ends = std::make_shared<std::vector<int>>(rows + 1);
+    for (const auto& edges : chunks)
+        for (const std::uint64_t edge : edges) ++(*ends)[edge >> 32];
     std::exclusive_scan(ends->begin(), ends->end(), ends->begin(), 0);
-    const std::shared_ptr<int[]> targets = std::make_unique_for_overwrite<int[]>(edge_count);
-    for (Index k = 0; k < edge_count; ++k)
-        targets[(*ends)[edges[k] >> 32]++] = static_cast<int>(edges[k] & INT32_MAX);
+    const std::shared_ptr<int[]> targets = std::make_unique_for_overwrite<int[]>(ends->back() + 1);
+    for (const auto& edges : chunks)
+        for (const std::uint64_t edge : edges)
+            targets[(*ends)[edge >> 32]++] = static_cast<int>(edge & INT32_MAX);
     return {rows, [=](int row, std::vector<int>& columns) {
                 const auto first =
                     columns.insert(columns.end(), &targets[row == 0 ? 0 : (*ends)[row - 1]],
@@ -98,27 +112,30 @@ RowSource bordered(const RowSource& source, int full_rows) {
             }};
 }
 
-RowSource permuted(const RowSource& source) {
-    std::vector<int> old_of(source.rows), new_of(source.rows);
-    for (int k = 0; k < source.rows; ++k) {
+RowSource plain_pattern(const Generator& generator, RowRange bounds, const RowFilter& is_wanted) {
+    const int size = generator.size, unknowns = generator.unknowns_per_node();
+    if (generator.kind == Kind::mesh) return mesh(size, bounds);
+    if (generator.kind == Kind::rmat) return rmat(size, is_wanted);
+    if (generator.kind == Kind::dense) return bordered({size, {}}, size);
+    return stencil(size, generator.kind == Kind::grid27 || unknowns > 1 ? 3 : 1, unknowns);
+}
+
+RowSource permuted(const Generator& generator, RowRange wanted) {
+    const int rows = generator.rows();
+    std::vector<int> old_of(rows), new_of(rows);
+    for (int k = 0; k < rows; ++k) {
         old_of[k] = k;
         std::swap(old_of[k], old_of[static_cast<int>(hash(-4, k) * (k + 1))]);
     }
-    for (int k = 0; k < source.rows; ++k) new_of[old_of[k]] = k;
+    for (int k = 0; k < rows; ++k) new_of[old_of[k]] = k;
+    const RowSource source =
+        plain_pattern(generator, {0, rows}, [&](Index row) { return wanted.holds(new_of[row]); });
     return {source.rows, [=](int row, std::vector<int>& columns) {
                 const auto before = std::ssize(columns);
                 source.append_row(old_of[row], columns);
                 for (auto k = before; k < std::ssize(columns); ++k) columns[k] = new_of[columns[k]];
                 std::sort(columns.begin() + before, columns.end());
             }};
-}
-
-RowSource plain_pattern(Kind kind, int size) {
-    if (kind == Kind::mesh) return mesh(size);
-    if (kind == Kind::rmat) return rmat(size);
-    if (kind == Kind::dense) return bordered({size, {}}, size);
-    if (kind == Kind::block3 || kind == Kind::elasticity) return stencil(size, 3, 3);
-    return stencil(size, kind == Kind::grid27 ? 3 : 1, 1);
 }
 
 }  // namespace
@@ -158,9 +175,19 @@ std::optional<Generator> Generator::parse(const std::string& name) {
     return generator;
 }
 
-RowSource pattern_of(const Generator& generator) {
-    RowSource source = plain_pattern(generator.kind, generator.size);
-    if (generator.permuted) source = permuted(source);
+RowRange equal_share(const Generator& generator, int part, int parts, int unknowns) {
+    const Index unit = unknowns > 1 ? unknowns : generator.unknowns_per_node();
+    const auto cut = [&](int k) {
+        return k == parts ? generator.rows() : generator.rows() / unit * k / parts * unit;
+    };
+    return {cut(part), cut(part + 1) - cut(part)};
+}
+
+RowSource pattern_of(const Generator& generator, RowRange wanted) {
+    const RowSource source =
+        generator.permuted
+            ? permuted(generator, wanted)
+            : plain_pattern(generator, wanted, [&](Index row) { return wanted.holds(row); });
     return generator.bordered ? bordered(source, 4) : source;
 }
 

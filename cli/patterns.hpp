@@ -24,7 +24,25 @@ struct Generator {
 
     /// Empty for a name that does not start with a generator and a colon, and so is a file's.
     static std::optional<Generator> parse(const std::string& name);
+
+    int unknowns_per_node() const {
+        return kind == Kind::block3 || kind == Kind::elasticity ? 3 : 1;
+    }
+    int rows() const {
+        return kind == Kind::rmat    ? 1 << size
+               : kind == Kind::dense ? size
+                                     : size * size * size * unknowns_per_node();
+    }
 };
+
+struct RowRange {
+    Index first, count;
+
+    bool holds(Index row) const { return row >= first && row - first < count; }
+};
+
+/// No cut divides a node: the generator's own, or one of `unknowns` rows.
+RowRange equal_share(const Generator& generator, int part, int parts, int unknowns);
 
 /// SplitMix64's output function (Steele, Lea and Flood, 2014).
 constexpr std::uint64_t mix(std::uint64_t z) {
@@ -47,6 +65,7 @@ struct RowSource {
     std::function<void(int row, std::vector<int>& columns)> append_row;
 };
 
-RowSource pattern_of(const Generator& generator);
+/// Only the `wanted` rows may be asked for.
+RowSource pattern_of(const Generator& generator, RowRange wanted);
 
 }  // namespace krylith::cli

@@ -56,6 +56,3 @@ int run_bench_dense(const Settings& settings);
 std::vector<std::string> dense_task_names();
 
 }  // namespace krylith::cli
-
-#define KRYLITH_CLI_FOR_EACH_SCALAR(action) \
-    action(float) action(double) action(std::complex<float>) action(std::complex<double>)

@@ -10,6 +10,8 @@
 #include "cli/input.hpp"
 #include "cli/output.hpp"
 #include "cli/plot/plots.hpp"
+#include "cli/shares.hpp"
+#include "cli/world.hpp"
 
 namespace krylith::cli {
 namespace {
@@ -48,22 +50,21 @@ struct Inputs {
 };
 
 template <Scalar T>
-MultiVector<T> right_hand_side(Inputs& inputs, const Matrix<T>& A) {
-    if (inputs.rhs)
-        return inputs.rhs->vectors<T>(A.device(), A.rows(), "one for each row of the matrix");
+MultiVector<T> right_hand_side(Inputs& inputs, const Operator<T>& A) {
+    if (inputs.rhs) return inputs.rhs->vectors<T>(A.range(), "one for each row of the matrix");
     // A generator's row sums are nearly an eigenvector, and far too easy.
-    if (inputs.matrix.generator()) return hashed_vectors<T>(A.device(), A.rows(), 1);
-    MultiVector<T> ones(A.device(), A.cols()), b(A.device(), A.rows());
+    if (inputs.matrix.generator()) return hashed_vectors<T>(A.range(), 1);
+    MultiVector<T> ones(A.domain()), b(A.range());
     fill(ones, 1);
     A.apply(ones, b);
     return b;
 }
 
 template <Scalar T>
-MultiVector<T> first_guess(Inputs& inputs, const Matrix<T>& A, Index columns) {
-    if (!inputs.guess) return {A.device(), A.cols(), columns};
+MultiVector<T> first_guess(Inputs& inputs, const Operator<T>& A, Index columns) {
+    if (!inputs.guess) return MultiVector<T>(A.domain(), columns);
     MultiVector<T> guess =
-        inputs.guess->vectors<T>(A.device(), A.cols(), "one for each column of the matrix");
+        inputs.guess->vectors<T>(A.domain(), "one for each column of the matrix");
     if (guess.cols() != columns) {
         detail::refuse(inputs.guess->name(), " has ", guess.cols(), " columns; expected ", columns,
                        ", as the right-hand side has");
@@ -85,15 +86,15 @@ void print_report(const Settings& settings, const Record& record, const Report& 
 
 template <Scalar T>
 int solve(const Settings& settings, const Device& device, Inputs& inputs) {
-    auto move_to_device = inputs.matrix.load<T>(device, settings.format);
+    auto move_to_device = load_share<T>(inputs.matrix, device, settings);
     const Stopwatch conversion;
-    const Matrix<T> A = move_to_device();
-    const Choice choice = choose_recipes(recipe_for(settings, inputs.matrix, A.rows()), A);
+    const recipes::AnyMatrix<T> A = move_to_device();
+    const Choice choice = choose_recipes(recipe_for(settings, inputs.matrix, A.whole.range()), A);
     double setup_seconds = conversion.seconds(), solve_seconds = 0;
     move_to_device = nullptr;
 
-    const MultiVector<T> b = right_hand_side(inputs, A);
-    const MultiVector<T> guess = first_guess(inputs, A, b.cols());
+    const MultiVector<T> b = right_hand_side(inputs, A.whole);
+    const MultiVector<T> guess = first_guess(inputs, A.whole, b.cols());
     SolveOptions options = settings.options;
     options.history = !settings.plot.empty();
 
@@ -137,7 +138,7 @@ int solve(const Settings& settings, const Device& device, Inputs& inputs) {
         if (last) break;
     }
 
-    if (!settings.out.empty()) write_vectors(settings.out, x);
+    if (!settings.out.empty()) write_gathered(settings.out, x);
     if (options.history) {
         plot_history(settings.plot,
                      fmt::format("{}: {}, preconditioner {}", inputs.matrix.name(), used->solver,
@@ -145,15 +146,17 @@ int solve(const Settings& settings, const Device& device, Inputs& inputs) {
                      report);
     }
     Record record{{"matrix", inputs.matrix.name()},  {"device", device.name()},
-                  {"scalar", scalar_name<T>()},      {"format", to_string(A.format())},
+                  {"scalar", scalar_name<T>()},      {"format", to_string(A.block.format())},
                   {"solver", used->solver},          {"precond", used->describe_precond()},
                   {"reason", choice.reason},         {"status", to_string(report.status)},
                   {"iterations", report.iterations}, {"residual", report.residual},
                   {"setup_seconds", setup_seconds},  {"solve_seconds", solve_seconds}};
+    if (A.is_spread()) record.insert(record.begin() + 2, {"ranks", Index{World::size()}});
     if (used->precond == "amg")
         record.emplace_back("hierarchy", used->hierarchy->substr(0, used->hierarchy->size() - 1));
     print_report(settings, record, report);
-    const bool fitted = report.status == Status::least_squares && A.rows() != A.cols();
+    const bool fitted =
+        report.status == Status::least_squares && A.global_rows() != A.global_cols();
     return report.converged() || fitted ? done : not_converged;
 }
 

@@ -33,9 +33,10 @@ MultiVector<T> near_null_vectors(const Recipe& recipe, const Matrix<T>& A) {
 
 template <Scalar T>
 MaybeOperator<T> named_preconditioner(const Recipe& recipe, const std::string& name,
-                                      const Matrix<T>& A) {
+                                      const recipes::AnyMatrix<T>& A) {
     if (name == "none") return std::nullopt;
-    const MultiVector<T> vectors = near_null_vectors(recipe, A);
+    const MultiVector<T> vectors =
+        name == "amg" ? near_null_vectors(recipe, A.block) : MultiVector<T>(A.whole.device(), 0, 0);
     const auto [op, describe] = recipes::preconditioner_named<T>(
         name, A, recipe, vectors.cols() > 0 ? std::optional(vectors.view()) : std::nullopt);
     if (describe) *recipe.hierarchy = describe();
@@ -43,11 +44,11 @@ MaybeOperator<T> named_preconditioner(const Recipe& recipe, const std::string& n
 }
 
 template <Scalar T>
-MaybeOperator<T> inner_part(const Recipe& recipe, const Matrix<T>& A) {
+MaybeOperator<T> inner_part(const Recipe& recipe, const recipes::AnyMatrix<T>& A) {
     if (recipe.is_direct()) return named_preconditioner(recipe, recipe.solver, A);
     MaybeOperator<T> M = named_preconditioner(recipe, recipe.precond, A);
     if (recipe.inner.empty()) return M;
-    return recipes::solver_named<T>(recipe.inner, A, M, recipe.inner_options);
+    return recipes::solver_named<T>(recipe.inner, A.whole, M, recipe.inner_options);
 }
 
 }  // namespace
@@ -70,24 +71,29 @@ std::string Recipe::describe_precond() const {
 }
 
 template <Scalar T>
-Solver<T> build_solver(const Recipe& recipe, const Matrix<T>& A, const SolveOptions& options) {
+Solver<T> build_solver(const Recipe& recipe, const recipes::AnyMatrix<T>& A,
+                       const SolveOptions& options) {
     // Around a factorization, it confirms the residual, and refines x where that is needed.
     const std::string method = recipe.is_direct() ? "fgmres" : recipe.solver;
-    if (!recipe.mixed) return recipes::solver_named<T>(method, A, inner_part(recipe, A), options);
+    if (!recipe.mixed)
+        return recipes::solver_named<T>(method, A.whole, inner_part(recipe, A), options);
     if (recipe.precond == "none" && recipe.inner.empty() && !recipe.is_direct())
         detail::refuse("--mixed needs a preconditioner or an --inner solver");
     if constexpr (std::same_as<T, Double<T>>) {
         const auto build = [&](const Matrix<Single<T>>& narrow) {
-            return *inner_part(recipe, narrow);
+            return *inner_part<Single<T>>(recipe, narrow);
         };
-        return recipes::solver_named<T>(method, A, mixed_precision(A, build), options);
+        const Operator<T> M =
+            A.blockwise([&](const Matrix<T>& block) { return mixed_precision(block, build); });
+        return recipes::solver_named<T>(method, A.whole, M, options);
     } else {
         detail::refuse("--mixed needs a --scalar of double precision");
     }
 }
 
-#define KRYLITH_INSTANTIATE(T) \
-    template Solver<T> build_solver(const Recipe&, const Matrix<T>&, const SolveOptions&);
-KRYLITH_CLI_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
+#define KRYLITH_INSTANTIATE(T)                                                   \
+    template Solver<T> build_solver(const Recipe&, const recipes::AnyMatrix<T>&, \
+                                    const SolveOptions&);
+KRYLITH_RECIPES_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 
 }  // namespace krylith::cli

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "recipes/names.hpp"
+#include "recipes/any_matrix.hpp"
 
 // The solver that the flags of a command describe.
 namespace krylith::cli {
@@ -30,6 +30,7 @@ struct Recipe : recipes::PreconditionerOptions {
 };
 
 template <Scalar T>
-Solver<T> build_solver(const Recipe& recipe, const Matrix<T>& A, const SolveOptions& options);
+Solver<T> build_solver(const Recipe& recipe, const recipes::AnyMatrix<T>& A,
+                       const SolveOptions& options);
 
 }  // namespace krylith::cli

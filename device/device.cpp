@@ -49,10 +49,6 @@ void Device::trim() const {
 
 void Device::allow_tf32(bool allowed) const { backend_->allows_tf32 = allowed; }
 
-Space::Space(Device device, Index rows) : device_(std::move(device)), rows_(rows) {
-    if (rows < 0) detail::refuse("a size is ", rows, "; expected 0 or more");
-}
-
 void detail::require_device(const char* call, const char* argument, const Device& actual,
                             const Device& expected) {
     if (actual == expected) return;

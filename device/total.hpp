@@ -15,12 +15,17 @@ struct Total {
     KRYLITH_FUNCTION void finish(Index /*column*/, const Sum& sum) const { *result = sum; }
 };
 
-/// The sum of `term(i)` over 0 <= i < count, on the host. For set-up code: it allocates and waits.
+/// The sum of `term(i)` over the rows, on the host. For set-up code: it allocates and waits.
+template <class Term>
+auto total(const Space& space, const Term& term) {
+    const kernels::Array<typename Total<Term>::Sum> result(space.device(), 1);
+    kernels::reduce(space, 1, Total<Term>{term, result.data()});
+    return result.read(0);
+}
+
 template <class Term>
 auto total(const Device& device, Index count, const Term& term) {
-    const kernels::Array<typename Total<Term>::Sum> result(device, 1);
-    kernels::reduce(Space(device, count), 1, Total<Term>{term, result.data()});
-    return result.read(0);
+    return total(Space(device, count), term);
 }
 
 /// The lowest position that any term reports, as a sum.

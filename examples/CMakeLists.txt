@@ -24,6 +24,15 @@ if(KRYLITH_WITH_KOKKOS)
   target_link_libraries(example_matrix_free_kokkos PRIVATE krylith::kokkos)
 endif()
 
+foreach(library mpi petsc)
+  if(TARGET krylith::${library})
+    add_executable(example_${library} ${library}.cpp)
+    target_link_libraries(example_${library} PRIVATE krylith::${library})
+    target_compile_options(example_${library} PRIVATE -O0)
+    krylith_test_on_ranks(example_${library} 2 $<TARGET_FILE:example_${library}>)
+  endif()
+endforeach()
+
 # The README's C++ is compiled as it stands there.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md)
 file(READ ${PROJECT_SOURCE_DIR}/README.md readme)

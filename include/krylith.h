@@ -233,7 +233,7 @@ KRYLITH_API krylith_status krylith_options_free(krylith_options* options);
 KRYLITH_API krylith_status krylith_preconditioner_create(const char* name, krylith_operator A,
                                                          KRYLITH_OPTIONAL krylith_options options,
                                                          krylith_operator* M);
-/* "cg", "fcg", "block-cg", "minres", "bicgstab", "idr", "gmres", "fgmres" or "lsmr" */
+/* "cg", "sr-cg", "fcg", "block-cg", "minres", "bicgstab", "idr", "gmres", "fgmres" or "lsmr" */
 KRYLITH_API krylith_status krylith_solver_create(const char* method, krylith_operator A,
                                                  KRYLITH_OPTIONAL krylith_operator preconditioner,
                                                  KRYLITH_OPTIONAL krylith_options options,

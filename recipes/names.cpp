@@ -1,5 +1,7 @@
 #include "recipes/names.hpp"
 
+#include <charconv>
+
 namespace krylith::recipes {
 namespace {
 
@@ -12,11 +14,32 @@ Solver<T> make(const Operator<T>& A, const std::optional<Operator<T>>& M,
 }  // namespace
 
 std::vector<std::string> method_names() {
-    return {"cg", "fcg", "block-cg", "minres", "bicgstab", "idr", "gmres", "fgmres", "lsmr"};
+    return {"cg",       "sr-cg", "fcg",   "block-cg", "minres",
+            "bicgstab", "idr",   "gmres", "fgmres",   "lsmr"};
 }
 
 std::vector<std::string> preconditioner_names() {
     return {"jacobi", "block-jacobi", "chebyshev", "ilu0", "ic0", "fsai", "amg"};
+}
+
+int ordinal_named(const std::string& name) {
+    if (name == "auto") return Device::cuda_count() > 0 ? 0 : -1;
+    if (name == "host") return -1;
+    if (name == "cuda") return 0;
+    if (name.starts_with("cuda:")) {
+        int ordinal = -1;
+        const char* end = name.data() + name.size();
+        if (std::from_chars(name.data() + 5, end, ordinal).ptr == end && ordinal >= 0)
+            return ordinal;
+    }
+    refuse_name("the device", name, {"auto", "host", "cuda", "cuda:N"});
+}
+
+Device device_named(const std::string& name, int turn) {
+    const int ordinal = ordinal_named(name);
+    if (ordinal < 0) return Device::host();
+    return Device::cuda(name.starts_with("cuda:") ? ordinal
+                                                  : turn % std::max(1, Device::cuda_count()));
 }
 
 void refuse_name(const char* what, const std::string& name, const std::vector<std::string>& known) {
@@ -30,6 +53,7 @@ Solver<T> solver_named(const std::string& name, const Operator<T>& A,
                        const std::optional<Operator<T>>& preconditioner,
                        const SolveOptions& options) {
     if (name == "cg") return make<Cg>(A, preconditioner, options);
+    if (name == "sr-cg") return make<SingleReductionCg>(A, preconditioner, options);
     if (name == "fcg") return make<FlexibleCg>(A, preconditioner, options);
     if (name == "block-cg") return make<BlockCg>(A, preconditioner, options);
     if (name == "minres") return make<Minres>(A, preconditioner, options);

@@ -5,7 +5,7 @@
 
 #include <krylith/krylith.hpp>
 
-// Methods and preconditioners by the names that the program and the bindings share.
+// Methods, preconditioners and devices by the names that the program and the bindings share.
 namespace krylith::recipes {
 
 std::vector<std::string> method_names();
@@ -37,6 +37,11 @@ template <Scalar T>
 Described<T> preconditioner_named(const std::string& name, const Matrix<T>& A,
                                   const PreconditionerOptions& options,
                                   const std::optional<View<const T>>& near_null);
+
+/// -1 for "host", N for "cuda:N", and for "auto" the first GPU if there is one.
+int ordinal_named(const std::string& name);
+/// With "auto" and "cuda", a node's ranks take its GPUs by their `turn`.
+Device device_named(const std::string& name, int turn);
 
 [[noreturn]] void refuse_name(const char* what, const std::string& name,
                               const std::vector<std::string>& known);

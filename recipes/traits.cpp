@@ -9,12 +9,13 @@ namespace {
 
 /// Random numbers with a prime period, which the device repeats faster than the host draws them.
 template <Scalar T>
-MultiVector<T> two_probes(const Device& device, Index rows) {
+MultiVector<T> two_probes(const Space& space) {
+    const Index rows = space.rows();
     const Index period = std::min<Index>(rows, 65'537);
-    std::mt19937_64 bits;
+    std::mt19937_64 bits(std::mt19937_64::default_seed + space.first_row());
     std::vector<T> drawn(static_cast<std::size_t>(2 * period));
     for (T& x : drawn) x = static_cast<Real<T>>(static_cast<double>(bits() >> 11) * 0x1p-53 - 0.5);
-    MultiVector<T> probes(device, rows, 2);
+    MultiVector<T> probes(space, 2);
     upload(drawn.data(), period, probes.block(0, 0, period, 2));
     for (Index done = period; done < rows; done *= 2) {
         const Index count = std::min(done, rows - done);
@@ -41,7 +42,7 @@ bool annihilates_constants(const Matrix<T>& A) {
 
 template <Scalar T>
 bool looks_hermitian(const Operator<T>& A) {
-    const MultiVector<T> probes = two_probes<T>(A.device(), A.cols());
+    const MultiVector<T> probes = two_probes<T>(A.domain());
     MultiVector<T> images = zeros_like(probes);
     A.apply(probes, images);
     const T gap =
@@ -50,16 +51,20 @@ bool looks_hermitian(const Operator<T>& A) {
 }
 
 template <Scalar T>
-Traits traits_of(const Matrix<T>& A, bool has_near_null) {
-    if (A.rows() != A.cols()) return {};
-    std::vector<T> diagonal(static_cast<std::size_t>(A.rows()));
-    download(A.diagonal(), diagonal.data(), A.rows());
-    const bool full = std::all_of(diagonal.begin(), diagonal.end(),
-                                  [](T d) { return std::isnormal(std::abs(d)); });
-    const bool positive =
-        std::all_of(diagonal.begin(), diagonal.end(), [](T d) { return std::real(d) > 0; });
-    return {true, looks_hermitian(A), full && positive, full,
-            full && positive && is_large(A) && (has_near_null || annihilates_constants(A))};
+Traits traits_of(const AnyMatrix<T>& A, bool has_near_null) {
+    if (A.global_rows() != A.global_cols()) return {};
+    detail::require_square("choosing a solver", A.whole.range(), A.whole.domain());
+    std::vector<T> diagonal(static_cast<std::size_t>(A.block.rows()));
+    download(A.block.diagonal(), diagonal.data(), A.block.rows());
+    const auto everywhere = [&](bool (*holds)(T)) {
+        const bool own = std::all_of(diagonal.begin(), diagonal.end(), holds);
+        return A.is_spread() ? !A.whole.range().spread()->peers->any(!own) : own;
+    };
+    const bool full = everywhere([](T d) { return std::isnormal(std::abs(d)); });
+    const bool positive = full && everywhere([](T d) { return std::real(d) > 0; });
+    return {true, looks_hermitian(A.whole), positive, full,
+            positive && !A.is_spread() && is_large(A.block) &&
+                (has_near_null || annihilates_constants(A.block))};
 }
 
 std::vector<std::pair<std::string, std::string>> candidates(const Traits& A) {
@@ -83,7 +88,7 @@ std::string preconditioner_for(const std::string& method, const Traits& A) {
 
 #define KRYLITH_INSTANTIATE(T)                         \
     template bool looks_hermitian(const Operator<T>&); \
-    template Traits traits_of(const Matrix<T>&, bool);
+    template Traits traits_of(const AnyMatrix<T>&, bool);
 KRYLITH_RECIPES_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 
 }  // namespace krylith::recipes

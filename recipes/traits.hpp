@@ -1,13 +1,14 @@
 #pragma once
 
-#include "recipes/names.hpp"
+#include "recipes/any_matrix.hpp"
 
 // The default choice of a solver, from a quick look at the matrix.
 namespace krylith::recipes {
 
 struct Traits {
     bool square, hermitian, positive_diagonal, full_diagonal;
-    /// Large, and nearly singular on constants or on given vectors, as diffusion is.
+    /// Large, and nearly singular on constants or on given vectors, as diffusion is. Never over
+    /// several ranks, where the hierarchy would lack a coarse level that they share.
     bool suits_multigrid;
 };
 
@@ -16,7 +17,7 @@ template <Scalar T>
 bool looks_hermitian(const Operator<T>& A);
 
 template <Scalar T>
-Traits traits_of(const Matrix<T>& A, bool has_near_null);
+Traits traits_of(const AnyMatrix<T>& A, bool has_near_null);
 
 /// Pairs of a solver and a preconditioner, the likeliest to be fastest first.
 std::vector<std::pair<std::string, std::string>> candidates(const Traits& A);

@@ -2,7 +2,8 @@ find_package(Catch2 REQUIRED)
 find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(nlohmann_json REQUIRED)
 
-add_executable(krylith_tests main.cpp support/oracle.cpp)
+add_library(krylith_test_support STATIC main.cpp support/oracle.cpp)
+add_executable(krylith_tests)
 krylith_sources(krylith_tests
   layout_test.cpp
   support/files.cpp
@@ -45,25 +46,27 @@ if(KRYLITH_WITH_CUDA)
   krylith_sources(krylith_tests PORTABLE formats/huge_test.cpp)
 endif()
 
+if(KRYLITH_WITH_MPI)
+  krylith_sources(krylith_tests mpi/spread_matrix_test.cpp mpi/spread_solvers_test.cpp cli/ranks_test.cpp)
+endif()
 if(KRYLITH_WITH_KOKKOS)
   target_sources(krylith_tests PRIVATE formats/kokkos_test.cpp)
   target_link_libraries(krylith_tests PRIVATE krylith::kokkos)
 endif()
 
-target_compile_definitions(krylith_tests PRIVATE
+target_compile_definitions(krylith_test_support PUBLIC
   KRYLITH_CATCH_VERSION=${Catch2_VERSION_MAJOR} KRYLITH_SOURCE="${PROJECT_SOURCE_DIR}")
 # The tests' time is in compiling them; only the oracle's loops are worth optimising.
-target_compile_options(krylith_tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
+target_compile_options(krylith_test_support PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-O0>)
 # UBSan is there for the library, and in Catch2 and Eigen would only cost minutes. Eigen allocates
 # differently under AddressSanitizer, so all that use it keep that.
-target_compile_options(krylith_tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-sanitize=undefined>)
+target_compile_options(krylith_test_support PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-fno-sanitize=undefined>)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
 set_source_files_properties(support/oracle.cpp PROPERTIES COMPILE_OPTIONS -O1)
 target_precompile_headers(krylith_tests PRIVATE
   $<$<COMPILE_LANGUAGE:CXX>:${CMAKE_CURRENT_SOURCE_DIR}/support/oracle.hpp>)
-set_source_files_properties(main.cpp support/oracle.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
-target_link_libraries(krylith_tests PRIVATE
-  krylith_host_runtime Catch2::Catch2 Eigen3::Eigen nlohmann_json::nlohmann_json)
+target_link_libraries(krylith_test_support PUBLIC krylith_host_runtime Catch2::Catch2 Eigen3::Eigen)
+target_link_libraries(krylith_tests PRIVATE krylith_test_support nlohmann_json::nlohmann_json)
 set_target_properties(krylith_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(krylith_tests krylith_program)
 
@@ -73,7 +76,7 @@ target_link_libraries(market_fuzzer PRIVATE krylith)
 target_link_options(market_fuzzer PRIVATE -fsanitize=fuzzer)
 
 # Parts of like length, and those that measure or need all of a GPU's memory.
-set(rest ~[huge]~[growth])
+set(rest ~[huge]~[growth]~[mpi]~[launch])
 foreach(part "solvers;faults;precond;hard;multigrid" "blas;tiled;direct" "cli;public")
   list(GET part 0 name)
   list(JOIN part "]${rest},[" tags)
@@ -85,6 +88,23 @@ add_test(NAME others COMMAND krylith_tests ${rest})
 add_test(NAME memory COMMAND krylith_tests [huge],[growth])
 set_tests_properties(memory PROPERTIES RUN_SERIAL ON)
 
+if(KRYLITH_WITH_MPI)
+  foreach(ranks 1 2 3 4)
+    krylith_test_on_ranks(mpi_${ranks} ${ranks} $<TARGET_FILE:krylith_tests> [mpi])
+  endforeach()
+  add_test(NAME mpi_program COMMAND krylith_tests [launch])
+  krylith_allow_ranks(mpi_program)
+endif()
+if(KRYLITH_WITH_PETSC)
+  # Apart, so that the other tests run where PETSc's many libraries are absent.
+  add_executable(krylith_petsc_tests mpi/petsc_test.cpp)
+  target_link_libraries(krylith_petsc_tests PRIVATE krylith_test_support krylith_petsc)
+  set_target_properties(krylith_petsc_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  foreach(ranks 1 3)
+    krylith_test_on_ranks(petsc_${ranks} ${ranks} $<TARGET_FILE:krylith_petsc_tests>)
+  endforeach()
+  krylith_test_on_ranks(petsc_bench 2 $<TARGET_FILE:krylith-bench-petsc> -matrix grid7:8 -runs 1)
+endif()
 if(KRYLITH_C)
   add_test(NAME installed COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/installed/run ${PROJECT_BINARY_DIR})
 endif()

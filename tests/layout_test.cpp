@@ -13,7 +13,7 @@ using Names = std::vector<std::string>;
 
 /// From the bottom up: each layer's folder, and the starts of the names of its public headers.
 const std::vector<std::pair<std::string, Names>> layers{
-    {"device", {"types", "error", "device", "buffer", "cuda", "kernels/"}},
+    {"device", {"types", "error", "device", "space", "buffer", "cuda", "kernels/"}},
     {"vectors",
      {"view", "multivector", "algebra", "operator", "compose", "kernels/elements", "kernels.hpp"}},
     {"blas", {"blas", "lapack"}},
@@ -21,8 +21,9 @@ const std::vector<std::pair<std::string, Names>> layers{
     {"solvers",
      {"solver", "method", "krylov", "preconditioners", "multigrid", "direct", "eigen", "kokkos"}},
     {"tiled", {"tiled", "krylith.hpp"}},
+    {"distributed", {"mpi", "eigen/mpi"}},
     {"recipes", {}},
-    {"bindings", {"c/"}},
+    {"bindings", {"c/", "petsc"}},
     {"cli", {}}};
 
 /// -1 for a header from outside the project.
@@ -66,9 +67,10 @@ TEST_CASE("a folder includes only from itself and those below it", "[layout]") {
                 CHECK(starts_with_any(file, {"device/host/", "cli/host_runtime"}));
             }
             if (layer_of(file) >= layer_of("recipes/")) {
-                CHECK_FALSE(starts_with_any(
-                    included, {"device/", "vectors/", "blas/", "formats/", "solvers/", "tiled/"}));
+                CHECK_FALSE(starts_with_any(included, {"device/", "vectors/", "blas/", "formats/",
+                                                       "solvers/", "tiled/", "distributed/"}));
             }
+            if (layer_of(file) < layer_of("distributed/")) CHECK_FALSE(included.starts_with("mpi"));
             if (file.starts_with("solvers/krylov/")) {
                 CHECK(layer_of(included) != layer_of("formats/"));
             }
@@ -77,8 +79,8 @@ TEST_CASE("a folder includes only from itself and those below it", "[layout]") {
 }
 
 TEST_CASE("public headers keep the order, and other libraries to the opt-in ones", "[layout]") {
-    const Names opt_in{"krylith/eigen", "krylith/cuda", "krylith/kernels", "krylith/kokkos",
-                       "krylith/method"};
+    const Names opt_in{"krylith/eigen",  "krylith/cuda", "krylith/kernels", "krylith/kokkos",
+                       "krylith/method", "krylith/mpi",  "krylith/petsc"};
     visit_includes(
         KRYLITH_SOURCE "/include", "krylith", [&](const auto& file, const auto& included) {
             CHECK(layer_of(file) >= std::max(0, layer_of(included)));
@@ -86,7 +88,7 @@ TEST_CASE("public headers keep the order, and other libraries to the opt-in ones
             if (starts_with_any(file, opt_in)) return;
             CHECK_FALSE(starts_with_any(included, opt_in));
             CHECK_FALSE(starts_with_any(included, {"Eigen", "Kokkos", "cuda", "cublas", "cusolver",
-                                                   "cusparse", "cblas", "zlib"}));
+                                                   "cusparse", "cblas", "zlib", "mpi", "petsc"}));
         });
 }
 

@@ -10,11 +10,13 @@
 #include <krylith/device.hpp>
 
 #include "cli/host_runtime.hpp"
+#include "cli/world.hpp"
 
 // A test asks for more memory than there is, and expects an error.
 extern "C" const char* __asan_default_options() { return "allocator_may_return_null=1"; }
 
 int main(int argc, char** argv) {  // NOLINT(*-exception-escape)
+    const krylith::cli::World world;
     const krylith::cli::HostRuntime runtime;
     if (krylith::Device::cuda_count() == 0) std::cout << "No GPU: testing on the host alone.\n";
     return Catch::Session().run(argc, argv);

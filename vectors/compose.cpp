@@ -14,11 +14,8 @@ namespace {
 template <Scalar T>
 class Combination : public OperatorImpl<T> {
 public:
-    Combination(Index rows, Index cols, std::vector<Operator<T>> operands)
-        : OperatorImpl<T>(operands[0].device(), rows, cols), parts(std::move(operands)) {
-        require_device("an operator's sum or product", "the right operand", parts.back().device(),
-                       this->device());
-    }
+    Combination(const Space& range, const Space& domain, std::vector<Operator<T>> operands)
+        : OperatorImpl<T>(range, domain), parts(std::move(operands)) {}
 
     void prepare(Op op, Index columns) override {
         for (const Operator<T>& part : parts) part.prepare(op, columns);
@@ -48,7 +45,8 @@ protected:
 template <Scalar T>
 class Sum final : public Combination<T> {
 public:
-    Sum(const Operator<T>& A, const Operator<T>& B) : Combination<T>(A.rows(), A.cols(), {A, B}) {}
+    Sum(const Operator<T>& A, const Operator<T>& B)
+        : Combination<T>(A.range(), A.domain(), {A, B}) {}
 
     void apply(const Product<T>& p) override {
         this->parts[0].apply(p.alpha, p.x, p.beta, p.y, p.op);
@@ -60,7 +58,7 @@ template <Scalar T>
 class Chain final : public Combination<T> {
 public:
     Chain(const Operator<T>& A, const Operator<T>& B)
-        : Combination<T>(A.rows(), B.cols(), {A, B}), between_(A.device(), A.cols()) {}
+        : Combination<T>(A.range(), B.domain(), {A, B}), between_(A.domain()) {}
 
     void prepare(Op op, Index columns) override {
         Combination<T>::prepare(op, columns);
@@ -82,7 +80,9 @@ template <Scalar T>
 class Scaled final : public Combination<T> {
 public:
     Scaled(T factor, const Operator<T>& A)
-        : Combination<T>(A.rows(), A.cols(), {A}), factor_(factor), staged_alpha_(A.device(), 1) {}
+        : Combination<T>(A.range(), A.domain(), {A}),
+          factor_(factor),
+          staged_alpha_(A.device(), 1) {}
 
     void apply(const Product<T>& p) override {
         T factor = factor_;
@@ -110,13 +110,13 @@ public:
 template <Scalar T>
 class Function final : public OperatorImpl<T> {
 public:
-    Function(const Device& device, Index rows, Index cols, ProductFunction<T> product,
+    Function(const Space& range, const Space& domain, ProductFunction<T> product,
              FunctionOptions<T> options)
-        : OperatorImpl<T>(device, rows, cols),
+        : OperatorImpl<T>(range, domain),
           product_(std::move(product)),
           options_(std::move(options)),
-          in_domain_(device, cols),
-          in_range_(device, rows) {}
+          in_domain_(domain),
+          in_range_(range) {}
 
     void prepare(Op op, Index columns) override {
         if (op != Op::none && !options_.adjoint)
@@ -151,24 +151,31 @@ private:
 using detail::refuse;
 
 template <Scalar T>
-Operator<T> make_operator(const Device& device, Index rows, Index cols, ProductFunction<T> product,
+Operator<T> make_operator(const Space& range, const Space& domain, ProductFunction<T> product,
                           FunctionOptions<T> options) {
-    if (!product) refuse("make_operator: the function is empty");
-    return Operator<T>(std::make_shared<detail::Function<T>>(device, rows, cols, std::move(product),
+    detail::together(range, [&] {
+        if (!product) refuse("make_operator: the function is empty");
+    });
+    return Operator<T>(std::make_shared<detail::Function<T>>(range, domain, std::move(product),
                                                              std::move(options)));
 }
 
 template <Scalar T>
 Operator<T> operator+(const Operator<T>& A, const Operator<T>& B) {
+    detail::require_same_spread("A + B", "B", B.range(), A.range());
+    detail::require_same_spread("A + B", "B", B.domain(), A.domain());
     if (A.rows() != B.rows() || A.cols() != B.cols()) {
         refuse("A + B: B is ", B.rows(), " x ", B.cols(), "; expected ", A.rows(), " x ", A.cols());
     }
+    detail::require_device("A + B", "B", B.device(), A.device());
     return Operator<T>(std::make_shared<detail::Sum<T>>(A, B));
 }
 
 template <Scalar T>
 Operator<T> operator*(const Operator<T>& A, const Operator<T>& B) {
+    detail::require_same_spread("A * B", "B", B.range(), A.domain());
     if (A.cols() != B.rows()) refuse("A * B: B has ", B.rows(), " rows; expected ", A.cols());
+    detail::require_device("A * B", "B", B.device(), A.device());
     return Operator<T>(std::make_shared<detail::Chain<T>>(A, B));
 }
 
@@ -179,18 +186,16 @@ Operator<T> operator*(std::type_identity_t<T> factor, const Operator<T>& A) {
 
 template <Scalar T>
 Operator<T> shifted(const Operator<T>& A, std::type_identity_t<T> shift) {
-    if (A.rows() != A.cols())
-        refuse("shifted: A is ", A.rows(), " x ", A.cols(), "; expected a square operator");
-    return A + shift * Operator<T>(
-                           std::make_shared<detail::Identity<T>>(A.device(), A.rows(), A.rows()));
+    detail::require_square("shifted", A.range(), A.domain());
+    return A + shift * Operator<T>(std::make_shared<detail::Identity<T>>(A.range(), A.range()));
 }
 
-#define KRYLITH_INSTANTIATE(T)                                                          \
-    template Operator<T> make_operator(const Device&, Index, Index, ProductFunction<T>, \
-                                       FunctionOptions<T>);                             \
-    template Operator<T> operator+(const Operator<T>&, const Operator<T>&);             \
-    template Operator<T> operator*(const Operator<T>&, const Operator<T>&);             \
-    template Operator<T> operator*(std::type_identity_t<T>, const Operator<T>&);        \
+#define KRYLITH_INSTANTIATE(T)                                                         \
+    template Operator<T> make_operator(const Space&, const Space&, ProductFunction<T>, \
+                                       FunctionOptions<T>);                            \
+    template Operator<T> operator+(const Operator<T>&, const Operator<T>&);            \
+    template Operator<T> operator*(const Operator<T>&, const Operator<T>&);            \
+    template Operator<T> operator*(std::type_identity_t<T>, const Operator<T>&);       \
     template Operator<T> shifted(const Operator<T>&, std::type_identity_t<T>);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 

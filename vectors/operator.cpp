@@ -34,7 +34,8 @@ void Operator<T>::check_operands(const char* call, Op op, const View<const T>& x
 template <Scalar T>
 void Operator<T>::prepare(Op op, Index columns) const {
     if (columns < 0) detail::refuse("prepare: columns is ", columns, "; expected 0 or more");
-    if (rows() > 0 && cols() > 0 && columns > 0) impl_->prepare(op, columns);
+    if (range().global_rows() > 0 && domain().global_rows() > 0 && columns > 0)
+        impl_->prepare(op, columns);
 }
 
 template <Scalar T>
@@ -45,37 +46,44 @@ void Operator<T>::apply(const View<const T>& x, const View<T>& y, Op op) const {
 template <Scalar T>
 void Operator<T>::apply(const Coefficient<T>& alpha, const View<const T>& x,
                         const Coefficient<T>& beta, const View<T>& y, Op op) const {
-    check_operands("apply", op, x, y);
-    for (const auto* coefficient : {&alpha, &beta}) {
-        if (const auto& scalar = coefficient->device_scalar()) {
-            require_operand("apply", coefficient == &alpha ? "alpha" : "beta", *scalar, device(), 1,
-                            1);
-            require_apart("apply", "a coefficient and y", *scalar, y);
-        }
-    }
-    if (y.rows() == 0 || y.cols() == 0) return;
-    if (x.rows() == 0) return detail::Blending<T>::scale_output(beta, y);
-    impl_->prepare(op, x.cols());
-    impl_->apply({op, alpha, x, beta, y});
+    const detail::Collective checked(
+        range(), "apply", {detail::columns_alike(x.cols()), {"op", static_cast<double>(op)}}, [&] {
+            check_operands("apply", op, x, y);
+            for (const auto* coefficient : {&alpha, &beta}) {
+                if (const auto& scalar = coefficient->device_scalar()) {
+                    require_operand("apply", coefficient == &alpha ? "alpha" : "beta", *scalar,
+                                    device(), 1, 1);
+                    require_apart("apply", "a coefficient and y", *scalar, y);
+                }
+            }
+            prepare(op, x.cols());
+        });
+    const Space& from = op == Op::none ? domain() : range();
+    const Space& to = op == Op::none ? range() : domain();
+    if (to.global_rows() == 0 || y.cols() == 0) return;
+    if (from.global_rows() == 0) return detail::Blending<T>::scale_output(beta, y);
+    impl_->apply({op, alpha, x.over(from), beta, y.over(to)});
 }
 
 template <Scalar T>
 void Operator<T>::apply_and_dot(const View<const T>& x, const View<T>& y, const View<const T>& w,
                                 const View<T>& dots) const {
     constexpr const char* call = "apply_and_dot";
-    check_operands(call, Op::none, x, y);
-    require_operand(call, "w", w, device(), rows(), x.cols());
-    require_operand(call, "dots", dots, device(), 1, x.cols());
-    require_apart(call, "w and y", w, y);
-    for (const View<const T>& other : {x, View<const T>(y), w}) {
-        require_apart(call, "dots and a vector", dots, other);
-    }
-    if (rows() == 0 || cols() == 0 || x.cols() == 0) {
+    const detail::Collective checked(range(), call, {detail::columns_alike(x.cols())}, [&] {
+        check_operands(call, Op::none, x, y);
+        require_operand(call, "w", w, device(), rows(), x.cols());
+        require_operand(call, "dots", dots, device(), 1, x.cols());
+        require_apart(call, "w and y", w, y);
+        for (const View<const T>& other : {x, View<const T>(y), w}) {
+            require_apart(call, "dots and a vector", dots, other);
+        }
+        prepare(Op::none, x.cols());
+    });
+    if (range().global_rows() == 0 || domain().global_rows() == 0 || x.cols() == 0) {
         fill(y, 0);
         return fill(dots, 0);
     }
-    impl_->prepare(Op::none, x.cols());
-    impl_->apply_and_dot(x, y, w, dots);
+    impl_->apply_and_dot(x.over(domain()), y.over(range()), w.over(range()), dots);
 }
 
 KRYLITH_INSTANTIATE_CLASS(OperatorImpl);

@@ -56,11 +56,14 @@ struct Norms {
 
 template <Scalar T>
 void Reductions<T>::dot(In x, In y, bool conjugate, const View<T>& result) {
-    require_operand("dot", "y", y, x.device(), x.rows(), x.cols());
-    require_operand("dot", "the result", result, x.device(), 1, x.cols());
-    require_apart("dot", "x and the result", x, result);
-    require_apart("dot", "y and the result", y, result);
-    reduce(x.space(), x.cols(), Dot<T>{x, y, conjugate, result});
+    const Space space = x.space().spread() ? x.space() : y.space();
+    const Collective checked(space, "dot", {columns_alike(x.cols())}, [&] {
+        require_operand("dot", "y", y, x.device(), x.rows(), x.cols());
+        require_operand("dot", "the result", result, x.device(), 1, x.cols());
+        require_apart("dot", "x and the result", x, result);
+        require_apart("dot", "y and the result", y, result);
+    });
+    reduce(space, x.cols(), Dot<T>{x, y, conjugate, result});
 }
 
 template <Scalar T>
@@ -72,6 +75,9 @@ std::vector<T> Reductions<T>::dot(In x, In y, bool conjugate) {
 
 template <Scalar T>
 std::vector<Real<T>> Reductions<T>::norm(In x, Norm kind) {
+    const Collective checked(x.space(), "norm",
+                             {columns_alike(x.cols()), {"the kind", static_cast<double>(kind)}},
+                             [] {});
     const Array<Real<T>> norms(x.device(), x.cols());
     reduce(x.space(), x.cols(), Norms<T>{x, kind, norms.data()});
     return norms.to_host();

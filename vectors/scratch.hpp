@@ -8,12 +8,13 @@ namespace krylith::detail {
 template <Scalar T>
 class Scratch {
 public:
+    explicit Scratch(const Space& space, Index count = 1) : vectors_(space, 0), count_(count) {}
     Scratch(const Device& device, Index rows, Index count = 1)
-        : vectors_(device, rows, 0), count_(count) {}
+        : Scratch(Space(device, rows), count) {}
 
     void reserve(Index columns) {
         if (columns <= columns_) return;
-        vectors_ = MultiVector<T>(vectors_.device(), vectors_.rows(), count_ * columns);
+        vectors_ = MultiVector<T>(vectors_.space(), count_ * columns);
         columns_ = columns;
     }
     View<T> get(Index columns, Index set = 0) { return vectors_.columns(set * columns_, columns); }

@@ -1,7 +1,6 @@
 #include "bindings/common/typed.hpp"
 
 #include <cctype>
-#include <charconv>
 
 #if KRYLITH_WITH_CUDA
 #include <krylith/cuda.hpp>
@@ -25,19 +24,6 @@ Format format_named(const std::string& name) {
         if (name == known.emplace_back(to_string(format))) return format;
     }
     recipes::refuse_name("the format", name, known);
-}
-
-int ordinal_named(const std::string& name) {
-    if (name == "auto") return Device::cuda_count() > 0 ? 0 : -1;
-    if (name == "host") return -1;
-    if (name == "cuda") return 0;
-    if (name.starts_with("cuda:")) {
-        int ordinal = -1;
-        const char* end = name.data() + name.size();
-        if (std::from_chars(name.data() + 5, end, ordinal).ptr == end && ordinal >= 0)
-            return ordinal;
-    }
-    recipes::refuse_name("the device", name, {"auto", "host", "cuda", "cuda:N"});
 }
 
 CudaStream stream_of(const Device& device) {

@@ -39,8 +39,6 @@ T as_scalar(const char* argument, std::complex<double> value) {
 int choice_of(const char* argument, char letter, std::string_view letters);
 inline Op op_of(char letter) { return static_cast<Op>(choice_of("op", letter, "NTC")); }
 Format format_named(const std::string& name);
-/// -1 for "host", N for "cuda:N", and for "auto" the first GPU if there is one.
-int ordinal_named(const std::string& name);
 /// Refuses the host.
 CudaStream stream_of(const Device& device);
 

@@ -6,6 +6,8 @@
 #include "cli/bench/dense_vendor.hpp"
 #include "cli/patterns.hpp"
 
+#include "cli/world.hpp"
+
 namespace krylith::cli {
 namespace {
 
@@ -253,6 +255,7 @@ std::vector<std::string> dense_task_names() {
 }
 
 int run_bench_dense(const Settings& settings) {
+    require_one_rank("bench dense");
     using enum ScalarName;
     const Device device = open_device(settings.device);
     const std::vector<Index> orders = orders_of(settings.matrices);

@@ -2,11 +2,14 @@
 
 #include <krylith/eigen/convert.hpp>
 
+#include "cli/bench/ranks.hpp"
 #include "cli/bench/textbook.hpp"
 #include "cli/bench/vendor.hpp"
 #include "cli/bench/workload.hpp"
 #include "cli/choice.hpp"
 #include "cli/generate.hpp"
+#include "cli/shares.hpp"
+#include "cli/world.hpp"
 
 namespace krylith::cli {
 namespace {
@@ -57,8 +60,9 @@ public:
         const std::string task = method + suffix_;
         time_iteration({name_, task, "krylith", Role::ours},
                        [&] { return ours(plain_recipe(method, "none"), limit); });
-        time_iteration({name_, task, textbook_, Role::baseline},
-                       [&] { return column_by_column(textbook_loop(method, csr_, limit)); });
+        time_iteration({name_, task, textbook_, Role::baseline}, [&] {
+            return column_by_column(textbook_loop(method == "sr-cg" ? "cg" : method, csr_, limit));
+        });
         if (b_.cols() > 1) {
             time_iteration({name_, task, "krylith, a column at a time", Role::other}, [&] {
                 return column_by_column(ours(plain_recipe(method, "none"), limit));
@@ -105,8 +109,8 @@ public:
 private:
     TimedSolve ours(const Recipe& recipe, Budget limit) const {
         const Solver<double> solver =
-            build_solver(recipe, to_device(device_, csr_.arrays(), settings_.format),
-                         {.rtol = limit.residual, .max_iterations = limit.iterations});
+            build_solver<double>(recipe, to_device(device_, csr_.arrays(), settings_.format),
+                                 {.rtol = limit.residual, .max_iterations = limit.iterations});
         return [solver](const View<const double>& b, const View<double>& x) {
             const Report report = solver.solve(b, x);
             return Budget{report.iterations, report.residual};
@@ -128,8 +132,8 @@ private:
         const MultiVector<double> b = to_multivector(fresh, host_b_);
         MultiVector<double> x = zeros_like(b);
         Result set_up{name_, recipe.precond + "-refresh", "set-up", Role::baseline,
-                      timed([&] { build_solver(recipe, A, {}); })};
-        const Solver<double> solver = build_solver(recipe, A, {});
+                      timed([&] { build_solver<double>(recipe, A, {}); })};
+        const Solver<double> solver = build_solver<double>(recipe, A, {});
         solver.solve(b, x);
         set_up.note = peak();
         Result refresh{name_, set_up.task, "refresh", Role::ours, timed([&] { solver.refresh(); })};
@@ -225,6 +229,12 @@ int run_bench_solve(const Settings& settings) {
     Results results(settings, device);
     for (Input& input : inputs) {
         results.announce("loading " + input.name());
+        if constexpr (with_mpi) {
+            if (World::has_mpi()) {
+                bench_solvers_on_ranks(settings, input, results);
+                continue;
+            }
+        }
         const HostMatrix<double> host = load_sparse<double>(input);
         if (host.rows() != host.cols() || host.nonZeros() == 0) {
             detail::refuse(input.name(), " is ", host.rows(), " x ", host.cols(), " with ",
@@ -236,7 +246,7 @@ int run_bench_solve(const Settings& settings) {
             for (const std::string& method :
                  chose ? settings.solvers : Names{"cg", "bicgstab", "gmres"})
                 bench.compare_iterations(method);
-            bench.compare_solutions(recipe_for(settings, input, host.rows()),
+            bench.compare_solutions(recipe_for(settings, input, csr.range()),
                                     chose ? settings.preconds : Names{"amg"});
         }
     }

@@ -3,9 +3,12 @@
 #include <krylith/eigen/convert.hpp>
 
 #include "cli/bench/eigen_baseline.hpp"
+#include "cli/bench/ranks.hpp"
 #include "cli/bench/vendor.hpp"
 #include "cli/bench/workload.hpp"
 #include "cli/generate.hpp"
+#include "cli/shares.hpp"
+#include "cli/world.hpp"
 
 namespace krylith::cli {
 namespace {
@@ -198,6 +201,12 @@ int run_bench_spmv(const Settings& settings) {
     Results results(settings, device);
     for (Input& input : inputs) {
         results.announce("loading " + input.name());
+        if constexpr (with_mpi) {
+            if (World::has_mpi()) {
+                bench_products_on_ranks(settings, input, results);
+                continue;
+            }
+        }
         with_scalar(choose_scalar(settings, input.is_complex()), [&]<Scalar T>() {
             ProductBench<T> bench(settings, device, results, input.name());
             if (input.is_dense() &&

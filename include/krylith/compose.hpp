@@ -22,8 +22,15 @@ struct FunctionOptions {
 
 /// A matrix-free operator. The views that `product` gets are column-major: their row stride is 1.
 template <Scalar T>
-Operator<T> make_operator(const Device& device, Index rows, Index cols, ProductFunction<T> product,
+Operator<T> make_operator(const Space& range, const Space& domain, ProductFunction<T> product,
                           FunctionOptions<T> options = {});
+
+template <Scalar T>
+Operator<T> make_operator(const Device& device, Index rows, Index cols, ProductFunction<T> product,
+                          FunctionOptions<T> options = {}) {
+    return make_operator<T>(Space(device, rows), Space(device, cols), std::move(product),
+                            std::move(options));
+}
 
 template <Scalar T>
 Operator<T> operator+(const Operator<T>& A, const Operator<T>& B);

@@ -79,18 +79,6 @@ private:
     int ordinal_;
 };
 
-/// The rows of a vector that this process owns, and their device. Every global sum runs over one.
-class Space {
-public:
-    Space(Device device, Index rows);
-    const Device& device() const { return device_; }
-    Index rows() const { return rows_; }
-
-private:
-    Device device_;
-    Index rows_;
-};
-
 namespace detail {
 /// Refuses `argument` of `call` unless it lies on `expected`.
 void require_device(const char* call, const char* argument, const Device& actual,

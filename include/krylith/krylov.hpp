@@ -23,6 +23,9 @@ namespace krylith {
 /// Conjugate gradients, for A and a preconditioner that are Hermitian and positive definite.
 KRYLITH_DECLARE_METHOD(Cg, false);
 
+/// CG with one global sum an iteration and not two, for many ranks. It moves more memory.
+KRYLITH_DECLARE_METHOD(SingleReductionCg, false);
+
 /// CG for a preconditioner that changes from one use to the next, as an inner solver does.
 KRYLITH_DECLARE_METHOD(FlexibleCg, false);
 

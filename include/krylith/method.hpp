@@ -49,7 +49,7 @@ public:
     bool is_preconditioned() const { return preconditioner || !diagonal.is_identity(); }
     /// `each` work vectors for every right-hand side, filled with zeros.
     MultiVector<T> make_vectors(Index each = 1) const {
-        return {device(), space.rows(), each * count};
+        return MultiVector<T>(space, each * count);
     }
     /// A row of device scalars, for `apply_and_dot`.
     MultiVector<T> make_scalars() const { return {device(), 1, count}; }

@@ -14,31 +14,37 @@ public:
 
     /// Filled with zeros.
     MultiVector(const Device& device, Index rows, Index cols = 1);
+    /// This process's rows of vectors over `space`.
+    explicit MultiVector(const Space& space, Index cols = 1)
+        : MultiVector(space.device(), space.rows(), cols) {
+        spread_ = space.spread();
+    }
     MultiVector(MultiVector&& other) noexcept
         : rows_(std::exchange(other.rows_, 0)),
           cols_(std::exchange(other.cols_, 0)),
           pitch_(other.pitch_),
-          buffer_(std::move(other.buffer_)) {}
+          buffer_(std::move(other.buffer_)),
+          spread_(std::move(other.spread_)) {}
     MultiVector& operator=(MultiVector&& other) noexcept {
         rows_ = std::exchange(other.rows_, 0);
         cols_ = std::exchange(other.cols_, 0);
         pitch_ = other.pitch_;
         buffer_ = std::move(other.buffer_);
+        spread_ = std::move(other.spread_);
         return *this;
     }
 
     const Device& device() const { return buffer_.device(); }
     Index rows() const { return rows_; }
     Index cols() const { return cols_; }
+    Space space() const { return {device(), rows_, spread_}; }
     /// Elements from one column to the next.
     Index pitch() const { return pitch_; }
     T* data() { return static_cast<T*>(buffer_.data()); }
     const T* data() const { return static_cast<const T*>(buffer_.data()); }
 
-    View<T> view() { return {detail::Unchecked{}, device(), data(), rows_, cols_, 1, pitch_}; }
-    View<const T> view() const {
-        return {detail::Unchecked{}, device(), data(), rows_, cols_, 1, pitch_};
-    }
+    View<T> view() { return view_of(data()); }
+    View<const T> view() const { return view_of(data()); }
     operator View<T>() { return view(); }
     operator View<const T>() const { return view(); }
     View<T> columns(Index first, Index count) { return view().columns(first, count); }
@@ -53,13 +59,20 @@ public:
     View<const T> column(Index col) const { return columns(col, 1); }
 
 private:
+    template <class Element>
+    View<Element> view_of(Element* data) const {
+        const View<Element> own(detail::Unchecked{}, device(), data, rows_, cols_, 1, pitch_);
+        return spread_ ? own.over(space()) : own;
+    }
+
     Index rows_, cols_, pitch_;
     detail::Buffer buffer_;
+    std::shared_ptr<const detail::Spread> spread_;
 };
 
 template <Readable X>
 MultiVector<ScalarOf<X>> zeros_like(const X& x) {
-    return {x.device(), x.rows(), x.cols()};
+    return MultiVector<ScalarOf<X>>(x.space(), x.cols());
 }
 
 }  // namespace krylith

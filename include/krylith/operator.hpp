@@ -41,6 +41,14 @@ class OperatorImpl {
 public:
     OperatorImpl(const Device& device, Index rows, Index cols)
         : domain_(device, cols), range_(device, rows) {}
+    /// For rows that may be spread over ranks. Every rank is then asked for every product.
+    OperatorImpl(Space range, Space domain) : domain_(std::move(domain)), range_(std::move(range)) {
+        detail::require_device("OperatorImpl", "the domain", domain_.device(), range_.device());
+        if (range_.spread() ? !domain_.spread() || domain_.spread()->peers != range_.spread()->peers
+                            : domain_.spread() != nullptr)
+            detail::refuse(
+                "OperatorImpl: the range and the domain belong to different communicators");
+    }
     OperatorImpl(const OperatorImpl&) = delete;
     OperatorImpl& operator=(const OperatorImpl&) = delete;
     virtual ~OperatorImpl() = default;

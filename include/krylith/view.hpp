@@ -3,7 +3,7 @@
 #include <type_traits>
 #include <utility>
 
-#include <krylith/device.hpp>
+#include <krylith/space.hpp>
 
 namespace krylith {
 
@@ -21,6 +21,8 @@ bool has_distinct_elements(const Footprint& view);
 void check_footprint(const Device& device, const Footprint& view, bool writable);
 void check_block(const Footprint& view, Index row, Index col, Index rows, Index cols);
 void check_strided(const Footprint& view, Index first, Index count, Index step);
+void require_shape(const char* call, const char* argument, const Footprint& view, Index rows,
+                   Index cols);
 /// Exact for views with the same strides; otherwise true if their address ranges meet.
 bool overlap(const Footprint& a, const Footprint& b);
 
@@ -56,7 +58,9 @@ public:
     template <std::same_as<value_type> Writable>
     View(const View<Writable>& other)
         : View(detail::Unchecked{}, other.device(), other.data(), other.rows(), other.cols(),
-               other.row_stride(), other.col_stride()) {}
+               other.row_stride(), other.col_stride()) {
+        spread_ = other.spread_;
+    }
 
     const Device& device() const { return device_; }
     Element* data() const { return data_; }
@@ -64,7 +68,16 @@ public:
     Index cols() const { return cols_; }
     Index row_stride() const { return row_stride_; }
     Index col_stride() const { return col_stride_; }
-    Space space() const { return {device_, rows_}; }
+    /// Of a spread vector, only views of whole columns are spread.
+    Space space() const { return {device_, rows_, spread_}; }
+    /// The same memory, as this process's part of a vector over `space`.
+    View over(const Space& space) const {
+        detail::require_device("over", "the view", device_, space.device());
+        detail::require_shape("over", "the view", footprint(), space.rows(), cols_);
+        View part = *this;
+        part.spread_ = space.spread();
+        return part;
+    }
 
     View block(Index row, Index col, Index rows, Index cols) const {
         detail::check_block(footprint(), row, col, rows, cols);
@@ -72,7 +85,11 @@ public:
             rows == 0 || cols == 0 ? data_ : data_ + row * row_stride_ + col * col_stride_;
         return {detail::Unchecked{}, device_, first, rows, cols, row_stride_, col_stride_};
     }
-    View columns(Index first, Index count) const { return block(0, first, rows_, count); }
+    View columns(Index first, Index count) const {
+        View some = block(0, first, rows_, count);
+        some.spread_ = spread_;
+        return some;
+    }
     View column(Index col) const { return columns(col, 1); }
     View row(Index row) const { return block(row, 0, 1, cols_); }
     /// `count` rows, `step` apart, from row `first` on: BLAS's offset and increment.
@@ -95,9 +112,13 @@ public:
     }
 
 private:
+    template <class>
+    friend class View;
+
     Device device_;
     Element* data_;
     Index rows_, cols_, row_stride_, col_stride_;
+    std::shared_ptr<const detail::Spread> spread_;
 };
 
 /// The scalar of a view or a multivector.
@@ -113,9 +134,6 @@ template <class V>
 concept Writable = Readable<V> && std::convertible_to<V&, View<ScalarOf<V>>>;
 
 namespace detail {
-
-void require_shape(const char* call, const char* argument, const Footprint& view, Index rows,
-                   Index cols);
 
 void require_apart(const char* call, const char* arguments, const Footprint& a, const Footprint& b);
 

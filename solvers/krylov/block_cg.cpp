@@ -77,27 +77,40 @@ struct Start {
         const Column& column = all.columns[j];
         r(i, j) = column.iterating() ? times(r(i, j), 1 / column.scale()) : Number<T>(0);
         p(i, j) = q(i, j) = 0;
-        if (i > 0 || j % block_size != 0) return;
-        Blocks<T> own = all;
-        own.begin(j / block_size);
-        own.note_activity(j / block_size);
     }
 };
 
-/// U^H (D V), into the curvature or the coefficients. A pass column is a few columns of one block.
+template <class T>
+struct NoteActivity {
+    Blocks<T> all;
+
+    KRYLITH_FUNCTION void operator()(Index block) const {
+        Blocks<T> own = all;
+        own.begin(block);
+        own.note_activity(block);
+    }
+};
+
+/// U^H (D V) into the coefficients, and with twice the pass columns, U^H W into the curvature too.
+/// A pass column is a few columns of one block.
 template <class T>
 struct Gram : Blocks<T> {
     static constexpr int share = is_complex<T> ? 2 : 4, parts = block_size / share;
     using Sum = Sums<Wide<T>, share * block_size>;
 
-    Elements<T> u, v;
-    bool is_curvature;
+    Elements<T> u, v, w;
     Diagonal<T> diagonal{};
+    Index own_block = 0;
     int offset = 0;
+    bool is_curvature = false;
 
     KRYLITH_FUNCTION bool begin(Index part) {
+        const Index block_count = (this->count + block_size - 1) / block_size;
+        is_curvature = part / parts >= block_count;
+        if (is_curvature) v = w;
+        own_block = part / parts % block_count;
         offset = static_cast<int>(part % parts) * share;
-        return Blocks<T>::begin(part / parts) && offset < this->width;
+        return Blocks<T>::begin(own_block) && offset < this->width;
     }
     KRYLITH_FUNCTION Sum operator()(Index i, Index /*part*/) const {
         Number<T> left[block_size];
@@ -111,8 +124,8 @@ struct Gram : Blocks<T> {
         }
         return sum;
     }
-    KRYLITH_FUNCTION void finish(Index part, const Sum& sum) const {
-        Block<T>& block = this->blocks[part / parts];
+    KRYLITH_FUNCTION void finish(Index /*part*/, const Sum& sum) const {
+        Block<T>& block = this->blocks[own_block];
         Square<T>& target = is_curvature ? block.curvature : block.coefficients;
         for (int c = 0; c < share; ++c) {
             for (int l = 0; l < block_size; ++l) target.at[offset + c][l] = sum[c * block_size + l];
@@ -246,18 +259,18 @@ public:
         const Index parts = blocks_.size() * Gram<T>::parts;
         const auto iteration = [&] {
             if (M) M->apply(r, z);
-            reduce(system.space, parts, Gram<T>{all, q_, z, false, system.diagonal});
+            reduce(system.space, parts, Gram<T>{all, q_, z, {}, system.diagonal});
             for_each(system.device(), system.count, SolveCurvature<T>{all});
             for_each(system.space, blocks_.size(),
                      UpdateDirections<T>{all, system.diagonal, z, p_});
             system.A.apply(p_, q_);
-            reduce(system.space, parts, Gram<T>{all, p_, q_, true});
-            reduce(system.space, parts, Gram<T>{all, p_, r, false});
+            reduce(system.space, 2 * parts, Gram<T>{all, p_, r, q_});
             for_each(system.device(), system.count, SolveCurvature<T>{all});
             reduce(system.space, blocks_.size(), Step<T>{all, p_, q_, r, x});
         };
         blocks_.clear();
         for_each(system.space, system.count, Start<T>{all, r, p_, q_});
+        for_each(system.device(), blocks_.size(), NoteActivity<T>{all});
         system.iterate(iteration);
     }
 

@@ -96,10 +96,10 @@ template <class T>
 struct MakeProbe : Columns {
     Elements<const T> x;
     Elements<T> probe;
-    Index seed = 0;
+    Index first_row, seed = 0;
 
     KRYLITH_FUNCTION bool begin(Index j) {
-        seed = Index{referee(j).probes()} << 40;
+        seed = (Index{referee(j).probes()} << 40) + first_row;
         return referee(j).unconfirmed();
     }
     KRYLITH_FUNCTION void operator()(Index i, Index j) const {
@@ -194,9 +194,9 @@ struct AnyIterating : PostProgress {
 /// A pass of a WHILE node costs as much as moving some 20 MB, so cheap iterations share one. Those
 /// that follow the last are wasted, so they are not risked on a preconditioner of unknown cost.
 template <Scalar T>
-int unroll_for(const Problem<T>& problem, Index count) {
+int unroll_for(const Problem<T>& problem, Index count, bool recorded) {
     constexpr std::size_t bytes_per_pass = std::size_t{1} << 30;
-    if (problem.preconditioner || !problem.A.device().is_cuda()) return 1;
+    if (!recorded || problem.preconditioner || !problem.A.device().is_cuda()) return 1;
     const std::size_t bytes = problem.A.stored_bytes() +
                               10 * static_cast<std::size_t>(problem.A.rows() * count) * sizeof(T);
     const auto cheap = static_cast<Index>(bytes_per_pass / (bytes + 1));
@@ -214,9 +214,9 @@ Cycles<T>::Cycles(MethodRecipe<T> method, const Problem<T>& problem, Index count
                   bool recorded)
     : rule_(problem.rule),
       signals_(signals),
-      unroll_(recorded ? unroll_for(problem, count) : 1),
-      r_(problem.A.device(), problem.A.rows(), count),
-      spare_(r_.device(), problem.A.cols(), count),
+      unroll_(unroll_for(problem, count, recorded)),
+      r_(problem.A.range(), count),
+      spare_(problem.A.domain(), count),
       columns_(r_.device(), count),
       history_(r_.device(), problem.options.history ? history_size(rule_, count) : 0),
       outcomes_(allocate_mapped(r_.device(), static_cast<std::size_t>(count) * sizeof(Outcome))),
@@ -245,11 +245,24 @@ void Cycles<T>::iterate(const std::function<void()>& iteration, int length) {
     while (length % repeats != 0) --repeats;
     repeat_while(r_.device(), AnyIterating{progress}, [&] {
         for (int k = 0; k < repeats; ++k) iteration();
-        if (!monitor) return;
-        for_each(r_.device(), 1, progress);
-        r_.device().synchronize();
-        if (!monitor(Progress(signals_->progress))) post(signals_->stop, 1);
+        if (monitor) {
+            for_each(r_.device(), 1, progress);
+            r_.device().synchronize();
+            together(system_.space, [&] {
+                if (!monitor(Progress(signals_->progress)))
+                    post(system_.space.spread() ? signals_->own_wish_to_stop : signals_->stop, 1);
+            });
+        }
+        if (system_.space.spread() && progress.signals != nullptr) agree_on_stop();
     });
+}
+
+/// It costs a reduction, so without a monitor the ranks ask each other only now and then.
+template <Scalar T>
+void Cycles<T>::agree_on_stop() {
+    if (!system_.options.monitor && ++passes_ % 32 != 0) return;
+    if (system_.space.spread()->peers->any(peek(signals_->own_wish_to_stop) != 0))
+        post(signals_->stop, 1);
 }
 
 template <Scalar T>
@@ -271,7 +284,8 @@ void Cycles<T>::queue_solve(const View<const T>& b, const View<T>& x) {
                      method_->cycle(system_, x);
                      // This comes after the cycle, which needs r.
                      repeat_while(A.device(), AnyUnconfirmed{columns}, [&] {
-                         for_each(A.domain(), columns.count, MakeProbe<T>{columns, x, spare_});
+                         for_each(A.domain(), columns.count,
+                                  MakeProbe<T>{columns, x, spare_, A.domain().first_row()});
                          A.apply(spare_, r_);
                          reduce(A.range(), columns.count, ConfirmResidual<T>{columns, r_});
                      });

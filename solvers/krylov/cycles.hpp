@@ -9,11 +9,14 @@ namespace krylith::detail {
 /// In mapped memory: how the host and a running solve reach each other.
 struct Signals {
     int stop, ended;
+    /// One rank's, which becomes `stop` on all of them in the same iteration.
+    int own_wish_to_stop;
     Progress progress;
 
     void reset() {
         post(stop, 0);
         post(ended, 0);
+        post(own_wish_to_stop, 0);
         post(progress.iterations, Index{0});
         post(progress.residual, 1.0);
     }
@@ -53,12 +56,14 @@ private:
     void queue_product(const View<const T>& b, const View<T>& x);
     void judge(const View<const T>& b, const View<const T>& x);
     void iterate(const std::function<void()>& iteration, int length);
+    void agree_on_stop();
 
     StopRule rule_;
     Signals* signals_;
     Purpose purpose_ = Purpose::solve;
     /// How many iterations share one pass of a recorded loop.
     int unroll_;
+    Index passes_ = 0;
     MultiVector<T> r_, spare_;
     kernels::Array<kernels::Column> columns_;
     kernels::Array<double> history_;

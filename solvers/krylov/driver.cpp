@@ -13,11 +13,14 @@ namespace {
 constexpr std::size_t graphs_kept = 4;
 
 template <Scalar T>
-StopRule rule_for(const SolveOptions& options, Index order) {
-    const StopRule rule{options.rtol.value_or(default_rtol<T>), options.atol,
-                        options.max_iterations.value_or(default_iteration_limit(order)),
-                        std::numeric_limits<Real<T>>::epsilon(),
-                        std::clamp<Index>(2 * order, 200, 20'000)};
+StopRule rule_for(const SolveOptions& options, const Operator<T>& A) {
+    const Index order = std::max(A.range().global_rows(), A.domain().global_rows());
+    return {options.rtol.value_or(default_rtol<T>), options.atol,
+            options.max_iterations.value_or(default_iteration_limit(order)),
+            std::numeric_limits<Real<T>>::epsilon(), std::clamp<Index>(2 * order, 200, 20'000)};
+}
+
+void check_options(const StopRule& rule, const SolveOptions& options) {
     for (const auto& [name, value] : {std::pair("rtol", rule.rtol), std::pair("atol", rule.atol)}) {
         if (!(value >= 0) || !std::isfinite(value))
             refuse(name, " is ", value, "; expected a finite number, 0 or more");
@@ -27,7 +30,16 @@ StopRule rule_for(const SolveOptions& options, Index order) {
     if (options.restart < 1) refuse("restart is ", options.restart, "; expected 1 or more");
     if (options.shadow_vectors < 1 || options.shadow_vectors > 8)
         refuse("shadow_vectors is ", options.shadow_vectors, "; expected 1 to 8");
-    return rule;
+}
+
+template <Scalar T>
+void check_preconditioner(const Operator<T>& M, const Operator<T>& A) {
+    require_device("solver", "the preconditioner", M.device(), A.device());
+    require_same_spread("solver", "the preconditioner", M.range(), A.domain());
+    if (M.rows() != A.cols() || M.cols() != A.cols()) {
+        refuse("the preconditioner is ", M.rows(), " x ", M.cols(), "; expected ", A.cols(), " x ",
+               A.cols());
+    }
 }
 
 }  // namespace
@@ -35,23 +47,36 @@ StopRule rule_for(const SolveOptions& options, Index order) {
 template <Scalar T>
 Driver<T>::Driver(MethodRecipe<T> method, Operator<T> A, std::optional<Operator<T>> preconditioner,
                   const SolveOptions& options)
-    : OperatorImpl<T>(A.device(), A.cols(), A.rows()),
+    : OperatorImpl<T>(A.domain(), A.range()),
       method_(method),
       A_(std::move(A)),
       preconditioner_(std::move(preconditioner)),
       options_(options),
-      rule_(rule_for<T>(options, std::max(A_.rows(), A_.cols()))),
+      rule_(rule_for(options, A_)),
       signals_(kernels::allocate_mapped(A_.device(), sizeof(Signals))) {
-    if (A_.rows() != A_.cols() && !method.takes_rectangular) {
-        refuse("the operator is ", A_.rows(), " x ", A_.cols(),
-               "; this solver needs a square one, and LSMR takes any");
-    }
-    if (!preconditioner_) return;
-    require_device("solver", "the preconditioner", preconditioner_->device(), A_.device());
-    if (preconditioner_->rows() != A_.cols() || preconditioner_->cols() != A_.cols()) {
-        refuse("the preconditioner is ", preconditioner_->rows(), " x ", preconditioner_->cols(),
-               "; expected ", A_.cols(), " x ", A_.cols());
-    }
+    const Collective checked(A_.range(), "solver",
+                             {{"rtol", rule_.rtol},
+                              {"atol", rule_.atol},
+                              {"max_iterations", static_cast<double>(rule_.max_iterations)},
+                              {"restart", static_cast<double>(options.restart)},
+                              {"shadow_vectors", static_cast<double>(options.shadow_vectors)},
+                              {"whether there is a preconditioner", preconditioner_ ? 1.0 : 0.0}},
+                             [&] {
+                                 check_options(rule_, options);
+                                 const Index rows = A_.range().global_rows(),
+                                             cols = A_.domain().global_rows();
+                                 if (rows != cols && !method.takes_rectangular) {
+                                     refuse("the operator is ", rows, " x ", cols,
+                                            "; this solver needs a square one, and LSMR takes any");
+                                 }
+                                 if (!method.takes_rectangular)
+                                     require_square("solver", A_.range(), A_.domain());
+                                 if (preconditioner_) check_preconditioner(*preconditioner_, A_);
+                             });
+    // Where one rank has a monitor, all must wait for its answer.
+    if (is_spread() && A_.range().spread()->peers->any(static_cast<bool>(options.monitor)) &&
+        !options.monitor)
+        options_.monitor = [](const Progress& /*progress*/) { return true; };
 }
 
 template <Scalar T>
@@ -65,7 +90,7 @@ Driver<T>::~Driver() {
 
 template <Scalar T>
 bool Driver<T>::replayable() const {
-    return !options_.monitor && A_.impl().replayable() &&
+    return !options_.monitor && !is_spread() && A_.impl().replayable() &&
            (!preconditioner_ || preconditioner_->impl().replayable());
 }
 
@@ -132,16 +157,18 @@ void Driver<T>::launch(const View<const T>& b, const View<T>& x, Purpose purpose
 
 template <Scalar T>
 auto Driver<T>::start(const View<const T>& b, const View<T>& x) -> FutureReport {
-    require_operand("solve", "b", b, A_.device(), A_.rows(), b.cols());
-    require_operand("solve", "x", x, A_.device(), A_.cols(), b.cols());
-    require_apart("solve", "b and x", b, x);
-    Backend::of(A_.device()).forbid_in_graph("start a solve that reports");
+    const Collective checked(A_.range(), "solve", {columns_alike(b.cols())}, [&] {
+        require_operand("solve", "b", b, A_.device(), A_.rows(), b.cols());
+        require_operand("solve", "x", x, A_.device(), A_.cols(), b.cols());
+        require_apart("solve", "b and x", b, x);
+        Backend::of(A_.device()).forbid_in_graph("start a solve that reports");
+        if (b.cols() > 0) prepare(Op::none, b.cols());
+    });
     auto report = std::make_shared<std::optional<Report>>();
     if (b.cols() == 0) {
         report->emplace();
         return report;
     }
-    prepare(Op::none, b.cols());
     signals()->reset();
     launch(b, x, Purpose::solve);
     return pending_ = report;

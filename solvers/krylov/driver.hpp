@@ -22,7 +22,9 @@ public:
     /// Waits for the solve that was started last, and fills in its report.
     void collect();
     Progress progress() const;
-    void request_stop() const noexcept { post(signals()->stop, 1); }
+    void request_stop() const noexcept {
+        post(is_spread() ? signals()->own_wish_to_stop : signals()->stop, 1);
+    }
 
     void apply(const Product<T>& product) override;
     void prepare(Op op, Index columns) override;
@@ -41,6 +43,7 @@ private:
     };
 
     void launch(const View<const T>& b, const View<T>& x, Purpose purpose);
+    bool is_spread() const { return A_.range().spread() != nullptr; }
     Signals* signals() const { return static_cast<Signals*>(signals_.get()); }
 
     MethodRecipe<T> method_;

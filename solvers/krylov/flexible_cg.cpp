@@ -36,7 +36,6 @@ struct Start : Vectors<T> {
     KRYLITH_FUNCTION void operator()(Index i, Index j) const {
         this->r(i, j) = times(this->r(i, j), 1 / this->columns[j].scale());
         this->p(i, j) = this->q(i, j) = 0;
-        if (i == 0) this->recurrences[j] = {};
     }
 };
 
@@ -119,6 +118,7 @@ public:
             system.A.apply_and_dot(p_, q_, p_, pq_);
             reduce(system.space, system.count, Step<T>{vectors});
         };
+        recurrences_.clear();
         for_each(system.space, system.count, Start<T>{vectors});
         system.iterate(iteration);
     }

@@ -265,8 +265,8 @@ class GmresMethod final : public Method<T> {
 public:
     GmresMethod(const System<T>& system, bool flexible)
         : flexible_(flexible && system.preconditioner),
-          restart_(
-              static_cast<int>(std::clamp<Index>(system.space.rows(), 1, system.options.restart))),
+          restart_(static_cast<int>(
+              std::clamp<Index>(system.space.global_rows(), 1, system.options.restart))),
           vectors_(system.make_vectors(restart_)),
           kept_(system.make_vectors(flexible_ ? restart_ : 0)),
           z_(system.make_vectors()),

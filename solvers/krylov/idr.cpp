@@ -36,6 +36,7 @@ struct Vectors {
     int s;
     Diagonal<T> diagonal;
     Elements<T> r, z, mv, t, x, g_block, u_block;
+    Index first_row;
     int k = 0;
     Index seed = 0;
 
@@ -57,7 +58,7 @@ struct Vectors {
     }
     /// Row i's terms of P^H y and of <y, y>.
     KRYLITH_FUNCTION Sum project(Index i, Number<T> y) const {
-        const std::uint64_t bytes = scramble(i + seed);
+        const std::uint64_t bytes = scramble(first_row + i + seed);
         Sum sum;
         for (int l = 0; l < max_shadows; ++l)
             sum[l] = widen(y) * (static_cast<int>(bytes >> 8 * l & 255) - 127.5);
@@ -187,7 +188,7 @@ class IdrMethod final : public Method<T> {
 public:
     explicit IdrMethod(const System<T>& system)
         : s_(static_cast<int>(
-              std::clamp<Index>(system.space.rows(), 1, system.options.shadow_vectors))),
+              std::clamp<Index>(system.space.global_rows(), 1, system.options.shadow_vectors))),
           z_(system.make_vectors()),
           t_(system.make_vectors()),
           g_(system.make_vectors(s_)),
@@ -209,7 +210,8 @@ public:
                                  t_,
                                  x,
                                  g_,
-                                 u_};
+                                 u_,
+                                 system.space.first_row()};
         const auto iteration = [&] {
             for_each(system.space, system.count, Search<T>{vectors, true, !M});
             if (M) {

@@ -169,7 +169,7 @@ class LsmrMethod final : public Method<T> {
 public:
     explicit LsmrMethod(const System<T>& system)
         : az_(system.make_vectors()),
-          v_(system.device(), system.A.cols(), system.count),
+          v_(system.A.domain(), system.count),
           g_(zeros_like(v_)),
           z_(zeros_like(v_)),
           h_(zeros_like(v_)),
@@ -200,7 +200,8 @@ public:
             if (M) M->apply(z_, g_, Op::adjoint);
             reduce(system.A.domain(), system.count, NextV<T>{vectors});
             if (M) M->apply(v_, z_);
-            reduce(system.A.domain(), system.count, Update<T>{vectors});
+            // It sums nothing, so the ranks need not meet.
+            reduce(Space(system.device(), system.A.cols()), system.count, Update<T>{vectors});
         };
         const auto iteration = [&] {
             system.A.apply(z_, az_);

@@ -3,6 +3,7 @@
 
 #include "device/build.hpp"
 #include "solvers/precond/entries.hpp"
+#include "solvers/precond/from_diagonal.hpp"
 #include "solvers/precond/smoother.hpp"
 
 namespace krylith {
@@ -15,16 +16,19 @@ constexpr double safety = 1.05;
 template <Scalar T>
 class Chebyshev final : public Preconditioner<T> {
 public:
-    Chebyshev(const Operator<T>& A, std::function<MultiVector<T>()> diagonal,
-              const ChebyshevOptions& options)
+    Chebyshev(const Operator<T>& A, DiagonalSource<T> diagonal, const ChebyshevOptions& options)
         : Preconditioner<T>("chebyshev", require_square("chebyshev", A), true, 1),
           diagonal_(std::move(diagonal)),
           steps_(A, scaling(A), options.ratio),
           degree_(options.degree) {
-        if (options.degree < 0 || options.degree > 1000)
-            refuse("chebyshev: degree is ", options.degree, "; expected 0 to 1000");
-        if (!(options.ratio > 1))
-            refuse("chebyshev: ratio is ", options.ratio, "; expected more than 1");
+        const Collective checked(
+            A.range(), "chebyshev",
+            {{"degree", static_cast<double>(options.degree)}, {"ratio", options.ratio}}, [&] {
+                if (options.degree < 0 || options.degree > 1000)
+                    refuse("chebyshev: degree is ", options.degree, "; expected 0 to 1000");
+                if (!(options.ratio > 1))
+                    refuse("chebyshev: ratio is ", options.ratio, "; expected more than 1");
+            });
     }
 
     bool replayable() const override { return steps_.relax.matrix().impl().replayable(); }
@@ -35,8 +39,11 @@ public:
 
 private:
     MultiVector<T> scaling(const Operator<T>& A) const {
-        MultiVector<T> inverse = Entries<T>::invert_diagonal("chebyshev", diagonal_(), true);
-        require_operand("chebyshev", "the diagonal", inverse.view(), A.device(), A.rows(), 1);
+        MultiVector<T> inverse = diagonal_();
+        together(A.range(), [&] {
+            inverse = Entries<T>::invert_diagonal("chebyshev", std::move(inverse), true);
+            require_operand("chebyshev", "the diagonal", inverse.view(), A.device(), A.rows(), 1);
+        });
         const double largest = ChebyshevSteps<T>::largest_eigenvalue(A, inverse, lanczos_steps);
         if (!(largest > 0) || !std::isfinite(largest)) {
             refuse("chebyshev: the largest eigenvalue is estimated as ", largest,
@@ -54,30 +61,39 @@ private:
     void prepare_parts(Index columns) override { steps_.relax.prepare(columns); }
     Index parts_revision() const override { return steps_.relax.revision(); }
 
-    std::function<MultiVector<T>()> diagonal_;
+    DiagonalSource<T> diagonal_;
     ChebyshevSteps<T> steps_;
     int degree_;
 };
 
 }  // namespace
+
+template <Scalar T>
+Operator<T> make_chebyshev(const Operator<T>& A, DiagonalSource<T> source,
+                           const ChebyshevOptions& options) {
+    return Operator<T>(std::make_shared<Chebyshev<T>>(A, std::move(source), options));
+}
+
 }  // namespace detail
 
 template <Scalar T>
 Operator<T> chebyshev(const Matrix<T>& A, const ChebyshevOptions& options) {
-    return Operator<T>(std::make_shared<detail::Chebyshev<T>>(
-        A, [A] { return A.diagonal(); }, options));
+    return detail::make_chebyshev<T>(
+        A, [A] { return A.diagonal(); }, options);
 }
 
 template <Scalar T>
 Operator<T> chebyshev(const Operator<T>& A, MultiVector<T> diagonal,
                       const ChebyshevOptions& options) {
     const auto kept = std::make_shared<MultiVector<T>>(std::move(diagonal));
-    return Operator<T>(std::make_shared<detail::Chebyshev<T>>(
-        A, [kept] { return clone(*kept); }, options));
+    return detail::make_chebyshev<T>(
+        A, [kept] { return clone(*kept); }, options);
 }
 
-#define KRYLITH_INSTANTIATE(T)                                                 \
-    template Operator<T> chebyshev(const Matrix<T>&, const ChebyshevOptions&); \
+#define KRYLITH_INSTANTIATE(T)                                                                 \
+    template Operator<T> detail::make_chebyshev(const Operator<T>&, detail::DiagonalSource<T>, \
+                                                const ChebyshevOptions&);                      \
+    template Operator<T> chebyshev(const Matrix<T>&, const ChebyshevOptions&);                 \
     template Operator<T> chebyshev(const Operator<T>&, MultiVector<T>, const ChebyshevOptions&);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 

@@ -119,7 +119,8 @@ MultiVector<T> Entries<T>::invert_diagonal(const char* call, MultiVector<T> diag
     if (!bad.found()) return diagonal;
     T entry{};
     download(diagonal.view().block(bad.position(), 0, 1, 1), &entry, 1);
-    refuse_row(call, "the diagonal entry of", bad.position(), "is ", describe_pivot(entry),
+    refuse_row(call, "the diagonal entry of", diagonal.space().first_row() + bad.position(), "is ",
+               describe_pivot(entry),
                positive ? "; expected a positive definite matrix" : ", and has no finite inverse",
                "; try block Jacobi, or MINRES or GMRES without a preconditioner");
 }

@@ -5,6 +5,7 @@
 
 #include "device/build.hpp"
 #include "solvers/precond/entries.hpp"
+#include "solvers/precond/from_diagonal.hpp"
 
 namespace krylith {
 namespace detail {
@@ -29,10 +30,10 @@ struct ScaleRows {
 template <Scalar T>
 class Jacobi final : public OperatorImpl<T> {
 public:
-    Jacobi(MultiVector<T> diagonal, std::optional<Matrix<T>> A)
-        : OperatorImpl<T>(diagonal.device(), diagonal.rows(), diagonal.rows()),
-          A_(std::move(A)),
-          inverse_(Entries<T>::invert_diagonal("jacobi", std::move(diagonal), false)) {}
+    Jacobi(MultiVector<T> diagonal, DiagonalSource<T> source)
+        : OperatorImpl<T>(diagonal.space(), diagonal.space()),
+          source_(std::move(source)),
+          inverse_(invert(std::move(diagonal))) {}
 
     void apply(const Product<T>& product) override {
         for_each(this->range(), product.x.cols(),
@@ -45,30 +46,44 @@ public:
         return static_cast<std::size_t>(inverse_.rows()) * sizeof(T);
     }
     void refresh() override {
-        if (A_) copy(Entries<T>::invert_diagonal("jacobi", A_->diagonal(), false), inverse_);
+        if (source_) copy(invert(source_()), inverse_);
     }
 
 private:
-    std::optional<Matrix<T>> A_;
+    MultiVector<T> invert(MultiVector<T> diagonal) const {
+        together(this->range(), [&] {
+            diagonal = Entries<T>::invert_diagonal("jacobi", std::move(diagonal), false);
+        });
+        return diagonal;
+    }
+
+    DiagonalSource<T> source_;
     MultiVector<T> inverse_;
 };
 
 }  // namespace
+
+template <Scalar T>
+Operator<T> make_jacobi(MultiVector<T> diagonal, DiagonalSource<T> source) {
+    return Operator<T>(std::make_shared<Jacobi<T>>(std::move(diagonal), std::move(source)));
+}
+
 }  // namespace detail
 
 template <Scalar T>
 Operator<T> jacobi(const Matrix<T>& A) {
-    return Operator<T>(
-        std::make_shared<detail::Jacobi<T>>(detail::require_square("jacobi", A).diagonal(), A));
+    return detail::make_jacobi<T>(detail::require_square("jacobi", A).diagonal(),
+                                  [A] { return A.diagonal(); });
 }
 
 template <Scalar T>
 Operator<T> jacobi(MultiVector<T> diagonal) {
-    return Operator<T>(std::make_shared<detail::Jacobi<T>>(std::move(diagonal), std::nullopt));
+    return detail::make_jacobi<T>(std::move(diagonal), {});
 }
 
-#define KRYLITH_INSTANTIATE(T)                     \
-    template Operator<T> jacobi(const Matrix<T>&); \
+#define KRYLITH_INSTANTIATE(T)                                                           \
+    template Operator<T> detail::make_jacobi(MultiVector<T>, detail::DiagonalSource<T>); \
+    template Operator<T> jacobi(const Matrix<T>&);                                       \
     template Operator<T> jacobi(MultiVector<T>);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 

@@ -107,12 +107,12 @@ class Mixed final : public OperatorImpl<T> {
 public:
     /// `update` refreshes `inner` and the matrix under it, and returns that matrix's new factor.
     Mixed(const Operator<S>& inner, double matrix_factor, std::function<double()> update)
-        : OperatorImpl<T>(inner.device(), inner.rows(), inner.cols()),
+        : OperatorImpl<T>(inner.range(), inner.domain()),
           inner_(inner),
           matrix_factor_(matrix_factor),
           update_(std::move(update)),
-          in_domain_(inner.device(), inner.cols()),
-          in_range_(inner.device(), inner.rows()),
+          in_domain_(inner.domain()),
+          in_range_(inner.range()),
           factors_(inner.device(), 1) {}
 
     void prepare(Op op, Index columns) override {

@@ -11,10 +11,10 @@ template <Scalar T>
 class Preconditioner : public OperatorImpl<T> {
 public:
     Preconditioner(const char* name, const Operator<T>& A, bool hermitian, Index work_sets)
-        : OperatorImpl<T>(A.device(), A.rows(), A.cols()),
+        : OperatorImpl<T>(A.range(), A.domain()),
           hermitian(hermitian),
           name_(name),
-          work_(A.device(), A.rows(), work_sets + 1) {}
+          work_(A.range(), work_sets + 1) {}
 
     void prepare(Op op, Index columns) final {
         if (op != Op::none && !hermitian) refuse("apply: ", name_, " has no transposed product");
@@ -53,8 +53,7 @@ private:
 /// Returns A.
 template <class Square>
 const Square& require_square(const char* call, const Square& A) {
-    if (A.rows() != A.cols())
-        refuse(call, ": the matrix is ", A.rows(), " x ", A.cols(), "; expected a square one");
+    require_square(call, A.range(), A.domain());
     return A;
 }
 

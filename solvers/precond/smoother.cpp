@@ -33,12 +33,13 @@ template <class T>
 struct LanczosStep {
     Elements<const T> inverse_diagonal, q, current;
     Elements<T> next, scaled;
+    Index first_row;
     bool starts;
     double of_q, of_current, of_earlier;
 
     KRYLITH_FUNCTION double operator()(Index i) const {
         const double root = std::sqrt(real(inverse_diagonal(i)));
-        Wide<T> v = static_cast<double>(scramble(i) >> 40) * 0x1p-24 - 0.5;
+        Wide<T> v = static_cast<double>(scramble(first_row + i) >> 40) * 0x1p-24 - 0.5;
         if (!starts)
             v = widen(q(i)) * (root * of_q) - widen(current(i)) * of_current -
                 widen(next(i)) * of_earlier;
@@ -120,20 +121,21 @@ void ChebyshevSteps<T>::run(const View<const T>& b, View<T> first, View<T> secon
 template <Scalar T>
 double ChebyshevSteps<T>::largest_eigenvalue(const Operator<T>& A,
                                              const View<const T>& inverse_diagonal, int steps) {
-    if (A.rows() == 0) return 1;
+    const Space& space = A.range();
+    if (space.global_rows() == 0) return 1;
     MultiVector<T> work(A.device(), A.rows(), 4), curvature(A.device(), 1);
     View<T> current = work.column(0), other = work.column(1);
     const View<T> scaled = work.column(2), q = work.column(3);
     const auto step = [&](bool starts, double of_q, double of_current, double of_earlier) {
-        const double squares = total(A.device(), A.rows(),
-                                     LanczosStep<T>{inverse_diagonal, q, current, other, scaled,
-                                                    starts, of_q, of_current, of_earlier});
+        const double squares =
+            total(space, LanczosStep<T>{inverse_diagonal, q, current, other, scaled,
+                                        space.first_row(), starts, of_q, of_current, of_earlier});
         std::swap(current, other);
         return std::sqrt(squares);
     };
     std::vector<double> diagonal, beside{0};
     double length = step(true, 0, 0, 0), earlier_length = 1;
-    while (std::ssize(diagonal) < std::min<Index>(steps, A.rows())) {
+    while (std::ssize(diagonal) < std::min<Index>(steps, space.global_rows())) {
         A.apply_and_dot(scaled, q, scaled, curvature);
         T sum{};
         download(curvature, &sum, 1);

@@ -102,8 +102,8 @@ static krylith_operator tridiagonal_from_file(krylith_device device) {
 }
 
 static void test_solvers(krylith_device device) {
-    const char* methods[] = {"cg",  "fcg",   "block-cg", "minres", "bicgstab",
-                             "idr", "gmres", "fgmres",   "lsmr"};
+    const char* methods[] = {"cg",       "sr-cg", "fcg",   "block-cg", "minres",
+                             "bicgstab", "idr",   "gmres", "fgmres",   "lsmr"};
     const char* preconditioners[] = {"jacobi", "block-jacobi", "chebyshev", "ilu0", "ic0",
                                      "fsai",   "amg",          "cholesky",  "lu"};
     double d = 3, values[entries], history[3], last = 0;

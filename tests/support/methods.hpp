@@ -22,6 +22,7 @@ Solver<T> make_method(const Operator<T>& A, const std::optional<Operator<T>>& pr
 template <Scalar T>
 std::vector<NamedMethod<T>> methods() {
     return {{"cg", make_method<Cg, T>, true, true},
+            {"sr-cg", make_method<SingleReductionCg, T>, true, true},
             {"fcg", make_method<FlexibleCg, T>, true, true},
             {"block-cg", make_method<BlockCg, T>, true, true},
             {"minres", make_method<Minres, T>, true, false},

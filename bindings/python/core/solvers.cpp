@@ -82,11 +82,13 @@ AnyOperator make_solver(const std::string& method, const AnyOperator& A, const A
     });
 }
 
-Report run_solver(AnyOperator& self, const Input& b, const Output& x, bool on_main_thread) {
+Report run_solver(AnyOperator& self, const Input& b, const Output& x, bool holds_guess,
+                  bool on_main_thread) {
     const SharedDevice& device = *self.device;
     Report report = self.use([&]<Scalar T>(const Held<T>& held) {
         Operand<const T> rhs(device, {device, b});
-        Operand<T> solution(device, {device, x});
+        Operand<T> solution(device, {device, x}, holds_guess);
+        if (!holds_guess) fill(solution.view(), 0);
         self.iterate = solution.view();
         const std::shared_ptr<void> forget(nullptr, [&](void* /*null*/) { self.iterate.reset(); });
         std::optional<StopOnInterrupt> guard;
@@ -99,8 +101,9 @@ Report run_solver(AnyOperator& self, const Input& b, const Output& x, bool on_ma
     return report;
 }
 
-nb::list solve(AnyOperator& self, const Input& b, const Output& x, bool on_main_thread) {
-    const Report report = run_solver(self, b, x, on_main_thread);
+nb::list solve(AnyOperator& self, const Input& b, const Output& x, bool holds_guess,
+               bool on_main_thread) {
+    const Report report = run_solver(self, b, x, holds_guess, on_main_thread);
     nb::list rows;
     rows.append(
         nb::make_tuple(to_string(report.status), report.iterations, report.residual, nb::tuple()));
@@ -132,8 +135,9 @@ void define_solvers(nb::module_& module) {
         return A.use([](const auto& held) { return recipes::looks_hermitian(held.op()); });
     });
     module.def("candidates", [](const AnyOperator& A, const std::string& method) {
-        const recipes::Traits traits =
-            A.use([](const auto& held) { return recipes::traits_of(held.matrix(), false); });
+        const recipes::Traits traits = A.use([](const auto& held) {
+            return recipes::traits_of(recipes::AnyMatrix(held.matrix()), false);
+        });
         return method.empty() ? candidates(traits)
                               : std::vector{std::pair(method, preconditioner_for(method, traits))};
     });

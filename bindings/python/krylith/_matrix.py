@@ -67,13 +67,11 @@ class Matrix(Operator):
 
 def _sparse_parts(A: Any) -> tuple[str, Array, Array, Array] | None:
     """The form, two index arrays and the values; None for anything dense."""
-    layout = str(getattr(A, "layout", ""))
-    if layout == "torch.sparse_csr":
-        return "csr", A.crow_indices(), A.col_indices(), A.values()
-    if layout.startswith("torch.sparse"):
-        return _sparse_parts(A.to_sparse_csr())
-    if not hasattr(A, "tocoo"):
+    if not is_sparse(A):
         return None
+    if not hasattr(A, "tocoo"):
+        tensor = A.to_sparse_csr()
+        return "csr", tensor.crow_indices(), tensor.col_indices(), tensor.values()
     if A.format in ("csr", "csc"):
         return A.format, A.indptr, A.indices, A.data
     coo = A.tocoo()

@@ -81,11 +81,11 @@ def _candidates(A: Operator, method: str | None, preconditioner: Any) -> list[tu
 class Solver(Operator):
     """A Krylov method on one operator, which keeps its work space from solve to solve.
 
-    A is an `Operator`, or whatever `krylith.matrix` takes. `method` is "cg", "fcg", "block-cg",
-    "minres", "bicgstab", "idr", "gmres", "fgmres" or "lsmr". `preconditioner` is an operator that
-    approximates the inverse of A, such as another `Solver`; or "none", "jacobi", "block-jacobi",
-    "chebyshev", "ilu0", "ic0", "fsai", "amg", "lu" or "cholesky". Either is by default chosen
-    from the matrix.
+    A is an `Operator`, or whatever `krylith.matrix` takes. `method` is "cg", "sr-cg", "fcg",
+    "block-cg", "minres", "bicgstab", "idr", "gmres", "fgmres" or "lsmr". `preconditioner` is an
+    operator that approximates the inverse of A, such as another `Solver`; or "none", "jacobi",
+    "block-jacobi", "chebyshev", "ilu0", "ic0", "fsai", "amg", "lu" or "cholesky". Either is by
+    default chosen from the matrix.
 
     Each column stops at |b - Ax| <= max(rtol |b|, atol); rtol is by default 1e-8, and 1e-5 in
     single precision. `monitor(iterations, residual)` is called after each iteration, and returns
@@ -157,11 +157,13 @@ class Solver(Operator):
         x = library.empty(shape, dtype, device)
         if x0 is not None:
             _copy_guess(x0, shape, dtype, library.export(x, device), device)
-        elif library.mutable or not library.on_gpu:
-            x[...] = 0
         on_main_thread = threading.current_thread() is threading.main_thread()
         whole, *columns = _core.solve(
-            self._core, library.export(b, device), library.export(x, device), on_main_thread
+            self._core,
+            library.export(b, device),
+            library.export(x, device),
+            x0 is not None,
+            on_main_thread,
         )
         return library.deliver(x, device), Report(*whole, tuple(Report(*c) for c in columns))
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstring>
 
 #include <krylith/kernels/number.hpp>
 #include <krylith/kernels/runtime.hpp>
@@ -59,11 +60,41 @@ void for_each_on_host(Index rows, Index columns, const Pass& pass) {
     run_on_host(chunks.count * columns, std::cref(task));
 }
 
+/// A sum over several processes takes two runs: one that `collects` each column's own total, and
+/// after those have been combined, one without rows that finishes.
+template <class Sum>
+struct SharedTotals {
+    Sum* of_column = nullptr;
+    bool collects = false;
+
+    /// True if `sum` is now the total that the pass finishes with.
+    KRYLITH_FUNCTION bool exchange(Index column, Sum& sum) const {
+        if (of_column == nullptr) return true;
+        if (collects) {
+            of_column[column] = sum;
+        } else {
+            sum = of_column[column];
+        }
+        return !collects;
+    }
+};
+
+/// MPI's buffers have no stated alignment.
+template <class Sum>
+void add_bytes(void* sum, const void* term) {
+    Sum both[2];
+    std::memcpy(&both[0], sum, sizeof(Sum));
+    std::memcpy(&both[1], term, sizeof(Sum));
+    both[0] += both[1];
+    std::memcpy(sum, &both[0], sizeof(Sum));
+}
+
 template <class Pass>
-void reduce_on_host(const Space& space, Index columns, const Pass& pass) {
+void reduce_on_host(const Device& device, Index rows, Index columns, const Pass& pass,
+                    SharedTotals<SumOf<Pass>> shared) {
     using Sum = SumOf<Pass>;
-    const HostChunks chunks{space.rows()};
-    auto* partials = static_cast<Sum*>(reduction_scratch(space.device()).partials);
+    const HostChunks chunks{rows};
+    auto* partials = static_cast<Sum*>(reduction_scratch(device).partials);
     for (Index column = 0; column < columns; ++column) {
         Pass begun = pass;
         if (!begin_column(begun, column)) continue;
@@ -77,7 +108,7 @@ void reduce_on_host(const Space& space, Index columns, const Pass& pass) {
         run_on_host(chunks.count, std::cref(task));
         Sum total{};
         for (Index chunk = 0; chunk < chunks.count; ++chunk) total += partials[chunk];
-        begun.finish(column, total);
+        if (shared.exchange(column, total)) begun.finish(column, total);
     }
 }
 
@@ -99,7 +130,8 @@ __global__ __launch_bounds__(block_threads) void for_each_kernel(Pass pass, Inde
 template <class Pass>
 __global__ __launch_bounds__(block_threads) void reduce_kernel(Pass pass, Index rows,
                                                                Index first_column,
-                                                               ReductionScratch scratch) {
+                                                               ReductionScratch scratch,
+                                                               SharedTotals<SumOf<Pass>> shared) {
     await_earlier_kernels();
     using Sum = SumOf<Pass>;
     const Index column = first_column + blockIdx.y, stride = Index{gridDim.x} * block_threads;
@@ -110,7 +142,8 @@ __global__ __launch_bounds__(block_threads) void reduce_kernel(Pass pass, Index 
         sum += pass(i, column);
     }
     Sum* partials = static_cast<Sum*>(scratch.partials) + Index{blockIdx.y} * gridDim.x;
-    if (grid_sum(sum, partials, scratch.tickets + blockIdx.y)) pass.finish(column, sum);
+    if (grid_sum(sum, partials, scratch.tickets + blockIdx.y) && shared.exchange(column, sum))
+        pass.finish(column, sum);
 }
 
 template <class Pass>
@@ -124,16 +157,16 @@ void for_each_on_cuda(const Device& device, Index rows, Index columns, const Pas
 }
 
 template <class Pass>
-void reduce_on_cuda(const Space& space, Index columns, const Pass& pass) {
-    const Device& device = space.device();
+void reduce_on_cuda(const Device& device, Index rows, Index columns, const Pass& pass,
+                    SharedTotals<SumOf<Pass>> shared) {
     const auto kernel = reduce_kernel<Pass>;
-    const Index blocks = std::clamp<Index>(ceil_div(space.rows(), block_threads), 1,
-                                           resident_blocks(device, kernel));
+    const Index blocks =
+        std::clamp<Index>(ceil_div(rows, block_threads), 1, resident_blocks(device, kernel));
     const Index batch = std::min<Index>(ReductionScratch::ticket_count,
                                         ReductionScratch::bytes / sizeof(SumOf<Pass>) / blocks);
     for (Index first = 0; first < columns; first += batch) {
-        launch(device, kernel, {blocks, std::min(batch, columns - first)}, pass, space.rows(),
-               first, reduction_scratch(device));
+        launch(device, kernel, {blocks, std::min(batch, columns - first)}, pass, rows, first,
+               reduction_scratch(device), shared);
     }
 }
 #endif
@@ -169,16 +202,27 @@ void for_each(const Device& device, Index count, const Step& step) {
 }
 
 /// As `for_each`, and adds up what the pass returns over each column, in a fixed order. Then calls
-/// `pass.finish(j, total)` once, on the device: the place for a method's scalar step.
+/// `pass.finish(j, total)` once, on the device: the place for a method's scalar step. Over a spread
+/// space, all columns share one MPI reduction, and every rank finishes with the same totals.
 template <class Pass>
 void reduce(const Space& space, Index columns, const Pass& pass) {
-    static_assert(sizeof(detail::SumOf<Pass>) <= 1024);
-    if (!space.device().is_cuda()) return detail::reduce_on_host(space, columns, pass);
+    using Sum = detail::SumOf<Pass>;
+    static_assert(sizeof(Sum) <= 1024);
+    const Device& device = space.device();
+    const auto run = [&](Index rows, detail::SharedTotals<Sum> shared) {
+        if (!device.is_cuda()) return detail::reduce_on_host(device, rows, columns, pass, shared);
 #ifdef __CUDACC__
-    detail::reduce_on_cuda(space, columns, pass);
+        detail::reduce_on_cuda(device, rows, columns, pass, shared);
 #else
-    detail::refuse_without_nvcc();
+        detail::refuse_without_nvcc();
 #endif
+    };
+    if (!space.spread()) return run(space.rows(), {});
+    detail::Peers& peers = *space.spread()->peers;
+    auto* totals = static_cast<Sum*>(peers.room(static_cast<std::size_t>(columns) * sizeof(Sum)));
+    run(space.rows(), {totals, true});
+    peers.combine(columns, sizeof(Sum), detail::add_bytes<Sum>);
+    run(0, {totals, false});
 }
 
 }  // namespace KRYLITH_COMPILER

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include <krylith/device.hpp>
+#include <krylith/space.hpp>
 
 // What the templates of kernels.hpp need from the compiled library.
 namespace krylith::detail {

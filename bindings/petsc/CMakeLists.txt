@@ -1,0 +1,8 @@
+add_library(krylith_petsc STATIC $<TARGET_OBJECTS:krylith_recipe_objects>)
+add_library(krylith::petsc ALIAS krylith_petsc)
+krylith_sources(krylith_petsc mirror.cpp plug.cpp shell.cpp)
+target_include_directories(krylith_petsc PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(krylith_petsc PUBLIC krylith_mpi PkgConfig::KRYLITH_PETSC)
+set_target_properties(krylith_petsc PROPERTIES EXPORT_NAME petsc POSITION_INDEPENDENT_CODE ON)
+install(TARGETS krylith_petsc EXPORT krylithPetsc)
+install(EXPORT krylithPetsc NAMESPACE krylith:: DESTINATION ${package_dir})

@@ -1,0 +1,81 @@
+#include "cli/shares.hpp"
+
+#include <krylith/eigen/convert.hpp>
+#if KRYLITH_WITH_MPI
+#include <krylith/eigen/mpi.hpp>
+#endif
+
+#include "cli/generate.hpp"
+#include "cli/world.hpp"
+
+namespace krylith::cli {
+
+#if KRYLITH_WITH_MPI
+template <Scalar T>
+HostMatrix<T> load_own_rows(Input& input, int unknowns) {
+    const int rank = World::rank(), size = World::size();
+    if (input.generator() && !input.is_dense())
+        return generate_sparse<T>(*input.generator(),
+                                  equal_share(*input.generator(), rank, size, unknowns));
+    const HostMatrix<T> whole = to_eigen(input.load<T>(Device::host(), Format::csr)());
+    const auto starts = mpi::balanced_partition({whole.outerIndexPtr(), whole.rows() + 1}, size);
+    const auto cut = [&](int part) {
+        return part == size ? whole.rows() : starts[part] - starts[part] % std::max(unknowns, 1);
+    };
+    return whole.middleRows(cut(rank), cut(rank + 1) - cut(rank));
+}
+
+template <Scalar T>
+recipes::AnyMatrix<T> spread_rows(const Device& device, const HostMatrix<T>& own, Format format) {
+    return to_device(mpi::Communicator(MPI_COMM_WORLD, device), own, {.format = format});
+}
+
+#define KRYLITH_INSTANTIATE_SPREAD(T)                  \
+    template HostMatrix<T> load_own_rows(Input&, int); \
+    template recipes::AnyMatrix<T> spread_rows(const Device&, const HostMatrix<T>&, Format);
+KRYLITH_RECIPES_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE_SPREAD)
+#endif
+
+template <Scalar T>
+std::function<recipes::AnyMatrix<T>()> load_share(Input& input, const Device& device,
+                                                  const Settings& settings) {
+    if constexpr (with_mpi) {
+        if (World::size() > 1) {
+            const auto own = std::make_shared<HostMatrix<T>>();
+            load_own_rows<T>(input, settings.recipe.amg.unknowns_per_node).swap(*own);
+            return [=, format = settings.format] { return spread_rows(device, *own, format); };
+        }
+    }
+    return input.load<T>(device, settings.format);
+}
+
+template <Scalar T>
+HostBlock<T> gather_rows(const MultiVector<T>& x) {
+#if KRYLITH_WITH_MPI
+    HostBlock<T> whole(World::rank() == 0 ? x.space().global_rows() : 0, x.cols());
+    mpi::gather(x, whole.data(), whole.rows());
+    return whole;
+#else
+    return to_eigen(x);
+#endif
+}
+
+template <Scalar T>
+void write_gathered(const std::string& path, const MultiVector<T>& x) {
+    if (!x.space().spread()) return write_vectors(path, x);
+    const HostBlock<T> whole = gather_rows(x);
+    detail::together(x.space(), [&] {
+        if (World::rank() == 0)
+            write_vectors(path,
+                          View<const T>(Device::host(), whole.data(), whole.rows(), whole.cols()));
+    });
+}
+
+#define KRYLITH_INSTANTIATE(T)                                                        \
+    template std::function<recipes::AnyMatrix<T>()> load_share(Input&, const Device&, \
+                                                               const Settings&);      \
+    template HostBlock<T> gather_rows(const MultiVector<T>&);                         \
+    template void write_gathered(const std::string&, const MultiVector<T>&);
+KRYLITH_RECIPES_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
+
+}  // namespace krylith::cli

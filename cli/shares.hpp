@@ -1,0 +1,33 @@
+#pragma once
+
+#include "cli/host_matrix.hpp"
+#include "cli/input.hpp"
+#include "recipes/any_matrix.hpp"
+
+// Each rank's share of a command's matrix and vectors. Without mpirun, the share is everything.
+namespace krylith::cli {
+
+inline constexpr bool with_mpi = KRYLITH_WITH_MPI;
+
+/// This rank's rows, in all columns. A generator makes only those, an equal count on each rank. A
+/// file is read whole and cut by its entries. No cut divides a node's `unknowns`.
+template <Scalar T>
+HostMatrix<T> load_own_rows(Input& input, int unknowns);
+
+/// Only `with_mpi`.
+template <Scalar T>
+recipes::AnyMatrix<T> spread_rows(const Device& device, const HostMatrix<T>& own, Format format);
+
+/// As `Input::load`.
+template <Scalar T>
+std::function<recipes::AnyMatrix<T>()> load_share(Input& input, const Device& device,
+                                                  const Settings& settings);
+
+/// All the rows, on rank 0.
+template <Scalar T>
+HostBlock<T> gather_rows(const MultiVector<T>& x);
+
+template <Scalar T>
+void write_gathered(const std::string& path, const MultiVector<T>& x);
+
+}  // namespace krylith::cli

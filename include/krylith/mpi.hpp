@@ -1,0 +1,118 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include <krylith/krylith.hpp>
+
+// Rows spread over MPI ranks; link krylith::mpi. The solvers are the usual ones. Every rank makes
+// each call of this header, and each product, dot, norm and solve, in the same order. Bad input to
+// one of those on any rank throws the same `Error` on all.
+namespace krylith {
+
+namespace detail {
+class Ranks;
+template <Scalar T>
+class SpreadMatrix;
+}  // namespace detail
+
+namespace mpi {
+
+/// This rank's place among those that share its node. Collective.
+int rank_on_node(MPI_Comm comm);
+
+struct CommunicatorOptions {
+    /// Whether MPI gets GPU memory, or pinned copies of it. By default, Open MPI is asked.
+    std::optional<bool> cuda_aware{};
+};
+
+/// A shared handle to our own copy of a communicator, and to this rank's device.
+class Communicator {
+public:
+    /// Ranks take a node's GPUs in turn, or the host where there is none.
+    explicit Communicator(MPI_Comm comm, const CommunicatorOptions& options = {});
+    /// All ranks give a GPU, or all the host.
+    Communicator(MPI_Comm comm, const Device& device, const CommunicatorOptions& options = {});
+
+    int rank() const;
+    int size() const;
+    const Device& device() const;
+    /// The ranks' rows, one after the other. `MultiVector(space, cols)` is a vector spread so.
+    Space space(Index own_rows) const;
+    /// Runs a `step` that does not communicate. If it throws on any rank, all throw its error.
+    void together(const std::function<void()>& step) const;
+
+    const std::shared_ptr<detail::Ranks>& impl() const { return ranks_; }
+
+private:
+    std::shared_ptr<detail::Ranks> ranks_;
+};
+
+/// `parts + 1` row numbers that cut a matrix with these CSR offsets into runs of about equally
+/// many entries. Does not communicate.
+std::vector<Index> balanced_partition(Indices row_offsets, int parts);
+
+struct MatrixOptions {
+    /// This rank's elements of x. By default its count of rows, or if the matrix is not square,
+    /// an even share.
+    std::optional<Index> own_cols{};
+    /// Of `block()`.
+    Format format = Format::automatic;
+};
+
+/// A shared handle to a sparse matrix whose rows are spread. `rows()` and `cols()` are this
+/// rank's; `range()` and `domain()` know the whole.
+template <Scalar T>
+class Matrix : public Operator<T> {
+public:
+    /// `own.rows` is this rank's count, which may be 0. `own.cols` and the column indices are
+    /// those of the whole matrix. The arrays lie on the host.
+    Matrix(const Communicator& ranks, const CsrArrays<T>& own, const MatrixOptions& options = {});
+
+    const Communicator& communicator() const;
+    /// Of all ranks.
+    Index entries() const;
+    /// The elements of x that this rank gets from others in a product.
+    Index halo_size() const;
+    /// This rank's rows, in its own columns.
+    const krylith::Matrix<T>& block() const;
+    /// Spread as the rows are, which must be as the columns are.
+    MultiVector<T> diagonal() const;
+    /// From the host, in the order of the arrays that the matrix was made from.
+    void set_values(std::span<const T> values) const;
+
+private:
+    detail::SpreadMatrix<T>& storage() const;
+};
+
+/// Makes a preconditioner or a solver of one rank's block.
+template <Scalar T>
+using BlockBuilder = std::function<Operator<T>(const krylith::Matrix<T>& block)>;
+
+/// A preconditioner that acts on each rank's block, with no communication.
+template <Scalar T>
+Operator<T> on_blocks(const Matrix<T>& A, const std::type_identity_t<BlockBuilder<T>>& build);
+
+/// These two are what they would be in one process.
+template <Scalar T>
+Operator<T> jacobi(const Matrix<T>& A);
+template <Scalar T>
+Operator<T> chebyshev(const Matrix<T>& A, const ChebyshevOptions& options = {});
+
+/// From and to all the rows, in a column-major host array of the root's with leading dimension
+/// `ld`. Other ranks' `whole` and `ld` are not used.
+template <Scalar T>
+void scatter(const T* whole, Index ld, const std::type_identity_t<View<T>>& x, int root = 0);
+template <Scalar T>
+void gather(const std::type_identity_t<View<const T>>& x, T* whole, Index ld, int root = 0);
+
+}  // namespace mpi
+
+using mpi::chebyshev;
+using mpi::jacobi;
+
+}  // namespace krylith

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <petscksp.h>
+
+#include <krylith/mpi.hpp>
+
+// Our solvers and matrices inside PETSc; link krylith::petsc. Errors are PETSc's, and nothing here
+// throws. The options, after the PC's prefix, are read when it is set up:
+//   -pc_krylith_solver, -pc_krylith_precond   by default chosen from the matrix
+//   -pc_krylith_device                        auto, host, cuda or cuda:N
+//   -pc_krylith_rtol, -pc_krylith_max_it      for each application as a preconditioner
+namespace krylith::petsc {
+
+/// Makes each `KSPSolve` one solve of ours, for an assembled AIJ matrix, with the KSP's tolerances,
+/// iteration limit and first guess. The KSP reports our iteration count and our outcome.
+PetscErrorCode attach(KSP ksp);
+
+/// Makes each application of `pc` a solve of ours from zero, for `KSPPREONLY` or a flexible method.
+/// One that misses its tolerance marks the PC as failed, unless -pc_krylith_max_it ended it.
+PetscErrorCode attach(PC pc);
+
+/// A shell matrix with `MatMult`, `MatMultTranspose` and `MatGetDiagonal`, which keeps A alive.
+/// Each product uploads x and downloads y. `comm` has the ranks of A's communicator.
+PetscErrorCode create_shell(MPI_Comm comm, const mpi::Matrix<PetscScalar>& A, Mat* shell);
+/// On `PETSC_COMM_SELF`.
+PetscErrorCode create_shell(const Matrix<PetscScalar>& A, Mat* shell);
+
+}  // namespace krylith::petsc

@@ -1,0 +1,182 @@
+#include <krylith/petsc.hpp>
+
+#include "tests/mpi/shares.hpp"
+
+namespace krylith::test {
+namespace {
+
+#define PETSC(call) CHECK((call) == 0)
+
+/// A PETSc program's own objects, on rows of which one rank has none.
+struct Program {
+    Program(const Device& device, const Sparse& matrix, const std::string& options = "")
+        : cuts(uneven_cuts(matrix.rows(), 2)) {
+        PETSC(PetscInitializeNoArguments());
+        PETSC(PetscPushErrorHandler(keep_message, &message));
+        PETSC(PetscOptionsInsertString(
+            nullptr,
+            (options + " -pc_krylith_device " + (device.is_cuda() ? "cuda:0" : "host")).c_str()));
+        const auto rows = static_cast<PetscInt>(own_count(cuts));
+        PETSC(MatCreateAIJ(PETSC_COMM_WORLD, rows, rows, PETSC_DETERMINE, PETSC_DETERMINE, 9,
+                           nullptr, 9, nullptr, &A));
+        PETSC(MatSetOption(A, MAT_NEW_NONZERO_ALLOCATION_ERR, PETSC_FALSE));
+        assemble(matrix);
+        PETSC(MatCreateVecs(A, &x, &b));
+        PETSC(VecSet(b, 1));
+        PETSC(KSPCreate(PETSC_COMM_WORLD, &ksp));
+        PETSC(KSPSetOperators(ksp, A, A));
+        PETSC(KSPSetTolerances(ksp, 1e-9, 0, PETSC_DEFAULT, 500));
+        PETSC(KSPGetPC(ksp, &pc));
+    }
+    Program(const Program&) = delete;
+    Program& operator=(const Program&) = delete;
+    ~Program() {
+        KSPDestroy(&ksp);
+        VecDestroy(&x);
+        VecDestroy(&b);
+        MatDestroy(&A);
+        PetscPopErrorHandler();
+        PetscFinalize();
+    }
+
+    static PetscErrorCode keep_message(MPI_Comm /*comm*/, int /*line*/, const char* /*function*/,
+                                       const char* /*file*/, PetscErrorCode code,
+                                       PetscErrorType kind, const char* text, void* kept) {
+        if (kind == PETSC_ERROR_INITIAL) *static_cast<std::string*>(kept) = text;
+        return code;
+    }
+    void assemble(const Sparse& matrix) {
+        host = matrix;
+        for (Index row = cuts[World::rank()]; row < cuts[World::rank() + 1]; ++row) {
+            for (Sparse::InnerIterator entry(host, row); entry; ++entry)
+                MatSetValue(A, static_cast<PetscInt>(row), entry.index(),
+                            narrow<PetscScalar>(entry.value()), INSERT_VALUES);
+        }
+        PETSC(MatAssemblyBegin(A, MAT_FINAL_ASSEMBLY));
+        PETSC(MatAssemblyEnd(A, MAT_FINAL_ASSEMBLY));
+    }
+    Dense whole(Vec vector) const {
+        const PetscScalar* values = nullptr;
+        PETSC(VecGetArrayRead(vector, &values));
+        const Dense own = column({values, values + own_count(cuts)});
+        PETSC(VecRestoreArrayRead(vector, &values));
+        return joined(own, cuts[World::rank()], host.rows());
+    }
+    KSPConvergedReason solve() {
+        KSPConvergedReason reason = KSP_CONVERGED_ITERATING;
+        const PetscErrorCode code = KSPSolve(ksp, b, x);
+        CAPTURE(message);
+        CHECK(code == 0);
+        PETSC(KSPGetConvergedReason(ksp, &reason));
+        PETSC(KSPGetIterationNumber(ksp, &iterations));
+        return reason;
+    }
+    bool solves_to(double tolerance) {
+        return solve() > 0 && relative_residual(host, whole(b), whole(x)) <= tolerance;
+    }
+
+    Cuts cuts;
+    Sparse host;
+    std::string message;
+    Mat A = nullptr;
+    Vec x = nullptr, b = nullptr;
+    KSP ksp = nullptr;
+    PC pc = nullptr;
+    PetscInt iterations = 0;
+};
+
+TEST_CASE("a KSP hands its whole solve over, and takes as many iterations as PETSc's CG",
+          "[petsc]") {
+    ON_EVERY_DEVICE;
+    Program program(device, model_problem(20, false),
+                    "-ksp_type cg -pc_type jacobi -ksp_norm_type unpreconditioned");
+    PETSC(KSPSetFromOptions(program.ksp));
+    CHECK(program.solves_to(1.1e-9));
+    const PetscInt theirs = program.iterations;
+    PETSC(petsc::attach(program.ksp));
+    CHECK(program.solves_to(1e-9));
+    CHECK(std::abs(program.iterations - theirs) <= 1);
+
+    PETSC(KSPSetInitialGuessNonzero(program.ksp, PETSC_TRUE));
+    CHECK((program.solves_to(1e-9) && program.iterations == 0));
+    PETSC(KSPSetTolerances(program.ksp, 1e-13, 0, PETSC_DEFAULT, 2));
+    CHECK((program.solve() == KSP_DIVERGED_ITS && program.iterations == 2));
+}
+
+TEST_CASE("new values and a new pattern are noticed, also under a reused preconditioner",
+          "[petsc]") {
+    ON_EVERY_DEVICE;
+    const bool reuses = GENERATE(false, true);
+    Program program(device, model_problem(8, false),
+                    reuses ? "-pc_krylith_solver gmres -pc_krylith_precond amg" : "");
+    PETSC(petsc::attach(program.ksp));
+    CHECK(program.solves_to(1e-9));
+    PETSC(KSPSetReusePreconditioner(program.ksp, static_cast<PetscBool>(reuses)));
+    program.assemble(model_problem(8, false, 0.4));
+    CHECK(program.solves_to(1e-9));
+    program.assemble(program.host + sparse(64, 64, {{0, 63, 0.5}}));
+    CHECK(program.solves_to(1e-9));
+    program.assemble(program.host + sparse(64, 64, {{63, 63, 2}}));
+    CHECK(program.solves_to(1e-9));
+}
+
+TEST_CASE("as a PC it solves, preconditions or reports its failure", "[petsc]") {
+    ON_EVERY_DEVICE;
+    {
+        Program program(device, model_problem(8, false), "-pc_krylith_rtol 1e-11");
+        PETSC(KSPSetType(program.ksp, KSPPREONLY));
+        PETSC(petsc::attach(program.pc));
+        CHECK(program.solves_to(1e-11));
+        PETSC(VecSet(program.b, infinity));
+        CHECK(program.solve() == KSP_DIVERGED_PC_FAILED);
+    }
+    {
+        Program program(device, model_problem(8, false), "-pc_krylith_max_it 4");
+        PETSC(KSPSetType(program.ksp, KSPFGMRES));
+        PETSC(petsc::attach(program.pc));
+        CHECK((program.solves_to(1.1e-9) && program.iterations > 2));
+    }
+    Program indefinite(device, tridiagonal(30, -1, 0.5, -1));
+    PETSC(petsc::attach(indefinite.ksp));
+    CHECK(indefinite.solves_to(1e-9));
+}
+
+TEST_CASE("bad options and matrices are PETSc errors that name the cause", "[petsc]") {
+    for (const auto& [options, cause] :
+         {std::pair("-pc_krylith_solver cgg", "'cgg'"),
+          std::pair("-pc_krylith_precond jacobi", "row 5"), std::pair("", "expected aij")}) {
+        Sparse host = laplacian(3);
+        host.coeffRef(5, 5) = 0;
+        Program program(Device::host(), host, options);
+        if (options[0] == '\0')
+            PETSC(MatConvert(program.A, MATDENSE, MAT_INPLACE_MATRIX, &program.A));
+        PETSC(petsc::attach(program.ksp));
+        CHECK(KSPSolve(program.ksp, program.b, program.x) != 0);
+        CAPTURE(program.message);
+        CHECK(program.message.find(cause) != std::string::npos);
+    }
+}
+
+TEST_CASE("our matrices serve as shell matrices", "[petsc]") {
+    ON_EVERY_DEVICE_OF_THE_RANKS;
+    Program program(device, model_problem(8, false, 0.3),
+                    "-ksp_type bicg -pc_type jacobi -ksp_norm_type unpreconditioned");
+    Mat shell = nullptr;
+    if (ranks.size() == 1) {
+        PETSC(petsc::create_shell(put<PetscScalar>(device, program.host), &shell));
+    } else {
+        const auto A = spread<PetscScalar>(ranks, program.host, program.cuts);
+        CHECK(petsc::create_shell(PETSC_COMM_SELF, A, &shell) != 0);
+        PETSC(petsc::create_shell(PETSC_COMM_WORLD, A, &shell));
+    }
+    PETSC(MatGetDiagonal(shell, program.x));
+    CHECK(distance(program.whole(program.x), Eigen::VectorXcd(program.host.diagonal())) == 0);
+    // BiCG multiplies by the transpose too.
+    PETSC(KSPSetOperators(program.ksp, shell, shell));
+    PETSC(KSPSetFromOptions(program.ksp));
+    CHECK(program.solves_to(1.1e-9));
+    PETSC(MatDestroy(&shell));
+}
+
+}  // namespace
+}  // namespace krylith::test

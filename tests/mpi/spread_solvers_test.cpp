@@ -1,0 +1,128 @@
+#include "tests/mpi/shares.hpp"
+#include "tests/support/methods.hpp"
+
+namespace krylith::test {
+namespace {
+
+TEMPLATE_TEST_CASE("every method runs on spread rows as it does in one process", "[.mpi]", double,
+                   Complex) {
+    using T = TestType;
+    ON_EVERY_DEVICE_OF_THE_RANKS;
+    int turn = 0;
+    for (const auto& method : methods<T>()) {
+        CAPTURE(method.name);
+        const Sparse host = model_problem(7, is_complex<T>, method.needs_hermitian ? 0 : 0.2);
+        const Dense b = Random(5, is_complex<T>).block(49, 2);
+        const mpi::Matrix<T> A = spread<T>(ranks, host, uneven_cuts(49, turn++ % 3));
+        const Matrix<T> serial = put<T>(device, host);
+        const Solved solved = spread_solve(method.make(A, jacobi(A), {}), b);
+        CHECK((solved.report.converged() && relative_residual(host, b, solved.x) <= 1e-8));
+        CHECK(std::abs(solved.report.iterations -
+                       solve(method.make(serial, jacobi(serial), {}), b).report.iterations) <= 2);
+    }
+}
+
+TEST_CASE("Jacobi and Chebyshev act globally, and the others on each block", "[.mpi]") {
+    ON_EVERY_DEVICE_OF_THE_RANKS;
+    const Cuts cuts = uneven_cuts(100, 1);
+    Sparse host = model_problem(10, false);
+    const Dense b = Random(6, false).block(100, 1);
+    const mpi::Matrix<double> A = spread<double>(ranks, host, cuts);
+    const Operator<double> polynomial = chebyshev(A), scaling = jacobi(A);
+    std::vector<Operator<double>> blockwise;
+    for (const auto& kind : preconditioners<double>()) blockwise.push_back(on_blocks(A, kind.make));
+
+    host.diagonal().array() += 2;
+    A.set_values(values_of<double>(own_rows(host, cuts)));
+    polynomial.refresh();
+    scaling.refresh();
+    const Matrix<double> serial = put<double>(device, host);
+    CHECK(distance(spread_product(polynomial, b), product(chebyshev(serial), b)) < 1e-10);
+    CHECK(distance(spread_product(scaling, b), product(jacobi(serial), b)) == 0);
+    const Index first = cuts[ranks.rank()], count = own_count(cuts);
+    const Matrix<double> block =
+        put<double>(device, Sparse(host.block(first, first, count, count)));
+    for (std::size_t k = 0; k < blockwise.size(); ++k) {
+        const auto kind = preconditioners<double>()[k];
+        CAPTURE(kind.name);
+        blockwise[k].refresh();
+        const Dense own = spread_product(blockwise[k], b).middleRows(first, count);
+        // A refreshed multigrid keeps its aggregates, and a new one need not find the same.
+        if (count > 0 && kind.name != std::string("amg"))
+            CHECK(distance(own, product(kind.make(block), b.middleRows(first, count))) < 1e-10);
+        const Solved solved = spread_solve(Gmres(A, blockwise[k]), b);
+        CHECK((solved.report.converged() && relative_residual(host, b, solved.x) <= 1e-8));
+    }
+}
+
+TEST_CASE("spread operators combine, nest and fit by least squares", "[.mpi]") {
+    ON_EVERY_DEVICE_OF_THE_RANKS;
+    const Sparse host = model_problem(6, false);
+    const Dense b = Random(7, false).block(36, 1);
+    const mpi::Matrix<double> A = spread<double>(ranks, host, uneven_cuts(36, 0));
+    const Operator<double> wrapped = make_operator<double>(
+        A.range(), A.domain(), [A](const auto& x, const auto& y) { A.apply(x, y); });
+    const Sparse combined = Sparse(host * host) + tridiagonal(36, 0, 3, 0);
+    const Operator<double> B = shifted(A * wrapped, 3);
+    const Solved nested = spread_solve(FlexibleCg(B, Cg(B, {.rtol = 0.1})), b);
+    CHECK((nested.report.converged() && relative_residual(combined, b, nested.x) <= 1e-8));
+
+    const Sparse tall = host.leftCols(20);
+    const Solved fitted = spread_solve(Lsmr(spread<double>(ranks, tall, uneven_cuts(36, 1))), b);
+    CHECK(fitted.report.status == Status::least_squares);
+    CHECK(distance(fitted.x, solution(tall, b)) < 1e-6);
+}
+
+TEST_CASE("one rank's monitor, request or NaN ends the solve on all", "[.mpi]") {
+    ON_EVERY_DEVICE_OF_THE_RANKS;
+    const mpi::Matrix<double> A =
+        spread<double>(ranks, tridiagonal(400, -1, 2, -1), uneven_cuts(400));
+    Dense b = Random(8, false).block(400, 1);
+    SolveOptions watched;
+    if (is_last_rank()) watched.monitor = [](const Progress& now) { return now.iterations < 3; };
+    const Report stopped = spread_solve(Cg(A, watched), b).report;
+    CHECK((stopped.status == Status::stopped && stopped.iterations == 3));
+
+    std::optional<Solver<double>> solver;
+    solver = Cg(make_operator<double>(A.range(), A.domain(), [&](const auto& x, const auto& y) {
+        if (is_last_rank()) solver->request_stop();
+        A.apply(x, y);
+    }));
+    const Report asked = spread_solve(*solver, b).report;
+    CHECK((asked.status == Status::stopped && asked.iterations <= 32));
+
+    b(399) = not_a_number;
+    CHECK(spread_solve(Cg(A), b).report.status == Status::non_finite);
+}
+
+/// Counts the reductions that reach MPI, through its profiling interface.
+Index reductions = 0;
+
+TEST_CASE("the sums of one step share one reduction, whatever the count of columns", "[.mpi]") {
+    if (World::size() == 1) SKIP("one rank does not communicate");
+    const mpi::Communicator ranks(MPI_COMM_WORLD, Device::host());
+    const mpi::Matrix<double> A = spread<double>(ranks, laplacian(20), uneven_cuts(400));
+    const Dense b = Random(9, false).block(400, 3);
+    const auto each_iteration = [&](auto make) {
+        const auto count = [&](Index iterations) {
+            reductions = 0;
+            spread_solve<double>(make(A, jacobi(A), {.max_iterations = iterations}), b);
+            return reductions;
+        };
+        return (count(20) - count(10)) / 10;
+    };
+    CHECK(each_iteration(make_method<Cg, double>) == 2);
+    CHECK(each_iteration(make_method<SingleReductionCg, double>) == 1);
+    CHECK(each_iteration(make_method<Gmres, double>) == 2);
+    CHECK(each_iteration(make_method<Bicgstab, double>) == 3);
+}
+
+}  // namespace
+}  // namespace krylith::test
+
+// NOLINTNEXTLINE(readability-*)
+int MPI_Allreduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
+                  MPI_Comm comm) {
+    ++krylith::test::reductions;
+    return PMPI_Allreduce(sendbuf, recvbuf, count, datatype, op, comm);
+}
