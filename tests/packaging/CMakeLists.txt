@@ -1,4 +1,5 @@
-# A user's project, which gets Krylith in the way that WAY names, and builds the quick start.
+# A user's project, which gets Krylith in the way that WAY names, and builds the quick start
+# and the examples for MPI and PETSc.
 cmake_minimum_required(VERSION 3.22)
 project(user LANGUAGES CXX)
 
@@ -14,3 +15,8 @@ endif()
 
 add_executable(user main.cpp)
 target_link_libraries(user PRIVATE krylith::krylith)
+
+foreach(library mpi petsc)
+  add_executable(user_${library} ${CHECKOUT}/examples/${library}.cpp)
+  target_link_libraries(user_${library} PRIVATE krylith::${library})
+endforeach()
