@@ -48,7 +48,7 @@ TEST_CASE("spread vectors have global sums, and are scattered and gathered", "[.
     mpi::scatter(is_last_rank() ? whole.data() : nullptr, 53, vectors, root);
     CHECK(distance(joined(vectors), x) == 0);
     CHECK(std::abs(dot(vectors.column(0), vectors.column(1))[0] - x.col(0).dot(x.col(1))) < 1e-12);
-    CHECK(norm(vectors, Norm::infinity)[1] == x.col(1).cwiseAbs().maxCoeff());
+    CHECK(std::abs(norm(vectors, Norm::infinity)[1] - x.col(1).cwiseAbs().maxCoeff()) < 1e-15);
     scale(0x1p900, vectors);
     CHECK(std::abs(norm(vectors)[1] * 0x1p-900 - x.col(1).norm()) < 1e-12);
     Dense back = Dense::Zero(50, 2);

@@ -31,7 +31,8 @@ def test_solve(place, dtype, laplacian, random):
 
 
 @pytest.mark.parametrize(
-    "method", ["cg", "sr-cg", "fcg", "block-cg", "minres", "bicgstab", "idr", "gmres", "fgmres", "lsmr"]
+    "method",
+    ["cg", "sr-cg", "fcg", "block-cg", "minres", "bicgstab", "idr", "gmres", "fgmres", "lsmr"],
 )
 def test_every_method(device, method, laplacian, random):
     solver = krylith.Solver(krylith.matrix(laplacian, device=device), method, history=True)

@@ -1,4 +1,4 @@
-"""Times Krylith against CuPy, on CuPy's arrays: python benchmark.py [M ...], for grid7:M."""
+"""Times Krylith against CuPy, on CuPy's arrays: python against_cupy.py [M ...], for grid7:M."""
 
 import sys
 import time
