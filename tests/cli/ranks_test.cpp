@@ -30,9 +30,8 @@ TEST_CASE("under mpirun, each generator gives the serial product and iteration c
                   put<double>(Device::host(), Random(10, false).block(512, 2)));
     for (const std::string name : {"rmat:9:permuted --op t", "rmat:9:general:bordered"}) {
         const std::string command = "multiply " + name + " --x x.mtx" + device_flag(device);
-        CHECK(shell(folder, "krylith " + command + " --out serial.mtx && " + on_ranks(3) + command +
-                                " --out shared.mtx")
-                  .status == 0);
+        CHECK(shell(folder, "krylith " + command + " --out serial.mtx").status == 0);
+        CHECK(shell(folder, on_ranks(3) + command + " --out shared.mtx").status == 0);
         CHECK(distance(result("shared.mtx"), result("serial.mtx")) <= 1e-11);
     }
 }
