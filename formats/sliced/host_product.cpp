@@ -19,11 +19,12 @@ namespace {
 
 constexpr Index slices_per_task = 64;
 constexpr Index pieces_per_task = 64;
+/// How far ahead entries are fetched; a CPU's own prefetcher stops at each page.
+constexpr Index prefetched_entries = Index{16} * warp_lanes;
 
-/// Fetches what a step will need some 16 steps on; a CPU's own prefetcher stops at each page.
 template <class Item>
 void prefetch_step(const Item* items) {
-    const auto ahead = reinterpret_cast<const char*>(items) + 16 * warp_lanes * sizeof(Item);
+    const auto ahead = reinterpret_cast<const char*>(items + prefetched_entries);
     for (std::size_t line = 0; line < warp_lanes * sizeof(Item); line += 64)
         __builtin_prefetch(ahead + line);
 }
@@ -101,6 +102,8 @@ private:
         };
         N sums[4]{};
         for (; k + 4 <= end; k += 4) {
+            __builtin_prefetch(product_.long_values + k + prefetched_entries);
+            __builtin_prefetch(columns + k + prefetched_entries);
             for (int part = 0; part < 4; ++part) sums[part] += term(k + part);
         }
         for (; k < end; ++k) sums[0] += term(k);
