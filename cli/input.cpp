@@ -1,6 +1,6 @@
 #include "cli/input.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <krylith/eigen/convert.hpp>
 

@@ -1,7 +1,7 @@
 // Times PETSc's own Jacobi-CG against ours inside it, and a product as a shell matrix.
 // usage: [mpirun -n N] krylith-bench-petsc [-matrix grid7:64] [-runs 3] [-pc_krylith_device host]
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "cli/bench/ranks.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/resource.h>
 
 #include <krylith/eigen/convert.hpp>

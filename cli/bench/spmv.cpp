@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <krylith/eigen/convert.hpp>
 
@@ -55,7 +55,8 @@ public:
                 for (auto& baseline : cusparse_contenders(arrays, csr, settings_.op, columns))
                     contenders.push_back(std::move(baseline));
             }
-            race(columns == 1 ? "spmv" : fmt::format("spmm{}", columns), host, columns, contenders);
+            race(columns == 1 ? "spmv" : fmt::format("spmm{}", columns), host, host.nonZeros(),
+                 columns, contenders);
         }
         if (settings_.setup) time_setup(host, csr);
     }
@@ -70,7 +71,8 @@ public:
             } else if constexpr (with_cuda) {
                 contenders.push_back(cublas_contender(dense, settings_.op, columns));
             }
-            race(columns == 1 ? "gemv" : fmt::format("gemm{}", columns), host, columns, contenders);
+            race(columns == 1 ? "gemv" : fmt::format("gemm{}", columns), host, host.size(), columns,
+                 contenders);
         }
     }
 
@@ -92,10 +94,9 @@ private:
     }
 
     template <class Host>
-    void race(const std::string& task, const Host& host, Index columns,
+    void race(const std::string& task, const Host& host, Index entries, Index columns,
               const std::vector<Contender<T>>& contenders) {
-        if (host.nonZeros() == 0)
-            detail::refuse(name_, " has no entries, so there is nothing to time");
+        if (entries == 0) detail::refuse(name_, " has no entries, so there is nothing to time");
         const HostBlock<T> host_x =
             hashed_block<T>(settings_.op == Op::none ? host.cols() : host.rows(), columns);
         const Reference<T> reference = reference_product(host, settings_.op, host_x);
@@ -119,8 +120,7 @@ private:
                 const ReadyProduct<T> ready = contender.set_up(x, y);
                 result.timing = time_calls(device_, ready.multiply);
                 if (ready.deliver) ready.deliver();
-                result.flops =
-                    (is_complex<T> ? 8 : 2) * static_cast<double>(host.nonZeros() * columns);
+                result.flops = (is_complex<T> ? 8 : 2) * static_cast<double>(entries * columns);
                 result.setup_seconds = ready.setup_seconds;
                 result.bytes = ready.bytes;
                 result.traffic = ready.bytes + (x.rows() + y.rows()) * columns * Index{sizeof(T)};
