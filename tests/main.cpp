@@ -19,5 +19,10 @@ int main(int argc, char** argv) {  // NOLINT(*-exception-escape)
     const krylith::cli::World world;
     const krylith::cli::HostRuntime runtime;
     if (krylith::Device::cuda_count() == 0) std::cout << "No GPU: testing on the host alone.\n";
-    return Catch::Session().run(argc, argv);
+    Catch::Session runner;
+#if KRYLITH_CATCH_VERSION > 2
+    // Recent releases shuffle the tests, and each rank of MPI would do so differently.
+    runner.configData().runOrder = Catch::TestRunOrder::Declared;
+#endif
+    return runner.run(argc, argv);
 }
