@@ -39,7 +39,7 @@ private:
 
 namespace mpi {
 
-template <Scalar T>
+template <class T>
 Operator<T> on_blocks(const Matrix<T>& A, const std::type_identity_t<BlockBuilder<T>>& build) {
     detail::require_square("on_blocks", A);
     std::optional<Operator<T>> inner;
@@ -58,13 +58,13 @@ Operator<T> on_blocks(const Matrix<T>& A, const std::type_identity_t<BlockBuilde
     return Operator<T>(std::make_shared<detail::OnBlocks<T>>(A.range(), inner));
 }
 
-template <Scalar T>
+template <class T>
 Operator<T> jacobi(const Matrix<T>& A) {
     detail::require_square("jacobi", A);
     return detail::make_jacobi<T>(A.diagonal(), [A] { return A.diagonal(); });
 }
 
-template <Scalar T>
+template <class T>
 Operator<T> chebyshev(const Matrix<T>& A, const ChebyshevOptions& options) {
     // The one block of a single rank fuses each step into its product.
     if (!A.range().spread()) return krylith::chebyshev(A.block(), options);

@@ -62,7 +62,7 @@ private:
 
 namespace mpi {
 
-template <Scalar T>
+template <class T>
 void scatter(const T* whole, Index ld, const std::type_identity_t<View<T>>& x, int root) {
     detail::RootTransfer<T> transfer("scatter", x, whole, ld, root);
     if (!x.space().spread()) return upload(whole, ld, x);
@@ -70,7 +70,7 @@ void scatter(const T* whole, Index ld, const std::type_identity_t<View<T>>& x, i
     upload(transfer.own.data(), x.rows(), x);
 }
 
-template <Scalar T>
+template <class T>
 void gather(const std::type_identity_t<View<const T>>& x, T* whole, Index ld, int root) {
     detail::RootTransfer<T> transfer("gather", x, whole, ld, root);
     if (!x.space().spread()) return download(x, whole, ld);

@@ -194,7 +194,7 @@ void Matrix<T>::set_values(const Matrix& source) const {
     storage().assign(source.storage().csr());
 }
 
-template <Scalar T>
+template <class T>
 Matrix<T> sparse_product(const Matrix<T>& A, const Matrix<T>& B, Format format) {
     require_device("sparse_product", "B", B.device(), A.device());
     if (A.cols() != B.rows())
@@ -203,7 +203,7 @@ Matrix<T> sparse_product(const Matrix<T>& A, const Matrix<T>& B, Format format) 
     return Matrix<T>(build(std::move(product), format));
 }
 
-template <Scalar T>
+template <class T>
 Matrix<T> sparse_sum(std::type_identity_t<T> alpha, const Matrix<T>& A,
                      std::type_identity_t<T> beta, const Matrix<T>& B, Format format) {
     require_device("sparse_sum", "B", B.device(), A.device());

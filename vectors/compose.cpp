@@ -150,7 +150,7 @@ private:
 
 using detail::refuse;
 
-template <Scalar T>
+template <class T>
 Operator<T> make_operator(const Space& range, const Space& domain, ProductFunction<T> product,
                           FunctionOptions<T> options) {
     detail::together(range, [&] {
@@ -160,7 +160,7 @@ Operator<T> make_operator(const Space& range, const Space& domain, ProductFuncti
                                                              std::move(options)));
 }
 
-template <Scalar T>
+template <class T>
 Operator<T> operator+(const Operator<T>& A, const Operator<T>& B) {
     detail::require_same_spread("A + B", "B", B.range(), A.range());
     detail::require_same_spread("A + B", "B", B.domain(), A.domain());
@@ -171,7 +171,7 @@ Operator<T> operator+(const Operator<T>& A, const Operator<T>& B) {
     return Operator<T>(std::make_shared<detail::Sum<T>>(A, B));
 }
 
-template <Scalar T>
+template <class T>
 Operator<T> operator*(const Operator<T>& A, const Operator<T>& B) {
     detail::require_same_spread("A * B", "B", B.range(), A.domain());
     if (A.cols() != B.rows()) refuse("A * B: B has ", B.rows(), " rows; expected ", A.cols());
@@ -179,12 +179,12 @@ Operator<T> operator*(const Operator<T>& A, const Operator<T>& B) {
     return Operator<T>(std::make_shared<detail::Chain<T>>(A, B));
 }
 
-template <Scalar T>
+template <class T>
 Operator<T> operator*(std::type_identity_t<T> factor, const Operator<T>& A) {
     return Operator<T>(std::make_shared<detail::Scaled<T>>(factor, A));
 }
 
-template <Scalar T>
+template <class T>
 Operator<T> shifted(const Operator<T>& A, std::type_identity_t<T> shift) {
     detail::require_square("shifted", A.range(), A.domain());
     return A + shift * Operator<T>(std::make_shared<detail::Identity<T>>(A.range(), A.range()));

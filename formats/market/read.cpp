@@ -201,7 +201,7 @@ MarketReader::MarketReader(const std::filesystem::path& path, Content content)
 
 const MarketHeader& MarketReader::header() const { return state_->header; }
 
-template <Scalar T>
+template <class T>
 MarketData<T> MarketReader::read(const std::function<void(double)>& progress, Index max_rows) {
     State& state = *state_;
     const MarketHeader& header = state.header;
@@ -258,13 +258,13 @@ MarketData<T> MarketReader::read(const std::function<void(double)>& progress, In
     return data;
 }
 
-template <Scalar T>
+template <class T>
 Matrix<T> to_device(const Device& device, const MarketData<T>& data, Format format) {
     return {device, data.arrays(),
             format == Format::automatic && data.header.dense ? Format::dense : format};
 }
 
-template <Scalar T>
+template <class T>
 MultiVector<T> read_vectors(const Device& device, const std::filesystem::path& path) {
     return clone(DenseMatrix<T>(
                      device, MarketReader(path, MarketReader::Content::vectors).read<T>().arrays())

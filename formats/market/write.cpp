@@ -48,7 +48,7 @@ private:
 
 }  // namespace
 
-template <Scalar T>
+template <class T>
 void detail::write_array(const std::filesystem::path& path, const View<const T>& x) {
     std::vector<T> values(static_cast<std::size_t>(x.rows() * x.cols()));
     download(x, values.data(), x.rows());
@@ -58,7 +58,7 @@ void detail::write_array(const std::filesystem::path& path, const View<const T>&
     writer.commit();
 }
 
-template <Scalar T>
+template <class T>
 void write_matrix(const std::filesystem::path& path, const Matrix<T>& A) {
     if (A.format() == Format::dense && A.entries() == A.rows() * A.cols()) {
         return write_vectors(path, DenseMatrix<T>(A).view());

@@ -21,7 +21,7 @@ struct FunctionOptions {
 };
 
 /// A matrix-free operator. The views that `product` gets are column-major: their row stride is 1.
-template <Scalar T>
+template <class T>
 Operator<T> make_operator(const Space& range, const Space& domain, ProductFunction<T> product,
                           FunctionOptions<T> options = {});
 
@@ -32,14 +32,14 @@ Operator<T> make_operator(const Device& device, Index rows, Index cols, ProductF
                             std::move(options));
 }
 
-template <Scalar T>
+template <class T>
 Operator<T> operator+(const Operator<T>& A, const Operator<T>& B);
 
 /// B, and then A.
-template <Scalar T>
+template <class T>
 Operator<T> operator*(const Operator<T>& A, const Operator<T>& B);
 
-template <Scalar T>
+template <class T>
 Operator<T> operator*(std::type_identity_t<T> factor, const Operator<T>& A);
 
 template <Scalar T>
@@ -48,7 +48,7 @@ Operator<T> operator-(const Operator<T>& A, const Operator<T>& B) {
 }
 
 /// A + shift I
-template <Scalar T>
+template <class T>
 Operator<T> shifted(const Operator<T>& A, std::type_identity_t<T> shift);
 
 }  // namespace krylith

@@ -44,7 +44,7 @@ public:
 
     /// Reads the entries, once. A complex file needs a complex `T`. `progress` is called now and
     /// then, with the share that is done. A plain column longer than `max_rows` is refused there.
-    template <Scalar T>
+    template <class T>
     MarketData<T> read(const std::function<void(double)>& progress = {},
                        Index max_rows = INT64_MAX);
 
@@ -54,7 +54,7 @@ private:
 };
 
 /// An `array` file becomes a dense matrix, and a `coordinate` file a sparse one.
-template <Scalar T>
+template <class T>
 Matrix<T> to_device(const Device& device, const MarketData<T>& data,
                     Format format = Format::automatic);
 
@@ -65,15 +65,15 @@ Matrix<T> read_matrix(const Device& device, const std::filesystem::path& path,
 }
 
 /// A Matrix Market file, or a plain column of numbers.
-template <Scalar T = double>
+template <class T = double>
 MultiVector<T> read_vectors(const Device& device, const std::filesystem::path& path);
 
 /// Writes every digit, and the whole file or nothing. A name that ends in .gz is compressed.
-template <Scalar T>
+template <class T>
 void write_matrix(const std::filesystem::path& path, const Matrix<T>& A);
 
 namespace detail {
-template <Scalar T>
+template <class T>
 void write_array(const std::filesystem::path& path, const View<const T>& x);
 }
 

@@ -94,20 +94,20 @@ template <Scalar T>
 using BlockBuilder = std::function<Operator<T>(const krylith::Matrix<T>& block)>;
 
 /// A preconditioner that acts on each rank's block, with no communication.
-template <Scalar T>
+template <class T>
 Operator<T> on_blocks(const Matrix<T>& A, const std::type_identity_t<BlockBuilder<T>>& build);
 
 /// These two are what they would be in one process.
-template <Scalar T>
+template <class T>
 Operator<T> jacobi(const Matrix<T>& A);
-template <Scalar T>
+template <class T>
 Operator<T> chebyshev(const Matrix<T>& A, const ChebyshevOptions& options = {});
 
 /// From and to all the rows, in a column-major host array of the root's with leading dimension
 /// `ld`. Other ranks' `whole` and `ld` are not used.
-template <Scalar T>
+template <class T>
 void scatter(const T* whole, Index ld, const std::type_identity_t<View<T>>& x, int root = 0);
-template <Scalar T>
+template <class T>
 void gather(const std::type_identity_t<View<const T>>& x, T* whole, Index ld, int root = 0);
 
 }  // namespace mpi

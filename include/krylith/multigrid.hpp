@@ -36,7 +36,7 @@ private:
     std::function<std::string()> describe_;
 };
 
-template <Scalar T>
+template <class T>
 Multigrid<T> amg(const Matrix<T>& A, const std::type_identity_t<AmgOptions<T>>& options = {});
 
 }  // namespace krylith

@@ -11,15 +11,15 @@
 namespace krylith {
 
 /// The inverse of A's diagonal.
-template <Scalar T>
+template <class T>
 Operator<T> jacobi(const Matrix<T>& A);
 
 /// The inverse of this diagonal, for an operator without entries.
-template <Scalar T>
+template <class T>
 Operator<T> jacobi(MultiVector<T> diagonal);
 
 /// The inverses of the diagonal blocks of `block_size` rows, from 1 to 32; the last may be smaller.
-template <Scalar T>
+template <class T>
 Operator<T> block_jacobi(const Matrix<T>& A, int block_size = 4);
 
 struct ChebyshevOptions {
@@ -32,11 +32,11 @@ struct ChebyshevOptions {
 
 /// A polynomial in the Jacobi-scaled A, which is Hermitian and positive definite. Estimates the
 /// largest eigenvalue itself.
-template <Scalar T>
+template <class T>
 Operator<T> chebyshev(const Matrix<T>& A, const ChebyshevOptions& options = {});
 
 /// The same for an operator without entries, given its diagonal.
-template <Scalar T>
+template <class T>
 Operator<T> chebyshev(const Operator<T>& A, MultiVector<T> diagonal,
                       const ChebyshevOptions& options = {});
 
@@ -60,11 +60,11 @@ public:
 };
 
 /// ILU(0): incomplete LU without fill or pivoting.
-template <Scalar T>
+template <class T>
 IncompleteFactors<T> ilu0(const Matrix<T>& A, const FactorOptions& options = {});
 
 /// IC(0): incomplete Cholesky without fill, for a Hermitian positive definite A.
-template <Scalar T>
+template <class T>
 IncompleteFactors<T> ic0(const Matrix<T>& A, const FactorOptions& options = {});
 
 struct FsaiOptions {
@@ -74,7 +74,7 @@ struct FsaiOptions {
 
 /// A factorized sparse approximate inverse G^H G of a Hermitian positive definite A, where G has
 /// the pattern of A's lower triangle. Applying it takes two products.
-template <Scalar T>
+template <class T>
 Operator<T> fsai(const Matrix<T>& A, const FsaiOptions& options = {});
 
 /// The single- and the double-precision type of the same kind as `T`.
@@ -83,14 +83,29 @@ using Single = std::conditional_t<is_complex<T>, std::complex<float>, float>;
 template <Scalar T>
 using Double = std::conditional_t<is_complex<T>, std::complex<double>, double>;
 
+namespace detail {
+
+template <Scalar T>
+struct MixedPrecision {
+    using Builder = std::function<Operator<Single<T>>(const Matrix<Single<T>>&)>;
+    static Operator<T> around(const Operator<Single<T>>& inner);
+    static Operator<T> on_copy(const Matrix<T>& A, const Builder& build);
+};
+
+}  // namespace detail
+
 /// A single-precision preconditioner or solver, for use under a double-precision solver.
 template <Scalar S>
-requires std::same_as<S, Single<S>> Operator<Double<S>> mixed_precision(const Operator<S>& inner);
+requires std::same_as<S, Single<S>> Operator<Double<S>> mixed_precision(const Operator<S>& inner) {
+    return detail::MixedPrecision<Double<S>>::around(inner);
+}
 
 /// The same, with what `build` makes of a single-precision copy of A. The copy is scaled by a power
 /// of two where its values would be out of range, and `refresh()` brings it up to date.
 template <Scalar T>
 requires std::same_as<T, Double<T>> Operator<T> mixed_precision(
-    const Matrix<T>& A, const std::function<Operator<Single<T>>(const Matrix<Single<T>>&)>& build);
+    const Matrix<T>& A, const std::function<Operator<Single<T>>(const Matrix<Single<T>>&)>& build) {
+    return detail::MixedPrecision<T>::on_copy(A, build);
+}
 
 }  // namespace krylith

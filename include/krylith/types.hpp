@@ -9,7 +9,8 @@ namespace krylith {
 /// Every size and position in the interface.
 using Index = std::int64_t;
 
-/// The four types that the library is instantiated for.
+/// The four types that the library is instantiated for. Function templates that are compiled into
+/// the library say `class T`, since compilers disagree on whether a constraint is part of a symbol.
 template <class T>
 concept Scalar = std::same_as<T, float> || std::same_as<T, double> ||
     std::same_as<T, std::complex<float>> || std::same_as<T, std::complex<double>>;

@@ -243,7 +243,7 @@ void check(const Matrix<T>& A, const AmgOptions<T>& options) {
 }  // namespace
 }  // namespace detail
 
-template <Scalar T>
+template <class T>
 Multigrid<T> amg(const Matrix<T>& A, const std::type_identity_t<AmgOptions<T>>& options) {
     detail::check(A, options);
     if constexpr (std::same_as<T, Double<T>>) {

@@ -140,7 +140,7 @@ private:
 }  // namespace
 }  // namespace detail
 
-template <Scalar T>
+template <class T>
 Operator<T> block_jacobi(const Matrix<T>& A, int block_size) {
     if (block_size < 1 || block_size > detail::max_block_size) {
         detail::refuse("block_jacobi: block_size is ", block_size, "; expected 1 to ",

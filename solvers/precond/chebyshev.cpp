@@ -76,13 +76,13 @@ Operator<T> make_chebyshev(const Operator<T>& A, DiagonalSource<T> source,
 
 }  // namespace detail
 
-template <Scalar T>
+template <class T>
 Operator<T> chebyshev(const Matrix<T>& A, const ChebyshevOptions& options) {
     return detail::make_chebyshev<T>(
         A, [A] { return A.diagonal(); }, options);
 }
 
-template <Scalar T>
+template <class T>
 Operator<T> chebyshev(const Operator<T>& A, MultiVector<T> diagonal,
                       const ChebyshevOptions& options) {
     const auto kept = std::make_shared<MultiVector<T>>(std::move(diagonal));

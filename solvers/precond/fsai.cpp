@@ -158,7 +158,7 @@ private:
 }  // namespace
 }  // namespace detail
 
-template <Scalar T>
+template <class T>
 Operator<T> fsai(const Matrix<T>& A, const FsaiOptions& options) {
     using namespace detail;
     if (options.max_row_entries < 1 || options.max_row_entries > row_limit) {

@@ -237,12 +237,12 @@ HostCsr<T> IncompleteFactors<T>::upper() const {
     return static_cast<detail::Incomplete<T>&>(this->impl()).factor(1);
 }
 
-template <Scalar T>
+template <class T>
 IncompleteFactors<T> ilu0(const Matrix<T>& A, const FactorOptions& options) {
     return detail::factorize("ilu0", A, false, options);
 }
 
-template <Scalar T>
+template <class T>
 IncompleteFactors<T> ic0(const Matrix<T>& A, const FactorOptions& options) {
     return detail::factorize("ic0", A, true, options);
 }

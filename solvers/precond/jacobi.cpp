@@ -70,13 +70,13 @@ Operator<T> make_jacobi(MultiVector<T> diagonal, DiagonalSource<T> source) {
 
 }  // namespace detail
 
-template <Scalar T>
+template <class T>
 Operator<T> jacobi(const Matrix<T>& A) {
     return detail::make_jacobi<T>(detail::require_square("jacobi", A).diagonal(),
                                   [A] { return A.diagonal(); });
 }
 
-template <Scalar T>
+template <class T>
 Operator<T> jacobi(MultiVector<T> diagonal) {
     return detail::make_jacobi<T>(std::move(diagonal), {});
 }

@@ -162,20 +162,16 @@ MultiVector<Single<T>> narrow_columns(const View<const T>& x) {
     return narrow;
 }
 
-}  // namespace detail
-
-template <Scalar S>
-requires std::same_as<S, Single<S>> Operator<Double<S>> mixed_precision(const Operator<S>& inner) {
-    return Operator<Double<S>>(std::make_shared<detail::Mixed<Double<S>>>(inner, 1, [inner] {
+template <Scalar T>
+Operator<T> MixedPrecision<T>::around(const Operator<Single<T>>& inner) {
+    return Operator<T>(std::make_shared<Mixed<T>>(inner, 1, [inner] {
         inner.refresh();
         return 1.0;
     }));
 }
 
 template <Scalar T>
-requires std::same_as<T, Double<T>> Operator<T> mixed_precision(
-    const Matrix<T>& A, const std::function<Operator<Single<T>>(const Matrix<Single<T>>&)>& build) {
-    using namespace detail;
+Operator<T> MixedPrecision<T>::on_copy(const Matrix<T>& A, const Builder& build) {
     auto [csr, factor] = NarrowCopy<T>::of(A);
     const Matrix<Single<T>> narrow(A.format() == Format::dense ? make_dense(std::move(csr))
                                                                : make_sliced(std::move(csr)));
@@ -195,12 +191,11 @@ requires std::same_as<T, Double<T>> Operator<T> mixed_precision(
     return Operator<T>(std::make_shared<Mixed<T>>(inner, factor, update));
 }
 
-#define KRYLITH_INSTANTIATE(T)                                                    \
-    template MultiVector<Single<T>> detail::narrow_columns(const View<const T>&); \
-    template Operator<T> mixed_precision(const Operator<Single<T>>&);             \
-    template Operator<T> mixed_precision(                                         \
-        const Matrix<T>&, const std::function<Operator<Single<T>>(const Matrix<Single<T>>&)>&);
+#define KRYLITH_INSTANTIATE(T)                                            \
+    template MultiVector<Single<T>> narrow_columns(const View<const T>&); \
+    template struct MixedPrecision<T>;
 KRYLITH_INSTANTIATE(double)
 KRYLITH_INSTANTIATE(std::complex<double>)
 
+}  // namespace detail
 }  // namespace krylith
