@@ -1,7 +1,9 @@
 cmake_minimum_required(VERSION 3.22)
-project(krylith VERSION 0.1.0 LANGUAGES CXX)
+file(STRINGS include/krylith/version.hpp version REGEX "define KRYLITH_VERSION_STRING")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(krylith VERSION ${version} LANGUAGES CXX)
 
-set(KRYLITH_CUDA AUTO CACHE STRING "Use CUDA: ON, OFF, or AUTO for where nvcc is found")
+set(KRYLITH_CUDA AUTO CACHE STRING "Use CUDA: ON, OFF, or AUTO for where it works")
 set(KRYLITH_KOKKOS AUTO CACHE STRING "Use Kokkos: ON, OFF, or AUTO for where it has host threads")
 set(KRYLITH_MPI AUTO CACHE STRING "Build krylith::mpi: ON, OFF, or AUTO for where MPI is found")
 set(KRYLITH_PETSC AUTO CACHE STRING "Build krylith::petsc: ON, OFF, or AUTO for where PETSc is found")
@@ -30,30 +32,36 @@ if(KRYLITH_SANITIZE)
   endforeach()
   # Optimising the checks takes longer than running them. A GPU does not run such a build.
   set(CMAKE_CXX_FLAGS_RELEASE -Og)
-  set(CMAKE_CUDA_FLAGS_RELEASE "-Xcompiler=-Og --Ofast-compile=max")
+  set(CMAKE_CUDA_FLAGS_RELEASE -Xcompiler=-Og)
+  add_compile_options(
+    $<$<AND:$<COMPILE_LANGUAGE:CUDA>,$<VERSION_GREATER_EQUAL:$<CUDA_COMPILER_VERSION>,13>>:--Ofast-compile=max>)
 endif()
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
 include(GNUInstallDirs)
+include(cmake/optional.cmake)
 include(cmake/cuda.cmake)
 include(cmake/fortran.cmake)
 include(cmake/kokkos.cmake)
 include(cmake/mpi.cmake)
+krylith_decide(MPI krylith_find_mpi)
+krylith_decide(PETSC krylith_find_petsc)
+include(cmake/blas.cmake)
 include(cmake/sources.cmake)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
-find_package(LAPACK)
-find_path(KRYLITH_CBLAS_INCLUDE cblas.h PATH_SUFFIXES openblas)
-if(NOT LAPACK_FOUND OR NOT KRYLITH_CBLAS_INCLUDE)
-  message(FATAL_ERROR "Krylith needs CBLAS and LAPACK; on Debian and Ubuntu, install libopenblas-dev")
+if(NOT TARGET Eigen3::Eigen)
+  # Eigen 3 and 5 each reject a request for the other's version.
+  find_package(Eigen3 QUIET NO_MODULE)
+  if(TARGET Eigen3::Eigen)
+    set_target_properties(Eigen3::Eigen PROPERTIES IMPORTED_GLOBAL ON)
+  endif()
 endif()
-# Eigen 3 and 5 each reject a request for the other's version.
-find_package(Eigen3 QUIET NO_MODULE)
 message(STATUS "Krylith: CUDA ${KRYLITH_WITH_CUDA}, Kokkos ${KRYLITH_WITH_KOKKOS}, "
                "Fortran ${KRYLITH_WITH_FORTRAN}, MPI ${KRYLITH_WITH_MPI}, PETSc ${KRYLITH_WITH_PETSC}")
 
-add_library(krylith STATIC formats/sliced/host_product.cpp)
+add_library(krylith formats/sliced/host_product.cpp)
 krylith_sources(krylith
   device/buffer.cpp
   device/device.cpp
@@ -141,7 +149,6 @@ krylith_sources(krylith PORTABLE
   solvers/precond/triangle.cpp)
 add_library(krylith::krylith ALIAS krylith)
 
-set_target_properties(krylith PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(krylith
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
@@ -149,10 +156,9 @@ target_include_directories(krylith
 target_compile_features(krylith PUBLIC cxx_std_20)
 target_compile_definitions(krylith PUBLIC KRYLITH_WITH_CUDA=$<BOOL:${KRYLITH_WITH_CUDA}>
                                           KRYLITH_WITH_KOKKOS=$<BOOL:${KRYLITH_WITH_KOKKOS}>)
-target_link_libraries(krylith PRIVATE Threads::Threads ZLIB::ZLIB LAPACK::LAPACK)
+target_link_libraries(krylith PRIVATE Threads::Threads ZLIB::ZLIB ${KRYLITH_CBLAS_LIBRARY} LAPACK::LAPACK)
 target_include_directories(krylith SYSTEM PRIVATE ${KRYLITH_CBLAS_INCLUDE})
 if(TARGET Eigen3::Eigen)
-  set_target_properties(Eigen3::Eigen PROPERTIES IMPORTED_GLOBAL ON)
   target_link_libraries(krylith INTERFACE $<BUILD_INTERFACE:Eigen3::Eigen>)
 endif()
 
@@ -160,6 +166,8 @@ if(KRYLITH_WITH_CUDA)
   krylith_sources(krylith
     device/cuda/backend.cpp
     device/cuda/check.cpp
+    device/cuda/current.cpp
+    device/cuda/features.cpp
     device/cuda/launch.cpp
     device/cuda/staging.cpp
     blas/cusolver.cpp
@@ -180,6 +188,7 @@ target_compile_definitions(krylith_chunks PRIVATE KRYLITH_WITH_KOKKOS=$<BOOL:${K
 target_sources(krylith PRIVATE $<TARGET_OBJECTS:krylith_chunks>)
 if(KRYLITH_WITH_KOKKOS)
   target_link_libraries(krylith_chunks PRIVATE krylith::kokkos)
+  # Left to the program's link, so that a shared Krylith does not hold a second Kokkos.
   target_link_libraries(krylith INTERFACE $<LINK_ONLY:krylith::kokkos>)
 endif()
 include(cmake/install.cmake)

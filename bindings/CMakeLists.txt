@@ -4,7 +4,7 @@ target_link_libraries(krylith_bindings PUBLIC krylith_recipes)
 set_target_properties(krylith_bindings PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
 if(KRYLITH_C)
-  # Shared, with all of the C++ inside, so that a C or Fortran compiler can link to it.
+  # Always shared, so that a C or Fortran compiler can link to it without the C++ behind it.
   add_library(krylith_c SHARED)
   add_library(krylith::c ALIAS krylith_c)
   krylith_sources(krylith_c
@@ -26,8 +26,8 @@ if(KRYLITH_C)
   if(KRYLITH_SANITIZE)
     target_link_options(krylith_c INTERFACE -fsanitize=address -fsanitize=undefined)
   endif()
-  set_target_properties(krylith_c PROPERTIES
-    EXPORT_NAME c VERSION ${PROJECT_VERSION} SOVERSION 0 INSTALL_RPATH_USE_LINK_PATH ON)
+  set_target_properties(krylith_c PROPERTIES EXPORT_NAME c VERSION ${PROJECT_VERSION} SOVERSION 0)
+  krylith_find_libraries_from(${CMAKE_INSTALL_LIBDIR} krylith_c)
   install(TARGETS krylith_c EXPORT krylithBindings)
   install(FILES ${PROJECT_SOURCE_DIR}/include/krylith.h TYPE INCLUDE)
   install(EXPORT krylithBindings NAMESPACE krylith:: DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/krylith)

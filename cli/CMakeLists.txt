@@ -1,4 +1,6 @@
-find_package(Eigen3 REQUIRED NO_MODULE)
+if(NOT TARGET Eigen3::Eigen)
+  message(FATAL_ERROR "The krylith program needs Eigen; install libeigen3-dev, or set KRYLITH_PROGRAM to OFF")
+endif()
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
@@ -49,11 +51,10 @@ if(KRYLITH_WITH_CUDA)
   krylith_sources(krylith_program bench/cusparse.cpp bench/dense_vendor.cpp bench/vendor.cpp)
   target_sources(krylith_program PRIVATE bench/textbook_cuda.cu)
 endif()
-set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS KRYLITH_VERSION="${PROJECT_VERSION}")
 set_target_properties(krylith_program PROPERTIES
   OUTPUT_NAME krylith
-  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
-  INSTALL_RPATH_USE_LINK_PATH ON)
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+krylith_find_libraries_from(${CMAKE_INSTALL_BINDIR} krylith_program)
 # Header-only fmt, so that the program needs no more than the library does where it is copied to.
 target_link_libraries(krylith_program PRIVATE
   krylith_host_runtime krylith_generators CLI11::CLI11 Eigen3::Eigen fmt::fmt-header-only

@@ -35,7 +35,7 @@ class Program {
 public:
     Program() {
         app_.require_subcommand(1);
-        app_.set_version_flag("--version", KRYLITH_VERSION);
+        app_.set_version_flag("--version", KRYLITH_VERSION_STRING);
         CLI::App& info =
             add_matrix_command("info", "Describe a matrix and the format chosen for it", run_info);
         add_plot(info, "the sparsity pattern");

@@ -1,28 +1,51 @@
-# Sets KRYLITH_WITH_MPI and KRYLITH_WITH_PETSC, and with them finds MPI::MPI_CXX and
-# PkgConfig::KRYLITH_PETSC. Also installed, so that find_package(krylith) finds them the same way.
-set(KRYLITH_WITH_MPI OFF)
-set(KRYLITH_WITH_PETSC OFF)
+# The finders of MPI::MPI_CXX and PkgConfig::KRYLITH_PETSC. Also installed, so that
+# find_package(krylith) finds them the same way.
+function(krylith_find_mpi)
+  set(remedy "on Debian and Ubuntu install libopenmpi-dev, or set MPI_CXX_COMPILER")
+  if(NOT TARGET MPI::MPI_CXX)
+    # The C++ bindings left the standard in 2012.
+    set(MPI_CXX_SKIP_MPICXX ON)
+    find_package(MPI 3 QUIET COMPONENTS CXX)
+    if(NOT MPI_CXX_FOUND)
+      krylith_give_up("MPI 3 or later, with its headers, was not found" "${remedy}")
+    endif()
+  endif()
+  # FindMPI defines its target even when it finds nothing, as it may have for a parent project.
+  krylith_links(works [[
+    #include <mpi.h>
+    static_assert(MPI_VERSION >= 3);
+    int main() { return MPI_Init(nullptr, nullptr); }]] MPI::MPI_CXX)
+  if(NOT works)
+    krylith_give_up("a program for MPI 3 does not build with MPI::MPI_CXX" "${remedy}")
+  endif()
+endfunction()
 
-if(KRYLITH_MPI AND NOT TARGET MPI::MPI_CXX)
-  # The C++ bindings left the standard in 2012.
-  set(MPI_CXX_SKIP_MPICXX ON)
-  find_package(MPI 3 QUIET COMPONENTS CXX)
-endif()
-if(KRYLITH_MPI AND TARGET MPI::MPI_CXX)
-  set(KRYLITH_WITH_MPI ON)
-elseif(KRYLITH_MPI AND NOT KRYLITH_MPI STREQUAL "AUTO")
-  message(FATAL_ERROR "KRYLITH_MPI is on, but MPI was not found; on Debian, install libopenmpi-dev")
-endif()
-
-if(KRYLITH_PETSC AND KRYLITH_WITH_MPI)
+function(krylith_find_petsc)
+  set(remedy "on Debian and Ubuntu install petsc-dev and pkg-config, or add PETSc to PKG_CONFIG_PATH")
+  if(NOT KRYLITH_WITH_MPI)
+    krylith_give_up("it needs MPI, which this build lacks" "${remedy}")
+  endif()
   find_package(PkgConfig QUIET)
   if(PKG_CONFIG_FOUND)
     pkg_check_modules(KRYLITH_PETSC QUIET IMPORTED_TARGET GLOBAL PETSc>=3.18)
   endif()
-endif()
-if(KRYLITH_PETSC AND TARGET PkgConfig::KRYLITH_PETSC)
-  set(KRYLITH_WITH_PETSC ON)
-elseif(KRYLITH_PETSC AND NOT KRYLITH_PETSC STREQUAL "AUTO")
-  message(FATAL_ERROR "KRYLITH_PETSC is on, but MPI, pkg-config or PETSc 3.18 or later was not "
-                      "found; on Debian, install petsc-dev, or add PETSc to PKG_CONFIG_PATH")
-endif()
+  if(NOT TARGET PkgConfig::KRYLITH_PETSC)
+    krylith_give_up("pkg-config does not know PETSc 3.18 or later" "${remedy}")
+  endif()
+  # CMake would stop at a folder that a target names in vain.
+  foreach(folder IN LISTS KRYLITH_PETSC_INCLUDE_DIRS)
+    if(NOT EXISTS ${folder})
+      krylith_give_up("PETSc's headers are not in ${folder}" "${remedy}")
+    endif()
+  endforeach()
+  # PETSc's header refuses any MPI but the one that PETSc was built with.
+  krylith_links(works [[
+    #include <mpi.h>
+    #include <petscksp.h>
+    static_assert(sizeof(PetscReal) == 4 || sizeof(PetscReal) == 8);
+    int main() { return PetscInitializeNoArguments(); }]] MPI::MPI_CXX PkgConfig::KRYLITH_PETSC)
+  if(NOT works)
+    krylith_give_up("PETSc ${KRYLITH_PETSC_VERSION} does not build with this MPI, or in single or double precision"
+                    "set MPI_CXX_COMPILER to PETSc's own MPI, or add another PETSc to PKG_CONFIG_PATH")
+  endif()
+endfunction()

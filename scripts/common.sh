@@ -31,6 +31,13 @@ install_python_packages() {
 }
 python_flags=(-DKRYLITH_PYTHON=ON -DPython_EXECUTABLE="$python")
 
+# For the tests that configure with the oldest CMake that is supported.
+oldest_cmake=$root/build/cmake-3.22/cmake/data/bin/cmake
+install_oldest_cmake() {
+    [[ -x $oldest_cmake ]] ||
+        "$python" -m pip install -q --disable-pip-version-check --target "$root/build/cmake-3.22" cmake==3.22.1
+}
+
 # configure FOLDER [CMake flags]
 configure() {
     cmake -S "$root" -B "$1" -G Ninja "${@:2}"

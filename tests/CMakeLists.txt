@@ -1,5 +1,4 @@
 find_package(Catch2 REQUIRED)
-find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(nlohmann_json REQUIRED)
 
 add_library(krylith_test_support STATIC main.cpp support/oracle.cpp)
@@ -14,6 +13,7 @@ krylith_sources(krylith_tests
   vectors/view_test.cpp
   cli/commands_test.cpp
   cli/files_test.cpp
+  cli/released_test.cpp
   cli/solve_test.cpp)
 krylith_sources(krylith_tests
   blas/factors_test.cpp
@@ -105,9 +105,15 @@ if(KRYLITH_WITH_PETSC)
   endforeach()
   krylith_test_on_ranks(petsc_bench 2 $<TARGET_FILE:krylith-bench-petsc> -matrix grid7:8 -runs 1)
 endif()
-if(KRYLITH_C)
-  add_test(NAME installed COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/installed/run ${PROJECT_BINARY_DIR})
+if(KRYLITH_WITH_CUDA)
+  add_executable(krylith_mock_gpus_tests device/mock_gpus_test.cpp)
+  target_link_libraries(krylith_mock_gpus_tests PRIVATE krylith_test_support)
+  set_target_properties(krylith_mock_gpus_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  add_test(NAME mock_gpus COMMAND krylith_mock_gpus_tests)
+  list(JOIN CMAKE_CUDA_ARCHITECTURES "$<SEMICOLON>" architectures)
+  set(same_nvcc -DCMAKE_CUDA_COMPILER=${CMAKE_CUDA_COMPILER} -DCMAKE_CUDA_ARCHITECTURES=${architectures})
 endif()
+add_test(NAME installed COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/installed/run ${PROJECT_BINARY_DIR} ${same_nvcc})
 if(KRYLITH_PYTHON)
   find_package(Python REQUIRED COMPONENTS Interpreter)
   set(environment PYTHONPATH=${PROJECT_BINARY_DIR}/python)
@@ -119,5 +125,8 @@ if(KRYLITH_PYTHON)
   endif()
   add_test(NAME python COMMAND Python::Interpreter -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/python)
   add_test(NAME example_python COMMAND Python::Interpreter ${PROJECT_SOURCE_DIR}/examples/quick_start.py)
-  set_tests_properties(python example_python PROPERTIES ENVIRONMENT "${environment}")
+  add_test(NAME released_python COMMAND Python::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/released/0.1.0/quick_start.py)
+  set_tests_properties(python example_python released_python PROPERTIES ENVIRONMENT "${environment}")
+  add_test(NAME packaging COMMAND Python::Interpreter -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/packaging)
+  set_tests_properties(packaging PROPERTIES ENVIRONMENT KRYLITH_BUILD=${PROJECT_BINARY_DIR})
 endif()

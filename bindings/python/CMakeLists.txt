@@ -3,15 +3,28 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(krylith_python NB_SUPPRESS_WARNINGS core/module.cpp)
+nanobind_add_module(krylith_python NB_SUPPRESS_WARNINGS NB_DOMAIN krylith core/module.cpp)
 krylith_sources(krylith_python core/arrays.cpp core/dense.cpp core/devices.cpp core/operators.cpp core/solvers.cpp)
 target_link_libraries(krylith_python PRIVATE krylith_bindings)
 target_link_options(krylith_python PRIVATE LINKER:--exclude-libs,ALL)
 
+# A process has one copy of each shared library, and the first import decides which. With an RPATH
+# in place of a RUNPATH, the loader also looks where the interpreter says. Under conda it then finds
+# the environment's libraries, which SciPy needs, and not the system's older ones.
+target_link_options(krylith_python PRIVATE LINKER:--disable-new-dtags)
+# The environment's C++ runtime may just as well be older than our compiler's, so we bring our own.
+if(NOT BUILD_SHARED_LIBS AND NOT KRYLITH_SANITIZE AND NOT KRYLITH_WITH_KOKKOS)
+  krylith_links(has_static_runtime "int main() { throw 0; }" -static-libstdc++)
+  if(has_static_runtime)
+    target_link_options(krylith_python PRIVATE -static-libstdc++)
+  endif()
+endif()
+
 # With links to the Python sources beside the module, the build folder holds a whole package.
 set(package ${PROJECT_BINARY_DIR}/python/krylith)
 set_target_properties(krylith_python PROPERTIES
-  OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH_USE_LINK_PATH ON)
+  OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
+krylith_find_libraries_from(krylith krylith_python)
 file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/krylith CONFIGURE_DEPENDS krylith/*.py*)
 file(MAKE_DIRECTORY ${package})
 foreach(source IN LISTS sources)

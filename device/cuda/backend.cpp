@@ -47,18 +47,23 @@ CudaBackend& CudaBackend::of(const Device& device) {
 
 CudaBackend::CudaBackend(int ordinal, const CudaStream* stream,
                          std::shared_ptr<Allocator> allocator)
-    : ordinal_(ordinal), allocator_(std::move(allocator)) {
-    const CurrentGpu current(ordinal_);
+    : ordinal_(ordinal), features_(GpuFeatures::of(ordinal)), allocator_(std::move(allocator)) {
     cudaDeviceProp properties{};
     check(cudaGetDeviceProperties(&properties, ordinal_), "cudaGetDeviceProperties");
-    name_ = text("cuda:", ordinal_, " (", properties.name, ")");
+    name_ = text("cuda:", ordinal_, " (", properties.name, features_.describe_absent(), ")");
+    if (10 * properties.major + properties.minor < 75) {
+        throw Error(Error::Kind::device,
+                    text("cannot use ", name_, ": its compute capability is ", properties.major,
+                         ".", properties.minor, "; expected 7.5 or later, or else use the host"));
+    }
     sizes_ = {properties.multiProcessorCount, properties.l2CacheSize,
               static_cast<int>(properties.sharedMemPerBlockOptin)};
 
+    const CurrentGpu current(ordinal_);
     if (stream == nullptr) own_stream_ = create_stream();
     stream_ = stream == nullptr ? own_stream_.get() : *stream;
 
-    if (!allocator_) {
+    if (!allocator_ && features_.pools) {
         cudaMemPoolProps pool{};
         pool.allocType = cudaMemAllocationTypePinned;
         pool.location = {cudaMemLocationTypeDevice, ordinal_};
@@ -72,7 +77,10 @@ CudaBackend::CudaBackend(int ordinal, const CudaStream* stream,
     CudaBackend::clear(scratch_.get(), ticket_bytes);
 }
 
-CudaBackend::~CudaBackend() { cudaStreamSynchronize(stream_); }
+CudaBackend::~CudaBackend() {
+    const CurrentGpu current(ordinal_);
+    cudaStreamSynchronize(stream_);
+}
 
 CudaBackend::Memory CudaBackend::allocate_own(std::size_t bytes) {
     void* memory = CudaBackend::allocate(bytes);
@@ -87,19 +95,21 @@ void* CudaBackend::allocate(std::size_t bytes) {
     const CurrentGpu current(ordinal_);
     if (allocator_) return allocator_->allocate(bytes, stream_);
     void* memory = nullptr;
-    const cudaError_t status = cudaMallocFromPoolAsync(&memory, bytes, pool_.get(), stream_);
+    const cudaError_t status = pool_ ? cudaMallocFromPoolAsync(&memory, bytes, pool_.get(), stream_)
+                                     : cudaMalloc(&memory, bytes);
     if (status == cudaErrorMemoryAllocation) {
         cudaGetLastError();
         return nullptr;
     }
-    check(status, "cudaMallocFromPoolAsync");
+    check(status, "allocating GPU memory");
     return memory;
 }
 
 void CudaBackend::deallocate(void* memory, std::size_t bytes) noexcept {
     const CurrentGpu current(ordinal_);
     if (allocator_) return allocator_->deallocate(memory, bytes, stream_);
-    cudaFreeAsync(memory, stream_);
+    // cudaFree waits for the work that still uses the memory.
+    pool_ ? cudaFreeAsync(memory, stream_) : cudaFree(memory);
 }
 
 std::shared_ptr<void> CudaBackend::allocate_mapped(std::size_t bytes) {
@@ -110,7 +120,7 @@ std::shared_ptr<void> CudaBackend::allocate_mapped(std::size_t bytes) {
 }
 
 bool CudaBackend::can_reach(const void* pointer) const {
-    const cudaPointerAttributes attributes = attributes_of(pointer);
+    const cudaPointerAttributes attributes = attributes_of(pointer, ordinal_);
     if (attributes.type == cudaMemoryTypeDevice) return attributes.device == ordinal_;
     return attributes.type != cudaMemoryTypeUnregistered;
 }
@@ -158,6 +168,7 @@ void CudaBackend::synchronize() {
 }
 
 void CudaBackend::trim() {
+    const CurrentGpu current(ordinal_);
     if (pool_) check(cudaMemPoolTrimTo(pool_.get(), 0), "cudaMemPoolTrimTo");
 }
 

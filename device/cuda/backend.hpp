@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "device/backend.hpp"
+#include "device/cuda/features.hpp"
 #include "device/cuda/handle.hpp"
 #include "device/cuda/staging.hpp"
 
@@ -24,7 +25,7 @@ public:
     std::shared_ptr<void> allocate_mapped(std::size_t bytes) override;
     bool can_reach(const void* pointer) const override;
     bool is_gpu_memory(const void* pointer) const override {
-        return pointer != nullptr && attributes_of(pointer).type == cudaMemoryTypeDevice;
+        return pointer != nullptr && attributes_of(pointer, ordinal_).type == cudaMemoryTypeDevice;
     }
     void upload(const Transfer& transfer) override;
     void download(const Transfer& transfer) override;
@@ -63,6 +64,7 @@ private:
     void capture_into(cudaGraph_t graph, const std::function<void()>& work);
 
     int ordinal_;
+    GpuFeatures features_;
     GpuSizes sizes_{};
     std::string name_;
     OwnedStream own_stream_;

@@ -16,6 +16,10 @@ void check(cudaError_t status, const char* call) {
     std::string cause = cudaGetErrorString(status);
     if (status == cudaErrorNoKernelImageForDevice) {
         cause += "; build with CMAKE_CUDA_ARCHITECTURES set for this GPU";
+    } else if (status == cudaErrorUnsupportedPtxVersion || status == cudaErrorJitCompilerNotFound) {
+        cause +=
+            "; update the driver to the toolkit's release, or build with CMAKE_CUDA_ARCHITECTURES "
+            "set for this GPU";
     }
     fail(status == cudaErrorMemoryAllocation, call, cause);
 }

@@ -9,8 +9,12 @@ namespace krylith::detail {
 
 template <auto destroy>
 struct Destroyer {
+    /// Where the handle was made. Another thread, with another current GPU, may destroy it.
+    int ordinal = CurrentGpu::ordinal();
+
     template <class Handle>
     void operator()(Handle handle) const {
+        const CurrentGpu current(ordinal);
         destroy(handle);  // A failure here, as at exit, leaves nothing to do.
     }
 };
@@ -23,7 +27,8 @@ using OwnedStream = Owned<cudaStream_t, cudaStreamDestroy>;
 using OwnedEvent = Owned<cudaEvent_t, cudaEventDestroy>;
 using PinnedMemory = Owned<void*, cudaFreeHost>;
 
-/// Calls `make(&handle, arguments...)`, checks its status, and owns the result.
+/// Calls `make(&handle, arguments...)`, checks its status, and owns the result. The GPU that it
+/// is for must be current.
 template <class Owner, class Make, class... Arguments>
 Owner create(const char* call, Make make, Arguments... arguments) {
     typename Owner::pointer handle = nullptr;
@@ -42,29 +47,11 @@ inline PinnedMemory allocate_pinned(std::size_t bytes) {
     return PinnedMemory(memory);
 }
 
-inline cudaPointerAttributes attributes_of(const void* pointer) {
+inline cudaPointerAttributes attributes_of(const void* pointer, int ordinal) {
+    const CurrentGpu current(ordinal);
     cudaPointerAttributes attributes{};
     cuda::check(cudaPointerGetAttributes(&attributes, pointer), "cudaPointerGetAttributes");
     return attributes;
 }
-
-/// Makes a GPU current for a scope, and then restores the caller's.
-class CurrentGpu {
-public:
-    explicit CurrentGpu(int ordinal) noexcept : ordinal_(ordinal) {
-        // The call that follows reports any failure.
-        cudaGetDevice(&before_);
-        if (before_ != ordinal_) cudaSetDevice(ordinal_);
-    }
-    CurrentGpu(const CurrentGpu&) = delete;
-    CurrentGpu& operator=(const CurrentGpu&) = delete;
-    ~CurrentGpu() {
-        if (before_ != ordinal_) cudaSetDevice(before_);
-    }
-
-private:
-    int ordinal_;
-    int before_ = 0;
-};
 
 }  // namespace krylith::detail

@@ -6,6 +6,17 @@ using cuda::check;
 
 namespace {
 
+// CUDA 13 gave the plain names to the forms that take edge data.
+#if CUDART_VERSION >= 13000
+constexpr auto get_capture_info = cudaStreamGetCaptureInfo;
+constexpr auto set_capture_dependencies = cudaStreamUpdateCaptureDependencies;
+constexpr auto add_graph_node = cudaGraphAddNode;
+#else
+constexpr auto get_capture_info = cudaStreamGetCaptureInfo_v3;
+constexpr auto set_capture_dependencies = cudaStreamUpdateCaptureDependencies_v2;
+constexpr auto add_graph_node = cudaGraphAddNode_v2;
+#endif
+
 /// The graph that a stream records into, and the nodes that its next node will follow.
 struct CaptureState {
     cudaGraph_t graph = nullptr;
@@ -15,9 +26,8 @@ struct CaptureState {
 
     explicit CaptureState(cudaStream_t stream) {
         cudaStreamCaptureStatus status{};
-        check(
-            cudaStreamGetCaptureInfo(stream, &status, nullptr, &graph, &last_nodes, &edges, &count),
-            "cudaStreamGetCaptureInfo");
+        check(get_capture_info(stream, &status, nullptr, &graph, &last_nodes, &edges, &count),
+              "cudaStreamGetCaptureInfo");
     }
 };
 
@@ -31,7 +41,8 @@ const CudaBackend::KernelFacts& CudaBackend::facts(const void* kernel) {
     int blocks = 0;
     check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, block_threads, 0),
           "cudaOccupancyMaxActiveBlocksPerMultiprocessor");
-    return kernels_[kernel] = {Index{blocks} * sizes_.multiprocessors, attributes.ptxVersion >= 90};
+    return kernels_[kernel] = {Index{blocks} * sizes_.multiprocessors,
+                               features_.programmatic_launch && attributes.ptxVersion >= 90};
 }
 
 bool CudaBackend::may_overlap_earlier_work() const {
@@ -85,6 +96,7 @@ void CudaBackend::capture_into(cudaGraph_t graph, const std::function<void()>& w
 }
 
 std::shared_ptr<void> CudaBackend::record(const std::function<void()>& work) {
+    if (!features_.graphs) return nullptr;
     const CurrentGpu current(ordinal_);
     const auto graph =
         create<Owned<cudaGraph_t, cudaGraphDestroy>>("cudaGraphCreate", cudaGraphCreate, 0U);
@@ -124,10 +136,9 @@ void CudaBackend::run_loop(const std::function<void(LoopSignal)>& test,
     loop.conditional.size = 1;
     const CaptureState capture(stream());
     cudaGraphNode_t node = nullptr;
-    check(cudaGraphAddNode(&node, capture.graph, capture.last_nodes, nullptr, capture.count, &loop),
+    check(add_graph_node(&node, capture.graph, capture.last_nodes, nullptr, capture.count, &loop),
           "adding a WHILE node");
-    check(cudaStreamUpdateCaptureDependencies(stream(), &node, nullptr, 1,
-                                              cudaStreamSetCaptureDependencies),
+    check(set_capture_dependencies(stream(), &node, nullptr, 1, cudaStreamSetCaptureDependencies),
           "cudaStreamUpdateCaptureDependencies");
     capture_into(loop.conditional.phGraph_out[0], [&] {
         body();

@@ -101,7 +101,8 @@ void Staging::copy(Direction direction, const Transfer& transfer, cudaStream_t s
     const bool uploads = direction == Direction::to_device;
     char *to = static_cast<char*>(transfer.to),
          *from = static_cast<char*>(const_cast<void*>(transfer.from));
-    const bool pageable = attributes_of(uploads ? from : to).type == cudaMemoryTypeUnregistered;
+    const bool pageable =
+        attributes_of(uploads ? from : to, ordinal_).type == cudaMemoryTypeUnregistered;
     if (!pageable || transfer.bytes * transfer.lines < least_bytes_) {
         queue_copy(transfer, cudaMemcpyDefault, stream);
         // The driver has taken pageable memory by now, but reads pinned memory later.

@@ -26,3 +26,22 @@ void check(cusparseStatus_t status, const char* call);
 void check(cusolverStatus_t status, const char* call);
 
 }  // namespace krylith::cuda
+
+namespace krylith::detail {
+
+/// Makes a GPU current for a scope. It then restores the caller's, if the process uses that one.
+class CurrentGpu {
+public:
+    explicit CurrentGpu(int ordinal) noexcept;
+    CurrentGpu(const CurrentGpu&) = delete;
+    CurrentGpu& operator=(const CurrentGpu&) = delete;
+    ~CurrentGpu();
+
+    /// The calling thread's current GPU.
+    static int ordinal() noexcept;
+
+private:
+    int own_, before_;
+};
+
+}  // namespace krylith::detail

@@ -15,3 +15,4 @@
 #include <krylith/preconditioners.hpp>
 #include <krylith/sparse_algebra.hpp>
 #include <krylith/tiled.hpp>
+#include <krylith/version.hpp>

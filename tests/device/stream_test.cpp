@@ -83,5 +83,23 @@ TEST_CASE("a GPU uses the caller's allocator, and the caller's memory in place",
     CHECK(allocator->held == 0);
 }
 
+TEST_CASE("a solve gives the same bits without each optional part of CUDA", "[device]") {
+    if (Device::cuda_count() == 0) SKIP("there is no GPU");
+    const char* variable = std::getenv("KRYLITH_DISABLE");
+    const std::string before = variable != nullptr ? variable : "";
+    const auto solve_without = [&](const std::string& features) {
+        setenv("KRYLITH_DISABLE", features.c_str(), 1);
+        const Device device = Device::cuda();
+        setenv("KRYLITH_DISABLE", before.c_str(), 1);
+        CHECK(device.name().find(features) != std::string::npos);
+        const Matrix<double> A = put<double>(device, laplacian(60));
+        return solve(Cg(A, amg(A)), Random(7, false).block(3600, 2)).x;
+    };
+    const Dense x = solve_without("");
+    CHECK(relative_residual(laplacian(60), Random(7, false).block(3600, 2), x) <= 1e-8);
+    for (const char* feature : {"graphs", "programmatic-launch", "pools"})
+        CHECK(distance(solve_without(feature), x) == 0);
+}
+
 }  // namespace
 }  // namespace krylith::test

@@ -43,7 +43,7 @@ TEST_CASE("solve_async returns before the GPU is done, and each solve keeps its 
     const auto b = put<double>(device, Random(41, false).block(order, 1));
     auto x = zeros_like(b);
     const PendingSolve first = solver.solve_async(b, x);
-    CHECK(first.ready() != device.is_cuda());
+    CHECK(first.ready() != replays_graphs(device));
     const PendingSolve second = solver.solve_async(b, x);
     CHECK(first.ready());
     while (!second.ready()) std::this_thread::yield();

@@ -54,7 +54,7 @@ TEST_CASE("a replayable function is called only while the solver records", "[vec
     const Cg solver(make_operator<double>(device, 900, 900, counted, {.replayable = true}));
     const Solved solved = solve(solver, Random(21, false).block(900, 1));
     CHECK(solved.report.converged());
-    CHECK((calls < solved.report.iterations / 4) == device.is_cuda());
+    CHECK((calls < solved.report.iterations / 4) == replays_graphs(device));
 }
 
 TEST_CASE("operators that do not fit together are refused", "[vectors]") {

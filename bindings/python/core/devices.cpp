@@ -17,36 +17,37 @@ CudaStream stream_at(std::uintptr_t address) {
 class Event {
 public:
 #if KRYLITH_WITH_CUDA
-    explicit Event(const Device& device) {
+    explicit Event(const Device& device) : ordinal_(device.ordinal()) {
         if (!device.is_cuda()) return;
-        // An event belongs to the GPU that is current when it is made.
-        int current = 0;
+        const detail::CurrentGpu current(ordinal_);
         cudaEvent_t event = nullptr;
-        cuda::check(cudaGetDevice(&current), "cudaGetDevice");
-        cuda::check(cudaSetDevice(device.ordinal()), "cudaSetDevice");
-        cudaError_t status = cudaEventCreateWithFlags(&event, cudaEventDisableTiming);
-        if (status == cudaSuccess) {
-            event_ = {event, cudaEventDestroy};
-            status = cudaEventRecord(event, stream_of(device));
-        }
-        cudaSetDevice(current);
-        cuda::check(status, "recording an event");
+        cuda::check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "cudaEventCreate");
+        event_ = {event, [ordinal = ordinal_](cudaEvent_t own) {
+                      const detail::CurrentGpu owner(ordinal);
+                      cudaEventDestroy(own);
+                  }};
+        cuda::check(cudaEventRecord(event, stream_of(device)), "cudaEventRecord");
     }
     bool ready() const {
-        const cudaError_t status = event_ ? cudaEventQuery(event_.get()) : cudaSuccess;
+        if (!event_) return true;
+        const detail::CurrentGpu current(ordinal_);
+        const cudaError_t status = cudaEventQuery(event_.get());
         if (status != cudaErrorNotReady) cuda::check(status, "work on the GPU");
         return status == cudaSuccess;
     }
     void wait() const {
-        if (event_) cuda::check(cudaEventSynchronize(event_.get()), "work on the GPU");
+        if (!event_) return;
+        const detail::CurrentGpu current(ordinal_);
+        cuda::check(cudaEventSynchronize(event_.get()), "work on the GPU");
     }
     void hold_back(std::uintptr_t stream) const {
-        if (event_)
-            cuda::check(cudaStreamWaitEvent(stream_at(stream), event_.get()),
-                        "cudaStreamWaitEvent");
+        if (!event_) return;
+        const detail::CurrentGpu current(ordinal_);
+        cuda::check(cudaStreamWaitEvent(stream_at(stream), event_.get()), "cudaStreamWaitEvent");
     }
 
 private:
+    int ordinal_;
     std::shared_ptr<CUevent_st> event_;
 #else
     explicit Event(const Device& /*device*/) {}

@@ -23,6 +23,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
     // A callback that refers to its own operator is a cycle that the collector cannot see.
     nb::set_leak_warnings(false);
     nb::register_exception_translator(translate);
+    module.attr("version") = KRYLITH_VERSION_STRING;
     define_devices(module);
     define_operators(module);
     define_solvers(module);

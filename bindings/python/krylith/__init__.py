@@ -1,6 +1,6 @@
 """GPU matrix formats and Krylov solvers, for the arrays of NumPy, CuPy, PyTorch and JAX."""
 
-from . import blas, tiled
+from . import _core, blas, tiled
 from ._device import Device, Event, gpu_count
 from ._dot import dot
 from ._errors import ConvergenceError, PivotError
@@ -10,6 +10,8 @@ from ._preconditioners import amg, block_jacobi, chebyshev, cholesky, fsai, ic0,
 from ._report import Report
 from ._scipy import bicgstab, cg, gmres, minres
 from ._solver import Solver, solve
+
+__version__ = _core.version
 
 __all__ = [
     "ConvergenceError",

@@ -3,6 +3,8 @@ from typing import Any
 
 # An array is a DLPack capsule, or an object with `__dlpack__`. A scalar is a place in `SCALARS`.
 
+version: str
+
 def ordinal_named(name: str, /) -> int: ...
 def gpu_count() -> int: ...
 

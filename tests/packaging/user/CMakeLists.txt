@@ -1,10 +1,10 @@
-# A user's project, which gets Krylith in the way that WAY names, and builds the quick start
-# and the examples for MPI and PETSc.
+# A user's project, which has Eigen already, and gets Krylith in the way that WAY names.
 cmake_minimum_required(VERSION 3.22)
 project(user LANGUAGES CXX)
+find_package(Eigen3 REQUIRED NO_MODULE)
 
 if(WAY STREQUAL "find_package")
-  find_package(krylith 0.1 REQUIRED)
+  find_package(krylith 0.2 REQUIRED COMPONENTS mpi petsc)
 elseif(WAY STREQUAL "add_subdirectory")
   add_subdirectory(${CHECKOUT} krylith)
 else()
@@ -13,8 +13,8 @@ else()
   FetchContent_MakeAvailable(krylith)
 endif()
 
-add_executable(user main.cpp)
-target_link_libraries(user PRIVATE krylith::krylith)
+add_executable(user solve_file.cpp)
+target_link_libraries(user PRIVATE krylith::krylith Eigen3::Eigen)
 
 foreach(library mpi petsc)
   add_executable(user_${library} ${CHECKOUT}/examples/${library}.cpp)

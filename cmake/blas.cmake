@@ -1,0 +1,27 @@
+# Finds LAPACK::LAPACK, and sets KRYLITH_CBLAS_INCLUDE and KRYLITH_CBLAS_LIBRARY. The last is empty
+# where BLAS has the C interface itself.
+function(krylith_find_cblas)
+  set(advice "Krylith needs CBLAS and LAPACK; on Debian and Ubuntu, install libopenblas-dev")
+  find_package(LAPACK)
+  find_path(KRYLITH_CBLAS_INCLUDE cblas.h PATH_SUFFIXES openblas)
+  if(NOT LAPACK_FOUND OR NOT KRYLITH_CBLAS_INCLUDE)
+    message(FATAL_ERROR "${advice}")
+  endif()
+
+  set(program [[extern "C" char cblas_zgemm(); int main() { return cblas_zgemm(); }]])
+  set(KRYLITH_CBLAS_LIBRARY "" PARENT_SCOPE)
+  krylith_links(works "${program}" LAPACK::LAPACK)
+  if(works)
+    return()
+  endif()
+  find_library(separate cblas NO_CACHE)
+  if(separate)
+    krylith_links(works "${program}" ${separate} LAPACK::LAPACK)
+  endif()
+  if(NOT works)
+    message(FATAL_ERROR " ${LAPACK_LIBRARIES} has no CBLAS functions, and no libcblas does. ${advice}")
+  endif()
+  set(KRYLITH_CBLAS_LIBRARY ${separate} PARENT_SCOPE)
+endfunction()
+
+krylith_find_cblas()

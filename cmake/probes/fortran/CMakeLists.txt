@@ -1,0 +1,3 @@
+cmake_minimum_required(VERSION 3.22)
+project(probe LANGUAGES Fortran)
+add_executable(probe probe.f90)
