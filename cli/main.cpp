@@ -3,6 +3,8 @@
 #include <iostream>
 #include <map>
 
+#include <krylith/output_file.hpp>
+
 #include "cli/host_runtime.hpp"
 #include "cli/settings.hpp"
 #include "cli/world.hpp"
@@ -30,6 +32,13 @@ void add_optional(CLI::App& command, const std::string& flag, std::optional<Valu
         flag, [&target](Value value) { target = value; }, help);
 }
 
+/// Ends the program as the signal would have, but leaves no half-written file.
+void end_cleanly(int signal) {
+    detail::OutputFile::remove_unfinished();
+    std::signal(signal, SIG_DFL);
+    std::raise(signal);
+}
+
 /// Reads the command line, and runs what it names.
 class Program {
 public:
@@ -52,6 +61,9 @@ public:
             return app_.exit(error) == 0 ? done : bad_input;
         }
         if (World::rank() != 0) settings_.plot.clear();
+        for (const std::string& path : {settings_.out, settings_.plot, settings_.timeline}) {
+            if (!path.empty() && World::rank() == 0) detail::OutputFile::require_writable(path);
+        }
         const HostRuntime runtime;
         return action_(settings_);
     }
@@ -256,6 +268,11 @@ int main(int argc, char** argv) {
     // A closed pipe or a size limit then fails a write, as a full disk does, and gets a message.
     std::signal(SIGPIPE, SIG_IGN);
     std::signal(SIGXFSZ, SIG_IGN);
+    for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXCPU}) {
+        // Whatever the caller or MPI has set stays, as under nohup.
+        if (const auto before = std::signal(signal, end_cleanly); before != SIG_DFL)
+            std::signal(signal, before);
+    }
     try {
         const int status = Program().run(argc, argv);
         return std::cout.flush() ? status : fail("cannot write to standard output", bad_input);

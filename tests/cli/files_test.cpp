@@ -71,5 +71,34 @@ TEST_CASE("a full disk or a closed pipe is an error, and leaves an earlier file 
               .says("status 2"));
 }
 
+TEST_CASE("output to an open descriptor appends as the shell was told to", "[cli]") {
+    const TemporaryFolder folder;
+    for (const char* redirection : {"/dev/stdout >>log", "/dev/fd/3 3>>log >&3"}) {
+        folder.write("log", "earlier\n");
+        CHECK(shell(folder, std::string("krylith solve grid7:2 --device host --out ") + redirection)
+                  .status == 0);
+        const std::string log = read_text(folder.path() / "log");
+        CHECK(log.starts_with("earlier\n%%MatrixMarket"));
+        CHECK(log.find("converged") != std::string::npos);
+    }
+}
+
+TEST_CASE("output that cannot be written is refused before the input is read", "[cli]") {
+    const TemporaryFolder folder;
+    for (const std::string flag : {"--out missing/x.mtx", "--plot missing/x.svg", "--out ."}) {
+        const Run run = shell(folder, "krylith solve absent.mtx " + flag);
+        CHECK((run.status == 2 && run.says("cannot write " + flag.substr(flag.find(' ') + 1))));
+    }
+}
+
+TEST_CASE("a signal during a write leaves no file", "[cli]") {
+    const TemporaryFolder folder;
+    const Run run = shell(folder,
+                          "mkdir out; krylith info grid7:50 --device host --out out/A.mtx.gz & "
+                          "until [ -n \"$(find out -type f -size +0)\" ]; do sleep 0.01; done; "
+                          "kill -TERM $!; wait $!; echo $?; ls -A out");
+    CHECK(run.out == "143\n");
+}
+
 }  // namespace
 }  // namespace krylith::test
