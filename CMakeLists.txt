@@ -67,7 +67,9 @@ krylith_sources(krylith
   device/device.cpp
   device/graph.cpp
   device/host/backend.cpp
+  device/interruption.cpp
   device/primitives.cpp
+  device/recording.cpp
   device/space.cpp
   vectors/compose.cpp
   vectors/multivector.cpp
@@ -120,6 +122,7 @@ krylith_sources(krylith PORTABLE
   formats/sliced/encode.cpp
   formats/sliced/fold.cpp
   formats/sliced/popularity.cpp
+  formats/sliced/residual.cpp
   formats/sliced/share.cpp
   formats/sliced/values.cpp)
 krylith_sources(krylith PORTABLE
@@ -169,6 +172,7 @@ if(KRYLITH_WITH_CUDA)
     device/cuda/current.cpp
     device/cuda/features.cpp
     device/cuda/launch.cpp
+    device/cuda/recording_context.cpp
     device/cuda/staging.cpp
     blas/cusolver.cpp
     formats/cusparse_plans.cpp

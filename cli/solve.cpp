@@ -72,12 +72,15 @@ MultiVector<T> first_guess(Inputs& inputs, const Operator<T>& A, Index columns) 
     return guess;
 }
 
+Value floor_if_any(double floor) { return floor > 0 ? Value(floor) : Value(); }
+
 void print_report(const Settings& settings, const Record& record, const Report& report) {
     std::vector<Record> columns;
     for (const ColumnReport& column : report.columns) {
         columns.push_back({{"status", to_string(column.status)},
                            {"iterations", column.iterations},
-                           {"residual", column.residual}});
+                           {"residual", column.residual},
+                           {"residual_floor", floor_if_any(column.residual_floor)}});
     }
     if (settings.json) return print_json(record, "columns", columns);
     print_text(record);
@@ -119,9 +122,10 @@ int solve(const Settings& settings, const Device& device, Inputs& inputs) {
         Report outcome = solve_watched<T>(*solver, b, attempt);
         solve_seconds += solving.seconds();
 
-        // A limit that the caller set is on all the work, so it earns no second attempt.
+        // A limit that the caller set is on all the work, and rounding is the same for every
+        // method.
         const bool last = outcome.converged() || outcome.status == Status::stopped ||
-                          &recipe == &choice.recipes.back() ||
+                          outcome.residual_floor > 0 || &recipe == &choice.recipes.back() ||
                           (outcome.status == Status::iteration_limit && options.max_iterations);
         if (!last) {
             std::cerr << fmt::format(
@@ -151,6 +155,10 @@ int solve(const Settings& settings, const Device& device, Inputs& inputs) {
                   {"reason", choice.reason},         {"status", to_string(report.status)},
                   {"iterations", report.iterations}, {"residual", report.residual},
                   {"setup_seconds", setup_seconds},  {"solve_seconds", solve_seconds}};
+    if (settings.json || report.residual_floor > 0)
+        record.emplace(record.end() - 2, "residual_floor", floor_if_any(report.residual_floor));
+    if (report.residual_floor > 0)
+        std::cerr << "krylith: " << recipes::describe_outcome(report) << '\n';
     if (A.is_spread()) record.insert(record.begin() + 2, {"ranks", Index{World::size()}});
     if (used->precond == "amg")
         record.emplace_back("hierarchy", used->hierarchy->substr(0, used->hierarchy->size() - 1));

@@ -9,8 +9,20 @@
 #include <krylith/kernels/runtime.hpp>
 
 #include "device/link.hpp"
+#include "device/recording.hpp"
 
 namespace krylith::detail {
+
+/// A point in a device's queue of work. The host, which queues nothing, is always past it.
+class Marker {
+public:
+    virtual ~Marker() = default;
+    /// Moves it to the end of the queue.
+    virtual void place() {}
+    /// True also after a fault of the device, which `wait` then throws.
+    virtual bool is_reached() const { return true; }
+    virtual void wait() const {}
+};
 
 /// What a `Device` handle shares: the host's or one GPU's side of each device operation.
 class Backend {
@@ -41,22 +53,29 @@ public:
     /// With what the pool keeps unused. Unknown on the host.
     virtual std::optional<Index> free_bytes() const { return std::nullopt; }
     virtual void synchronize() {}
+    virtual std::unique_ptr<Marker> make_marker() { return std::make_unique<Marker>(); }
     virtual void trim() {}
     virtual ReductionScratch reduction_scratch() const = 0;
     /// Null on a device that keeps no recordings, and runs the work anew at each launch.
     virtual std::shared_ptr<void> record(const std::function<void()>& /*work*/) { return nullptr; }
     virtual void replay(void* /*recording*/) {}
+    /// True while work is only written down, to run later.
+    virtual bool is_capturing() const { return false; }
 
+    /// Whether the calling thread is inside the work of one of this device's graphs.
+    bool in_graph() const {
+        return Recording::active() != nullptr && Recording::active()->is_on(this);
+    }
     /// Refuses `action` inside a graph's work.
     void forbid_in_graph(const char* action) const {
-        if (in_graph) {
+        if (in_graph()) {
             refuse("cannot ", action, " inside a graph: do it in prepare(), or let the operator ",
                    "say that it is not replayable");
         }
     }
 
     MemoryUse memory;
-    bool in_graph = false, allows_tf32 = false;
+    bool allows_tf32 = false;
 };
 
 std::shared_ptr<Backend> make_host_backend(std::shared_ptr<Allocator> allocator);

@@ -31,9 +31,26 @@ Buffer::Buffer(Device device, Index count, std::size_t element_bytes) : device_(
                          " bytes, with ", use.bytes, " in use"));
     }
     bytes_ = bytes;
+    number_ = Recording::next_buffer_number();
     use.bytes += bytes;
     use.peak_bytes = std::max(use.peak_bytes, use.bytes);
     ++use.allocations;
+}
+
+Buffer::Buffer(Device device, const void* data, std::size_t bytes,
+               std::shared_ptr<const void> lender)
+    : device_(std::move(device)),
+      data_(const_cast<void*>(data)),
+      bytes_(bytes),
+      lender_(std::move(lender)),
+      number_(Recording::next_buffer_number()) {}
+
+void* Buffer::data() const {
+    if (Recording* recording = Recording::active(); recording != nullptr && data_ != nullptr) {
+        if (!life_) life_ = std::make_shared<char>();
+        recording->note_buffer(number_, life_);
+    }
+    return data_;
 }
 
 Buffer::~Buffer() {

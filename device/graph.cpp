@@ -1,39 +1,43 @@
-#include <utility>
-
 #include <krylith/kernels/loop.hpp>
 
 #include "device/backend.hpp"
 
 namespace krylith::kernels {
-namespace {
 
-class GraphRules {
-public:
-    explicit GraphRules(detail::Backend& backend)
-        : in_graph_(backend.in_graph), before_(std::exchange(in_graph_, true)) {}
-    ~GraphRules() { in_graph_ = before_; }
-
-private:
-    bool& in_graph_;
-    bool before_;
-};
-
-}  // namespace
+using detail::Backend;
+using detail::Recording;
 
 Graph::Graph(Device device, std::function<void()> work)
-    : device_(std::move(device)), work_(std::move(work)) {
-    detail::Backend& backend = detail::Backend::of(device_);
-    backend.forbid_in_graph("record another graph");
-    const GraphRules rules(backend);
-    recording_ = backend.record(work_);
+    : device_(std::move(device)),
+      work_(std::move(work)),
+      recording_(std::make_shared<Recording>()) {
+    Backend::of(device_).forbid_in_graph("record another graph");
+    record();
+}
+
+void Graph::record() const {
+    Backend& backend = Backend::of(device_);
+    // Apart, so that a failure leaves the old notes, which say that it is out of date.
+    Recording fresh;
+    {
+        const Recording::Scope scope(&fresh, &backend);
+        fresh.executable = backend.record(work_);
+    }
+    *recording_ = std::move(fresh);
 }
 
 void Graph::launch() const {
-    detail::Backend& backend = detail::Backend::of(device_);
-    if (recording_ && !backend.in_graph) return backend.replay(recording_.get());
+    Backend& backend = Backend::of(device_);
     // A graph with loops cannot be a child graph, so inside another its work is recorded again.
-    const GraphRules rules(backend);
+    if (backend.in_graph()) return work_();
+    if (!recording_->is_current()) {
+        recording_->prepare_operators();
+        record();
+    }
+    if (recording_->executable) return backend.replay(recording_->executable.get());
+    const Recording::Scope scope(recording_.get(), &backend);
     work_();
+    recording_->require_same_work();
 }
 
 }  // namespace krylith::kernels

@@ -75,7 +75,7 @@ Space domain_for(Ranks& ranks, const Space& range, Index cols, std::optional<Ind
 /// A rank's product is that of its block, during which the halo travels, and then that of its
 /// border. With one rank it is the block's alone, and a graph can record it.
 template <Scalar T>
-class SpreadMatrix final : public OperatorImpl<T> {
+class SpreadMatrix final : public OperatorImpl<T>, public HasAccurateResidual<T> {
 public:
     static std::shared_ptr<SpreadMatrix> make(const mpi::Communicator& ranks,
                                               const CsrArrays<T>& own,
@@ -95,7 +95,8 @@ public:
           own(std::move(rows)),
           entries(ranks.impl()->sum(own.block.entries() + own.border.entries())),
           halo(ranks.impl(), domain, wanted),
-          on_border_(range.device(), own.border.rows()) {}
+          on_border_(range.device(), own.border.rows()),
+          border_sums_(range.device()) {}
 
     void prepare(Op op, Index columns) override {
         own.block.prepare(op, columns);
@@ -103,9 +104,11 @@ public:
         own.border.prepare(op, columns);
         on_border_.reserve(columns);
         halo.reserve(row_bytes(columns));
+        if (border_sums_.size() < own.border.rows() * columns)
+            border_sums_ = kernels::Array<RowSum<T>>(this->device(), own.border.rows() * columns);
     }
     void apply(const Product<T>& p) override {
-        if (is_alone()) return own.block.impl().apply(p);
+        if (is_alone()) return own.block.apply(p.alpha, p.x, p.beta, p.y, p.op);
         if (p.op != Op::none) return apply_transposed(p);
         const View<const T> few =
             border_product(p.x, [&] { own.block.apply(p.alpha, p.x, p.beta, p.y); });
@@ -113,16 +116,31 @@ public:
     }
     void apply_and_dot(const View<const T>& x, const View<T>& y, const View<const T>& w,
                        const View<T>& dots) override {
-        if (is_alone()) return own.block.impl().apply_and_dot(x, y, w, dots);
+        if (is_alone()) return own.block.apply_and_dot(x, y, w, dots);
         const View<const T> few =
             border_product(x, [&] { own.block.apply_and_dot(x, y, w, dots); });
         BorderPasses<T>::add_and_dot(few, own.border_rows.data(), y, w, dots);
     }
+    void accurate_residual(const Residual<T>& wanted) override {
+        Residual<T> residual = wanted;
+        if (!is_alone()) {
+            residual.border_rows = own.border_rows.data();
+            residual.border_count = own.border.rows();
+            residual.border_sums = border_sums_.data();
+            const View<const T> x(Unchecked{}, this->device(),
+                                  reinterpret_cast<const T*>(wanted.x.data), this->domain().rows(),
+                                  wanted.columns, wanted.x.row_stride, wanted.x.col_stride);
+            Residual<T> of_border = residual;
+            of_border.x = exchange_halo(x, [] {});
+            of_border.collects = true;
+            storage_of(own.border).accurate_residual(of_border);
+        }
+        storage_of(own.block).accurate_residual(residual);
+    }
     bool replayable() const override { return is_alone(); }
-    Index revision() const override { return own.block.impl().revision(); }
     std::size_t stored_bytes() const override {
         return own.block.stored_bytes() + own.border.stored_bytes() + own.border_rows.bytes() +
-               halo.bytes() + on_border_.bytes();
+               halo.bytes() + on_border_.bytes() + border_sums_.bytes();
     }
 
     mpi::Communicator ranks;
@@ -134,14 +152,20 @@ private:
     bool is_alone() const { return !this->range().spread(); }
     static std::size_t row_bytes(Index columns) { return columns * sizeof(T); }
 
+    /// Returns the other ranks' elements of x.
     template <class Work>
-    View<T> border_product(const View<const T>& x, const Work& meanwhile) {
+    View<T> exchange_halo(const View<const T>& x, const Work& meanwhile) {
         BorderPasses<T>::pick(x, halo.given_rows(), halo.given().view<T>(x.cols()));
         halo.start(row_bytes(x.cols()), false);
         meanwhile();
         halo.finish();
+        return halo.received().view<T>(x.cols());
+    }
+
+    template <class Work>
+    View<T> border_product(const View<const T>& x, const Work& meanwhile) {
         const View<T> few = on_border_.get(x.cols());
-        own.border.apply(halo.received().view<T>(x.cols()), few);
+        own.border.apply(exchange_halo(x, meanwhile), few);
         return few;
     }
 
@@ -162,6 +186,7 @@ private:
     }
 
     Scratch<T> on_border_;
+    kernels::Array<RowSum<T>> border_sums_;
 };
 
 }  // namespace detail
@@ -174,7 +199,7 @@ Matrix<T>::Matrix(const Communicator& ranks, const CsrArrays<T>& own, const Matr
 
 template <Scalar T>
 detail::SpreadMatrix<T>& Matrix<T>::storage() const {
-    return static_cast<detail::SpreadMatrix<T>&>(this->impl());
+    return detail::impl_as<detail::SpreadMatrix<T>>(*this, "an mpi::Matrix");
 }
 
 template <Scalar T>

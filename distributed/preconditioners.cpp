@@ -22,7 +22,6 @@ public:
         if (inner_) inner_->apply(p.alpha, p.x, p.beta, p.y, p.op);
     }
     bool replayable() const override { return !inner_ || inner_->impl().replayable(); }
-    Index revision() const override { return inner_ ? inner_->impl().revision() : 0; }
     std::size_t stored_bytes() const override { return inner_ ? inner_->stored_bytes() : 0; }
     void refresh() override {
         together(this->range(), [&] {

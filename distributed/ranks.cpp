@@ -64,6 +64,8 @@ std::optional<Error> error_of(const std::function<void()>& step) {
         return Error(Error::Kind::out_of_memory, "out of memory on the host");
     } catch (const std::exception& error) {
         return Error(Error::Kind::bad_input, error.what());
+    } catch (...) {
+        return Error(Error::Kind::bad_input, "an exception that is no std::exception was thrown");
     }
     return std::nullopt;
 }
@@ -146,9 +148,15 @@ void Ranks::finish_exchange() {
 
 void* Ranks::room(std::size_t bytes) {
     if (bytes > room_bytes_) {
-        device().synchronize();
-        room_bytes_ = std::max<std::size_t>(bytes, 4096);
-        room_ = kernels::allocate_mapped(device(), room_bytes_);
+        // All ranks come here in the same reduction, and all keep their old room if one fails.
+        bytes = std::max<std::size_t>(bytes, 4096);
+        std::shared_ptr<void> larger;
+        agree("", {}, [&] {
+            device().synchronize();
+            larger = kernels::allocate_mapped(device(), bytes);
+        });
+        room_ = std::move(larger);
+        room_bytes_ = bytes;
     }
     return room_.get();
 }

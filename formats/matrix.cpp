@@ -95,7 +95,7 @@ Matrix<T>::Matrix(const Device& device, const CooArrays<T>& arrays, Format forma
 
 template <Scalar T>
 MatrixImpl<T>& Matrix<T>::storage() const {
-    return static_cast<MatrixImpl<T>&>(this->impl());
+    return storage_of(*this);
 }
 
 template <Scalar T>

@@ -5,12 +5,13 @@
 #include "formats/assemble.hpp"
 #include "formats/pattern.hpp"
 #include "formats/relaxation.hpp"
+#include "vectors/residual.hpp"
 
 namespace krylith::detail {
 
 /// What a format adds to an operator. Values come and go row by row, in the order of its pattern.
 template <Scalar T>
-class MatrixImpl : public OperatorImpl<T> {
+class MatrixImpl : public OperatorImpl<T>, public HasAccurateResidual<T> {
 public:
     using OperatorImpl<T>::OperatorImpl;
     explicit MatrixImpl(const Pattern& pattern)
@@ -30,6 +31,8 @@ public:
         require_same_pattern(*pattern(), *source.pattern);
         store_values(source.values.data());
     }
+    /// `assign`, but a dense matrix also takes over the source's pattern.
+    virtual void replace(const Csr<T>& source) { assign(source); }
 
     /// `relax` may be called, once products with that many columns are prepared.
     virtual bool fuses_relaxation() const { return false; }
@@ -44,7 +47,7 @@ public:
 
 template <Scalar T>
 MatrixImpl<T>& storage_of(const Matrix<T>& A) {
-    return static_cast<MatrixImpl<T>&>(A.impl());
+    return impl_as<MatrixImpl<T>>(A, "a matrix");
 }
 
 template <Scalar T>

@@ -54,12 +54,15 @@ Index longest_row(const Device& device, const PatternView& pattern) {
     return total(device, pattern.rows, RowLength{pattern}).value;
 }
 
+std::optional<Index> first_different_row(const Pattern& a, const Pattern& b) {
+    if (&a == &b) return std::nullopt;
+    const FirstFound row = total(a.device(), a.rows, DifferentRow{a.view(), b.view()});
+    return row.found() ? std::optional(row.position()) : std::nullopt;
+}
+
 void require_same_pattern(const Pattern& expected, const Pattern& given) {
-    if (&expected == &given) return;
-    const FirstFound row =
-        total(expected.device(), expected.rows, DifferentRow{expected.view(), given.view()});
-    if (row.found()) {
-        refuse("set_values: row ", row.position(), " of the source has other columns than the ",
+    if (const auto row = first_different_row(expected, given)) {
+        refuse("set_values: row ", *row, " of the source has other columns than the ",
                "matrix; expected the same pattern");
     }
 }

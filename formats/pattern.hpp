@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "device/primitives.hpp"
 
@@ -39,6 +40,9 @@ struct Pattern {
 };
 
 Index longest_row(const Device& device, const PatternView& pattern);
+
+/// The two have the same shape.
+std::optional<Index> first_different_row(const Pattern& a, const Pattern& b);
 
 /// Refuses `given` unless it equals `expected`, and names the first row that differs.
 void require_same_pattern(const Pattern& expected, const Pattern& given);

@@ -247,6 +247,11 @@ KRYLITH_API krylith_status krylith_solver_report(krylith_operator solver, krylit
                                                  KRYLITH_OPTIONAL int64_t* outcome,
                                                  KRYLITH_OPTIONAL int64_t* iterations,
                                                  KRYLITH_OPTIONAL double* residual);
+/* The least relative residual that rounding allows, if the column stagnated for that cause; or 0.
+ */
+KRYLITH_API krylith_status krylith_solver_residual_floor(krylith_operator solver,
+                                                         krylith_position column,
+                                                         double* residual_floor);
 /* With the option "history": iterations + 1 doubles. */
 KRYLITH_API krylith_status krylith_solver_history(krylith_operator solver, krylith_position column,
                                                   krylith_array residuals);

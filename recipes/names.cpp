@@ -1,6 +1,7 @@
 #include "recipes/names.hpp"
 
 #include <charconv>
+#include <iomanip>
 
 namespace krylith::recipes {
 namespace {
@@ -40,6 +41,16 @@ Device device_named(const std::string& name, int turn) {
     if (ordinal < 0) return Device::host();
     return Device::cuda(name.starts_with("cuda:") ? ordinal
                                                   : turn % std::max(1, Device::cuda_count()));
+}
+
+std::string describe_outcome(const Report& report) {
+    std::string words =
+        detail::text(to_string(report.status), " after ", report.iterations,
+                     " iterations, at a residual of ", std::setprecision(3), report.residual);
+    if (report.residual_floor == 0) return words;
+    return detail::text(
+        words, "; the tolerance lies below what rounding allows in this precision, which is about ",
+        std::setprecision(2), report.residual_floor);
 }
 
 void refuse_name(const char* what, const std::string& name, const std::vector<std::string>& known) {

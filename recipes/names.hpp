@@ -43,6 +43,9 @@ int ordinal_named(const std::string& name);
 /// With "auto" and "cuda", a node's ranks take its GPUs by their `turn`.
 Device device_named(const std::string& name, int turn);
 
+/// Such as "stagnation after 70 iterations, at a residual of 3e-07", and why if rounding is why.
+std::string describe_outcome(const Report& report);
+
 [[noreturn]] void refuse_name(const char* what, const std::string& name,
                               const std::vector<std::string>& known);
 

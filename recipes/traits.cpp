@@ -42,11 +42,18 @@ bool annihilates_constants(const Matrix<T>& A) {
 
 template <Scalar T>
 bool looks_hermitian(const Operator<T>& A) {
-    const MultiVector<T> probes = two_probes<T>(A.domain());
-    MultiVector<T> images = zeros_like(probes);
+    MultiVector<T> probes = two_probes<T>(A.domain()), images = zeros_like(probes),
+                   weights(A.domain());
+    // A first product gives each row's size. With D their inverse roots, all rows of D A D count
+    // alike, so that a few huge ones cannot hide what the others are.
+    A.apply(probes, images);
+    const Real<T> usual = norm(images, Norm::infinity)[0];
+    detail::Algebra<T>::weigh_rows(images, usual > 0 ? usual : 1, weights);
+    multiply_elementwise(weights, probes, probes);
     A.apply(probes, images);
     const T gap =
         dot(probes.column(0), images.column(1))[0] - dot(images.column(0), probes.column(1))[0];
+    multiply_elementwise(weights, images, images);
     return std::abs(gap) <= 100 * std::numeric_limits<Real<T>>::epsilon() * norm(images)[0];
 }
 

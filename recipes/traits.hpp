@@ -12,7 +12,8 @@ struct Traits {
     bool suits_multigrid;
 };
 
-/// Compares <u, A v> with <A u, v>, which needs no transpose. A is square.
+/// Compares <u, A v> with <A u, v>, which needs no transpose, with each row scaled to its own size.
+/// A is square.
 template <Scalar T>
 bool looks_hermitian(const Operator<T>& A);
 

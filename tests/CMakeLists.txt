@@ -39,7 +39,9 @@ krylith_sources(krylith_tests
   solvers/multigrid_test.cpp
   solvers/preconditioners_test.cpp
   solvers/public_matrices_test.cpp
-  solvers/resources_test.cpp)
+  solvers/recording_test.cpp
+  solvers/resources_test.cpp
+  solvers/verdict_test.cpp)
 krylith_sources(krylith_tests PORTABLE device/passes_test.cpp)
 if(KRYLITH_WITH_CUDA)
   target_sources(krylith_tests PRIVATE device/stream_test.cpp)

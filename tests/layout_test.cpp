@@ -13,7 +13,9 @@ using Names = std::vector<std::string>;
 
 /// From the bottom up: each layer's folder, and the starts of the names of its public headers.
 const std::vector<std::pair<std::string, Names>> layers{
-    {"device", {"version", "types", "error", "device", "space", "buffer", "cuda", "kernels/"}},
+    {"device",
+     {"version", "types", "error", "device", "space", "buffer", "interruption", "cuda",
+      "kernels/"}},
     {"vectors",
      {"view", "multivector", "algebra", "operator", "compose", "kernels/elements", "kernels.hpp"}},
     {"blas", {"blas", "lapack"}},

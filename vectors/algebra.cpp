@@ -52,6 +52,17 @@ struct CopyRows {
 };
 
 template <class T>
+struct WeighRows {
+    Elements<const T> x;
+    double usual;
+    Elements<T> weights;
+    KRYLITH_FUNCTION void operator()(Index i) const {
+        const double size = magnitude(x(i, 0)) + magnitude(x(i, 1));
+        weights(i) = static_cast<Real<T>>(1 / std::sqrt(size != 0 ? size : usual));
+    }
+};
+
+template <class T>
 struct Axpby {
     Blend<T> blend;
     Elements<const T> x;
@@ -171,6 +182,11 @@ void Algebra<T>::multiply_elementwise(In a, In x, Out y) {
     Multiply<T> pass{a, x, y};
     if (a.cols() == 1) pass.a.col_stride = 0;
     for_each(y.space(), y.cols(), pass);
+}
+
+template <Scalar T>
+void Algebra<T>::weigh_rows(In x, Real<T> usual, Out weights) {
+    for_each(x.device(), x.rows(), WeighRows<T>{x, usual, weights});
 }
 
 template <Scalar T>

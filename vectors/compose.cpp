@@ -24,11 +24,6 @@ public:
         return std::all_of(parts.begin(), parts.end(),
                            [](const Operator<T>& part) { return part.impl().replayable(); });
     }
-    Index revision() const override {
-        Index sum = 0;
-        for (const Operator<T>& part : parts) sum += part.impl().revision();
-        return sum;
-    }
     std::size_t stored_bytes() const final {
         std::size_t sum = 0;
         for (const Operator<T>& part : parts) sum += part.stored_bytes();
@@ -70,7 +65,6 @@ public:
         this->parts[first].apply(p.x, between, p.op);
         this->parts[1 - first].apply(p.alpha, between, p.beta, p.y, p.op);
     }
-    Index revision() const override { return Combination<T>::revision() + between_.revision(); }
 
 private:
     Scratch<T> between_;
@@ -137,7 +131,6 @@ public:
         if (stages_y) Blending<T>::blend(p.alpha, y, p.beta, p.y);
     }
     bool replayable() const override { return options_.replayable; }
-    Index revision() const override { return in_domain_.revision() + in_range_.revision(); }
 
 private:
     ProductFunction<T> product_;

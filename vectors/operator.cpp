@@ -3,6 +3,7 @@
 #include <krylith/algebra.hpp>
 
 #include "device/build.hpp"
+#include "vectors/applying.hpp"
 #include "vectors/blend.hpp"
 
 namespace krylith {
@@ -62,6 +63,7 @@ void Operator<T>::apply(const Coefficient<T>& alpha, const View<const T>& x,
     const Space& to = op == Op::none ? range() : domain();
     if (to.global_rows() == 0 || y.cols() == 0) return;
     if (from.global_rows() == 0) return detail::Blending<T>::scale_output(beta, y);
+    const detail::Applying<T> noted(*this, op, x.cols());
     impl_->apply({op, alpha, x.over(from), beta, y.over(to)});
 }
 
@@ -83,6 +85,7 @@ void Operator<T>::apply_and_dot(const View<const T>& x, const View<T>& y, const 
         fill(y, 0);
         return fill(dots, 0);
     }
+    const detail::Applying<T> noted(*this, Op::none, x.cols());
     impl_->apply_and_dot(x.over(domain()), y.over(range()), w.over(range()), dots);
 }
 

@@ -18,8 +18,6 @@ public:
         columns_ = columns;
     }
     View<T> get(Index columns, Index set = 0) { return vectors_.columns(set * columns_, columns); }
-    /// Grows whenever the vectors move.
-    Index revision() const { return columns_; }
     std::size_t bytes() const {
         return static_cast<std::size_t>(vectors_.pitch() * vectors_.cols()) * sizeof(T);
     }

@@ -94,9 +94,7 @@ krylith_status krylith_solve(krylith_operator solver, krylith_vector b, krylith_
         });
         const Report& report = solver->last_solve;
         if (report.converged() || report.status == Status::least_squares) return;
-        throw Failure(KRYLITH_NOT_CONVERGED,
-                      detail::text(to_string(report.status), " after ", report.iterations,
-                                   " iterations, at a residual of ", report.residual));
+        throw Failure(KRYLITH_NOT_CONVERGED, recipes::describe_outcome(report));
     });
 }
 
@@ -107,6 +105,14 @@ krylith_status krylith_solver_report(krylith_operator solver, krylith_position c
         if (outcome != nullptr) *outcome = static_cast<int>(report.status);
         if (iterations != nullptr) *iterations = report.iterations;
         if (residual != nullptr) *residual = report.residual;
+    });
+}
+
+krylith_status krylith_solver_residual_floor(krylith_operator solver, krylith_position column,
+                                             double* residual_floor) {
+    return guarded(__func__, [&] {
+        if (residual_floor == nullptr) refuse("residual_floor is NULL; expected a place for it");
+        *residual_floor = report_of(solver, column).residual_floor;
     });
 }
 

@@ -3,6 +3,8 @@
 #include <cstring>
 #include <limits>
 
+#include <krylith/interruption.hpp>
+
 namespace krylith::detail {
 
 using cuda::check;
@@ -24,6 +26,39 @@ void require_gpu(int ordinal) {
                                   : cudaGetErrorString(status);
     throw Error(Error::Kind::device, text("cannot use cuda:", ordinal, ": ", cause));
 }
+
+/// "Not ready" is an answer, and not an error for the next launch to find.
+bool is_over(cudaError_t status) {
+    if (status == cudaErrorNotReady) cudaGetLastError();
+    return status != cudaErrorNotReady;
+}
+
+class CudaMarker final : public Marker {
+public:
+    CudaMarker(int ordinal, cudaStream_t stream) : ordinal_(ordinal), stream_(stream) {}
+
+    void place() override {
+        const CurrentGpu current(ordinal_);
+        check(cudaEventRecord(event_.get(), stream_), "cudaEventRecord");
+    }
+    bool is_reached() const override {
+        const CurrentGpu current(ordinal_);
+        return is_over(cudaEventQuery(event_.get()));
+    }
+    void wait() const override {
+        const CurrentGpu current(ordinal_);
+        if (Interruption* interruption = Interruption::active()) {
+            interruption->poll_until([&] { return is_reached(); },
+                                     [&] { cudaEventSynchronize(event_.get()); });
+        }
+        check(cudaEventSynchronize(event_.get()), "work on the GPU");
+    }
+
+private:
+    int ordinal_;
+    cudaStream_t stream_;
+    OwnedEvent event_ = create_event();
+};
 
 }  // namespace
 
@@ -132,6 +167,7 @@ void CudaBackend::upload(const Transfer& transfer) {
 
 void CudaBackend::download(const Transfer& transfer) {
     const CurrentGpu current(ordinal_);
+    wait_interruptibly();
     staging_.copy(Direction::to_host, transfer, stream_);
 }
 
@@ -162,8 +198,22 @@ std::optional<Index> CudaBackend::free_bytes() const {
     return free + reserved - used;
 }
 
+/// A wait inside CUDA could not be ended. Without an `Interruption`, this leaves the wait to CUDA.
+void CudaBackend::wait_interruptibly() const {
+    if (Interruption* interruption = Interruption::active()) {
+        interruption->poll_until([&] { return is_over(cudaStreamQuery(stream_)); },
+                                 [&] { cudaStreamSynchronize(stream_); });
+    }
+}
+
+std::unique_ptr<Marker> CudaBackend::make_marker() {
+    const CurrentGpu current(ordinal_);
+    return std::make_unique<CudaMarker>(ordinal_, stream_);
+}
+
 void CudaBackend::synchronize() {
     const CurrentGpu current(ordinal_);
+    wait_interruptibly();
     check(cudaStreamSynchronize(stream_), "work on the GPU");
 }
 

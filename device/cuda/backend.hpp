@@ -6,6 +6,7 @@
 #include "device/backend.hpp"
 #include "device/cuda/features.hpp"
 #include "device/cuda/handle.hpp"
+#include "device/cuda/recording_context.hpp"
 #include "device/cuda/staging.hpp"
 
 namespace krylith::detail {
@@ -36,10 +37,12 @@ public:
     Index workspace_bytes() const override;
     std::optional<Index> free_bytes() const override;
     void synchronize() override;
+    std::unique_ptr<Marker> make_marker() override;
     void trim() override;
     ReductionScratch reduction_scratch() const override;
     std::shared_ptr<void> record(const std::function<void()>& work) override;
     void replay(void* recording) override;
+    bool is_capturing() const override { return depth_ > 0; }
 
     /// Where work goes now: the device's stream, or the one that records the innermost loop.
     cudaStream_t stream() const { return depth_ == 0 ? stream_ : recorders_[depth_ - 1].get(); }
@@ -58,6 +61,7 @@ private:
     };
     using Memory = std::shared_ptr<void>;
 
+    void wait_interruptibly() const;
     Memory allocate_own(std::size_t bytes);
     const KernelFacts& facts(const void* kernel);
     bool may_overlap_earlier_work() const;
@@ -69,6 +73,7 @@ private:
     std::string name_;
     OwnedStream own_stream_;
     cudaStream_t stream_ = nullptr;
+    std::shared_ptr<RecordingContext> recording_context_;
     /// The caller's stream may be one that cannot record, so each depth of nesting has its own.
     std::vector<OwnedStream> recorders_;
     std::size_t depth_ = 0;

@@ -1,23 +1,13 @@
-#include <cuda.h>
-
 #include <krylith/cuda.hpp>
+
+#include "device/cuda/driver_api.hpp"
 
 namespace krylith::detail {
 namespace {
 
 /// Whether this process already uses that GPU. Only the driver can tell without starting to.
 bool has_context(int ordinal) {
-    // Looked up at run time, since a program must start on a machine without a driver.
-    static const auto get_state = [] {
-        constexpr const char* name = "cuDevicePrimaryCtxGetState";
-        void* function = nullptr;
-#if CUDART_VERSION >= 12050
-        cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableDefault, nullptr);
-#else
-        cudaGetDriverEntryPoint(name, &function, cudaEnableDefault, nullptr);
-#endif
-        return reinterpret_cast<decltype(&cuDevicePrimaryCtxGetState)>(function);
-    }();
+    static const auto get_state = KRYLITH_DRIVER_FUNCTION(cuDevicePrimaryCtxGetState);
     unsigned flags = 0;
     int active = 0;
     return get_state == nullptr || get_state(ordinal, &flags, &active) != CUDA_SUCCESS ||

@@ -41,6 +41,10 @@ inline OwnedStream create_stream() {
                                cudaStreamNonBlocking);
 }
 
+inline OwnedEvent create_event() {
+    return create<OwnedEvent>("cudaEventCreate", cudaEventCreateWithFlags, cudaEventDisableTiming);
+}
+
 inline PinnedMemory allocate_pinned(std::size_t bytes) {
     void* memory = nullptr;
     cuda::check(cudaHostAlloc(&memory, bytes, cudaHostAllocMapped), "cudaHostAlloc");

@@ -75,7 +75,8 @@ void CudaBackend::launch(const void* kernel, Grid grid, void** arguments) {
 }
 
 void CudaBackend::capture_into(cudaGraph_t graph, const std::function<void()>& work) {
-    if (recorders_.size() == depth_) recorders_.push_back(create_stream());
+    if (recorders_.size() == depth_)
+        recording_context_->run([&] { recorders_.push_back(create_stream()); });
     cudaStream_t recorder = recorders_[depth_].get();
     check(cudaStreamBeginCaptureToGraph(recorder, graph, nullptr, nullptr, 0,
                                         cudaStreamCaptureModeThreadLocal),
@@ -98,6 +99,7 @@ void CudaBackend::capture_into(cudaGraph_t graph, const std::function<void()>& w
 std::shared_ptr<void> CudaBackend::record(const std::function<void()>& work) {
     if (!features_.graphs) return nullptr;
     const CurrentGpu current(ordinal_);
+    if (!recording_context_) recording_context_ = RecordingContext::of(ordinal_);
     const auto graph =
         create<Owned<cudaGraph_t, cudaGraphDestroy>>("cudaGraphCreate", cudaGraphCreate, 0U);
     capture_into(graph.get(), work);
@@ -124,9 +126,12 @@ void CudaBackend::run_loop(const std::function<void(LoopSignal)>& test,
         }
     }
 
+    // A loop must belong to the context of the kernels in it.
     cudaGraphConditionalHandle condition{};
-    check(cudaGraphConditionalHandleCreate(&condition, CaptureState(stream()).graph, 0, 0),
-          "cudaGraphConditionalHandleCreate");
+    recording_context_->run([&] {
+        check(cudaGraphConditionalHandleCreate(&condition, CaptureState(stream()).graph, 0, 0),
+              "cudaGraphConditionalHandleCreate");
+    });
     test({condition, nullptr});
 
     cudaGraphNodeParams loop{};
@@ -136,8 +141,11 @@ void CudaBackend::run_loop(const std::function<void(LoopSignal)>& test,
     loop.conditional.size = 1;
     const CaptureState capture(stream());
     cudaGraphNode_t node = nullptr;
-    check(add_graph_node(&node, capture.graph, capture.last_nodes, nullptr, capture.count, &loop),
-          "adding a WHILE node");
+    recording_context_->run([&] {
+        check(
+            add_graph_node(&node, capture.graph, capture.last_nodes, nullptr, capture.count, &loop),
+            "adding a WHILE node");
+    });
     check(set_capture_dependencies(stream(), &node, nullptr, 1, cudaStreamSetCaptureDependencies),
           "cudaStreamUpdateCaptureDependencies");
     capture_into(loop.conditional.phGraph_out[0], [&] {

@@ -57,13 +57,15 @@ struct Parts {
 
 class CudaLink final : public Link {
 public:
-    explicit CudaLink(int ordinal) : staging_(ordinal, buffer_bytes) {}
+    explicit CudaLink(int ordinal) : ordinal_(ordinal), staging_(ordinal, buffer_bytes) {}
 
     void copy(Direction direction, const Transfer& transfer) override {
+        const CurrentGpu current(ordinal_);
         staging_.copy(direction, transfer, stream_.get());
         wait();
     }
     void copy(const DeviceLines& lines, Direction direction, const LineCopier& copier) override {
+        const CurrentGpu current(ordinal_);
         staging_.copy(lines, direction, copier, stream_.get());
         wait();
     }
@@ -71,6 +73,7 @@ public:
 private:
     void wait() const { check(cudaStreamSynchronize(stream_.get()), "a copy"); }
 
+    int ordinal_;
     OwnedStream stream_ = create_stream();
     Staging staging_;
 };
@@ -123,10 +126,7 @@ void Staging::copy(Direction direction, const Transfer& transfer, cudaStream_t s
 void Staging::copy(const DeviceLines& lines, Direction direction, const LineCopier& copier,
                    cudaStream_t stream) {
     if (!buffers_) buffers_ = allocate_pinned(max_threads * buffers_per_thread * buffer_bytes);
-    while (released_.size() < max_threads * buffers_per_thread) {
-        released_.push_back(create<OwnedEvent>("cudaEventCreate", cudaEventCreateWithFlags,
-                                               cudaEventDisableTiming));
-    }
+    while (released_.size() < max_threads * buffers_per_thread) released_.push_back(create_event());
 
     const Parts parts{lines};
     std::atomic<std::size_t> next_part = 0;

@@ -36,6 +36,42 @@ struct CsrDiagonal {
     }
 };
 
+/// A warp takes 32 rows: the short ones a lane each, and then the long ones together.
+template <class T>
+struct CsrResidual {
+    CsrRows<T> rows;
+    Residual<T> residual;
+
+    KRYLITH_FUNCTION void operator()(Index warp) const {
+        for (Index j = 0; j < residual.columns; ++j) {
+            if (residual.wants(j)) take_rows(warp * warp_lanes, j);
+        }
+    }
+    KRYLITH_FUNCTION void take_rows(Index first, Index j) const {
+        const PatternView& pattern = rows.pattern;
+        const std::uint32_t long_rows = lanes_where([&](int lane) {
+            return first + lane < pattern.rows && pattern.length(first + lane) > 2 * warp_lanes;
+        });
+        each_lane([&](int lane) {
+            if (first + lane >= pattern.rows || has_lane(long_rows, lane)) return;
+            RowSum<T> sum{};
+            rows.visit(first + lane, [&](Index column, Number<T> entry) {
+                residual.subtract(sum, entry, column, j);
+            });
+            residual.finish(first + lane, j, sum);
+        });
+        for (int lane = 0; lane < warp_lanes; ++lane) {
+            if (!has_lane(long_rows, lane)) continue;
+            const Index i = first + lane, start = pattern.offsets[i];
+            const auto sum =
+                sum_by_warp<RowSum<T>>(pattern.length(i), [&](RowSum<T>& own, Index k) {
+                    residual.subtract(own, rows.values[start + k], pattern.columns[start + k], j);
+                });
+            if (is_leader()) residual.finish(i, j, sum);
+        }
+    }
+};
+
 template <Scalar T>
 class CsrImpl final : public VendorMatrix<T> {
 public:
@@ -64,6 +100,10 @@ public:
         if (borrowed_)
             refuse("set_values: this matrix borrows its arrays; write the new values to your own");
         copy_within(this->device(), values_.data(), values, values_.bytes());
+    }
+    void accurate_residual(const Residual<T>& residual) override {
+        for_each_warp(this->device(), ceil_div(pattern_->rows, warp_lanes),
+                      CsrResidual<T>{rows(), residual});
     }
 
     CsrArrays<T> arrays() const {
@@ -116,7 +156,7 @@ KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 
 template <Scalar T>
 CsrArrays<T> CsrMatrix<T>::arrays() const {
-    return static_cast<const detail::CsrImpl<T>&>(this->storage()).arrays();
+    return detail::impl_as<detail::CsrImpl<T>>(*this, "a CSR matrix").arrays();
 }
 
 template <Scalar T>

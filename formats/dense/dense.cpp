@@ -60,6 +60,29 @@ struct WriteEntries {
     }
 };
 
+/// A warp takes 32 rows of one column of r, and so reads the matrix down its columns.
+template <class T>
+struct DenseResidual {
+    Elements<const T> a;
+    Index rows, cols;
+    Residual<T> residual;
+
+    KRYLITH_FUNCTION void operator()(Index warp) const {
+        const Index j = warp % residual.columns, first = warp / residual.columns * warp_lanes;
+        if (!residual.wants(j)) return;
+        PerLane<RowSum<T>> sums;
+        for (Index column = 0; column < cols; ++column) {
+            each_lane([&](int lane) {
+                if (first + lane < rows)
+                    residual.subtract(sums[lane], a(first + lane, column), column, j);
+            });
+        }
+        each_lane([&](int lane) {
+            if (first + lane < rows) residual.finish(first + lane, j, sums[lane]);
+        });
+    }
+};
+
 template <Scalar T>
 class DenseImpl final : public VendorMatrix<T> {
 public:
@@ -130,6 +153,16 @@ public:
         fill(elements_, 0);
         write_entries(*source.pattern, source.values.data());
     }
+    void replace(const Csr<T>& source) override {
+        writable();
+        assign(source);
+        pattern_ = source.pattern;
+    }
+    void accurate_residual(const Residual<T>& residual) override {
+        const Index rows = elements_.rows();
+        for_each_warp(this->device(), ceil_div(rows, warp_lanes) * residual.columns,
+                      DenseResidual<T>{elements_, rows, elements_.cols(), residual});
+    }
 
 private:
     void write_entries(const Pattern& pattern, const Number<T>* values) {
@@ -153,6 +186,11 @@ private:
     /// Of the sparse input that the matrix was made from, if any.
     std::shared_ptr<const Pattern> pattern_;
 };
+
+template <Scalar T>
+DenseImpl<T>& dense_storage(const Matrix<T>& A) {
+    return impl_as<DenseImpl<T>>(A, "a dense matrix");
+}
 
 }  // namespace
 
@@ -178,6 +216,7 @@ KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 
 }  // namespace detail
 
+using detail::dense_storage;
 using detail::DenseImpl;
 
 template <Scalar T>
@@ -190,22 +229,22 @@ DenseMatrix<T>::DenseMatrix(MultiVector<T>&& elements)
 
 template <Scalar T>
 Index DenseMatrix<T>::pitch() const {
-    return static_cast<DenseImpl<T>&>(this->storage()).elements().pitch();
+    return dense_storage(*this).elements().pitch();
 }
 
 template <Scalar T>
 View<const T> DenseMatrix<T>::view() const {
-    return static_cast<DenseImpl<T>&>(this->storage()).elements();
+    return dense_storage(*this).elements();
 }
 
 template <Scalar T>
 View<T> DenseMatrix<T>::writable_view() const {
-    return static_cast<DenseImpl<T>&>(this->storage()).writable();
+    return dense_storage(*this).writable();
 }
 
 template <Scalar T>
 void DenseMatrix<T>::write(const T* host, Index ld) const {
-    static_cast<DenseImpl<T>&>(this->storage()).write(host, ld);
+    dense_storage(*this).write(host, ld);
 }
 
 template <Scalar T>

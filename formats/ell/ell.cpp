@@ -109,6 +109,20 @@ EllShape plan_shape(const Pattern& pattern, Index value_bytes) {
     return {pitch, width, {nullptr, wide}};
 }
 
+template <class T>
+struct EllResidual {
+    EllRows<T> rows;
+    Residual<T> residual;
+
+    KRYLITH_FUNCTION bool begin(Index j) const { return residual.wants(j); }
+    KRYLITH_FUNCTION void operator()(Index i, Index j) const {
+        RowSum<T> sum{};
+        rows.visit(
+            i, [&](Index column, Number<T> entry) { residual.subtract(sum, entry, column, j); });
+        residual.finish(i, j, sum);
+    }
+};
+
 template <Scalar T>
 class EllImpl final : public VendorMatrix<T> {
 public:
@@ -161,6 +175,9 @@ public:
         }
         for_each(this->range(), ceil_div(product.x.cols(), columns_per_pass),
                  multiply_rows<columns_per_pass>(rows(), product));
+    }
+    void accurate_residual(const Residual<T>& residual) override {
+        for_each(this->range(), residual.columns, EllResidual<T>{rows(), residual});
     }
 
 private:
@@ -216,12 +233,12 @@ KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 
 template <Scalar T>
 Index EllMatrix<T>::width() const {
-    return static_cast<const detail::EllImpl<T>&>(this->storage()).shape().width;
+    return detail::impl_as<detail::EllImpl<T>>(*this, "an ELL matrix").shape().width;
 }
 
 template <Scalar T>
 Index EllMatrix<T>::pitch() const {
-    return static_cast<const detail::EllImpl<T>&>(this->storage()).shape().pitch;
+    return detail::impl_as<detail::EllImpl<T>>(*this, "an ELL matrix").shape().pitch;
 }
 
 KRYLITH_INSTANTIATE_CLASS(EllMatrix);

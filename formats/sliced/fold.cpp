@@ -40,7 +40,7 @@ KRYLITH_FUNCTION Index find_run(const SlicedView& index, Index s, int distance,
 }
 
 /// Finds the mirror image of a step below the diagonal; false if the pattern has none.
-KRYLITH_FUNCTION bool find_link(const SlicedView& index, Index s, Step step, Link& link) {
+KRYLITH_FUNCTION bool find_link(const SlicedView& index, Index s, Step step, MirrorLink& link) {
     const int shift = step.distance & (warp_lanes - 1);
     const Index source = s + (step.distance - shift) / warp_lanes;
     const std::uint32_t low_window = ~0U << shift;
@@ -76,7 +76,7 @@ struct PlanFold {
     /// The relations that hold between every value of step k and its mirror image.
     KRYLITH_FUNCTION unsigned relations(Index s, const Slice& slice, int k) const {
         const Step step = plain.steps_of(slice)[k];
-        Link link{};
+        MirrorLink link{};
         if (!find_link(plain, s, step, link)) return 0;
         const Number<T>* base = values + slice.first_value;
         const Number<T>* own = base + stored_before(plain, slice, k);
@@ -146,7 +146,7 @@ struct WriteLinks {
     KRYLITH_FUNCTION void operator()(Index s) const {
         const Slice slice = folded.slices[s];
         spread_over_lanes(slice.mirrored, [&](int k) {
-            find_link(folded, s, folded.steps_of(slice)[k], folded.tail_of<Link>(slice)[k]);
+            find_link(folded, s, folded.steps_of(slice)[k], folded.tail_of<MirrorLink>(slice)[k]);
         });
     }
 };

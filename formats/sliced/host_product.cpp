@@ -139,14 +139,14 @@ private:
         const bool conjugate_mirror = product_.conjugate != slice.conjugate;
         for (int k = 0; k < slice.mirrored; ++k) {
             // Mirrored values lie in short runs all over the cache, which no prefetcher foresees.
-            const Link link = index_.tail_of<Link>(slice)[k];
+            const MirrorLink link = index_.tail_of<MirrorLink>(slice)[k];
             for (int lane = 0; lane < warp_lanes; lane += 64 / sizeof(N)) {
                 __builtin_prefetch(values + link.start(steps[k].distance, lane) + lane);
             }
         }
         for (int k = 0; k < slice.mirrored; ++k) {
             const Step step = steps[k];
-            const Link link = index_.tail_of<Link>(slice)[k];
+            const MirrorLink link = index_.tail_of<MirrorLink>(slice)[k];
             const std::uint32_t low = step.lanes & (~0U >> (step.distance & (warp_lanes - 1)));
             const Index first_column = first_row + step.distance;
             const N* low_end =

@@ -25,7 +25,7 @@ struct alignas(8) Step {
 
 /// Where a step below the diagonal finds its values, if it stores none because they are those of
 /// the mirrored step above. That one is spread over two slices, so there are two runs.
-struct alignas(8) Link {
+struct alignas(8) MirrorLink {
     std::int32_t low, high;
 
     /// What a lane adds its rank to. Relative to the slice's first value.
@@ -103,7 +103,7 @@ struct SlicedView {
             const Step step = steps_of(slice)[k];
             const bool mirrored = k < slice.mirrored;
             if (has_lane(step.lanes, lane)) {
-                const int at = mirrored ? tail_of<Link>(slice)[k].position(step, lane)
+                const int at = mirrored ? tail_of<MirrorLink>(slice)[k].position(step, lane)
                                         : stored + rank_of(step.lanes, lane);
                 Index column = row + step.distance;
                 if (slice.encoding == Encoding::narrow) column += tail_of<std::uint16_t>(slice)[at];

@@ -4,6 +4,7 @@
 
 #include "formats/relaxation.hpp"
 #include "formats/sliced/storage.hpp"
+#include "vectors/residual.hpp"
 
 namespace krylith::detail {
 
@@ -45,6 +46,11 @@ void multiply_sliced_on_host(SlicedProduct<T> product);
 
 template <Scalar T>
 void multiply_sliced_on_cuda(const SlicedIndex& index, SlicedProduct<T> product);
+
+/// `piece_sums` has room for a sum for each piece.
+template <Scalar T>
+void sliced_residual(const SlicedStorage<T>& storage, RowSum<T>* piece_sums,
+                     const Residual<T>& residual);
 
 /// Whether a product with one column takes a kernel that can also give its dot.
 bool fuses_dot_on_cuda(const SlicedIndex& index, std::size_t element_bytes);

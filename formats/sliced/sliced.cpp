@@ -24,6 +24,7 @@ public:
         csr = {nullptr, Values<T>(device())};
         fold_symmetric_part(storage_);
         storage_.index.share_equal_steps();
+        residual_sums_ = Array<RowSum<T>>(device(), index().pieces.size());
         if (device().is_cuda() && index().census.split_rows > 0) {
             piece_sums_ = Values<T>(device(), index().pieces.size() * columns_per_pass);
             tickets_ = Array<unsigned>(device(), index().pieces.size());
@@ -87,6 +88,10 @@ public:
         }
     }
 
+    void accurate_residual(const Residual<T>& residual) const {
+        sliced_residual(storage_, residual_sums_.data(), residual);
+    }
+
 private:
     void launch(const SlicedProduct<T>& product) const {
         if (!device().is_cuda()) return multiply_sliced_on_host(product);
@@ -106,6 +111,7 @@ private:
     SlicedStorage<T> storage_;
     Values<T> piece_sums_{device()}, packed_x_{device()};
     Array<unsigned> tickets_{device()};
+    Array<RowSum<T>> residual_sums_{device()};
     Index revision_ = 0;
 };
 
@@ -156,6 +162,9 @@ public:
     void apply(const Product<T>& product) override {
         const Orientation<T>& slices = oriented(product.op);
         slices.multiply(slices.describe(product), product.x);
+    }
+    void accurate_residual(const Residual<T>& residual) override {
+        plain_.accurate_residual(residual);
     }
     bool fuses_relaxation() const override { return true; }
     void relax(const Relaxation<T>& relaxation, const View<const T>& x, const View<T>& y) override {

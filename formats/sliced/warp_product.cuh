@@ -68,7 +68,7 @@ public:
         if (End == Ending::relax && row < index_.rows) prefetch_relaxation(row);
         RowSums sums{};
         if (slice.mirrored != 0) {
-            add_steps<Link>(slice, row, sums);
+            add_steps<MirrorLink>(slice, row, sums);
         } else if (slice.encoding == Encoding::diagonals) {
             add_steps<void>(slice, row, sums);
         } else if (slice.encoding == Encoding::narrow) {
@@ -191,11 +191,11 @@ private:
                 active[b] = b < left && (lanes & own_lane) != 0;
                 distances[b] = step.x;
                 int start = position;
-                if constexpr (std::is_same_v<Tail, Link>) {
+                if constexpr (std::is_same_v<Tail, MirrorLink>) {
                     const bool mirrored = b < mirrored_left;
                     if (mirrored) {
                         const int2 link = tail[b];
-                        start = Link{link.x, link.y}.start(step.x, lane_);
+                        start = MirrorLink{link.x, link.y}.start(step.x, lane_);
                     } else {
                         position += __popc(lanes);
                     }
@@ -214,7 +214,7 @@ private:
                     }
                 }
             }
-            if constexpr (std::is_same_v<Tail, Link>) tail += Batch;
+            if constexpr (std::is_same_v<Tail, MirrorLink>) tail += Batch;
             add_terms<std::is_integral_v<Tail>>(active, values, distances, x, row, sums);
         }
     }

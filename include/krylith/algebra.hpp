@@ -40,6 +40,8 @@ public:
     static void copy(In x, Out y);
     static void axpby(const char* call, T alpha, In x, T beta, Out y);
     static void multiply_elementwise(In a, In x, Out y);
+    /// weights(i) = 1 / sqrt(|x(i, 0)| + |x(i, 1)|), with `usual` in place of a sum that is 0.
+    static void weigh_rows(In x, Real<T> usual, Out weights);
     static void gather(In x, const RowList& rows, Out y);
     static void scatter(In x, const RowList& rows, Out y);
 };

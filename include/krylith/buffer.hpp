@@ -11,11 +11,7 @@ class Buffer {
 public:
     Buffer(Device device, Index count, std::size_t element_bytes);
     /// Someone else's memory, which `lender`, not null, keeps alive.
-    Buffer(Device device, const void* data, std::size_t bytes, std::shared_ptr<const void> lender)
-        : device_(std::move(device)),
-          data_(const_cast<void*>(data)),
-          bytes_(bytes),
-          lender_(std::move(lender)) {}
+    Buffer(Device device, const void* data, std::size_t bytes, std::shared_ptr<const void> lender);
     Buffer(Buffer&& other) noexcept : device_(other.device_) {  // NOLINT(*-move-constructor-init)
         swap(other);
     }
@@ -26,7 +22,8 @@ public:
     ~Buffer();
 
     const Device& device() const { return device_; }
-    void* data() const { return data_; }
+    /// A graph that is being recorded notes that it uses this buffer.
+    void* data() const;
     std::size_t bytes() const { return bytes_; }
     bool is_borrowed() const { return lender_ != nullptr; }
 
@@ -36,12 +33,17 @@ private:
         std::swap(data_, other.data_);
         std::swap(bytes_, other.bytes_);
         std::swap(lender_, other.lender_);
+        std::swap(number_, other.number_);
+        std::swap(life_, other.life_);
     }
 
     Device device_;
     void* data_ = nullptr;
     std::size_t bytes_ = 0;
     std::shared_ptr<const void> lender_;
+    /// For recordings: its place in the order of allocation, and a token that goes with the memory.
+    Index number_ = 0;
+    mutable std::shared_ptr<const void> life_;
 };
 
 /// A copy of `lines` runs of `bytes` each; the pitches, in bytes, lead from one run to the next.

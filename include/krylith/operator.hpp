@@ -69,7 +69,8 @@ public:
     /// True if prepared products only queue work on the device's stream, and are the same work each
     /// time, so that a graph can record them.
     virtual bool replayable() const { return false; }
-    /// Must grow whenever recorded products go out of date, as when storage moves.
+    /// Must grow whenever recorded products go out of date, as when storage moves. A graph itself
+    /// notes the other operators that `apply` calls, and the library's memory that it uses.
     virtual Index revision() const { return 0; }
     /// The device memory that the operator holds.
     virtual std::size_t stored_bytes() const { return 0; }
@@ -79,6 +80,11 @@ public:
 private:
     Space domain_, range_;
 };
+
+namespace detail {
+template <Scalar T>
+class Applying;
+}
 
 /// A shared handle to a linear map: a matrix, a preconditioner, or your own `OperatorImpl`.
 template <Scalar T>
@@ -109,9 +115,24 @@ public:
     OperatorImpl<T>& impl() const { return *impl_; }
 
 private:
+    friend class detail::Applying<T>;
+
     void check_operands(const char* call, Op op, const View<const T>& x, const View<T>& y) const;
 
     std::shared_ptr<OperatorImpl<T>> impl_;
 };
 
+namespace detail {
+
+/// What a handle of some kind holds. An assignment through a reference to its base class can have
+/// put another kind there.
+template <class Kind, Scalar T>
+Kind& impl_as(const Operator<T>& handle, const char* expected) {
+    auto* impl = dynamic_cast<Kind*>(&handle.impl());
+    if (impl == nullptr)
+        refuse("this handle was assigned another kind of operator; expected ", expected);
+    return *impl;
+}
+
+}  // namespace detail
 }  // namespace krylith

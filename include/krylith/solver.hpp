@@ -62,6 +62,9 @@ struct ColumnReport {
     double residual = 0;
     /// The method's estimate of that, before the first iteration and after each.
     std::vector<double> history{};
+    /// If the status is `stagnation` because the tolerance lies below what rounding in this scalar
+    /// type allows: about the least `residual` that it does allow. Otherwise 0.
+    double residual_floor = 0;
 };
 
 struct Report {
@@ -71,6 +74,9 @@ struct Report {
     Index iterations = 0;
     double residual = 0;
     std::vector<ColumnReport> columns{};
+    /// The largest of any column, if every column that failed has one; otherwise 0. No other method
+    /// or preconditioner would then do better.
+    double residual_floor = 0;
 
     bool converged() const { return status == Status::converged; }
 };
@@ -104,7 +110,8 @@ struct MethodRecipe {
 /// A solve that was started. Its b and x must stay until it has ended.
 class PendingSolve {
 public:
-    /// True once `wait` would return at once.
+    /// True once `wait` would return at once, or throw a fault of the device. Neither waits for
+    /// work that was queued after the solve.
     bool ready() const { return ready_(); }
     Report wait() const { return wait_(); }
 
@@ -135,6 +142,7 @@ public:
     }
     /// Queues the solve and returns; on the host, with a monitor, or with an operator that is not
     /// replayable, it returns when the solve has ended. Waits for this solver's earlier solve.
+    /// A call from the solver's own monitor or operators is refused.
     PendingSolve solve_async(const View<const T>& b, const View<T>& x) const;
 
     /// These two may be called from another thread while a solve runs, and `request_stop` from a

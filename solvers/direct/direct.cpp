@@ -56,7 +56,7 @@ public:
         Blending<T>::blend(product.alpha, orders_last ? ordered : work, product.beta, product.y);
     }
     bool replayable() const override { return true; }
-    Index revision() const override { return factorizations_ + work_.revision(); }
+    Index revision() const override { return factorizations_; }
     std::size_t stored_bytes() const override { return factors_->stored_bytes(); }
 
 private:

@@ -3,146 +3,61 @@
 #include <algorithm>
 
 #include <krylith/algebra.hpp>
+#include <krylith/interruption.hpp>
 
+#include "device/backend.hpp"
 #include "device/build.hpp"
-#include "solvers/krylov/referee.hpp"
+#include "solvers/krylov/verdicts.hpp"
+#include "vectors/residual.hpp"
 
 namespace krylith::detail {
 
 using namespace kernels;
+using namespace verdicts;
 
 namespace {
 
 struct Outcome {
     Status status;
     Index iterations;
-    double residual;
+    double residual, floor;
 };
 
-struct Columns {
-    Column* columns;
-    Index count;
-
-    KRYLITH_FUNCTION Referee referee(Index j) const { return Referee(columns[j]); }
-};
-
-template <class T>
-struct MeasureRhs : Columns {
-    Elements<const T> b;
-    StopRule rule;
-    double* history;
-    bool from_zero;
-
-    KRYLITH_FUNCTION SumOfSquares operator()(Index i, Index j) const {
-        return SumOfSquares::of(b(i, j));
-    }
-    KRYLITH_FUNCTION void finish(Index j, const SumOfSquares& sum) const {
-        referee(j).start(rule, sum.root(),
-                         history == nullptr ? nullptr : history + j * (rule.max_iterations + 1));
-        if (from_zero) referee(j).judge(sum.root());
-    }
-};
-
-/// Also gives a zero column of b its zero column of x.
-template <class T>
-struct InspectIterate : Columns {
-    Elements<T> x;
-    bool clears = false;
-
-    KRYLITH_FUNCTION bool begin(Index j) {
-        clears = referee(j).has_zero_rhs();
-        return !referee(j).done();
-    }
-    KRYLITH_FUNCTION Largest<int> operator()(Index i, Index j) const {
-        if (clears) x(i, j) = 0;
-        return {is_finite(x(i, j)) ? 0 : 1};
-    }
-    KRYLITH_FUNCTION void finish(Index j, Largest<int> faults) const {
-        referee(j).note_iterate(faults.value == 0);
-    }
-};
-
-/// r holds A x, and becomes b - A x.
-template <class T>
-struct JudgeResidual : Columns {
-    Elements<const T> b;
-    Elements<T> r;
-
-    KRYLITH_FUNCTION bool begin(Index j) const { return !referee(j).done(); }
-    KRYLITH_FUNCTION SumOfSquares operator()(Index i, Index j) const {
-        return SumOfSquares::of(r(i, j) = b(i, j) - r(i, j));
-    }
-    KRYLITH_FUNCTION void finish(Index j, const SumOfSquares& sum) const {
-        referee(j).judge(sum.root());
-    }
-};
-
-template <class T>
-struct SaveOrRestore : Columns {
-    Elements<T> x, saved;
-    bool restores = false;
-
-    KRYLITH_FUNCTION bool begin(Index j) {
-        restores = referee(j).restores_x();
-        return restores || referee(j).saves_x();
-    }
-    KRYLITH_FUNCTION void operator()(Index i, Index j) const {
-        (restores ? x : saved)(i, j) = (restores ? saved : x)(i, j);
-    }
-};
-
-/// x times random weights between -1 and 1.
-template <class T>
-struct MakeProbe : Columns {
-    Elements<const T> x;
-    Elements<T> probe;
-    Index first_row, seed = 0;
-
-    KRYLITH_FUNCTION bool begin(Index j) {
-        seed = (Index{referee(j).probes()} << 40) + first_row;
-        return referee(j).unconfirmed();
-    }
-    KRYLITH_FUNCTION void operator()(Index i, Index j) const {
-        probe(i, j) = times(x(i, j), static_cast<double>(scramble(i + seed) >> 40) * 0x1p-23 - 1);
-    }
-};
-
-template <class T>
-struct ConfirmResidual : Columns {
-    Elements<const T> image;
-
-    KRYLITH_FUNCTION bool begin(Index j) const { return referee(j).unconfirmed(); }
-    KRYLITH_FUNCTION SumOfSquares operator()(Index i, Index j) const {
-        return SumOfSquares::of(image(i, j));
-    }
-    KRYLITH_FUNCTION void finish(Index j, const SumOfSquares& sum) const {
-        referee(j).confirm(sum.root());
-    }
-};
-
-/// The test of a solve's outermost loop, which leaves the outcomes for the host when it ends.
 struct AnyUnfinished : Columns {
-    Outcome* outcomes;
-    Signals* signals;
-
-    KRYLITH_FUNCTION bool operator()() const {
-        for (Index j = 0; j < count; ++j) {
-            if (!referee(j).done()) return true;
-        }
-        for (Index j = 0; j < count; ++j) {
-            outcomes[j] = {referee(j).status(), columns[j].iterations(),
-                           referee(j).relative_residual()};
-        }
-        post(signals->ended, 1);
-        return false;
-    }
-};
-
-struct AnyUnconfirmed : Columns {
     KRYLITH_FUNCTION bool operator()() const {
         bool any = false;
-        for (Index j = 0; j < count; ++j) any = any || referee(j).unconfirmed();
+        for (Index j = 0; j < count; ++j) any = any || !referee(j).done();
         return any;
+    }
+};
+
+/// Also says which columns the accurate residual is wanted for.
+struct AnyDoubtful : Columns {
+    double* boosts;
+
+    KRYLITH_FUNCTION bool operator()() const {
+        bool any = false;
+        for (Index j = 0; j < count; ++j) {
+            boosts[j] = referee(j).doubtful() ? referee(j).boost() : 0;
+            any = any || referee(j).doubtful();
+        }
+        return any;
+    }
+};
+
+/// The loop for the floor is a solve's last, so when that ends it leaves the outcomes for the host.
+struct AnyAwaitsProbe : Probed {
+    Outcome* outcomes;
+
+    KRYLITH_FUNCTION bool operator()() const {
+        for (Index j = 0; j < count; ++j) {
+            if (awaits_probe(j)) return true;
+        }
+        for (Index j = 0; j < count && for_floor; ++j) {
+            outcomes[j] = {referee(j).status(), columns[j].iterations(),
+                           referee(j).relative_residual(), referee(j).relative_floor()};
+        }
+        return false;
     }
 };
 
@@ -179,8 +94,21 @@ struct PostProgress : Columns {
 
 /// The test of a method's own loop. With signals, it reports progress and heeds a request to stop.
 struct AnyIterating : PostProgress {
+    Signals* outermost;
+    int iterations_per_pass;
+
+    /// A read of the host's memory costs as much as a small kernel, so this one is rare.
+    KRYLITH_FUNCTION bool is_abandoned() const {
+        bool looks = false;
+        for (Index j = 0; j < count; ++j) {
+            const Index done = columns[j].iterations();
+            looks =
+                looks || (columns[j].iterating() && done >= 64 && done % 64 < iterations_per_pass);
+        }
+        return looks && peek(outermost->stop) == Interruption::abandon;
+    }
     KRYLITH_FUNCTION bool operator()() const {
-        const bool stop = signals != nullptr && peek(signals->stop) != 0;
+        const bool stop = (signals != nullptr && peek(signals->stop) != 0) || is_abandoned();
         bool any = false;
         for (Index j = 0; j < count; ++j) {
             if (stop) columns[j].end_cycle(Status::stopped);
@@ -203,6 +131,9 @@ int unroll_for(const Problem<T>& problem, Index count, bool recorded) {
     return static_cast<int>(std::clamp<Index>(std::min(cheap, problem.rule.max_iterations), 1, 8));
 }
 
+/// Of the solver that the calling thread is queuing, and that is inside no other.
+thread_local Signals* outermost_signals = nullptr;
+
 Index history_size(const StopRule& rule, Index count) {
     return checked_product(count, std::min<Index>(rule.max_iterations, INT64_MAX - 1) + 1);
 }
@@ -219,6 +150,8 @@ Cycles<T>::Cycles(MethodRecipe<T> method, const Problem<T>& problem, Index count
       spare_(problem.A.domain(), count),
       columns_(r_.device(), count),
       history_(r_.device(), problem.options.history ? history_size(rule_, count) : 0),
+      history_link_(problem.options.history ? Backend::of(r_.device()).open_link() : nullptr),
+      boosts_(r_.device(), count),
       outcomes_(allocate_mapped(r_.device(), static_cast<std::size_t>(count) * sizeof(Outcome))),
       system_{problem.A,
               problem.preconditioner,
@@ -243,8 +176,10 @@ void Cycles<T>::iterate(const std::function<void()>& iteration, int length) {
                                 purpose_ == Purpose::solve || monitor ? signals_ : nullptr};
     int repeats = unroll_;
     while (length % repeats != 0) --repeats;
-    repeat_while(r_.device(), AnyIterating{progress}, [&] {
+    repeat_while(r_.device(), AnyIterating{progress, outermost_signals, repeats}, [&] {
         for (int k = 0; k < repeats; ++k) iteration();
+        if (Interruption::active() != nullptr && !Backend::of(r_.device()).is_capturing())
+            Interruption::active()->poll();
         if (monitor) {
             for_each(r_.device(), 1, progress);
             r_.device().synchronize();
@@ -272,24 +207,42 @@ void Cycles<T>::judge(const View<const T>& b, const View<const T>& x) {
            JudgeResidual<T>{{columns_.data(), columns_.size()}, b, r_});
 }
 
+/// The loop runs once or not at all.
+template <Scalar T>
+void Cycles<T>::judge_accurately(const View<const T>& b, const View<const T>& x) {
+    const Columns columns{columns_.data(), columns_.size()};
+    repeat_while(r_.device(), AnyDoubtful{columns, boosts_.data()}, [&] {
+        dynamic_cast<HasAccurateResidual<T>&>(system_.A.impl())
+            .accurate_residual({b, x, r_, columns.count, boosts_.data()});
+        reduce(system_.space, columns.count, JudgeAccurateResidual<T>{columns, r_});
+    });
+}
+
+template <Scalar T>
+void Cycles<T>::probe(const View<const T>& b, const View<const T>& x, bool for_floor) {
+    const Probed probed{{columns_.data(), columns_.size()}, for_floor};
+    const Operator<T>& A = system_.A;
+    repeat_while(A.device(), AnyAwaitsProbe{probed, static_cast<Outcome*>(outcomes_.get())}, [&] {
+        for_each(A.domain(), probed.count, MakeProbe<T>{probed, x, spare_, A.domain().first_row()});
+        A.apply(spare_, r_);
+        reduce(A.range(), probed.count, MeasureProbe<T>{probed, b, r_});
+    });
+}
+
 template <Scalar T>
 void Cycles<T>::queue_solve(const View<const T>& b, const View<T>& x) {
     const Columns columns{columns_.data(), columns_.size()};
-    const Operator<T>& A = system_.A;
-    repeat_while(A.device(),
-                 AnyUnfinished{columns, static_cast<Outcome*>(outcomes_.get()), signals_}, [&] {
-                     reduce(A.domain(), columns.count, InspectIterate<T>{columns, x});
-                     judge(b, x);
-                     for_each(A.domain(), columns.count, SaveOrRestore<T>{columns, x, spare_});
-                     method_->cycle(system_, x);
-                     // This comes after the cycle, which needs r.
-                     repeat_while(A.device(), AnyUnconfirmed{columns}, [&] {
-                         for_each(A.domain(), columns.count,
-                                  MakeProbe<T>{columns, x, spare_, A.domain().first_row()});
-                         A.apply(spare_, r_);
-                         reduce(A.range(), columns.count, ConfirmResidual<T>{columns, r_});
-                     });
-                 });
+    const Space& domain = system_.A.domain();
+    repeat_while(r_.device(), AnyUnfinished{columns}, [&] {
+        reduce(domain, columns.count, InspectIterate<T>{columns, x});
+        judge(b, x);
+        if (rule_.has_entries) judge_accurately(b, x);
+        for_each(domain, columns.count, SaveOrRestore<T>{columns, x, spare_});
+        method_->cycle(system_, x);
+        // This comes after the cycle, which needs r.
+        if (!rule_.has_entries) probe(b, x, false);
+    });
+    probe(b, x, true);
 }
 
 template <Scalar T>
@@ -306,10 +259,15 @@ void Cycles<T>::queue_product(const View<const T>& b, const View<T>& x) {
 template <Scalar T>
 void Cycles<T>::queue(const View<const T>& b, const View<T>& x, Purpose purpose) {
     purpose_ = purpose;
+    const std::unique_ptr<Signals, void (*)(Signals*)> leave(
+        outermost_signals == nullptr ? outermost_signals = signals_ : nullptr,
+        [](Signals* /*own*/) { outermost_signals = nullptr; });
+    StopRule rule = rule_;
+    rule.has_entries = rule.has_entries && purpose == Purpose::solve;
     reduce(system_.space, system_.count,
            MeasureRhs<T>{{columns_.data(), columns_.size()},
                          b,
-                         rule_,
+                         rule,
                          history_.data(),
                          purpose == Purpose::product});
     purpose == Purpose::solve ? queue_solve(b, x) : queue_product(b, x);
@@ -318,15 +276,20 @@ void Cycles<T>::queue(const View<const T>& b, const View<T>& x, Purpose purpose)
 template <Scalar T>
 Report Cycles<T>::report() const {
     Report report;
+    bool only_rounding_failed = true;
     for (Index j = 0; j < system_.count; ++j) {
-        const auto [status, iterations, residual] = static_cast<const Outcome*>(outcomes_.get())[j];
+        const auto [status, iterations, residual, floor] =
+            static_cast<const Outcome*>(outcomes_.get())[j];
         std::vector<double> history;
         if (system_.options.history) {
             history.resize(static_cast<std::size_t>(iterations + 1));
-            download(r_.device(), {history.data(), history_.data() + j * (rule_.max_iterations + 1),
-                                   history.size() * sizeof(double)});
+            history_link_->copy(Direction::to_host,
+                                {history.data(), history_.data() + j * (rule_.max_iterations + 1),
+                                 history.size() * sizeof(double)});
         }
-        report.columns.push_back({status, iterations, residual, std::move(history)});
+        report.columns.push_back({status, iterations, residual, std::move(history), floor});
+        only_rounding_failed = only_rounding_failed && (status == Status::converged || floor > 0);
+        report.residual_floor = only_rounding_failed ? std::max(report.residual_floor, floor) : 0;
         // A least-squares solution must not hide another column's failure.
         const bool replaces = report.converged() || (report.status == Status::least_squares &&
                                                      status != Status::converged);

@@ -3,19 +3,20 @@
 #include <krylith/method.hpp>
 
 #include "device/atomic.hpp"
+#include "device/link.hpp"
 
 namespace krylith::detail {
 
 /// In mapped memory: how the host and a running solve reach each other.
 struct Signals {
-    int stop, ended;
+    /// 1 stops this solver, and `Interruption::abandon` also those inside it.
+    int stop;
     /// One rank's, which becomes `stop` on all of them in the same iteration.
     int own_wish_to_stop;
     Progress progress;
 
     void reset() {
         post(stop, 0);
-        post(ended, 0);
         post(own_wish_to_stop, 0);
         post(progress.iterations, Index{0});
         post(progress.residual, 1.0);
@@ -55,6 +56,8 @@ private:
     void queue_solve(const View<const T>& b, const View<T>& x);
     void queue_product(const View<const T>& b, const View<T>& x);
     void judge(const View<const T>& b, const View<const T>& x);
+    void judge_accurately(const View<const T>& b, const View<const T>& x);
+    void probe(const View<const T>& b, const View<const T>& x, bool for_floor);
     void iterate(const std::function<void()>& iteration, int length);
     void agree_on_stop();
 
@@ -67,6 +70,10 @@ private:
     MultiVector<T> r_, spare_;
     kernels::Array<kernels::Column> columns_;
     kernels::Array<double> history_;
+    /// Reads the history without a wait for later work on the device's stream.
+    std::unique_ptr<Link> history_link_;
+    /// See `Residual`.
+    kernels::Array<double> boosts_;
     std::shared_ptr<void> outcomes_;
     kernels::System<T> system_;
     std::unique_ptr<kernels::Method<T>> method_;

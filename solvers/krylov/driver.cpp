@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <limits>
 
-#include "device/backend.hpp"
+#include <krylith/interruption.hpp>
+
 #include "device/build.hpp"
+#include "vectors/applying.hpp"
 #include "vectors/blend.hpp"
+#include "vectors/residual.hpp"
 
 namespace krylith::detail {
 namespace {
@@ -15,9 +18,15 @@ constexpr std::size_t graphs_kept = 4;
 template <Scalar T>
 StopRule rule_for(const SolveOptions& options, const Operator<T>& A) {
     const Index order = std::max(A.range().global_rows(), A.domain().global_rows());
-    return {options.rtol.value_or(default_rtol<T>), options.atol,
-            options.max_iterations.value_or(default_iteration_limit(order)),
-            std::numeric_limits<Real<T>>::epsilon(), std::clamp<Index>(2 * order, 200, 20'000)};
+    using Limits = std::numeric_limits<Real<T>>;
+    return {.rtol = options.rtol.value_or(default_rtol<T>),
+            .atol = options.atol,
+            .max_iterations = options.max_iterations.value_or(default_iteration_limit(order)),
+            .epsilon = Limits::epsilon(),
+            .least_normal = Limits::min(),
+            .underflow = 4 * std::sqrt(static_cast<double>(order)) * Limits::denorm_min(),
+            .patience = std::clamp<Index>(2 * order, 200, 20'000),
+            .has_entries = dynamic_cast<HasAccurateResidual<T>*>(&A.impl()) != nullptr};
 }
 
 void check_options(const StopRule& rule, const SolveOptions& options) {
@@ -53,7 +62,8 @@ Driver<T>::Driver(MethodRecipe<T> method, Operator<T> A, std::optional<Operator<
       preconditioner_(std::move(preconditioner)),
       options_(options),
       rule_(rule_for(options, A_)),
-      signals_(kernels::allocate_mapped(A_.device(), sizeof(Signals))) {
+      signals_(kernels::allocate_mapped(A_.device(), sizeof(Signals))),
+      end_(Backend::of(A_.device()).make_marker()) {
     const Collective checked(A_.range(), "solver",
                              {{"rtol", rule_.rtol},
                               {"atol", rule_.atol},
@@ -83,8 +93,8 @@ template <Scalar T>
 Driver<T>::~Driver() {
     // Work in flight still writes to the mapped memory. A fault is the next caller's to report.
     try {
-        if (pending_) A_.device().synchronize();
-    } catch (const Error&) {
+        if (pending_) end_->wait();
+    } catch (...) {
     }
 }
 
@@ -95,9 +105,11 @@ bool Driver<T>::replayable() const {
 }
 
 template <Scalar T>
-Index Driver<T>::revision() const {
-    return workspaces_ + A_.impl().revision() +
-           (preconditioner_ ? preconditioner_->impl().revision() : 0);
+void Driver<T>::require_idle(const char* call) const {
+    if (is_busy_) {
+        refuse(call, ": this solver is in the middle of a solve, so its monitor and its operators ",
+               "cannot use it; make a second solver");
+    }
 }
 
 template <Scalar T>
@@ -107,6 +119,7 @@ std::size_t Driver<T>::stored_bytes() const {
 
 template <Scalar T>
 void Driver<T>::refresh() {
+    require_idle("refresh");
     A_.refresh();
     if (preconditioner_) preconditioner_->refresh();
 }
@@ -114,6 +127,7 @@ void Driver<T>::refresh() {
 template <Scalar T>
 void Driver<T>::prepare(Op op, Index columns) {
     if (op != Op::none) refuse("apply: a solver has no transposed product");
+    require_idle("apply");
     collect();
     A_.prepare(Op::none, columns);
     if (preconditioner_) preconditioner_->prepare(Op::none, columns);
@@ -125,7 +139,6 @@ void Driver<T>::prepare(Op op, Index columns) {
 
     graphs_.clear();
     cycles_.reset();
-    ++workspaces_;
     const std::size_t before = A_.device().memory_use().bytes;
     cycles_ = std::make_unique<Cycles<T>>(
         method_, Problem<T>{A_, diagonal ? std::nullopt : preconditioner_, folded, options_, rule_},
@@ -135,24 +148,32 @@ void Driver<T>::prepare(Op op, Index columns) {
 
 template <Scalar T>
 void Driver<T>::launch(const View<const T>& b, const View<T>& x, Purpose purpose) {
-    const auto work = [cycles = cycles_.get(), b, x, purpose] { cycles->queue(b, x, purpose); };
-    if (!replayable() || Backend::of(A_.device()).in_graph) return work();
-    const auto current = [&] {
-        return Operands{b.data(),
-                        x.data(),
-                        {b.row_stride(), b.col_stride()},
-                        {x.row_stride(), x.col_stride()},
-                        revision(),
-                        purpose};
+    is_busy_ = true;
+    const std::unique_ptr<bool, void (*)(bool*)> leave(&is_busy_,
+                                                       [](bool* busy) { *busy = false; });
+    if (Interruption* interruption = Interruption::active())
+        interruption->watch({signals_, &signals()->stop});
+
+    const auto work = [this, b, x, purpose] {
+        const Recording::Part data_dependent;
+        // A diagonal preconditioner is never applied: the passes read its entries.
+        if (preconditioner_) const Applying<T> noted(*preconditioner_, Op::none, b.cols());
+        cycles_->queue(b, x, purpose);
     };
+    if (!replayable() || Backend::of(A_.device()).in_graph()) return work();
+    const Operands current{b.data(),
+                           x.data(),
+                           {b.row_stride(), b.col_stride()},
+                           {x.row_stride(), x.col_stride()},
+                           purpose};
     for (const auto& [operands, graph] : graphs_) {
-        if (operands == current()) return graph.launch();
+        if (operands == current) return graph.launch();
     }
     // An unusual layout may need scratch space, which a product cannot get inside the graph.
     if (x.row_stride() != 1 || reinterpret_cast<std::uintptr_t>(x.data()) % 16 != 0)
         A_.apply(x, cycles_->system().r);
     if (graphs_.size() == graphs_kept) graphs_.pop_back();
-    graphs_.emplace_front(current(), kernels::Graph(A_.device(), work)).second.launch();
+    graphs_.emplace_front(current, kernels::Graph(A_.device(), work)).second.launch();
 }
 
 template <Scalar T>
@@ -162,6 +183,10 @@ auto Driver<T>::start(const View<const T>& b, const View<T>& x) -> FutureReport 
         require_operand("solve", "x", x, A_.device(), A_.cols(), b.cols());
         require_apart("solve", "b and x", b, x);
         Backend::of(A_.device()).forbid_in_graph("start a solve that reports");
+        require_idle("solve");
+        collect();
+        // From here on a request to stop is meant for this solve, however long it takes to prepare.
+        signals()->reset();
         if (b.cols() > 0) prepare(Op::none, b.cols());
     });
     auto report = std::make_shared<std::optional<Report>>();
@@ -169,15 +194,16 @@ auto Driver<T>::start(const View<const T>& b, const View<T>& x) -> FutureReport 
         report->emplace();
         return report;
     }
-    signals()->reset();
     launch(b, x, Purpose::solve);
+    end_->place();
     return pending_ = report;
 }
 
 template <Scalar T>
 void Driver<T>::collect() {
     if (!pending_) return;
-    A_.device().synchronize();
+    Backend::of(A_.device()).forbid_in_graph("wait for a solve");
+    end_->wait();
     *pending_ = cycles_->report();
     pending_.reset();
 }

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "device/backend.hpp"
 #include "solvers/krylov/cycles.hpp"
 
 namespace krylith::detail {
@@ -18,7 +19,7 @@ public:
     ~Driver() override;
 
     FutureReport start(const View<const T>& b, const View<T>& x);
-    bool has_ended() const { return peek(signals()->ended) != 0; }
+    bool has_ended() const { return end_->is_reached(); }
     /// Waits for the solve that was started last, and fills in its report.
     void collect();
     Progress progress() const;
@@ -29,20 +30,20 @@ public:
     void apply(const Product<T>& product) override;
     void prepare(Op op, Index columns) override;
     bool replayable() const override;
-    Index revision() const override;
     std::size_t stored_bytes() const override;
     void refresh() override;
 
 private:
-    /// Everything that a recorded graph has built in.
+    /// What a graph has built in, besides the operators and buffers that it notes itself.
     struct Operands {
         const void *b, *x;
-        Index b_strides[2], x_strides[2], revision;
+        Index b_strides[2], x_strides[2];
         Purpose purpose;
         bool operator==(const Operands&) const = default;
     };
 
     void launch(const View<const T>& b, const View<T>& x, Purpose purpose);
+    void require_idle(const char* call) const;
     bool is_spread() const { return A_.range().spread() != nullptr; }
     Signals* signals() const { return static_cast<Signals*>(signals_.get()); }
 
@@ -54,10 +55,12 @@ private:
     std::shared_ptr<void> signals_;
     std::unique_ptr<Cycles<T>> cycles_;
     std::size_t workspace_bytes_ = 0;
-    Index workspaces_ = 0;
     /// The last few, since callers often swap their vectors between solves.
     std::deque<std::pair<Operands, kernels::Graph>> graphs_;
     FutureReport pending_;
+    std::unique_ptr<Marker> end_;
+    /// While work is queued: a monitor or an operator could call this solver again.
+    bool is_busy_ = false;
 };
 
 }  // namespace krylith::detail

@@ -4,7 +4,7 @@
 
 namespace krylith::detail {
 
-/// The solver's side of a `Column`: what happens between its cycles.
+/// The solver's side of a `Column`: what happens between its cycles. See docs/stop-rule.md.
 class Referee {
     using Column = kernels::Column;
     using Phase = Column::Phase;
@@ -21,13 +21,19 @@ public:
     }
     KRYLITH_FUNCTION void note_iterate(bool finite) { c_.x_is_finite_ = finite; }
 
-    /// Takes the norm of the true residual, and finishes, starts a cycle, or asks to be confirmed.
+    /// Takes the norm of the residual from a plain product. It starts a cycle, finishes with a
+    /// failure, or asks for a closer look.
     KRYLITH_FUNCTION void judge(double residual) {
         c_.checkpoint_ = Checkpoint::none;
         c_.residual_ = c_.b_norm_ == 0 ? 0 : residual;
         if (c_.cycles_ == 0) c_.note_estimate(c_.residual_);
         if (!has_finite_figures()) return fail(Status::non_finite);
         if (c_.b_norm_ == 0) return finish(Status::converged);
+        if (c_.rule_.has_entries) {
+            if (is_beyond_doubt()) return go_on();
+            c_.phase_ = Phase::doubtful;
+            return;
+        }
         if (c_.residual_ > 0 && c_.residual_ + c_.noise_ > target()) return go_on();
         c_.phase_ = Phase::unconfirmed;
         c_.probes_ = 0;
@@ -35,29 +41,77 @@ public:
         c_.has_saved_ = false;
     }
 
-    /// Takes |A (w x)| for random weights w. Times epsilon, that is about how far rounding moves
-    /// the residual. Restarts can fit x to the rounding of one product, so only a residual that
-    /// meets the rule with this much to spare also does when someone else computes it. One probe
-    /// may come out low by chance, so a close case takes the largest of several.
+    /// The power of two by which an accurate residual is scaled, so that it does not underflow.
+    KRYLITH_FUNCTION double boost() const {
+        const bool single = c_.rule_.epsilon > 1e-10;
+        if (std::fmax(c_.b_norm_, c_.residual_) > (single ? 0x1p-60 : 0x1p-500)) return 1;
+        return single ? 0x1p60 : 0x1p200;
+    }
+    /// Takes the norm of the accurate residual times `boost()`, which is never too low, and whether
+    /// anything of that residual is left in the scalar type.
+    KRYLITH_FUNCTION void judge_accurately(double boosted, bool is_representable) {
+        const double factor = boost();
+        // The norm of a subnormal b may have been rounded up by a good part of itself.
+        const double allowed = std::fmax(c_.rule_.rtol * ((c_.b_norm_ - DBL_TRUE_MIN) * factor),
+                                         c_.rule_.atol * factor);
+        c_.residual_ = boosted / factor;
+        if (!has_finite_figures()) return fail(Status::non_finite);
+        if (boosted * (1 + 2 * c_.rule_.epsilon) <= allowed) {
+            // Only their ratio is still needed, which keeps its digits this way.
+            c_.residual_ = boosted;
+            c_.b_norm_ *= factor;
+            return finish(Status::converged);
+        }
+        c_.residual_ = std::fmax(c_.residual_, DBL_TRUE_MIN);
+        is_representable ? go_on() : fail(Status::stagnation);
+    }
+
+    /// Whether the next probe is x times `rescaling`, and not x times random weights.
+    KRYLITH_FUNCTION bool wants_rescaled_x() const { return unconfirmed() && c_.probes_ == 1; }
+    static constexpr double rescaling = 0.7853981633974483;
+
+    /// For an operator without entries, takes the norm from a probe.
+    ///
+    /// With random weights w that is |A (w x)|. Times epsilon, it is about how far rounding errors
+    /// of random sign move the residual. Restarts can fit x to the rounding of one product, so only
+    /// a residual that meets the rule with this much to spare also does when someone else computes
+    /// it. One probe may come out low by chance, so a close case takes the largest of several.
+    ///
+    /// With a rescaled x it is |b - A (c x) / c|: the same residual from other digits, which shows
+    /// errors that add up along a long row.
     KRYLITH_FUNCTION void confirm(double probe_norm) {
-        const double noise = c_.rule_.epsilon * probe_norm;
+        const double noise =
+            wants_rescaled_x() ? probe_norm - c_.residual_ : noise_from(probe_norm);
         if (c_.probes_++ == 0 || !(noise <= c_.noise_)) c_.noise_ = noise;
+        if (c_.probes_ < 2) return;
         if (c_.probes_ < max_probes && c_.residual_ + 1e3 * c_.noise_ > target()) return;
         const bool exact =
             c_.residual_ == 0 && target() == 0 && c_.noise_ <= 4 * c_.rule_.epsilon * c_.b_norm_;
         if (exact || c_.residual_ + c_.noise_ <= target()) return finish(Status::converged);
-        if (!(c_.noise_ < target())) return finish(Status::stagnation);
+        if (!(c_.noise_ < target())) return finish_at_floor(c_.noise_);
         c_.phase_ = Phase::unjudged;
+    }
+
+    /// Takes |A (w x)| for a solve that has stalled, to tell whether rounding is the cause.
+    KRYLITH_FUNCTION void measure_floor(double probe_norm) {
+        c_.noise_ = std::fmax(c_.noise_, noise_from(probe_norm));
+        if (++c_.probes_ < floor_probes) return;
+        const bool at_floor = c_.noise_ > target() && c_.residual_ <= 4 * c_.noise_;
+        at_floor ? finish_at_floor(c_.noise_) : finish(c_.status_);
     }
 
     /// For a solver inside another, which makes no claim: it takes its method's word.
     KRYLITH_FUNCTION void trust() {
         const bool restarts = c_.status_ == Status::breakdown ||
                               (c_.status_ == Status::iteration_limit && !out_of_iterations());
-        if (unconfirmed() || (awaits_judgement() && !restarts)) c_.phase_ = Phase::done;
+        if (unconfirmed() || stalled() || (awaits_judgement() && !restarts))
+            c_.phase_ = Phase::done;
     }
 
-    KRYLITH_FUNCTION bool done() const { return c_.phase_ == Phase::done; }
+    /// x will not change any more.
+    KRYLITH_FUNCTION bool done() const { return c_.phase_ == Phase::done || stalled(); }
+    KRYLITH_FUNCTION bool stalled() const { return c_.phase_ == Phase::stalled; }
+    KRYLITH_FUNCTION bool doubtful() const { return c_.phase_ == Phase::doubtful; }
     KRYLITH_FUNCTION bool unconfirmed() const { return c_.phase_ == Phase::unconfirmed; }
     KRYLITH_FUNCTION bool awaits_judgement() const { return c_.phase_ == Phase::ended; }
     KRYLITH_FUNCTION bool has_zero_rhs() const { return c_.b_norm_ == 0; }
@@ -67,9 +121,22 @@ public:
     KRYLITH_FUNCTION Status status() const { return c_.status_; }
     KRYLITH_FUNCTION double relative_residual() const { return c_.relative(c_.residual_); }
     KRYLITH_FUNCTION double relative_estimate() const { return c_.relative(c_.estimate_); }
+    KRYLITH_FUNCTION double relative_floor() const { return c_.relative(c_.floor_); }
+    KRYLITH_FUNCTION double least_normal() const { return c_.rule_.least_normal; }
 
 private:
-    static constexpr int max_fruitless_cycles = 4, max_probes = 6;
+    static constexpr int max_fruitless_cycles = 4, max_probes = 7, floor_probes = 3;
+
+    /// The rule is clearly not met, and rounding does not show: the method's own estimate, which
+    /// has other rounding errors, agrees.
+    KRYLITH_FUNCTION bool is_beyond_doubt() const {
+        if (!(c_.residual_ > 2 * target() + c_.rule_.underflow)) return false;
+        if (c_.cycles_ == 0) return !out_of_iterations();
+        return std::fabs(c_.residual_ - c_.estimate_) <= 0.01 * c_.residual_;
+    }
+    KRYLITH_FUNCTION double noise_from(double probe_norm) const {
+        return c_.rule_.epsilon * probe_norm + c_.rule_.underflow;
+    }
 
     /// Starts another cycle, unless the last one gave cause not to.
     KRYLITH_FUNCTION void go_on() {
@@ -114,6 +181,14 @@ private:
             c_.residual_ = c_.saved_residual_;
         }
         finish(status);
+        if (status != Status::stagnation && status != Status::breakdown) return;
+        c_.phase_ = Phase::stalled;
+        c_.probes_ = 0;
+    }
+    KRYLITH_FUNCTION void finish_at_floor(double floor) {
+        if (kernels::is_finite(floor))
+            c_.floor_ = c_.residual_ > target() ? std::fmin(floor, c_.residual_) : floor;
+        finish(Status::stagnation);
     }
     KRYLITH_FUNCTION void finish(Status status) {
         c_.phase_ = Phase::done;

@@ -20,7 +20,7 @@ Solver<T>::Solver(detail::MethodRecipe<T> method, const Operator<T>& A,
 
 template <Scalar T>
 detail::Driver<T>& Solver<T>::driver() const {
-    return static_cast<detail::Driver<T>&>(this->impl());
+    return detail::impl_as<detail::Driver<T>>(*this, "a solver");
 }
 
 template <Scalar T>
@@ -40,7 +40,7 @@ Progress Solver<T>::progress() const {
 
 template <Scalar T>
 void Solver<T>::request_stop() const noexcept {
-    driver().request_stop();
+    if (auto* driver = dynamic_cast<detail::Driver<T>*>(&this->impl())) driver->request_stop();
 }
 
 KRYLITH_INSTANTIATE_CLASS(Solver);

@@ -77,11 +77,13 @@ private:
         const Matrix<T>& finest = *levels_[0].A;
         Entries<T>::invert_diagonal("amg", finest.diagonal(), false);
         Csr<T> csr = storage_of(finest).csr();
-        if (!coarsens && csr.values.size() != entries_) {
-            refuse("amg: the matrix has ", csr.values.size(), " nonzero entries; expected the ",
-                   entries_, " that it had");
+        // A dense matrix's pattern is wherever its nonzeros are now.
+        if (coarsens && finest.format() == Format::dense) dense_pattern_ = csr.pattern;
+        if (const auto row = dense_pattern_ ? first_different_row(*dense_pattern_, *csr.pattern)
+                                            : std::nullopt) {
+            refuse_row("amg", "the nonzero entries of", *row,
+                       "are not where they were; expected the same pattern, or else a new amg");
         }
-        entries_ = csr.values.size();
         const bool hermitian = Entries<T>::is_hermitian(csr);
         if (std::exchange(this->hermitian, hermitian) != hermitian) ++changes_;
         for (std::size_t l = 0; l < levels_.size(); ++l) {
@@ -165,21 +167,14 @@ private:
             for (const Matrix<T>* matrix : level.matrices()) matrix->prepare(Op::none, columns);
         }
     }
-    Index parts_revision() const override {
-        Index sum = changes_;
-        for (const Level<T>& level : levels_) {
-            sum +=
-                level.vectors.revision() + (level.smoother ? level.smoother->relax.revision() : 0);
-            for (const Matrix<T>* matrix : level.matrices()) sum += matrix->impl().revision();
-        }
-        return sum;
-    }
+    Index revision() const override { return changes_; }
 
     AmgOptions<T> options_;
     /// Of the last level so far, while levels are added.
     MultiVector<T> near_null_;
     std::deque<Level<T>> levels_;
-    Index entries_ = 0, changes_ = 0;
+    std::shared_ptr<const Pattern> dense_pattern_;
+    Index changes_ = 0;
 };
 
 template <Scalar T>

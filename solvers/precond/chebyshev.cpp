@@ -59,7 +59,6 @@ private:
         steps_.run(x, ends_in_first ? y : other, ends_in_first ? other : y, degree_ + 1, true);
     }
     void prepare_parts(Index columns) override { steps_.relax.prepare(columns); }
-    Index parts_revision() const override { return steps_.relax.revision(); }
 
     DiagonalSource<T> diagonal_;
     ChebyshevSteps<T> steps_;

@@ -150,7 +150,6 @@ private:
     void prepare_parts(Index columns) override {
         for (const Op op : {Op::none, Op::adjoint}) G_.prepare(op, columns);
     }
-    Index parts_revision() const override { return G_.impl().revision(); }
 
     Matrix<T> A_, G_;
 };

@@ -37,13 +37,7 @@ struct EliminateRow {
             }
             fence_on_gpu();
             const Number<T> factor = L.values[e];
-            spread_over_lanes(U.length(k), [&](Index place) {
-                const Index f = U.offsets[k] + place, j = U.columns[f];
-                const CsrView<T>& side = j < i ? L : U;
-                const Index target = j == i ? -1 : side.find(i, j);
-                if (j == i) pivots(i) -= factor * U.values[f];
-                if (target >= 0) side.values[target] -= factor * U.values[f];
-            });
+            subtract_row(i, e, factor);
             meet_lanes();
             if (is_leader()) L.values[e] = factor / pivots(k);
         }
@@ -58,6 +52,29 @@ struct EliminateRow {
         fence_on_gpu();
         meet_lanes();
         if (is_leader()) post(done[i], 1);
+    }
+
+    /// From row i, the row of U that its entry e names, where both have entries. It walks the
+    /// shorter and searches the longer, or one dense row would cost its length in every other row.
+    KRYLITH_FUNCTION void subtract_row(Index i, Index e, Number<T> factor) const {
+        const Index k = L.columns[e], left = L.offsets[i + 1] - e - 1,
+                    rest = left + 1 + U.length(i);
+        if (U.length(k) <= rest) {
+            spread_over_lanes(U.length(k), [&](Index place) {
+                const Index f = U.offsets[k] + place, j = U.columns[f];
+                const CsrView<T>& side = j < i ? L : U;
+                const Index target = j == i ? -1 : side.find(i, j);
+                if (j == i) pivots(i) -= factor * U.values[f];
+                if (target >= 0) side.values[target] -= factor * U.values[f];
+            });
+            return;
+        }
+        spread_over_lanes(rest, [&](Index place) {
+            const CsrView<T>& side = place < left ? L : U;
+            const Index own = place < left ? e + 1 + place : U.offsets[i] + place - left - 1;
+            const Index f = U.find(k, place == left ? i : side.columns[own]);
+            if (f >= 0) (place == left ? pivots(i) : side.values[own]) -= factor * U.values[f];
+        });
     }
 };
 
@@ -199,9 +216,6 @@ private:
     void prepare_parts(Index columns) override {
         for (Relaxer<T>& sweeper : sweepers_) sweeper.prepare(columns);
     }
-    Index parts_revision() const override {
-        return sweeps_ > 0 ? sweepers_[0].revision() + sweepers_[1].revision() : 0;
-    }
 
     Matrix<T> A_;
     bool definite_;
@@ -229,12 +243,12 @@ IncompleteFactors<T> factorize(const char* call, const Matrix<T>& A, bool defini
 
 template <Scalar T>
 HostCsr<T> IncompleteFactors<T>::lower() const {
-    return static_cast<detail::Incomplete<T>&>(this->impl()).factor(0);
+    return detail::impl_as<detail::Incomplete<T>>(*this, "ILU(0) or IC(0)").factor(0);
 }
 
 template <Scalar T>
 HostCsr<T> IncompleteFactors<T>::upper() const {
-    return static_cast<detail::Incomplete<T>&>(this->impl()).factor(1);
+    return detail::impl_as<detail::Incomplete<T>>(*this, "ILU(0) or IC(0)").factor(1);
 }
 
 template <class T>

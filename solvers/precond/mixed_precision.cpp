@@ -132,10 +132,7 @@ public:
         for_each(y.space(), columns, Widen<T>{Blend<T>(p), y, factors, matrix_factor_, p.y});
     }
     bool replayable() const override { return inner_.impl().replayable(); }
-    Index revision() const override {
-        return rescalings_ + inner_.impl().revision() + in_domain_.revision() +
-               in_range_.revision() + factors_.revision();
-    }
+    Index revision() const override { return rescalings_; }
     std::size_t stored_bytes() const override { return inner_.stored_bytes(); }
     void refresh() override {
         const double factor = update_();
@@ -179,11 +176,11 @@ Operator<T> MixedPrecision<T>::on_copy(const Matrix<T>& A, const Builder& build)
     const auto update = [A, narrow, inner] {
         const auto fresh = NarrowCopy<T>::of(A);
         const Csr<Single<T>> earlier = storage_of(narrow).csr();
-        storage_of(narrow).assign(fresh.csr);
+        storage_of(narrow).replace(fresh.csr);
         try {
             inner.refresh();
         } catch (const Error&) {
-            storage_of(narrow).assign(earlier);
+            storage_of(narrow).replace(earlier);
             throw;
         }
         return fresh.factor;

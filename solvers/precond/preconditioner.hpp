@@ -31,13 +31,11 @@ public:
         Blending<T>::blend(product.alpha, work_.get(columns_), product.beta, product.y);
     }
     bool replayable() const override { return true; }
-    Index revision() const final { return work_.revision() + parts_revision(); }
 
 protected:
     /// y = M x. It may use y as a work vector.
     virtual void precondition(const View<const T>& x, const View<T>& y) = 0;
     virtual void prepare_parts(Index columns) = 0;
-    virtual Index parts_revision() const = 0;
 
     View<T> work(Index set) { return work_.get(columns_, set + 1); }
 

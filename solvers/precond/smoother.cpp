@@ -8,6 +8,7 @@
 #include "device/build.hpp"
 #include "device/total.hpp"
 #include "formats/matrix_impl.hpp"
+#include "vectors/applying.hpp"
 
 namespace krylith::detail {
 
@@ -87,7 +88,10 @@ void Relaxer<T>::operator()(Relaxation<T> relaxation, const View<const T>& b,
                             const View<const T>& x, const View<T>& y) {
     relaxation.b = b;
     relaxation.x = x;
-    if (fused_) return static_cast<MatrixImpl<T>&>(A_.impl()).relax(relaxation, x, y);
+    if (fused_) {
+        const Applying<T> noted(A_, Op::none, x.cols());
+        return static_cast<MatrixImpl<T>&>(A_.impl()).relax(relaxation, x, y);
+    }
     A_.apply(x, product_.get(x.cols()));
     for_each(A_.range(), x.cols(), Relax<T>{relaxation, product_.get(x.cols()), y});
 }

@@ -13,7 +13,6 @@ public:
 
     const Operator<T>& matrix() const { return A_; }
     void prepare(Index columns);
-    Index revision() const { return A_.impl().revision() + product_.revision(); }
     /// `relaxation` without its b and x, which are given here.
     void operator()(Relaxation<T> relaxation, const View<const T>& b, const View<const T>& x,
                     const View<T>& y);

@@ -80,5 +80,17 @@ TEST_CASE("left to choose, solve reaches 1e-8 wherever one of SciPy's solvers do
     }
 }
 
+TEST_CASE("a tolerance below the rounding floor is named, and ends the attempts", "[cli]") {
+    ON_EVERY_DEVICE;
+    const TemporaryFolder folder;
+    const Run run = shell(
+        folder, "krylith solve grid7:6 --scalar float --rtol 1e-9 --json" + device_flag(device));
+    CHECK(
+        (run.status == 1 && run.json()["status"] == "stagnation" && run.json()["solver"] == "cg"));
+    CHECK(run.json()["residual_floor"] > 1e-9);
+    CHECK(run.says("the tolerance lies below what rounding allows"));
+    CHECK_FALSE(run.says("trying another"));
+}
+
 }  // namespace
 }  // namespace krylith::test

@@ -4,8 +4,10 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <optional>
 #include <set>
 #include <thread>
+#include <utility>
 
 #include <krylith/cuda.hpp>
 #include <krylith/kernels/array.hpp>

@@ -1,3 +1,4 @@
+#include <atomic>
 #include <chrono>
 #include <thread>
 
@@ -99,6 +100,45 @@ TEST_CASE("a solve gives the same bits without each optional part of CUDA", "[de
     CHECK(relative_residual(laplacian(60), Random(7, false).block(3600, 2), x) <= 1e-8);
     for (const char* feature : {"graphs", "programmatic-launch", "pools"})
         CHECK(distance(solve_without(feature), x) == 0);
+}
+
+TEST_CASE("a solve that is ready does not wait for later work on its stream", "[device]") {
+    if (Device::cuda_count() == 0) SKIP("there is no GPU");
+    const Device device = Device::cuda();
+    const Cg solver(put<double>(device, laplacian(10)), {.history = true});
+    const auto b = put<double>(device, Dense::Ones(100, 1));
+    auto x = zeros_like(b);
+    const PendingSolve pending = solver.solve_async(b, x);
+    for (int k = 0; k < 30; ++k) keep_busy(cuda::stream(device));
+    while (!pending.ready()) std::this_thread::yield();
+    const Report report = pending.wait();
+    CHECK(cudaStreamQuery(cuda::stream(device)) == cudaErrorNotReady);
+    CHECK(report.columns[0].history.back() <= 1e-8);
+    device.synchronize();
+}
+
+TEST_CASE("another thread may synchronize the whole GPU while graphs are recorded", "[device]") {
+    if (Device::cuda_count() == 0) SKIP("there is no GPU");
+    const Device device = Device::cuda();
+    const Sparse host = laplacian(18);
+    const Dense b = Dense::Ones(324, 1);
+    std::atomic<int> failures = 0;
+    {
+        const std::jthread other([&](const std::stop_token& finished) {
+            while (!finished.stop_requested()) {
+                failures += cudaDeviceSynchronize() == cudaSuccess ? 0 : 1;
+                std::this_thread::sleep_for(std::chrono::microseconds(50));
+            }
+        });
+        for (std::size_t k = 0; k < 48; ++k) {
+            const Matrix<double> A = put<double>(device, host, formats[k % formats.size()]);
+            const Operator<double> M = k % 3 == 0   ? Operator<double>(Lu(A))
+                                       : k % 3 == 1 ? Operator<double>(amg(A))
+                                                    : ic0(A, {.sweeps = 0});
+            CHECK(relative_residual(host, b, solve(Cg(A, M), b).x) <= 1e-8);
+        }
+    }
+    CHECK(failures == 0);
 }
 
 }  // namespace

@@ -156,6 +156,18 @@ static void test_solvers(krylith_device device) {
     OK(krylith_solver_history(solver, 0, krylith_doubles(history, 3, 1)));
     CHECK(history[0] == 1 && history[2] == last && last < 1);
     REFUSED("column is 1", krylith_solver_report(solver, 1, NULL, NULL, NULL));
+    OK(krylith_solver_residual_floor(solver, 0, &last));
+    CHECK(last == 0);
+
+    OK(krylith_operator_free(&solver));
+    OK(krylith_options_free(&options));
+    OK(krylith_options_create(&options));
+    OK(krylith_options_set(options, "rtol", 1e-18));
+    OK(krylith_options_set(options, "max_iterations", 10000));
+    OK(krylith_solver_create("cg", A, NULL, options, &solver));
+    FAILS(KRYLITH_NOT_CONVERGED, "below what rounding allows", krylith_solve(solver, b, x));
+    OK(krylith_solver_residual_floor(solver, 0, &last));
+    CHECK(last > 1e-18 && last < 1e-13);
 
     OK(krylith_operator_free(&A));
     OK(krylith_operator_free(&solver));

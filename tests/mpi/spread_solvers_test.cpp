@@ -1,5 +1,6 @@
 #include "tests/mpi/shares.hpp"
 #include "tests/support/methods.hpp"
+#include "tests/support/nasty.hpp"
 
 namespace krylith::test {
 namespace {
@@ -115,6 +116,28 @@ TEST_CASE("the sums of one step share one reduction, whatever the count of colum
     CHECK(each_iteration(make_method<SingleReductionCg, double>) == 1);
     CHECK(each_iteration(make_method<Gmres, double>) == 2);
     CHECK(each_iteration(make_method<Bicgstab, double>) == 3);
+}
+
+TEMPLATE_TEST_CASE("the verdict is accurate on long rows that cross the ranks", "[.mpi]", float,
+                   Complex) {
+    using T = TestType;
+    ON_EVERY_DEVICE_OF_THE_RANKS;
+    const double rtol = is_complex<T> ? 2e-14 : 1e-5;
+    const Sparse host = rounded_to<T>(pagerank(4000, is_complex<T>));
+    const Dense b = Dense::Ones(4000, 1) * dense({{1, 3}});
+    const mpi::Matrix<T> A = spread<T>(ranks, host, uneven_cuts(4000, 1));
+    const Solved solved = spread_solve(Gmres(A, {.rtol = rtol}), b);
+    const double truth = relative_residual(host, b, solved.x);
+    CHECK((solved.report.converged() && truth <= rtol));
+    CHECK(std::abs(solved.report.residual - truth) <= 0.01 * truth);
+}
+
+TEST_CASE("an exception of any type on one rank is thrown on all", "[.mpi]") {
+    if (World::size() == 1) return;
+    const mpi::Communicator ranks(MPI_COMM_WORLD, Device::host());
+    CHECK_REFUSED("no std::exception", ranks.together([] {
+        if (is_last_rank()) throw 7;
+    }));
 }
 
 }  // namespace

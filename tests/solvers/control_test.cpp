@@ -96,5 +96,61 @@ TEST_CASE("an operator or a monitor that throws leaves the solver usable", "[sol
     }
 }
 
+TEST_CASE("a solver refuses its own monitor, and its solve goes on unharmed", "[solvers]") {
+    ON_EVERY_DEVICE;
+    const Sparse host = laplacian(8);
+    const Dense b = Random(43, false).block(64, 1);
+    std::optional<Solver<double>> solver;
+    const auto monitor = [&](const Progress& /*progress*/) {
+        CHECK_REFUSED("in the middle of a solve", solve(*solver, Dense::Ones(64, 2)));
+        CHECK_REFUSED("in the middle of a solve", product(*solver, b));
+        CHECK_REFUSED("in the middle of a solve", solver->refresh());
+        return true;
+    };
+    solver = Cg(put<double>(device, host), {.monitor = monitor});
+    CHECK(relative_residual(host, b, solve(*solver, b).x) <= 1e-8);
+}
+
+TEST_CASE("a stop that is asked for while a solve prepares ends that solve", "[solvers]") {
+    ON_EVERY_DEVICE;
+    struct Impatient final : OperatorImpl<double> {
+        explicit Impatient(const Matrix<double>& A) : OperatorImpl(A.range(), A.domain()), A(A) {}
+        void apply(const Product<double>& p) override { A.apply(p.alpha, p.x, p.beta, p.y); }
+        void prepare(Op /*op*/, Index /*columns*/) override {
+            if (const auto* waiting = std::exchange(solver, nullptr)) waiting->request_stop();
+        }
+        Matrix<double> A;
+        const Solver<double>* solver = nullptr;
+    };
+    const auto impl = std::make_shared<Impatient>(put<double>(device, laplacian(8)));
+    const Cg solver{Operator<double>(impl)};
+    impl->solver = &solver;
+    CHECK(solve(solver, Dense::Ones(64, 1)).report.status == Status::stopped);
+    solver.request_stop();
+    CHECK(solve(solver, Dense::Ones(64, 1)).report.converged());
+}
+
+TEST_CASE("a handle that was assigned another kind through its base says so", "[solvers]") {
+    const Device device = Device::host();
+    const Matrix<double> sliced = put<double>(device, laplacian(3));
+    DenseMatrix<double> full(sliced);
+    CsrMatrix<double> csr(sliced);
+    EllMatrix<double> ell(sliced);
+    for (Matrix<double>* base : std::initializer_list<Matrix<double>*>{&full, &csr, &ell})
+        *base = sliced;
+    CHECK_REFUSED("expected a dense matrix", full.view());
+    CHECK_REFUSED("expected a CSR matrix", csr.arrays());
+    CHECK_REFUSED("expected an ELL matrix", ell.width());
+
+    Cg solver(sliced);
+    IncompleteFactors<double> factors = ilu0(sliced);
+    for (Operator<double>* base :
+         std::initializer_list<Operator<double>*>{&full, &solver, &factors})
+        *base = jacobi(sliced);
+    CHECK_REFUSED("expected a matrix", full.entries());
+    CHECK_REFUSED("expected a solver", solve(solver, Dense::Ones(9, 1)));
+    CHECK_REFUSED("expected ILU(0) or IC(0)", factors.lower());
+}
+
 }  // namespace
 }  // namespace krylith::test

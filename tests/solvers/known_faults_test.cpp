@@ -1,5 +1,7 @@
+#include <ctime>
+
 #include "tests/support/methods.hpp"
-#include "tests/support/oracle.hpp"
+#include "tests/support/nasty.hpp"
 
 // Kinds of fault that users of other libraries have met, in every method and format.
 namespace krylith::test {
@@ -157,6 +159,57 @@ TEST_CASE("new values reach a solver at once, and its preconditioner on refresh"
         CHECK(solve(solver, b, zero).report.iterations ==
               solve(method.make(A, jacobi(A), {}), b, zero).report.iterations);
     });
+}
+
+TEST_CASE("multigrid refuses a dense matrix whose nonzeros have moved, and stays as it was",
+          "[faults]") {
+    ON_EVERY_DEVICE;
+    const Dense first = tridiagonal(40, -1, 2.5, -1), x = Random(1, false).block(40, 1);
+    Dense moved = first;
+    moved.row(7).swap(moved.row(30));
+    moved.col(7).swap(moved.col(30));
+    const DenseMatrix<double> A(put<double>(device, first));
+    const Operator<double> M =
+        amg(A, {.coarsest_rows = 4, .single_precision = GENERATE(false, true)});
+    const Dense before = product(M, x);
+    copy(put<double>(device, moved), A.writable_view());
+    CHECK_REFUSED("the nonzero entries of row 6", M.refresh());
+    copy(put<double>(device, first), A.writable_view());
+    CHECK(distance(product(M, x), before) == 0);
+    scale(2, A.writable_view());
+    M.refresh();
+    CHECK(distance(2 * product(M, x), before) < 1e-5);
+}
+
+TEST_CASE("a single-precision copy of a dense matrix follows a zero that becomes nonzero",
+          "[faults]") {
+    ON_EVERY_DEVICE;
+    const DenseMatrix<double> A(put<double>(device, Dense(2 * Dense::Identity(4, 4))));
+    const Operator<double> M =
+        mixed_precision(A, [](const Matrix<float>& narrow) { return Lu(narrow); });
+    for (const Dense& values : {Dense(tridiagonal(4, -1, 4, -1)), Dense(Dense::Identity(4, 4))}) {
+        copy(put<double>(device, values), A.writable_view());
+        M.refresh();
+        CHECK(distance(product(M, values * u), u) < 1e-5);
+    }
+}
+
+TEST_CASE("incomplete factors are right wherever a dense row lies, and take linear time",
+          "[faults]") {
+    ON_EVERY_DEVICE;
+    for (const Index hub : {0, 40, 99}) {
+        const Sparse host = star(100, hub, 0.5) + tridiagonal(100, 0.25, 0, 0);
+        const auto factors = ilu0(put<double>(device, host));
+        const Dense error = Dense(get(factors.lower())) * Dense(get(factors.upper())) - Dense(host);
+        CHECK(error.cwiseProduct(Dense(host)).norm() < 1e-11);
+    }
+    const auto seconds_for = [&](Index order) {
+        const Matrix<double> A = put<double>(device, star(order, 0, 0.5));
+        const std::clock_t start = std::clock();
+        ic0(A);
+        return static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
+    };
+    CHECK(seconds_for(40'000) < 30 * seconds_for(4000) + 0.5);
 }
 
 }  // namespace

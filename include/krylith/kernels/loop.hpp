@@ -5,9 +5,11 @@
 
 #include <krylith/kernels/passes.hpp>
 
-#ifdef __CUDACC__
 namespace krylith::detail {
 
+class Recording;
+
+#ifdef __CUDACC__
 template <class Condition>
 __global__ void loop_test_kernel(Condition condition, LoopSignal signal) {
     await_earlier_kernels();
@@ -19,9 +21,9 @@ __global__ void loop_test_kernel(Condition condition, LoopSignal signal) {
         cudaGraphSetConditional(signal.condition, again);
     }
 }
+#endif
 
 }  // namespace krylith::detail
-#endif
 
 namespace krylith::kernels {
 
@@ -31,13 +33,16 @@ namespace krylith::kernels {
 class Graph {
 public:
     Graph(Device device, std::function<void()> work);
-    /// Queues the work and returns.
+    /// Queues the work and returns. It is recorded again first if an operator that it applied has
+    /// another revision, or memory of the library's that it used has been freed.
     void launch() const;
 
 private:
+    void record() const;
+
     Device device_;
     std::function<void()> work_;
-    std::shared_ptr<void> recording_;
+    std::shared_ptr<detail::Recording> recording_;
 };
 
 inline namespace KRYLITH_COMPILER {

@@ -10,10 +10,14 @@ class Referee;
 struct StopRule {
     double rtol, atol;
     Index max_iterations;
-    /// Of the scalar type.
-    double epsilon;
+    /// The scalar type's machine epsilon, and its least normal number.
+    double epsilon, least_normal;
+    /// What underflow may take from the norm of a product.
+    double underflow;
     /// How many iterations a cycle may go on without a gain.
     Index patience;
+    /// Whether the operator has entries, from which a residual can be computed accurately.
+    bool has_entries;
 };
 
 }  // namespace krylith::detail
@@ -62,7 +66,8 @@ public:
 
 private:
     friend class detail::Referee;
-    enum class Phase { unjudged, iterating, ended, unconfirmed, done };
+    /// docs/stop-rule.md says what each means.
+    enum class Phase { unjudged, iterating, ended, doubtful, unconfirmed, stalled, done };
     /// What is to be done with x, and with its copy from the best start of a cycle.
     enum class Checkpoint { none, save, restore };
 
@@ -92,7 +97,7 @@ private:
     LastGain any_gain_, real_gain_;
     double* history_ = nullptr;
     detail::StopRule rule_{};
-    double b_norm_ = 0, residual_ = 0, best_ = 0, noise_ = 0, saved_residual_ = 0;
+    double b_norm_ = 0, residual_ = 0, best_ = 0, noise_ = 0, saved_residual_ = 0, floor_ = 0;
     int fruitless_cycles_ = 0, probes_ = 0;
     Checkpoint checkpoint_ = Checkpoint::none;
     bool has_saved_ = false, x_is_finite_ = true;

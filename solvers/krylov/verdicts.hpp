@@ -1,0 +1,157 @@
+#pragma once
+
+#include <krylith/method.hpp>
+
+#include "solvers/krylov/referee.hpp"
+
+// The passes that measure a solve's vectors for the referee, and carry out what it decides.
+namespace krylith::detail::verdicts {
+
+using namespace kernels;
+
+struct Columns {
+    Column* columns;
+    Index count;
+
+    KRYLITH_FUNCTION Referee referee(Index j) const { return Referee(columns[j]); }
+};
+
+template <class T>
+struct MeasureRhs : Columns {
+    Elements<const T> b;
+    StopRule rule;
+    double* history;
+    bool from_zero;
+
+    KRYLITH_FUNCTION SumOfSquares operator()(Index i, Index j) const {
+        return SumOfSquares::of(b(i, j));
+    }
+    KRYLITH_FUNCTION void finish(Index j, const SumOfSquares& sum) const {
+        referee(j).start(rule, sum.root(),
+                         history == nullptr ? nullptr : history + j * (rule.max_iterations + 1));
+        if (from_zero) referee(j).judge(sum.root());
+    }
+};
+
+/// Also gives a zero column of b its zero column of x.
+template <class T>
+struct InspectIterate : Columns {
+    Elements<T> x;
+    bool clears = false;
+
+    KRYLITH_FUNCTION bool begin(Index j) {
+        clears = referee(j).has_zero_rhs();
+        return !referee(j).done();
+    }
+    KRYLITH_FUNCTION Largest<int> operator()(Index i, Index j) const {
+        if (clears) x(i, j) = 0;
+        return {is_finite(x(i, j)) ? 0 : 1};
+    }
+    KRYLITH_FUNCTION void finish(Index j, Largest<int> faults) const {
+        referee(j).note_iterate(faults.value == 0);
+    }
+};
+
+/// r holds A x, and becomes b - A x.
+template <class T>
+struct JudgeResidual : Columns {
+    Elements<const T> b;
+    Elements<T> r;
+
+    KRYLITH_FUNCTION bool begin(Index j) const { return !referee(j).done(); }
+    KRYLITH_FUNCTION SumOfSquares operator()(Index i, Index j) const {
+        return SumOfSquares::of(r(i, j) = b(i, j) - r(i, j));
+    }
+    KRYLITH_FUNCTION void finish(Index j, const SumOfSquares& sum) const {
+        referee(j).judge(sum.root());
+    }
+};
+
+/// r holds the accurate residual times its boost, and loses that.
+template <class T>
+struct JudgeAccurateResidual : Columns {
+    Elements<T> r;
+    double inverse_boost = 0;
+
+    KRYLITH_FUNCTION bool begin(Index j) {
+        inverse_boost = 1 / referee(j).boost();
+        return referee(j).doubtful();
+    }
+    KRYLITH_FUNCTION Sums<SumOfSquares, 2> operator()(Index i, Index j) const {
+        const Number<T> boosted = r(i, j), plain = times(boosted, inverse_boost);
+        if (inverse_boost != 1) r(i, j) = plain;
+        return {SumOfSquares::of(boosted), SumOfSquares::of(plain)};
+    }
+    KRYLITH_FUNCTION void finish(Index j, const Sums<SumOfSquares, 2>& sums) const {
+        referee(j).judge_accurately(sums[0].root(), sums[1].root() != 0);
+    }
+};
+
+template <class T>
+struct SaveOrRestore : Columns {
+    Elements<T> x, saved;
+    bool restores = false;
+
+    KRYLITH_FUNCTION bool begin(Index j) {
+        restores = referee(j).restores_x();
+        return restores || referee(j).saves_x();
+    }
+    KRYLITH_FUNCTION void operator()(Index i, Index j) const {
+        (restores ? x : saved)(i, j) = (restores ? saved : x)(i, j);
+    }
+};
+
+/// The columns that await a probe: for the floor under a stalled solve, or else to be confirmed.
+struct Probed : Columns {
+    bool for_floor;
+
+    KRYLITH_FUNCTION bool awaits_probe(Index j) const {
+        return for_floor ? referee(j).stalled() : referee(j).unconfirmed();
+    }
+};
+
+/// x times random weights between -1 and 1, or x rescaled.
+template <class T>
+struct MakeProbe : Probed {
+    Elements<const T> x;
+    Elements<T> probe;
+    Index first_row, seed = 0;
+    bool rescales = false;
+    double least_size = 0;
+
+    KRYLITH_FUNCTION bool begin(Index j) {
+        seed = (Index{referee(j).probes()} << 40) + first_row;
+        rescales = referee(j).wants_rescaled_x();
+        // Subnormal numbers lie as far apart as the least normal ones.
+        least_size = for_floor ? referee(j).least_normal() : 0;
+        return awaits_probe(j);
+    }
+    KRYLITH_FUNCTION void operator()(Index i, Index j) const {
+        const double weight = static_cast<double>(scramble(i + seed) >> 40) * 0x1p-23 - 1;
+        const Wide<T> own = widen(x(i, j));
+        const bool is_tiny = std::fabs(real(own)) + std::fabs(imag(own)) < least_size;
+        probe(i, j) = Number<T>((is_tiny ? Wide<T>(least_size) : own) *
+                                (rescales ? Referee::rescaling : weight));
+    }
+};
+
+template <class T>
+struct MeasureProbe : Probed {
+    Elements<const T> b, image;
+    bool rescales = false;
+
+    KRYLITH_FUNCTION bool begin(Index j) {
+        rescales = referee(j).wants_rescaled_x();
+        return awaits_probe(j);
+    }
+    KRYLITH_FUNCTION SumOfSquares operator()(Index i, Index j) const {
+        const Wide<T> value = widen(image(i, j));
+        return SumOfSquares::of(rescales ? widen(b(i, j)) - value * (1 / Referee::rescaling)
+                                         : value);
+    }
+    KRYLITH_FUNCTION void finish(Index j, const SumOfSquares& sum) const {
+        for_floor ? referee(j).measure_floor(sum.root()) : referee(j).confirm(sum.root());
+    }
+};
+
+}  // namespace krylith::detail::verdicts

@@ -1,0 +1,137 @@
+#pragma once
+
+#include <krylith/kernels/elements.hpp>
+
+#include "device/primitives.hpp"
+#include "device/warp.hpp"
+
+// b - A x with about twice a double's digits, for the verdict on a solve. A plain product is no
+// judge of itself: along a long row, rounding errors of one sign add up.
+namespace krylith::detail {
+
+/// A sum that keeps what each step rounds away, and a bound on what is lost even so (Ogita, Rump
+/// and Oishi, "Accurate sum and dot product", 2005).
+struct CompensatedSum {
+    double high, low, low_sizes;
+
+    KRYLITH_FUNCTION void add(double term) {
+        const double sum = high + term, taken = sum - high;
+        add_small((high - (sum - taken)) + (term - taken));
+        high = sum;
+    }
+    /// The factors hold values of the type R.
+    template <class R>
+    KRYLITH_FUNCTION void add_product(double a, double x) {
+        if constexpr (sizeof(R) == sizeof(float)) {
+            add(a * x);
+        } else {
+            // A compiler could fuse a plain product into the sums, and so spoil them.
+            const double rounded = std::fma(a, x, 0.0);
+            add(rounded);
+            add_small(std::fma(a, x, -rounded));
+        }
+    }
+    KRYLITH_FUNCTION void operator+=(const CompensatedSum& other) {
+        add(other.high);
+        add_small(other.low);
+        low_sizes += other.low_sizes;
+    }
+    /// Moved away from zero by all that may be lost, and zero only if the sum is.
+    template <class R>
+    KRYLITH_FUNCTION R overestimate() const {
+        const double sum = high + low, bound = sum + std::copysign(low_sizes * DBL_EPSILON, sum);
+        const R rounded = static_cast<R>(bound);
+        return rounded == 0 && bound != 0 ? static_cast<R>(FLT_TRUE_MIN) : rounded;
+    }
+
+private:
+    KRYLITH_FUNCTION void add_small(double term) {
+        low += term;
+        low_sizes += std::fabs(low);
+    }
+};
+
+/// Minus the products of some entries of a row with x.
+template <Scalar T>
+struct RowSum {
+    /// The real part, and the imaginary one if there is one.
+    CompensatedSum parts[is_complex<T> ? 2 : 1];
+
+    KRYLITH_FUNCTION void subtract(kernels::Number<T> entry, kernels::Wide<T> x) {
+        using kernels::imag, kernels::real;
+        parts[0].template add_product<Real<T>>(-real(entry), real(x));
+        if constexpr (is_complex<T>) {
+            parts[0].template add_product<Real<T>>(imag(entry), imag(x));
+            parts[1].template add_product<Real<T>>(-real(entry), imag(x));
+            parts[1].template add_product<Real<T>>(-imag(entry), real(x));
+        }
+    }
+    KRYLITH_FUNCTION void operator+=(const RowSum& other) {
+        parts[0] += other.parts[0];
+        if constexpr (is_complex<T>) parts[1] += other.parts[1];
+    }
+};
+
+/// A request for r = boost (b - A x), as a pass holds it.
+template <Scalar T>
+struct Residual {
+    kernels::Elements<const T> b, x;
+    kernels::Elements<T> r;
+    Index columns;
+    /// On the device, for each column: a power of two that keeps tiny terms from underflowing, or 0
+    /// to leave the column out.
+    const double* boosts;
+
+    /// Over MPI, the ascending rows that reach other ranks' columns have a sum from those too. The
+    /// matrix of those entries `collects` its sums, in place of writing r.
+    const Index* border_rows = nullptr;
+    Index border_count = 0;
+    RowSum<T>* border_sums = nullptr;
+    bool collects = false;
+
+    KRYLITH_FUNCTION bool wants(Index j) const { return boosts[j] != 0; }
+    KRYLITH_FUNCTION void subtract(RowSum<T>& sum, kernels::Number<T> entry, Index column,
+                                   Index j) const {
+        sum.subtract(entry, kernels::widen(x(column, j)) * boosts[j]);
+    }
+    /// Takes the sum over all the entries of row i.
+    KRYLITH_FUNCTION void finish(Index i, Index j, RowSum<T> sum) const {
+        if (collects) {
+            border_sums[i + j * border_count] = sum;
+            return;
+        }
+        const IndexPointer rows{const_cast<Index*>(border_rows), true};
+        const Index k = rows.lower_bound(0, border_count, i);
+        if (k < border_count && border_rows[k] == i) sum += border_sums[k + j * border_count];
+        sum.parts[0].add(kernels::real(b(i, j)) * boosts[j]);
+        if constexpr (is_complex<T>) {
+            sum.parts[1].add(kernels::imag(b(i, j)) * boosts[j]);
+            r(i, j) = {sum.parts[0].template overestimate<Real<T>>(),
+                       sum.parts[1].template overestimate<Real<T>>()};
+        } else {
+            r(i, j) = sum.parts[0].template overestimate<T>();
+        }
+    }
+};
+
+/// An operator with entries, from which it can compute a `Residual`.
+template <Scalar T>
+class HasAccurateResidual {
+public:
+    virtual ~HasAccurateResidual() = default;
+    /// Replayable where products are, once those with as many columns are prepared.
+    virtual void accurate_residual(const Residual<T>& residual) = 0;
+};
+
+/// The total of what `add(sum, k)` adds for 0 <= k < count, by a whole warp, in its leader.
+template <class Sum, class Add>
+KRYLITH_FUNCTION Sum sum_by_warp(Index count, Add add) {
+    Sum sum{};
+    spread_over_lanes(count, [&](Index k) { add(sum, k); });
+#ifdef __CUDA_ARCH__
+    sum = warp_sum(sum);
+#endif
+    return sum;
+}
+
+}  // namespace krylith::detail
