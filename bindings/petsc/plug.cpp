@@ -1,4 +1,8 @@
+#include <petsc/private/kspimpl.h>
+
+#include <algorithm>
 #include <cstring>
+#include <limits>
 
 #include "bindings/petsc/mirror.hpp"
 #include "recipes/traits.hpp"
@@ -30,6 +34,11 @@ struct Options {
         if (given == PETSC_TRUE) rtol = real;
         call(PetscOptionsGetInt(nullptr, prefix, "-pc_krylith_max_it", &integer, &given));
         if (given == PETSC_TRUE) max_iterations = integer;
+
+        std::vector<std::string> known = recipes::preconditioner_names();
+        known.insert(known.end(), {"lu", "cholesky", "none"});
+        if (!precond.empty() && std::find(known.begin(), known.end(), precond) == known.end())
+            recipes::refuse_name("the preconditioner", precond, known);
     }
 };
 
@@ -60,17 +69,29 @@ public:
         const Mirror::Change change = mirror_.follow(pmat_of(pc));
         if (change == Mirror::Change::pattern) built_ = false;
         outdated_ = outdated_ || change == Mirror::Change::values;
-        if (built_ && !(outdated_ && renew)) return;
+        if (has_failed() ? change == Mirror::Change::none : built_ && !(outdated_ && renew)) return;
         const recipes::AnyMatrix<T> A = mirror_.matrix();
         const auto [method, precond] = choose(A);
         const bool keeps = std::exchange(built_, false) && precond == precond_;
         if (!keeps || method != method_) solver_.reset();
-        if (keeps && M_) M_->refresh();
-        if (!keeps) build(pc, A, precond);
         method_ = method;
+        failure_.clear();
+        try {
+            if (keeps && M_) M_->refresh();
+            if (!keeps) build(pc, A, precond);
+        } catch (const Error& error) {
+            // The names were checked, so it is the matrix's values: a time stepper tries others.
+            if (error.kind() != Error::Kind::bad_input) throw;
+            failure_ = error.what();
+            call(PetscInfo(pc, "Krylith: %s\n", error.what()));
+            return;
+        }
         built_ = true;
         outdated_ = false;
     }
+
+    /// The preconditioner refused the present matrix.
+    bool has_failed() const { return !failure_.empty(); }
 
     const Report& solve(Vec b, Vec x, bool from_zero, const SolveOptions& wanted) {
         upload_vec(b, b_);
@@ -88,12 +109,11 @@ public:
     }
 
     std::string describe() const {
-        return detail::text(
-            method_, " with ", precond_, " on ", x_.device().name(),
-            report_.columns.empty()
-                ? ""
-                : detail::text("; last solve: ", to_string(report_.status), " after ",
-                               report_.iterations, " iterations, residual ", report_.residual));
+        return detail::text(method_, " with ", precond_, " on ", x_.device().name(),
+                            has_failed() ? "; the set-up failed: " + failure_
+                            : report_.columns.empty()
+                                ? ""
+                                : "; last solve: " + recipes::describe_outcome(report_));
     }
 
     const Options options;
@@ -111,6 +131,7 @@ private:
 
     void build(PC pc, const recipes::AnyMatrix<T>& A, const std::string& precond) {
         M_.reset();
+        precond_ = precond;
         PetscInt unknowns = 1;
         call(MatGetBlockSize(pmat_of(pc), &unknowns));
         recipes::PreconditionerOptions chosen;
@@ -118,7 +139,6 @@ private:
         if (unknowns > 1) chosen.block_size = static_cast<int>(unknowns);
         if (precond != "none")
             M_ = recipes::preconditioner_named<T>(precond, A, chosen, std::nullopt).op;
-        precond_ = precond;
         b_ = MultiVector<T>(A.whole.range());
         x_ = MultiVector<T>(A.whole.domain());
     }
@@ -135,7 +155,7 @@ private:
 
     Mirror mirror_;
     bool built_ = false, outdated_ = false;
-    std::string method_, precond_;
+    std::string method_, precond_, failure_;
     std::optional<Operator<T>> M_;
     std::optional<Solver<T>> solver_;
     SolveOptions rule_;
@@ -191,11 +211,17 @@ PetscErrorCode solve_for_ksp(PC pc, Vec b, Vec x, Vec /*work*/, PetscReal rtol, 
         if (!has_one_matrix(pc))
             detail::refuse(
                 "Amat and Pmat have come to differ; turn KSPSetReusePreconditioner off once");
-        const Report& report = Plug::of(pc).up_to_date(pc, false).solve(
-            b, x, from_zero == PETSC_TRUE, {.rtol = rtol, .atol = atol, .max_iterations = limit});
-        *iterations = static_cast<PetscInt>(report.iterations);
+        Engine& engine = Plug::of(pc).up_to_date(pc, false);
+        KSPConvergedReason outcome = KSP_DIVERGED_PC_FAILED;
+        *iterations = 0;
+        if (!engine.has_failed()) {
+            const Report& report =
+                engine.solve(b, x, from_zero == PETSC_TRUE,
+                             {.rtol = rtol, .atol = atol, .max_iterations = limit});
+            *iterations = static_cast<PetscInt>(report.iterations);
+            outcome = reason_for(report.status);
+        }
         // The KSP reads it as its own kind of reason, which has more values.
-        const KSPConvergedReason outcome = reason_for(report.status);
         static_assert(sizeof outcome == sizeof *reason);
         std::memcpy(reason, &outcome, sizeof outcome);
     });
@@ -204,21 +230,49 @@ PetscErrorCode solve_for_ksp(PC pc, Vec b, Vec x, Vec /*work*/, PetscReal rtol, 
 PetscErrorCode set_up(PC pc) {
     return guarded([&] {
         Plug& plug = Plug::of(pc);
-        plug.up_to_date(pc, true);
+        call(PCSetFailedReason(
+            pc, plug.up_to_date(pc, true).has_failed() ? PC_FACTOR_NUMERIC_ZEROPIVOT : PC_NOERROR));
         // With a Pmat of its own, the KSP iterates around our solves.
         call(PCShellSetApplyRichardson(
             pc, plug.replaces_ksp && has_one_matrix(pc) ? solve_for_ksp : nullptr));
     });
 }
 
+/// PETSc 3.18 starts a solve with the reason that the last one ended with, so that one failure
+/// would fail all later solves. It has no public way to reset that.
+PetscErrorCode forget_old_failure(PC pc, KSP ksp, Vec /*b*/, Vec /*x*/) {
+    return guarded([&] {
+        Plug& plug = Plug::of(pc);
+        // Without KSPSetOperators, new values reach the set-up only when the PC is applied.
+        if (plug.engine && plug.engine->has_failed() && plug.up_to_date(pc, false).has_failed())
+            return;
+        call(PCSetFailedReason(pc, PC_NOERROR));
+        if (ksp->reason == KSP_DIVERGED_PC_FAILED) ksp->reason = KSP_CONVERGED_ITERATING;
+    });
+}
+
+/// A KSP sees a PC's failure only by an Inf in its output. It would take a zero for convergence.
+void fail(PC pc, PCFailedReason reason, Vec x) {
+    call(PCSetFailedReason(pc, reason));
+    PetscInt count = 0;
+    PetscScalar* values = nullptr;
+    call(VecGetLocalSize(x, &count));
+    call(VecGetArrayWrite(x, &values));
+    std::fill_n(values, count, std::numeric_limits<PetscReal>::infinity());
+    call(VecRestoreArrayWrite(x, &values));
+}
+
 PetscErrorCode precondition(PC pc, Vec b, Vec x) {
     return guarded([&] {
         Engine& engine = Plug::of(pc).up_to_date(pc, false);
+        if (engine.has_failed()) return fail(pc, PC_FACTOR_NUMERIC_ZEROPIVOT, x);
         const Options& options = engine.options;
         const Report& report = engine.solve(
             b, x, true, {.rtol = options.rtol, .max_iterations = options.max_iterations});
         const bool as_asked = report.converged() ||
                               (report.status == Status::iteration_limit && options.max_iterations);
+        // At the rounding floor x is as good as any, so a flexible method may go on with it.
+        if (!as_asked && report.residual_floor == 0) return fail(pc, PC_SUBPC_ERROR, x);
         call(PCSetFailedReason(pc, as_asked ? PC_NOERROR : PC_SUBPC_ERROR));
     });
 }
@@ -245,6 +299,7 @@ void install(PC pc, bool replaces_ksp) {
     call(PCShellSetDestroy(pc, destroy_plug));
     call(PCShellSetName(pc, "Krylith"));
     call(PCShellSetSetUp(pc, set_up));
+    call(PCShellSetPreSolve(pc, forget_old_failure));
     call(PCShellSetApply(pc, precondition));
     call(PCShellSetView(pc, view));
 }

@@ -144,10 +144,8 @@ TEST_CASE("as a PC it solves, preconditions or reports its failure", "[petsc]") 
 TEST_CASE("bad options and matrices are PETSc errors that name the cause", "[petsc]") {
     for (const auto& [options, cause] :
          {std::pair("-pc_krylith_solver cgg", "'cgg'"),
-          std::pair("-pc_krylith_precond jacobi", "row 5"), std::pair("", "expected aij")}) {
-        Sparse host = laplacian(3);
-        host.coeffRef(5, 5) = 0;
-        Program program(Device::host(), host, options);
+          std::pair("-pc_krylith_precond jacobbi", "'jacobbi'"), std::pair("", "expected aij")}) {
+        Program program(Device::host(), laplacian(3), options);
         if (options[0] == '\0')
             PETSC(MatConvert(program.A, MATDENSE, MAT_INPLACE_MATRIX, &program.A));
         PETSC(petsc::attach(program.ksp));
@@ -176,6 +174,48 @@ TEST_CASE("our matrices serve as shell matrices", "[petsc]") {
     PETSC(KSPSetFromOptions(program.ksp));
     CHECK(program.solves_to(1.1e-9));
     PETSC(MatDestroy(&shell));
+}
+
+TEST_CASE("a failed inner solve is a failure also where PETSc iterates itself", "[petsc]") {
+    ON_EVERY_DEVICE;
+    // CG fails at once on a negative definite matrix, and leaves x at zero.
+    Program program(device, -laplacian(6), "-pc_krylith_solver cg -pc_krylith_precond none");
+    PETSC(petsc::attach(program.ksp));
+    const auto monitor = [](KSP, PetscInt, PetscReal, void*) { return PetscErrorCode{}; };
+    PETSC(KSPMonitorSet(program.ksp, monitor, nullptr, nullptr));
+    CHECK(program.solve() == KSP_DIVERGED_PC_FAILED);
+}
+
+TEST_CASE("a bad matrix or a bad b is a reason to diverge, and spoils no later solve", "[petsc]") {
+    ON_EVERY_DEVICE;
+    const std::string precond = GENERATE("jacobi", "ilu0", "amg");
+    const std::string outer = GENERATE("", KSPFGMRES, KSPPREONLY);
+    CAPTURE(precond, outer);
+    const Sparse good = model_problem(6, false);
+    Sparse bad = good;
+    bad.coeffRef(5, 5) = GENERATE(0.0, not_a_number);
+    Program program(device, bad, "-pc_krylith_solver gmres -pc_krylith_precond " + precond);
+    if (!outer.empty()) PETSC(KSPSetType(program.ksp, outer.c_str()));
+    PETSC(outer.empty() ? petsc::attach(program.ksp) : petsc::attach(program.pc));
+    for (int round = 0; round < 2; ++round) {
+        CHECK(program.solve() == KSP_DIVERGED_PC_FAILED);
+        program.assemble(good);
+        CHECK(program.solves_to(1e-8));
+        PETSC(VecSet(program.b, infinity));
+        CHECK(program.solve() < 0);
+        PETSC(VecSet(program.b, 1));
+        CHECK(program.solves_to(1e-8));
+        program.assemble(bad);
+    }
+}
+
+TEST_CASE("a penalty row does not make an unsymmetric matrix look symmetric", "[petsc]") {
+    ON_EVERY_DEVICE;
+    Sparse host = laplacian(12, 0.9);
+    host.coeffRef(0, 0) = 1e30;
+    Program program(device, host);
+    PETSC(petsc::attach(program.ksp));
+    CHECK(program.solves_to(1e-9));
 }
 
 }  // namespace
