@@ -141,3 +141,33 @@ def test_outputs_are_checked_and_written_in_place(random, close):
     with pytest.raises(ValueError, match="side is 'X'"):
         blas.symm(a, a, c, side="X")
     close(c[::-1], a @ a)
+
+
+@pytest.mark.parametrize("copies", [False, True])
+def test_an_output_of_another_library_is_written_or_refused(copies):
+    class Foreign:
+        def __init__(self, values):
+            self.values, self.dtype, self.ndim = values, values.dtype, values.ndim
+
+        def __array__(self, dtype=None, copy=None):
+            return self.values.copy() if copies else self.values
+
+        def __len__(self):
+            return len(self.values)
+
+        def __getitem__(self, where):
+            return self.__array__()[where]
+
+    eye = np.eye(2)
+    for expected, call in (
+        (np.ones(2), lambda y: krylith.blas.axpy(1, Foreign(np.ones(2)), y)),
+        (eye, lambda c: krylith.blas.gemm(eye, eye, c)),
+        (eye, lambda c: krylith.tiled.gemm(eye, eye, c, devices="host")),
+    ):
+        output = Foreign(0 * expected)
+        if copies:
+            with pytest.raises(TypeError, match="the result would be lost"):
+                call(output)
+        else:
+            call(output)
+            assert np.array_equal(output.values, expected)

@@ -214,3 +214,27 @@ def test_public_matrices_that_scipy_solves(device, public_matrices):
         assert residual(S, krylith.solve(krylith.matrix(S, device=device), b), b) <= 1e-8, row[
             "file"
         ]
+
+
+@pytest.mark.parametrize("penalty", [1e10, 1e16, 1e30])
+def test_huge_rows_do_not_decide_whether_a_matrix_is_hermitian(device, dtype, laplacian, penalty):
+    fixed = sp.diags_array(penalty * (np.arange(324) % 3 == 0))
+    drift = 0.5 * sp.eye_array(324, k=1)
+    for A, method in ((laplacian + fixed, "cg"), (laplacian + fixed + drift, "bicgstab")):
+        assert krylith.Solver(krylith.matrix(A, device=device, dtype=dtype)).method == method
+
+
+def test_a_tolerance_below_the_floor_is_named_and_ends_the_attempts(device, laplacian, random):
+    products = []
+    A = krylith.matrix(laplacian, device=device, dtype="float32")
+    M = krylith.operator(lambda x: products.append(1) or x, A.shape, A.dtype, device=device)
+    b = random(324, dtype="float32")
+    krylith.Solver(A, "cg", M, rtol=1e-9).solve(b)
+    of_one_attempt = len(products)
+    with pytest.raises(krylith.ConvergenceError, match="below what rounding allows") as caught:
+        krylith.solve(A, b, preconditioner=M, rtol=1e-9)
+    assert len(products) == 2 * of_one_attempt
+    report = caught.value.report
+    assert report.status == "stagnation"
+    assert 1e-9 < report.residual_floor <= report.residual
+    assert report.residual == pytest.approx(residual(laplacian, caught.value.x, b), rel=0.01)

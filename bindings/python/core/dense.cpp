@@ -35,7 +35,7 @@ int scalar_of(const SharedDevice& device, const std::vector<Input>& in,
 
 void on_views(SharedDevice& device, DenseCall& call, const std::vector<Input>& in,
               const std::vector<Output>& out) {
-    const Turn turn(device);
+    const Turn turn(device.lock);
     with_scalar(scalar_of(device, in, out), [&]<Scalar T>() {
         std::deque<Operand<const T>> inputs;
         std::deque<Operand<T>> outputs;
@@ -54,10 +54,11 @@ void on_views(SharedDevice& device, DenseCall& call, const std::vector<Input>& i
 
 void on_arrays(const SharedContext& shared, DenseCall& call, const std::vector<Input>& in,
                const std::vector<Output>& out) {
-    const nb::gil_scoped_release release;
     // In the order of the set, so that two routines cannot wait for each other.
-    std::deque<std::lock_guard<std::recursive_mutex>> turns;
-    for (const DevicePointer& device : shared.devices) turns.emplace_back(device->turn);
+    std::vector<Lock*> locks;
+    locks.reserve(shared.devices.size());
+    for (const DevicePointer& device : shared.devices) locks.push_back(&device->lock);
+    const Turn turn(locks);
     const SharedDevice& any = **shared.devices.begin();
     with_scalar(scalar_of(any, in, out), [&]<Scalar T>() {
         std::vector<tiled::HostArray<const T>> read;

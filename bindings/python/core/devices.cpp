@@ -64,7 +64,11 @@ void define_devices(nb::module_& module) {
     module.def("gpu_count", Device::cuda_count);
     nb::class_<Event>(module, "Event")
         .def("ready", &Event::ready)
-        .def("wait", &Event::wait, nb::call_guard<nb::gil_scoped_release>())
+        .def("wait",
+             [](const Event& self) {
+                 const Turn on_no_device(std::vector<Lock*>{});
+                 self.wait();
+             })
         .def("hold_back", &Event::hold_back);
     nb::class_<SharedDevice>(module, "Device")
         .def(
@@ -78,11 +82,11 @@ void define_devices(nb::module_& module) {
         .def("name", [](const SharedDevice& self) { return self.device.name(); })
         .def("synchronize",
              [](SharedDevice& self) {
-                 const Turn turn(self);
+                 const Turn turn(self.lock);
                  self.device.synchronize();
              })
         .def("record", [](SharedDevice& self) {
-            const Turn turn(self);
+            const Turn turn(self.lock);
             return Event(self.device);
         });
 }

@@ -20,7 +20,7 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 
 NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
     using namespace krylith::python;
-    // A callback that refers to its own operator is a cycle that the collector cannot see.
+    // The objects of a daemon thread outlive the interpreter.
     nb::set_leak_warnings(false);
     nb::register_exception_translator(translate);
     module.attr("version") = KRYLITH_VERSION_STRING;

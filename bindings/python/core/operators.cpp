@@ -1,6 +1,5 @@
 #include "bindings/python/core/operators.hpp"
 
-#include <nanobind/stl/function.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 
@@ -17,7 +16,6 @@ public:
     void apply(const Product<T>& p) override { A_.apply(p.alpha, p.x, p.beta, p.y, inner(p.op)); }
     void prepare(Op op, Index columns) override { A_.prepare(inner(op), columns); }
     bool replayable() const override { return A_.impl().replayable(); }
-    Index revision() const override { return A_.impl().revision(); }
     void refresh() override { A_.refresh(); }
 
 private:
@@ -34,34 +32,46 @@ private:
     Op op_;
 };
 
-/// Takes a copy of one column and whether the adjoint is wanted, and returns that column's product.
-using Function = std::function<Input(Exported, bool)>;
+/// `function` takes a copy of one column and whether the adjoint is wanted, and returns that
+/// column's product.
+template <Scalar T>
+void multiply_in_python(const DevicePointer& device, nb::handle function, bool on_gpu, bool adjoint,
+                        const View<const T>& x, const View<T>& y) {
+    const Fresh<T> column = fresh_copy(device, on_gpu, x);
+    std::optional<Layout> image;
+    Turn::in_python([&] {
+        const auto result = std::make_shared<Input>(
+            nb::cast<Input>(call(function, nb::make_tuple(column.exported(1), adjoint))));
+        Turn::keep(result);
+        image.emplace(*device, *result);
+    });
+    const View<const T> view = image.value().view<const T>(*device);
+    detail::require_shape("the callable", "its result", view.footprint(), y.rows(), 1);
+    transfer(view, y);
+    device->device.synchronize();
+}
 
 AnyOperator from_function(const DevicePointer& device, int scalar, Index rows, Index cols,
-                          const Function& function, bool on_gpu) {
+                          const nb::object& function, bool on_gpu) {
     // Copies of a shared pointer do not need the GIL.
-    const auto shared = std::make_shared<Function>(function);
-    const Turn turn(*device);
-    return {device, with_scalar(scalar, [&]<Scalar T>() -> AnyOf<Held> {
-                const auto product = [&](bool adjoint) {
-                    return [=](const View<const T>& x, const View<T>& y) {
-                        for (Index j = 0; j < x.cols(); ++j) {
-                            const Fresh<T> column = fresh_copy(device, on_gpu, x.column(j));
-                            const nb::gil_scoped_acquire acquire;
-                            const Input image = (*shared)(column.exported(1), adjoint);
-                            const View<const T> view =
-                                Layout(*device, image).view<const T>(*device);
-                            detail::require_shape("the callable", "its result", view.footprint(),
-                                                  y.rows(), 1);
-                            transfer(view, y.column(j));
-                            device->device.synchronize();
-                        }
-                    };
-                };
-                return Held<T>(make_operator<T>(device->device, rows, cols, product(false),
-                                                {.adjoint = product(true)}),
-                               "a callable");
-            })};
+    const auto shared = std::make_shared<nb::object>(function);
+    const Turn turn(device->lock);
+    return {device,
+            with_scalar(scalar,
+                        [&]<Scalar T>() -> AnyOf<Held> {
+                            const auto product = [&](bool adjoint) {
+                                return [=](const View<const T>& x, const View<T>& y) {
+                                    for (Index j = 0; j < x.cols(); ++j)
+                                        multiply_in_python(device, *shared, on_gpu, adjoint,
+                                                           x.column(j), y.column(j));
+                                };
+                            };
+                            return Held<T>(
+                                make_operator<T>(device->device, rows, cols, product(false),
+                                                 {.adjoint = product(true)}),
+                                "a callable");
+                        }),
+            {std::make_shared<Lock>()}};
 }
 
 AnyOperator from_sparse(const DevicePointer& device, const std::string& form, Index rows,
@@ -80,7 +90,7 @@ AnyOperator from_sparse(const DevicePointer& device, const std::string& form, In
                                 inner.indices(),
                                 0,
                                 data.memory()};
-    const Turn turn(*device);
+    const Turn turn(device->lock);
     return {device, with_scalar(data.scalar(), [&]<Scalar T>() -> AnyOf<Held> {
                 return Held<T>::sparse(device->device, indices, data.values<T>(*device),
                                        format_named(format));
@@ -89,7 +99,7 @@ AnyOperator from_sparse(const DevicePointer& device, const std::string& form, In
 
 AnyOperator from_dense(const DevicePointer& device, const Input& elements) {
     const Layout given(*device, elements);
-    const Turn turn(*device);
+    const Turn turn(device->lock);
     return {device, with_scalar(given.scalar(), [&]<Scalar T>() -> AnyOf<Held> {
                 const DenseMatrix<T> dense(device->device, given.rows, given.cols);
                 transfer(given.view<const T>(*device), dense.writable_view());
@@ -139,7 +149,7 @@ nb::tuple to_csr(const AnyOperator& self) {
 
 void copy_array(SharedDevice& device, const Input& source, const Output& target) {
     const Layout from(device, source), to(device, target);
-    const Turn turn(device);
+    const Turn turn(device.lock);
     with_scalar(from.scalar(), [&]<Scalar T>() {
         const View<T> view = to.view<T>(device);
         detail::require_shape("copy", "the target", view.footprint(), from.rows, from.cols);
@@ -150,7 +160,7 @@ void copy_array(SharedDevice& device, const Input& source, const Output& target)
 Exported zeros(const DevicePointer& device, int scalar, Index rows, Index cols, std::size_t ndim) {
     return with_scalar(scalar, [&]<Scalar T>() {
         const auto make = [&] {
-            const Turn turn(*device);
+            const Turn turn(device->lock);
             return Fresh<T>(device, true, rows, cols);
         };
         return make().exported(ndim);

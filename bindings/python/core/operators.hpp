@@ -1,5 +1,7 @@
 #pragma once
 
+#include <krylith/interruption.hpp>
+
 #include "bindings/python/core/arrays.hpp"
 
 namespace krylith::python {
@@ -7,19 +9,25 @@ namespace krylith::python {
 struct AnyOperator {
     DevicePointer device;
     AnyOf<Held> held;
+    Gates gates{};
     /// The x of the solve that is running.
     std::optional<AnyOf<View>> iterate{};
 
-    /// Calls `work` with the `Held<T>`, during a `Turn`.
+    /// Calls `work` with the `Held<T>`, during a `Turn`. Python's signal handlers run meanwhile.
     template <class Work>
     auto use(const Work& work) const {
-        const Turn turn(*device);
+        const Turn turn(device->lock, gates);
+        const detail::Interruption signals([] {
+            Turn::in_python([] {
+                if (PyErr_CheckSignals() != 0) throw nb::python_error();
+            });
+        });
         return std::visit(work, held);
     }
     /// The operator that `work` makes of this one.
     template <class Work>
     AnyOperator derive(const Work& work) const {
-        return {device, use([&](const auto& own) -> AnyOf<Held> { return work(own); })};
+        return {device, use([&](const auto& own) -> AnyOf<Held> { return work(own); }), gates};
     }
     template <Scalar T>
     const Held<T>& as() const {

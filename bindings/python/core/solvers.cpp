@@ -1,4 +1,3 @@
-#include <nanobind/stl/function.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
@@ -14,8 +13,8 @@
 namespace krylith::python {
 namespace {
 
-/// While it lives, SIGINT stops a solve, and then goes on to Python's own handler. Python alone
-/// would only note the signal until the solve has ended. For the main thread.
+/// While it lives, SIGINT stops a solve, and then goes on to Python's own handler. So Ctrl-C ends
+/// a solve even under a handler that raises nothing, as no other signal does. For the main thread.
 class StopOnInterrupt {
 public:
     explicit StopOnInterrupt(std::function<void()> stop)
@@ -31,7 +30,10 @@ public:
     StopOnInterrupt(const StopOnInterrupt&) = delete;
     StopOnInterrupt& operator=(const StopOnInterrupt&) = delete;
     ~StopOnInterrupt() {
-        sigaction(SIGINT, &before_, nullptr);
+        // A handler or a callback may have set another meanwhile.
+        struct sigaction now {};
+        sigaction(SIGINT, nullptr, &now);
+        if (now.sa_sigaction == handle) sigaction(SIGINT, &before_, nullptr);
         innermost = outer_;
     }
 
@@ -71,15 +73,24 @@ AnyOperator make_preconditioner(const std::string& name, const AnyOperator& A, c
 }
 
 AnyOperator make_solver(const std::string& method, const AnyOperator& A, const AnyOperator* M,
-                        const Named& named, const std::function<bool(Index, double)>& monitor) {
+                        const Named& named, const nb::object& monitor) {
     SolveOptions options = options_from(named).solve;
-    if (monitor)
-        options.monitor = [monitor](const Progress& now) {
-            return monitor(now.iterations, now.residual);
+    if (!monitor.is_none()) {
+        options.monitor = [shared = std::make_shared<nb::object>(monitor)](const Progress& now) {
+            bool goes_on = true;
+            Turn::in_python([&] {
+                goes_on =
+                    nb::cast<bool>(call(*shared, nb::make_tuple(now.iterations, now.residual)));
+            });
+            return goes_on;
         };
-    return A.derive([&]<Scalar T>(const Held<T>& held) {
+    }
+    AnyOperator solver = A.derive([&]<Scalar T>(const Held<T>& held) {
         return Held<T>::solver(method, held, M != nullptr ? &M->as<T>() : nullptr, options);
     });
+    solver.gates.insert(std::make_shared<Lock>());
+    if (M != nullptr) solver.gates.insert(M->gates.begin(), M->gates.end());
+    return solver;
 }
 
 Report run_solver(AnyOperator& self, const Input& b, const Output& x, bool holds_guess,
@@ -89,8 +100,10 @@ Report run_solver(AnyOperator& self, const Input& b, const Output& x, bool holds
         Operand<const T> rhs(device, {device, b});
         Operand<T> solution(device, {device, x}, holds_guess);
         if (!holds_guess) fill(solution.view(), 0);
-        self.iterate = solution.view();
-        const std::shared_ptr<void> forget(nullptr, [&](void* /*null*/) { self.iterate.reset(); });
+        // A call from the solver's own monitor is refused below, and must leave this as it was.
+        const auto before = std::exchange(self.iterate, solution.view());
+        const std::shared_ptr<void> restore(nullptr,
+                                            [&](void* /*null*/) { self.iterate = before; });
         std::optional<StopOnInterrupt> guard;
         if (on_main_thread) guard.emplace([&] { held.solver().request_stop(); });
         Report result = held.solver().solve(rhs.view(), solution.view());
@@ -105,11 +118,11 @@ nb::list solve(AnyOperator& self, const Input& b, const Output& x, bool holds_gu
                bool on_main_thread) {
     const Report report = run_solver(self, b, x, holds_guess, on_main_thread);
     nb::list rows;
-    rows.append(
-        nb::make_tuple(to_string(report.status), report.iterations, report.residual, nb::tuple()));
+    rows.append(nb::make_tuple(to_string(report.status), report.iterations, report.residual,
+                               nb::tuple(), report.residual_floor));
     for (const ColumnReport& column : report.columns)
         rows.append(nb::make_tuple(to_string(column.status), column.iterations, column.residual,
-                                   nb::tuple(nb::cast(column.history))));
+                                   nb::tuple(nb::cast(column.history)), column.residual_floor));
     return rows;
 }
 
@@ -117,7 +130,11 @@ Exported current_iterate(const AnyOperator& self, bool on_gpu) {
     if (!self.iterate) detail::refuse("no solve is running");
     return std::visit(
         [&]<Scalar T>(const View<T>& x) {
-            return fresh_copy<T>(self.device, on_gpu, x).exported(1);
+            const auto copy = [&] {
+                const Turn turn(self.device->lock);
+                return fresh_copy<T>(self.device, on_gpu, x);
+            };
+            return copy().exported(1);
         },
         *self.iterate);
 }

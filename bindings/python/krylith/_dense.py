@@ -9,9 +9,22 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from . import _core
-from ._arrays import SCALARS, Array, Library, library_of
+from ._arrays import NUMPY, SCALARS, Array, Library, library_of
 
 Done = TypeVar("Done")
+
+
+class _Copy(np.ndarray[Any, Any]):
+    """What NumPy made of a foreign array, and cannot write back. Its slices have this type too."""
+
+
+def as_known_array(x: Array) -> Array:
+    """x itself, or for an array of some other library, NumPy's view or else its `_Copy`."""
+    if library_of(x) is not NUMPY or isinstance(x, np.ndarray) or not hasattr(x, "dtype"):
+        return x
+    array = NUMPY.take(x)
+    is_view = not hasattr(x, "__cuda_array_interface__") and np.may_share_memory(array, x)
+    return array if is_view or array.size == 0 else array.view(_Copy)
 
 
 @dataclass
@@ -65,6 +78,12 @@ class Call:
             self._add_output(name, x)
 
     def _add_output(self, name: str, x: Array) -> None:
+        x = as_known_array(x)
+        if isinstance(x, _Copy):
+            raise TypeError(
+                f"{name} gives NumPy only a copy of itself, so the result would be lost; "
+                "expected an array of NumPy, CuPy or PyTorch"
+            )
         library = library_of(x)
         if not library.mutable or not hasattr(x, "dtype"):
             raise TypeError(

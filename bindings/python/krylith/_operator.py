@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -21,8 +22,11 @@ class Operator:
     __array_ufunc__ = None
     ndim = 2
 
-    def __init__(self, core: _core.Operator, device: Device) -> None:
+    def __init__(self, core: _core.Operator, device: Device, *parts: object) -> None:
         self._core = core
+        # The core refers to callbacks only weakly, since the garbage collector cannot look into it.
+        # So each operator keeps its own, and the operators that it is made of.
+        self._parts = parts
         rows, cols, scalar = core.traits()
         self.device = device
         self.shape = rows, cols
@@ -94,7 +98,7 @@ class Transposed(Operator):
     """`A.T` or `A.H`."""
 
     def __init__(self, base: Operator, op: str) -> None:
-        super().__init__(base._core.flipped(op), base.device)
+        super().__init__(base._core.flipped(op), base.device, base)
         self._base, self._op = base, op
 
     def _flipped(self, op: str) -> Operator:
@@ -150,6 +154,6 @@ def from_function(
 
     rows, cols = shape
     core = _core.from_function(
-        device._core, SCALARS.index(scalar), rows, cols, product, library.on_gpu
+        device._core, SCALARS.index(scalar), rows, cols, weakref.proxy(product), library.on_gpu
     )
-    return Operator(core, device)
+    return Operator(core, device, product)

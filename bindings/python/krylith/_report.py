@@ -11,6 +11,9 @@ class Report:
     "indefinite_operator", "indefinite_preconditioner", "non_finite" or "stopped". `residual` is
     |b - Ax| / |b| of the x that is returned. Each of `columns` is a report of its own, with the
     `history` of its residual if that was asked for.
+
+    `residual_floor` is 0, unless the solve stagnated because the tolerance lies below what rounding
+    allows in its dtype; it is then about the least residual that can be reached.
     """
 
     status: str
@@ -18,6 +21,7 @@ class Report:
     residual: float
     history: tuple[float, ...] = field(default=(), repr=False)
     columns: tuple[Report, ...] = field(default=(), repr=False)
+    residual_floor: float = 0.0
 
     @property
     def converged(self) -> bool:

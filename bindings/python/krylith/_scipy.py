@@ -39,7 +39,7 @@ class _System:
         try:
             return self.solver.solve(self.b, self.x0)
         finally:
-            # Or the monitor and the solver would keep each other alive.
+            # Or the monitor and the solver would keep each other alive until the next collection.
             self.solver = None
 
     def iterate(self) -> Array:
@@ -127,7 +127,7 @@ def minres(
         if check and given is not None and not _core.is_hermitian(given._core):
             raise ValueError(f"{name} is not Hermitian")
     if shift != 0:
-        system.A = Operator(system.A._core.shifted(-shift), system.A.device)
+        system.A = Operator(system.A._core.shifted(-shift), system.A.device, system.A)
     x, info = system.solve_and_call("minres", callback, 0, rtol=rtol, max_iterations=maxiter)
     if show:
         print(f"minres: {'converged' if info == 0 else f'not converged, with info {info}'}")

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import threading
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -138,9 +139,9 @@ class Solver(Operator):
             self.A._core,
             self.preconditioner._core if self.preconditioner else None,
             {name: float(value) for name, value in options.items() if value is not None},
-            None if monitor is None else goes_on,
+            None if monitor is None else weakref.proxy(goes_on),
         )
-        super().__init__(core, self.A.device)
+        super().__init__(core, self.A.device, self.A, self.preconditioner, goes_on)
 
     def solve(self, b: Array, x0: Array = None) -> tuple[Array, Report]:
         """x, in b's library, and how the solve ended. b has one column or several.
@@ -165,7 +166,14 @@ class Solver(Operator):
             x0 is not None,
             on_main_thread,
         )
-        return library.deliver(x, device), Report(*whole, tuple(Report(*c) for c in columns))
+        return library.deliver(x, device), _report(whole, tuple(map(_report, columns)))
+
+
+def _report(
+    figures: tuple[str, int, float, tuple[float, ...], float], columns: tuple[Report, ...] = ()
+) -> Report:
+    status, iterations, residual, history, floor = figures
+    return Report(status, iterations, residual, history, columns, floor)
 
 
 def _copy_guess(x0: Array, shape: tuple[int, ...], dtype: DType, x: Any, device: Device) -> None:
@@ -211,14 +219,19 @@ def solve(
         if report.status in ("converged", "least_squares"):
             return x
         attempts.append((name, x, report))
-        if max_iterations is not None and report.status == "iteration_limit":
+        is_out_of_iterations = max_iterations is not None and report.status == "iteration_limit"
+        if is_out_of_iterations or report.residual_floor:
             break
     name, x, report = min(
         attempts, key=lambda attempt: np.nan_to_num(attempt[2].residual, nan=np.inf)
     )
-    raise ConvergenceError(
+    message = (
         f"{name} ended with {report.status} after {report.iterations} iterations, at a residual of "
-        f"{report.residual:.3g}",
-        x,
-        report,
+        f"{report.residual:.3g}"
     )
+    if report.residual_floor:
+        message += (
+            f"; the tolerance lies below what rounding allows in {A.dtype}, "
+            f"which is about {report.residual_floor:.2g}"
+        )
+    raise ConvergenceError(message, x, report)

@@ -10,7 +10,7 @@ from typing import Any
 
 from . import _core
 from ._arrays import Array
-from ._dense import Call, Routines
+from ._dense import Call, Routines, as_known_array
 from ._device import Event, numbered, on_stream
 
 
@@ -40,7 +40,7 @@ def _picked(n: int | None, **vectors: tuple[Array, int, int]) -> dict[str, Array
                 f"off{name} is {offset} and inc{name} {step}; "
                 f"expected an offset within the {len(x)} elements, and an increment of 1 or more"
             )
-        rest = x[offset::step]
+        rest = as_known_array(x)[offset::step]
         if n is not None and not 0 <= n <= len(rest):
             raise ValueError(f"n is {n}; {name} has {len(rest)} elements from that offset")
         picked[name] = rest[:n]
