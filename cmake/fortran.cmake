@@ -1,6 +1,6 @@
 # Sets KRYLITH_WITH_FORTRAN, and with it enables the language.
 function(krylith_find_fortran)
-  krylith_probe(fortran CMAKE_Fortran_COMPILER CMAKE_Fortran_FLAGS)
+  krylith_probe(fortran CMAKE_Fortran_COMPILER CMAKE_Fortran_COMPILER_ARG1 CMAKE_Fortran_FLAGS)
   if(probe_failure)
     krylith_give_up("the Fortran 2018 compiler is absent or ${probe_failure}"
                     "install gfortran, or set CMAKE_Fortran_COMPILER")

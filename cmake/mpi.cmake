@@ -3,12 +3,23 @@
 function(krylith_find_mpi)
   set(remedy "on Debian and Ubuntu install libopenmpi-dev, or set MPI_CXX_COMPILER")
   if(NOT TARGET MPI::MPI_CXX)
+    # FindMPI would stop at a folder that it has cached, and that has gone since.
+    foreach(folder IN LISTS MPI_CXX_HEADER_DIR MPI_CXX_COMPILER_INCLUDE_DIRS MPI_CXX_ADDITIONAL_INCLUDE_DIRS)
+      if(folder AND NOT EXISTS ${folder})
+        krylith_give_up("${folder} is gone" "delete CMakeCache.txt to look for MPI again")
+      endif()
+    endforeach()
     # The C++ bindings left the standard in 2012.
     set(MPI_CXX_SKIP_MPICXX ON)
     find_package(MPI 3 QUIET COMPONENTS CXX)
     if(NOT MPI_CXX_FOUND)
       krylith_give_up("MPI 3 or later, with its headers, was not found" "${remedy}")
     endif()
+    krylith_pass_on_findings()
+  endif()
+  get_target_property(aliased MPI::MPI_CXX ALIASED_TARGET)
+  if(aliased)
+    krylith_give_up("MPI::MPI_CXX is an alias of ${aliased}" "let find_package(MPI) define it")
   endif()
   # FindMPI defines its target even when it finds nothing, as it may have for a parent project.
   krylith_links(works [[

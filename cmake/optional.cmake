@@ -26,6 +26,17 @@ macro(krylith_give_up why remedy)
   return()
 endmacro()
 
+# Hands on to a function's caller what the dependencies' find modules have set, such as MPI_FOUND.
+macro(krylith_pass_on_findings)
+  get_cmake_property(findings VARIABLES)
+  list(FILTER findings INCLUDE REGEX "^(BLAS|CMAKE_THREAD|CUDAToolkit|Eigen3|EIGEN3|Kokkos|LAPACK|MPI|Threads|ZLIB)_")
+  foreach(finding IN LISTS findings)
+    if(NOT DEFINED CACHE{${finding}})
+      set(${finding} "${${finding}}" PARENT_SCOPE)
+    endif()
+  endforeach()
+endmacro()
+
 # krylith_links(RESULT CODE LIBRARIES...) says whether that C++ compiles and links. Only a success
 # is remembered, so that the next configuration notices a package that has been installed since.
 function(krylith_links result code)
@@ -43,10 +54,12 @@ endfunction()
 # Sets `probe_failure` to the probe's own reason or to where its log is, and on success to nothing.
 function(krylith_probe name)
   set(settings "")
-  foreach(variable CMAKE_CXX_COMPILER CMAKE_CXX_FLAGS CMAKE_MAKE_PROGRAM CMAKE_PREFIX_PATH
-                   CMAKE_TOOLCHAIN_FILE CMAKE_SYSROOT ${ARGN})
+  foreach(variable CMAKE_CXX_COMPILER CMAKE_CXX_COMPILER_ARG1 CMAKE_CXX_FLAGS CMAKE_MAKE_PROGRAM
+                   CMAKE_PREFIX_PATH CMAKE_TOOLCHAIN_FILE CMAKE_SYSROOT ${ARGN})
     if(NOT "${${variable}}" STREQUAL "")
-      string(APPEND settings "set(${variable} [==[${${variable}}]==] CACHE STRING \"\")\n")
+      # A success is remembered only until a file that was named changes or goes.
+      file(TIMESTAMP "${${variable}}" changed)
+      string(APPEND settings "set(${variable} [==[${${variable}}]==] CACHE STRING \"${changed}\")\n")
     endif()
   endforeach()
   set(probe_failure "" PARENT_SCOPE)

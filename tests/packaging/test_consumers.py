@@ -84,6 +84,22 @@ def test_found_twice_and_quietly_under_old_policies(shop, prefix):
     assert "<end>" in said
 
 
+def test_sibling_folders_each_get_the_dependencies_targets_and_variables(shop, prefix):
+    pretend_built_with(
+        shop, prefix, KRYLITH_KOKKOS="AUTO", Kokkos_ROOT=shop.kokkos_package("OPENMP")
+    )
+    for name in "ab":
+        shop.write(
+            f"user/{name}/CMakeLists.txt",
+            f"""find_package(krylith REQUIRED)
+            if(TARGET Kokkos::kokkos AND LAPACK_LIBRARIES AND KRYLITH_WITH_KOKKOS STREQUAL "ON")
+              message("{name} has ${{Kokkos_DEVICES}}")
+            endif()""",
+        )
+    said = shop.project("add_subdirectory(a)\nadd_subdirectory(b)", CMAKE_PREFIX_PATH=prefix)
+    assert "a has OPENMP\nb has OPENMP" in said
+
+
 def test_components(shop, prefix):
     pretend_built_with(shop, prefix)
     said = shop.project(
@@ -93,7 +109,7 @@ def test_components(shop, prefix):
         CMAKE_PREFIX_PATH=prefix,
         fails=True,
     )
-    assert "mpi is FALSE" in said
+    assert "mpi is OFF" in said
     assert "lacks the component mpi" in said
 
 

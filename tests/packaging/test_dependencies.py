@@ -86,6 +86,23 @@ def test_kokkos_whose_package_points_to_missing_files(shop):
     check_left_out(shop, "KOKKOS", "fails on a small program", Kokkos_ROOT=shop.folder / "kokkos")
 
 
+def test_dependencies_that_go_between_two_configurations(shop):
+    kokkos = shop.kokkos_package("OPENMP")
+    # As for ccache, the compiler is the first word of several.
+    shop.environment["CXX"] = f"""{shop.program("launcher", 'exec "$@"')} c++"""
+    for _ in range(2):
+        assert "Kokkos ON" in shop.configure(KRYLITH_KOKKOS="AUTO", Kokkos_ROOT=kokkos)
+    shutil.rmtree(kokkos)
+    said = shop.configure(KRYLITH_KOKKOS="AUTO", KRYLITH_MPI="AUTO", MPI_CXX_HEADER_DIR=kokkos)
+    assert "Kokkos OFF" in said
+    assert f"no MPI: {kokkos} is gone" in said
+
+
+def test_the_nvcc_on_the_path_is_taken(shop):
+    nvcc = shop.program("nvcc", "echo release 11.5")
+    check_left_out(shop, "CUDA", f"{nvcc} is of CUDA 11.5")
+
+
 def test_serial_kokkos_is_taken_only_on_request(shop):
     root = shop.kokkos_package("SERIAL")
     assert "Serial back end alone" in shop.configure(KRYLITH_KOKKOS="AUTO", Kokkos_ROOT=root)
@@ -102,12 +119,14 @@ def test_serial_kokkos_is_taken_only_on_request(shop):
         ("echo 7.5; echo 12.0", "", "75;90-virtual"),
         ("echo 8.0", "90-real", "90-real"),
         ("echo 8.0", "52", "80"),
+        ("exit 9", "all", "75;80;86;90"),
+        ("exit 9", "all-major", "75;80;90"),
         ("exit 9", "70 86", "86"),
     ],
 )
 def test_architectures(shop, smi, given, expected):
     shop.program("nvidia-smi", smi)
-    nvcc = shop.program("nvcc", "printf 'sm_75\\nsm_80\\nsm_90\\n'")
+    nvcc = shop.program("nvcc", "printf 'sm_50\\nsm_75\\nsm_80\\nsm_86\\nsm_90\\n'")
     script = f"""cmake_minimum_required(VERSION 3.22)
         set(CMAKE_CUDA_ARCHITECTURES {given})
         include({shop.root}/cmake/gpu_architectures.cmake)
