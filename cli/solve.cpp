@@ -122,10 +122,14 @@ int solve(const Settings& settings, const Device& device, Inputs& inputs) {
         Report outcome = solve_watched<T>(*solver, b, attempt);
         solve_seconds += solving.seconds();
 
+        const bool is_best = used == nullptr || outcome.converged() ||
+                             outcome.status == Status::stopped ||
+                             outcome.residual < report.residual || std::isnan(report.residual);
         // A limit that the caller set is on all the work, and rounding is the same for every
         // method.
         const bool last = outcome.converged() || outcome.status == Status::stopped ||
-                          outcome.residual_floor > 0 || &recipe == &choice.recipes.back() ||
+                          (is_best && outcome.residual_floor > 0) ||
+                          &recipe == &choice.recipes.back() ||
                           (outcome.status == Status::iteration_limit && options.max_iterations);
         if (!last) {
             std::cerr << fmt::format(
@@ -133,8 +137,7 @@ int solve(const Settings& settings, const Device& device, Inputs& inputs) {
                 recipe.solver, recipe.describe_precond(), to_string(outcome.status),
                 outcome.residual);
         }
-        if (used == nullptr || outcome.converged() || outcome.status == Status::stopped ||
-            outcome.residual < report.residual || std::isnan(report.residual)) {
+        if (is_best) {
             report = std::move(outcome);
             x = std::move(attempt);
             used = &recipe;

@@ -72,6 +72,8 @@ public:
 
     /// The device's own graph, if it makes any.
     std::shared_ptr<void> executable;
+    /// What the solvers in it look at to learn of an `Interruption`.
+    int* abandon_flag = nullptr;
 
 private:
     static constexpr Index unlimited = std::numeric_limits<Index>::max();

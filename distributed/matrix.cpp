@@ -75,7 +75,7 @@ Space domain_for(Ranks& ranks, const Space& range, Index cols, std::optional<Ind
 /// A rank's product is that of its block, during which the halo travels, and then that of its
 /// border. With one rank it is the block's alone, and a graph can record it.
 template <Scalar T>
-class SpreadMatrix final : public OperatorImpl<T>, public HasAccurateResidual<T> {
+class SpreadMatrix final : public OperatorImpl<T>, public AccurateResiduals<T> {
 public:
     static std::shared_ptr<SpreadMatrix> make(const mpi::Communicator& ranks,
                                               const CsrArrays<T>& own,
@@ -104,6 +104,8 @@ public:
         own.border.prepare(op, columns);
         on_border_.reserve(columns);
         halo.reserve(row_bytes(columns));
+    }
+    void prepare_residual(Op /*op*/, Index columns) override {
         if (border_sums_.size() < own.border.rows() * columns)
             border_sums_ = kernels::Array<RowSum<T>>(this->device(), own.border.rows() * columns);
     }
@@ -130,10 +132,12 @@ public:
             const View<const T> x(Unchecked{}, this->device(),
                                   reinterpret_cast<const T*>(wanted.x.data), this->domain().rows(),
                                   wanted.columns, wanted.x.row_stride, wanted.x.col_stride);
-            Residual<T> of_border = residual;
-            of_border.x = exchange_halo(x, [] {});
-            of_border.collects = true;
-            storage_of(own.border).accurate_residual(of_border);
+            storage_of(own.border)
+                .accurate_residual({.x = exchange_halo(x, [] {}),
+                                    .rows = own.border.rows(),
+                                    .columns = wanted.columns,
+                                    .boosts = wanted.boosts,
+                                    .later = border_sums_.data()});
         }
         storage_of(own.block).accurate_residual(residual);
     }

@@ -11,7 +11,7 @@ namespace krylith::detail {
 
 /// What a format adds to an operator. Values come and go row by row, in the order of its pattern.
 template <Scalar T>
-class MatrixImpl : public OperatorImpl<T>, public HasAccurateResidual<T> {
+class MatrixImpl : public OperatorImpl<T>, public AccurateResiduals<T> {
 public:
     using OperatorImpl<T>::OperatorImpl;
     explicit MatrixImpl(const Pattern& pattern)

@@ -54,7 +54,9 @@ bool looks_hermitian(const Operator<T>& A) {
     const T gap =
         dot(probes.column(0), images.column(1))[0] - dot(images.column(0), probes.column(1))[0];
     multiply_elementwise(weights, images, images);
-    return std::abs(gap) <= 100 * std::numeric_limits<Real<T>>::epsilon() * norm(images)[0];
+    const std::vector<Real<T>> sizes = norm(images);
+    return std::abs(gap) <=
+           100 * std::numeric_limits<Real<T>>::epsilon() * std::max(sizes[0], sizes[1]);
 }
 
 template <Scalar T>

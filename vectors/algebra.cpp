@@ -6,6 +6,7 @@
 
 #include "device/build.hpp"
 #include "vectors/blend.hpp"
+#include "vectors/residual.hpp"
 
 namespace krylith {
 
@@ -59,6 +60,17 @@ struct WeighRows {
     KRYLITH_FUNCTION void operator()(Index i) const {
         const double size = magnitude(x(i, 0)) + magnitude(x(i, 1));
         weights(i) = static_cast<Real<T>>(1 / std::sqrt(size != 0 ? size : usual));
+    }
+};
+
+template <class T>
+struct IdentityResidual {
+    Residual<T> residual;
+    KRYLITH_FUNCTION bool begin(Index j) const { return residual.wants(j); }
+    KRYLITH_FUNCTION void operator()(Index i, Index j) const {
+        RowSum<T> sum{};
+        residual.subtract(sum, 1, i, j);
+        residual.finish(i, j, sum);
     }
 };
 
@@ -213,6 +225,11 @@ void Blending<T>::blend(const Coefficient<T>& alpha, const View<const T>& x,
 template <Scalar T>
 void Blending<T>::scale_output(const Coefficient<T>& beta, const View<T>& y) {
     for_each(y.space(), y.cols(), ScaleOutput<T>{{1, beta}, y});
+}
+
+template <Scalar T>
+void Blending<T>::residual_of_identity(const Device& device, const Residual<T>& residual) {
+    for_each(device, residual.rows, residual.columns, IdentityResidual<T>{residual});
 }
 
 template <Scalar T>

@@ -4,6 +4,9 @@
 
 namespace krylith::detail {
 
+template <Scalar T>
+struct Residual;
+
 /// Whether the product is just y = op(A) x.
 template <Scalar T>
 bool overwrites(const Product<T>& product) {
@@ -21,6 +24,7 @@ public:
     /// y = beta y
     static void scale_output(const Coefficient<T>& beta, const View<T>& y);
     static void conjugate(const View<T>& y);
+    static void residual_of_identity(const Device& device, const Residual<T>& residual);
 };
 
 }  // namespace krylith::detail

@@ -5,6 +5,7 @@
 
 #include "device/build.hpp"
 #include "vectors/blend.hpp"
+#include "vectors/residual.hpp"
 #include "vectors/scratch.hpp"
 
 namespace krylith {
@@ -37,16 +38,52 @@ protected:
     std::vector<Operator<T>> parts;
 };
 
+/// A combination of terms that each have entries has an accurate residual too.
 template <Scalar T>
-class Sum final : public Combination<T> {
+class Terms : public Combination<T>, public AccurateResiduals<T> {
+public:
+    using Combination<T>::Combination;
+
+    bool has_residual(Op op) const final {
+        return std::all_of(this->parts.begin(), this->parts.end(), [&](const Operator<T>& part) {
+            return AccurateResiduals<T>::of(part, op) != nullptr;
+        });
+    }
+    void prepare_residual(Op op, Index columns) override {
+        for (const Operator<T>& part : this->parts)
+            AccurateResiduals<T>::of(part, op)->prepare_residual(op, columns);
+    }
+
+protected:
+    void residual_of(int part, const Residual<T>& residual) const {
+        AccurateResiduals<T>::of(this->parts[part], residual.op)->accurate_residual(residual);
+    }
+};
+
+template <Scalar T>
+class Sum final : public Terms<T> {
 public:
     Sum(const Operator<T>& A, const Operator<T>& B)
-        : Combination<T>(A.range(), A.domain(), {A, B}) {}
+        : Terms<T>(A.range(), A.domain(), {A, B}), row_sums_(A.device()) {}
 
     void apply(const Product<T>& p) override {
         this->parts[0].apply(p.alpha, p.x, p.beta, p.y, p.op);
         this->parts[1].apply(p.alpha, p.x, 1, p.y, p.op);
     }
+    void prepare_residual(Op op, Index columns) override {
+        Terms<T>::prepare_residual(op, columns);
+        const Index count = (op == Op::none ? this->range() : this->domain()).rows() * columns;
+        if (row_sums_.size() < count) row_sums_ = kernels::Array<RowSum<T>>(this->device(), count);
+    }
+    void accurate_residual(const Residual<T>& residual) override {
+        Residual<T> first = residual, second = residual;
+        second.earlier = first.later = row_sums_.data();
+        this->residual_of(0, first);
+        this->residual_of(1, second);
+    }
+
+private:
+    kernels::Array<RowSum<T>> row_sums_;
 };
 
 template <Scalar T>
@@ -71,12 +108,10 @@ private:
 };
 
 template <Scalar T>
-class Scaled final : public Combination<T> {
+class Scaled final : public Terms<T> {
 public:
     Scaled(T factor, const Operator<T>& A)
-        : Combination<T>(A.range(), A.domain(), {A}),
-          factor_(factor),
-          staged_alpha_(A.device(), 1) {}
+        : Terms<T>(A.range(), A.domain(), {A}), factor_(factor), staged_alpha_(A.device(), 1) {}
 
     void apply(const Product<T>& p) override {
         T factor = factor_;
@@ -86,6 +121,13 @@ public:
         Blending<T>::blend(factor, *scalar, 0, staged_alpha_);
         this->parts[0].apply(staged_alpha_, p.x, p.beta, p.y, p.op);
     }
+    void accurate_residual(const Residual<T>& residual) override {
+        Residual<T> scaled = residual;
+        scaled.factor =
+            residual.factor *
+            kernels::widen(kernels::conj_if(residual.op == Op::adjoint, kernels::number(factor_)));
+        this->residual_of(0, scaled);
+    }
 
 private:
     T factor_;
@@ -93,12 +135,52 @@ private:
 };
 
 template <Scalar T>
-class Identity final : public OperatorImpl<T> {
+class Identity final : public OperatorImpl<T>, public AccurateResiduals<T> {
 public:
     using OperatorImpl<T>::OperatorImpl;
 
     void apply(const Product<T>& p) override { Blending<T>::blend(p.alpha, p.x, p.beta, p.y); }
     bool replayable() const override { return true; }
+    bool has_residual(Op /*op*/) const override { return true; }
+    void accurate_residual(const Residual<T>& residual) override {
+        Blending<T>::residual_of_identity(this->device(), residual);
+    }
+};
+
+template <Scalar T>
+class Flipped final : public OperatorImpl<T>, public AccurateResiduals<T> {
+public:
+    Flipped(const Operator<T>& A, Op op) : OperatorImpl<T>(A.domain(), A.range()), A_(A), op_(op) {}
+
+    void apply(const Product<T>& p) override { A_.apply(p.alpha, p.x, p.beta, p.y, inner(p.op)); }
+    void prepare(Op op, Index columns) override { A_.prepare(inner(op), columns); }
+    bool replayable() const override { return A_.impl().replayable(); }
+    void refresh() override { A_.refresh(); }
+
+    bool has_residual(Op op) const override {
+        return op == Op::none && AccurateResiduals<T>::of(A_, op_) != nullptr;
+    }
+    void prepare_residual(Op /*op*/, Index columns) override {
+        AccurateResiduals<T>::of(A_, op_)->prepare_residual(op_, columns);
+    }
+    void accurate_residual(const Residual<T>& residual) override {
+        Residual<T> flipped = residual;
+        flipped.op = op_;
+        AccurateResiduals<T>::of(A_, op_)->accurate_residual(flipped);
+    }
+
+private:
+    Op inner(Op op) const {
+        if (op == Op::none) return op_;
+        if (is_complex<T> && op != op_)
+            refuse(
+                "this needs the conjugate of a complex operator; a stored transpose, as from "
+                "krylith.matrix(A.T), has it");
+        return Op::none;
+    }
+
+    Operator<T> A_;
+    Op op_;
 };
 
 template <Scalar T>
@@ -183,7 +265,13 @@ Operator<T> shifted(const Operator<T>& A, std::type_identity_t<T> shift) {
     return A + shift * Operator<T>(std::make_shared<detail::Identity<T>>(A.range(), A.range()));
 }
 
+template <class T>
+Operator<T> detail::flipped(const Operator<T>& A, Op op) {
+    return Operator<T>(std::make_shared<Flipped<T>>(A, op));
+}
+
 #define KRYLITH_INSTANTIATE(T)                                                         \
+    template Operator<T> detail::flipped(const Operator<T>&, Op);                      \
     template Operator<T> make_operator(const Space&, const Space&, ProductFunction<T>, \
                                        FunctionOptions<T>);                            \
     template Operator<T> operator+(const Operator<T>&, const Operator<T>&);            \

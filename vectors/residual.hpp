@@ -36,6 +36,11 @@ struct CompensatedSum {
         add_small(other.low);
         low_sizes += other.low_sizes;
     }
+    KRYLITH_FUNCTION void add_multiple(double factor, const CompensatedSum& other) {
+        add_product<double>(factor, other.high);
+        add_product<double>(factor, other.low);
+        low_sizes += std::fabs(factor) * other.low_sizes;
+    }
     /// Moved away from zero by all that may be lost, and zero only if the sum is.
     template <class R>
     KRYLITH_FUNCTION R overestimate() const {
@@ -66,43 +71,61 @@ struct RowSum {
             parts[1].template add_product<Real<T>>(-imag(entry), real(x));
         }
     }
+    KRYLITH_FUNCTION RowSum times(kernels::Wide<T> factor) const {
+        using kernels::imag, kernels::real;
+        RowSum product{};
+        product.parts[0].add_multiple(real(factor), parts[0]);
+        if constexpr (is_complex<T>) {
+            product.parts[0].add_multiple(-imag(factor), parts[1]);
+            product.parts[1].add_multiple(real(factor), parts[1]);
+            product.parts[1].add_multiple(imag(factor), parts[0]);
+        }
+        return product;
+    }
     KRYLITH_FUNCTION void operator+=(const RowSum& other) {
         parts[0] += other.parts[0];
         if constexpr (is_complex<T>) parts[1] += other.parts[1];
     }
 };
 
-/// A request for r = boost (b - A x), as a pass holds it.
+/// A request for r = boost (b - factor op(A) x), as a pass holds it.
 template <Scalar T>
 struct Residual {
-    kernels::Elements<const T> b, x;
-    kernels::Elements<T> r;
-    Index columns;
+    kernels::Elements<const T> b{}, x{};
+    kernels::Elements<T> r{};
+    Index rows, columns;
     /// On the device, for each column: a power of two that keeps tiny terms from underflowing, or 0
     /// to leave the column out.
     const double* boosts;
 
-    /// Over MPI, the ascending rows that reach other ranks' columns have a sum from those too. The
-    /// matrix of those entries `collects` its sums, in place of writing r.
+    Op op = Op::none;
+    kernels::Wide<T> factor = 1;
+    /// In a sum of operators, each adds to the row sums of the `earlier` ones, and all but the last
+    /// leave theirs for the `later` ones, in place of writing r. Both are rows x columns.
+    const RowSum<T>* earlier = nullptr;
+    RowSum<T>* later = nullptr;
+    /// Over MPI, the ascending rows that reach other ranks' columns have a sum from those too.
     const Index* border_rows = nullptr;
     Index border_count = 0;
-    RowSum<T>* border_sums = nullptr;
-    bool collects = false;
+    const RowSum<T>* border_sums = nullptr;
 
     KRYLITH_FUNCTION bool wants(Index j) const { return boosts[j] != 0; }
     KRYLITH_FUNCTION void subtract(RowSum<T>& sum, kernels::Number<T> entry, Index column,
                                    Index j) const {
-        sum.subtract(entry, kernels::widen(x(column, j)) * boosts[j]);
+        sum.subtract(kernels::conj_if(op == Op::adjoint, entry),
+                     kernels::widen(x(column, j)) * boosts[j]);
     }
     /// Takes the sum over all the entries of row i.
     KRYLITH_FUNCTION void finish(Index i, Index j, RowSum<T> sum) const {
-        if (collects) {
-            border_sums[i + j * border_count] = sum;
+        const Index k =
+            IndexPointer{const_cast<Index*>(border_rows), true}.lower_bound(0, border_count, i);
+        if (k < border_count && border_rows[k] == i) sum += border_sums[k + j * border_count];
+        if (!(factor == kernels::Wide<T>(1))) sum = sum.times(factor);
+        if (earlier != nullptr) sum += earlier[i + j * rows];
+        if (later != nullptr) {
+            later[i + j * rows] = sum;
             return;
         }
-        const IndexPointer rows{const_cast<Index*>(border_rows), true};
-        const Index k = rows.lower_bound(0, border_count, i);
-        if (k < border_count && border_rows[k] == i) sum += border_sums[k + j * border_count];
         sum.parts[0].add(kernels::real(b(i, j)) * boosts[j]);
         if constexpr (is_complex<T>) {
             sum.parts[1].add(kernels::imag(b(i, j)) * boosts[j]);
@@ -114,12 +137,21 @@ struct Residual {
     }
 };
 
-/// An operator with entries, from which it can compute a `Residual`.
+/// An operator that may have entries, from which it can compute a `Residual`.
 template <Scalar T>
-class HasAccurateResidual {
+class AccurateResiduals {
 public:
-    virtual ~HasAccurateResidual() = default;
-    /// Replayable where products are, once those with as many columns are prepared.
+    /// Null unless A has such a residual for this op.
+    static AccurateResiduals* of(const Operator<T>& A, Op op) {
+        auto* own = dynamic_cast<AccurateResiduals*>(&A.impl());
+        return own != nullptr && own->has_residual(op) ? own : nullptr;
+    }
+
+    virtual ~AccurateResiduals() = default;
+    virtual bool has_residual(Op op) const { return op == Op::none; }
+    /// Allocates what is needed beyond prepared products.
+    virtual void prepare_residual(Op /*op*/, Index /*columns*/) {}
+    /// Replayable where products are.
     virtual void accurate_residual(const Residual<T>& residual) = 0;
 };
 

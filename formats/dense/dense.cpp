@@ -158,10 +158,11 @@ public:
         assign(source);
         pattern_ = source.pattern;
     }
+    bool has_residual(Op /*op*/) const override { return true; }
     void accurate_residual(const Residual<T>& residual) override {
-        const Index rows = elements_.rows();
-        for_each_warp(this->device(), ceil_div(rows, warp_lanes) * residual.columns,
-                      DenseResidual<T>{elements_, rows, elements_.cols(), residual});
+        const View<const T> own = elements_, a = residual.op == Op::none ? own : own.transposed();
+        for_each_warp(this->device(), ceil_div(a.rows(), warp_lanes) * residual.columns,
+                      DenseResidual<T>{a, a.rows(), a.cols(), residual});
     }
 
 private:

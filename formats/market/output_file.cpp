@@ -1,5 +1,6 @@
 #include <krylith/output_file.hpp>
 
+#include <fcntl.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -94,9 +95,11 @@ void OutputFile::commit() {
 void OutputFile::require_writable(const fs::path& path) {
     std::error_code ignored;
     if (fs::is_directory(path, ignored)) refuse_to_write(path, EISDIR);
-    if (!is_written_directly(path)) {
+    if (const auto descriptor = descriptor_named(path)) {
+        if ((fcntl(*descriptor, F_GETFL) & O_ACCMODE) == O_RDONLY) refuse_to_write(path, EBADF);
+    } else if (!is_written_directly(path)) {
         const OutputFile trial(path);
-    } else if (!descriptor_named(path) && access(path.c_str(), W_OK) != 0) {
+    } else if (access(path.c_str(), W_OK) != 0) {
         // A pipe is not opened, since its reader would take the trial for the whole output.
         refuse_to_write(path);
     }

@@ -163,8 +163,9 @@ public:
         const Orientation<T>& slices = oriented(product.op);
         slices.multiply(slices.describe(product), product.x);
     }
+    bool has_residual(Op /*op*/) const override { return true; }
     void accurate_residual(const Residual<T>& residual) override {
-        plain_.accurate_residual(residual);
+        oriented(residual.op).accurate_residual(residual);
     }
     bool fuses_relaxation() const override { return true; }
     void relax(const Relaxation<T>& relaxation, const View<const T>& x, const View<T>& y) override {

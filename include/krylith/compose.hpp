@@ -51,4 +51,10 @@ Operator<T> operator-(const Operator<T>& A, const Operator<T>& B) {
 template <class T>
 Operator<T> shifted(const Operator<T>& A, std::type_identity_t<T> shift);
 
+namespace detail {
+/// The transpose or the adjoint of A, which it shares.
+template <class T>
+Operator<T> flipped(const Operator<T>& A, Op op);
+}  // namespace detail
+
 }  // namespace krylith

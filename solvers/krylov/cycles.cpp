@@ -45,6 +45,14 @@ struct AnyDoubtful : Columns {
     }
 };
 
+struct AnyAwaitsHalves : Columns {
+    KRYLITH_FUNCTION bool operator()() const {
+        bool any = false;
+        for (Index j = 0; j < count; ++j) any = any || referee(j).awaits_halves();
+        return any;
+    }
+};
+
 /// The loop for the floor is a solve's last, so when that ends it leaves the outcomes for the host.
 struct AnyAwaitsProbe : Probed {
     Outcome* outcomes;
@@ -94,7 +102,7 @@ struct PostProgress : Columns {
 
 /// The test of a method's own loop. With signals, it reports progress and heeds a request to stop.
 struct AnyIterating : PostProgress {
-    Signals* outermost;
+    int* abandon_flag;
     int iterations_per_pass;
 
     /// A read of the host's memory costs as much as a small kernel, so this one is rare.
@@ -105,7 +113,7 @@ struct AnyIterating : PostProgress {
             looks =
                 looks || (columns[j].iterating() && done >= 64 && done % 64 < iterations_per_pass);
         }
-        return looks && peek(outermost->stop) == Interruption::abandon;
+        return looks && peek(*abandon_flag) == Interruption::abandon;
     }
     KRYLITH_FUNCTION bool operator()() const {
         const bool stop = (signals != nullptr && peek(signals->stop) != 0) || is_abandoned();
@@ -131,8 +139,14 @@ int unroll_for(const Problem<T>& problem, Index count, bool recorded) {
     return static_cast<int>(std::clamp<Index>(std::min(cheap, problem.rule.max_iterations), 1, 8));
 }
 
-/// Of the solver that the calling thread is queuing, and that is inside no other.
-thread_local Signals* outermost_signals = nullptr;
+/// The solvers in one graph all heed its first one's flag, which lives as long as the graph is
+/// good.
+int* abandon_flag(Signals* own) {
+    Recording* recording = Recording::active();
+    if (recording == nullptr) return &own->stop;
+    if (recording->abandon_flag == nullptr) recording->abandon_flag = &own->stop;
+    return recording->abandon_flag;
+}
 
 Index history_size(const StopRule& rule, Index count) {
     return checked_product(count, std::min<Index>(rule.max_iterations, INT64_MAX - 1) + 1);
@@ -176,7 +190,7 @@ void Cycles<T>::iterate(const std::function<void()>& iteration, int length) {
                                 purpose_ == Purpose::solve || monitor ? signals_ : nullptr};
     int repeats = unroll_;
     while (length % repeats != 0) --repeats;
-    repeat_while(r_.device(), AnyIterating{progress, outermost_signals, repeats}, [&] {
+    repeat_while(r_.device(), AnyIterating{progress, abandon_flag_, repeats}, [&] {
         for (int k = 0; k < repeats; ++k) iteration();
         if (Interruption::active() != nullptr && !Backend::of(r_.device()).is_capturing())
             Interruption::active()->poll();
@@ -212,20 +226,35 @@ template <Scalar T>
 void Cycles<T>::judge_accurately(const View<const T>& b, const View<const T>& x) {
     const Columns columns{columns_.data(), columns_.size()};
     repeat_while(r_.device(), AnyDoubtful{columns, boosts_.data()}, [&] {
-        dynamic_cast<HasAccurateResidual<T>&>(system_.A.impl())
-            .accurate_residual({b, x, r_, columns.count, boosts_.data()});
+        AccurateResiduals<T>::of(system_.A, Op::none)
+            ->accurate_residual({b, x, r_, r_.rows(), columns.count, boosts_.data()});
         reduce(system_.space, columns.count, JudgeAccurateResidual<T>{columns, r_});
     });
 }
 
 template <Scalar T>
-void Cycles<T>::probe(const View<const T>& b, const View<const T>& x, bool for_floor) {
+void Cycles<T>::compare_halves(const View<const T>& b, const View<const T>& x) {
+    const Columns columns{columns_.data(), columns_.size()};
+    const Operator<T>& A = system_.A;
+    repeat_while(A.device(), AnyAwaitsHalves{columns}, [&] {
+        copy(b, r_);
+        for (const bool first : {true, false}) {
+            for_each(A.domain(), columns.count,
+                     TakeHalf<T>{columns, x, spare_, A.domain().first_row(), first});
+            A.apply(-1, spare_, 1, r_);
+        }
+        reduce(A.range(), columns.count, MeasureHalves<T>{columns, r_});
+    });
+}
+
+template <Scalar T>
+void Cycles<T>::probe(const View<const T>& x, bool for_floor) {
     const Probed probed{{columns_.data(), columns_.size()}, for_floor};
     const Operator<T>& A = system_.A;
     repeat_while(A.device(), AnyAwaitsProbe{probed, static_cast<Outcome*>(outcomes_.get())}, [&] {
         for_each(A.domain(), probed.count, MakeProbe<T>{probed, x, spare_, A.domain().first_row()});
         A.apply(spare_, r_);
-        reduce(A.range(), probed.count, MeasureProbe<T>{probed, b, r_});
+        reduce(A.range(), probed.count, MeasureProbe<T>{probed, r_});
     });
 }
 
@@ -239,10 +268,12 @@ void Cycles<T>::queue_solve(const View<const T>& b, const View<T>& x) {
         if (rule_.has_entries) judge_accurately(b, x);
         for_each(domain, columns.count, SaveOrRestore<T>{columns, x, spare_});
         method_->cycle(system_, x);
-        // This comes after the cycle, which needs r.
-        if (!rule_.has_entries) probe(b, x, false);
+        if (rule_.has_entries) return;
+        // These come after the cycle, which needs r.
+        compare_halves(b, x);
+        probe(x, false);
     });
-    probe(b, x, true);
+    probe(x, true);
 }
 
 template <Scalar T>
@@ -259,9 +290,7 @@ void Cycles<T>::queue_product(const View<const T>& b, const View<T>& x) {
 template <Scalar T>
 void Cycles<T>::queue(const View<const T>& b, const View<T>& x, Purpose purpose) {
     purpose_ = purpose;
-    const std::unique_ptr<Signals, void (*)(Signals*)> leave(
-        outermost_signals == nullptr ? outermost_signals = signals_ : nullptr,
-        [](Signals* /*own*/) { outermost_signals = nullptr; });
+    abandon_flag_ = abandon_flag(signals_);
     StopRule rule = rule_;
     rule.has_entries = rule.has_entries && purpose == Purpose::solve;
     reduce(system_.space, system_.count,

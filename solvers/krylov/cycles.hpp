@@ -57,12 +57,14 @@ private:
     void queue_product(const View<const T>& b, const View<T>& x);
     void judge(const View<const T>& b, const View<const T>& x);
     void judge_accurately(const View<const T>& b, const View<const T>& x);
-    void probe(const View<const T>& b, const View<const T>& x, bool for_floor);
+    void compare_halves(const View<const T>& b, const View<const T>& x);
+    void probe(const View<const T>& x, bool for_floor);
     void iterate(const std::function<void()>& iteration, int length);
     void agree_on_stop();
 
     StopRule rule_;
     Signals* signals_;
+    int* abandon_flag_ = nullptr;
     Purpose purpose_ = Purpose::solve;
     /// How many iterations share one pass of a recorded loop.
     int unroll_;

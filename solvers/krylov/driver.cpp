@@ -26,7 +26,7 @@ StopRule rule_for(const SolveOptions& options, const Operator<T>& A) {
             .least_normal = Limits::min(),
             .underflow = 4 * std::sqrt(static_cast<double>(order)) * Limits::denorm_min(),
             .patience = std::clamp<Index>(2 * order, 200, 20'000),
-            .has_entries = dynamic_cast<HasAccurateResidual<T>*>(&A.impl()) != nullptr};
+            .has_entries = AccurateResiduals<T>::of(A, Op::none) != nullptr};
 }
 
 void check_options(const StopRule& rule, const SolveOptions& options) {
@@ -130,6 +130,8 @@ void Driver<T>::prepare(Op op, Index columns) {
     require_idle("apply");
     collect();
     A_.prepare(Op::none, columns);
+    if (rule_.has_entries)
+        AccurateResiduals<T>::of(A_, Op::none)->prepare_residual(Op::none, columns);
     if (preconditioner_) preconditioner_->prepare(Op::none, columns);
     const auto diagonal = preconditioner_ ? preconditioner_->impl().as_diagonal() : std::nullopt;
     const auto folded = diagonal ? kernels::Diagonal<T>{*diagonal} : kernels::Diagonal<T>{};

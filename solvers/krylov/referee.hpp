@@ -1,5 +1,6 @@
 #pragma once
 
+#include <krylith/kernels/sums.hpp>
 #include <krylith/method/column.hpp>
 
 namespace krylith::detail {
@@ -66,24 +67,24 @@ public:
         is_representable ? go_on() : fail(Status::stagnation);
     }
 
-    /// Whether the next probe is x times `rescaling`, and not x times random weights.
-    KRYLITH_FUNCTION bool wants_rescaled_x() const { return unconfirmed() && c_.probes_ == 1; }
-    static constexpr double rescaling = 0.7853981633974483;
-
-    /// For an operator without entries, takes the norm from a probe.
-    ///
-    /// With random weights w that is |A (w x)|. Times epsilon, it is about how far rounding errors
-    /// of random sign move the residual. Restarts can fit x to the rounding of one product, so only
-    /// a residual that meets the rule with this much to spare also does when someone else computes
-    /// it. One probe may come out low by chance, so a close case takes the largest of several.
-    ///
-    /// With a rescaled x it is |b - A (c x) / c|: the same residual from other digits, which shows
-    /// errors that add up along a long row.
+    /// For an operator without entries, takes |b - A u - A v|, where u and v share out the elements
+    /// of x. Each sum is half as long, so errors that add up along a long row shrink by about half,
+    /// and the gap to the first residual shows them.
+    KRYLITH_FUNCTION void compare_halves(double residual) {
+        c_.noise_ = 2 * (residual - c_.residual_);
+        c_.probes_ = 1;
+        if (!(c_.noise_ < target()) && residual > target()) c_.residual_ = residual;
+    }
+    /// Then takes |A (w x)| for random weights w. Times epsilon, that is about how far rounding
+    /// errors of random sign move the residual. Restarts can fit x to the rounding of one product,
+    /// so only a residual that meets the rule with this much to spare also does when someone else
+    /// computes it. One probe may come out low by chance, so a close case takes the largest of
+    /// several.
     KRYLITH_FUNCTION void confirm(double probe_norm) {
-        const double noise =
-            wants_rescaled_x() ? probe_norm - c_.residual_ : noise_from(probe_norm);
-        if (c_.probes_++ == 0 || !(noise <= c_.noise_)) c_.noise_ = noise;
-        if (c_.probes_ < 2) return;
+        kernels::Largest<double> noise{c_.noise_};
+        noise += {noise_from(probe_norm)};
+        c_.noise_ = noise.value;
+        ++c_.probes_;
         if (c_.probes_ < max_probes && c_.residual_ + 1e3 * c_.noise_ > target()) return;
         const bool exact =
             c_.residual_ == 0 && target() == 0 && c_.noise_ <= 4 * c_.rule_.epsilon * c_.b_norm_;
@@ -96,7 +97,9 @@ public:
     KRYLITH_FUNCTION void measure_floor(double probe_norm) {
         c_.noise_ = std::fmax(c_.noise_, noise_from(probe_norm));
         if (++c_.probes_ < floor_probes) return;
-        const bool at_floor = c_.noise_ > target() && c_.residual_ <= 4 * c_.noise_;
+        // An x that solves next to nothing may be far too large, and so says nothing about others.
+        const bool at_floor = c_.noise_ > 2 * target() && c_.residual_ <= 4 * c_.noise_ &&
+                              c_.residual_ < 0.05 * c_.b_norm_;
         at_floor ? finish_at_floor(c_.noise_) : finish(c_.status_);
     }
 
@@ -111,6 +114,7 @@ public:
     /// x will not change any more.
     KRYLITH_FUNCTION bool done() const { return c_.phase_ == Phase::done || stalled(); }
     KRYLITH_FUNCTION bool stalled() const { return c_.phase_ == Phase::stalled; }
+    KRYLITH_FUNCTION bool awaits_halves() const { return unconfirmed() && c_.probes_ == 0; }
     KRYLITH_FUNCTION bool doubtful() const { return c_.phase_ == Phase::doubtful; }
     KRYLITH_FUNCTION bool unconfirmed() const { return c_.phase_ == Phase::unconfirmed; }
     KRYLITH_FUNCTION bool awaits_judgement() const { return c_.phase_ == Phase::ended; }

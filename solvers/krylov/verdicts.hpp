@@ -101,6 +101,33 @@ struct SaveOrRestore : Columns {
     }
 };
 
+/// One of two vectors that add up to x: each element goes to one of them at random.
+template <class T>
+struct TakeHalf : Columns {
+    Elements<const T> x;
+    Elements<T> half;
+    Index first_row;
+    bool first;
+
+    KRYLITH_FUNCTION bool begin(Index j) const { return referee(j).awaits_halves(); }
+    KRYLITH_FUNCTION void operator()(Index i, Index j) const {
+        half(i, j) = (scramble(first_row + i) >> 63 == 0) == first ? x(i, j) : Number<T>(0);
+    }
+};
+
+template <class T>
+struct MeasureHalves : Columns {
+    Elements<const T> r;
+
+    KRYLITH_FUNCTION bool begin(Index j) const { return referee(j).awaits_halves(); }
+    KRYLITH_FUNCTION SumOfSquares operator()(Index i, Index j) const {
+        return SumOfSquares::of(r(i, j));
+    }
+    KRYLITH_FUNCTION void finish(Index j, const SumOfSquares& sum) const {
+        referee(j).compare_halves(sum.root());
+    }
+};
+
 /// The columns that await a probe: for the floor under a stalled solve, or else to be confirmed.
 struct Probed : Columns {
     bool for_floor;
@@ -110,18 +137,16 @@ struct Probed : Columns {
     }
 };
 
-/// x times random weights between -1 and 1, or x rescaled.
+/// x times random weights between -1 and 1.
 template <class T>
 struct MakeProbe : Probed {
     Elements<const T> x;
     Elements<T> probe;
     Index first_row, seed = 0;
-    bool rescales = false;
     double least_size = 0;
 
     KRYLITH_FUNCTION bool begin(Index j) {
         seed = (Index{referee(j).probes()} << 40) + first_row;
-        rescales = referee(j).wants_rescaled_x();
         // Subnormal numbers lie as far apart as the least normal ones.
         least_size = for_floor ? referee(j).least_normal() : 0;
         return awaits_probe(j);
@@ -130,24 +155,17 @@ struct MakeProbe : Probed {
         const double weight = static_cast<double>(scramble(i + seed) >> 40) * 0x1p-23 - 1;
         const Wide<T> own = widen(x(i, j));
         const bool is_tiny = std::fabs(real(own)) + std::fabs(imag(own)) < least_size;
-        probe(i, j) = Number<T>((is_tiny ? Wide<T>(least_size) : own) *
-                                (rescales ? Referee::rescaling : weight));
+        probe(i, j) = Number<T>((is_tiny ? Wide<T>(least_size) : own) * weight);
     }
 };
 
 template <class T>
 struct MeasureProbe : Probed {
-    Elements<const T> b, image;
-    bool rescales = false;
+    Elements<const T> image;
 
-    KRYLITH_FUNCTION bool begin(Index j) {
-        rescales = referee(j).wants_rescaled_x();
-        return awaits_probe(j);
-    }
+    KRYLITH_FUNCTION bool begin(Index j) const { return awaits_probe(j); }
     KRYLITH_FUNCTION SumOfSquares operator()(Index i, Index j) const {
-        const Wide<T> value = widen(image(i, j));
-        return SumOfSquares::of(rescales ? widen(b(i, j)) - value * (1 / Referee::rescaling)
-                                         : value);
+        return SumOfSquares::of(image(i, j));
     }
     KRYLITH_FUNCTION void finish(Index j, const SumOfSquares& sum) const {
         for_floor ? referee(j).measure_floor(sum.root()) : referee(j).confirm(sum.root());

@@ -1,5 +1,5 @@
 #include "tests/support/methods.hpp"
-#include "tests/support/oracle.hpp"
+#include "tests/support/nasty.hpp"
 
 namespace krylith::test {
 namespace {
@@ -55,11 +55,32 @@ TEMPLATE_TEST_CASE("every format and encoding", "[kernels]", double, std::comple
             A.set_values(values_of<T>(changed));
             for (const Index columns : {1, 3, 9})
                 CHECK(product_error(A, changed, random.block(host.cols(), columns)) <= 1);
+            // With no iteration allowed, the verdict is the accurate residual of the first guess.
+            const Dense b = random.block(host.rows(), 2), guess = random.block(host.cols(), 2);
+            const Lsmr<T> judge(A, {.max_iterations = 0, .monitor = [](auto) { return true; }});
+            CHECK(std::abs(solve(judge, b, guess).report.residual /
+                               relative_residual(changed, b, guess) -
+                           1) < 1e-6);
             CHECK(distance(get(A.diagonal()), Eigen::VectorXcd(changed.diagonal())) == 0);
             CHECK(sparse_product(A, A.adjoint()).entries() >= host.rows());
             CHECK(sparse_sum(1, A, 1, A).entries() == host.nonZeros());
         }
     }
+}
+
+TEST_CASE("a dense row, a rounding floor, and operators made of others", "[kernels]") {
+    const Device device = Device::best();
+    const Matrix<float> A = put<float>(device, star(90, 0, 0.1));
+    const Dense b = Random(102, false).block(90, 1);
+    SolveOptions options{.rtol = 1e-9, .monitor = [](auto) { return true; }};
+    CHECK(solve(Cg(A, ic0(A), options), b).report.residual_floor > 0);
+    options.rtol = 1e-3;
+    CHECK(solve(Cg(shifted(A, 1), options), b).report.converged());
+    CHECK(solve(Cg(A * A, options), b).report.converged());
+
+    MultiVector<float> weights(device, 2);
+    detail::Algebra<float>::weigh_rows(put<float>(device, dense({{1, -3}, {0, 0}})), 16, weights);
+    CHECK(distance(get(weights), column({0.5, 0.25})) == 0);
 }
 
 }  // namespace

@@ -97,6 +97,20 @@ def test_callbacks_may_wait_for_other_threads_on_the_device(device, laplacian, r
             assert np.linalg.norm(b - 2 * laplacian @ x) <= 1e-8 * np.linalg.norm(b)
 
 
+def test_threads_share_a_callable_and_the_solver_inside_it(device):
+    in_a_process(
+        """
+for _ in range(10):
+    inner = krylith.Solver(A, max_iterations=200, rtol=1e-13)
+    S = krylith.operator(lambda x: A @ x + 1e-9 * (inner @ x), A.shape, device=A.device)
+    solvers = [krylith.Solver(S, "fcg", M, max_iterations=10) for M in (None, inner)]
+    threads = [threading.Thread(target=solver.solve, args=(b,)) for solver in solvers]
+    for thread in threads: thread.start()
+    for thread in threads: thread.join()""",
+        device,
+    )
+
+
 def test_a_solver_refuses_its_own_monitor(device, laplacian):
     def monitor(iterations, residual):
         with pytest.raises(ValueError, match="in the middle of a solve"):

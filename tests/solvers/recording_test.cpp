@@ -84,6 +84,24 @@ TEST_CASE("a new revision inside a function is recorded, and only then", "[solve
     CHECK(distance(get(y), Dense::Constant(4, 1, 5)) == 0);
 }
 
+TEST_CASE("an inner solver's graph outlives the outer solver that it was recorded under",
+          "[solvers]") {
+    ON_EVERY_DEVICE;
+    const Sparse host = tridiagonal(300, -1, 2, -1);
+    const Matrix<double> A = put<double>(device, host);
+    const Cg inner(A, {.rtol = 1e-6});
+    MultiVector<double> in(device, 300), out(device, 300);
+    const auto invert = [&](const View<const double>& x, const View<double>& y) {
+        copy(x, in);
+        inner.apply(in, out);
+        copy(out, y);
+    };
+    for (int round = 0; round < 2; ++round) {
+        RepeatedSolves solves{FlexibleCg(A, make_operator<double>(device, 300, 300, invert))};
+        CHECK(solves.residual_on(host) <= 1e-8);
+    }
+}
+
 TEST_CASE("without a graph, work that a graph would get wrong is refused", "[solvers]") {
     ON_EVERY_DEVICE;
     if (replays_graphs(device)) return;

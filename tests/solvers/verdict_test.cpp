@@ -22,17 +22,48 @@ TEMPLATE_TEST_CASE("a long row does not spoil the verdict, nor keep a solve from
     }
 }
 
-TEST_CASE("nor does a long sum in the caller's own operator", "[hard]") {
+TEMPLATE_TEST_CASE("sums, multiples and transposes of matrices are judged as accurately", "[hard]",
+                   float, Complex) {
+    using T = TestType;
+    ON_EVERY_DEVICE;
+    const double rtol = is_complex<T> ? 2e-14 : 1e-5;
+    const Complex factor(0.75, is_complex<T> ? 0.125 : 0);
+    for (const auto& [order, format] :
+         {std::pair(6000, Format::sliced), std::pair(200, Format::dense)}) {
+        const Sparse host = rounded_to<T>(pagerank(order, is_complex<T>));
+        const Matrix<T> A = put<T>(device, host, format), adjoint = A.adjoint();
+        // In exact arithmetic this is A again, times the factor.
+        const Operator<T> same = T(3) * A - T(2) * detail::flipped<T>(adjoint, Op::adjoint);
+        const Operator<T> whole = narrow<T>(factor) * shifted(shifted(same, 0.5), -0.5);
+        const Dense b = Dense::Ones(order, 1) * dense({{1, 3}});
+        const Solved solved = solve(Gmres(whole, {.rtol = rtol}), factor * b);
+        const double truth = relative_residual(host, b, solved.x);
+        CHECK((solved.report.converged() && truth <= rtol));
+        CHECK(std::abs(solved.report.residual - truth) <= 0.01 * truth);
+    }
+}
+
+TEST_CASE("a long sum in the caller's own operator is found out", "[hard]") {
     const Device device = Device::host();
-    const Sparse host = rounded_to<float>(pagerank(20'000, false));
+    // In the second, every page links to the first, whose own term then swallows all the others.
+    std::vector<Eigen::Triplet<Complex>> links;
+    links.reserve(20'000);
+    for (int page = 1; page < 20'000; ++page) links.emplace_back(0, page, 1e-8);
+    const bool swallows = GENERATE(false, true);
+    const Sparse host = rounded_to<float>(
+        swallows ? Sparse(tridiagonal(20'000, 0, 1, 0) + sparse(20'000, 20'000, links))
+                 : pagerank(20'000, false));
+    const Dense b = Dense::Ones(20'000, 1);
+    const double rtol = swallows ? 5e-7 : 1e-5;
     // The host's CSR product adds a row's terms one after the other.
     const Matrix<float> A = put<float>(device, host, Format::csr);
     const auto product = [&](const View<const float>& x, const View<float>& y) { A.apply(x, y); };
-    const Dense b = Dense::Ones(20'000, 1);
-    const Solved solved = solve(Bicgstab(make_operator<float>(device, 20'000, 20'000, product)), b);
-    REQUIRE(relative_residual(host, b, solved.x) > 1e-5);
+    const Solved solved =
+        solve(Bicgstab(make_operator<float>(device, 20'000, 20'000, product), {.rtol = rtol}), b);
+    REQUIRE(relative_residual(host, b, solved.x) > rtol);
     CHECK(solved.report.status == Status::stagnation);
-    CHECK(solved.report.residual_floor > 1e-5);
+    CHECK(solved.report.residual > rtol);
+    CHECK(solved.report.residual_floor > rtol);
 }
 
 TEMPLATE_TEST_CASE("a tolerance just above the floor is met, and one below it is named", "[hard]",
@@ -75,7 +106,7 @@ TEMPLATE_TEST_CASE("a subnormal b is solved if its few digits allow, and else is
     const Dense b =
         column({713 * static_cast<double>(std::numeric_limits<krylith::Real<T>>::denorm_min())});
     const Matrix<T> A = put<T>(device, sparse(dense({{0.875}})));
-    for (const Operator<T>& op : {Operator<T>(A), T(1) * A}) {
+    for (const Operator<T>& op : {Operator<T>(A), A * put<T>(device, sparse(dense({{1}})))}) {
         const Report report = solve(Cg(op, {.rtol = 1e-5}), b).report;
         CHECK(report.status == Status::stagnation);
         CHECK(report.residual_floor > 1e-5);

@@ -54,7 +54,6 @@ void on_views(SharedDevice& device, DenseCall& call, const std::vector<Input>& i
 
 void on_arrays(const SharedContext& shared, DenseCall& call, const std::vector<Input>& in,
                const std::vector<Output>& out) {
-    // In the order of the set, so that two routines cannot wait for each other.
     std::vector<Lock*> locks;
     locks.reserve(shared.devices.size());
     for (const DevicePointer& device : shared.devices) locks.push_back(&device->lock);

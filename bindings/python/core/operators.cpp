@@ -6,32 +6,6 @@
 namespace krylith::python {
 namespace {
 
-/// The transpose or the adjoint of an operator, which it shares.
-template <Scalar T>
-class Flipped final : public OperatorImpl<T> {
-public:
-    Flipped(const Operator<T>& A, Op op)
-        : OperatorImpl<T>(A.device(), A.cols(), A.rows()), A_(A), op_(op) {}
-
-    void apply(const Product<T>& p) override { A_.apply(p.alpha, p.x, p.beta, p.y, inner(p.op)); }
-    void prepare(Op op, Index columns) override { A_.prepare(inner(op), columns); }
-    bool replayable() const override { return A_.impl().replayable(); }
-    void refresh() override { A_.refresh(); }
-
-private:
-    Op inner(Op op) const {
-        if (op == Op::none) return op_;
-        if (is_complex<T> && op != op_)
-            detail::refuse(
-                "this needs the conjugate of a complex operator; krylith.matrix(A.T) stores one "
-                "that has it");
-        return Op::none;
-    }
-
-    Operator<T> A_;
-    Op op_;
-};
-
 /// `function` takes a copy of one column and whether the adjoint is wanted, and returns that
 /// column's product.
 template <Scalar T>
@@ -192,8 +166,7 @@ void define_operators(nb::module_& module) {
         .def("flipped",
              [](Self self, char op) {
                  return self.derive([&]<Scalar T>(const Held<T>& A) {
-                     return Held<T>(Operator<T>(std::make_shared<Flipped<T>>(A.op(), op_of(op))),
-                                    "a transpose");
+                     return Held<T>(detail::flipped(A.op(), op_of(op)), "a transpose");
                  });
              })
         .def("shifted",

@@ -33,6 +33,19 @@ void take_gil(PyThreadState* thread) {
     sleep_if_exiting([&] { PyEval_RestoreThread(thread); });
 }
 
+/// Never waits for one while it holds another: the holder's callback may come to need any of them.
+void lock_all(const std::vector<std::recursive_mutex*>& mutexes) {
+    const std::size_t count = mutexes.size();
+    for (std::size_t first = 0, held = 0; held < count;) {
+        mutexes[first]->lock();
+        held = 1;
+        while (held < count && mutexes[(first + held) % count]->try_lock()) ++held;
+        if (held == count) return;
+        for (std::size_t k = 0; k < held; ++k) mutexes[(first + k) % count]->unlock();
+        first = (first + held) % count;
+    }
+}
+
 }  // namespace
 
 std::recursive_mutex& Lock::mutex() {
@@ -59,7 +72,7 @@ Turn::Turn(const std::vector<Lock*>& devices) {
 void Turn::start() {
     outer_ = std::exchange(current_turn, this);
     thread_ = PyEval_SaveThread();
-    for (std::recursive_mutex* mutex : mutexes_) mutex->lock();
+    lock_all(mutexes_);
 }
 
 Turn::~Turn() {

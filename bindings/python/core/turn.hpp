@@ -30,7 +30,7 @@ using Gates = std::set<std::shared_ptr<Lock>>;
 class Turn {
 public:
     explicit Turn(Lock& device, const Gates& gates = {});
-    /// On several devices, which all callers give in the same order. It cannot go `in_python`.
+    /// On several devices. It cannot go `in_python`.
     explicit Turn(const std::vector<Lock*>& devices);
     Turn(const Turn&) = delete;
     Turn& operator=(const Turn&) = delete;

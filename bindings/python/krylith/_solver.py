@@ -220,7 +220,8 @@ def solve(
             return x
         attempts.append((name, x, report))
         is_out_of_iterations = max_iterations is not None and report.status == "iteration_limit"
-        if is_out_of_iterations or report.residual_floor:
+        is_best = not any(earlier.residual < report.residual for _, _, earlier in attempts)
+        if is_out_of_iterations or (is_best and report.residual_floor):
             break
     name, x, report = min(
         attempts, key=lambda attempt: np.nan_to_num(attempt[2].residual, nan=np.inf)
