@@ -26,7 +26,7 @@ public:
     /// failure, or asks for a closer look.
     KRYLITH_FUNCTION void judge(double residual) {
         c_.checkpoint_ = Checkpoint::none;
-        c_.residual_ = c_.b_norm_ == 0 ? 0 : residual;
+        take_residual(c_.b_norm_ == 0 ? 0 : residual);
         if (c_.cycles_ == 0) c_.note_estimate(c_.residual_);
         if (!has_finite_figures()) return fail(Status::non_finite);
         if (c_.b_norm_ == 0) return finish(Status::converged);
@@ -56,13 +56,9 @@ public:
         const double allowed = std::fmax(c_.rule_.rtol * ((c_.b_norm_ - DBL_TRUE_MIN) * factor),
                                          c_.rule_.atol * factor);
         c_.residual_ = boosted / factor;
+        c_.reported_ = boosted / (c_.b_norm_ * factor);
         if (!has_finite_figures()) return fail(Status::non_finite);
-        if (boosted * (1 + 2 * c_.rule_.epsilon) <= allowed) {
-            // Only their ratio is still needed, which keeps its digits this way.
-            c_.residual_ = boosted;
-            c_.b_norm_ *= factor;
-            return finish(Status::converged);
-        }
+        if (boosted * (1 + 2 * c_.rule_.epsilon) <= allowed) return finish(Status::converged);
         c_.residual_ = std::fmax(c_.residual_, DBL_TRUE_MIN);
         is_representable ? go_on() : fail(Status::stagnation);
     }
@@ -73,7 +69,7 @@ public:
     KRYLITH_FUNCTION void compare_halves(double residual) {
         c_.noise_ = 2 * (residual - c_.residual_);
         c_.probes_ = 1;
-        if (!(c_.noise_ < target()) && residual > target()) c_.residual_ = residual;
+        if (!(c_.noise_ < target()) && residual > target()) take_residual(residual);
     }
     /// Then takes |A (w x)| for random weights w. Times epsilon, that is about how far rounding
     /// errors of random sign move the residual. Restarts can fit x to the rounding of one product,
@@ -123,7 +119,7 @@ public:
     KRYLITH_FUNCTION bool restores_x() const { return c_.checkpoint_ == Checkpoint::restore; }
     KRYLITH_FUNCTION int probes() const { return c_.probes_; }
     KRYLITH_FUNCTION Status status() const { return c_.status_; }
-    KRYLITH_FUNCTION double relative_residual() const { return c_.relative(c_.residual_); }
+    KRYLITH_FUNCTION double relative_residual() const { return c_.reported_; }
     KRYLITH_FUNCTION double relative_estimate() const { return c_.relative(c_.estimate_); }
     KRYLITH_FUNCTION double relative_floor() const { return c_.relative(c_.floor_); }
     KRYLITH_FUNCTION double least_normal() const { return c_.rule_.least_normal; }
@@ -137,6 +133,10 @@ private:
         if (!(c_.residual_ > 2 * target() + c_.rule_.underflow)) return false;
         if (c_.cycles_ == 0) return !out_of_iterations();
         return std::fabs(c_.residual_ - c_.estimate_) <= 0.01 * c_.residual_;
+    }
+    KRYLITH_FUNCTION void take_residual(double norm) {
+        c_.residual_ = norm;
+        c_.reported_ = c_.relative(norm);
     }
     KRYLITH_FUNCTION double noise_from(double probe_norm) const {
         return c_.rule_.epsilon * probe_norm + c_.rule_.underflow;
@@ -162,6 +162,7 @@ private:
             c_.checkpoint_ = Checkpoint::save;
             c_.has_saved_ = true;
             c_.saved_residual_ = c_.residual_;
+            c_.saved_reported_ = c_.reported_;
         }
 
         int exponent = 0;
@@ -183,6 +184,7 @@ private:
         if (c_.has_saved_ && !(keeps && has_finite_figures())) {
             c_.checkpoint_ = Checkpoint::restore;
             c_.residual_ = c_.saved_residual_;
+            c_.reported_ = c_.saved_reported_;
         }
         finish(status);
         if (status != Status::stagnation && status != Status::breakdown) return;

@@ -111,6 +111,9 @@ TEMPLATE_TEST_CASE("a subnormal b is solved if its few digits allow, and else is
         CHECK(report.status == Status::stagnation);
         CHECK(report.residual_floor > 1e-5);
     }
+    const Solved tight = solve(Cg(A, {.rtol = 1e-5}), b);
+    CHECK(std::abs(tight.report.residual / relative_residual(sparse(dense({{0.875}})), b, tight.x) -
+                   1) < 1e-3);
     const Solved coarse = solve(Cg(A, {.rtol = 0.01}), b);
     CHECK(coarse.report.converged());
     CHECK(relative_residual(sparse(dense({{0.875}})), b, coarse.x) <= 0.01);

@@ -98,6 +98,8 @@ private:
     double* history_ = nullptr;
     detail::StopRule rule_{};
     double b_norm_ = 0, residual_ = 0, best_ = 0, noise_ = 0, saved_residual_ = 0, floor_ = 0;
+    /// The two residuals over the norm of b. These keep their digits where the norms are subnormal.
+    double reported_ = 0, saved_reported_ = 0;
     int fruitless_cycles_ = 0, probes_ = 0;
     Checkpoint checkpoint_ = Checkpoint::none;
     bool has_saved_ = false, x_is_finite_ = true;
