@@ -53,15 +53,21 @@ public:
     KRYLITH_FUNCTION void count_iteration(double norm) { count_iteration(norm, norm); }
     /// For a method whose progress shows in another `measure` than the residual.
     KRYLITH_FUNCTION void count_iteration(double norm, double measure) {
-        ++iterations_;
+        // One thread of a GPU runs this while all else waits, so it asks for everything at once.
+        const Index done = iterations_ + 1, limit = rule_.max_iterations, patience = rule_.patience;
+        const double goal = goal_, epsilon = rule_.epsilon;
+        LastGain any_gain = any_gain_, real_gain = real_gain_;
+        iterations_ = done;
         note_estimate(norm * scale_);
+        const bool stalls = any_gain.note(measure, 0.999, done) > patience;
+        const bool creeps = real_gain.note(measure, 0.5, done) > 10 * patience;
+        any_gain_ = any_gain;
+        real_gain_ = real_gain;
         if (!is_finite(norm)) return end_cycle(Status::non_finite);
-        if (norm <= goal_) return end_cycle(Status::converged);
-        if (iterations_ >= rule_.max_iterations) return end_cycle(Status::iteration_limit);
-        const bool stalls = any_gain_.note(measure, 0.999, iterations_) > rule_.patience;
-        const bool creeps = real_gain_.note(measure, 0.5, iterations_) > 10 * rule_.patience;
+        if (norm <= goal) return end_cycle(Status::converged);
+        if (done >= limit) return end_cycle(Status::iteration_limit);
         // After growth by 1 / epsilon, no digit of x is left to build on.
-        if (stalls || creeps || norm * rule_.epsilon > 1) end_cycle(Status::stagnation);
+        if (stalls || creeps || norm * epsilon > 1) end_cycle(Status::stagnation);
     }
     /// `breakdown`, and `iteration_limit` for a cycle of limited length, lead to a restart.
     KRYLITH_FUNCTION void end_cycle(Status cause) {
@@ -106,9 +112,11 @@ private:
         if (history_ != nullptr) history_[iterations_] = relative(norm);
     }
 
+    // What every iteration reads comes first, so that it shares the cache's sectors.
     Phase phase_ = Phase::unjudged;
     Status status_ = Status::converged;
-    Index iterations_ = 0, cycles_ = 0;
+    int operator_sign_ = 0, preconditioner_sign_ = 0;
+    Index iterations_ = 0;
     double scale_ = 1, goal_ = 0, estimate_ = 0;
     LastGain any_gain_, real_gain_;
     double* history_ = nullptr;
@@ -121,7 +129,7 @@ private:
     /// The least estimate so far, and what it was at the last look at the progress.
     double least_estimate_ = DBL_MAX;
     LastGain watched_;
-    int operator_sign_ = 0, preconditioner_sign_ = 0;
+    Index cycles_ = 0;
     int fruitless_cycles_ = 0, probes_ = 0;
     Checkpoint checkpoint_ = Checkpoint::none;
     bool has_saved_ = false, x_is_finite_ = true;
