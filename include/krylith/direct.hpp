@@ -50,7 +50,7 @@ public:
 };
 
 namespace detail {
-/// The file that is tried first where KRYLITH_CUDSS is `auto`.
+/// The file that is tried first unless KRYLITH_CUDSS names one.
 std::string& cudss_hint();
 }  // namespace detail
 

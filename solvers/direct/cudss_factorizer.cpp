@@ -61,6 +61,7 @@ class CudssFactorizer final : public Factorizer<T> {
 public:
     CudssFactorizer(const FactorRequest& request, const Csr<T>& A)
         : name_(request.name),
+          definite_(request.definite),
           device_(A.pattern->device()),
           memory_(device_),
           pattern_(A.pattern),
@@ -77,14 +78,17 @@ public:
         set(cudss_.deterministic_mode(), 1);
         set(Cudss::matching,
             request.definite || request.has_strong_diagonal ? 0 : cudss_.with_matching());
+        if (definite_) set(cudss_.pivoting(), cudss_.without_pivoting());
         data_ = own(
             "cudssDataCreate", [&](void** data) { return cudss_.create_data(handle_.get(), data); },
             [handle = handle_, &cudss = cudss_](void* data) {
                 cudss.destroy_data(handle.get(), data);
             });
-        const auto sort = !request.definite ? Cudss::general
-                          : is_complex<T>   ? Cudss::complex_definite
-                                            : Cudss::real_definite;
+        // In deterministic mode, the Cholesky of 0.7.1 never returns from a pivot that is not
+        // positive. L D L^H does, and its signs tell as much.
+        const auto sort = !definite_      ? Cudss::general
+                          : is_complex<T> ? Cudss::hermitian
+                                          : Cudss::symmetric;
         A_ = own(
             "cudssMatrixCreateCsr",
             [&](void** matrix) {
@@ -115,7 +119,7 @@ public:
         execute(Cudss::factorization, "factorization");
         int failed_pivot = 0;
         get(Cudss::info, failed_pivot);
-        if (failed_pivot == 0) return true;
+        if (failed_pivot == 0) return !definite_ || has_positive_pivots();
         const int none = 0;
         check(cudss_.set_data(handle_.get(), data_.get(), Cudss::info, &none, sizeof none),
               "cudssDataSet");
@@ -138,6 +142,11 @@ public:
     std::size_t device_bytes() const override { return memory_.bytes(); }
 
 private:
+    bool has_positive_pivots() const {
+        int positive_and_negative[2]{};
+        get(Cudss::inertia, positive_and_negative);
+        return positive_and_negative[0] == pattern_->rows;
+    }
     void check(int status, const char* call) const {
         if (status == Cudss::success) return;
         const auto kind = status == Cudss::allocation_failed ? Error::Kind::out_of_memory
@@ -184,6 +193,7 @@ private:
 
     const Cudss& cudss_ = *Cudss::loaded();
     const char* name_;
+    bool definite_;
     Device device_;
     CudssMemory memory_;
     std::shared_ptr<const Pattern> pattern_;

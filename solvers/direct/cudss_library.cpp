@@ -53,13 +53,7 @@ struct LoadedCudss {
     }
 
     void* open() {
-        // It must be asked for while its use can hang: see docs/sparse-direct.md.
-        const char* path = std::getenv("KRYLITH_CUDSS");
-        if (path == nullptr || path[0] == '\0') {
-            obstacle = "cuDSS is used only if KRYLITH_CUDSS is auto, or names its library";
-            return nullptr;
-        }
-        if (std::string_view(path) != "auto") {
+        if (const char* path = std::getenv("KRYLITH_CUDSS"); path != nullptr && path[0] != '\0') {
             void* library = dlopen(path, RTLD_NOW);
             if (library == nullptr)
                 obstacle = text("KRYLITH_CUDSS could not be loaded: ", dlerror());

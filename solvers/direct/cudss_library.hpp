@@ -13,7 +13,7 @@ namespace krylith::detail {
 struct Cudss {
     enum Status { success = 0, allocation_failed = 2, not_supported = 4 };
     enum Phase { analysis = 3, factorization = 4, solution = 0x3F0 };
-    enum MatrixType { general = 0, real_definite = 3, complex_definite = 4 };
+    enum MatrixType { general = 0, symmetric = 1, hermitian = 2, real_definite = 3 };
     enum Triangles { both = 0, lower = 1 };
     struct MemoryHandler {
         void* context;
@@ -27,9 +27,11 @@ struct Cudss {
 
     int major = 0, minor = 0, patch = 0;
     bool is_0_7() const { return major == 0 && minor == 7; }
-    /// The numbers of the settings and the results, and the value that turns matching on.
-    static constexpr int matching = 3, info = 0;
+    /// The numbers of the settings and the results, and the values of two settings.
+    static constexpr int matching = 3, info = 0, inertia = 3;
     int with_matching() const { return is_0_7() ? 1 : 5; }
+    int pivoting() const { return is_0_7() ? 8 : 7; }
+    int without_pivoting() const { return is_0_7() ? 2 : 1; }
     int deterministic_mode() const { return is_0_7() ? 25 : 24; }
     int memory_estimates() const { return is_0_7() ? 12 : 13; }
 
