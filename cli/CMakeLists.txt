@@ -19,7 +19,7 @@ if(KRYLITH_WITH_MPI)
 endif()
 
 add_library(krylith_generators STATIC)
-krylith_sources(krylith_generators generate.cpp models.cpp patterns.cpp)
+krylith_sources(krylith_generators cloud.cpp generate.cpp models.cpp patterns.cpp)
 target_include_directories(krylith_generators PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(krylith_generators PUBLIC krylith Eigen3::Eigen Threads::Threads)
 

@@ -9,6 +9,7 @@
 
 #include <krylith/error.hpp>
 
+#include "cli/cloud.hpp"
 #include "cli/parallel.hpp"
 
 namespace krylith::cli {
@@ -115,6 +116,7 @@ RowSource bordered(const RowSource& source, int full_rows) {
 RowSource plain_pattern(const Generator& generator, RowRange bounds, const RowFilter& is_wanted) {
     const int size = generator.size, unknowns = generator.unknowns_per_node();
     if (generator.kind == Kind::mesh) return mesh(size, bounds);
+    if (generator.kind == Kind::cloud) return cloud(size, generator.sorted);
     if (generator.kind == Kind::rmat) return rmat(size, is_wanted);
     if (generator.kind == Kind::dense) return bordered({size, {}}, size);
     return stencil(size, generator.kind == Kind::grid27 || unknowns > 1 ? 3 : 1, unknowns);
@@ -146,10 +148,10 @@ std::optional<Generator> Generator::parse(const std::string& name) {
         /// The last size that keeps the entries below 2^31.
         int largest;
     };
-    constexpr Entry entries[] = {{"grid7:", 660},     {"grid27:", 425}, {"block3:", 205},
-                                 {"mesh:", 510},      {"rmat:", 26},    {"dense:", 46000},
-                                 {"aniso:", 660},     {"jump:", 660},   {"convdiff:", 660},
-                                 {"elasticity:", 205}};
+    constexpr Entry entries[] = {{"grid7:", 660},    {"grid27:", 425},    {"block3:", 205},
+                                 {"mesh:", 510},     {"rmat:", 26},       {"cloud:", 500},
+                                 {"dense:", 46000},  {"aniso:", 660},     {"jump:", 660},
+                                 {"convdiff:", 660}, {"elasticity:", 205}};
     const auto* entry = std::find_if(std::begin(entries), std::end(entries),
                                      [&](const Entry& e) { return name.starts_with(e.prefix); });
     if (entry == std::end(entries)) return std::nullopt;
@@ -164,9 +166,14 @@ std::optional<Generator> Generator::parse(const std::string& name) {
     }
     while (std::getline(parts, part, ':')) {
         if (generator.kind >= Kind::dense) detail::refuse(name, ": this generator takes no suffix");
+        if (part == "sorted" && generator.kind == Kind::cloud) {
+            generator.sorted = true;
+            continue;
+        }
         if (part != "general" && part != "permuted" && part != "bordered") {
             detail::refuse(name, ": the suffix is '", part,
-                           "'; expected general, permuted or bordered");
+                           "'; expected general, permuted or bordered",
+                           generator.kind == Kind::cloud ? ", or sorted" : "");
         }
         (part == "general"    ? generator.general
          : part == "permuted" ? generator.permuted

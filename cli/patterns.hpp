@@ -12,13 +12,27 @@ namespace krylith::cli {
 
 /// A generator's name, such as grid7:256:general.
 struct Generator {
-    enum class Kind { grid7, grid27, block3, mesh, rmat, dense, aniso, jump, convdiff, elasticity };
+    enum class Kind {
+        grid7,
+        grid27,
+        block3,
+        mesh,
+        rmat,
+        cloud,
+        dense,
+        aniso,
+        jump,
+        convdiff,
+        elasticity
+    };
     Kind kind = Kind::grid7;
     int size = 0;
     /// Values are hashed from the ordered pair, which takes the symmetry away.
     bool general = false;
     /// Rows and columns are renumbered by one random permutation.
     bool permuted = false;
+    /// A cloud's points are numbered along a Morton curve, and not as they were drawn.
+    bool sorted = false;
     /// The last four rows are full.
     bool bordered = false;
 

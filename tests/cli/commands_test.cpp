@@ -1,3 +1,4 @@
+#include "cli/patterns.hpp"
 #include "tests/cli/program.hpp"
 #include "tests/support/oracle.hpp"
 
@@ -39,6 +40,16 @@ TEST_CASE("generators have the sizes of their stencils", "[cli]") {
     CHECK(entries("block3:10") == 9 * 28 * 28 * 28);
     CHECK(entries("dense:30") == 900);
     CHECK(entries("mesh:10:permuted") == entries("mesh:10"));
+    // Against all pairs of the same points.
+    Index near_pairs = 0;
+    for (Index k = 0; k < 1'000'000; ++k) {
+        double squares = 0;
+        for (int axis = 1; axis <= 3; ++axis)
+            squares += std::pow(10 * (cli::hash(-axis, k / 1000) - cli::hash(-axis, k % 1000)), 2);
+        near_pairs += Index{squares <= 1.547 * 1.547};
+    }
+    CHECK(entries("cloud:10") == near_pairs);
+    CHECK(entries("cloud:10:sorted") == near_pairs);
     CHECK(entries("rmat:10") > 10 * 1024);
 }
 
