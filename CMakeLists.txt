@@ -92,6 +92,7 @@ krylith_sources(krylith
   formats/market/output_file.cpp
   formats/market/read.cpp
   formats/market/write.cpp
+  formats/shortcut_keeper.cpp
   formats/sliced/sliced.cpp
   formats/vendor_matrix.cpp)
 krylith_sources(krylith
@@ -139,6 +140,8 @@ krylith_sources(krylith PORTABLE
   vectors/reductions.cpp
   distributed/border.cpp
   formats/assemble.cpp
+  formats/assemble_blocks.cpp
+  formats/block_pattern.cpp
   formats/block_spgemm.cpp
   formats/csr/csr.cpp
   formats/dense/dense.cpp
@@ -155,6 +158,13 @@ krylith_sources(krylith PORTABLE
   formats/sliced/residual.cpp
   formats/sliced/share.cpp
   formats/sliced/values.cpp)
+krylith_sources(krylith PORTABLE
+  formats/cells.cpp
+  formats/stencils.cpp
+  formats/tiles/encode.cpp
+  formats/tiles/packing.cpp
+  formats/tiles/product.cpp
+  formats/tiles/tiles.cpp)
 krylith_sources(krylith PORTABLE
   solvers/krylov/bicgstab.cpp
   solvers/krylov/block_cg.cpp
@@ -173,7 +183,9 @@ krylith_sources(krylith PORTABLE
   solvers/multigrid/diagonal_scalings.cpp
   solvers/multigrid/galerkin.cpp
   solvers/multigrid/hubs.cpp
+  solvers/multigrid/node_graph.cpp
   solvers/multigrid/prolongator.cpp
+  solvers/multigrid/reordering.cpp
   solvers/multigrid/symmetrizer.cpp
   solvers/multigrid/units.cpp)
 krylith_sources(krylith PORTABLE

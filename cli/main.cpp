@@ -14,7 +14,8 @@ namespace {
 
 constexpr const char* matrix_help =
     "A Matrix Market file, gzipped or not, or a generator such as grid7:64 (grid7, grid27, block3, "
-    "mesh and rmat, which take :general, :permuted or :bordered; dense, aniso, jump, convdiff, "
+    "mesh, cloud and rmat, which take :general, :permuted or :bordered; dense, aniso, jump, "
+    "convdiff, "
     "elasticity)";
 
 template <class Target, class Value>
@@ -82,7 +83,8 @@ private:
                                     {"dense", Format::dense},
                                     {"ell", Format::ell},
                                     {"csr", Format::csr},
-                                    {"sliced", Format::sliced}},
+                                    {"sliced", Format::sliced},
+                                    {"tiles", Format::tiles}},
                                    "The matrix's format on the device");
         return command;
     }

@@ -28,12 +28,35 @@ KRYLITH_FUNCTION void raise_atomically(int& shared, int value) {
 #endif
 }
 
+/// Writes `value` if `shared` is zero, and returns what was there. `Word` is `int` or `unsigned
+/// long long`.
+template <class Word>
+KRYLITH_FUNCTION Word claim_atomically(Word& shared, Word value) {
+#ifdef __CUDA_ARCH__
+    return atomicCAS(&shared, Word{0}, value);
+#else
+    Word seen = 0;
+    std::atomic_ref(shared).compare_exchange_strong(seen, value, std::memory_order_relaxed);
+    return seen;
+#endif
+}
+
 template <class Value>
 KRYLITH_FUNCTION Value peek(Value& shared) {
 #ifdef __CUDA_ARCH__
     return static_cast<volatile Value&>(shared);
 #else
     return std::atomic_ref(shared).load(std::memory_order_relaxed);
+#endif
+}
+
+/// On a GPU it may give an earlier value, from the nearest cache.
+template <class Value>
+KRYLITH_FUNCTION Value peek_cached(Value& shared) {
+#ifdef __CUDA_ARCH__
+    return shared;
+#else
+    return peek(shared);
 #endif
 }
 

@@ -52,6 +52,7 @@ public:
     virtual Index workspace_bytes() const { return 0; }
     /// With what the pool keeps unused. Unknown on the host.
     virtual std::optional<Index> free_bytes() const { return std::nullopt; }
+    virtual bool has_fast_doubles() const { return true; }
     virtual void synchronize() {}
     virtual std::unique_ptr<Marker> make_marker() { return std::make_unique<Marker>(); }
     virtual void trim() {}
@@ -61,6 +62,8 @@ public:
     virtual void replay(void* /*recording*/) {}
     /// True while work is only written down, to run later.
     virtual bool is_capturing() const { return false; }
+    /// True while the caller records the device's stream into a graph of their own.
+    virtual bool is_captured_by_caller() const { return false; }
 
     /// Whether the calling thread is inside the work of one of this device's graphs.
     bool in_graph() const {
@@ -76,6 +79,8 @@ public:
 
     MemoryUse memory;
     bool allows_tf32 = false;
+    /// Kept between the uses of a `Mailbox`.
+    std::shared_ptr<void> mailbox;
 };
 
 std::shared_ptr<Backend> make_host_backend(std::shared_ptr<Allocator> allocator);

@@ -34,15 +34,13 @@ void sort_on_host(IndexArray& keys, IndexArray& payload, int key_bits) {
 }  // namespace
 
 Index counts_to_offsets(kernels::Array<Index>& counts) {
-    const Index last = counts.size() - 1;
-    clear(counts.device(), counts.data() + last, sizeof(Index));
-    if (!counts.device().is_cuda()) {
-        Index sum = 0;
-        for (Index k = 0; k <= last; ++k) sum += std::exchange(counts.data()[k], sum);
-    } else if constexpr (built_with_cuda) {
-        scan_on_cuda(counts);
+    if constexpr (built_with_cuda) {
+        if (counts.device().is_cuda()) return scan_on_cuda(counts);
     }
-    return counts.read(last);
+    Index sum = 0;
+    Index* const last = counts.data() + counts.size() - 1;
+    for (Index* count = counts.data(); count != last; ++count) sum += std::exchange(*count, sum);
+    return *last = sum;
 }
 
 void sort_by_key(IndexArray& keys, IndexArray& payload, Index key_limit) {

@@ -71,7 +71,7 @@ Index counts_to_offsets(kernels::Array<Index>& counts);
 /// Sorts both arrays, which have one width, by `keys`, which lie in [0, key_limit). Stable.
 void sort_by_key(IndexArray& keys, IndexArray& payload, Index key_limit);
 
-void scan_on_cuda(kernels::Array<Index>& counts);
+Index scan_on_cuda(kernels::Array<Index>& counts);
 void sort_on_cuda(IndexArray& keys, IndexArray& payload, int key_bits);
 
 }  // namespace krylith::detail

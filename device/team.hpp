@@ -14,9 +14,9 @@ struct Team {
         : size(device.is_cuda()
                    ? static_cast<int>(std::bit_ceil(std::min<std::size_t>(lanes, warp_lanes)))
                    : 1) {}
-    /// For a pass that does little with each entry.
-    static Team for_entries(const Device& device, Index entries, Index rows) {
-        return {device, entries / std::max<Index>(4 * rows, 1) + 1};
+    /// So that a lane gets at most about `per_lane` entries of an average row.
+    static Team for_entries(const Device& device, Index entries, Index rows, Index per_lane) {
+        return {device, entries / std::max<Index>(per_lane * rows, 1) + 1};
     }
 
     Index threads(Index rows) const { return ceil_div(rows * size, warp_lanes) * warp_lanes; }
@@ -37,6 +37,15 @@ struct Team {
         return holds;
 #endif
     }
+    /// The lanes for which it holds, with the team's first as bit 0.
+    KRYLITH_FUNCTION std::uint32_t where(bool holds) const {
+#ifdef __CUDA_ARCH__
+        return __ballot_sync(~0U, holds) >> (threadIdx.x % warp_lanes & -size) &
+               ~0U >> (warp_lanes - size);
+#else
+        return holds ? 1 : 0;
+#endif
+    }
     template <class Value, class Join>
     KRYLITH_FUNCTION Value join(Value own, [[maybe_unused]] Join join) const {
 #ifdef __CUDA_ARCH__
@@ -47,7 +56,14 @@ struct Team {
     }
     template <class Value>
     KRYLITH_FUNCTION Value sum(Value own) const {
-        return join(own, [](Value a, Value b) { return a + b; });
+        return join(own, [](Value a, Value b) {
+            a += b;
+            return a;
+        });
+    }
+    template <class Value>
+    KRYLITH_FUNCTION Value largest(Value own) const {
+        return join(own, [](Value a, Value b) { return a > b ? a : b; });
     }
 };
 

@@ -3,6 +3,8 @@
 #include <krylith/kernels/array.hpp>
 #include <krylith/kernels/passes.hpp>
 
+#include "device/mailbox.hpp"
+
 namespace krylith::detail {
 
 template <class Term>
@@ -15,17 +17,32 @@ struct Total {
     KRYLITH_FUNCTION void finish(Index /*column*/, const Sum& sum) const { *result = sum; }
 };
 
-/// The sum of `term(i)` over the rows, on the host. For set-up code: it allocates and waits.
+/// The sum of `term(i)` over the rows, on the host. For set-up code: it waits.
 template <class Term>
 auto total(const Space& space, const Term& term) {
-    const kernels::Array<typename Total<Term>::Sum> result(space.device(), 1);
-    kernels::reduce(space, 1, Total<Term>{term, result.data()});
-    return result.read(0);
+    const Mailbox<typename Total<Term>::Sum> result(space.device());
+    kernels::reduce(space, 1, Total<Term>{term, result.address()});
+    return result.read();
 }
 
 template <class Term>
 auto total(const Device& device, Index count, const Term& term) {
     return total(Space(device, count), term);
+}
+
+/// Calls `round()` and then `term` on each item, until the terms add up to zero. To spare a GPU's
+/// host its waits, only every other round is looked at, and none of the `least_rounds` first.
+template <class Round, class Term>
+void repeat_until_zero(const Device& device, int least_rounds, const Round& round, Index count,
+                       const Term& term) {
+    for (int done = 1;; ++done) {
+        round();
+        if (device.is_cuda() && (done < least_rounds || done % 2 != 0)) {
+            kernels::for_each(device, count, term);
+        } else if (total(device, count, term) == 0) {
+            return;
+        }
+    }
 }
 
 /// The lowest position that any term reports, as a sum.

@@ -4,6 +4,7 @@
 
 #include "device/build.hpp"
 #include "device/total.hpp"
+#include "formats/row_teams.hpp"
 
 namespace krylith::detail {
 
@@ -44,20 +45,14 @@ struct Pick {
     KRYLITH_FUNCTION void operator()(Index k) const { to.set(k, from[positions[k]]); }
 };
 
-/// The row that holds each entry, or with `positions` each entry listed there.
-struct RowsOfEntries {
-    PatternView pattern;
-    IndexPointer positions, to;
-    KRYLITH_FUNCTION void operator()(Index k) const {
-        to.set(k, pattern.row_of(positions.data != nullptr ? positions[k] : k));
-    }
-};
-
-struct NumberEntries {
-    PatternView pattern;
-    IndexPointer to;
-    KRYLITH_FUNCTION void operator()(Index row) const {
-        for (Index k = pattern.offsets[row]; k < pattern.offsets[row + 1]; ++k) to.set(k, row);
+struct NoteRows : PatternTeams {
+    IndexPointer rows;
+    KRYLITH_FUNCTION void operator()(Index thread) const {
+        const Index i = team.row(thread);
+        if (i >= A.rows) return;
+        for (Index k = A.offsets[i] + team.lane(thread), end = A.offsets[i + 1]; k < end;
+             k += team.size)
+            rows.set(k, i);
     }
 };
 
@@ -197,18 +192,10 @@ IndexArray pick(const IndexArray& from, const IndexArray& positions, Index count
     return result;
 }
 
-IndexArray rows_of_entries(const Pattern& pattern, Index count, IndexPointer positions = {}) {
-    IndexArray rows = like(pattern.offsets, count);
-    if (pattern.device().is_cuda()) {
-        for_each(pattern.device(), count, RowsOfEntries{pattern.view(), positions, rows.pointer()});
-        return rows;
-    }
-    // A search for each entry spreads a long row over a GPU's threads, but costs a CPU dearly.
-    for_each(pattern.device(), pattern.rows, NumberEntries{pattern.view(), rows.pointer()});
-    if (positions.data == nullptr) return rows;
-    IndexArray picked = like(rows, count);
-    for_each(pattern.device(), count, Pick{rows.pointer(), positions, picked.pointer()});
-    return picked;
+/// Fills `rows`. Reads only the pattern's offsets.
+IndexArray rows_of_entries(const PatternTeams& teams, IndexArray rows) {
+    for_each(rows.device(), teams.threads(), NoteRows{teams, rows.pointer()});
+    return rows;
 }
 
 IndexArray offsets_of(const IndexArray& sorted_rows, Index rows) {
@@ -224,13 +211,13 @@ std::shared_ptr<const Pattern> share(Pattern pattern) {
 
 /// A stable sort by column keeps each new row in order. `keys` are the pattern's columns, and are
 /// used up: a pattern that is no longer needed gives its own, which lowers the peak of memory.
-Assembly transpose_by_sorting(const Pattern& pattern, IndexArray keys) {
+Assembly transpose_by_sorting(const PatternTeams& teams, IndexArray keys) {
+    const PatternView& pattern = teams.A;
     const Index entries = keys.size();
     IndexArray positions = iota_like(keys);
     sort_by_key(keys, positions, pattern.cols);
     IndexArray offsets = offsets_of(keys, pattern.cols);
-    keys = like(keys, 0);
-    IndexArray columns = rows_of_entries(pattern, entries, positions.pointer());
+    IndexArray columns = pick(rows_of_entries(teams, std::move(keys)), positions, entries);
     return {share({pattern.cols, pattern.rows, std::move(offsets), std::move(columns)}),
             {std::move(positions)}};
 }
@@ -304,20 +291,23 @@ Assembly assemble(const Device& device, const IndexInput& input) {
                   indices(inner_name, input.inner, inner_limit)};
     if (total(device, std::max(count, given.rows), Disorder{given.view(), count}) == 0) {
         if (!by_column) return {share(std::move(given)), {}};
-        IndexArray keys = std::move(given.columns);
-        return transpose_by_sorting(given, std::move(keys));
+        const auto teams = PatternTeams::of(given, RowWork::writing);
+        return transpose_by_sorting(teams, std::move(given.columns));
     }
     if (input.lender)
         refuse(
             "col_indices is not sorted within each row, or repeats a column; only a copy of the "
             "arrays can take that");
-    IndexArray rows = rows_of_entries(given, count), columns = std::move(given.columns);
+    IndexArray rows =
+        rows_of_entries(PatternTeams::of(given, RowWork::writing), like(given.offsets, count));
+    IndexArray columns = std::move(given.columns);
     if (by_column) std::swap(rows, columns);
     return assemble_triplets(input.rows, input.cols, std::move(rows), std::move(columns));
 }
 
 Assembly transposed(const Pattern& pattern) {
-    return transpose_by_sorting(pattern, pattern.columns.clone());
+    return transpose_by_sorting(PatternTeams::of(pattern, RowWork::writing),
+                                pattern.columns.clone());
 }
 
 template <Scalar T>

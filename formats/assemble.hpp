@@ -43,6 +43,9 @@ struct IndexInput {
 /// Checks, uploads and sorts the indices, and merges duplicates, all on the device.
 Assembly assemble(const Device& device, const IndexInput& input);
 
+/// For an input whose indices are those of square blocks, as compressed rows.
+Assembly assemble_blocks(const Device& device, IndexInput input, int size, bool by_columns);
+
 /// The transposed pattern, and the order that takes the original's values to it.
 Assembly transposed(const Pattern& pattern);
 

@@ -1,12 +1,10 @@
 // The pattern of the product is found between blocks, which is many times less work than between
-// entries. Then each thread sums one row of one block, in the order of A's entries.
+// entries. Then each thread sums a part of one block, in the order of A's entries.
 
 #include "formats/block_spgemm.hpp"
 
 #include "device/build.hpp"
-#include "device/team.hpp"
-#include "formats/assemble.hpp"
-#include "formats/spgemm.hpp"
+#include "formats/row_teams.hpp"
 
 namespace krylith::detail {
 
@@ -14,92 +12,99 @@ using namespace kernels;
 
 namespace {
 
-/// Sums that a thread holds in registers. A wider block takes several rounds.
-constexpr int sums_at_once = 6;
+/// The part of a block whose sums a thread holds in registers.
+constexpr int part_rows = 3, part_columns = 6;
 
-struct BlockView : PatternView {
-    int height, width;
-
-    explicit BlockView(const BlockPattern& pattern)
-        : PatternView(pattern.blocks->view()), height(pattern.height), width(pattern.width) {}
-    /// Where row `inner` of block k of that block row begins among the values.
-    KRYLITH_FUNCTION Index position(Index block_row, Index k, Index inner) const {
-        const Index first = offsets[block_row];
-        return (first * height + inner * length(block_row) + k - first) * width;
-    }
-};
-
+/// A team takes `part_rows` rows of a row of blocks, and each of its lanes a block at a time.
 template <class T>
-struct SumBlockRows {
+struct SumBlockParts {
     Team team;
-    CsrView<T> A;
-    BlockView of_b, of_c;
-    const Number<T>* b_values;
-    CsrView<T> C;
+    BlockView of_a, of_b, of_c;
+    const Number<T>*a_values, *b_values;
+    Number<T>* c_values;
 
-    KRYLITH_FUNCTION void sum(Index row, Index block_column, int first, Index to) const {
-        const int count = of_c.width - first < sums_at_once ? of_c.width - first : sums_at_once;
-        Number<T> sums[sums_at_once]{};
-        for (Index k = A.offsets[row], end = A.offsets[row + 1]; k < end;) {
-            const Index middle = static_cast<int>(A.columns[k]) / of_b.height,
-                        top = middle * of_b.height, found = of_b.find(middle, block_column);
-            for (; k < end && A.columns[k] < top + of_b.height; ++k) {
-                if (found < 0) continue;
-                const Number<T>* from =
-                    b_values + of_b.position(middle, found, A.columns[k] - top) + first;
-                for (int c = 0; c < sums_at_once; ++c) {
-                    if (c < count) sums[c] += A.values[k] * from[c];
+    KRYLITH_FUNCTION int parts() const { return (of_c.height + part_rows - 1) / part_rows; }
+
+    KRYLITH_FUNCTION void sum(Index block_row, Index block, int top, int left) const {
+        const int rows = of_c.height - top, columns = of_c.width - left;
+        const Index block_column = of_c.columns[block],
+                    a_stride = of_a.length(block_row) * of_a.width;
+        Number<T> sums[part_rows][part_columns]{};
+        const Number<T>* a = a_values + of_a.position(block_row, of_a.offsets[block_row], top);
+        for (Index k = of_a.offsets[block_row], end = of_a.offsets[block_row + 1]; k < end;
+             ++k, a += of_a.width) {
+            const Index middle = of_a.columns[k], found = of_b.find(middle, block_column);
+            if (found < 0) continue;
+            const Index b_stride = of_b.length(middle) * of_b.width;
+            const Number<T>* b = b_values + of_b.position(middle, found, 0) + left;
+            for (int m = 0; m < of_a.width; ++m, b += b_stride) {
+                Number<T> factors[part_rows], row[part_columns];
+                for (int r = 0; r < part_rows; ++r)
+                    factors[r] = r < rows ? a[r * a_stride + m] : Number<T>(0);
+                for (int c = 0; c < part_columns; ++c) row[c] = c < columns ? b[c] : Number<T>(0);
+                for (int r = 0; r < part_rows; ++r) {
+                    for (int c = 0; c < part_columns; ++c) sums[r][c] += factors[r] * row[c];
                 }
             }
         }
-        for (int c = 0; c < sums_at_once; ++c) {
-            if (c >= count) continue;
-            C.columns.set(to + first + c, block_column * of_c.width + first + c);
-            C.values[to + first + c] = sums[c];
+        for (int r = 0; r < part_rows; ++r) {
+            const Index to = of_c.position(block_row, block, top + r) + left;
+            for (int c = 0; c < part_columns; ++c) {
+                if (r < rows && c < columns) c_values[to + c] = sums[r][c];
+            }
         }
     }
     KRYLITH_FUNCTION void operator()(Index thread) const {
-        const Index row = team.row(thread);
-        if (row >= A.rows) return;
-        const Index block_row = row / of_c.height, inner = row % of_c.height;
-        const Index begin = of_c.offsets[block_row], end = of_c.offsets[block_row + 1];
-        if (team.lane(thread) == 0) {
-            if (row == 0) C.offsets.set(0, 0);
-            C.offsets.set(row + 1, of_c.position(block_row, end, inner));
+        const Index block_row = team.row(thread) / parts();
+        const int top = static_cast<int>(team.row(thread) % parts()) * part_rows;
+        for (Index k = of_c.offsets[block_row] + team.lane(thread); k < of_c.offsets[block_row + 1];
+             k += team.size) {
+            for (int left = 0; left < of_c.width; left += part_columns)
+                sum(block_row, k, top, left);
         }
-        for (Index k = begin + team.lane(thread); k < end; k += team.size) {
-            for (int first = 0; first < of_c.width; first += sums_at_once)
-                sum(row, of_c.columns[k], first, of_c.position(block_row, k, inner));
-        }
+    }
+};
+
+/// Puts A's values into the blocks that cover them.
+template <class T>
+struct SpreadIntoBlocks : RowTeams<T> {
+    BlockView blocks;
+    Number<T>* filled;
+
+    KRYLITH_FUNCTION void operator()(Index thread) const {
+        const Index i = this->row(thread), block_row = i / blocks.height;
+        this->visit_entries(thread, [&](Index k, Index j) {
+            const Index block = blocks.find(block_row, j / blocks.width);
+            filled[blocks.position(block_row, block, i % blocks.height) + j % blocks.width] =
+                this->A.values[k];
+        });
     }
 };
 
 }  // namespace
 
-BlockPattern BlockPattern::operator*(const BlockPattern& right) const {
-    const auto with_zeros = [](const std::shared_ptr<const Pattern>& pattern) {
-        Csr<float> csr{pattern, Values<float>(pattern->device(), pattern->entries())};
-        csr.values.clear();
-        return csr;
-    };
-    return {Spgemm<float>::multiply(with_zeros(blocks), with_zeros(right.blocks)).pattern, height,
-            right.width};
-}
-
-BlockPattern BlockPattern::transposed() const {
-    return {detail::transposed(*blocks).pattern, width, height};
-}
-
 template <Scalar T>
-Csr<T> BlockSpgemm<T>::multiply(const Csr<T>& A, const Csr<T>& B, const BlockPattern& of_b,
-                                const BlockPattern& of_result) {
+Csr<T> BlockSpgemm<T>::multiply(const Csr<T>& A, const BlockPattern& of_a, const Csr<T>& B,
+                                const BlockPattern& of_b, const BlockPattern& of_result) {
     const Device& device = A.pattern->device();
-    const Index rows = A.pattern->rows;
-    Csr<T> C = Csr<T>::on(Pattern::allocate(device, rows, B.pattern->cols, of_result.entries()));
-    const Team team(device, of_result.blocks->entries() / of_result.blocks->rows + 1);
-    for_each(device, team.threads(rows),
-             SumBlockRows<T>{team, CsrView<T>(A), BlockView(of_b), BlockView(of_result),
-                             B.values.data(), CsrView<T>(C)});
+    const bool is_full = A.values.size() == of_a.entries();
+    Values<T> filled(device, is_full ? 0 : of_a.entries());
+    if (!is_full) {
+        filled.clear();
+        const auto teams = RowTeams<T>::of(A, RowWork::writing);
+        for_each(device, teams.threads(),
+                 SpreadIntoBlocks<T>{teams, BlockView(of_a), filled.data()});
+    }
+    Csr<T> C = Csr<T>::on(of_result.expanded());
+    const Pattern& blocks = *of_result.blocks;
+    const SumBlockParts<T> pass{Team::for_entries(device, blocks.entries(), blocks.rows, 1),
+                                BlockView(of_a),
+                                BlockView(of_b),
+                                BlockView(of_result),
+                                (is_full ? A.values : filled).data(),
+                                B.values.data(),
+                                C.values.data()};
+    for_each(device, blocks.rows * pass.parts() * pass.team.size, pass);
     return C;
 }
 

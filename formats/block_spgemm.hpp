@@ -1,25 +1,16 @@
 #pragma once
 
-#include "formats/pattern.hpp"
+#include "formats/block_pattern.hpp"
 
 namespace krylith::detail {
-
-/// A pattern of full blocks, with one index for each.
-struct BlockPattern {
-    std::shared_ptr<const Pattern> blocks;
-    int height, width;
-
-    Index entries() const { return blocks->entries() * height * width; }
-    BlockPattern operator*(const BlockPattern& right) const;
-    BlockPattern transposed() const;
-};
 
 template <Scalar T>
 class BlockSpgemm {
 public:
-    /// A B, on the pattern `of_result`, which covers it. B has exactly the pattern `of_b`.
-    static Csr<T> multiply(const Csr<T>& A, const Csr<T>& B, const BlockPattern& of_b,
-                           const BlockPattern& of_result);
+    /// A B. The pattern `of_a` covers A's, B has exactly `of_b`, and `of_result` covers their
+    /// product.
+    static Csr<T> multiply(const Csr<T>& A, const BlockPattern& of_a, const Csr<T>& B,
+                           const BlockPattern& of_b, const BlockPattern& of_result);
 };
 
 }  // namespace krylith::detail

@@ -25,17 +25,23 @@ MatrixPointer<T> build(Csr<T> csr, Format format) {
         case Format::csr:
             return make_csr(std::move(csr));
         case Format::automatic:
+        case Format::tiles:
+            return make_automatic(std::move(csr), format);
         case Format::sliced:
             return make_sliced(std::move(csr));
     }
     refuse("format is ", static_cast<int>(format), "; expected a member of Format");
 }
 
+template <class Arrays>
+IndexInput index_input(const Arrays& arrays, IndexInput::Form form, Indices outer, Indices inner) {
+    return {form,        arrays.rows,  arrays.cols, outer, inner, std::ssize(arrays.values),
+            arrays.base, arrays.memory};
+}
+
 template <Scalar T, class Arrays>
-MatrixPointer<T> build(const Device& device, const Arrays& arrays, IndexInput::Form form,
-                       Indices outer, Indices inner, Format format) {
-    Assembly assembly = assemble(device, {form, arrays.rows, arrays.cols, outer, inner,
-                                          std::ssize(arrays.values), arrays.base, arrays.memory});
+MatrixPointer<T> build(const Device& device, const Arrays& arrays, Assembly assembly,
+                       Format format) {
     Values<T> values = Ordering<T>::fetch(device, arrays.values, arrays.memory);
     if (assembly.order.positions) {
         values = Ordering<T>::arrange(device, assembly.order, values.data());
@@ -54,7 +60,7 @@ MatrixPointer<T> build_transposed(const MatrixImpl<T>& source, Op op) {
     csr.pattern = assembly.pattern;
     csr.values =
         Ordering<T>::arrange(source.device(), assembly.order, csr.values.data(), op == Op::adjoint);
-    return build(std::move(csr), source.format());
+    return build(std::move(csr), source.asked_format());
 }
 
 std::vector<Index> widened(const IndexArray& array) {
@@ -71,7 +77,7 @@ std::vector<Index> widened(const IndexArray& array) {
 }  // namespace
 
 const char* to_string(Format format) {
-    constexpr const char* names[] = {"auto", "dense", "ell", "csr", "sliced"};
+    constexpr const char* names[] = {"auto", "dense", "ell", "csr", "sliced", "tiles"};
     return names[static_cast<int>(format)];
 }
 
@@ -80,18 +86,38 @@ Matrix<T>::Matrix(std::shared_ptr<MatrixImpl<T>> impl) : Operator<T>(std::move(i
 
 template <Scalar T>
 Matrix<T>::Matrix(const Device& device, const CsrArrays<T>& arrays, Format format)
-    : Matrix(build<T>(device, arrays, IndexInput::Form::csr, arrays.row_offsets, arrays.col_indices,
+    : Matrix(build<T>(device, arrays,
+                      assemble(device, index_input(arrays, IndexInput::Form::csr,
+                                                   arrays.row_offsets, arrays.col_indices)),
                       format)) {}
 
 template <Scalar T>
 Matrix<T>::Matrix(const Device& device, const CscArrays<T>& arrays, Format format)
-    : Matrix(build<T>(device, arrays, IndexInput::Form::csc, arrays.col_offsets, arrays.row_indices,
+    : Matrix(build<T>(device, arrays,
+                      assemble(device, index_input(arrays, IndexInput::Form::csc,
+                                                   arrays.col_offsets, arrays.row_indices)),
                       format)) {}
 
 template <Scalar T>
 Matrix<T>::Matrix(const Device& device, const CooArrays<T>& arrays, Format format)
-    : Matrix(build<T>(device, arrays, IndexInput::Form::coo, arrays.row_indices, arrays.col_indices,
+    : Matrix(build<T>(device, arrays,
+                      assemble(device, index_input(arrays, IndexInput::Form::coo,
+                                                   arrays.row_indices, arrays.col_indices)),
                       format)) {}
+
+template <Scalar T>
+Matrix<T>::Matrix(const Device& device, const BsrArrays<T>& arrays, Format format)
+    : Matrix(build<T>(device, arrays,
+                      assemble_blocks(device,
+                                      index_input(arrays, IndexInput::Form::csr, arrays.row_offsets,
+                                                  arrays.col_indices),
+                                      arrays.block_size, arrays.by_columns),
+                      format)) {}
+
+template <Scalar T>
+int Matrix<T>::block_size() const {
+    return storage().block_size();
+}
 
 template <Scalar T>
 MatrixImpl<T>& Matrix<T>::storage() const {
@@ -217,7 +243,13 @@ Matrix<T> sparse_sum(std::type_identity_t<T> alpha, const Matrix<T>& A,
     return Matrix<T>(build(std::move(sum), format));
 }
 
+template <Scalar T>
+std::size_t detail::product_bytes(const Matrix<T>& A, Op op) {
+    return storage_of(A).product_bytes(op);
+}
+
 #define KRYLITH_INSTANTIATE(T)                                                     \
+    template std::size_t detail::product_bytes(const Matrix<T>&, Op);              \
     template class Matrix<T>;                                                      \
     template Matrix<T> sparse_product(const Matrix<T>&, const Matrix<T>&, Format); \
     template Matrix<T> sparse_sum<T>(T, const Matrix<T>&, T, const Matrix<T>&, Format);

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <krylith/matrix.hpp>
+#include <krylith/formats/traffic.hpp>
 
 #include "formats/assemble.hpp"
-#include "formats/pattern.hpp"
+#include "formats/block_pattern.hpp"
 #include "formats/relaxation.hpp"
 #include "formats/row_measures.hpp"
 #include "vectors/residual.hpp"
@@ -19,6 +19,8 @@ public:
         : OperatorImpl<T>(pattern.device(), pattern.rows, pattern.cols) {}
 
     virtual Format format() const = 0;
+    /// What a matrix that is made of this one is built with.
+    virtual Format asked_format() const { return format(); }
     virtual Index entries() const = 0;
     /// The lines of `describe()` that are particular to the format.
     virtual std::string details() const = 0;
@@ -34,6 +36,18 @@ public:
     }
     /// `assign`, but a dense matrix also takes over the source's pattern.
     virtual void replace(const Csr<T>& source) { assign(source); }
+
+    /// A caller that has the matrix's pattern at hand may give it.
+    int block_size(const std::shared_ptr<const Pattern>& own = nullptr) const {
+        if (block_size_ == 0)
+            block_size_ =
+                format() == Format::dense ? 1 : BlockPattern::size_of(own ? own : pattern());
+        return block_size_;
+    }
+    /// Says that so many products with one column follow that it should get ready for them now.
+    virtual void expect_many_products() {}
+    /// What a product with one column reads of it.
+    virtual std::size_t product_bytes(Op /*op*/) const { return stored_bytes(); }
 
     /// A matrix with the same entries, where the format can make one by copying its arrays.
     virtual std::shared_ptr<MatrixImpl> quick_copy() const { return nullptr; }
@@ -62,6 +76,9 @@ public:
     std::function<Csr<T>()> recompute;
     /// Counts the calls of `set_values`.
     Index value_changes = 0;
+
+private:
+    mutable int block_size_ = 0;
 };
 
 template <Scalar T>
@@ -81,6 +98,13 @@ template <Scalar T>
 MatrixPointer<T> make_csr(Csr<T> csr);
 template <Scalar T>
 MatrixPointer<T> make_sliced(Csr<T> csr);
+/// Slices, and beside them a `Shortcut` where one pays.
+template <Scalar T>
+MatrixPointer<T> make_automatic(Csr<T> csr, Format format = Format::automatic);
+/// For our own matrices with few rows: compressed rows as they are, with a `Team` for each. That
+/// needs no conversion, and a GPU ends such a product sooner than one with a thread for each row.
+template <Scalar T>
+MatrixPointer<T> make_small_csr(Csr<T> csr);
 
 /// A dense copy of a dense matrix that has no pattern, without the way through compressed rows.
 /// Null for any other matrix.

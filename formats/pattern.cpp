@@ -57,8 +57,9 @@ Pattern Pattern::from_lengths(Index cols, kernels::Array<Index> lengths) {
     return pattern;
 }
 
-Index longest_row(const Device& device, const PatternView& pattern) {
-    return total(device, pattern.rows, RowLength{pattern}).value;
+Index Pattern::longest_row() const {
+    if (!known_longest) known_longest = total(device(), rows, RowLength{view()}).value;
+    return *known_longest;
 }
 
 kernels::Array<int> column_lengths(const Pattern& pattern) {

@@ -27,6 +27,7 @@ struct PatternView {
 struct Pattern {
     Index rows, cols;
     IndexArray offsets, columns;
+    mutable std::optional<Index> known_longest{};
 
     /// Uninitialised, with indices as narrow as the sizes allow.
     static Pattern allocate(const Device& device, Index rows, Index cols, Index entries);
@@ -35,6 +36,8 @@ struct Pattern {
 
     const Device& device() const { return offsets.device(); }
     Index entries() const { return columns.size(); }
+    /// Only the first call costs a pass, so the offsets must be final by then.
+    Index longest_row() const;
     std::size_t bytes() const { return offsets.bytes() + columns.bytes(); }
     PatternView view() const { return {rows, cols, offsets.pointer(), columns.pointer()}; }
 };
@@ -42,7 +45,6 @@ struct Pattern {
 /// Up to this length, one thread of a GPU walks a row in a fraction of a millisecond.
 inline constexpr Index longest_walk = 2048;
 
-Index longest_row(const Device& device, const PatternView& pattern);
 /// How many entries each column has.
 kernels::Array<int> column_lengths(const Pattern& pattern);
 

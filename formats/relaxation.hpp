@@ -21,7 +21,12 @@ struct Relaxation {
         using N = kernels::Number<T>;
         const N rhs = b(i, j), scale = d != nullptr ? d[i] : N(1);
         const N current = gamma != 0 ? x(i, j) : N(0), earlier = beta != 0 ? y : N(0);
-        y = scale * (rhs - product) * alpha + current * gamma + earlier * beta;
+        y = of(rhs - product, scale, current, earlier);
+    }
+    KRYLITH_FUNCTION kernels::Number<T> of(kernels::Number<T> residual, kernels::Number<T> scale,
+                                           kernels::Number<T> current,
+                                           kernels::Number<T> earlier) const {
+        return scale * residual * alpha + current * gamma + earlier * beta;
     }
 };
 

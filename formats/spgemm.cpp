@@ -25,8 +25,53 @@ constexpr int cursors_per_thread = max_cursors;
 KRYLITH_FUNCTION int cursors_in_use(int length) { return length; }
 #endif
 
-/// Writes the rows of C, or without `Fills` their lengths.
-template <class T, bool Fills>
+/// Takes the entries of one warp's rows of C. A GPU writes part of a sector as slowly as a whole
+/// one, so where they fit they are collected in shared memory, and leave together.
+template <class T>
+class WarpOutput {
+public:
+    KRYLITH_FUNCTION WarpOutput(const CsrView<T>& C, [[maybe_unused]] const Team& team,
+                                [[maybe_unused]] Index thread)
+        : C_(C) {
+#ifdef __CUDA_ARCH__
+        constexpr int warps = block_threads / warp_lanes, room = 4096 / (sizeof(Number<T>) + 4);
+        __shared__ Number<T> values[warps][room];
+        __shared__ int columns[warps][room];
+        const Index lead = thread & -warp_lanes, end = team.row(lead + warp_lanes);
+        first_ = C.offsets[team.row(lead)];
+        const Index count = C.offsets[end < C.rows ? end : C.rows] - first_;
+        collected_ = count <= room ? static_cast<int>(count) : 0;
+        values_ = values[threadIdx.x / warp_lanes];
+        columns_ = columns[threadIdx.x / warp_lanes];
+#endif
+    }
+    KRYLITH_FUNCTION void put(Index position, int column, Number<T> value) const {
+        if (collected_ == 0) return write(position, column, value);
+        columns_[position - first_] = column;
+        values_[position - first_] = value;
+    }
+    KRYLITH_FUNCTION void flush() const {
+        meet_lanes();
+        spread_over_lanes(collected_, [&](int k) { write(first_ + k, columns_[k], values_[k]); });
+        meet_lanes();
+    }
+
+private:
+    KRYLITH_FUNCTION void write(Index position, int column, Number<T> value) const {
+        C_.columns.set(position, column);
+        C_.values[position] = value;
+    }
+
+    const CsrView<T>& C_;
+    Index first_ = 0;
+    int collected_ = 0;
+    int* columns_ = nullptr;
+    Number<T>* values_ = nullptr;
+};
+
+/// Writes the rows of C, or without `Fills` their lengths. Where B `IsThin`, with at most one entry
+/// a row, the merge needs no loads and half the registers.
+template <class T, bool Fills, bool IsThin>
 struct MergeRows {
     Team team;
     CsrView<T> A, B, C;
@@ -38,12 +83,10 @@ struct MergeRows {
         return static_cast<const int*>(B.columns.data)[B.columns.wide ? 2 * k : k];
     }
 
-    KRYLITH_FUNCTION void operator()(Index thread) const {
-        const Index row = team.row(thread);
-        const int lane = team.lane(thread);
-        const bool wanted = row < A.rows && (!Fills || lengths[row] > 0);
-        const int length = wanted ? static_cast<int>(A.length(row)) : 0,
-                  cursors = cursors_in_use(length);
+    /// Calls `emit(ordinal, column, sum)` in the team's first lane, and returns how often.
+    template <class Emit>
+    KRYLITH_FUNCTION int merge(Index row, int length, int lane, Emit emit) const {
+        const int cursors = cursors_in_use(length);
         Index at[cursors_per_thread];
         int left[cursors_per_thread], columns[cursors_per_thread];
         Number<T> factors[cursors_per_thread], values[cursors_per_thread];
@@ -56,42 +99,64 @@ struct MergeRows {
             columns[c] = left[c] > 0 ? column_of_b(at[c]) : used_up;
             factors[c] = Fills && kept ? A.values[entry] : Number<T>(0);
             values[c] = Fills && left[c] > 0 ? B.values[at[c]] : Number<T>(0);
+            if (IsThin) values[c] = factors[c] * values[c];
         }
 
-        const Index first = Fills && wanted ? C.offsets[row] : 0;
-        int count = 0;
-        while (true) {
+        for (int count = 0;;) {
             int least = used_up;
             for (int c = 0; c < cursors; ++c) least = columns[c] < least ? columns[c] : least;
             least = team.join(least, [](int a, int b) { return a < b ? a : b; });
-            if (Team::all_teams(least == used_up)) break;
+            if (Team::all_teams(least == used_up)) return count;
             Number<T> sum = 0;
             for (int c = 0; c < cursors; ++c) {
                 if (columns[c] != least || least == used_up) continue;
-                if (Fills) sum += factors[c] * values[c];
-                columns[c] = --left[c] > 0 ? column_of_b(++at[c]) : used_up;
-                if (Fills) values[c] = B.values[at[c]];
+                if (Fills) sum += IsThin ? values[c] : factors[c] * values[c];
+                columns[c] = !IsThin && --left[c] > 0 ? column_of_b(++at[c]) : used_up;
+                if (Fills && !IsThin) values[c] = B.values[at[c]];
             }
             if (Fills) sum = team.sum(sum);
             if (least == used_up) continue;
-            if (Fills && lane == 0) {
-                C.columns.set(first + count, least);
-                C.values[first + count] = sum;
-            }
+            if (lane == 0) emit(count, least, sum);
             ++count;
         }
-        if (!Fills && wanted && lane == 0) lengths[row] = count;
+    }
+
+    KRYLITH_FUNCTION void operator()(Index thread) const {
+        const Index row = team.row(thread);
+        const int lane = team.lane(thread);
+        const bool wanted = row < A.rows && (!Fills || lengths[row] > 0);
+        if (Team::all_teams(!wanted)) return;
+        const int length = wanted ? static_cast<int>(A.length(row)) : 0;
+        if constexpr (Fills) {
+            const WarpOutput<T> output(C, team, thread);
+            const Index first = wanted ? C.offsets[row] : 0;
+            merge(row, length, lane, [&](int ordinal, int column, Number<T> sum) {
+                output.put(first + ordinal, column, sum);
+            });
+            output.flush();
+        } else {
+            const int count = merge(row, length, lane, [](int, int, Number<T>) {});
+            if (wanted && lane == 0) lengths[row] = count;
+        }
     }
 };
 
 /// Merging needs no work space, but on the host it keeps up only where all rows of A are short.
 bool merges(const Device& device, Index longest) { return device.is_cuda() || longest <= 4; }
 
+/// `of_b` is B's pattern.
 template <bool Fills, class T>
-void merge_rows(const Device& device, Index longest, const CsrView<T>& A, const CsrView<T>& B,
+void merge_rows(const Pattern& of_b, Index longest, const CsrView<T>& A, const CsrView<T>& B,
                 const CsrView<T>& C, const std::uint8_t* keep, int* lengths) {
+    const Device& device = of_b.device();
     const Team team(device, ceil_div(longest, cursors_per_lane));
-    for_each(device, team.threads(A.rows), MergeRows<T, Fills>{team, A, B, C, keep, lengths});
+    if (of_b.entries() <= of_b.rows && of_b.longest_row() <= 1) {
+        for_each(device, team.threads(A.rows),
+                 MergeRows<T, Fills, true>{team, A, B, C, keep, lengths});
+    } else {
+        for_each(device, team.threads(A.rows),
+                 MergeRows<T, Fills, false>{team, A, B, C, keep, lengths});
+    }
 }
 
 struct WidenLengths {
@@ -138,7 +203,7 @@ std::pair<Csr<T>, Csr<T>> cut_long_rows(const Device& device, const CsrView<T>& 
     pieces.rows = count;
     pieces.offsets = {offsets.data(), true};
     RowLengths lengths;
-    return {std::move(sums), Spgemm<T>::multiply(device, pieces, B, lengths, keep)};
+    return {std::move(sums), Spgemm<T>::multiply({pieces, max_cursors}, B, lengths, keep)};
 }
 
 /// Without `lengths`, writes the rows of C.
@@ -166,21 +231,22 @@ struct AddRows {
 }  // namespace
 
 template <Scalar T>
-Array<int> Spgemm<T>::measure(const Device& device, const CsrView<T>& A, const Csr<T>& B,
+Array<int> Spgemm<T>::measure(const LeftFactor<T>& factor, const Csr<T>& B,
                               const std::uint8_t* keep) {
     if (B.pattern->cols >= used_up)
         refuse("sparse_product: B has ", B.pattern->cols, " columns; expected fewer than ",
                used_up);
-    const Index longest = longest_row(device, A);
+    const Device& device = B.pattern->device();
+    const auto& [A, longest] = factor;
     if (merges(device, longest) && longest > max_cursors) {
         const auto [sums, pieces] = cut_long_rows(device, A, B, keep);
-        return measure(device, CsrView<T>(sums), pieces);
+        return measure(LeftFactor<T>::of(sums), pieces);
     }
     Array<int> lengths(device, A.rows);
     // No value is read, so one kernel serves every type.
     const CsrView<float> left(A, nullptr), right(B.pattern->view(), nullptr);
     if (merges(device, longest)) {
-        merge_rows<false>(device, longest, left, right, left, keep, lengths.data());
+        merge_rows<false>(*B.pattern, longest, left, right, left, keep, lengths.data());
     } else {
         HostSpgemm<float>::measure(left, right, keep, lengths.data());
     }
@@ -188,21 +254,23 @@ Array<int> Spgemm<T>::measure(const Device& device, const CsrView<T>& A, const C
 }
 
 template <Scalar T>
-Csr<T> Spgemm<T>::multiply(const Device& device, const CsrView<T>& A, const Csr<T>& B,
-                           RowLengths& lengths, const std::uint8_t* keep) {
-    const Index longest = longest_row(device, A);
+Csr<T> Spgemm<T>::multiply(const LeftFactor<T>& factor, const Csr<T>& B, RowLengths& lengths,
+                           const std::uint8_t* keep) {
+    const Device& device = B.pattern->device();
+    const auto& [A, longest] = factor;
     if (merges(device, longest) && longest > max_cursors) {
         const auto [sums, pieces] = cut_long_rows(device, A, B, keep);
-        return multiply(device, CsrView<T>(sums), pieces, lengths);
+        return multiply(LeftFactor<T>::of(sums), pieces, lengths);
     }
-    if (!lengths) lengths = measure(device, A, B, keep);
+    if (!lengths) lengths = measure(factor, B, keep);
     Array<Index> wide(device, A.rows + 1);
     for_each(device, A.rows, WidenLengths{lengths->data(), wide.data()});
     // A statement of its own, so that `wide` is gone before the values are allocated.
     Pattern pattern = Pattern::from_lengths(B.pattern->cols, std::move(wide));
     Csr<T> C = Csr<T>::on(std::move(pattern));
     if (merges(device, longest)) {
-        merge_rows<true>(device, longest, A, CsrView<T>(B), CsrView<T>(C), keep, lengths->data());
+        merge_rows<true>(*B.pattern, longest, A, CsrView<T>(B), CsrView<T>(C), keep,
+                         lengths->data());
     } else {
         HostSpgemm<T>::fill(A, CsrView<T>(B), CsrView<T>(C), keep);
     }

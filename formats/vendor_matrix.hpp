@@ -37,7 +37,7 @@ class VendorMatrix : public MatrixImpl<T> {
 public:
     using MatrixImpl<T>::MatrixImpl;
 
-    void prepare(Op op, Index columns) final;
+    void prepare(Op op, Index columns) override;
     void apply(const Product<T>& product) override;
     Index revision() const final { return revision_; }
 

@@ -154,8 +154,8 @@ KRYLITH_API krylith_status krylith_vector_pitch(krylith_vector x, int64_t* pitch
 KRYLITH_API krylith_status krylith_vector_data(krylith_vector x, void** data);
 KRYLITH_API krylith_status krylith_vector_free(krylith_vector* x);
 
-/* Matrices. `format` is "auto", "sliced", "csr", "ell" or "dense". `base` is the first index, 0
- * or 1. */
+/* Matrices. `format` is "auto", "tiles", "sliced", "csr", "ell" or "dense". `base` is the first
+ * index, 0 or 1. */
 
 KRYLITH_API krylith_status krylith_matrix_from_csr(krylith_device device, const char* format,
                                                    int64_t rows, int64_t cols,
@@ -175,6 +175,14 @@ KRYLITH_API krylith_status krylith_matrix_from_coo(krylith_device device, const 
                                                    const krylith_indices col_indices,
                                                    const krylith_array values, int base,
                                                    krylith_memory memory, krylith_operator* A);
+/* The indices count square blocks. Each block's values lie by rows, or with an `order` of 'C' in
+ * place of 'R' by columns. */
+KRYLITH_API krylith_status krylith_matrix_from_bsr(krylith_device device, const char* format,
+                                                   int64_t rows, int64_t cols, int64_t block_size,
+                                                   char order, const krylith_indices row_offsets,
+                                                   const krylith_indices col_indices,
+                                                   const krylith_array values, int base,
+                                                   krylith_memory memory, krylith_operator* A);
 KRYLITH_API krylith_status krylith_matrix_from_file(krylith_device device, const char* format,
                                                     krylith_scalar scalar, const char* path,
                                                     krylith_operator* A);
@@ -184,6 +192,7 @@ KRYLITH_API krylith_status krylith_matrix_convert(krylith_operator A, const char
 KRYLITH_API krylith_status krylith_matrix_set_values(krylith_operator A, const krylith_array values,
                                                      krylith_memory memory);
 KRYLITH_API krylith_status krylith_matrix_entries(krylith_operator A, int64_t* entries);
+KRYLITH_API krylith_status krylith_matrix_block_size(krylith_operator A, int64_t* block_size);
 /* To the host, sorted and without duplicates. */
 KRYLITH_API krylith_status krylith_matrix_read_csr(krylith_operator A, krylith_indices row_offsets,
                                                    krylith_indices col_indices,

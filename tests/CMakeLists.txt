@@ -24,16 +24,19 @@ krylith_sources(krylith_tests
 krylith_sources(krylith_tests
   formats/assembly_test.cpp
   formats/block_product_test.cpp
+  formats/blocks_test.cpp
   formats/derived_test.cpp
   formats/eigen_test.cpp
   formats/market_test.cpp
   formats/product_test.cpp
+  formats/shortcut_test.cpp
   formats/sliced_test.cpp
   formats/sparse_algebra_test.cpp)
 krylith_sources(krylith_tests
   solvers/control_test.cpp
   solvers/direct_test.cpp
   solvers/eigen_solvers_test.cpp
+  solvers/exact_sums_test.cpp
   solvers/hard_systems_test.cpp
   solvers/known_faults_test.cpp
   solvers/krylov_test.cpp

@@ -60,6 +60,23 @@ krylith_status krylith_matrix_from_coo(krylith_device device, const char* format
     });
 }
 
+krylith_status krylith_matrix_from_bsr(krylith_device device, const char* format, int64_t rows,
+                                       int64_t cols, int64_t block_size, char order,
+                                       const krylith_indices row_offsets,
+                                       const krylith_indices col_indices,
+                                       const krylith_array values, int base, krylith_memory memory,
+                                       krylith_operator* A) {
+    return guarded(__func__, [&] {
+        if (block_size != static_cast<int>(block_size))
+            detail::refuse("block_size is ", block_size, "; expected 1 to ", INT32_MAX);
+        create_sparse(device, format,
+                      {Form::bsr, rows, cols, indices_of("row_offsets", row_offsets),
+                       indices_of("col_indices", col_indices), base, memory_from(memory),
+                       static_cast<int>(block_size), choice_of("order", order, "RC") == 1},
+                      values, A);
+    });
+}
+
 krylith_status krylith_matrix_from_file(krylith_device device, const char* format,
                                         krylith_scalar scalar, const char* path,
                                         krylith_operator* A) {
@@ -103,6 +120,14 @@ krylith_status krylith_matrix_entries(krylith_operator A, int64_t* entries) {
     return guarded(__func__, [&] {
         with_operator("A", A, [&](const auto& held) {
             place_for("entries", entries) = held.matrix().entries();
+        });
+    });
+}
+
+krylith_status krylith_matrix_block_size(krylith_operator A, int64_t* block_size) {
+    return guarded(__func__, [&] {
+        with_operator("A", A, [&](const auto& held) {
+            place_for("block_size", block_size) = held.matrix().block_size();
         });
     });
 }

@@ -19,7 +19,13 @@ template <class... Arguments>
 Held<T> Held<T>::in_format(Format format, const Arguments&... arguments) {
     if (format == Format::dense) return Held(DenseMatrix<T>(arguments...));
     if (format == Format::csr) return Held(CsrMatrix<T>(arguments...));
-    if (format != Format::ell) return Held(SlicedMatrix<T>(arguments...));
+    if (format != Format::ell) {
+        if constexpr (sizeof...(arguments) == 1) {
+            return Held(arguments.convert(format)...);
+        } else {
+            return Held(Matrix<T>(arguments..., format));
+        }
+    }
     const EllMatrix<T> ell(arguments...);
     Held held(ell);
     held.pitch_ = ell.pitch();
@@ -29,7 +35,11 @@ Held<T> Held<T>::in_format(Format format, const Arguments&... arguments) {
 template <Scalar T>
 Held<T> Held<T>::sparse(const Device& device, const SparseIndices& indices,
                         std::span<const T> values, Format format) {
-    const auto& [form, rows, cols, first, second, base, memory] = indices;
+    const auto& [form, rows, cols, first, second, base, memory, block_size, by_columns] = indices;
+    if (form == SparseIndices::Form::bsr)
+        return in_format(format, device,
+                         BsrArrays<T>{rows, cols, block_size, first, second, values, base, memory,
+                                      true, by_columns});
     if (form == SparseIndices::Form::csr)
         return in_format(format, device,
                          CsrArrays<T>{rows, cols, first, second, values, base, memory});

@@ -5,14 +5,16 @@
 
 namespace krylith::bindings {
 
-/// The index side of `CsrArrays`, `CscArrays` or `CooArrays`.
+/// The index side of `CsrArrays`, `CscArrays`, `CooArrays` or `BsrArrays`.
 struct SparseIndices {
-    enum class Form { csr, csc, coo };
+    enum class Form { csr, csc, coo, bsr };
     Form form;
     Index rows, cols;
     Indices first, second;
     int base;
     Memory memory;
+    int block_size = 1;
+    bool by_columns = false;
 };
 
 /// Any operator, with the further handles that its kind has.

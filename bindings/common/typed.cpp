@@ -19,8 +19,8 @@ int choice_of(const char* argument, char letter, std::string_view letters) {
 
 Format format_named(const std::string& name) {
     std::vector<std::string> known;
-    for (const Format format :
-         {Format::automatic, Format::sliced, Format::csr, Format::ell, Format::dense}) {
+    for (const Format format : {Format::automatic, Format::sliced, Format::tiles, Format::csr,
+                                Format::ell, Format::dense}) {
         if (name == known.emplace_back(to_string(format))) return format;
     }
     detail::refuse_name("the format", name, known);

@@ -42,13 +42,14 @@ mpi::Matrix<PetscScalar> copy_of(const mpi::Communicator& ranks, Mat source) {
 
 Mirror::Stamp Mirror::stamp_of(Mat source) {
     auto* object = reinterpret_cast<PetscObject>(source);
-    PetscBool is_aij = PETSC_FALSE, assembled = PETSC_FALSE;
+    PetscBool has_rows = PETSC_FALSE, assembled = PETSC_FALSE;
     MatType type = nullptr;
     call(MatGetType(source, &type));
-    call(PetscObjectBaseTypeCompareAny(object, &is_aij, MATSEQAIJ, MATMPIAIJ, ""));
-    if (is_aij == PETSC_FALSE)
+    call(PetscObjectBaseTypeCompareAny(object, &has_rows, MATSEQAIJ, MATMPIAIJ, MATSEQBAIJ,
+                                       MATMPIBAIJ, ""));
+    if (has_rows == PETSC_FALSE)
         detail::refuse("the matrix has the type ", type != nullptr ? type : "none",
-                       "; expected aij, which MatConvert gives");
+                       "; expected aij or baij, which MatConvert gives");
     call(MatAssembled(source, &assembled));
     if (assembled == PETSC_FALSE)
         detail::refuse("the matrix is not assembled; call MatAssemblyEnd first");

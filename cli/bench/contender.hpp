@@ -14,6 +14,8 @@ struct ReadyProduct {
     std::optional<double> setup_seconds{};
     /// For a product that writes elsewhere: brings its result to y, outside the timing.
     std::function<void()> deliver{};
+    /// Where a product reads fewer than are stored.
+    std::optional<Index> read_bytes{};
 };
 
 /// One way to compute y = op(A) x. `set_up` throws `Error` where it does not apply.

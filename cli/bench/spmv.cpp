@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <krylith/eigen/convert.hpp>
+#include <krylith/formats/traffic.hpp>
 
 #include "cli/bench/eigen_baseline.hpp"
 #include "cli/bench/ranks.hpp"
@@ -21,6 +22,8 @@ std::vector<std::string> default_matrices(const Device& device) {
     std::vector<std::string> names;
     for (const std::string& name : device.is_cuda() ? full : scaled_down)
         names.insert(names.end(), {name + ":general", name});
+    const std::string cloud = device.is_cuda() ? "cloud:128" : "cloud:56";
+    names.insert(names.end(), {cloud + ":sorted", cloud});
     return names;
 }
 
@@ -40,11 +43,13 @@ public:
                                   {host.valuePtr(), static_cast<std::size_t>(host.nonZeros())}};
         for (const Index columns : settings_.columns) {
             std::vector<Contender<T>> contenders;
-            for (const Format format : {Format::sliced, Format::csr, Format::ell, Format::dense}) {
+            for (const Format format : {Format::automatic, Format::tiles, Format::sliced,
+                                        Format::csr, Format::ell, Format::dense}) {
                 const bool asked = settings_.format == Format::automatic
-                                       ? format != Format::dense
+                                       ? format != Format::dense && format != Format::tiles
                                        : format == settings_.format;
-                if (!asked) continue;
+                // On the host, the automatic format is the sliced one.
+                if (!asked || (format == Format::automatic && !device_.is_cuda())) continue;
                 contenders.push_back(
                     ours(format, contenders.empty() ? Role::ours : Role::other,
                          [&, format] { return to_device(device_, csr.arrays(), format); }));
@@ -87,9 +92,19 @@ private:
                         A.reset();
                         seconds = wall_seconds(x.device(),
                                                [&] { A.emplace(make()).prepare(op, x.cols()); });
+                        // What the automatic format puts off is set-up too.
+                        for (Index k = 0;
+                             format == Format::automatic && k < detail::products_for_tiles; ++k)
+                            A->apply(x, y, op);
+                        seconds += wall_seconds(x.device(), [&] { A->prepare(op, x.cols()); });
                     }
                     return ReadyProduct<T>{[matrix = *A, op, x, y] { matrix.apply(x, y, op); },
-                                           static_cast<Index>(A->stored_bytes()), seconds};
+                                           static_cast<Index>(A->stored_bytes()),
+                                           seconds,
+                                           {},
+                                           x.cols() == 1
+                                               ? std::optional<Index>(detail::product_bytes(*A, op))
+                                               : std::nullopt};
                 }};
     }
 
@@ -123,7 +138,8 @@ private:
                 result.flops = (is_complex<T> ? 8 : 2) * static_cast<double>(entries * columns);
                 result.setup_seconds = ready.setup_seconds;
                 result.bytes = ready.bytes;
-                result.traffic = ready.bytes + (x.rows() + y.rows()) * columns * Index{sizeof(T)};
+                result.traffic = ready.read_bytes.value_or(ready.bytes) +
+                                 (x.rows() + y.rows()) * columns * Index{sizeof(T)};
                 if (!is_right()) {
                     result.timing.reset();
                     result.note = wrong_result;
@@ -148,6 +164,13 @@ private:
         const Matrix<T> A = to_device(device_, arrays, settings_.format);
         results_.add({name_, "set-values", "from the device", Role::ours,
                       timed([&] { A.set_values(arrays.values, Memory::device); })});
+        if (const Matrix<T> tiled = to_device(device_, arrays, Format::tiles);
+            settings_.format == Format::automatic && tiled.stored_bytes() > A.stored_bytes()) {
+            results_.add({name_, "convert-tiles", "from CSR on the device", Role::ours,
+                          timed([&] { to_device(device_, arrays, Format::tiles); })});
+            results_.add({name_, "set-values-tiles", "from the device", Role::ours,
+                          timed([&] { tiled.set_values(arrays.values, Memory::device); })});
+        }
 
         // Each on a new device, so that the time includes getting memory from the driver.
         const Eigen::SparseMatrix<T> by_columns = host;

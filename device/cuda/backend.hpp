@@ -36,6 +36,7 @@ public:
     void adopt_thread() const noexcept override { cudaSetDevice(ordinal_); }
     Index workspace_bytes() const override;
     std::optional<Index> free_bytes() const override;
+    bool has_fast_doubles() const override { return features_.fast_doubles; }
     void synchronize() override;
     std::unique_ptr<Marker> make_marker() override;
     void trim() override;
@@ -43,6 +44,7 @@ public:
     std::shared_ptr<void> record(const std::function<void()>& work) override;
     void replay(void* recording) override;
     bool is_capturing() const override { return depth_ > 0; }
+    bool is_captured_by_caller() const override;
 
     /// Where work goes now: the device's stream, or the one that records the innermost loop.
     cudaStream_t stream() const { return depth_ == 0 ? stream_ : recorders_[depth_ - 1].get(); }

@@ -55,6 +55,13 @@ bool CudaBackend::may_overlap_earlier_work() const {
     return type == cudaGraphNodeTypeKernel;
 }
 
+bool CudaBackend::is_captured_by_caller() const {
+    const CurrentGpu current(ordinal_);
+    cudaStreamCaptureStatus status{};
+    check(cudaStreamIsCapturing(stream_, &status), "cudaStreamIsCapturing");
+    return status != cudaStreamCaptureStatusNone;
+}
+
 void CudaBackend::launch(const void* kernel, Grid grid, void** arguments) {
     const CurrentGpu current(ordinal_);
     cudaLaunchAttribute overlap{};

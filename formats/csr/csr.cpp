@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "device/build.hpp"
+#include "formats/csr/team_product.hpp"
 #include "formats/cusparse_plans.hpp"
 #include "formats/rowwise.hpp"
 
@@ -73,7 +74,7 @@ struct CsrResidual {
 };
 
 template <Scalar T>
-class CsrImpl final : public VendorMatrix<T> {
+class CsrImpl : public VendorMatrix<T> {
 public:
     CsrImpl(Csr<T> csr, bool borrowed)
         : VendorMatrix<T>(*csr.pattern),
@@ -128,9 +129,10 @@ public:
                 Memory::device};
     }
 
-private:
+protected:
     CsrRows<T> rows() const { return {pattern_->view(), values_.data()}; }
 
+private:
     bool vendor_can() const override {
         return !needs_wide_indices(std::max({entries(), pattern_->rows, pattern_->cols}));
     }
@@ -150,6 +152,63 @@ private:
     CusparsePlans plans_;
 };
 
+template <Scalar T>
+class SmallCsrImpl final : public CsrImpl<T> {
+public:
+    explicit SmallCsrImpl(Csr<T> csr)
+        : CsrImpl<T>(std::move(csr), false), plain_(*this->pattern(), this->rows().values) {}
+
+    std::string details() const override {
+        return "  has few rows, so a team of lanes takes each\n";
+    }
+    std::size_t format_bytes() const override {
+        return CsrImpl<T>::format_bytes() + (transposed_ ? transposed_->bytes() : 0);
+    }
+    void store_values(const Number<T>* values) override {
+        CsrImpl<T>::store_values(values);
+        if (transposed_) transposed_->store_values(values);
+    }
+    void prepare(Op op, Index /*columns*/) override {
+        if (op != Op::none && !transposed_)
+            transposed_.emplace(*this->pattern(), this->rows().values);
+    }
+    void apply(const Product<T>& product) override {
+        (product.op == Op::none ? plain_ : transposed_->product).run(Operands<T>::of(product));
+    }
+    void apply_and_dot(const View<const T>& x, const View<T>& y, const View<const T>& w,
+                       const View<T>& dots) override {
+        if (x.cols() > 1) return OperatorImpl<T>::apply_and_dot(x, y, w, dots);
+        plain_.run(Operands<T>::with_dot(x, y, w, dots));
+    }
+    bool fuses_relaxation() const override { return true; }
+    void relax(const Relaxation<T>& relaxation, const View<const T>& x, const View<T>& y) override {
+        plain_.run(Operands<T>::relaxing(relaxation, x, y));
+    }
+
+private:
+    struct Transpose {
+        Assembly assembly;
+        Values<T> values;
+        TeamProduct<T> product;
+
+        Transpose(const Pattern& pattern, const Number<T>* given)
+            : assembly(transposed(pattern)),
+              values(Ordering<T>::arrange(pattern.device(), assembly.order, given)),
+              product(*assembly.pattern, values.data()) {}
+        /// In place, since graphs point to them.
+        void store_values(const Number<T>* given) {
+            const Values<T> fresh = Ordering<T>::arrange(values.device(), assembly.order, given);
+            copy_within(values.device(), values.data(), fresh.data(), values.bytes());
+        }
+        std::size_t bytes() const {
+            return assembly.pattern->bytes() + assembly.order.bytes() + values.bytes();
+        }
+    };
+
+    TeamProduct<T> plain_;
+    std::optional<Transpose> transposed_;
+};
+
 }  // namespace
 
 template <Scalar T>
@@ -157,7 +216,14 @@ MatrixPointer<T> make_csr(Csr<T> csr) {
     return std::make_shared<CsrImpl<T>>(std::move(csr), false);
 }
 
-#define KRYLITH_INSTANTIATE(T) template MatrixPointer<T> make_csr(Csr<T>);
+template <Scalar T>
+MatrixPointer<T> make_small_csr(Csr<T> csr) {
+    return std::make_shared<SmallCsrImpl<T>>(std::move(csr));
+}
+
+#define KRYLITH_INSTANTIATE(T)                  \
+    template MatrixPointer<T> make_csr(Csr<T>); \
+    template MatrixPointer<T> make_small_csr(Csr<T>);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 
 }  // namespace detail

@@ -97,8 +97,7 @@ struct MoveValues {
 };
 
 EllShape plan_shape(const Pattern& pattern, Index value_bytes) {
-    const Index pitch = ceil_div(pattern.rows, 32) * 32,
-                width = longest_row(pattern.device(), pattern.view());
+    const Index pitch = ceil_div(pattern.rows, 32) * 32, width = pattern.longest_row();
     const Index slots = checked_product(pitch, width);
     const bool wide = needs_wide_indices(std::max({slots, pitch, pattern.cols}));
     if (slots > slots_always_allowed && slots > max_slots_per_entry * pattern.entries()) {

@@ -60,13 +60,15 @@ struct CountLongRow {
 };
 
 struct ReadColumns {
+    Team team;
     SlicedView index;
     PatternView pattern;
 
-    KRYLITH_FUNCTION void operator()(Index row) const {
-        Index k = pattern.offsets[row];
-        index.visit_row(row, [&](Index column, Index /*position*/, bool /*mirrored*/) {
-            pattern.columns.set(k++, column);
+    KRYLITH_FUNCTION void operator()(Index thread) const {
+        Index k = pattern.offsets[team.row(thread)] + team.lane(thread);
+        index.visit_share(team, thread, [&](Index column, Index /*position*/, bool /*mirrored*/) {
+            pattern.columns.set(k, column);
+            k += team.size;
         });
     }
 };
@@ -100,7 +102,7 @@ Array<Index> SlicedIndex::row_lengths() const {
 
 Pattern SlicedIndex::decode() const {
     Pattern pattern = Pattern::from_lengths(cols, row_lengths());
-    for_each(device(), rows, ReadColumns{view(), pattern.view()});
+    for_each(device(), rows * team().size, ReadColumns{team(), view(), pattern.view()});
     for_each_warp(device(), pieces.size(), ReadLongColumns{view(), pattern.view()});
     return pattern;
 }

@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "device/primitives.hpp"
-#include "device/warp.hpp"
+#include "device/team.hpp"
 
 // The sliced format's records, and the index arithmetic that host and GPU share. A slice is 32
 // rows, one a lane. It is read in steps, each of which gives one entry to some of the lanes. Only
@@ -97,21 +97,52 @@ struct SlicedView {
     template <class Visit>
     KRYLITH_FUNCTION void visit_row(Index row, Visit visit) const {
         const Slice slice = slices[row / warp_lanes];
-        const int lane = static_cast<int>(row % warp_lanes);
+        walk(slice, row, [&](int k, int stored) { visit_entry(slice, row, k, stored, visit); });
+    }
+    /// The same for one lane of a team: for every `team.size`th entry, from the lane's own on. The
+    /// lanes visit their entries together, so that what they write lies side by side.
+    template <class Visit>
+    KRYLITH_FUNCTION void visit_share(const Team& team, Index thread, Visit visit) const {
+        const Index row = team.row(thread);
+        const Slice slice = slices[row / warp_lanes];
+        int seen = 0, own = -1, own_stored = 0;
+        const auto take_own = [&] {
+            if (own >= 0) visit_entry(slice, row, own, own_stored, visit);
+            own = -1;
+        };
+        walk(slice, row, [&](int k, int stored) {
+            if (team.lane(seen++) == team.lane(thread)) {
+                own = k;
+                own_stored = stored;
+            }
+            if (team.lane(seen) == 0) take_own();
+        });
+        take_own();
+    }
+
+private:
+    /// Calls `meet(k, values stored before it)` for each step that has an entry for the row.
+    template <class Meet>
+    KRYLITH_FUNCTION void walk(const Slice& slice, Index row, Meet meet) const {
         int stored = 0;
         for (int k = 0; k < slice.steps; ++k) {
-            const Step step = steps_of(slice)[k];
-            const bool mirrored = k < slice.mirrored;
-            if (has_lane(step.lanes, lane)) {
-                const int at = mirrored ? tail_of<MirrorLink>(slice)[k].position(step, lane)
-                                        : stored + rank_of(step.lanes, lane);
-                Index column = row + step.distance;
-                if (slice.encoding == Encoding::narrow) column += tail_of<std::uint16_t>(slice)[at];
-                if (slice.encoding == Encoding::wide) column += tail_of<std::int32_t>(slice)[at];
-                visit(original(column), slice.first_value + at, mirrored);
-            }
-            if (!mirrored) stored += count_lanes(step.lanes);
+            const std::uint32_t lanes = steps_of(slice)[k].lanes;
+            if (has_lane(lanes, static_cast<int>(row % warp_lanes))) meet(k, stored);
+            if (k >= slice.mirrored) stored += count_lanes(lanes);
         }
+    }
+    template <class Visit>
+    KRYLITH_FUNCTION void visit_entry(const Slice& slice, Index row, int k, int stored,
+                                      Visit& visit) const {
+        const int lane = static_cast<int>(row % warp_lanes);
+        const Step step = steps_of(slice)[k];
+        const bool mirrored = k < slice.mirrored;
+        const int at = mirrored ? tail_of<MirrorLink>(slice)[k].position(step, lane)
+                                : stored + rank_of(step.lanes, lane);
+        Index column = row + step.distance;
+        if (slice.encoding == Encoding::narrow) column += tail_of<std::uint16_t>(slice)[at];
+        if (slice.encoding == Encoding::wide) column += tail_of<std::int32_t>(slice)[at];
+        visit(original(column), slice.first_value + at, mirrored);
     }
 };
 

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <krylith/kernels/elements.hpp>
-
-#include "formats/relaxation.hpp"
+#include "formats/operands.hpp"
 #include "formats/sliced/storage.hpp"
 #include "vectors/residual.hpp"
 
@@ -11,34 +9,16 @@ namespace krylith::detail {
 /// Columns that share one reading of the matrix on the GPU.
 inline constexpr int columns_per_pass = 8;
 
-/// y = alpha A x + beta y, or with the conjugate of A, as a kernel holds it.
+/// A dot can be asked for only where `fuses_dot_on_cuda` says so.
 template <Scalar T>
-struct SlicedProduct {
+struct SlicedProduct : Operands<T> {
     SlicedView index;
     const kernels::Number<T>*values, *long_values;
-    bool conjugate;
-    kernels::Blend<T> blend;
-    kernels::Elements<const T> x;
-    kernels::Elements<T> y;
-    Index columns;
     /// For rows of several pieces, on the GPU: `columns_per_pass` sums and a ticket for each piece.
-    kernels::Number<T>* piece_sums = nullptr;
-    unsigned* tickets = nullptr;
-    /// With one column and no row of several pieces, on the GPU: *dot = <w, y>.
-    kernels::Elements<const T> w{};
-    kernels::Number<T>* dot = nullptr;
-    /// If wanted, takes the place of `blend`.
-    Relaxation<T> relaxation{};
-
+    kernels::Number<T>* piece_sums;
+    unsigned* tickets;
     /// On the GPU: this launch takes that part of each wide slice's steps, and the first all else.
     int part = 0, parts = 1;
-
-    void skip_columns(Index count) {
-        x.data += count * x.col_stride;
-        y.data += count * y.col_stride;
-        relaxation.b.data += count * relaxation.b.col_stride;
-        relaxation.x.data += count * relaxation.x.col_stride;
-    }
 };
 
 template <Scalar T>

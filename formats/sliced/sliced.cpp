@@ -6,7 +6,9 @@
 #include <krylith/algebra.hpp>
 
 #include "device/build.hpp"
+#include "device/recording.hpp"
 #include "formats/matrix_impl.hpp"
+#include "formats/shortcut_keeper.hpp"
 #include "formats/sliced/product.hpp"
 
 namespace krylith::detail {
@@ -15,18 +17,28 @@ using namespace kernels;
 
 namespace {
 
-/// The slices of a matrix or of its transpose, with the scratch space of their products.
+/// A smaller matrix mostly stays in a GPU's cache, and its products cannot earn a shortcut back.
+constexpr Index least_shortcut_entries = Index{1} << 22;
+
+/// The slices of a matrix or of its transpose, with their shortcut and the scratch space of their
+/// products.
 template <Scalar T>
 class Orientation {
 public:
-    explicit Orientation(Csr<T> csr)
+    Orientation(Csr<T> csr, Format format)
         : storage_(SlicedValues<T>::build(*csr.pattern, csr.values.data())) {
+        const bool seeks_shortcut = format != Format::sliced && device().is_cuda() &&
+                                    index().entries >= least_shortcut_entries;
+        const Index longest = seeks_shortcut ? csr.pattern->longest_row() : 0;
         csr = {nullptr, Values<T>(device())};
         fold_symmetric_part(storage_);
         storage_.index.share_equal_steps();
         allocate_scratch();
+        if (seeks_shortcut) shortcuts_ = ShortcutKeeper<T>(storage_, longest);
+        if (format == Format::tiles) expect_many_products();
     }
-    explicit Orientation(SlicedStorage<T> storage) : storage_(std::move(storage)) {
+    Orientation(const Orientation& other)
+        : storage_(other.storage_.clone()), shortcuts_(other.shortcuts_.clone()) {
         allocate_scratch();
     }
 
@@ -35,45 +47,53 @@ public:
     const Device& device() const { return index().device(); }
     Index revision() const { return revision_; }
 
-    void store_values(const Number<T>* values) {
-        Array<Index> offsets = index().row_lengths();
-        counts_to_offsets(offsets);
-        if (SlicedValues<T>::store(storage_, {offsets.data(), true}, values)) return;
-        // The symmetry is gone. Left unfolded, the storage never has to move again.
-        SlicedStorage<T> unfolded = SlicedValues<T>::build(index().decode(), values);
-        unfolded.index.share_equal_steps();
-        storage_ = std::move(unfolded);
-        ++revision_;
+    const ShortcutKeeper<T>& shortcuts() const { return shortcuts_; }
+    std::size_t bytes() const {
+        return storage_.bytes() + (shortcuts_.shortcut() ? shortcuts_.shortcut()->bytes() : 0);
+    }
+    std::size_t product_bytes() const {
+        return shortcuts_.shortcut() ? shortcuts_.shortcut()->product_bytes() : storage_.bytes();
     }
 
+    void store_values(const Number<T>* values) {
+        Array<Index> lengths = index().row_lengths();
+        counts_to_offsets(lengths);
+        const IndexPointer offsets{lengths.data(), true};
+        if (!SlicedValues<T>::store(storage_, offsets, values)) {
+            // The symmetry is gone. Left unfolded, the storage never has to move again.
+            SlicedStorage<T> unfolded = SlicedValues<T>::build(index().decode(), values);
+            unfolded.index.share_equal_steps();
+            storage_ = std::move(unfolded);
+            ++revision_;
+        }
+        if (!shortcuts_.follow(storage_, offsets, values)) ++revision_;
+    }
+
+    void expect_many_products() { shortcuts_.expect_many_products(storage_); }
     void prepare(Index columns) {
+        shortcuts_.prepare(storage_);
         const Index needed = packed_rows() * std::min<Index>(columns, columns_per_pass);
         if (!packs_x(columns) || packed_x_.size() >= needed) return;
         packed_x_ = Values<T>(device(), packed_rows() * (columns == 1 ? 1 : columns_per_pass));
         ++revision_;
     }
 
-    bool fuses_dot(Index columns) const {
+    bool fuses_dot(const Operands<T>& operands) const {
+        if (shortcuts_.for_product(operands) != nullptr) return true;
         if constexpr (built_with_cuda)
-            return device().is_cuda() && columns == 1 && fuses_dot_on_cuda(index(), sizeof(T));
+            return device().is_cuda() && operands.columns == 1 &&
+                   fuses_dot_on_cuda(index(), sizeof(T));
         return false;
     }
 
-    SlicedProduct<T> describe(const Product<T>& product) const {
-        return {index().view(),
-                storage_.values.data(),
-                storage_.long_values.data(),
-                product.op == Op::adjoint,
-                Blend<T>(product),
-                product.x,
-                product.y,
-                product.x.cols(),
-                piece_sums_.data(),
-                tickets_.data()};
-    }
-
-    /// `product` was described with this x.
-    void multiply(SlicedProduct<T> product, const View<const T>& x) const {
+    /// `operands` were made with this x.
+    void multiply(const Operands<T>& operands, const View<const T>& x) {
+        if (const Shortcut<T>* shortcut = shortcuts_.for_product(operands))
+            return shortcut->multiply(operands);
+        if (x.cols() == 1 && Recording::active() == nullptr) shortcuts_.count_product();
+        SlicedProduct<T> product{
+            operands,           index().view(), storage_.values.data(), storage_.long_values.data(),
+            piece_sums_.data(), tickets_.data()};
         if (!packs_x(x.cols())) return launch(product);
         for (Index first = 0; first < x.cols(); first += columns_per_pass) {
             product.columns = std::min<Index>(columns_per_pass, x.cols() - first);
@@ -116,6 +136,7 @@ private:
     }
 
     SlicedStorage<T> storage_;
+    ShortcutKeeper<T> shortcuts_;
     Values<T> piece_sums_{device()}, packed_x_{device()};
     Array<unsigned> tickets_{device()};
     Array<RowSum<T>> residual_sums_{device()};
@@ -125,17 +146,22 @@ private:
 template <Scalar T>
 class SlicedImpl final : public MatrixImpl<T> {
 public:
-    explicit SlicedImpl(Csr<T> csr) : MatrixImpl<T>(*csr.pattern), plain_(std::move(csr)) {}
-    explicit SlicedImpl(SlicedStorage<T> storage)
-        : MatrixImpl<T>(storage.index.device(), storage.index.rows, storage.index.cols),
-          plain_(std::move(storage)) {}
+    SlicedImpl(Csr<T> csr, Format asked)
+        : MatrixImpl<T>(*csr.pattern), asked_(asked), plain_(std::move(csr), asked) {}
+    SlicedImpl(const Orientation<T>& slices, Format asked)
+        : MatrixImpl<T>(slices.device(), slices.index().rows, slices.index().cols),
+          asked_(asked),
+          plain_(slices) {}
 
     Format format() const override { return Format::sliced; }
+    Format asked_format() const override { return asked_; }
     Index entries() const override { return plain_.index().entries; }
     std::string details() const override;
-    std::size_t format_bytes() const override {
-        return plain_.storage().bytes() + transposed_bytes();
+    std::size_t format_bytes() const override { return plain_.bytes() + transposed_bytes(); }
+    std::size_t product_bytes(Op op) const override {
+        return (op == Op::none ? plain_ : transposed_.value()).product_bytes();
     }
+    void expect_many_products() override { plain_.expect_many_products(); }
     Index revision() const override {
         return plain_.revision() + (transposed_ ? transposed_->revision() : 0);
     }
@@ -148,7 +174,7 @@ public:
         return {rows, SlicedValues<T>::load(plain_.storage(), rows->offsets.pointer())};
     }
     MatrixPointer<T> quick_copy() const override {
-        return std::make_shared<SlicedImpl>(plain_.storage().clone());
+        return std::make_shared<SlicedImpl>(plain_, asked_);
     }
     void over_rows(const MeasureRow<T>& pass) const override {
         over_sliced_rows(plain_.storage(), pass);
@@ -177,14 +203,13 @@ public:
             Assembly assembly = transposed(*rows.pattern);
             rows.pattern = std::move(assembly.pattern);
             rows.values = Ordering<T>::arrange(this->device(), assembly.order, rows.values.data());
-            transposed_.emplace(std::move(rows));
+            transposed_.emplace(std::move(rows), asked_);
             transposing_ = std::move(assembly.order);
         }
         oriented(op).prepare(columns);
     }
     void apply(const Product<T>& product) override {
-        const Orientation<T>& slices = oriented(product.op);
-        slices.multiply(slices.describe(product), product.x);
+        oriented(product.op).multiply(Operands<T>::of(product), product.x);
     }
     bool has_residual(Op /*op*/) const override { return true; }
     void accurate_residual(const Residual<T>& residual) override {
@@ -192,25 +217,22 @@ public:
     }
     bool fuses_relaxation() const override { return true; }
     void relax(const Relaxation<T>& relaxation, const View<const T>& x, const View<T>& y) override {
-        SlicedProduct<T> product = plain_.describe({Op::none, 1, x, 0, y});
-        product.relaxation = relaxation;
-        plain_.multiply(product, x);
+        plain_.multiply(Operands<T>::relaxing(relaxation, x, y), x);
     }
     void apply_and_dot(const View<const T>& x, const View<T>& y, const View<const T>& w,
                        const View<T>& dots) override {
-        if (!plain_.fuses_dot(x.cols())) return OperatorImpl<T>::apply_and_dot(x, y, w, dots);
-        SlicedProduct<T> product = plain_.describe({Op::none, 1, x, 0, y});
-        product.w = w;
-        product.dot = numbers(dots.data());
-        plain_.multiply(product, x);
+        const auto operands = Operands<T>::with_dot(x, y, w, dots);
+        if (!plain_.fuses_dot(operands)) return OperatorImpl<T>::apply_and_dot(x, y, w, dots);
+        plain_.multiply(operands, x);
     }
 
 private:
     Orientation<T>& oriented(Op op) { return op == Op::none ? plain_ : *transposed_; }
     std::size_t transposed_bytes() const {
-        return transposed_ ? transposed_->storage().bytes() + transposing_.bytes() : 0;
+        return transposed_ ? transposed_->bytes() + transposing_.bytes() : 0;
     }
 
+    Format asked_;
     Orientation<T> plain_;
     /// Made at the first transposed product, with the order that carries new values over to it.
     std::optional<Orientation<T>> transposed_;
@@ -239,6 +261,7 @@ std::string SlicedImpl<T>::details() const {
     share(index.mirrored(), "mirrored: values equal those across the diagonal, so not stored");
     if (index.is_renumbered())
         lines += "  columns are renumbered: a few hold many entries, and now share the cache\n";
+    lines += plain_.shortcuts().details();
     if (transposed_)
         lines += text("  ", transposed_bytes(),
                       " bytes hold the transpose, since a product asked for it\n");
@@ -249,10 +272,17 @@ std::string SlicedImpl<T>::details() const {
 
 template <Scalar T>
 MatrixPointer<T> make_sliced(Csr<T> csr) {
-    return std::make_shared<SlicedImpl<T>>(std::move(csr));
+    return std::make_shared<SlicedImpl<T>>(std::move(csr), Format::sliced);
 }
 
-#define KRYLITH_INSTANTIATE(T) template MatrixPointer<T> make_sliced(Csr<T>);
+template <Scalar T>
+MatrixPointer<T> make_automatic(Csr<T> csr, Format format) {
+    return std::make_shared<SlicedImpl<T>>(std::move(csr), format);
+}
+
+#define KRYLITH_INSTANTIATE(T)                     \
+    template MatrixPointer<T> make_sliced(Csr<T>); \
+    template MatrixPointer<T> make_automatic(Csr<T>, Format);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 
 }  // namespace krylith::detail

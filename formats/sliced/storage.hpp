@@ -81,6 +81,10 @@ struct SlicedIndex {
         return 2 * scattered > entries && scattered > 4 * cols;
     }
     bool is_renumbered() const { return originals.size() > 0; }
+    /// For `visit_share`. Each lane walks all steps, so more than a few would not pay.
+    Team team() const {
+        return {device(), std::min<Index>(entries / std::max<Index>(rows, 1) + 1, 4)};
+    }
     void take_census();
     /// The last stage of a build: slices with the same steps get one copy, which stays in the
     /// cache.

@@ -55,14 +55,17 @@ struct CountBrokenMirrors {
 
 template <class T>
 struct LoadRow {
+    Team team;
     SlicedRows<T> rows;
     IndexPointer offsets;
     Number<T>* result;
 
-    KRYLITH_FUNCTION void operator()(Index row) const {
-        Number<T>* next = result + offsets[row];
-        rows.index.visit_row(row, [&](Index /*column*/, Index position, bool mirrored) {
-            *next++ = rows.value(row, position, mirrored);
+    KRYLITH_FUNCTION void operator()(Index thread) const {
+        const Index row = team.row(thread);
+        Index k = offsets[row] + team.lane(thread);
+        rows.index.visit_share(team, thread, [&](Index /*column*/, Index position, bool mirrored) {
+            result[k] = rows.value(row, position, mirrored);
+            k += team.size;
         });
     }
 };
@@ -160,7 +163,9 @@ Values<T> SlicedValues<T>::load(const SlicedStorage<T>& storage, IndexPointer of
     const Device& device = storage.index.device();
     const SlicedView index = storage.index.view();
     Values<T> result(device, storage.index.entries);
-    for_each(device, index.rows, LoadRow<T>{rows_of(storage), offsets, result.data()});
+    const Team team = storage.index.team();
+    for_each(device, index.rows * team.size,
+             LoadRow<T>{team, rows_of(storage), offsets, result.data()});
     for_each_warp(
         device, index.piece_count,
         MovePiece<T>{index.pieces, offsets, false, storage.long_values.data(), result.data()});

@@ -2,39 +2,10 @@
 
 #include <krylith/kernels.hpp>
 
+#include "device/loads.hpp"
 #include "formats/sliced/product.hpp"
 
 namespace krylith::detail {
-
-/// `base + index * bytes` in one instruction. Left to itself, the compiler derives every address
-/// anew in 64-bit steps, which doubles the instructions of a product and makes them its limit.
-template <class Value>
-__device__ __forceinline__ const Value* advanced(const Value* base, int index,
-                                                 int bytes = sizeof(Value)) {
-    const Value* address;
-    asm("mad.wide.s32 %0, %1, %2, %3;" : "=l"(address) : "r"(index), "r"(bytes), "l"(base));
-    __builtin_assume(__isGlobal(address));
-    return address;
-}
-
-__device__ __forceinline__ void prefetch(const void* address) {
-    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
-}
-
-/// Loads what is read once, and so should leave the caches first.
-template <class Value>
-__device__ __forceinline__ Value stream(const Value* address) {
-    return __ldcs(address);
-}
-template <class R>
-__device__ __forceinline__ kernels::Complex<R> stream(const kernels::Complex<R>* address) {
-    const auto pair = __ldcs(
-        reinterpret_cast<const std::conditional_t<sizeof(R) == 4, float2, double2>*>(address));
-    return {pair.x, pair.y};
-}
-
-/// What becomes of a row's sums.
-enum class Ending { blend, dot, relax };
 
 /// How x is read. All but `plain` load a batch's columns first and then its elements of x, with
 /// barriers between: to save registers the compiler would wait for each in turn. `in_parts` takes
@@ -65,7 +36,8 @@ public:
         const Index row = Index{s} * warp_lanes + lane_;
         if (Read == Reading::in_parts && product_.part > 0 && slice.encoding != Encoding::wide)
             return;
-        if (End == Ending::relax && row < index_.rows) prefetch_relaxation(row);
+        if (End == Ending::relax && row < index_.rows)
+            product_.prefetch_relaxation(row, first_column_);
         RowSums sums{};
         if (slice.mirrored != 0) {
             add_steps<MirrorLink>(slice, row, sums);
@@ -112,14 +84,6 @@ private:
         static_assert(sizeof(slice) == sizeof(words));
         memcpy(&slice, words, sizeof(slice));
         return slice;
-    }
-
-    /// Or the ending would wait for memory once more.
-    __device__ __forceinline__ void prefetch_relaxation(Index row) const {
-        const Relaxation<T>& relaxation = product_.relaxation;
-        prefetch(&relaxation.b(row, first_column_));
-        if (relaxation.d != nullptr) prefetch(relaxation.d + row);
-        if (relaxation.beta != 0) prefetch(&product_.y(row, first_column_));
     }
 
     __device__ __forceinline__ bool has_column(int c) const {

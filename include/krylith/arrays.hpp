@@ -71,9 +71,23 @@ struct CooArrays {
     bool keep_order = true;
 };
 
+/// Compressed rows of full, square blocks. `rows` and `cols` count entries, and the indices blocks.
+/// Each block's values lie row by row as in SciPy, or with `by_columns` as in Fortran and PETSc.
+template <Scalar T>
+struct BsrArrays {
+    Index rows = 0, cols = 0;
+    int block_size = 1;
+    Indices row_offsets{}, col_indices{};
+    std::span<const T> values{};
+    int base = 0;
+    Memory memory = Memory::host;
+    bool keep_order = true;
+    bool by_columns = false;
+};
+
 template <class A, class T>
-concept SparseArrays =
-    std::same_as<A, CsrArrays<T>> || std::same_as<A, CscArrays<T>> || std::same_as<A, CooArrays<T>>;
+concept SparseArrays = std::same_as<A, CsrArrays<T>> || std::same_as<A, CscArrays<T>> ||
+    std::same_as<A, CooArrays<T>> || std::same_as<A, BsrArrays<T>>;
 
 /// Compressed rows on the host that own their memory: 0-based, sorted, without duplicates.
 template <Scalar T>

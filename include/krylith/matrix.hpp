@@ -7,8 +7,10 @@
 
 namespace krylith {
 
-/// `automatic` is `sliced` for sparse input and `dense` for dense input.
-enum class Format { automatic, dense, ell, csr, sliced };
+/// `automatic` is `sliced` for sparse input and `dense` for dense input. On a GPU, a large one also
+/// gets a faster layout beside its slices: stencils at once, or tiles when they will pay. `tiles`
+/// is the same, but does not wait. `Matrix::format` says `sliced` for all three.
+enum class Format { automatic, dense, ell, csr, sliced, tiles };
 
 const char* to_string(Format format);
 
@@ -24,11 +26,14 @@ public:
     Matrix(const Device& device, const CsrArrays<T>& arrays, Format format = Format::automatic);
     Matrix(const Device& device, const CscArrays<T>& arrays, Format format = Format::automatic);
     Matrix(const Device& device, const CooArrays<T>& arrays, Format format = Format::automatic);
+    Matrix(const Device& device, const BsrArrays<T>& arrays, Format format = Format::automatic);
     explicit Matrix(std::shared_ptr<detail::MatrixImpl<T>> impl);
 
     Format format() const;
     /// Stored entries, with explicit zeros and without padding.
     Index entries() const;
+    /// The largest size from 2 to 8 for which a sparse matrix consists of full blocks, or else 1.
+    int block_size() const;
     /// The format and its encodings, why they were chosen, and the bytes an entry.
     std::string describe() const;
     /// min(rows, cols) x 1, with zeros where no entry is stored.

@@ -9,7 +9,7 @@ namespace krylith {
 enum class AmgCoarsening { automatic, aggregation, classical };
 
 /// `v` visits each coarse level once from the level above, and `w` twice. `automatic` visits the
-/// top ones twice where a large matrix has weak connections.
+/// top ones twice where a large matrix on a regular mesh has weak connections.
 enum class AmgCycle { automatic, v, w };
 
 /// P interpolates from the next level. R restricts to it, and is the adjoint of P by default.
@@ -25,8 +25,8 @@ struct AmgOptions {
         std::function<std::optional<AmgTransfer<T>>(const Matrix<T>& A, int level)>;
     using OperatorFunction = std::function<Operator<T>(const Matrix<T>& A)>;
 
-    /// Each node's unknowns are consecutive rows, and stay together.
-    int unknowns_per_node = 1;
+    /// Each node's unknowns are consecutive rows, and stay together. 0 takes A's `block_size()`.
+    int unknowns_per_node = 0;
     /// Up to 16 vectors that A nearly annihilates, such as rigid-body modes; read during `amg`
     /// alone. By default one for each unknown of a node, with ones in its rows.
     std::optional<View<const T>> near_null_space{};

@@ -19,8 +19,9 @@ template <class T>
 Operator<T> jacobi(MultiVector<T> diagonal);
 
 /// The inverses of the diagonal blocks of `block_size` rows, from 1 to 32; the last may be smaller.
+/// 0 takes A's `block_size()`, or 4 where that is 1.
 template <class T>
-Operator<T> block_jacobi(const Matrix<T>& A, int block_size = 4);
+Operator<T> block_jacobi(const Matrix<T>& A, int block_size = 0);
 
 struct ChebyshevOptions {
     /// Products with A in each application. With an even count the preconditioner stays positive

@@ -7,6 +7,7 @@
 #include <krylith/method.hpp>
 
 #include "device/build.hpp"
+#include "solvers/krylov/exact_sums.hpp"
 
 namespace krylith {
 namespace detail::block_cg {
@@ -58,11 +59,16 @@ struct Blocks {
         for (int c = 0; c < block_size; ++c)
             row[c] = c < width ? vectors(i, first + c) : Number<T>(0);
     }
-    /// Element c of `row` times the coefficients.
-    KRYLITH_FUNCTION Wide<T> combine(const Number<T> (&row)[block_size], Index block, int c) const {
-        Wide<T> sum = 0;
-        for (int l = 0; l < block_size; ++l)
-            sum += widen(row[l]) * blocks[block].coefficients.at[c][l];
+};
+
+/// The coefficients of one column, as the passes multiply by them.
+template <class T, class E>
+struct Factors {
+    typename E::Sum of_row[block_size];
+
+    KRYLITH_FUNCTION typename E::Sum times(const Number<T> (&row)[block_size]) const {
+        typename E::Sum sum{};
+        for (int l = 0; l < block_size; ++l) sum += E::product(row[l], of_row[l]);
         return sum;
     }
 };
@@ -93,16 +99,21 @@ struct NoteActivity {
 
 /// U^H (D V) into the coefficients, and with twice the pass columns, U^H W into the curvature too.
 /// A pass column is a few columns of one block.
-template <class T>
+template <class T, class E>
 struct Gram : Blocks<T> {
     static constexpr int share = is_complex<T> ? 2 : 4, parts = block_size / share;
-    using Sum = Sums<Wide<T>, share * block_size>;
+    using Sum = Sums<typename E::Sum, share * block_size>;
+    static constexpr bool is_in_floats = !std::is_same_v<typename E::Sum, Wide<T>>;
 
+    /// For each pass column, the exponent of its last result. Sums in floats are scaled by that, so
+    /// that they stay in range however far the residual falls.
+    int* exponents;
     Elements<T> u, v, w;
     Diagonal<T> diagonal{};
     Index own_block = 0;
     int offset = 0;
     bool is_curvature = false;
+    Real<T> unit = 1;
 
     KRYLITH_FUNCTION bool begin(Index part) {
         const Index block_count = (this->count + block_size - 1) / block_size;
@@ -110,6 +121,7 @@ struct Gram : Blocks<T> {
         if (is_curvature) v = w;
         own_block = part / parts % block_count;
         offset = static_cast<int>(part % parts) * share;
+        if (is_in_floats) unit = static_cast<Real<T>>(std::ldexp(1.0, -exponents[part] / 2));
         return Blocks<T>::begin(own_block) && offset < this->width;
     }
     KRYLITH_FUNCTION Sum operator()(Index i, Index /*part*/) const {
@@ -120,23 +132,34 @@ struct Gram : Blocks<T> {
             const Number<T> right = offset + c < this->width
                                         ? diagonal(i, v(i, this->first + offset + c))
                                         : Number<T>(0);
-            for (int l = 0; l < block_size; ++l) sum[c * block_size + l] = inner(left[l], right);
+            for (int l = 0; l < block_size; ++l)
+                sum[c * block_size + l] = is_in_floats ? E::inner(left[l] * unit, right * unit)
+                                                       : E::inner(left[l], right);
         }
         return sum;
     }
-    KRYLITH_FUNCTION void finish(Index /*part*/, const Sum& sum) const {
+    KRYLITH_FUNCTION void finish(Index part, const Sum& sum) const {
         Block<T>& block = this->blocks[own_block];
         Square<T>& target = is_curvature ? block.curvature : block.coefficients;
+        const double rescaling = 1 / (static_cast<double>(unit) * unit);
+        double largest = 0;
         for (int c = 0; c < share; ++c) {
-            for (int l = 0; l < block_size; ++l) target.at[offset + c][l] = sum[c * block_size + l];
+            for (int l = 0; l < block_size; ++l) {
+                const Wide<T> value = target.at[offset + c][l] =
+                    E::value(sum[c * block_size + l]) * rescaling;
+                largest = std::fmax(largest, std::fabs(real(value)));
+            }
         }
+        if (is_in_floats && largest > 0 && is_finite(largest))
+            std::frexp(largest, exponents + part);
     }
 };
 
 /// One column of the coefficients becomes (P^H A P)^+ times itself.
-template <class T>
+template <class T, class E>
 struct SolveCurvature {
     Blocks<T> all;
+    Factors<T, E>* factors;
 
     KRYLITH_FUNCTION void operator()(Index j) const {
         Blocks<T> own = all;
@@ -145,7 +168,8 @@ struct SolveCurvature {
         Wide<T>* solution = block.coefficients.at[j % block_size];
         const Status fault = solve(block.curvature, solution, own.width, own.columns[j]);
         if (j % block_size == 0) block.fault = fault;
-        for (int l = 0; l < block_size && fault != Status::converged; ++l) solution[l] = 0;
+        for (int l = 0; l < block_size; ++l)
+            factors[j].of_row[l] = E::of(fault == Status::converged ? solution[l] : Wide<T>(0));
     }
 
     /// Eliminates with the pivot that has lost least of its first size, while any has digits left.
@@ -201,30 +225,32 @@ struct SolveCurvature {
 };
 
 /// P = Z - P (P^H Q)^+ Q^H Z
-template <class T>
+template <class T, class E>
 struct UpdateDirections : Blocks<T> {
+    const Factors<T, E>* factors;
     Diagonal<T> diagonal;
     Elements<T> z, p;
 
-    KRYLITH_FUNCTION void operator()(Index i, Index block) const {
+    KRYLITH_FUNCTION void operator()(Index i, Index /*block*/) const {
         Number<T> directions[block_size], searches[block_size];
         this->load(p, i, directions);
         this->load(z, i, searches);
         for (int c = 0; c < block_size; ++c) {
             if (c < this->width)
                 p(i, this->first + c) =
-                    diagonal(i, searches[c]) - Number<T>(this->combine(directions, block, c));
+                    E::less(diagonal(i, searches[c]), factors[this->first + c].times(directions));
         }
     }
 };
 
 /// alpha = (P^H Q)^+ P^H R, X += P alpha, R -= Q alpha
-template <class T>
+template <class T, class E>
 struct Step : Blocks<T> {
+    const Factors<T, E>* factors;
     Elements<T> p, q, r, x;
     using Sum = Sums<double, block_size>;
 
-    KRYLITH_FUNCTION Sum operator()(Index i, Index block) const {
+    KRYLITH_FUNCTION Sum operator()(Index i, Index /*block*/) const {
         Number<T> directions[block_size], images[block_size];
         this->load(p, i, directions);
         this->load(q, i, images);
@@ -233,9 +259,9 @@ struct Step : Blocks<T> {
             if (c >= this->width) continue;
             const Index j = this->first + c;
             const Column& column = this->columns[j];
-            const Number<T> residual = r(i, j) - Number<T>(this->combine(images, block, c));
+            const Number<T> residual = E::less(r(i, j), factors[j].times(images));
             if (column.iterating())
-                x(i, j) += Number<T>(this->combine(directions, block, c) * column.scale());
+                x(i, j) += times(-E::less(0, factors[j].times(directions)), column.scale());
             squares[c] = magnitude_squared(r(i, j) = residual);
         }
         return squares;
@@ -252,32 +278,38 @@ struct Step : Blocks<T> {
     }
 };
 
-template <Scalar T>
+template <Scalar T, bool InPairs>
 class BlockCgMethod final : public Method<T> {
+    using E = Exact<T, InPairs>;
+
 public:
     explicit BlockCgMethod(const System<T>& system)
         : z_(system.make_vectors(system.preconditioner ? 1 : 0)),
           p_(system.make_vectors()),
           q_(system.make_vectors()),
-          blocks_(system.device(), ceil_div(system.count, block_size)) {}
+          blocks_(system.device(), ceil_div(system.count, block_size)),
+          factors_(system.device(), system.count),
+          exponents_(system.device(), 3 * blocks_.size() * Gram<T, E>::parts) {}
 
     void cycle(const System<T>& system, const View<T>& x) override {
         const auto& M = system.preconditioner;
         const Blocks<T> all{system.columns, blocks_.data(), system.count};
         const View<T>&r = system.r, z = M ? z_.view() : r;
-        const Index parts = blocks_.size() * Gram<T>::parts;
+        const Index parts = blocks_.size() * Gram<T, E>::parts;
         const auto iteration = [&] {
             if (M) M->apply(r, z);
-            reduce(system.space, parts, Gram<T>{all, q_, z, {}, system.diagonal});
-            for_each(system.device(), system.count, SolveCurvature<T>{all});
+            reduce(system.space, parts,
+                   Gram<T, E>{all, exponents_.data(), q_, z, {}, system.diagonal});
+            for_each(system.device(), system.count, SolveCurvature<T, E>{all, factors_.data()});
             for_each(system.space, blocks_.size(),
-                     UpdateDirections<T>{all, system.diagonal, z, p_});
+                     UpdateDirections<T, E>{all, factors_.data(), system.diagonal, z, p_});
             system.A.apply(p_, q_);
-            reduce(system.space, 2 * parts, Gram<T>{all, p_, r, q_});
-            for_each(system.device(), system.count, SolveCurvature<T>{all});
-            reduce(system.space, blocks_.size(), Step<T>{all, p_, q_, r, x});
+            reduce(system.space, 2 * parts, Gram<T, E>{all, exponents_.data() + parts, p_, r, q_});
+            for_each(system.device(), system.count, SolveCurvature<T, E>{all, factors_.data()});
+            reduce(system.space, blocks_.size(), Step<T, E>{all, factors_.data(), p_, q_, r, x});
         };
         blocks_.clear();
+        exponents_.clear();
         for_each(system.space, system.count, Start<T>{all, r, p_, q_});
         for_each(system.device(), blocks_.size(), NoteActivity<T>{all});
         system.iterate(iteration);
@@ -286,6 +318,8 @@ public:
 private:
     MultiVector<T> z_, p_, q_;
     Array<Block<T>> blocks_;
+    Array<Factors<T, E>> factors_;
+    Array<int> exponents_;
 };
 
 }  // namespace
@@ -293,7 +327,7 @@ private:
 
 template <Scalar T>
 std::unique_ptr<kernels::Method<T>> BlockCg<T>::make(const kernels::System<T>& system) {
-    return std::make_unique<detail::block_cg::BlockCgMethod<T>>(system);
+    return detail::make_with_exact_sums<detail::block_cg::BlockCgMethod>(system);
 }
 
 KRYLITH_INSTANTIATE_CLASS(BlockCg);

@@ -6,6 +6,7 @@
 #include <krylith/interruption.hpp>
 
 #include "device/build.hpp"
+#include "solvers/precond/on_blocks.hpp"
 #include "solvers/tree/kinds.hpp"
 #include "vectors/applying.hpp"
 #include "vectors/blend.hpp"
@@ -254,6 +255,7 @@ void Driver<T>::prepare_cycles(Index columns, const StopRule& rule) {
         return;
 
     drop_cycles();
+    if (columns == 1) announce_solve(A, preconditioner_, rule.max_iterations);
     const std::size_t before = A.device().memory_use().bytes;
     cycles_ = std::make_unique<Cycles<T>>(
         method_,

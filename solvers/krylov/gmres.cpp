@@ -11,6 +11,7 @@
 #include <krylith/method.hpp>
 
 #include "device/build.hpp"
+#include "solvers/krylov/exact_sums.hpp"
 
 namespace krylith {
 namespace detail::gmres {
@@ -67,16 +68,17 @@ struct Basis {
     KRYLITH_FUNCTION Number<T>& v(Index i, int k, Index j) const {
         return vectors(i, j * restart + k);
     }
-    /// The sum of h(k) v_k over the first `count` vectors.
-    KRYLITH_FUNCTION Wide<T> combination(Index i, Index j, int count) const {
-        const Wide<T>* h = &small(j).h(0);
-        Wide<T> sum = 0;
+    /// The sum of h[k] v_k over the first `count` vectors.
+    template <class E>
+    KRYLITH_FUNCTION typename E::Sum combination(Index i, Index j, int count,
+                                                 const typename E::Sum* h) const {
+        typename E::Sum sum{};
         for (int first = 0; first < count; first += group_size) {
             Number<T> loaded[group_size];
             for (int g = 0; g < group_size; ++g)
                 loaded[g] = first + g < count ? v(i, first + g, j) : Number<T>(0);
             for (int g = 0; g < group_size; ++g) {
-                if (first + g < count) sum += h[first + g] * widen(loaded[g]);
+                if (first + g < count) sum += E::product(loaded[g], h[first + g]);
             }
         }
         return sum;
@@ -96,25 +98,29 @@ struct Start : Basis<T> {
 template <class T>
 struct Normalise : Basis<T> {
     Arnoldi state{};
+    /// Saves a division, and cannot overflow where w is in single precision.
+    double inverse_norm = 0;
 
     KRYLITH_FUNCTION bool begin(Index j) {
         state = this->states[j];
+        inverse_norm = 1 / state.w_norm;
         return this->columns[j].iterating();
     }
     KRYLITH_FUNCTION void operator()(Index i, Index j) const {
-        const auto v = Number<T>(widen(this->w(i, j)) / state.w_norm);
+        const Wide<T> w = widen(this->w(i, j));
+        const auto v = Number<T>(sizeof(Real<T>) == 4 ? w * inverse_norm : w / state.w_norm);
         this->z(i, j) = this->diagonal(i, v);
         this->v(i, state.steps, j) = v;
     }
 };
 
 /// <v_i, w> and <v_k, v_i>, for one group of i. Each right-hand side has `groups` pass columns.
-template <class T>
+template <class T, class E>
 struct Project : Basis<T> {
     int groups;
     Index j = 0;
     int first = 0, k = 0;
-    using Sum = Sums<Wide<T>, 2 * group_size>;
+    using Sum = Sums<typename E::Sum, 2 * group_size>;
 
     KRYLITH_FUNCTION bool begin(Index column) {
         j = column / groups;
@@ -127,38 +133,43 @@ struct Project : Basis<T> {
         Sum sum;
         for (int g = 0; g < group_size; ++g) {
             const Number<T> v = first + g < k ? this->v(i, first + g, j) : newest;
-            sum[g] = inner(v, w);
-            sum[group_size + g] = inner(newest, v);
+            sum[g] = E::inner(v, w);
+            sum[group_size + g] = E::inner(newest, v);
         }
         return sum;
     }
     KRYLITH_FUNCTION void finish(Index /*column*/, const Sum& sum) const {
         for (int g = 0; g < group_size; ++g) {
             if (first + g > k) continue;
-            this->small(j).h(first + g) = sum[g];
-            this->small(j).gram(k, first + g) = sum[group_size + g];
+            this->small(j).h(first + g) = E::value(sum[g]);
+            this->small(j).gram(k, first + g) = E::value(sum[group_size + g]);
         }
     }
 };
 
 /// h = (I + L)^-1 h
-template <class T>
+template <class T, class E>
 struct Correct : Basis<T> {
+    /// For each right-hand side, h as the next pass multiplies by it.
+    typename E::Sum* factors;
+
     KRYLITH_FUNCTION void operator()(Index j) const {
         if (!this->columns[j].iterating()) return;
         const SmallProblem<T> small = this->small(j);
         const int k = this->states[j].steps;
-        for (int row = 1; row <= k; ++row) {
+        for (int row = 0; row <= k; ++row) {
             Wide<T> h = small.h(row);
             for (int i = 0; i < row; ++i) h -= small.gram(row, i) * small.h(i);
             small.h(row) = h;
+            factors[j * this->restart + row] = E::of(h);
         }
     }
 };
 
 /// w -= V h, |w|; then the new column of the Hessenberg matrix is rotated into the triangle.
-template <class T>
+template <class T, class E>
 struct Orthogonalise : Basis<T> {
+    const typename E::Sum* factors;
     int k = 0;
 
     KRYLITH_FUNCTION bool begin(Index j) {
@@ -166,8 +177,9 @@ struct Orthogonalise : Basis<T> {
         return this->columns[j].iterating();
     }
     KRYLITH_FUNCTION SumOfSquares operator()(Index i, Index j) const {
-        const Wide<T> w = widen(this->w(i, j));
-        return SumOfSquares::of(this->w(i, j) = Number<T>(w - this->combination(i, j, k + 1)));
+        const Number<T> w = this->w(i, j);
+        const auto sum = this->template combination<E>(i, j, k + 1, factors + j * this->restart);
+        return SumOfSquares::of(this->w(i, j) = E::less(w, sum));
     }
     KRYLITH_FUNCTION void finish(Index j, const SumOfSquares& sum) const {
         Column& column = this->columns[j];
@@ -226,7 +238,8 @@ struct Combine : Basis<T> {
         return this->columns[j].in_cycle();
     }
     KRYLITH_FUNCTION void operator()(Index i, Index j) const {
-        this->z(i, j) = this->diagonal(i, Number<T>(this->combination(i, j, steps)));
+        this->z(i, j) = this->diagonal(i, Number<T>(this->template combination<Exact<T, false>>(
+                                              i, j, steps, &this->small(j).h(0))));
     }
 };
 
@@ -260,8 +273,10 @@ struct AddCorrection {
     KRYLITH_FUNCTION void operator()(Index i, Index j) const { x(i, j) += times(d(i, j), scale); }
 };
 
-template <Scalar T>
+template <Scalar T, bool InPairs>
 class GmresMethod final : public Method<T> {
+    using E = Exact<T, InPairs>;
+
 public:
     GmresMethod(const System<T>& system, bool flexible)
         : flexible_(flexible && system.preconditioner),
@@ -272,7 +287,8 @@ public:
           z_(system.make_vectors()),
           preconditioned_(system.make_vectors(system.preconditioner ? 1 : 0)),
           states_(system.device(), system.count),
-          small_(system.device(), checked_product(system.count, SmallProblem<T>::size(restart_))) {}
+          small_(system.device(), checked_product(system.count, SmallProblem<T>::size(restart_))),
+          factors_(system.device(), system.count * restart_) {}
 
     void cycle(const System<T>& system, const View<T>& x) override {
         const Device& device = system.device();
@@ -294,9 +310,9 @@ public:
                 system.A.apply(precondition_z(), system.r);
                 if (flexible_)
                     for_each(system.space, system.count, Keep<T>{search, preconditioned_});
-                reduce(system.space, system.count * groups, Project<T>{basis, groups});
-                for_each(device, system.count, Correct<T>{basis});
-                reduce(system.space, system.count, Orthogonalise<T>{basis});
+                reduce(system.space, system.count * groups, Project<T, E>{basis, groups});
+                for_each(device, system.count, Correct<T, E>{basis, factors_.data()});
+                reduce(system.space, system.count, Orthogonalise<T, E>{basis, factors_.data()});
             },
             restart_);
         for_each(device, system.count, SolveTriangle<T>{basis});
@@ -311,6 +327,7 @@ private:
     MultiVector<T> vectors_, kept_, z_, preconditioned_;
     Array<Arnoldi> states_;
     Array<Wide<T>> small_;
+    Array<typename E::Sum> factors_;
 };
 
 }  // namespace
@@ -318,12 +335,12 @@ private:
 
 template <Scalar T>
 std::unique_ptr<kernels::Method<T>> Gmres<T>::make(const kernels::System<T>& system) {
-    return std::make_unique<detail::gmres::GmresMethod<T>>(system, false);
+    return detail::make_with_exact_sums<detail::gmres::GmresMethod>(system, false);
 }
 
 template <Scalar T>
 std::unique_ptr<kernels::Method<T>> FlexibleGmres<T>::make(const kernels::System<T>& system) {
-    return std::make_unique<detail::gmres::GmresMethod<T>>(system, true);
+    return detail::make_with_exact_sums<detail::gmres::GmresMethod>(system, true);
 }
 
 KRYLITH_INSTANTIATE_CLASS(Gmres);

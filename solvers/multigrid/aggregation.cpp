@@ -8,6 +8,7 @@
 
 #include "device/total.hpp"
 #include "formats/assemble.hpp"
+#include "formats/row_teams.hpp"
 #include "solvers/multigrid/hubs.hpp"
 
 namespace krylith::detail {
@@ -22,78 +23,79 @@ constexpr int unassigned = -2, left_out = -1;
 using Key = std::uint32_t;
 constexpr Key not_root = 0, root = ~Key{0};
 
-struct FindLeftOut {
-    CsrView<float> graph;
+struct FindLeftOut : RowTeams<float> {
     int* owners;
 
-    KRYLITH_FUNCTION void operator()(Index i) const {
-        float own = 0, others = 0;
-        for (Index k = graph.offsets[i]; k < graph.offsets[i + 1]; ++k)
-            (graph.columns[k] == i ? own : others) += graph.values[k];
-        owners[i] = others > dominance * own ? unassigned : left_out;
+    KRYLITH_FUNCTION void operator()(Index thread) const {
+        const Index i = row(thread);
+        float surplus = 0;
+        visit_entries(
+            thread, [&](Index k, Index j) { surplus += (j == i ? -dominance : 1) * A.values[k]; });
+        surplus = team.sum(surplus);
+        if (leads(thread)) owners[i] = surplus > 0 ? unassigned : left_out;
     }
 };
 
-struct Connections {
-    CsrView<float> graph;
+/// A node that is left out gets -1.
+struct FindStrongest : RowTeams<float> {
     const int* owners;
     float* strongest;
 
-    /// The larger of the two directions.
-    KRYLITH_FUNCTION float size(Index i, Index k) const {
-        return std::fmax(graph.values[k], graph.at(graph.columns[k], i));
-    }
-};
-
-struct FindStrongest : Connections {
-    KRYLITH_FUNCTION void operator()(Index i) const {
+    KRYLITH_FUNCTION void operator()(Index thread) const {
+        const Index i = row(thread);
         float largest = 0;
-        for (Index k = graph.offsets[i]; k < graph.offsets[i + 1]; ++k) {
-            const Index j = graph.columns[k];
-            if (j != i && owners[j] != left_out) largest = std::fmax(largest, graph.values[k]);
-        }
-        strongest[i] = largest;
+        visit_entries(thread, [&](Index k, Index j) {
+            if (j != i && owners[j] != left_out) largest = std::fmax(largest, A.values[k]);
+        });
+        largest = team.largest(largest);
+        if (leads(thread)) strongest[i] = owners[i] == left_out ? -1 : largest;
     }
 };
 
 /// 1 is an entry that is not weak, but joins nothing; from 2 up, the stronger the higher.
-struct Grade : Connections {
+struct Grade : RowTeams<float> {
+    const float* strongest;
     float threshold;
+    bool is_symmetric, has_hubs;
     Index hub_length;
     std::uint8_t* strengths;
     Key* keys;
 
-    KRYLITH_FUNCTION void operator()(Index i) const {
-        for (Index k = graph.offsets[i]; k < graph.offsets[i + 1]; ++k) {
-            const Index j = graph.columns[k];
-            strengths[k] = 1;
-            if (j == i || owners[i] == left_out || owners[j] == left_out) continue;
-            // All of a hub's ties may be equally weak, so it is the other end that judges them.
-            const bool from_hub = graph.length(i) > hub_length,
-                       to_hub = graph.length(j) > hub_length;
-            const float least =
-                threshold * (from_hub == to_hub ? std::fmin(strongest[i], strongest[j])
-                                                : strongest[from_hub ? j : i]);
-            const float value = graph.values[k] >= least ? graph.values[k] : size(i, k);
-            const bool strong = value > 0 && value >= least;
-            strengths[k] = static_cast<std::uint8_t>(
-                strong ? 2 + 253 * std::fmin(1.0F, value / strongest[i]) : 0);
-        }
-        keys[i] = owners[i] == left_out ? not_root : priority_of(i);
+    KRYLITH_FUNCTION bool is_hub(Index i) const { return has_hubs && A.length(i) > hub_length; }
+    KRYLITH_FUNCTION std::uint8_t grade(Index i, Index k, Index j) const {
+        const float own = strongest[i], other = strongest[j];
+        if (j == i || own < 0 || other < 0) return 1;
+        // All of a hub's ties may be equally weak, so it is the other end that judges them.
+        const float least = threshold * (is_hub(i) == is_hub(j) ? std::fmin(own, other)
+                                         : is_hub(i)            ? other
+                                                                : own);
+        float value = A.values[k];
+        if (!is_symmetric && value < least) value = std::fmax(value, A.at(j, i));
+        const bool strong = value > 0 && value >= least;
+        return static_cast<std::uint8_t>(strong ? 2 + 253 * std::fmin(1.0F, value / own) : 0);
+    }
+    KRYLITH_FUNCTION void operator()(Index thread) const {
+        const Index i = row(thread);
+        visit_entries(thread, [&](Index k, Index j) { strengths[k] = grade(i, k, j); });
+        if (leads(thread)) keys[i] = strongest[i] < 0 ? not_root : priority_of(i);
     }
 };
 
-struct StrongGraph {
-    PatternView pattern;
+KRYLITH_FUNCTION bool is_open(Key key) { return key != root && key != not_root; }
+
+struct StrongGraph : PatternTeams {
     const std::uint8_t* strengths;
 
-    KRYLITH_FUNCTION Key highest_around(Index i, const Key* keys) const {
-        Key highest = keys[i];
-        for (Index k = pattern.offsets[i]; k < pattern.offsets[i + 1]; ++k) {
-            const Key key = strengths[k] > 1 ? keys[pattern.columns[k]] : not_root;
-            highest = key > highest ? key : highest;
+    /// Every thread must call it.
+    KRYLITH_FUNCTION Key highest_around(Index thread, const Key* keys, bool is_wanted) const {
+        Key highest = is_wanted ? keys[row(thread)] : not_root;
+        if (is_wanted) {
+            visit_entries(thread, [&](Index k, Index j) {
+                const Key key = strengths[k] > 1 ? keys[j] : not_root;
+                highest = key > highest ? key : highest;
+            });
         }
-        return highest;
+        return team.largest(highest);
     }
 };
 
@@ -102,9 +104,11 @@ struct SpreadKeys : StrongGraph {
     Key* nearby;
     bool first;
 
-    KRYLITH_FUNCTION void operator()(Index i) const {
-        if (first || (nearby[i] != root && nearby[i] != not_root))
-            nearby[i] = highest_around(i, keys);
+    KRYLITH_FUNCTION void operator()(Index thread) const {
+        const Index i = row(thread);
+        const bool is_wanted = first || is_open(nearby[i]);
+        const Key highest = highest_around(thread, keys, is_wanted);
+        if (is_wanted && leads(thread)) nearby[i] = highest;
     }
 };
 
@@ -113,10 +117,11 @@ struct Decide : StrongGraph {
     Key* keys;
     const Key* nearby;
 
-    KRYLITH_FUNCTION Index operator()(Index i) const {
-        if (keys[i] == root || keys[i] == not_root) return 0;
-        const Key highest = highest_around(i, nearby);
-        if (highest != root && highest != keys[i]) return 1;
+    KRYLITH_FUNCTION Index operator()(Index thread) const {
+        const Index i = row(thread);
+        const Key own = keys[i], highest = highest_around(thread, nearby, is_open(own));
+        if (!is_open(own) || !leads(thread)) return 0;
+        if (highest != root && highest != own) return 1;
         keys[i] = highest == root ? not_root : root;
         return 0;
     }
@@ -140,15 +145,19 @@ struct Join : StrongGraph {
     const int* before;
     int* owners;
 
-    KRYLITH_FUNCTION void operator()(Index i) const {
-        int owner = before[i], best = 1;
-        for (Index k = pattern.offsets[i]; before[i] == unassigned && k < pattern.offsets[i + 1];
-             ++k) {
-            if (strengths[k] <= best || before[pattern.columns[k]] < 0) continue;
-            best = strengths[k];
-            owner = before[pattern.columns[k]];
+    KRYLITH_FUNCTION void operator()(Index thread) const {
+        const Index i = row(thread);
+        // The strength, and below it the distance from the row's end: of equals, the first wins.
+        Index best = 0;
+        if (before[i] == unassigned) {
+            visit_entries(thread, [&](Index k, Index j) {
+                const Index rank = Index{strengths[k]} << 32 | (A.offsets[i + 1] - k);
+                if (strengths[k] > 1 && rank > best && before[j] >= 0) best = rank;
+            });
         }
-        owners[i] = owner;
+        best = team.largest(best);
+        if (leads(thread))
+            owners[i] = before[best == 0 ? i : A.columns[A.offsets[i + 1] - (best & UINT32_MAX)]];
     }
 };
 
@@ -168,34 +177,41 @@ struct ListOwners {
 
 }  // namespace
 
-Aggregates aggregate(const Csr<float>& graph, double threshold) {
+Aggregates aggregate(const Csr<float>& graph, bool is_symmetric, double threshold) {
     const Device& device = graph.pattern->device();
     const Index nodes = graph.pattern->rows;
     Aggregates result{nullptr, nullptr, Array<int>(device, nodes),
                       Array<std::uint8_t>(device, graph.values.size())};
     const Array<Key> keys(device, nodes), nearby(device, nodes);
     const Array<float> strongest(device, nodes);
-    const Connections connections{CsrView<float>(graph), result.owners.data(), strongest.data()};
-    for_each(device, nodes, FindLeftOut{connections.graph, result.owners.data()});
-    for_each(device, nodes, FindStrongest{connections});
-    for_each(device, nodes,
-             Grade{connections, static_cast<float>(threshold), hub_length(*graph.pattern),
-                   result.strengths.data(), keys.data()});
+    const auto reading = RowTeams<float>::of(graph),
+               writing = RowTeams<float>::of(graph, RowWork::writing);
+    const Index hubs = hub_length(*graph.pattern);
+    for_each(device, reading.threads(), FindLeftOut{reading, result.owners.data()});
+    for_each(device, reading.threads(),
+             FindStrongest{reading, result.owners.data(), strongest.data()});
+    for_each(
+        device, writing.threads(),
+        Grade{writing, strongest.data(), static_cast<float>(threshold), is_symmetric,
+              graph.pattern->longest_row() > hubs, hubs, result.strengths.data(), keys.data()});
 
     // Each round decides at least the highest undecided node.
-    const StrongGraph strong{graph.pattern->view(), result.strengths.data()};
-    for (Index undecided = -1; undecided != 0;) {
-        for_each(device, nodes, SpreadKeys{strong, keys.data(), nearby.data(), undecided < 0});
-        undecided = total(device, nodes, Decide{strong, keys.data(), nearby.data()});
-    }
+    const StrongGraph strong{PatternTeams::of(graph), result.strengths.data()};
+    bool is_first = true;
+    const auto spread = [&] {
+        for_each(device, strong.threads(),
+                 SpreadKeys{strong, keys.data(), nearby.data(), std::exchange(is_first, false)});
+    };
+    repeat_until_zero(device, 8, spread, strong.threads(),
+                      Decide{strong, keys.data(), nearby.data()});
 
     Array<Index> numbers(device, nodes + 1);
     for_each(device, nodes, MarkRoots{keys.data(), numbers.data()});
     const Index count = counts_to_offsets(numbers);
     for_each(device, nodes, NumberRoots{numbers.data(), result.owners.data()});
     const Array<int> halfway(device, nodes);
-    for_each(device, nodes, Join{strong, result.owners.data(), halfway.data()});
-    for_each(device, nodes, Join{strong, halfway.data(), result.owners.data()});
+    for_each(device, strong.threads(), Join{strong, result.owners.data(), halfway.data()});
+    for_each(device, strong.threads(), Join{strong, halfway.data(), result.owners.data()});
 
     for_each(device, nodes, CountOwners{result.owners.data(), numbers.data()});
     result.memberships =

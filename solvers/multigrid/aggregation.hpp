@@ -32,6 +32,6 @@ struct Aggregates {
 };
 
 /// `graph` holds the size of each connection, relative to the diagonal.
-Aggregates aggregate(const Csr<float>& graph, double threshold);
+Aggregates aggregate(const Csr<float>& graph, bool is_symmetric, double threshold);
 
 }  // namespace krylith::detail

@@ -5,6 +5,7 @@
 #include "device/build.hpp"
 #include "solvers/multigrid/dense_inverse.hpp"
 #include "solvers/multigrid/hierarchy.hpp"
+#include "solvers/multigrid/reordering.hpp"
 #include "solvers/multigrid/units.hpp"
 #include "solvers/precond/entries.hpp"
 #include "solvers/precond/mending.hpp"
@@ -25,8 +26,9 @@ public:
           A_(A),
           options_(options),
           is_private_(is_private),
-          expects_constant_(near_null.cols() == 0 && options.unknowns_per_node == 1),
-          scaled_b_(A.range()) {
+          has_near_null_(near_null.cols() > 0),
+          scaled_b_(A.range()),
+          reordered_(A.range(), 2) {
         options_.near_null_space.reset();
         this->borrowed_part("A", A);
         build(std::move(near_null));
@@ -34,7 +36,7 @@ public:
 
     std::string describe() const override { return "amg\n" + describe_levels(); }
     std::string describe_levels() const {
-        return hierarchy_->describe() +
+        return hierarchy_->describe() + (order_ ? "; neighbours are numbered together" : "") +
                (units_.right  ? "; rows and unknowns are rescaled\n"
                 : units_.left ? "; rows are rescaled\n"
                               : "\n") +
@@ -52,14 +54,21 @@ private:
         bool was_hermitian, is_hermitian;
     };
 
-    Reading read(bool removes_units) const {
+    bool expects_constant() const { return !has_near_null_ && options_.unknowns_per_node == 1; }
+
+    Reading read(bool removes_units) {
         const MultiVector<T> diagonal = A_.diagonal();
         Entries<T>::invert_diagonal("amg", clone(diagonal), false);
         Csr<T> csr = storage_of(A_).csr();
+        if (options_.unknowns_per_node == 0) {
+            const bool aggregates =
+                !options_.transfer && options_.coarsening != AmgCoarsening::classical;
+            options_.unknowns_per_node = aggregates ? storage_of(A_).block_size(csr.pattern) : 1;
+        }
         const bool hermitian =
             storage_of(A_).is_known_hermitian(A_.rows()) || Entries<T>::is_hermitian(csr);
         if (!removes_units) return {std::move(csr), {}, hermitian, hermitian};
-        Units<T> units = Units<T>::remove(csr, diagonal, hermitian, expects_constant_);
+        Units<T> units = Units<T>::remove(csr, diagonal, hermitian, expects_constant());
         const bool is_now_hermitian = hermitian || (units.any() && Entries<T>::is_hermitian(csr));
         return {std::move(csr), std::move(units), hermitian, is_now_hermitian};
     }
@@ -67,7 +76,7 @@ private:
     std::unique_ptr<Coarsener<T>> coarsener(const Reading& now, MultiVector<T> near_null) const {
         if (options_.transfer) return Coarseners<T>::given(options_.transfer);
         if (options_.coarsening == AmgCoarsening::classical ||
-            (options_.coarsening == AmgCoarsening::automatic && expects_constant_ &&
+            (options_.coarsening == AmgCoarsening::automatic && expects_constant() &&
              now.units.convection.favours_classical(now.csr)))
             return Coarseners<T>::classical(A_.device(), options_.strength);
         return Coarseners<T>::aggregation(options_.unknowns_per_node, options_.strength,
@@ -76,15 +85,25 @@ private:
 
     /// The hierarchy has a finest matrix of its own, so that it stays whole when A gets new values.
     Matrix<T> finest_for(const Reading& now) const {
-        if (!now.units.any()) {
+        if (!now.units.any() && !order_) {
             if (is_private_) return A_;
             if (const MatrixPointer<T> copy = storage_of(A_).quick_copy()) return Matrix<T>(copy);
         }
-        return Matrix<T>(make_sliced<T>({now.csr.pattern, now.csr.values.clone()}));
+        Csr<T> copy{now.csr.pattern, now.csr.values.clone()};
+        return Matrix<T>(make_automatic(std::move(copy)));
+    }
+
+    /// The user's parts and nodes rely on the rows' own numbers.
+    bool may_reorder() const {
+        return !options_.transfer && !options_.smoother && options_.unknowns_per_node == 1 &&
+               A_.format() != Format::dense;
     }
 
     void build(MultiVector<T> near_null) {
         Reading now = read(!options_.transfer);
+        if (!hierarchy_ && may_reorder()) order_ = Reordering<T>::of(*now.csr.pattern);
+        if (order_) now.csr = order_->applied_to(now.csr);
+        if (order_ && near_null.cols() > 0) order_->to_new_order(clone(near_null), near_null);
         const Matrix<T> finest = finest_for(now);
         const auto pattern = A_.format() == Format::dense ? now.csr.pattern : nullptr;
         auto chosen = coarsener(now, std::move(near_null));
@@ -100,6 +119,7 @@ private:
     void refresh_own() override {
         if (!hierarchy_->can_refresh()) return build(MultiVector<T>(A_.device(), 0, 0));
         Reading now = read(units_.any());
+        if (order_) now.csr = order_->applied_to(now.csr);
         // A dense matrix's pattern is wherever its nonzeros are now.
         if (const auto row = dense_pattern_ ? first_different_row(*dense_pattern_, *now.csr.pattern)
                                             : std::nullopt) {
@@ -138,7 +158,15 @@ private:
         const auto& first = op == Op::none ? units_.left : units_.right;
         const auto& last = op == Op::none ? units_.right : units_.left;
         if (first) multiply_elementwise(*first, b, scaled_b_.get(b.cols()));
-        hierarchy_->cycle(op, first ? scaled_b_.get(b.cols()) : b, x);
+        const View<const T> scaled = first ? scaled_b_.get(b.cols()) : b;
+        if (order_) {
+            const View<T> new_b = reordered_.get(b.cols()), new_x = reordered_.get(b.cols(), 1);
+            order_->to_new_order(scaled, new_b);
+            hierarchy_->cycle(op, new_b, new_x);
+            order_->to_old_order(new_x, x);
+        } else {
+            hierarchy_->cycle(op, scaled, x);
+        }
         if (last) multiply_elementwise(*last, x, x);
     }
     void multiply(const View<const T>& x, const View<T>& y) override { cycle(Op::none, x, y); }
@@ -147,18 +175,20 @@ private:
     }
     void prepare_own(Op op, Index columns) override {
         if (units_.any()) scaled_b_.reserve(columns);
+        if (order_) reordered_.reserve(columns);
         hierarchy_->prepare(op, columns);
     }
     std::size_t own_bytes() const override {
-        return hierarchy_->bytes() + units_.bytes() + scaled_b_.bytes() -
-               (shares_finest() ? A_.stored_bytes() : 0);
+        return hierarchy_->bytes() + units_.bytes() + scaled_b_.bytes() + reordered_.bytes() +
+               (order_ ? order_->bytes() : 0) - (shares_finest() ? A_.stored_bytes() : 0);
     }
 
     Matrix<T> A_;
     AmgOptions<T> options_;
-    bool is_private_, expects_constant_, levels_are_hermitian_ = false;
+    bool is_private_, has_near_null_, levels_are_hermitian_ = false;
     Units<T> units_;
-    Scratch<T> scaled_b_;
+    std::optional<Reordering<T>> order_;
+    Scratch<T> scaled_b_, reordered_;
     std::unique_ptr<Hierarchy<T>> hierarchy_;
     std::shared_ptr<const Pattern> dense_pattern_;
     Index changes_ = 0;
@@ -171,12 +201,12 @@ void check(const Matrix<T>& A, const AmgOptions<T>& options) {
             refuse("amg: ", name, " is ", value, "; expected ", low, " to ", high);
     };
     require_between("the number of rows", require_square("amg", A).rows(), 0, INT32_MAX - 1);
-    require_between("unknowns_per_node", options.unknowns_per_node, 1, 16);
+    require_between("unknowns_per_node", options.unknowns_per_node, 0, 16);
     require_between("strength", options.strength, 0, 1);
     require_between("smoothing_steps", options.smoothing_steps.value_or(1), 1, 100);
     require_between("coarsest_rows", options.coarsest_rows, 1,
                     options.coarse ? INT32_MAX : most_dense_rows);
-    if (A.rows() % options.unknowns_per_node != 0) {
+    if (A.rows() % std::max(options.unknowns_per_node, 1) != 0) {
         refuse("amg: the matrix has ", A.rows(), " rows; expected a multiple of the ",
                options.unknowns_per_node, " unknowns of a node");
     }

@@ -10,6 +10,7 @@
 #include "device/build.hpp"
 #include "device/total.hpp"
 #include "formats/derived.hpp"
+#include "formats/row_teams.hpp"
 #include "solvers/multigrid/aggregation.hpp"
 
 namespace krylith::detail {
@@ -27,30 +28,30 @@ constexpr int candidate_room = 32;
 /// An entry times its row's gauge is how hard it pulls against the diagonal, as a share of the
 /// hardest. The gauge is 0 for a row that the smoother can deal with alone.
 template <class T>
-struct FindGauge {
-    CsrView<T> A;
+struct FindGauge : RowTeams<T> {
     Elements<const T> diagonal;
     bool conjugates;
     Wide<T>* gauges;
 
-    KRYLITH_FUNCTION void operator()(Index i) const {
+    KRYLITH_FUNCTION void operator()(Index thread) const {
+        const Index i = this->row(thread);
         const double own = magnitude(diagonal(i));
-        gauges[i] = 0;
-        if (own == 0) return;
         const Wide<T> against = -conj_if(!conjugates, widen(diagonal(i))) / own;
         double hardest = 0, others = 0;
-        for (Index k = A.offsets[i]; k < A.offsets[i + 1]; ++k) {
-            if (A.columns[k] == i) continue;
-            hardest = std::fmax(hardest, real(widen(A.values[k]) * against));
-            others += magnitude(A.values[k]);
-        }
-        if (hardest > 0 && others > dominance * own) gauges[i] = against / hardest;
+        this->visit_entries(thread, [&](Index k, Index j) {
+            if (j == i) return;
+            hardest = std::fmax(hardest, real(widen(this->A.values[k]) * against));
+            others += magnitude(this->A.values[k]);
+        });
+        hardest = this->team.largest(hardest);
+        others = this->team.sum(others);
+        const bool needs_help = own > 0 && hardest > 0 && others > dominance * own;
+        if (this->leads(thread)) gauges[i] = needs_help ? against / hardest : Wide<T>(0);
     }
 };
 
 template <class T>
-struct Dependence {
-    CsrView<T> A;
+struct Dependence : RowTeams<T> {
     const Wide<T>* gauges;
     double threshold;
 
@@ -64,71 +65,80 @@ struct Dependence {
 /// Of a point that is still undecided, the priority; the two ends are the decisions.
 using Rank = std::uint64_t;
 constexpr Rank fine_point = 0, coarse_point = ~Rank{0};
+KRYLITH_FUNCTION bool is_undecided(Rank rank) { return rank != fine_point && rank != coarse_point; }
 
-template <class T>
-struct Splitting : Dependence<T> {
-    CsrView<T> adjoint;
+/// The entries of a pattern that stand for a strong dependence.
+struct StrongTies : PatternTeams {
+    std::uint8_t* are_strong;
 
     template <class Visit>
-    KRYLITH_FUNCTION void visit_sources(Index i, Visit visit) const {
-        const CsrView<T>& A = this->A;
-        for (Index k = A.offsets[i]; k < A.offsets[i + 1]; ++k) {
-            if (A.columns[k] != i && this->is_strong(i, A.values[k])) visit(A.columns[k]);
-        }
-    }
-    template <class Visit>
-    KRYLITH_FUNCTION void visit_dependents(Index i, Visit visit) const {
-        for (Index k = adjoint.offsets[i]; k < adjoint.offsets[i + 1]; ++k) {
-            const Index j = adjoint.columns[k];
-            if (j != i && this->is_strong(j, conj(adjoint.values[k]))) visit(j);
-        }
+    KRYLITH_FUNCTION void visit(Index thread, Visit visit_point) const {
+        visit_entries(thread, [&](Index k, Index j) {
+            if (are_strong[k] != 0) visit_point(j);
+        });
     }
 };
 
+/// What each point depends on, and what depends on it. The two have teams of one size.
+struct Splitting {
+    StrongTies sources, dependents;
+};
+
 template <class T>
-struct RankPoints : Splitting<T> {
+struct RankPoints : Splitting {
+    Dependence<T> graph;
+    const Number<T>* adjoint_values;
     Rank* ranks;
 
-    KRYLITH_FUNCTION void operator()(Index i) const {
-        Rank dependents = 0;
-        this->visit_dependents(i, [&](Index /*j*/) { ++dependents; });
-        ranks[i] =
-            dependents == 0 || this->is_alone(i) ? fine_point : dependents << 32 | priority_of(i);
+    KRYLITH_FUNCTION void operator()(Index thread) const {
+        const Index i = sources.row(thread);
+        sources.visit_entries(thread, [&](Index k, Index j) {
+            sources.are_strong[k] = j != i && graph.is_strong(i, graph.A.values[k]);
+        });
+        Rank count = 0;
+        dependents.visit_entries(thread, [&](Index k, Index j) {
+            count += dependents.are_strong[k] =
+                j != i && graph.is_strong(j, conj(adjoint_values[k]));
+        });
+        count = sources.team.sum(count);
+        if (sources.leads(thread))
+            ranks[i] = count == 0 || graph.is_alone(i) ? fine_point : count << 32 | priority_of(i);
     }
 };
 
-template <class T>
-struct PromoteHighest : Splitting<T> {
+struct PromoteHighest : Splitting {
     const Rank* before;
     Rank* ranks;
 
-    KRYLITH_FUNCTION void operator()(Index i) const {
-        const Rank own = ranks[i] = before[i];
-        if (own == fine_point || own == coarse_point) return;
-        bool is_highest = true;
+    KRYLITH_FUNCTION void operator()(Index thread) const {
+        const Index i = sources.row(thread);
+        const Rank own = before[i];
+        bool is_beaten = !is_undecided(own);
         const auto compare = [&](Index j) {
-            is_highest = is_highest && (before[j] < own || before[j] == coarse_point);
+            is_beaten |= before[j] > own && before[j] != coarse_point;
         };
-        this->visit_sources(i, compare);
-        if (is_highest) this->visit_dependents(i, compare);
-        if (is_highest) ranks[i] = coarse_point;
+        if (!is_beaten) sources.visit(thread, compare);
+        if (!is_beaten) dependents.visit(thread, compare);
+        is_beaten = sources.team.where(is_beaten) != 0;
+        if (sources.leads(thread)) ranks[i] = is_beaten ? own : coarse_point;
     }
 };
 
 /// Returns the points that stay undecided.
-template <class T>
-struct DemoteDependents : Splitting<T> {
+struct DemoteDependents {
+    StrongTies sources;
     const Rank* before;
     Rank* ranks;
 
-    KRYLITH_FUNCTION Index operator()(Index i) const {
-        Rank own = before[i];
-        if (own != fine_point && own != coarse_point)
-            this->visit_sources(i, [&](Index j) {
-                if (before[j] == coarse_point) own = fine_point;
-            });
+    KRYLITH_FUNCTION Index operator()(Index thread) const {
+        const Index i = sources.row(thread);
+        bool is_served = false;
+        if (is_undecided(before[i]))
+            sources.visit(thread, [&](Index j) { is_served |= before[j] == coarse_point; });
+        const Rank own = sources.team.where(is_served) != 0 ? fine_point : before[i];
+        if (!sources.leads(thread)) return 0;
         ranks[i] = own;
-        return Index{own != fine_point && own != coarse_point};
+        return Index{is_undecided(own)};
     }
 };
 
@@ -153,27 +163,37 @@ struct Relay {
     Wide<T> inverse;
     /// The share of that mean, which stands for the dependent itself.
     Wide<T> returned;
+    /// Its strong coarse entries. Their places within its row begin the row's part of a list.
+    int coarse_count;
 };
 
 template <class T>
 struct FindRelay : Dependence<T> {
     const int* numbers;
     Relay<T>* relays;
+    int* coarse_places;
 
-    KRYLITH_FUNCTION void operator()(Index i) const {
+    KRYLITH_FUNCTION void operator()(Index thread) const {
         const CsrView<T>& A = this->A;
+        const Team& team = this->team;
+        const Index i = this->row(thread), first = A.offsets[i];
         Wide<T> coarse = 0, fine = 0;
         int fine_count = 0;
-        for (Index k = A.offsets[i]; numbers[i] < 0 && k < A.offsets[i + 1]; ++k) {
-            if (A.columns[k] == i || !this->is_strong(i, A.values[k])) continue;
-            const bool is_fine = numbers[A.columns[k]] < 0;
-            (is_fine ? fine : coarse) += widen(A.values[k]);
-            fine_count += int{is_fine};
-        }
-        if (fine_count > 0) fine = fine / static_cast<double>(fine_count);
-        const Wide<T> whole = coarse + fine;
+        const int coarse_count = this->pick_entries(
+            thread, team.row(thread) == i && numbers[i] < 0 ? i : -1,
+            [&](Index k) {
+                if (A.columns[k] == i || !this->is_strong(i, A.values[k])) return false;
+                const bool is_fine = numbers[A.columns[k]] < 0;
+                (is_fine ? fine : coarse) += widen(A.values[k]);
+                fine_count += int{is_fine};
+                return !is_fine;
+            },
+            [&](Index k, int rank) { coarse_places[first + rank] = static_cast<int>(k - first); });
+        fine_count = team.sum(fine_count);
+        fine = team.sum(fine) / static_cast<double>(fine_count > 0 ? fine_count : 1);
+        const Wide<T> whole = team.sum(coarse) + fine;
         const Wide<T> inverse = whole == Wide<T>(0) ? whole : Wide<T>(1) / whole;
-        relays[i] = {inverse, fine * inverse};
+        if (this->leads(thread)) relays[i] = {inverse, fine * inverse, coarse_count};
     }
 };
 
@@ -241,6 +261,7 @@ template <class T>
 struct Interpolate : Dependence<T> {
     const int* numbers;
     const Relay<T>* relays;
+    const int* coarse_places;
     SlottedRows<T> slots;
     Index* lengths;
 
@@ -258,10 +279,10 @@ struct Interpolate : Dependence<T> {
             } else {
                 lumped += value * relays[j].returned;
                 const Wide<T> share = value * relays[j].inverse;
-                for (Index e = A.offsets[j]; e < A.offsets[j + 1]; ++e) {
-                    const int number = numbers[A.columns[e]];
-                    if (number >= 0 && this->is_strong(j, A.values[e]))
-                        found.add(number, share * widen(A.values[e]));
+                const Index first = A.offsets[j];
+                for (int c = 0; c < relays[j].coarse_count; ++c) {
+                    const Index e = first + coarse_places[first + c];
+                    found.add(numbers[A.columns[e]], share * widen(A.values[e]));
                 }
             }
         }
@@ -303,14 +324,25 @@ struct PackRows {
 
 /// For each row its number among the coarse points or -1, and how many those are.
 template <class T>
-std::pair<Array<int>, Index> split_points(const Device& device, const Splitting<T>& graph) {
-    const Index rows = graph.A.rows;
+std::pair<Array<int>, Index> split_points(const Dependence<T>& graph, const Csr<T>& A,
+                                          const Csr<T>& adjoint) {
+    const Device& device = A.pattern->device();
+    const Index rows = A.pattern->rows;
+    const Array<std::uint8_t> sources(device, A.values.size()), dependents(device, A.values.size());
+    Splitting ties{{PatternTeams::of(*A.pattern), sources.data()},
+                   {PatternTeams::of(*adjoint.pattern), dependents.data()}};
+    Team& team = ties.sources.team;
+    team.size = ties.dependents.team.size = std::max(team.size, ties.dependents.team.size);
+    const Index threads = team.threads(rows);
     const Array<Rank> ranks(device, rows), halfway(device, rows);
-    for_each(device, rows, RankPoints<T>{graph, ranks.data()});
+    for_each(device, threads, RankPoints<T>{ties, graph, adjoint.values.data(), ranks.data()});
     // Each round decides at least the highest undecided point.
-    do {
-        for_each(device, rows, PromoteHighest<T>{graph, ranks.data(), halfway.data()});
-    } while (total(device, rows, DemoteDependents<T>{graph, halfway.data(), ranks.data()}) > 0);
+    repeat_until_zero(
+        device, 6,
+        [&] {
+            for_each(device, threads, PromoteHighest{ties, ranks.data(), halfway.data()});
+        },
+        threads, DemoteDependents{ties.sources, halfway.data(), ranks.data()});
     Array<Index> offsets(device, rows + 1);
     for_each(device, rows, MarkCoarse{ranks.data(), offsets.data()});
     const Index count = counts_to_offsets(offsets);
@@ -320,17 +352,21 @@ std::pair<Array<int>, Index> split_points(const Device& device, const Splitting<
 }
 
 template <class T>
-Csr<T> interpolation(const Dependence<T>& graph, const Array<int>& numbers, Index coarse_rows) {
+Csr<T> interpolation(const Dependence<T>& graph, Index entries, const Array<int>& numbers,
+                     Index coarse_rows) {
     const Device& device = numbers.device();
     const Index rows = graph.A.rows;
     const Array<Relay<T>> relays(device, rows);
-    for_each(device, rows, FindRelay<T>{graph, numbers.data(), relays.data()});
+    const Array<int> coarse_places(device, entries);
+    for_each(device, graph.threads(),
+             FindRelay<T>{graph, numbers.data(), relays.data(), coarse_places.data()});
     const Array<int> columns(device, rows * kept_weights);
     const Values<T> weights(device, rows * kept_weights);
     const SlottedRows<T> slots{columns.data(), weights.data()};
     Array<Index> lengths(device, rows + 1);
     for_each(device, rows,
-             Interpolate<T>{graph, numbers.data(), relays.data(), slots, lengths.data()});
+             Interpolate<T>{graph, numbers.data(), relays.data(), coarse_places.data(), slots,
+                            lengths.data()});
     Csr<T> P = Csr<T>::on(Pattern::from_lengths(coarse_rows, std::move(lengths)));
     for_each(device, rows, PackRows<T>{slots, CsrView<T>(P)});
     return P;
@@ -347,19 +383,19 @@ CsrTransfer<T> Classical<T>::transfer(const Csr<T>& A, const View<const T>& diag
     // A little less, so that the hardest pull is strong at a strength of 1 too.
     const double threshold = strength * (1 - 1e-6);
     const auto dependence = [&](const Csr<T>& matrix, bool conjugates) {
-        for_each(device, rows,
-                 FindGauge<T>{CsrView<T>(matrix), diagonal, conjugates, gauges.data()});
-        return Dependence<T>{CsrView<T>(matrix), gauges.data(), threshold};
+        const auto teams = RowTeams<T>::of(matrix);
+        for_each(device, teams.threads(), FindGauge<T>{teams, diagonal, conjugates, gauges.data()});
+        return Dependence<T>{teams, gauges.data(), threshold};
     };
     std::optional<Csr<T>> adjoint;
     if (!hermitian) adjoint = Derived<T>::adjoint_of(A);
     const Dependence<T> graph = dependence(A, false);
-    auto [numbers, count] =
-        split_points(device, Splitting<T>{graph, CsrView<T>(adjoint ? *adjoint : A)});
-    CsrTransfer<T> transfer{interpolation(graph, numbers, count)};
+    auto [numbers, count] = split_points(graph, A, adjoint ? *adjoint : A);
+    const Index entries = A.values.size();
+    CsrTransfer<T> transfer{interpolation(graph, entries, numbers, count)};
     if (adjoint)
-        transfer.R =
-            Derived<T>::adjoint_of(interpolation(dependence(*adjoint, true), numbers, count));
+        transfer.R = Derived<T>::adjoint_of(
+            interpolation(dependence(*adjoint, true), entries, numbers, count));
     transfer.coarse_numbers = std::move(numbers);
     return transfer;
 }

@@ -74,9 +74,11 @@ public:
         return depth < smoothed_levels_ ? prolongator.smoothed(level) : prolongator.tentative();
     }
 
-    /// Weak connections come from jumps, anisotropy and irregular meshes.
+    /// Weak connections come from jumps and anisotropy. On an irregular mesh they come from its
+    /// worst elements, and then it is the finest level that sets the iterations.
     bool loses_with_depth() const override {
-        return !prolongators_.empty() && prolongators_[0].is_uneven();
+        return !prolongators_.empty() && prolongators_[0].has_weak_ties() &&
+               prolongators_[0].is_regular();
     }
     std::string name() const override {
         return smooths_ ? "smoothed aggregation"

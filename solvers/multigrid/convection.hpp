@@ -26,7 +26,7 @@ struct Convection {
         if (opposed > 0.08) return true;
         if (skew < 0.05 || skew * std::sqrt(rows) < 50) return false;
         if (skew * std::cbrt(rows) > 100) return true;
-        return longest_row(pattern.device(), pattern.view()) <= hub_length(pattern) && is_flat(A);
+        return pattern.longest_row() <= hub_length(pattern) && is_flat(A);
     }
 
 private:
@@ -36,8 +36,7 @@ private:
         const Pattern& pattern = *A.pattern;
         const Index count = std::min<Index>(pattern.rows, 4096);
         const std::vector<int> reached =
-            Spgemm<T>::measure(pattern.device(),
-                               CsrView<T>(A).band((pattern.rows - count) / 2, count), A)
+            Spgemm<T>::measure(LeftFactor<T>::of(A).band((pattern.rows - count) / 2, count), A)
                 .to_host();
         return std::accumulate(reached.begin(), reached.end(), 0.0) / count <
                3.3 * pattern.entries() / pattern.rows;

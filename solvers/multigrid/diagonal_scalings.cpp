@@ -71,14 +71,14 @@ MultiVector<T> DiagonalScalings<T>::bounded(const Matrix<T>& A, const Csr<T>& cs
     const Bounds bounds =
         total(A.device(), rows.threads(), InvertRow<T>{rows, diagonal, !hermitian, inverse});
     if (!hermitian || bounds.radius.value == 0) return inverse;
-    // Without a positive diagonal there is no estimate, and the bound stands.
-    const double estimate =
-        bounds.negative_rows > 0
-            ? 0
-            : safety * ChebyshevSteps<T>::largest_eigenvalue(A, inverse, lanczos_steps);
-    scale(static_cast<Real<T>>(
-              1 / (estimate > 0 ? std::min(estimate, bounds.radius.value) : bounds.radius.value)),
-          inverse);
+    // The bound stands where it is nearly reached, and where no positive diagonal allows an
+    // estimate.
+    const double bound = bounds.radius.value, nearly = 0.97 * bound / safety;
+    const double estimate = bounds.negative_rows > 0 ? 0
+                                                     : ChebyshevSteps<T>::largest_eigenvalue(
+                                                           A, inverse, lanczos_steps, nearly);
+    const bool is_lower = estimate > 0 && estimate < nearly;
+    scale(static_cast<Real<T>>(1 / (is_lower ? safety * estimate : bound)), inverse);
     return inverse;
 }
 

@@ -5,6 +5,7 @@
 #include "device/atomic.hpp"
 #include "device/build.hpp"
 #include "device/total.hpp"
+#include "device/warp.hpp"
 
 namespace krylith::detail {
 
@@ -12,8 +13,9 @@ using namespace kernels;
 
 namespace {
 
-/// A band's part of A P may have this many entries, or a quarter of A's if that is more.
-constexpr Index least_band_entries = Index{1} << 20;
+/// A band's part of A P may have this many entries, or a quarter of A's if that is more. On a GPU
+/// each band costs waits, and a few hundred megabytes matter less.
+Index least_band_entries(const Device& device) { return Index{1} << (device.is_cuda() ? 24 : 20); }
 
 struct Length {
     const int* lengths;
@@ -25,9 +27,14 @@ struct MarkNeededRows {
     const int* lengths;
     int* needed;
 
-    KRYLITH_FUNCTION void operator()(Index row) const {
-        for (Index k = band.offsets[row]; k < band.offsets[row + 1]; ++k)
-            post(needed[band.columns[k]], lengths[band.columns[k]]);
+    /// A warp takes as many rows as it has lanes, and goes through their entries as one run.
+    KRYLITH_FUNCTION void operator()(Index warp) const {
+        const Index end_row = (warp + 1) * warp_lanes, first = band.offsets[warp * warp_lanes];
+        spread_over_lanes(band.offsets[end_row < band.rows ? end_row : band.rows] - first,
+                          [&](Index k) {
+                              const Index row = band.columns[first + k];
+                              post(needed[row], lengths[row]);
+                          });
     }
 };
 
@@ -41,7 +48,7 @@ struct Append {
 
 template <Scalar T>
 bool Galerkin<T>::admits(const Csr<T>& A, const CsrTransfer<T>& transfer) {
-    if (ap_lengths_ || ap_nodes_) return true;
+    if (ap_lengths_ || blocks_) return true;
     const Device& device = A.pattern->device();
     const Index coarse = transfer.P.pattern->cols;
     // A large A P does no harm where the result is small even when it is full.
@@ -52,18 +59,17 @@ bool Galerkin<T>::admits(const Csr<T>& A, const CsrTransfer<T>& transfer) {
     if (const auto& nodes = transfer.nodes) {
         BlockPattern product = nodes->A * nodes->P;
         if (is_too_large(product.entries())) return false;
-        BlockPattern result = nodes->P.transposed() * product;
+        BlockPattern restriction = nodes->P.transposed(), result = restriction * product;
         if (result.entries() > transfer.limit.result) return false;
-        ap_nodes_ = std::move(product);
-        result_nodes_ = std::move(result);
+        blocks_ = Blocks{std::move(restriction), std::move(product), std::move(result)};
         return true;
     }
-    Array<int> lengths = Spgemm<T>::measure(device, CsrView<T>(A), transfer.P);
+    Array<int> lengths = Spgemm<T>::measure(LeftFactor<T>::of(A), transfer.P);
     const Index entries = total(device, lengths.size(), Length{lengths.data()});
     if (is_too_large(entries)) return false;
     ap_lengths_ = std::move(lengths);
     band_lengths_.resize(std::clamp<Index>(
-        ceil_div(entries, std::max(A.values.size() / 4, least_band_entries)), 1, coarse));
+        ceil_div(entries, std::max(A.values.size() / 4, least_band_entries(device))), 1, coarse));
     return true;
 }
 
@@ -71,9 +77,10 @@ template <Scalar T>
 std::vector<Csr<T>> Galerkin<T>::multiply(const Csr<T>& A, const CsrTransfer<T>& transfer) {
     const Csr<T>&P = transfer.P, &R = *transfer.R;
     std::vector<Csr<T>> bands;
-    if (ap_nodes_) {
-        const Csr<T> AP = BlockSpgemm<T>::multiply(A, P, transfer.nodes->P, *ap_nodes_);
-        bands.push_back(BlockSpgemm<T>::multiply(R, AP, *ap_nodes_, *result_nodes_));
+    if (blocks_) {
+        const Csr<T> AP =
+            BlockSpgemm<T>::multiply(A, transfer.nodes->A, P, transfer.nodes->P, blocks_->AP);
+        bands.push_back(BlockSpgemm<T>::multiply(R, blocks_->R, AP, blocks_->AP, blocks_->result));
         return bands;
     }
     const Device& device = A.pattern->device();
@@ -81,13 +88,17 @@ std::vector<Csr<T>> Galerkin<T>::multiply(const Csr<T>& A, const CsrTransfer<T>&
     Index entries = 0;
     for (Index b = 0, count = std::ssize(band_lengths_); b < count; ++b) {
         const Index first = coarse * b / count;
-        const CsrView<T> band = CsrView<T>(R).band(first, coarse * (b + 1) / count - first);
-        RowLengths needed(std::in_place, device, fine);
-        needed->clear();
-        for_each(device, band.rows, MarkNeededRows{band, ap_lengths_->data(), needed->data()});
-        const Csr<T> AP = Spgemm<T>::multiply(device, CsrView<T>(A), P, needed);
+        const auto band = LeftFactor<T>::of(R).band(first, coarse * (b + 1) / count - first);
+        RowLengths needed;
+        if (count > 1) {
+            needed.emplace(device, fine).clear();
+            for_each_warp(device, ceil_div(band.rows.rows, warp_lanes),
+                          MarkNeededRows{band.rows, ap_lengths_->data(), needed->data()});
+        }
+        const Csr<T> AP =
+            Spgemm<T>::multiply(LeftFactor<T>::of(A), P, needed ? needed : ap_lengths_);
         needed.reset();
-        bands.push_back(Spgemm<T>::multiply(device, band, AP, band_lengths_[b]));
+        bands.push_back(Spgemm<T>::multiply(band, AP, band_lengths_[b]));
         entries += bands.back().values.size();
         if (entries > transfer.limit.result) return {};
     }

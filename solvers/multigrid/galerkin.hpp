@@ -20,14 +20,19 @@ public:
     static Csr<T> join(std::vector<Csr<T>> bands);
     std::size_t bytes() const {
         return (ap_lengths_ ? ap_lengths_->bytes() : 0) +
-               (ap_nodes_ ? ap_nodes_->blocks->bytes() + result_nodes_->blocks->bytes() : 0);
+               (blocks_ ? blocks_->R.blocks->bytes() + blocks_->AP.blocks->bytes() +
+                              blocks_->result.blocks->bytes()
+                        : 0);
     }
 
 private:
     RowLengths ap_lengths_;
     std::vector<RowLengths> band_lengths_;
     /// In their place, where the products go by blocks.
-    std::optional<BlockPattern> ap_nodes_, result_nodes_;
+    struct Blocks {
+        BlockPattern R, AP, result;
+    };
+    std::optional<Blocks> blocks_;
 };
 
 }  // namespace krylith::detail

@@ -15,11 +15,20 @@ namespace {
 
 constexpr std::size_t max_levels = 25;
 
+/// Slices give a row to a thread, and so need many rows to fill a GPU.
+template <Scalar T>
+Matrix<T> level_matrix(Csr<T> csr) {
+    const Pattern& pattern = *csr.pattern;
+    const bool is_small = (pattern.rows <= 1 << 15 || pattern.entries() <= 1 << 21) &&
+                          !pattern.offsets.wide() && pattern.longest_row() <= longest_walk;
+    return Matrix<T>(is_small ? make_small_csr(std::move(csr)) : make_sliced(std::move(csr)));
+}
+
 /// Puts the values into the matrix, or makes the matrix the first time.
 template <Scalar T>
 void store(std::optional<Matrix<T>>& matrix, Csr<T> csr) {
     if (matrix) return storage_of(*matrix).store_values(csr.values.data());
-    matrix.emplace(make_sliced(std::move(csr)));
+    matrix = level_matrix(std::move(csr));
 }
 
 }  // namespace
@@ -94,8 +103,7 @@ void Hierarchy<T>::compute(Csr<T> csr, bool hermitian, bool is_first) {
         csr = Galerkin<T>::join(std::move(bands));
         if (level.is_oblique) hermitian_ = false;
         if (is_first) {
-            levels_.emplace_back(Matrix<T>(make_sliced<T>({csr.pattern, csr.values.clone()})),
-                                 false);
+            levels_.emplace_back(level_matrix<T>({csr.pattern, csr.values.clone()}), false);
         } else {
             storage_of(levels_[l + 1].A).store_values(csr.values.data());
         }

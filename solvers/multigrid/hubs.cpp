@@ -68,7 +68,7 @@ Csr<T> Hubs<T>::untie_largest(Csr<T> A, bool counts_columns) {
     const Pattern& pattern = *A.pattern;
     const Device& device = pattern.device();
     const Index limit = std::max(longest_walk, hub_length(pattern));
-    if (pattern.rows <= limit) return A;
+    if (pattern.rows <= limit || (!counts_columns && pattern.longest_row() <= limit)) return A;
     const Array<int> columns = counts_columns ? column_lengths(pattern) : Array<int>(device);
     const Ties ties{pattern.view(), counts_columns ? columns.data() : nullptr, limit};
     if (total(device, pattern.rows, CountHubs{ties}) == 0) return A;

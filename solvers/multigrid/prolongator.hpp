@@ -16,7 +16,9 @@ public:
 
     Index coarse_rows() const { return tentative_.pattern->cols; }
     /// More than a few rows have a weak connection.
-    bool is_uneven() const { return is_uneven_; }
+    bool has_weak_ties() const { return has_weak_ties_; }
+    /// No row is 1.5 times as long as the average.
+    bool is_regular() const { return is_regular_; }
     std::size_t bytes() const;
 
     /// The near-null vectors, cut up by the aggregates.
@@ -35,7 +37,7 @@ private:
     /// vector. The default vector, all ones, is not kept.
     bool filters_ = false;
     Values<T> near_null_;
-    bool is_uneven_ = false;
+    bool has_weak_ties_ = false, is_regular_ = false;
     /// With several unknowns a node and no hubs, the products go by blocks. Otherwise `lengths_` is
     /// kept.
     std::optional<NodePatterns> nodes_;

@@ -19,7 +19,7 @@ namespace {
 /// In the logarithm of a factor: far above rounding, and far below any convection that matters.
 constexpr double agreement = 1e-3;
 
-struct Link {
+struct TreeLink {
     /// Of this row's factor over that of the row `to`.
     double logarithm;
     int to;
@@ -28,14 +28,14 @@ struct Link {
 };
 
 struct StartLinks {
-    Link* links;
+    TreeLink* links;
     KRYLITH_FUNCTION void operator()(Index i) const { links[i] = {0, static_cast<int>(i)}; }
 };
 
 template <class T>
 struct Forest : RowTeams<T> {
     Elements<const T> diagonal;
-    const Link* links;
+    const TreeLink* links;
     /// For each root: the highest neighbouring root and the row that reaches it, each plus 1.
     int *targets, *bridges;
 
@@ -54,11 +54,11 @@ template <class T>
 struct FindTargets : Forest<T> {
     KRYLITH_FUNCTION Sums<Index, 2> operator()(Index thread) const {
         const Index i = this->row(thread);
-        const Link own = this->links[i];
+        const TreeLink own = this->links[i];
         Sums<Index, 2> counts{};
         int highest = -1;
         this->visit_entries(thread, [&](Index k, Index j) {
-            const Link other = this->links[j];
+            const TreeLink other = this->links[j];
             double logarithm = 0;
             if (j == i || other.to < own.to || !this->ratio(i, k, j, logarithm)) return;
             if (other.to == own.to) {
@@ -88,7 +88,7 @@ struct FindBridges : Forest<T> {
 
 template <class T>
 struct HangTrees : Forest<T> {
-    Link* next;
+    TreeLink* next;
 
     KRYLITH_FUNCTION void operator()(Index root) const {
         next[root] = this->links[root];
@@ -107,11 +107,11 @@ struct HangTrees : Forest<T> {
 
 /// Goes up a few links at once. Counts the rows that have not reached their root.
 struct JumpUp {
-    const Link* links;
-    Link* next;
+    const TreeLink* links;
+    TreeLink* next;
 
     KRYLITH_FUNCTION Index operator()(Index i) const {
-        Link own = links[i];
+        TreeLink own = links[i];
         for (int hop = 0; hop < 7 && links[own.to].to != own.to; ++hop)
             own = {own.logarithm + links[own.to].logarithm, links[own.to].to};
         next[i] = own;
@@ -122,7 +122,7 @@ struct JumpUp {
 /// Returns the largest logarithm of either sign, and whether there are diagonals of either sign.
 template <class T>
 struct TakeFactors {
-    const Link* links;
+    const TreeLink* links;
     Elements<const T> diagonal;
     double* factors;
 
@@ -141,7 +141,7 @@ std::optional<Array<double>> Symmetrizer<T>::of(const RowTeams<T>& rows,
                                                 double widest_range) {
     const Device& device = diagonal.device();
     const Index count = rows.A.rows;
-    Array<Link> links(device, count), next(device, count);
+    Array<TreeLink> links(device, count), next(device, count);
     Array<int> choices(device, 2 * count);
     for_each(device, count, StartLinks{links.data()});
     while (true) {

@@ -146,10 +146,11 @@ private:
 
 template <class T>
 Operator<T> block_jacobi(const Matrix<T>& A, int block_size) {
-    if (block_size < 1 || block_size > detail::max_block_size) {
+    if (block_size < 0 || block_size > detail::max_block_size) {
         detail::refuse("block_jacobi: block_size is ", block_size, "; expected 1 to ",
                        detail::max_block_size);
     }
+    if (block_size == 0) block_size = A.block_size() > 1 ? A.block_size() : 4;
     const auto mending = detail::Mending<T>::of(detail::require_square("block_jacobi", A), false);
     const Matrix<T>& own = mending ? mending->matrix : A;
     return detail::Handles::follow(

@@ -124,7 +124,7 @@ Csr<T> solve_rows(const Csr<T>& A, const std::shared_ptr<const Pattern>& pattern
     Entries<T>::require_hermitian("fsai", A);
     const Device& device = pattern->device();
     Csr<T> G{pattern, Values<T>(device, pattern->entries())};
-    const Index size = longest_row(device, pattern->view()), triangle = size * (size + 1) / 2;
+    const Index size = pattern->longest_row(), triangle = size * (size + 1) / 2;
     const Index workers =
         std::min<Index>(pattern->rows, scratch_bytes / (triangle * sizeof(Wide<T>) + 1));
     const Array<Wide<T>> scratch(device, workers * triangle);

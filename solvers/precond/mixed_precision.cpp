@@ -190,7 +190,7 @@ template <Scalar T>
 Operator<T> MixedPrecision<T>::on_copy(const Matrix<T>& A, const Builder& build) {
     auto [csr, factor] = NarrowCopy<T>::of(A);
     const Matrix<Single<T>> narrow(A.format() == Format::dense ? make_dense(std::move(csr))
-                                                               : make_sliced(std::move(csr)));
+                                                               : make_automatic(std::move(csr)));
     return Handles::follow(Operator<T>(std::make_shared<Mixed<T>>(
                                build(narrow), typename Mixed<T>::Source{A, narrow, factor})),
                            A);

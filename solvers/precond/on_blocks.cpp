@@ -72,10 +72,21 @@ Operator<T> on_each_block(const Operator<T>& A,
     return Operator<T>(std::make_shared<OnBlocks<T>>(A.range(), inner));
 }
 
-#define KRYLITH_INSTANTIATE(T)                                      \
-    template std::optional<Matrix<T>> block_of(const Operator<T>&); \
-    template MultiVector<T> diagonal_of(const Operator<T>&);        \
-    template Operator<T> on_each_block(const Operator<T>&,          \
+template <Scalar T>
+void announce_solve(const Operator<T>& A, const std::optional<Operator<T>>& preconditioner,
+                    Index max_iterations) {
+    const std::optional<Matrix<T>> block = block_of(A);
+    // A large preconditioner, such as multigrid, takes few iterations and most of their time.
+    if (block && max_iterations >= products_for_tiles &&
+        (!preconditioner || 2 * preconditioner->stored_bytes() < block->stored_bytes()))
+        storage_of(*block).expect_many_products();
+}
+
+#define KRYLITH_INSTANTIATE(T)                                                                  \
+    template void announce_solve(const Operator<T>&, const std::optional<Operator<T>>&, Index); \
+    template std::optional<Matrix<T>> block_of(const Operator<T>&);                             \
+    template MultiVector<T> diagonal_of(const Operator<T>&);                                    \
+    template Operator<T> on_each_block(const Operator<T>&,                                      \
                                        const std::function<Operator<T>(const Matrix<T>&)>&);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 

@@ -19,6 +19,11 @@ public:
 template <Scalar T>
 std::optional<Matrix<T>> block_of(const Operator<T>& A);
 
+/// Tells that block if a solve will be long, and spend most of its time on products with it.
+template <Scalar T>
+void announce_solve(const Operator<T>& A, const std::optional<Operator<T>>& preconditioner,
+                    Index max_iterations);
+
 /// The diagonal of a square operator that has such a block, spread as its rows are.
 template <Scalar T>
 MultiVector<T> diagonal_of(const Operator<T>& A);

@@ -81,6 +81,20 @@ double largest_of_tridiagonal(const std::vector<double>& diagonal,
     return high;
 }
 
+/// From the `scalars` of so many `LanczosStep`s.
+double largest_ritz_value(const View<const double>& scalars, int steps) {
+    const Index rows = scalars.rows();
+    std::vector<double> known(2 * rows), diagonal, beside{0};
+    download(scalars, known.data(), rows);
+    for (int k = 0; k < steps; ++k) {
+        diagonal.push_back(known[rows + k]);
+        // After a vector of no length, the steps were made of rounding alone.
+        if (!(known[k + 1] > 1e-5 * std::abs(diagonal.back()))) break;
+        beside.push_back(known[k + 1]);
+    }
+    return largest_of_tridiagonal(diagonal, beside);
+}
+
 template <Scalar T>
 bool fuses_relaxation(const Operator<T>& A) {
     const auto* matrix = dynamic_cast<const MatrixImpl<T>*>(&A.impl());
@@ -159,7 +173,8 @@ void ChebyshevSteps<T>::run(const View<const T>& b, View<T> first, View<T> secon
 
 template <Scalar T>
 double ChebyshevSteps<T>::largest_eigenvalue(const Operator<T>& A,
-                                             const View<const T>& inverse_diagonal, int steps) {
+                                             const View<const T>& inverse_diagonal, int steps,
+                                             std::optional<double> enough) {
     const Space& space = A.range();
     if (space.global_rows() == 0) return 1;
     MultiVector<T> work(A.device(), A.rows(), 4), curvature(A.device(), 1);
@@ -173,16 +188,11 @@ double ChebyshevSteps<T>::largest_eigenvalue(const Operator<T>& A,
                LanczosStep<T>{inverse_diagonal, q, current, other, scaled, space.first_row(), step,
                               curvature, scalars});
         std::swap(current, other);
+        if (!enough || step == 0 || step != count / 2) continue;
+        if (const double so_far = largest_ritz_value(scalars, step); so_far >= *enough)
+            return so_far;
     }
-    std::vector<double> known(2 * (count + 1)), diagonal, beside{0};
-    download(scalars, known.data(), count + 1);
-    for (int k = 0; k < count; ++k) {
-        diagonal.push_back(known[count + 1 + k]);
-        // After a vector of no length, the steps were made of rounding alone.
-        if (!(known[k + 1] > 1e-5 * std::abs(diagonal.back()))) break;
-        beside.push_back(known[k + 1]);
-    }
-    return largest_of_tridiagonal(diagonal, beside);
+    return largest_ritz_value(scalars, count);
 }
 
 KRYLITH_INSTANTIATE_CLASS(Relaxer);

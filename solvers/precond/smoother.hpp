@@ -45,9 +45,10 @@ public:
     /// an even count. The guess is in `first`, or zero; the first step from zero needs no product.
     void run(const View<const T>& b, View<T> first, View<T> second, int steps, bool from_zero);
 
-    /// Of `inverse_diagonal` times a Hermitian A, by Lanczos steps: a little too low.
+    /// Of `inverse_diagonal` times a Hermitian A, by Lanczos steps: a little too low. They stop
+    /// halfway if it is `enough` by then.
     static double largest_eigenvalue(const Operator<T>& A, const View<const T>& inverse_diagonal,
-                                     int steps);
+                                     int steps, std::optional<double> enough = {});
 
     Relaxer<T> relax;
     MultiVector<T> scaling;

@@ -21,7 +21,7 @@ constexpr Needs hermitian{.hermitian = true}, definite{.hermitian = true, .defin
     definite_entries{.entries = true, .hermitian = true, .definite = true};
 
 struct BlockJacobiOptions {
-    int block_size = 4;
+    int block_size = 0;
 };
 
 template <template <Scalar> class Method, Scalar T>
@@ -166,7 +166,8 @@ std::vector<Kind<T>> own_kinds() {
                                         at.template options<BlockJacobiOptions>().block_size);
                 })
             .needs(entries)
-            .key("block_size", &BlockJacobiOptions::block_size, "rows in a block", {1, 32}),
+            .key("block_size", &BlockJacobiOptions::block_size,
+                 "rows in a block; 0 takes the matrix's block size, or 4 where that is 1", {0, 32}),
         Kind<T>("chebyshev", "a polynomial in the Jacobi-scaled matrix",
                 [](At at) {
                     return make_chebyshev<T>(at.op(), at.template options<ChebyshevOptions>());
@@ -202,10 +203,12 @@ std::vector<Kind<T>> own_kinds() {
             .key("coarsening", &Amg::coarsening, {"auto", "aggregation", "classical"},
                  "`auto` is `classical` where convection leads")
             .key("cycle", &Amg::cycle, {"auto", "v", "w"},
-                 "`w` visits each coarse level twice, and `auto` the top ones of a large, uneven "
-                 "matrix")
+                 "`w` visits each coarse level twice, and `auto` the top ones on a large grid with "
+                 "jumps or anisotropy")
             .key("unknowns_per_node", &Amg::unknowns_per_node,
-                 "consecutive rows that form a node, and stay together", {1, 16})
+                 "consecutive rows that form a node, and stay together; 0 takes the matrix's block "
+                 "size",
+                 {0, 16})
             .key("strength", &Amg::strength,
                  "a connection is weak below this share of the strongest of both its nodes", {0, 1})
             .key("smoothing_steps", &Amg::smoothing_steps,

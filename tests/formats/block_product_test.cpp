@@ -30,8 +30,8 @@ TEMPLATE_TEST_CASE("a product by blocks equals Eigen's", "[kernels]", double, st
                      B = blown_up(random, right, 3, width, 1);
         const detail::BlockPattern of_a{csr(left).pattern, 2, 3},
             of_b{csr(right).pattern, 3, width};
-        const Matrix<T> C(
-            detail::make_csr(detail::BlockSpgemm<T>::multiply(csr(A), csr(B), of_b, of_a * of_b)));
+        const Matrix<T> C(detail::make_csr(
+            detail::BlockSpgemm<T>::multiply(csr(A), of_a, csr(B), of_b, of_a * of_b)));
         CHECK(C.entries() == Sparse(left * right).nonZeros() * 2 * width);
         CHECK(distance(Dense(get(C)), Dense(A * B)) < 100 * epsilon<T>);
     }

@@ -12,6 +12,30 @@ static krylith_vector vector_of(krylith_device device, krylith_array array) {
     return x;
 }
 
+/* [0 0 1 3; 0 0 2 4], as one block by columns. */
+static void test_blocks(krylith_device device) {
+    const int32_t offsets[] = {0, 1}, block_columns[] = {1};
+    const double block[] = {1, 2, 3, 4};
+    int32_t read_offsets[3], columns[4];
+    double values[4];
+    int64_t size = 0;
+    krylith_operator A = NULL;
+    REFUSED("order is 'X'",
+            krylith_matrix_from_bsr(device, "auto", 2, 4, 2, 'X', krylith_int32s(offsets, 2),
+                                    krylith_int32s(block_columns, 1), krylith_doubles(block, 4, 1),
+                                    0, KRYLITH_ON_HOST, &A));
+    OK(krylith_matrix_from_bsr(device, "auto", 2, 4, 2, 'C', krylith_int32s(offsets, 2),
+                               krylith_int32s(block_columns, 1), krylith_doubles(block, 4, 1), 0,
+                               KRYLITH_ON_HOST, &A));
+    OK(krylith_matrix_read_csr(A, krylith_int32s(read_offsets, 3), krylith_int32s(columns, 4),
+                               krylith_doubles(values, 4, 1), 0));
+    CHECK(read_offsets[1] == 2 && columns[1] == 3 && values[1] == 3 && values[2] == 2);
+    /* So few blocks are not told from single entries. */
+    OK(krylith_matrix_block_size(A, &size));
+    CHECK(size == 1);
+    OK(krylith_operator_free(&A));
+}
+
 /* [1 0 2i; 0 3 0], in each form and format. */
 static void test_products(krylith_device device, const char* format, int form) {
     const int32_t offsets[] = {0, 2, 3}, columns[] = {2, 0, 1};
@@ -227,6 +251,7 @@ static void test_configs(krylith_device device) {
 void test_sparse(krylith_device device) {
     const char* formats[] = {"auto", "csr", "ell", "dense"};
     for (int k = 0; k < 12; ++k) test_products(device, formats[k % 4], k / 4);
+    test_blocks(device);
     test_solvers(device);
     test_configs(device);
 }

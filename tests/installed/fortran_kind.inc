@@ -259,6 +259,10 @@ contains
     integer :: i, j, status, outcome, offsets(n + 1), columns(n*n)
     SCALAR :: values(n*n)
     call start(a)
+    call krylith_matrix_from_bsr(device, 'auto', n, n, n, 'C', [1, 2], [1], reshape(a, [n*n]), S)
+    call krylith_matrix_read_csr(S, offsets, columns, values)
+    call check('from_bsr', all(values == reshape(transpose(a), [n*n])))
+    call krylith_operator_free(S)
     call krylith_matrix_from_coo(device, 'ell', n, n, pack(spread([(i, i=1, n)], 2, n), below), &
       pack(spread([(j, j=1, n)], 1, n), below), pack(a, below), S)
     call krylith_matrix_set_values(S, pack(lower, below))

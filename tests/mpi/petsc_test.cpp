@@ -1,6 +1,7 @@
 #include <krylith/petsc.hpp>
 
 #include "tests/mpi/shares.hpp"
+#include "tests/support/meshes.hpp"
 #include "tests/support/problems.hpp"
 
 namespace krylith::test {
@@ -185,6 +186,27 @@ TEST_CASE("bad options and matrices are PETSc errors that name the cause", "[pet
         CAPTURE(program.message);
         CHECK(program.message.find(cause) != std::string::npos);
     }
+}
+
+TEST_CASE("a PETSc matrix of blocks is taken as it is", "[petsc]") {
+    ON_EVERY_DEVICE_OF_THE_RANKS;
+    const Sparse host = get(Mesh<double>{6, 3}.csr());
+    Program program(device, host, "-pc_krylith_config cg(pc=block-jacobi)");
+    program.cuts = uneven_cuts(36, 2);
+    for (Index& cut : program.cuts) cut *= 3;
+    const auto rows = static_cast<PetscInt>(own_count(program.cuts));
+    PETSC(KSPReset(program.ksp));
+    PETSC(MatDestroy(&program.A));
+    PETSC(VecDestroy(&program.x));
+    PETSC(VecDestroy(&program.b));
+    PETSC(MatCreateBAIJ(PETSC_COMM_WORLD, 3, rows, rows, PETSC_DETERMINE, PETSC_DETERMINE, 9,
+                        nullptr, 9, nullptr, &program.A));
+    program.assemble(host);
+    PETSC(MatCreateVecs(program.A, &program.x, &program.b));
+    PETSC(VecSet(program.b, 1));
+    PETSC(KSPSetOperators(program.ksp, program.A, program.A));
+    PETSC(petsc::attach(program.ksp));
+    CHECK(program.solves_to(1e-8));
 }
 
 TEST_CASE("our matrices serve as shell matrices", "[petsc]") {

@@ -50,6 +50,17 @@ def test_every_scipy_form(device, form, format, sparse):
     assert (A.diagonal() == S.diagonal()).all()
 
 
+@pytest.mark.parametrize("block", [(3, 3), (3, 1)])
+def test_blocks_come_as_scipy_keeps_them(device, block, random):
+    S = sp.bsr_array(sp.kron(sp.eye_array(9) + sp.eye_array(9, k=2), random(3, 3)), blocksize=block)
+    A = krylith.matrix(S, device=device, format="tiles")
+    assert (A.block_size, A.format) == (3, "sliced")
+    assert "blocks of 3" in krylith.block_jacobi(A).describe()
+    S.data[:] = random(*S.data.shape)
+    A.set_values(S.data)
+    assert (A.to_scipy() != S).nnz == 0
+
+
 def test_duplicates_integers_and_empty_matrices(device):
     S = sp.coo_array(([1, 2, 3], ([1, 0, 1], [0, 1, 0])), shape=(2, 2))
     A = krylith.matrix(S, device=device)

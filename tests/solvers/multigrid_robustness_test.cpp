@@ -1,4 +1,5 @@
 #include "tests/support/grids.hpp"
+#include "tests/support/meshes.hpp"
 
 // Matrices as they come: with hubs, in odd units, singular, or changed since the set-up.
 namespace krylith::test {
@@ -15,6 +16,23 @@ void tie(std::vector<Eigen::Triplet<Complex>>& entries, Index i, Index j, double
         entries.emplace_back(from, from, weight);
         entries.emplace_back(from, to, -weight);
     }
+}
+
+TEST_CASE("a large mesh that is numbered at random is put in order", "[multigrid][kernels]") {
+    const Device device = Device::best();
+    Mesh<double> mesh{364};
+    const Matrix<double> A(device, mesh.csr().arrays());
+    MultiVector<double> b(A.range()), x(A.domain()), ones(A.domain());
+    fill(b, 1);
+    fill(ones, 1);
+    const Multigrid<double> M = amg(A, {.near_null_space = ones.view()});
+    CHECK(says(M, "neighbours are numbered together"));
+    A.set_values(mesh.csr(5).values);
+    M.refresh();
+    // The monitor keeps the solve out of a graph, for compute-sanitizer.
+    const Report report = Cg(A, M, {.monitor = [](auto) { return true; }}).solve(b, x);
+    CHECK(report.converged());
+    CHECK(report.iterations <= 20);
 }
 
 TEST_CASE("a graph without locality does not fill the coarse levels", "[multigrid]") {

@@ -53,7 +53,7 @@ TEST_CASE("a bad config is refused with its place and the nearest name", "[tree]
              {"cg(rtol=true)", 9, "rtol is true"},
              {"gmres(restart=2.5)", 15, "a whole number"},
              {"gmres(restart=3000000000)", 15, "below 2^31"},
-             {"amg(unknowns_per_node=17)", 23, "from 1 to 16"},
+             {"amg(unknowns_per_node=17)", 23, "from 0 to 16"},
              {"chebyshev(ratio=1)", 17, "above 1"},
              {"cg(history=yes)", 12, "true or false"},
              {"cg(rtol=1, rtol=2)", 12, "given twice"},

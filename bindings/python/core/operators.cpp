@@ -50,20 +50,22 @@ AnyOperator from_function(const DevicePointer& device, int scalar, Index rows, I
 
 AnyOperator from_sparse(const DevicePointer& device, const std::string& form, Index rows,
                         Index cols, const Input& first, const Input& second, const Input& values,
-                        const std::string& format) {
+                        int block_size, const std::string& format) {
     using enum SparseIndices::Form;
     const Layout data(*device, values), outer(*device, first), inner(*device, second);
     if (outer.on_gpu != data.on_gpu || inner.on_gpu != data.on_gpu)
         detail::refuse("the arrays of the sparse matrix lie on different devices");
     const SparseIndices indices{form == "csr"   ? csr
                                 : form == "csc" ? csc
+                                : form == "bsr" ? bsr
                                                 : coo,
                                 rows,
                                 cols,
                                 outer.indices(),
                                 inner.indices(),
                                 0,
-                                data.memory()};
+                                data.memory(),
+                                block_size};
     const Turn turn(device->lock);
     return {device, with_scalar(data.scalar(), [&]<Scalar T>() -> AnyOf<Held> {
                 return Held<T>::sparse(device->device, indices, data.values<T>(*device),
@@ -192,6 +194,10 @@ void define_operators(nb::module_& module) {
                                                            : own.adjoint(),
                                                format_named(format));
                  });
+             })
+        .def("block_size",
+             [](Self self) {
+                 return self.use([](const auto& A) { return A.matrix().block_size(); });
              })
         .def("entries",
              [](Self self) { return self.use([](const auto& A) { return A.matrix().entries(); }); })

@@ -25,6 +25,11 @@ class Matrix(Operator):
         """One of "sliced", "csr", "ell" and "dense"."""
         return self._core.format()
 
+    @property
+    def block_size(self) -> int:
+        """The largest size from 2 to 8 for which a sparse matrix consists of full blocks, or 1."""
+        return self._core.block_size()
+
     def diagonal(self) -> Any:
         """As a NumPy array."""
         diagonal = np.empty(min(self.shape), self.dtype)
@@ -34,8 +39,8 @@ class Matrix(Operator):
     def set_values(self, values: Any) -> None:
         """New values for the same pattern, which solvers that hold the matrix then use.
 
-        `values` is a sparse matrix with that pattern; for the dense format a 2-D array; or else a
-        1-D array in the order of the source's `data`.
+        `values` is a sparse matrix with that pattern; for the dense format a 2-D array; or else an
+        array like the source's `data`.
         Preconditioners follow on `refresh()`.
         """
         if isinstance(values, Matrix) or is_sparse(values):
@@ -49,6 +54,8 @@ class Matrix(Operator):
             self._core.assign(source._core)
             return
         library = library_of(values)
+        if getattr(values, "ndim", 1) == 3:
+            values = values.reshape(-1)
         values = library.readable(values, self.dtype, "values")
         if values.ndim == 1:
             if self.format == "dense":
@@ -65,17 +72,25 @@ class Matrix(Operator):
         return import_module("scipy.sparse").csr_array(self._core.to_csr(), shape=self.shape)
 
 
-def _sparse_parts(A: Any) -> tuple[str, Array, Array, Array] | None:
-    """The form, two index arrays and the values; None for anything dense."""
+def _sparse_parts(A: Any) -> tuple[str, Array, Array, Array, int] | None:
+    """The form, two index arrays, the values and the size of a block; None for anything dense."""
     if not is_sparse(A):
         return None
     if not hasattr(A, "tocoo"):
+        if str(A.layout) == "torch.sparse_bsr" and _has_square_blocks(blocks := A.values()):
+            return "bsr", A.crow_indices(), A.col_indices(), blocks.reshape(-1), blocks.shape[1]
         tensor = A.to_sparse_csr()
-        return "csr", tensor.crow_indices(), tensor.col_indices(), tensor.values()
+        return "csr", tensor.crow_indices(), tensor.col_indices(), tensor.values(), 1
     if A.format in ("csr", "csc"):
-        return A.format, A.indptr, A.indices, A.data
+        return A.format, A.indptr, A.indices, A.data, 1
+    if A.format == "bsr" and _has_square_blocks(A.data):
+        return "bsr", A.indptr, A.indices, A.data.reshape(-1), A.data.shape[1]
     coo = A.tocoo()
-    return "coo", coo.row, coo.col, coo.data
+    return "coo", coo.row, coo.col, coo.data, 1
+
+
+def _has_square_blocks(values: Array) -> bool:
+    return bool(values.ndim == 3 and values.shape[1] == values.shape[2])
 
 
 def is_sparse(A: Any) -> bool:
@@ -99,7 +114,7 @@ def matrix(
     """A copy of A on a device, in the fastest format.
 
     A is a sparse matrix of SciPy, CuPy or PyTorch, a dense array, or a `Matrix` or its `T` or `H`.
-    `device` is by default A's GPU, else the first GPU, else the host. `format` is "auto",
+    `device` is by default A's GPU, else the first GPU, else the host. `format` is "auto", "tiles",
     "sliced", "csr", "ell" or "dense". Integers become float64 unless `dtype` says otherwise.
     """
     if isinstance(A, Operator):
@@ -128,7 +143,7 @@ def matrix(
             first, second, data = (library.export(x, place) for x in arrays)
             return Matrix(
                 _core.from_sparse(
-                    place._core, parts[0], shape[0], shape[1], first, second, data, format
+                    place._core, parts[0], shape[0], shape[1], first, second, data, parts[4], format
                 ),
                 place,
             )

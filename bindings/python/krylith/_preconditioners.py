@@ -35,8 +35,8 @@ def jacobi(A: Matrix) -> Operator:
     return named("jacobi", A)
 
 
-def block_jacobi(A: Matrix, block_size: int = 4, *, single_precision: bool = False) -> Operator:
-    """The inverses of the diagonal blocks, of 1 to 32 rows."""
+def block_jacobi(A: Matrix, block_size: int = 0, *, single_precision: bool = False) -> Operator:
+    """The inverses of the diagonal blocks, of 1 to 32 rows. 0 takes `A.block_size`, or else 4."""
     return named("block-jacobi", A, block_size=block_size, single_precision=single_precision)
 
 
@@ -83,7 +83,7 @@ class Multigrid(Operator):
 def amg(
     A: Matrix,
     *,
-    unknowns_per_node: int = 1,
+    unknowns_per_node: int = 0,
     near_null_space: Array = None,
     strength: float = 0.25,
     smoothing_steps: int | None = None,
@@ -94,7 +94,10 @@ def amg(
     smoother: Config | None = None,
     coarse: Config | None = None,
 ) -> Multigrid:
-    """A cycle of algebraic multigrid. `near_null_space` has a column for each vector."""
+    """A cycle of algebraic multigrid. `near_null_space` has a column for each vector.
+
+    `unknowns_per_node=0` takes `A.block_size`.
+    """
     words = {"coarsening": coarsening, "cycle": cycle, "smoother": smoother, "coarse": coarse}
     M = named(
         text_of({"kind": "amg", **words}),

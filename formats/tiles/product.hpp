@@ -1,0 +1,21 @@
+#pragma once
+
+#include "formats/operands.hpp"
+#include "formats/tiles/layout.hpp"
+
+namespace krylith::detail {
+
+template <Scalar T>
+struct TileProduct : Operands<T> {
+    TileView index;
+    /// For each step and each element of a block, one value for each thread.
+    const kernels::Number<T>* values;
+    /// Room for each tile's part of the dot.
+    kernels::Wide<T>* tile_dots;
+};
+
+/// The host plays a GPU's threads in turn. That is slow, and lets tests run the same code anywhere.
+template <Scalar T>
+void multiply_tiles(const TileIndex& index, const TileProduct<T>& product);
+
+}  // namespace krylith::detail

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <krylith/matrix.hpp>
+
+// For the program's benchmark. None of this is promised.
+namespace krylith::detail {
+
+/// About as many products with a mesh's matrix as earn back the making of its tiles.
+inline constexpr Index products_for_tiles = 64;
+
+/// What a prepared product with one column reads of A.
+template <Scalar T>
+std::size_t product_bytes(const Matrix<T>& A, Op op);
+
+}  // namespace krylith::detail

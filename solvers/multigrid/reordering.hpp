@@ -1,0 +1,28 @@
+#pragma once
+
+#include <krylith/multivector.hpp>
+
+#include "formats/pattern.hpp"
+
+namespace krylith::detail {
+
+/// New numbers for the rows and unknowns of a matrix whose own keep neighbours far apart. Every
+/// pass of the set-up and of the cycle then finds its operands in the cache, on all levels.
+template <Scalar T>
+class Reordering {
+public:
+    /// Empty where the matrix is small, or in a good order.
+    static std::optional<Reordering> of(const Pattern& pattern);
+
+    Csr<T> applied_to(const Csr<T>& A) const;
+    void to_new_order(const View<const T>& from, const View<T>& to) const;
+    void to_old_order(const View<const T>& from, const View<T>& to) const;
+    std::size_t bytes() const { return old_rows_.bytes() + new_rows_.bytes(); }
+
+private:
+    explicit Reordering(IndexArray old_rows);
+
+    IndexArray old_rows_, new_rows_;
+};
+
+}  // namespace krylith::detail
