@@ -18,7 +18,8 @@ void tie(std::vector<Eigen::Triplet<Complex>>& entries, Index i, Index j, double
     }
 }
 
-TEST_CASE("a large mesh that is numbered at random is put in order", "[multigrid][kernels]") {
+TEST_CASE("a large mesh that is numbered at random is put in order",
+          "[multigrid][kernels][large]") {
     const Device device = Device::best();
     Mesh<double> mesh{364};
     const Matrix<double> A(device, mesh.csr().arrays());
