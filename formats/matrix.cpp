@@ -243,7 +243,7 @@ Matrix<T> sparse_sum(std::type_identity_t<T> alpha, const Matrix<T>& A,
     return Matrix<T>(build(std::move(sum), format));
 }
 
-template <Scalar T>
+template <class T>
 std::size_t detail::product_bytes(const Matrix<T>& A, Op op) {
     return storage_of(A).product_bytes(op);
 }

@@ -9,7 +9,7 @@ namespace krylith::detail {
 inline constexpr Index products_for_tiles = 64;
 
 /// What a prepared product with one column reads of A.
-template <Scalar T>
+template <class T>
 std::size_t product_bytes(const Matrix<T>& A, Op op);
 
 }  // namespace krylith::detail
