@@ -62,8 +62,7 @@ void ShortcutKeeper<T>::expect_many_products(const SlicedStorage<T>& slices) {
 template <Scalar T>
 void ShortcutKeeper<T>::make_tiles(const SlicedStorage<T>& slices) {
     const bool has_fitted = fits([&] {
-        const auto pattern = std::make_shared<const Pattern>(slices.index.decode());
-        const Csr<T> csr{pattern, SlicedValues<T>::load(slices, pattern->offsets.pointer())};
+        const Csr<T> csr = SlicedValues<T>::load(slices, 0, slices.index.rows);
         shortcut_ = Shortcuts<T>::tiles(csr, slices.bytes(), shares_pairs_);
     });
     tiling_ = has_fitted ? Tiling::never : Tiling::lacked_memory;

@@ -56,12 +56,13 @@ public:
     }
 
     void store_values(const Number<T>* values) {
-        Array<Index> lengths = index().row_lengths();
+        Array<Index> lengths = index().row_lengths(0, index().rows);
         counts_to_offsets(lengths);
         const IndexPointer offsets{lengths.data(), true};
         if (!SlicedValues<T>::store(storage_, offsets, values)) {
             // The symmetry is gone. Left unfolded, the storage never has to move again.
-            SlicedStorage<T> unfolded = SlicedValues<T>::build(index().decode(), values);
+            SlicedStorage<T> unfolded =
+                SlicedValues<T>::build(index().decode(0, index().rows), values);
             unfolded.index.share_equal_steps();
             storage_ = std::move(unfolded);
             ++revision_;
@@ -167,11 +168,12 @@ public:
     }
 
     std::shared_ptr<const Pattern> pattern() const override {
-        return std::make_shared<const Pattern>(plain_.index().decode());
+        return std::make_shared<const Pattern>(plain_.index().decode(0, plain_.index().rows));
     }
-    Csr<T> csr() const override {
-        const auto rows = pattern();
-        return {rows, SlicedValues<T>::load(plain_.storage(), rows->offsets.pointer())};
+    Csr<T> csr() const override { return band(0, plain_.index().rows); }
+    bool reads_bands() const override { return true; }
+    Csr<T> band(Index first, Index count) const override {
+        return SlicedValues<T>::load(plain_.storage(), first, count);
     }
     MatrixPointer<T> quick_copy() const override {
         return std::make_shared<SlicedImpl>(plain_, asked_);

@@ -90,8 +90,9 @@ struct SlicedIndex {
     /// cache.
     void share_equal_steps();
     /// Each row's length, and an item to spare.
-    kernels::Array<Index> row_lengths() const;
-    Pattern decode() const;
+    kernels::Array<Index> row_lengths(Index first, Index count) const;
+    /// The pattern of some consecutive rows.
+    Pattern decode(Index first, Index count) const;
 };
 
 template <Scalar T>
@@ -111,7 +112,8 @@ public:
     /// False if a mirrored pair got two different values, of which the storage then holds one.
     static bool store(const SlicedStorage<T>& storage, IndexPointer offsets,
                       const kernels::Number<T>* values);
-    static Values<T> load(const SlicedStorage<T>& storage, IndexPointer offsets);
+    /// Some consecutive rows.
+    static Csr<T> load(const SlicedStorage<T>& storage, Index first, Index count);
     static void copy_diagonal(const SlicedStorage<T>& storage, const View<T>& diagonal);
     /// Copies x, in the order that the index reads it, into a row-major view without gaps.
     static void pack(const SlicedIndex& index, const View<const T>& x, const View<T>& packed);

@@ -61,16 +61,18 @@ struct ScalePoint {
     }
 };
 
-}  // namespace
+template <Scalar T>
+Bounds invert_rows(const Csr<T>& csr, const View<const T>& diagonal, bool by_row_sum,
+                   const View<T>& inverse) {
+    const auto rows = RowTeams<T>::of(csr);
+    return total(inverse.device(), rows.threads(),
+                 InvertRow<T>{rows, diagonal, by_row_sum, inverse});
+}
 
 template <Scalar T>
-MultiVector<T> DiagonalScalings<T>::bounded(const Matrix<T>& A, const Csr<T>& csr,
-                                            const View<const T>& diagonal, bool hermitian) {
-    MultiVector<T> inverse(A.device(), A.rows());
-    const auto rows = RowTeams<T>::of(csr);
-    const Bounds bounds =
-        total(A.device(), rows.threads(), InvertRow<T>{rows, diagonal, !hermitian, inverse});
-    if (!hermitian || bounds.radius.value == 0) return inverse;
+void divide_by_largest_eigenvalue(const Matrix<T>& A, const Bounds& bounds,
+                                  MultiVector<T>& inverse) {
+    if (bounds.radius.value == 0) return;
     // The bound stands where it is nearly reached, and where no positive diagonal allows an
     // estimate.
     const double bound = bounds.radius.value, nearly = 0.97 * bound / safety;
@@ -79,6 +81,26 @@ MultiVector<T> DiagonalScalings<T>::bounded(const Matrix<T>& A, const Csr<T>& cs
                                                            A, inverse, lanczos_steps, nearly);
     const bool is_lower = estimate > 0 && estimate < nearly;
     scale(static_cast<Real<T>>(1 / (is_lower ? safety * estimate : bound)), inverse);
+}
+
+}  // namespace
+
+template <Scalar T>
+MultiVector<T> DiagonalScalings<T>::bounded(const Matrix<T>& A, const Csr<T>& csr,
+                                            const View<const T>& diagonal, bool hermitian) {
+    MultiVector<T> inverse(A.device(), A.rows());
+    const Bounds bounds = invert_rows<T>(csr, diagonal, !hermitian, inverse);
+    if (hermitian) divide_by_largest_eigenvalue(A, bounds, inverse);
+    return inverse;
+}
+
+template <Scalar T>
+MultiVector<T> DiagonalScalings<T>::bounded(const Matrix<T>& A, Csr<T>&& csr,
+                                            const View<const T>& diagonal) {
+    MultiVector<T> inverse(A.device(), A.rows());
+    const Bounds bounds = invert_rows<T>(csr, diagonal, false, inverse);
+    csr = {nullptr, Values<T>(A.device())};
+    divide_by_largest_eigenvalue(A, bounds, inverse);
     return inverse;
 }
 

@@ -14,6 +14,8 @@ public:
     /// eigenvalue where A is Hermitian, and else l1-Jacobi's.
     static MultiVector<T> bounded(const Matrix<T>& A, const Csr<T>& csr,
                                   const View<const T>& diagonal, bool hermitian);
+    /// The same for a Hermitian A. Frees `csr` before it allocates the estimate's vectors.
+    static MultiVector<T> bounded(const Matrix<T>& A, Csr<T>&& csr, const View<const T>& diagonal);
     /// Jacobi's, but at most twice l1-Jacobi's: a column for the fine points, and one for the
     /// coarse.
     static MultiVector<T> by_points(const View<const T>& diagonal, const View<const T>& l1_scaling,

@@ -15,6 +15,11 @@ namespace {
 
 constexpr std::size_t max_levels = 25;
 
+/// Bands cost a refresh time, so a matrix takes them only where its memory matters.
+Index least_banded_entries(const Device& device) {
+    return Index{1} << (device.is_cuda() ? 25 : 22);
+}
+
 /// Slices give a row to a thread, and so need many rows to fill a GPU.
 template <Scalar T>
 Matrix<T> level_matrix(Csr<T> csr) {
@@ -72,7 +77,11 @@ void Hierarchy<T>::cycle(Op op, const View<const T>& b, const View<T>& x) {
 template <Scalar T>
 void Hierarchy<T>::compute(Csr<T> csr, bool hermitian, bool is_first) {
     hermitian_ = hermitian;
-    for (std::size_t l = 0;; ++l) {
+    const Level<T>& top = levels_.front();
+    const bool is_banded =
+        hermitian && top.galerkin.has_bands() && storage_of(*top.R).reads_bands();
+    if (is_banded) csr = refresh_by_bands(std::move(csr));
+    for (std::size_t l = is_banded ? 1 : 0;; ++l) {
         Level<T>& level = levels_[l];
         const Matrix<T>& A = level.A;
         if (level.solver || A.rows() <= options_.coarsest_rows) return set_solver(level, csr);
@@ -96,6 +105,12 @@ void Hierarchy<T>::compute(Csr<T> csr, bool hermitian, bool is_first) {
         set_smoother(level, *entries, transfer);
         if (!transfer) return;
 
+        if (is_first && l == 0 && hermitian && coarsener_->has_bands() &&
+            storage_of(A).reads_bands() && A.entries() >= least_banded_entries(A.device())) {
+            level.galerkin.plan_bands(*entries->csr.pattern, *transfer->R->pattern);
+            if (level.galerkin.has_bands()) level.transposition.reset();
+        }
+
         // Each operand goes as soon as it can, since this is where memory peaks.
         entries.reset();
         store(level.P, std::move(transfer->P));
@@ -108,6 +123,39 @@ void Hierarchy<T>::compute(Csr<T> csr, bool hermitian, bool is_first) {
             storage_of(levels_[l + 1].A).store_values(csr.values.data());
         }
     }
+}
+
+template <Scalar T>
+Csr<T> Hierarchy<T>::refresh_by_bands(Csr<T> csr) {
+    Level<T>& level = levels_.front();
+    const Device& device = level.A.device();
+    const auto with_pattern_of = [&](const Matrix<T>& matrix) {
+        return Csr<T>{storage_of(matrix).pattern(), Values<T>(device, matrix.entries())};
+    };
+    // Values that were not Hermitian may have left one.
+    level.transposition.reset();
+    MultiVector<T> scaling =
+        DiagonalScalings<T>::bounded(level.A, std::move(csr), level.A.diagonal());
+    std::optional<LevelEntries<T>> entries({level.A,
+                                            {nullptr, Values<T>(device)},
+                                            MultiVector<T>(device, 0, 0),
+                                            std::move(scaling),
+                                            true});
+    level.smoother->refresh(*entries);
+    std::optional<Csr<T>> P = with_pattern_of(*level.P);
+    coarsener_->refresh_by_bands(*entries, P->values);
+    entries.reset();
+    storage_of(*level.P).store_values(P->values.data());
+    {
+        const Csr<T> R = with_pattern_of(*level.R);
+        Galerkin<T>::look_up_adjoint(*P, R);
+        storage_of(*level.R).store_values(R.values.data());
+    }
+    const Matrix<T>& next = levels_[1].A;
+    Values<T> values = level.galerkin.multiply_stored(*level.R, level.A, *P, next.entries());
+    P.reset();
+    storage_of(next).store_values(values.data());
+    return {storage_of(next).pattern(), std::move(values)};
 }
 
 template <Scalar T>

@@ -47,6 +47,8 @@ public:
 
 private:
     void compute(Csr<T> csr, bool hermitian, bool is_first);
+    /// Refreshes a large Hermitian finest level in little memory, and gives the next one's entries.
+    Csr<T> refresh_by_bands(Csr<T> csr);
     Operator<T> make_part(const char* what, const typename AmgOptions<T>::OperatorFunction& make,
                           const Matrix<T>& A);
     void set_solver(Level<T>& level, const Csr<T>& csr);

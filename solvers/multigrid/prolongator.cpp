@@ -13,6 +13,7 @@
 #include "device/total.hpp"
 #include "formats/row_teams.hpp"
 #include "solvers/multigrid/aggregation.hpp"
+#include "solvers/multigrid/bands.hpp"
 #include "solvers/multigrid/hubs.hpp"
 #include "solvers/multigrid/node_graph.hpp"
 
@@ -165,10 +166,12 @@ struct SmoothingRow : RowTeams<T> {
     bool hermitian;
     Index hub_length;
     Number<T>* values;
+    /// Where A is a band of a Hermitian matrix.
+    Index first_row = 0;
 
     KRYLITH_FUNCTION void operator()(Index thread) const {
         const CsrView<T>& A = this->A;
-        const Index i = this->row(thread);
+        const Index i = first_row + this->row(thread);
         const Number<T> factor = scaling(i) * static_cast<Real<T>>(-4.0 / 3);
         Number<T> lumped = 0;
         Index own = -1;
@@ -186,7 +189,7 @@ struct SmoothingRow : RowTeams<T> {
         });
         lumped = this->team.sum(lumped);
         if (own < 0) return;
-        if (A.length(i) > hub_length) {
+        if (A.length(i - first_row) > hub_length) {
             values[own] = 1;
             return;
         }
@@ -206,7 +209,9 @@ Prolongator<T>::Prolongator(const LevelEntries<T>& level, int unknowns, double s
     const Csr<T>& A = level.csr;
     const Device& device = level.A.device();
     const Index rows = A.pattern->rows, hubs = hub_length(*A.pattern);
-    const bool by_default = near_null.cols() == 0, has_hubs = A.pattern->longest_row() > hubs;
+    const bool by_default = near_null.cols() == 0;
+    longest_row_ = A.pattern->longest_row();
+    has_hubs_ = longest_row_ > hubs;
     if (by_default) {
         near_null = MultiVector<T>(device, rows, unknowns);
         for_each(device, rows, DefaultNearNull<T>{near_null, unknowns});
@@ -217,7 +222,7 @@ Prolongator<T>::Prolongator(const LevelEntries<T>& level, int unknowns, double s
     Aggregates aggregates = [&] {
         const Csr<float> graph = NodeGraph<T>::of(A, level.diagonal, unknowns, only_vector);
         Aggregates found = aggregate(graph, level.hermitian, strength);
-        if (unknowns > 1 && !has_hubs)
+        if (unknowns > 1 && !has_hubs_)
             nodes_ = {{graph.pattern, unknowns, unknowns}, {found.memberships, unknowns, vectors}};
         return found;
     }();
@@ -239,13 +244,13 @@ Prolongator<T>::Prolongator(const LevelEntries<T>& level, int unknowns, double s
         const KeepLargeEntries<T> pass{RowTeams<T>::of(A), only_vector, strength,
                                        strengths_.data()};
         has_weak_ties_ = 20 * total(device, pass.threads(), pass) > rows;
-        is_regular_ = 2 * A.pattern->longest_row() * rows < 3 * A.values.size();
+        is_regular_ = 2 * longest_row_ * rows < 3 * A.values.size();
         near_null_ = Values<T>(device, by_default ? 0 : rows);
         copy_within(device, near_null_.data(), only_vector, near_null_.bytes());
-    } else if (has_hubs) {
+    } else if (has_hubs_) {
         strengths_ = Array<std::uint8_t>(device, A.values.size());
     }
-    if (has_hubs) {
+    if (has_hubs_) {
         const DropHubRows pass{PatternTeams::of(*A.pattern), hubs, filters_, strengths_.data()};
         for_each(device, pass.threads(), pass);
     }
@@ -261,20 +266,24 @@ std::size_t Prolongator<T>::bytes() const {
 }
 
 template <Scalar T>
+const Number<T>* Prolongator<T>::lumping_vector(std::optional<MultiVector<T>>& ones) const {
+    if (!filters_) return nullptr;
+    if (near_null_.size() > 0) return near_null_.data();
+    fill(ones.emplace(near_null_.device(), tentative_.pattern->rows), 1);
+    return numbers(ones->data());
+}
+
+template <Scalar T>
 CsrTransfer<T> Prolongator<T>::smoothed(const LevelEntries<T>& level) {
     const Csr<T>& A = level.csr;
     const Device& device = A.pattern->device();
     const Csr<T> smoother{A.pattern, Values<T>(device, A.values.size())};
     const auto teams = RowTeams<T>::of(A, RowWork::writing);
     {
-        const bool by_default = filters_ && near_null_.size() == 0;
-        MultiVector<T> ones(device, by_default ? A.pattern->rows : 0);
-        fill(ones, 1);
-        const Number<T>* only_vector = by_default ? numbers(ones.data()) : near_null_.data();
+        std::optional<MultiVector<T>> ones;
         for_each(device, teams.threads(),
-                 SmoothingRow<T>{teams, level.scaling, strengths_.data(),
-                                 filters_ ? only_vector : nullptr, level.hermitian,
-                                 hub_length(*A.pattern), smoother.values.data()});
+                 SmoothingRow<T>{teams, level.scaling, strengths_.data(), lumping_vector(ones),
+                                 level.hermitian, hub_length(*A.pattern), smoother.values.data()});
     }
     if (!nodes_)
         return {Spgemm<T>::multiply(LeftFactor<T>::of(smoother), tentative_, lengths_,
@@ -283,6 +292,38 @@ CsrTransfer<T> Prolongator<T>::smoothed(const LevelEntries<T>& level) {
     return {
         .P = BlockSpgemm<T>::multiply(smoother, nodes_->A, tentative_, nodes_->P, *smoothed_nodes_),
         .nodes = NodePatterns{nodes_->A, *smoothed_nodes_}};
+}
+
+template <Scalar T>
+void Prolongator<T>::smooth_by_bands(const LevelEntries<T>& level, const Values<T>& P) const {
+    const Matrix<T>& A = level.A;
+    const Device& device = A.device();
+    // As for the whole matrix, so that the sums keep their order.
+    const Team team =
+        Team::for_entries(device, A.entries(), A.rows(), static_cast<Index>(RowWork::writing));
+    std::optional<MultiVector<T>> ones;
+    const Number<T>* vector = lumping_vector(ones);
+    const std::uint8_t* strengths = strengths_.data();
+    BandCollector<T> collector(P);
+    for (Index b = 0; b < Band::per_matrix; ++b) {
+        const auto [first, count] = Band::of(A.rows(), b);
+        const Csr<T> band = storage_of(A).band(first, count);
+        const CsrView<T> rows(band);
+        // A Hermitian row needs no other row, so it is overwritten in place.
+        for_each(device, team.threads(count),
+                 SmoothingRow<T>{{team, rows},
+                                 level.scaling,
+                                 strengths,
+                                 vector,
+                                 true,
+                                 longest_row_,
+                                 rows.values,
+                                 first});
+        RowLengths lengths(std::in_place, device, count);
+        copy_within(device, lengths->data(), lengths_->data() + first, lengths->bytes());
+        collector.add(Spgemm<T>::multiply({rows, longest_row_}, tentative_, lengths, strengths));
+        strengths += band.values.size();
+    }
 }
 
 KRYLITH_INSTANTIATE_CLASS(Prolongator);

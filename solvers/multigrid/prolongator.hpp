@@ -28,8 +28,14 @@ public:
     /// (I - 4/3 scaling A') times that, where A' is the strong and Hermitian part of A. The row of
     /// a hub is not smoothed.
     CsrTransfer<T> smoothed(const LevelEntries<T>& level);
+    bool has_bands() const { return filters_ && !has_hubs_ && longest_row_ <= longest_walk; }
+    /// The values of that P, for new values of a Hermitian A, which is read a band at a time.
+    void smooth_by_bands(const LevelEntries<T>& level, const Values<T>& P) const;
 
 private:
+    /// The one near-null vector, if weak entries are lumped by it. `ones` holds the default one.
+    const kernels::Number<T>* lumping_vector(std::optional<MultiVector<T>>& ones) const;
+
     Csr<T> tentative_;
     /// 0 for an entry that smoothing leaves out. Empty if there can be none.
     kernels::Array<std::uint8_t> strengths_;
@@ -37,7 +43,8 @@ private:
     /// vector. The default vector, all ones, is not kept.
     bool filters_ = false;
     Values<T> near_null_;
-    bool has_weak_ties_ = false, is_regular_ = false;
+    bool has_weak_ties_ = false, is_regular_ = false, has_hubs_ = false;
+    Index longest_row_ = 0;
     /// With several unknowns a node and no hubs, the products go by blocks. Otherwise `lengths_` is
     /// kept.
     std::optional<NodePatterns> nodes_;

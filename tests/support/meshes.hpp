@@ -56,7 +56,7 @@ private:
             const int col = nodes[k / size] * size + k % size;
             const bool is_swapped = kind != Mirroring::general && col < row;
             const unsigned bits = is_swapped ? mixed(col + seed, row) : mixed(row + seed, col);
-            const Complex value(-1 - bits % 64 / 64.0, (1 + bits / 64) / 1024.0);
+            const Complex value(-1 - bits % 64 / 64.0, (1 + (bits >> 6)) / 1024.0);
             if (col == row) diagonal = A.values.size();
             if (col != row) sum += (is_complex<T> ? 0.125 : 0) - value.real();
             A.col_indices.push_back(col);
