@@ -7,7 +7,7 @@ namespace krylith::detail {
 /// Some consecutive rows. A refresh runs beside the levels that it refreshes, so it reads a large
 /// finest level a band at a time.
 struct Band {
-    static constexpr Index per_matrix = 16;
+    static constexpr Index per_matrix = 24;
 
     Index first, count;
 

@@ -75,7 +75,7 @@ public:
     }
 
     bool has_bands() const override { return smoothed_levels_ > 0 && prolongators_[0].has_bands(); }
-    void refresh_by_bands(const LevelEntries<T>& level, const Values<T>& P) override {
+    void refresh_by_bands(const LevelEntries<T>& level, const Csr<T>& P) override {
         prolongators_[0].smooth_by_bands(level, P);
     }
 

@@ -95,16 +95,6 @@ MultiVector<T> DiagonalScalings<T>::bounded(const Matrix<T>& A, const Csr<T>& cs
 }
 
 template <Scalar T>
-MultiVector<T> DiagonalScalings<T>::bounded(const Matrix<T>& A, Csr<T>&& csr,
-                                            const View<const T>& diagonal) {
-    MultiVector<T> inverse(A.device(), A.rows());
-    const Bounds bounds = invert_rows<T>(csr, diagonal, false, inverse);
-    csr = {nullptr, Values<T>(A.device())};
-    divide_by_largest_eigenvalue(A, bounds, inverse);
-    return inverse;
-}
-
-template <Scalar T>
 MultiVector<T> DiagonalScalings<T>::by_points(const View<const T>& diagonal,
                                               const View<const T>& l1_scaling,
                                               const Array<int>& coarse_numbers) {
@@ -114,6 +104,21 @@ MultiVector<T> DiagonalScalings<T>::by_points(const View<const T>& diagonal,
     return scalings;
 }
 
+template <Scalar T>
+void BandedScaling<T>::add(const Csr<T>& band, Index first_row) {
+    const View<T> rows = inverse_.view().block(first_row, 0, band.pattern->rows, 1);
+    const Bounds bounds = invert_rows<T>(band, clone(rows), false, rows);
+    radius_ = std::max(radius_, bounds.radius.value);
+    negative_rows_ += bounds.negative_rows;
+}
+
+template <Scalar T>
+MultiVector<T> BandedScaling<T>::finish(const Matrix<T>& A) && {
+    divide_by_largest_eigenvalue(A, {{radius_}, negative_rows_}, inverse_);
+    return std::move(inverse_);
+}
+
 KRYLITH_INSTANTIATE_CLASS(DiagonalScalings);
+KRYLITH_INSTANTIATE_CLASS(BandedScaling);
 
 }  // namespace krylith::detail

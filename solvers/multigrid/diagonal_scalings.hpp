@@ -14,12 +14,27 @@ public:
     /// eigenvalue where A is Hermitian, and else l1-Jacobi's.
     static MultiVector<T> bounded(const Matrix<T>& A, const Csr<T>& csr,
                                   const View<const T>& diagonal, bool hermitian);
-    /// The same for a Hermitian A. Frees `csr` before it allocates the estimate's vectors.
-    static MultiVector<T> bounded(const Matrix<T>& A, Csr<T>&& csr, const View<const T>& diagonal);
     /// Jacobi's, but at most twice l1-Jacobi's: a column for the fine points, and one for the
     /// coarse.
     static MultiVector<T> by_points(const View<const T>& diagonal, const View<const T>& l1_scaling,
                                     const kernels::Array<int>& coarse_numbers);
+};
+
+/// `DiagonalScalings::bounded` for a Hermitian matrix that comes a band of rows at a time.
+template <Scalar T>
+class BandedScaling {
+public:
+    explicit BandedScaling(MultiVector<T> diagonal) : inverse_(std::move(diagonal)) {}
+
+    void add(const Csr<T>& band, Index first_row);
+    /// After the last band, once A holds those values.
+    MultiVector<T> finish(const Matrix<T>& A) &&;
+
+private:
+    /// The diagonal, in the rows that are still to come.
+    MultiVector<T> inverse_;
+    double radius_ = 0;
+    Index negative_rows_ = 0;
 };
 
 }  // namespace krylith::detail

@@ -15,9 +15,12 @@ namespace {
 
 constexpr std::size_t max_levels = 25;
 
-/// Bands cost a refresh time, so a matrix takes them only where its memory matters.
-Index least_banded_entries(const Device& device) {
-    return Index{1} << (device.is_cuda() ? 25 : 22);
+/// Bands cost a refresh time, so they are for a large matrix whose transfers are not small beside
+/// it.
+template <Scalar T>
+bool earns_bands(const Matrix<T>& A, const Csr<T>& P) {
+    return A.entries() >= Index{1} << (A.device().is_cuda() ? 25 : 22) &&
+           3 * P.values.size() > A.entries() && storage_of(A).reads_bands();
 }
 
 /// Slices give a row to a thread, and so need many rows to fill a GPU.
@@ -46,7 +49,7 @@ Hierarchy<T>::Hierarchy(const Matrix<T>& finest, Csr<T> entries, bool hermitian,
       counts_columns_(!hermitian),
       has_foreign_parts_(options_.smoother || options_.coarse) {
     levels_.emplace_back(finest, true);
-    compute(std::move(entries), hermitian, true);
+    compute(0, std::move(entries), hermitian, true);
     const bool is_asked = options_.cycle == AmgCycle::w;
     if (is_asked || (options_.cycle == AmgCycle::automatic && coarsener_->loses_with_depth()))
         Cycling<T>::visit_twice(levels_, is_asked);
@@ -54,9 +57,27 @@ Hierarchy<T>::Hierarchy(const Matrix<T>& finest, Csr<T> entries, bool hermitian,
 
 template <Scalar T>
 bool Hierarchy<T>::refresh(Csr<T> entries, bool hermitian) {
+    if (!hermitian || !has_bands()) return refresh_from(0, std::move(entries), hermitian);
+    entries = {nullptr, Values<T>(finest().device())};
+    return refresh_by_bands(finest());
+}
+
+template <Scalar T>
+bool Hierarchy<T>::has_bands() const {
+    const Level<T>& level = levels_.front();
+    return level.galerkin.has_bands() && storage_of(*level.R).reads_bands();
+}
+
+template <Scalar T>
+bool Hierarchy<T>::refresh_by_bands(const Matrix<T>& source) {
+    return refresh_from(1, refresh_finest(source), true);
+}
+
+template <Scalar T>
+bool Hierarchy<T>::refresh_from(std::size_t depth, Csr<T> entries, bool hermitian) {
     const bool was_same = hermitian == hermitian_ && !deflation_;
     deflation_.reset();
-    compute(std::move(entries), hermitian, false);
+    compute(depth, std::move(entries), hermitian, false);
     return was_same && !deflation_;
 }
 
@@ -75,13 +96,9 @@ void Hierarchy<T>::cycle(Op op, const View<const T>& b, const View<T>& x) {
 }
 
 template <Scalar T>
-void Hierarchy<T>::compute(Csr<T> csr, bool hermitian, bool is_first) {
+void Hierarchy<T>::compute(std::size_t depth, Csr<T> csr, bool hermitian, bool is_first) {
     hermitian_ = hermitian;
-    const Level<T>& top = levels_.front();
-    const bool is_banded =
-        hermitian && top.galerkin.has_bands() && storage_of(*top.R).reads_bands();
-    if (is_banded) csr = refresh_by_bands(std::move(csr));
-    for (std::size_t l = is_banded ? 1 : 0;; ++l) {
+    for (std::size_t l = depth;; ++l) {
         Level<T>& level = levels_[l];
         const Matrix<T>& A = level.A;
         if (level.solver || A.rows() <= options_.coarsest_rows) return set_solver(level, csr);
@@ -106,7 +123,7 @@ void Hierarchy<T>::compute(Csr<T> csr, bool hermitian, bool is_first) {
         if (!transfer) return;
 
         if (is_first && l == 0 && hermitian && coarsener_->has_bands() &&
-            storage_of(A).reads_bands() && A.entries() >= least_banded_entries(A.device())) {
+            earns_bands(A, transfer->P)) {
             level.galerkin.plan_bands(*entries->csr.pattern, *transfer->R->pattern);
             if (level.galerkin.has_bands()) level.transposition.reset();
         }
@@ -126,7 +143,25 @@ void Hierarchy<T>::compute(Csr<T> csr, bool hermitian, bool is_first) {
 }
 
 template <Scalar T>
-Csr<T> Hierarchy<T>::refresh_by_bands(Csr<T> csr) {
+MultiVector<T> Hierarchy<T>::take_by_bands(const Matrix<T>& source) {
+    BandedScaling<T> scaling(source.diagonal());
+    {
+        const bool is_own = &source.impl() == &finest().impl();
+        const Values<T> values(source.device(), is_own ? 0 : source.entries());
+        BandCollector<T> collector(values);
+        for (Index b = 0; b < Band::per_matrix; ++b) {
+            const auto [first, count] = Band::of(source.rows(), b);
+            const Csr<T> band = storage_of(source).band(first, count);
+            scaling.add(band, first);
+            if (!is_own) collector.add(band);
+        }
+        if (!is_own) storage_of(finest()).store_values(values.data());
+    }
+    return std::move(scaling).finish(finest());
+}
+
+template <Scalar T>
+Csr<T> Hierarchy<T>::refresh_finest(const Matrix<T>& source) {
     Level<T>& level = levels_.front();
     const Device& device = level.A.device();
     const auto with_pattern_of = [&](const Matrix<T>& matrix) {
@@ -134,16 +169,14 @@ Csr<T> Hierarchy<T>::refresh_by_bands(Csr<T> csr) {
     };
     // Values that were not Hermitian may have left one.
     level.transposition.reset();
-    MultiVector<T> scaling =
-        DiagonalScalings<T>::bounded(level.A, std::move(csr), level.A.diagonal());
     std::optional<LevelEntries<T>> entries({level.A,
                                             {nullptr, Values<T>(device)},
                                             MultiVector<T>(device, 0, 0),
-                                            std::move(scaling),
+                                            take_by_bands(source),
                                             true});
     level.smoother->refresh(*entries);
     std::optional<Csr<T>> P = with_pattern_of(*level.P);
-    coarsener_->refresh_by_bands(*entries, P->values);
+    coarsener_->refresh_by_bands(*entries, *P);
     entries.reset();
     storage_of(*level.P).store_values(P->values.data());
     {

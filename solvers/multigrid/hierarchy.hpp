@@ -30,6 +30,10 @@ public:
     /// Computes all values again, in place, after those of the finest matrix have changed. False if
     /// a recorded cycle is out of date.
     bool refresh(Csr<T> entries, bool hermitian);
+    /// The same in little memory, for Hermitian values: those of the finest matrix, or of a
+    /// `source` with its pattern that `reads_bands`.
+    bool has_bands() const;
+    bool refresh_by_bands(const Matrix<T>& source);
 
     /// `op` is `none` or `adjoint`.
     void prepare(Op op, Index columns);
@@ -46,9 +50,13 @@ public:
     std::string warnings() const { return warnings_; }
 
 private:
-    void compute(Csr<T> csr, bool hermitian, bool is_first);
-    /// Refreshes a large Hermitian finest level in little memory, and gives the next one's entries.
-    Csr<T> refresh_by_bands(Csr<T> csr);
+    bool refresh_from(std::size_t depth, Csr<T> entries, bool hermitian);
+    /// From the level at that depth down.
+    void compute(std::size_t depth, Csr<T> csr, bool hermitian, bool is_first);
+    /// Gives the next level's entries.
+    Csr<T> refresh_finest(const Matrix<T>& source);
+    /// Copies the source's values into the finest matrix, and gives their scaling.
+    MultiVector<T> take_by_bands(const Matrix<T>& source);
     Operator<T> make_part(const char* what, const typename AmgOptions<T>::OperatorFunction& make,
                           const Matrix<T>& A);
     void set_solver(Level<T>& level, const Csr<T>& csr);

@@ -39,6 +39,15 @@ struct CountTentative {
     }
 };
 
+struct CopyLength {
+    PatternView pattern;
+    Index first_row;
+    int* lengths;
+    KRYLITH_FUNCTION void operator()(Index k) const {
+        lengths[k] = static_cast<int>(pattern.length(first_row + k));
+    }
+};
+
 /// Q R of the near-null vectors on one aggregate, by Gram-Schmidt twice over: Q is its block of the
 /// tentative prolongator, and R its rows of the coarse vectors. A dependent vector gives zeros.
 /// Several vectors are orthogonal with the diagonal as weights, whatever the unknowns' units are.
@@ -295,16 +304,18 @@ CsrTransfer<T> Prolongator<T>::smoothed(const LevelEntries<T>& level) {
 }
 
 template <Scalar T>
-void Prolongator<T>::smooth_by_bands(const LevelEntries<T>& level, const Values<T>& P) const {
+void Prolongator<T>::smooth_by_bands(const LevelEntries<T>& level, const Csr<T>& P) {
     const Matrix<T>& A = level.A;
     const Device& device = A.device();
+    // P's pattern has them too.
+    lengths_.reset();
     // As for the whole matrix, so that the sums keep their order.
     const Team team =
         Team::for_entries(device, A.entries(), A.rows(), static_cast<Index>(RowWork::writing));
     std::optional<MultiVector<T>> ones;
     const Number<T>* vector = lumping_vector(ones);
     const std::uint8_t* strengths = strengths_.data();
-    BandCollector<T> collector(P);
+    BandCollector<T> collector(P.values);
     for (Index b = 0; b < Band::per_matrix; ++b) {
         const auto [first, count] = Band::of(A.rows(), b);
         const Csr<T> band = storage_of(A).band(first, count);
@@ -320,7 +331,7 @@ void Prolongator<T>::smooth_by_bands(const LevelEntries<T>& level, const Values<
                                  rows.values,
                                  first});
         RowLengths lengths(std::in_place, device, count);
-        copy_within(device, lengths->data(), lengths_->data() + first, lengths->bytes());
+        for_each(device, count, CopyLength{P.pattern->view(), first, lengths->data()});
         collector.add(Spgemm<T>::multiply({rows, longest_row_}, tentative_, lengths, strengths));
         strengths += band.values.size();
     }

@@ -30,7 +30,7 @@ public:
     CsrTransfer<T> smoothed(const LevelEntries<T>& level);
     bool has_bands() const { return filters_ && !has_hubs_ && longest_row_ <= longest_walk; }
     /// The values of that P, for new values of a Hermitian A, which is read a band at a time.
-    void smooth_by_bands(const LevelEntries<T>& level, const Values<T>& P) const;
+    void smooth_by_bands(const LevelEntries<T>& level, const Csr<T>& P);
 
 private:
     /// The one near-null vector, if weak entries are lumped by it. `ones` holds the default one.

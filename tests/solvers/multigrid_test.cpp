@@ -108,12 +108,13 @@ TEST_CASE("a refresh keeps the aggregates, and follows values that lose their sy
     CHECK(iterations(Bicgstab(A, M), windy, b) <= 14);
 }
 
+// Only real storage shows that it is Hermitian, and is read without a whole copy.
 TEMPLATE_TEST_CASE("a large matrix is refreshed band by band, to the bits of its set-up",
-                   "[multigrid]", double, std::complex<float>) {
+                   "[multigrid]", double, Complex) {
     using T = TestType;
     ON_EVERY_DEVICE;
     // Bands begin at 2^25 entries on a GPU, and at 2^22 on the host.
-    const Index m = device.is_cuda() ? 2600 : 960, rows = m * m;
+    const Index m = device.is_cuda() ? 2600 : 920, rows = m * m;
     std::vector<int> offsets{0}, columns;
     for (Index i = 0; i < rows; ++i) {
         for (const Index j : {i - m, i - 1, i, i + 1, i + m}) {
@@ -123,29 +124,22 @@ TEMPLATE_TEST_CASE("a large matrix is refreshed band by band, to the bits of its
         offsets.push_back(static_cast<int>(columns.size()));
     }
     const auto values = [&](double variation, double wind) {
-        std::vector<T> result;
+        std::vector<T> result(columns.size());
         for (Index i = 0; i < rows; ++i) {
             for (int k = offsets[i]; k < offsets[i + 1]; ++k) {
                 const Index j = columns[k];
-                const double tie = variation * static_cast<double>((i + j) % 7) - 1;
-                Complex value = j == i ? 4 : tie * (j == i + 1 ? 1 - wind : 1);
-                if (is_complex<T> && j != i)
-                    value *= std::polar(1.0, j > i ? variation : -variation);
+                const double tie = variation * static_cast<double>((i + j) % 7) - 0.99;
+                result[k] = j == i ? 4 : j > i ? tie + wind : tie;
                 if constexpr (is_complex<T>)
-                    result.emplace_back(value);
-                else
-                    result.push_back(value.real());
+                    result[k].imag(j == i ? 0 : j > i ? variation : -variation);
             }
         }
         return result;
     };
-    const auto matrix = [&](const std::vector<T>& entries) {
-        return to_device(device, CsrArrays<T>{rows, rows, offsets, columns, entries});
-    };
+    const std::vector<T> first_values = values(0.02, 0);
+    const Matrix<T> A = to_device(device, CsrArrays<T>{rows, rows, offsets, columns, first_values});
+    const Multigrid<T> M = amg(A, {.coarsening = AmgCoarsening::aggregation});
     const Dense b = Random(96, is_complex<T>).block(rows, 1);
-    const AmgOptions<T> options{.coarsening = AmgCoarsening::aggregation};
-    const Matrix<T> A = matrix(values(0.02, 0));
-    const Multigrid<T> M = amg(A, options);
     const Dense first = product(M, b);
 
     A.set_values(values(0.01, 0));
@@ -154,7 +148,7 @@ TEMPLATE_TEST_CASE("a large matrix is refreshed band by band, to the bits of its
     CHECK(device.memory_use().peak_bytes < before + before / 8);
     CHECK(distance(product(M, b), first) > 0.01);
     const auto distance_with_first_values = [&] {
-        A.set_values(values(0.02, 0));
+        A.set_values(first_values);
         M.refresh();
         return distance(product(M, b), first);
     };
@@ -163,7 +157,7 @@ TEMPLATE_TEST_CASE("a large matrix is refreshed band by band, to the bits of its
     A.set_values(values(0.01, 0.1));
     M.refresh();
     CHECK(says(M, "l1-Jacobi"));
-    CHECK(distance_with_first_values() <= 100 * epsilon<T>);
+    CHECK(distance_with_first_values() <= 100 * epsilon<double>);
 }
 
 TEST_CASE("Dirichlet rows, isolated rows, a singular matrix and stalled coarsening",
