@@ -113,8 +113,8 @@ TEMPLATE_TEST_CASE("a large matrix is refreshed band by band, to the bits of its
                    "[multigrid]", double, Complex) {
     using T = TestType;
     ON_EVERY_DEVICE;
-    // Bands begin at 2^25 entries on a GPU, and at 2^22 on the host.
-    const Index m = device.is_cuda() ? 2600 : 920, rows = m * m;
+    // Just large enough for bands.
+    const Index m = device.is_cuda() ? 2600 : 1000, rows = m * m;
     std::vector<int> offsets{0}, columns;
     for (Index i = 0; i < rows; ++i) {
         for (const Index j : {i - m, i - 1, i, i + 1, i + m}) {
