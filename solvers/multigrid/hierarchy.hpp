@@ -32,8 +32,9 @@ public:
     bool refresh(Csr<T> entries, bool hermitian);
     /// The same in little memory, for Hermitian values: those of the finest matrix, or of a
     /// `source` with its pattern that `reads_bands`.
-    bool has_bands() const;
     bool refresh_by_bands(const Matrix<T>& source);
+    /// Whether that may be called.
+    bool has_bands() const;
 
     /// `op` is `none` or `adjoint`.
     void prepare(Op op, Index columns);
