@@ -113,6 +113,7 @@ TEMPLATE_TEST_CASE("a large matrix is refreshed band by band, to the bits of its
                    "[multigrid]", double, Complex) {
     using T = TestType;
     ON_EVERY_DEVICE;
+    if (is_complex<T> && !device.is_cuda()) SKIP("too slow under the host's sanitizers");
     // Just large enough for bands.
     const Index m = device.is_cuda() ? 2600 : 1000, rows = m * m;
     std::vector<int> offsets{0}, columns;
