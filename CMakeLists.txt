@@ -164,7 +164,8 @@ krylith_sources(krylith PORTABLE
   formats/tiles/encode.cpp
   formats/tiles/packing.cpp
   formats/tiles/product.cpp
-  formats/tiles/tiles.cpp)
+  formats/tiles/tiles.cpp
+  formats/tiles/value_table.cpp)
 krylith_sources(krylith PORTABLE
   solvers/krylov/bicgstab.cpp
   solvers/krylov/block_cg.cpp

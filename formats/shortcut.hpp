@@ -5,6 +5,9 @@
 
 namespace krylith::detail {
 
+/// What new values did to a shortcut. Unless it is `kept`, recorded graphs are out of date.
+enum class Followed { kept, moved, lost };
+
 /// A second layout beside a matrix's slices, from which a product with one column reads fewer
 /// bytes. The slices still serve everything else.
 template <Scalar T>
@@ -14,10 +17,9 @@ public:
 
     /// The operands are a plain column.
     virtual void multiply(const Operands<T>& operands) const = 0;
-    /// Takes the values that the slices just got, row by row from those offsets. False if they do
-    /// not fit, which leaves the shortcut useless.
-    virtual bool follow(const SlicedStorage<T>& slices, IndexPointer offsets,
-                        const kernels::Number<T>* values) = 0;
+    /// Takes the values that the slices just got, row by row from those offsets.
+    virtual Followed follow(const SlicedStorage<T>& slices, IndexPointer offsets,
+                            const kernels::Number<T>* values) = 0;
     virtual std::unique_ptr<Shortcut> clone() const = 0;
 
     virtual std::size_t bytes() const = 0;

@@ -46,24 +46,26 @@ ShortcutKeeper<T> ShortcutKeeper<T>::clone() const {
 }
 
 template <Scalar T>
-void ShortcutKeeper<T>::prepare(const SlicedStorage<T>& slices) {
+void ShortcutKeeper<T>::prepare(const SlicedStorage<T>& slices, const Csr<T>* entries) {
     if (tiling_ == Tiling::awaited && products_ >= products_for_tiles &&
         Recording::active() == nullptr &&
         !Backend::of(slices.index.device()).is_captured_by_caller())
-        make_tiles(slices);
+        make_tiles(slices, entries);
 }
 
 template <Scalar T>
-void ShortcutKeeper<T>::expect_many_products(const SlicedStorage<T>& slices) {
+void ShortcutKeeper<T>::expect_many_products(const SlicedStorage<T>& slices,
+                                             const Csr<T>* entries) {
     products_ = products_for_tiles;
-    prepare(slices);
+    prepare(slices, entries);
 }
 
 template <Scalar T>
-void ShortcutKeeper<T>::make_tiles(const SlicedStorage<T>& slices) {
+void ShortcutKeeper<T>::make_tiles(const SlicedStorage<T>& slices, const Csr<T>* entries) {
     const bool has_fitted = fits([&] {
-        const Csr<T> csr = SlicedValues<T>::load(slices, 0, slices.index.rows);
-        shortcut_ = Shortcuts<T>::tiles(csr, slices.bytes(), shares_pairs_);
+        std::optional<Csr<T>> loaded;
+        if (entries == nullptr) loaded = SlicedValues<T>::load(slices, 0, slices.index.rows);
+        shortcut_ = Shortcuts<T>::tiles(loaded ? *loaded : *entries, slices.bytes(), shares_pairs_);
     });
     tiling_ = has_fitted ? Tiling::never : Tiling::lacked_memory;
 }
@@ -72,9 +74,9 @@ template <Scalar T>
 bool ShortcutKeeper<T>::follow(const SlicedStorage<T>& slices, IndexPointer offsets,
                                const kernels::Number<T>* values) {
     if (!shortcut_) return true;
-    bool follows = false;
-    const bool has_fitted = fits([&] { follows = shortcut_->follow(slices, offsets, values); });
-    if (follows) return true;
+    Followed outcome = Followed::lost;
+    const bool has_fitted = fits([&] { outcome = shortcut_->follow(slices, offsets, values); });
+    if (outcome != Followed::lost) return outcome == Followed::kept;
     shortcut_.reset();
     shares_pairs_ = false;
     tiling_ = !has_fitted                 ? Tiling::lacked_memory

@@ -22,8 +22,9 @@ public:
     /// Of those with one column, outside a graph.
     void count_product() { ++products_; }
     /// Makes the tiles if the products so far would have paid for them, and work may allocate now.
-    void prepare(const SlicedStorage<T>& slices);
-    void expect_many_products(const SlicedStorage<T>& slices);
+    /// `entries` are the slices', if the caller has them at hand.
+    void prepare(const SlicedStorage<T>& slices, const Csr<T>* entries = nullptr);
+    void expect_many_products(const SlicedStorage<T>& slices, const Csr<T>* entries = nullptr);
     /// After the slices got these values. False if graphs that were recorded are out of date.
     bool follow(const SlicedStorage<T>& slices, IndexPointer offsets,
                 const kernels::Number<T>* values);
@@ -34,7 +35,7 @@ public:
 private:
     enum class Tiling { never, awaited, lacked_memory };
 
-    void make_tiles(const SlicedStorage<T>& slices);
+    void make_tiles(const SlicedStorage<T>& slices, const Csr<T>* entries);
 
     std::unique_ptr<Shortcut<T>> shortcut_;
     Tiling tiling_ = Tiling::never;

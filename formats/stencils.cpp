@@ -1,9 +1,9 @@
 // A stencil is a row's values with their distances from the diagonal. Where few are distinct, each
 // is stored once in a table, and a row keeps only the number of its own.
 
-#include "device/atomic.hpp"
 #include "device/build.hpp"
 #include "device/total.hpp"
+#include "formats/fingerprints.hpp"
 #include "formats/shortcut.hpp"
 
 namespace krylith::detail {
@@ -12,14 +12,12 @@ using namespace kernels;
 
 namespace {
 
-constexpr int stencil_room = 2048, hash_slots = 4 * stencil_room, most_probes = 64;
+constexpr int stencil_room = 2048, hash_slots = 4 * stencil_room;
 constexpr int widest_stencil = 128, rows_ahead = 1 << 18;
 /// The distance of a place in the table that a short stencil leaves empty.
 constexpr int no_entry = INT32_MIN;
 /// So many rows are looked at first: enough to see that too many are distinct.
 constexpr Index sampled_rows = 8192;
-
-using Fingerprint = unsigned long long;
 
 /// Entry k of all stencils lies together, so that lanes with different ones read few lines.
 template <class T>
@@ -28,6 +26,8 @@ struct StencilTable {
     int* distances;
     Number<T>* values;
     std::uint16_t* of_row;
+    /// For each stencil, one row that has it.
+    int* examples;
 };
 
 template <class T>
@@ -59,22 +59,17 @@ struct ListStencils : StencilSearch<T> {
     Index stretch;
 
     KRYLITH_FUNCTION Fingerprint fingerprint(Index row) const {
-        Fingerprint hash = 1;
-        const auto mix = [&](std::uint64_t word) {
-            hash = (hash ^ word) * 0x9E3779B97F4A7C15;
-            hash ^= hash >> 29;
-        };
+        Fingerprinter hash;
         this->visit_stencil(row, 0, [&](int /*place*/, int distance, Number<T> value) {
-            std::uint64_t words[(sizeof value + 7) / 8]{};
-            memcpy(words, &value, sizeof value);
-            mix(static_cast<std::uint32_t>(distance));
-            for (const std::uint64_t word : words) mix(word);
+            hash.add(distance);
+            hash.add(value);
         });
-        return hash | 1;
+        return hash.result();
     }
     KRYLITH_FUNCTION bool add_stencil(Index row, int slot) const {
         const int number = this->numbers[slot] = add_atomically(this->numbers[hash_slots], 1);
         if (number >= stencil_room) return false;
+        this->table.examples[number] = static_cast<int>(row);
         const auto write = [&](int place, int distance, Number<T> value) {
             this->table.distances[place] = distance;
             this->table.values[place] = value;
@@ -86,18 +81,10 @@ struct ListStencils : StencilSearch<T> {
     }
     KRYLITH_FUNCTION Index operator()(Index k) const {
         const Index row = stretch == 1 ? k : k * stretch + (scramble(k) >> 1) % stretch;
-        const Fingerprint own = fingerprint(row);
-        for (int probe = 0; probe < most_probes; ++probe) {
-            const auto slot = static_cast<int>(((own >> 32) + probe) % hash_slots);
-            Fingerprint& shared = this->fingerprints[slot];
-            Fingerprint found = peek_cached(shared);
-            if (found == 0) found = peek(shared);
-            if (found == 0) found = claim_atomically(shared, own);
-            if (found != 0 && found != own) continue;
-            this->table.of_row[row] = static_cast<std::uint16_t>(slot);
-            return Index{found == 0 && !add_stencil(row, slot)};
-        }
-        return 1;
+        const auto slot = FingerprintSlot::claim(this->fingerprints, hash_slots, fingerprint(row));
+        if (slot.number < 0) return 1;
+        this->table.of_row[row] = static_cast<std::uint16_t>(slot.number);
+        return Index{slot.is_new && !add_stencil(row, slot.number)};
     }
 };
 
@@ -115,6 +102,39 @@ struct ConfirmStencils : StencilSearch<T> {
                 same &= table.distances[place] == distance && identical(table.values[place], value);
             });
         return Index{!same || (end < this->table_size() && table.distances[end] != no_entry)};
+    }
+};
+
+template <class T>
+struct GivenRows {
+    StencilTable<T> table;
+    IndexPointer offsets;
+    const Number<T>* values;
+
+    /// Calls `visit(the table's value, the given one)` along a row.
+    template <class Visit>
+    KRYLITH_FUNCTION void visit_pairs(Index row, Visit visit) const {
+        Number<T>* tabled = table.values + table.of_row[row];
+        for (Index k = offsets[row], end = offsets[row + 1]; k < end; ++k, tabled += stencil_room)
+            visit(*tabled, values[k]);
+    }
+};
+
+template <class T>
+struct CopyExample : GivenRows<T> {
+    KRYLITH_FUNCTION void operator()(Index stencil) const {
+        this->visit_pairs(this->table.examples[stencil],
+                          [](Number<T>& tabled, Number<T> given) { tabled = given; });
+    }
+};
+
+template <class T>
+struct CountStrays : GivenRows<T> {
+    KRYLITH_FUNCTION Index operator()(Index row) const {
+        bool same = true;
+        this->visit_pairs(
+            row, [&](Number<T> tabled, Number<T> given) { same &= identical(tabled, given); });
+        return Index{!same};
     }
 };
 
@@ -184,7 +204,9 @@ public:
           width_(static_cast<int>(ceil_div(width, batch_)) * batch_),
           distances_(device, Index{width_} * stencil_room),
           values_(device, distances_.size()),
-          of_row_(device, rows) {
+          of_row_(device, rows),
+          examples_(device, stencil_room) {
+        examples_.clear();
         distances_.clear();
         values_.clear();
     }
@@ -192,19 +214,27 @@ public:
     void multiply(const Operands<T>& operands) const override {
         batch_ == 5 ? run<5>(operands) : batch_ == 7 ? run<7>(operands) : run<9>(operands);
     }
-    bool follow(const SlicedStorage<T>& slices, IndexPointer /*offsets*/,
-                const Number<T>* /*values*/) override {
+    Followed follow(const SlicedStorage<T>& slices, IndexPointer offsets,
+                    const Number<T>* values) override {
+        // Rows that were equal mostly stay so, and checking that is cheaper than a search.
+        const GivenRows<T> given{table(), offsets, values};
+        for_each(of_row_.device(), count_, CopyExample<T>{given});
+        const bool holds = total(of_row_.device(), of_row_.size(), CountStrays<T>{given}) == 0;
+        return holds || search(slices) ? Followed::kept : Followed::lost;
+    }
+    /// False if the slices' rows do not fit.
+    bool search(const SlicedStorage<T>& slices) {
         const Device& device = of_row_.device();
         const Index rows = of_row_.size(), stretch = std::max<Index>(rows / sampled_rows, 1);
         Array<Fingerprint> fingerprints(device, hash_slots);
         Array<int> numbers(device, hash_slots + 1);
         fingerprints.clear();
         numbers.clear();
-        const StencilSearch<T> search{slices.index.view(), slices.values.data(), table(),
-                                      fingerprints.data(), numbers.data()};
-        if (total(device, rows / stretch, ListStencils<T>{search, stretch}) > 0 ||
-            total(device, rows, ListStencils<T>{search, 1}) > 0 ||
-            total(device, rows, ConfirmStencils<T>{search}) > 0)
+        const StencilSearch<T> state{slices.index.view(), slices.values.data(), table(),
+                                     fingerprints.data(), numbers.data()};
+        if (total(device, rows / stretch, ListStencils<T>{state, stretch}) > 0 ||
+            total(device, rows, ListStencils<T>{state, 1}) > 0 ||
+            total(device, rows, ConfirmStencils<T>{state}) > 0)
             return false;
         count_ = numbers.read(hash_slots);
         // Lanes that all read other stencils would be slower than the slices.
@@ -215,7 +245,7 @@ public:
     }
 
     std::size_t bytes() const override {
-        return distances_.bytes() + values_.bytes() + of_row_.bytes();
+        return distances_.bytes() + values_.bytes() + of_row_.bytes() + examples_.bytes();
     }
     std::size_t product_bytes() const override {
         return of_row_.bytes() + count_ * (width_ * (sizeof(int) + sizeof(T)));
@@ -232,7 +262,8 @@ private:
           count_(other.count_),
           distances_(other.distances_.clone()),
           values_(other.values_.clone()),
-          of_row_(other.of_row_.clone()) {}
+          of_row_(other.of_row_.clone()),
+          examples_(other.examples_.clone()) {}
 
     template <int Batch>
     void run(const Operands<T>& operands) const {
@@ -249,13 +280,14 @@ private:
         }
     }
     StencilTable<T> table() const {
-        return {width_, distances_.data(), values_.data(), of_row_.data()};
+        return {width_, distances_.data(), values_.data(), of_row_.data(), examples_.data()};
     }
 
     int batch_, width_, count_ = 0;
     Array<int> distances_;
     Values<T> values_;
     Array<std::uint16_t> of_row_;
+    Array<int> examples_;
 };
 
 }  // namespace
@@ -269,7 +301,7 @@ auto Shortcuts<T>::stencils(const SlicedStorage<T>& slices, Index width) -> Poin
     // Every row takes as long as the widest.
     if (width > widest_stencil || width * index.rows > 2 * index.entries) return nullptr;
     auto table = std::make_unique<Stencils<T>>(index.device(), index.rows, static_cast<int>(width));
-    return table->follow(slices, {}, nullptr) ? std::move(table) : nullptr;
+    return table->search(slices) ? std::move(table) : nullptr;
 }
 
 #define KRYLITH_INSTANTIATE(T) \

@@ -30,12 +30,12 @@ public:
         const bool seeks_shortcut = format != Format::sliced && device().is_cuda() &&
                                     index().entries >= least_shortcut_entries;
         const Index longest = seeks_shortcut ? csr.pattern->longest_row() : 0;
-        csr = {nullptr, Values<T>(device())};
+        if (format != Format::tiles) csr = {nullptr, Values<T>(device())};
         fold_symmetric_part(storage_);
         storage_.index.share_equal_steps();
         allocate_scratch();
         if (seeks_shortcut) shortcuts_ = ShortcutKeeper<T>(storage_, longest);
-        if (format == Format::tiles) expect_many_products();
+        if (format == Format::tiles) shortcuts_.expect_many_products(storage_, &csr);
     }
     Orientation(const Orientation& other)
         : storage_(other.storage_.clone()), shortcuts_(other.shortcuts_.clone()) {
@@ -49,16 +49,20 @@ public:
 
     const ShortcutKeeper<T>& shortcuts() const { return shortcuts_; }
     std::size_t bytes() const {
-        return storage_.bytes() + (shortcuts_.shortcut() ? shortcuts_.shortcut()->bytes() : 0);
+        return storage_.bytes() + row_offsets_.bytes() +
+               (shortcuts_.shortcut() ? shortcuts_.shortcut()->bytes() : 0);
     }
     std::size_t product_bytes() const {
         return shortcuts_.shortcut() ? shortcuts_.shortcut()->product_bytes() : storage_.bytes();
     }
 
     void store_values(const Number<T>* values) {
-        Array<Index> lengths = index().row_lengths(0, index().rows);
-        counts_to_offsets(lengths);
-        const IndexPointer offsets{lengths.data(), true};
+        if (row_offsets_.size() == 0) {
+            Array<Index> lengths = index().row_lengths(0, index().rows);
+            counts_to_offsets(lengths);
+            row_offsets_ = std::move(lengths);
+        }
+        const IndexPointer offsets{row_offsets_.data(), true};
         if (!SlicedValues<T>::store(storage_, offsets, values)) {
             // The symmetry is gone. Left unfolded, the storage never has to move again.
             SlicedStorage<T> unfolded =
@@ -68,6 +72,7 @@ public:
             ++revision_;
         }
         if (!shortcuts_.follow(storage_, offsets, values)) ++revision_;
+        if (shortcuts_.shortcut() == nullptr) row_offsets_ = Array<Index>(device());
     }
 
     void expect_many_products() { shortcuts_.expect_many_products(storage_); }
@@ -138,6 +143,9 @@ private:
 
     SlicedStorage<T> storage_;
     ShortcutKeeper<T> shortcuts_;
+    /// Where new values' rows begin. Beside a shortcut's quick products, finding them again would
+    /// show.
+    Array<Index> row_offsets_{device()};
     Values<T> piece_sums_{device()}, packed_x_{device()};
     Array<unsigned> tickets_{device()};
     Array<RowSum<T>> residual_sums_{device()};

@@ -28,11 +28,12 @@ std::pair<std::vector<CellPlace>, int> pack(const std::vector<int>& starts, int 
         const auto first_whole = static_cast<int>(filled.size());
         filled.insert(filled.end(), size / room, room);
         const auto count = static_cast<int>(filled.size());
-        int best = count;
-        for (int tile = std::max(count - open_tiles, 0); rest > 0 && tile < count; ++tile) {
-            if (filled[tile] + rest <= room && (best == count || filled[tile] > filled[best]))
-                best = tile;
-        }
+        // The fill, and below it the age of a tile: one maximum needs no branches.
+        int rank = 0;
+        for (int tile = std::max(count - open_tiles, 0); tile < count; ++tile)
+            rank = std::max(rank,
+                            filled[tile] + rest <= room ? filled[tile] << 8 | (count - tile) : 0);
+        const int best = count - rank % 256;
         if (rest > 0 && best == count) filled.push_back(0);
         places.push_back(
             {first_whole * room,

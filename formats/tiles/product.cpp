@@ -10,10 +10,12 @@ namespace {
 
 /// One thread's part of a tile, in three stages with a barrier between them. A node has `Size`
 /// rows. While the thread multiplies one batch of entries, the next is on its way. Instructions are
-/// as scarce here as bandwidth, so all strides are constants.
-template <class T, int Size, int Batch>
+/// as scarce here as bandwidth, so all strides are constants. `Stored` is a value, or its
+/// number in a table.
+template <class T, class Stored, int Size, int Batch>
 class TileThread {
     using N = Number<T>;
+    static constexpr bool has_table = !std::same_as<Stored, N>;
     static constexpr int room = node_room_for(Size * sizeof(T)),
                          step_values = Size * Size * tile_threads;
     /// The elements of y that a thread writes.
@@ -28,7 +30,7 @@ public:
           sums_(shared),
           x_(shared + ((product.index.slots_per_node + 1) * room + tile_threads) * Size),
           codes_(product.index.codes + (Index{tile_.first_step} * tile_threads + thread)),
-          values_(product.values + (Index{tile_.first_step} * step_values + thread)),
+          values_(first_stored(product) + (Index{tile_.first_step} * step_values + thread)),
           steps_to_load_(tile_.steps) {}
 
     KRYLITH_FUNCTION void gather() {
@@ -86,9 +88,23 @@ public:
 private:
     struct Entries {
         TileCode codes[Batch];
-        N blocks[Batch][Size * Size];
+        Stored blocks[Batch][Size * Size];
     };
 
+    KRYLITH_FUNCTION static const Stored* first_stored(const TileProduct<T>& product) {
+        if constexpr (has_table) {
+            return product.value_numbers;
+        } else {
+            return product.values;
+        }
+    }
+    KRYLITH_FUNCTION N value_of(Stored stored) const {
+        if constexpr (has_table) {
+            return *advanced(product_.values, stored);
+        } else {
+            return stored;
+        }
+    }
     /// Of element `first + b * tile_threads` of the tile's x.
     KRYLITH_FUNCTION int row_of(int first, int b) const {
         const int* nodes = product_.index.nodes;
@@ -107,7 +123,7 @@ private:
         const int taken = steps_to_load_ < Batch ? steps_to_load_ : Batch;
         steps_to_load_ -= taken;
         codes_ = advanced(codes_, taken, tile_threads * sizeof(std::uint16_t));
-        values_ = advanced(values_, taken, step_values * sizeof(N));
+        values_ = advanced(values_, taken, step_values * sizeof(Stored));
     }
     KRYLITH_FUNCTION void begin_node() {
         for (int r = 0; r < Size; ++r) {
@@ -125,14 +141,15 @@ private:
     KRYLITH_FUNCTION void add(const Entries& entries, int count) {
         if (count <= 0) return;
         const bool conjugates_mirror = product_.conjugate != product_.index.conjugate;
-        N others[Batch][Size];
+        N others[Batch][Size], blocks[Batch][Size * Size];
         for (int b = 0; b < Batch; ++b) {
             for (int c = 0; c < Size; ++c) others[b][c] = x_[entries.codes[b].node() * Size + c];
+            for (int e = 0; e < Size * Size; ++e) blocks[b][e] = value_of(entries.blocks[b][e]);
         }
         for (int b = 0; b < Batch; ++b) {
             if (b >= count) return;
             const TileCode code = entries.codes[b];
-            const N* block = entries.blocks[b];
+            const N* block = blocks[b];
             for (int c = 0; c < Size; ++c) {
                 N mirrored = conj_if(conjugates_mirror, block[c]) * own_x_[0];
                 for (int r = 0; r < Size; ++r) {
@@ -184,7 +201,7 @@ private:
     N *sums_, *x_;
 
     const std::uint16_t* codes_;
-    const N* values_;
+    const Stored* values_;
     int steps_to_load_;
     Entries even_{}, odd_{};
 
@@ -197,13 +214,13 @@ private:
 };
 
 #ifdef __CUDACC__
-template <class T, int Size, int Batch, int MinBlocks>
+template <class T, class Stored, int Size, int Batch, int MinBlocks>
 __global__ __launch_bounds__(tile_threads, MinBlocks) void tile_kernel(
     const __grid_constant__ TileProduct<T> product) {
     extern __shared__ __align__(16) char tile_memory[];
     await_earlier_kernels();
-    TileThread<T, Size, Batch> thread(product, blockIdx.x, threadIdx.x,
-                                      reinterpret_cast<Number<T>*>(tile_memory));
+    TileThread<T, Stored, Size, Batch> thread(product, blockIdx.x, threadIdx.x,
+                                              reinterpret_cast<Number<T>*>(tile_memory));
     thread.gather();
     __syncthreads();
     thread.multiply();
@@ -215,12 +232,12 @@ __global__ __launch_bounds__(tile_threads, MinBlocks) void tile_kernel(
 }
 #endif
 
-template <class T, int Size, int Batch, int MinBlocks>
+template <class T, class Stored, int Size, int Batch, int MinBlocks>
 void run_tiles(const TileIndex& index, const TileProduct<T>& product) {
     const Device& device = index.tiles.device();
     if (device.is_cuda()) {
 #ifdef __CUDACC__
-        launch(device, tile_kernel<T, Size, Batch, MinBlocks>,
+        launch(device, tile_kernel<T, Stored, Size, Batch, MinBlocks>,
                {index.tiles.size(), 1, tile_threads, index.shared_count() * int{sizeof(T)}},
                product);
 #endif
@@ -228,7 +245,7 @@ void run_tiles(const TileIndex& index, const TileProduct<T>& product) {
     }
     std::vector<Number<T>> shared(index.shared_count());
     for (int tile = 0; tile < index.tiles.size(); ++tile) {
-        std::vector<TileThread<T, Size, Batch>> threads;
+        std::vector<TileThread<T, Stored, Size, Batch>> threads;
         for (int k = 0; k < tile_threads; ++k)
             threads.emplace_back(product, tile, k, shared.data()).gather();
         for (auto& thread : threads) thread.multiply();
@@ -249,20 +266,23 @@ struct AddTileDots : ProductPass<T> {
 
 template <Scalar T>
 void multiply_tiles(const TileIndex& index, const TileProduct<T>& product) {
+    using N = Number<T>;
     constexpr int shrink = sizeof(T) == 16 ? 2 : 1;
     // Shared memory is taken from the cache, which also holds the loads in flight. So fewer large
     // tiles run at once than would fit, each with more loads.
     const std::size_t bytes = index.shared_count() * sizeof(T);
-    if (index.node_size == 3) {
-        run_tiles<T, 3, 2 / shrink, 2>(index, product);
+    if (product.value_numbers != nullptr) {
+        run_tiles<T, std::uint8_t, 1, 4 / shrink, 5>(index, product);
+    } else if (index.node_size == 3) {
+        run_tiles<T, N, 3, 2 / shrink, 2>(index, product);
     } else if (index.node_size == 2) {
-        run_tiles<T, 2, 2 / shrink, 3>(index, product);
+        run_tiles<T, N, 2, 2 / shrink, 3>(index, product);
     } else if (bytes <= 37 << 10) {
-        run_tiles<T, 1, 3 / shrink, 5>(index, product);
+        run_tiles<T, N, 1, 3 / shrink, 5>(index, product);
     } else if (bytes <= 47 << 10) {
-        run_tiles<T, 1, 4 / shrink, 4>(index, product);
+        run_tiles<T, N, 1, 4 / shrink, 4>(index, product);
     } else {
-        run_tiles<T, 1, 6 / shrink, 3>(index, product);
+        run_tiles<T, N, 1, 6 / shrink, 3>(index, product);
     }
     if (product.dot != nullptr)
         reduce(Space(index.tiles.device(), index.tiles.size()), 1,

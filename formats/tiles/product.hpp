@@ -10,6 +10,8 @@ struct TileProduct : Operands<T> {
     TileView index;
     /// For each step and each element of a block, one value for each thread.
     const kernels::Number<T>* values;
+    /// If not null, these stand there, and `values` is the table that they count in.
+    const std::uint8_t* value_numbers;
     /// Room for each tile's part of the dot.
     kernels::Wide<T>* tile_dots;
 };

@@ -6,6 +6,7 @@
 #include "formats/shortcut.hpp"
 #include "formats/tiles/encode.hpp"
 #include "formats/tiles/product.hpp"
+#include "formats/tiles/value_table.hpp"
 
 namespace krylith::detail {
 
@@ -14,7 +15,7 @@ using namespace kernels;
 namespace {
 
 /// Each thread of each tile fetches its run's values. Counts the runs in which a pair has come
-/// apart.
+/// apart, if it `checks_pairs`.
 template <class T, int Size>
 struct FillRuns {
     /// Entries whose loads are under way together.
@@ -23,6 +24,7 @@ struct FillRuns {
     IndexPointer offsets;
     const Number<T>* given;
     Number<T>* values;
+    bool checks_pairs;
 
     using Block = Sums<Number<T>, Size * Size>;
     /// The block at that place in a node's rows, or zeros for a node of -1.
@@ -55,7 +57,8 @@ struct FillRuns {
                 blocks[b] = block_of(sources[b].own == EntrySource::none ? -1 : nodes[node],
                                      sources[b].own);
                 images[b] =
-                    block_of(codes[b].slot() == 0 ? -1 : nodes[codes[b].node()], sources[b].mirror);
+                    block_of(!checks_pairs || codes[b].slot() == 0 ? -1 : nodes[codes[b].node()],
+                             sources[b].mirror);
                 node += int{codes[b].is_last()};
             }
             for (int b = 0; b < batch && step + b < end; ++b) {
@@ -67,59 +70,88 @@ struct FillRuns {
                 }
             }
         }
-        return Index{!is_whole};
+        return Index{checks_pairs && !is_whole};
     }
 };
 
 template <Scalar T>
 class Tiles final : public Shortcut<T> {
 public:
-    Tiles(std::shared_ptr<const TileIndex> index, Values<T> values, Index blocks)
-        : index_(std::move(index)),
-          values_(std::move(values)),
+    /// The index was made for A's values.
+    Tiles(TileIndex index, const Csr<T>& A, Index blocks)
+        : index_(std::make_shared<const TileIndex>(std::move(index))),
+          values_(A.values.device(), index_->value_count()),
           dots_(values_.device(), index_->tiles.size()),
-          blocks_(blocks) {}
+          blocks_(blocks) {
+        fill(A.pattern->offsets.pointer(), A.values.data(), false);
+        if (index_->node_size == 1) table_ = ValueTable<T>::of(values_);
+        if (table_) values_ = Values<T>(values_.device());
+    }
+    Tiles(const Tiles& other)
+        : index_(other.index_),
+          values_(other.values_.clone()),
+          dots_(values_.device(), other.dots_.size()),
+          blocks_(other.blocks_) {
+        if (other.table_) table_ = other.table_->clone();
+    }
 
     void multiply(const Operands<T>& operands) const override {
-        multiply_tiles<T>(*index_, {operands, index_->view(), values_.data(), dots_.data()});
+        multiply_tiles<T>(*index_,
+                          {operands, index_->view(), table_ ? table_->distinct() : values_.data(),
+                           table_ ? table_->numbers() : nullptr, dots_.data()});
     }
-    bool fill(IndexPointer offsets, const Number<T>* values) {
-        return index_->node_size == 1   ? fill_nodes<1>(offsets, values)
-               : index_->node_size == 2 ? fill_nodes<2>(offsets, values)
-                                        : fill_nodes<3>(offsets, values);
+    Followed follow(const SlicedStorage<T>& /*slices*/, IndexPointer offsets,
+                    const Number<T>* values) override {
+        if (table_) values_ = Values<T>(values_.device(), index_->value_count());
+        if (!fill(offsets, values, true)) return Followed::lost;
+        if (!table_) return Followed::kept;
+        if (!table_->take(values_)) {
+            table_.reset();
+            return Followed::moved;
+        }
+        values_ = Values<T>(values_.device());
+        return Followed::kept;
     }
-    bool follow(const SlicedStorage<T>& /*slices*/, IndexPointer offsets,
-                const Number<T>* values) override {
-        return fill(offsets, values);
-    }
-    std::unique_ptr<Shortcut<T>> clone() const override {
-        return std::make_unique<Tiles>(index_, values_.clone(), blocks_);
-    }
+    std::unique_ptr<Shortcut<T>> clone() const override { return std::make_unique<Tiles>(*this); }
 
     std::size_t bytes() const override {
         return product_bytes() + index_->sources.bytes() + dots_.bytes();
     }
-    std::size_t product_bytes() const override { return index_->product_bytes() + values_.bytes(); }
+    std::size_t product_bytes() const override {
+        return index_->product_bytes() + (table_ ? table_->bytes() : values_.bytes());
+    }
     std::string details() const override {
         const int size = index_->node_size;
         const double saved = 1 - static_cast<double>(index_->stored) / static_cast<double>(blocks_);
-        return text("  tiles: ", index_->tiles.size(), " groups of neighbouring rows, so 16 bits ",
-                    size == 1 ? "an entry" : text("a block of ", size, " x ", size),
-                    saved > 0 ? text("; ", std::fixed, std::setprecision(1), 100 * saved,
-                                     "% of the values equal their mirror images, so not stored")
-                              : "",
-                    "\n");
+        return text(
+            "  tiles: ", index_->tiles.size(), " groups of neighbouring rows, so 16 bits ",
+            size == 1 ? "an entry" : text("a block of ", size, " x ", size),
+            saved > 0 ? text("; ", std::fixed, std::setprecision(1), 100 * saved,
+                             "% of the values equal their mirror images, so not stored")
+                      : "",
+            table_ ? text("; only ", table_->count(), " values are distinct, so a byte names each")
+                   : "",
+            "\n");
     }
 
 private:
+    /// False if a pair has come apart.
+    bool fill(IndexPointer offsets, const Number<T>* values, bool checks_pairs) {
+        return index_->node_size == 1   ? fill_nodes<1>(offsets, values, checks_pairs)
+               : index_->node_size == 2 ? fill_nodes<2>(offsets, values, checks_pairs)
+                                        : fill_nodes<3>(offsets, values, checks_pairs);
+    }
     template <int Size>
-    bool fill_nodes(IndexPointer offsets, const Number<T>* values) {
+    bool fill_nodes(IndexPointer offsets, const Number<T>* values, bool checks_pairs) {
         return total(values_.device(), index_->starts.size(),
-                     FillRuns<T, Size>{index_->view(), offsets, values, values_.data()}) == 0;
+                     FillRuns<T, Size>{index_->view(), offsets, values, values_.data(),
+                                       checks_pairs}) == 0;
     }
 
     std::shared_ptr<const TileIndex> index_;
+    /// Empty while the table holds them.
     Values<T> values_;
+    std::optional<ValueTable<T>> table_;
     Array<Wide<T>> dots_;
     /// Of the matrix, stored or not.
     Index blocks_;
@@ -159,11 +191,7 @@ auto Shortcuts<T>::tiles(const Csr<T>& A, std::size_t rival_bytes, bool shares_p
             index->shared_count() * int{sizeof(T)} + 1024 > gpu_sizes(device).shared_bytes)
             return nullptr;
     }
-    Values<T> values(device, index->value_count());
-    auto tiles = std::make_unique<Tiles<T>>(std::make_shared<const TileIndex>(std::move(*index)),
-                                            std::move(values), nodes.blocks->entries());
-    tiles->fill(pattern.offsets.pointer(), A.values.data());
-    return tiles;
+    return std::make_unique<Tiles<T>>(std::move(*index), A, nodes.blocks->entries());
 }
 
 #define KRYLITH_INSTANTIATE(T) \

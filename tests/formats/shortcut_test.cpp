@@ -86,6 +86,23 @@ TEMPLATE_TEST_CASE("tiles multiply as Eigen does", "[formats][kernels]", EVERY_S
     }
 }
 
+TEMPLATE_TEST_CASE("tiles keep few distinct values in a table, until new ones do not fit",
+                   "[formats][kernels]", EVERY_SCALAR) {
+    const Sparse many = get(Mesh<TestType>{48, 1, Mirroring::symmetric}.csr());
+    const Sparse few =
+        many.unaryExpr([](Complex value) { return Complex(std::round(4 * value.real())); });
+    Kept<TestType> kept(Device::best(), few);
+    REQUIRE(kept.has("a byte names each"));
+    check_endings(kept, few);
+    CHECK(kept.set_values(-3 * few));
+    CHECK(kept.has("a byte names each"));
+    check_endings(kept, -3 * few);
+    CHECK(!kept.set_values(many));
+    REQUIRE(kept.has("mirror images"));
+    CHECK(!kept.has("a byte names each"));
+    check_endings(kept, many);
+}
+
 TEST_CASE("tiles take empty, long and lopsided rows, and values that part a pair", "[formats]") {
     ON_EVERY_DEVICE;
     Sparse host = get(Mesh<double>{48}.csr());
@@ -134,6 +151,8 @@ TEMPLATE_TEST_CASE("stencils multiply as Eigen does, until the values differ", "
         Kept<T> kept(Device::best(), grid);
         REQUIRE(kept.has("stencils"));
         Sparse host = -2 * grid;
+        CHECK(kept.set_values(host));
+        check_endings(kept, host);
         host.coeffRef(400, 400) = 3;
         CHECK(kept.set_values(host));
         check_endings(kept, host);
