@@ -96,6 +96,21 @@ krylith_sources(krylith
   formats/sliced/sliced.cpp
   formats/vendor_matrix.cpp)
 krylith_sources(krylith
+  formats/spread/halo.cpp
+  formats/spread/network.cpp
+  formats/spread/row_matrix.cpp
+  formats/spread/spread_csr.cpp
+  formats/spread/spread_matrix.cpp
+  solvers/spread/graph_partition.cpp
+  solvers/spread/on_blocks.cpp
+  solvers/spread/relocation.cpp)
+krylith_sources(krylith PORTABLE
+  formats/spread/border.cpp
+  formats/spread/overlap.cpp
+  formats/spread/selection.cpp
+  solvers/spread/node_size.cpp
+  solvers/spread/repartition.cpp)
+krylith_sources(krylith
   solvers/direct/direct.cpp
   solvers/direct/fill.cpp
   solvers/direct/sparse_direct.cpp
@@ -104,12 +119,12 @@ krylith_sources(krylith
   solvers/fields/split.cpp
   solvers/krylov/driver.cpp
   solvers/krylov/solver.cpp
-  solvers/precond/chebyshev.cpp
-  solvers/precond/on_blocks.cpp)
+  solvers/precond/chebyshev.cpp)
 krylith_sources(krylith
   solvers/multigrid/amg.cpp
   solvers/multigrid/coarseners.cpp
   solvers/multigrid/cycle.cpp
+  solvers/multigrid/gathering.cpp
   solvers/multigrid/hierarchy.cpp
   solvers/multigrid/smoothers.cpp)
 krylith_sources(krylith
@@ -123,6 +138,7 @@ krylith_sources(krylith
   solvers/tree/kinds.cpp
   solvers/tree/parser.cpp
   solvers/tree/ranking.cpp
+  solvers/tree/repartitioned.cpp
   solvers/tree/table.cpp
   solvers/tree/traits.cpp)
 krylith_sources(krylith
@@ -138,7 +154,6 @@ krylith_sources(krylith
 krylith_sources(krylith PORTABLE
   vectors/algebra.cpp
   vectors/reductions.cpp
-  distributed/border.cpp
   formats/assemble.cpp
   formats/assemble_blocks.cpp
   formats/block_pattern.cpp
@@ -214,7 +229,7 @@ target_include_directories(krylith
 target_compile_features(krylith PUBLIC cxx_std_20)
 target_compile_definitions(krylith PUBLIC KRYLITH_WITH_CUDA=$<BOOL:${KRYLITH_WITH_CUDA}>
                                           KRYLITH_WITH_KOKKOS=$<BOOL:${KRYLITH_WITH_KOKKOS}>)
-target_link_libraries(krylith PRIVATE Threads::Threads ZLIB::ZLIB ${KRYLITH_CBLAS_LIBRARY} LAPACK::LAPACK)
+target_link_libraries(krylith PRIVATE Threads::Threads ${CMAKE_DL_LIBS} ZLIB::ZLIB ${KRYLITH_CBLAS_LIBRARY} LAPACK::LAPACK)
 target_include_directories(krylith SYSTEM PRIVATE ${KRYLITH_CBLAS_INCLUDE})
 if(TARGET Eigen3::Eigen)
   target_link_libraries(krylith PUBLIC $<BUILD_INTERFACE:Eigen3::Eigen>)
@@ -232,6 +247,7 @@ if(KRYLITH_WITH_CUDA)
     device/cuda/backend.cpp
     device/cuda/check.cpp
     device/cuda/current.cpp
+    device/cuda/exportable.cpp
     device/cuda/features.cpp
     device/cuda/launch.cpp
     device/cuda/recording_context.cpp
@@ -241,7 +257,6 @@ if(KRYLITH_WITH_CUDA)
     formats/dense/cublas_product.cpp
     solvers/direct/cudss_factorizer.cpp
     solvers/direct/cudss_library.cpp)
-  target_link_libraries(krylith PRIVATE ${CMAKE_DL_LIBS})
   target_sources(krylith PRIVATE device/cuda/primitives.cu formats/sliced/cuda_product.cu)
   # CMake before 3.25.2 does not know nvcc's flag for C++20.
   target_compile_options(krylith PUBLIC $<$<COMPILE_LANGUAGE:CUDA>:-std=c++20>)

@@ -90,12 +90,12 @@ ScalarName widest_scalar(const Input& file) {
 template <Scalar T>
 void read_input(const std::string& name, const std::string& path, const Space& rows,
                 Inputs& inputs) {
-    require_one_rank("--input");
+    const Space own(Device::host(), rows.rows(), rows.spread());
     Input file(path,
                name == "fields" ? MarketReader::Content::vectors : MarketReader::Content::matrix);
     if (name == "fields") {
-        const MultiVector<double> column = file.vectors<double>(
-            Space(Device::host(), rows.rows()), "a label for each row of the matrix");
+        const MultiVector<double> column =
+            file.vectors<double>(own, "a label for each row of the matrix");
         std::vector<Index> labels;
         for (const double label : std::span(column.data(), column.cols() > 0 ? rows.rows() : 0)) {
             if (label != std::floor(label) || std::abs(label) > 1e15)
@@ -107,10 +107,15 @@ void read_input(const std::string& name, const std::string& path, const Space& r
         inputs.set(name, labels);
     } else if (file.is_dense() && name != "pressure_mass" && name != "gradient") {
         with_scalar(widest_scalar(file), [&]<Scalar Own>() {
+            if (rows.spread())
+                return void(inputs.set(
+                    name,
+                    file.vectors<Own>(own, "one for each row of the matrix on several ranks")));
             inputs.set(name,
                        DenseMatrix<Own>(file.load<Own>(Device::host(), Format::dense)()).view());
         });
     } else {
+        require_one_rank("--input " + name);
         inputs.set(name, file.load<T>(rows.device(), Format::automatic)());
     }
 }

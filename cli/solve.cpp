@@ -100,7 +100,6 @@ template <Scalar T>
 void require_served(const SolverFlags& flags, const Operator<T>& A) {
     if (flags.mixed && !std::same_as<T, Double<T>>)
         detail::refuse("--mixed needs a --scalar of double precision");
-    if (flags.is_direct()) require_one_rank("--solver " + flags.solver);
     if (flags.solver == "cholesky" && A.rows() == A.cols() && !detail::looks_hermitian(A))
         detail::refuse("--solver cholesky: the matrix is not ",
                        is_complex<T> ? "Hermitian" : "symmetric", "; --solver lu takes it");

@@ -16,6 +16,8 @@ std::vector<std::string> names_of_kinds(const std::function<bool(const detail::K
 std::string in_words(const Config& node) {
     if (node.kind() == "single") return in_words(node.child("inner")) + " in float";
     if (node.kind() == "project") return in_words(node.child("inner")) + ", projected";
+    if (node.kind() == "on-blocks") return in_words(node.child("inner")) + " on each block";
+    if (node.kind() == "repartition") return in_words(node.child("inner")) + ", repartitioned";
     return detail::kind_named(node.kind()).is_method
                ? node.kind() + " with " + precond_in_words(node)
                : node.kind();

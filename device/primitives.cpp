@@ -33,6 +33,24 @@ void sort_on_host(IndexArray& keys, IndexArray& payload, int key_bits) {
 
 }  // namespace
 
+Index IndexArray::read(Index position) const {
+    Index word = 0;
+    const std::size_t size = wide_ ? 8 : 4;
+    download(device(), {&word, static_cast<char*>(data()) + position * size, size});
+    return wide_ ? word : static_cast<std::int32_t>(word);
+}
+
+std::vector<Index> IndexArray::to_host() const {
+    const auto download_as = [&](auto words) {
+        words.resize(static_cast<std::size_t>(size()));
+        download(device(), {words.data(), data(), bytes()});
+        return words;
+    };
+    if (wide_) return download_as(std::vector<Index>());
+    const auto narrow = download_as(std::vector<std::int32_t>());
+    return {narrow.begin(), narrow.end()};
+}
+
 Index counts_to_offsets(kernels::Array<Index>& counts) {
     if constexpr (built_with_cuda) {
         if (counts.device().is_cuda()) return scan_on_cuda(counts);

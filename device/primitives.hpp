@@ -53,6 +53,9 @@ public:
     std::size_t bytes() const { return buffer_.bytes(); }
     void* data() const { return buffer_.data(); }
     IndexPointer pointer() const { return {data(), wide_}; }
+    /// These two wait for the device.
+    Index read(Index position) const;
+    std::vector<Index> to_host() const;
     IndexArray clone() const {
         IndexArray copy(device(), size(), wide_);
         copy_within(device(), copy.data(), data(), bytes());

@@ -30,21 +30,6 @@ auto total(const Device& device, Index count, const Term& term) {
     return total(Space(device, count), term);
 }
 
-/// Calls `round()` and then `term` on each item, until the terms add up to zero. To spare a GPU's
-/// host its waits, only every other round is looked at, and none of the `least_rounds` first.
-template <class Round, class Term>
-void repeat_until_zero(const Device& device, int least_rounds, const Round& round, Index count,
-                       const Term& term) {
-    for (int done = 1;; ++done) {
-        round();
-        if (device.is_cuda() && (done < least_rounds || done % 2 != 0)) {
-            kernels::for_each(device, count, term);
-        } else if (total(device, count, term) == 0) {
-            return;
-        }
-    }
-}
-
 /// The lowest position that any term reports, as a sum.
 struct FirstFound {
     Index position_plus_one;

@@ -1,7 +1,6 @@
 add_library(krylith_mpi)
 add_library(krylith::mpi ALIAS krylith_mpi)
 krylith_sources(krylith_mpi
-  halo.cpp
   matrix.cpp
   partition.cpp
   preconditioners.cpp

@@ -1,59 +1,12 @@
 #include <krylith/mpi.hpp>
 
 #include "device/build.hpp"
-#include "distributed/border.hpp"
-#include "distributed/halo.hpp"
-#include "distributed/partition.hpp"
-#include "solvers/precond/entries.hpp"
-#include "solvers/precond/on_blocks.hpp"
+#include "distributed/ranks.hpp"
+#include "formats/spread/row_matrix.hpp"
 
 namespace krylith {
 namespace detail {
 namespace {
-
-template <Scalar T>
-struct SplitValues {
-    std::vector<T> block, border;
-
-    SplitValues(std::span<const T> values, const std::vector<bool>& in_block) {
-        block.reserve(values.size());
-        for (std::size_t k = 0; k < values.size(); ++k)
-            (in_block[k] ? block : border).push_back(values[k]);
-    }
-};
-
-/// What a rank stores of its rows.
-template <Scalar T>
-struct OwnRows {
-    Matrix<T> block;
-    /// The rows that reach other ranks' columns, in those columns.
-    Matrix<T> border;
-    kernels::Array<Index> border_rows;
-    std::vector<bool> in_block;
-};
-
-template <Scalar T>
-OwnRows<T> store_rows(const Space& domain, const CsrArrays<T>& own, Format format,
-                      std::vector<Index>& halo) {
-    const Device& device = domain.device();
-    if (own.memory != Memory::host) refuse("mpi::Matrix: the arrays must lie on the host");
-    if (!domain.spread() && own.rows > 0)
-        return {Matrix<T>(device, own, format), Matrix<T>(device, CooArrays<T>{}),
-                kernels::Array<Index>(device), std::vector<bool>(own.values.size(), true)};
-    SplitRows split = split_rows(
-        {own.rows, own.cols, own.row_offsets, own.col_indices, std::ssize(own.values), own.base},
-        domain.first_row(), domain.rows());
-    const SplitValues<T> values(own.values, split.in_block);
-    halo = std::move(split.halo);
-    return {
-        Matrix<T>(device,
-                  CsrArrays<T>{own.rows, domain.rows(), split.block_offsets, split.block_columns,
-                               values.block},
-                  format),
-        Matrix<T>(device, CsrArrays<T>{std::ssize(split.border_rows), std::ssize(halo),
-                                       split.border_offsets, split.border_columns, values.border}),
-        kernels::Array<Index>(device, split.border_rows), std::move(split.in_block)};
-}
 
 Space domain_for(Ranks& ranks, const Space& range, Index cols, std::optional<Index> own_cols) {
     const Alike figures[] = {{"cols", static_cast<double>(cols)},
@@ -73,131 +26,69 @@ Space domain_for(Ranks& ranks, const Space& range, Index cols, std::optional<Ind
 
 }  // namespace
 
-/// A rank's product is that of its block, during which the halo travels, and then that of its
-/// border. With one rank it is the block's alone, and a graph can record it.
+/// A spread matrix that remembers the caller's communicator, and the order of the caller's arrays.
 template <Scalar T>
-class SpreadMatrix final : public OperatorImpl<T>,
-                           public AccurateResiduals<T>,
-                           public SpreadRows<T> {
+class CallersMatrix final : public SpreadMatrix<T> {
 public:
-    static std::shared_ptr<SpreadMatrix> make(const mpi::Communicator& ranks,
-                                              const CsrArrays<T>& own,
-                                              const mpi::MatrixOptions& options) {
+    static std::shared_ptr<CallersMatrix> make(const mpi::Communicator& ranks, CsrArrays<T> own,
+                                               const mpi::MatrixOptions& options) {
+        const Device& device = ranks.device();
         const Space range = ranks.space(own.rows);
         const Space domain = domain_for(*ranks.impl(), range, own.cols, options.own_cols);
-        std::optional<OwnRows<T>> rows;
-        std::vector<Index> wanted;
-        ranks.together([&] { rows.emplace(store_rows(domain, own, options.format, wanted)); });
-        return std::make_shared<SpreadMatrix>(ranks, range, domain, std::move(*rows), wanted);
+        std::shared_ptr<CallersMatrix> matrix;
+        ranks.together([&] {
+            // A rank without rows need not give an offset.
+            const std::vector<Index> no_rows{own.base};
+            if (own.rows == 0 && own.values.empty() && own.row_offsets.size() == 0) {
+                own.row_offsets = no_rows;
+                own.memory = Memory::host;
+            }
+            Assembly assembly =
+                assemble(device, {IndexInput::Form::csr, own.rows, own.cols, own.row_offsets,
+                                  own.col_indices, std::ssize(own.values), own.base, own.memory});
+            Values<T> values = row_by_row(device, own.values, own.memory, assembly.order);
+            auto entries = SpreadCsr<T>::from_global(
+                {std::move(assembly.pattern), std::move(values)}, Overlap(range), domain);
+            matrix = std::make_shared<CallersMatrix>(ranks, std::move(entries), options.format,
+                                                     std::move(assembly.order));
+        });
+        return matrix;
+    }
+    CallersMatrix(mpi::Communicator ranks, SpreadCsr<T> entries, Format format, InputOrder order)
+        : SpreadMatrix<T>(std::move(entries),
+                          [&](Csr<T> block) { return make_in_format(std::move(block), format); }),
+          ranks(std::move(ranks)) {
+        (this->halo_size() == 0 ? storage_of(this->block()).input_order : order_) =
+            std::move(order);
     }
 
-    SpreadMatrix(const mpi::Communicator& ranks, const Space& range, const Space& domain,
-                 OwnRows<T> rows, const std::vector<Index>& wanted)
-        : OperatorImpl<T>(range, domain),
-          ranks(ranks),
-          own(std::move(rows)),
-          entries(ranks.impl()->sum(own.block.entries() + own.border.entries())),
-          halo(ranks.impl(), domain, wanted),
-          on_border_(Space(range.device(), own.border.rows())),
-          border_sums_(range.device()) {}
-
-    void prepare(Op op, Index columns) override {
-        own.block.prepare(op, columns);
-        if (is_alone()) return;
-        own.border.prepare(op, columns);
-        on_border_.reserve(columns);
-        halo.reserve(row_bytes(columns));
-    }
-    void prepare_residual(Op /*op*/, Index columns) override {
-        if (border_sums_.size() < own.border.rows() * columns)
-            border_sums_ = kernels::Array<RowSum<T>>(this->device(), own.border.rows() * columns);
-    }
-    void apply(const Product<T>& p) override {
-        if (is_alone()) return own.block.apply(p.alpha, p.x, p.beta, p.y, p.op);
-        if (p.op != Op::none) return apply_transposed(p);
-        const View<const T> on_border =
-            border_product(p.x, [&] { own.block.apply(p.alpha, p.x, p.beta, p.y); });
-        BorderPasses<T>::add(p.alpha, on_border, own.border_rows.data(), p.y);
-    }
-    void apply_and_dot(const View<const T>& x, const View<T>& y, const View<const T>& w,
-                       const View<T>& dots) override {
-        if (is_alone()) return own.block.apply_and_dot(x, y, w, dots);
-        const View<const T> on_border =
-            border_product(x, [&] { own.block.apply_and_dot(x, y, w, dots); });
-        BorderPasses<T>::add_and_dot(on_border, own.border_rows.data(), y, w, dots);
-    }
-    void accurate_residual(const Residual<T>& wanted) override {
-        Residual<T> residual = wanted;
-        if (!is_alone()) {
-            residual.border_rows = own.border_rows.data();
-            residual.border_count = own.border.rows();
-            residual.border_sums = border_sums_.data();
-            const View<const T> x(Unchecked{}, this->device(),
-                                  reinterpret_cast<const T*>(wanted.x.data), this->domain().rows(),
-                                  wanted.columns, wanted.x.row_stride, wanted.x.col_stride);
-            storage_of(own.border)
-                .accurate_residual({.x = exchange_halo(x, [] {}),
-                                    .rows = own.border.rows(),
-                                    .columns = wanted.columns,
-                                    .boosts = wanted.boosts,
-                                    .later = border_sums_.data()});
-        }
-        storage_of(own.block).accurate_residual(residual);
-    }
-    bool replayable() const override { return is_alone(); }
-    const Matrix<T>& own_block() const override { return own.block; }
-    std::string describe() const override {
-        return text("matrix of ", entries, " entries on ", ranks.size(), " ranks");
-    }
-    std::size_t stored_bytes() const override {
-        return own.block.stored_bytes() + own.border.stored_bytes() + own.border_rows.bytes() +
-               halo.bytes() + on_border_.bytes() + border_sums_.bytes();
+    void set_values(std::span<const T> values, Memory memory) {
+        const InputOrder& order =
+            this->halo_size() == 0 ? storage_of(this->block()).input_order : order_;
+        const Index expected = order.positions ? order.positions->size() : this->own_entries();
+        // No rank's values change unless all are right.
+        std::optional<Values<T>> arranged;
+        ranks.together([&] {
+            if (std::ssize(values) != expected)
+                refuse("set_values: values has ", values.size(), " items; expected ", expected);
+            if (ranks.size() > 1) arranged = row_by_row(this->device(), values, memory, order);
+        });
+        if (!arranged) return this->block().set_values(values, memory);
+        ranks.together([&] { this->store_values(arranged->data()); });
+        ++storage_of(this->block()).value_changes;
     }
 
-    mpi::Communicator ranks;
-    OwnRows<T> own;
-    Index entries;
-    Halo halo;
+    const mpi::Communicator ranks;
 
 private:
-    bool is_alone() const { return !this->range().spread(); }
-    static std::size_t row_bytes(Index columns) { return columns * sizeof(T); }
-
-    /// Returns the other ranks' elements of x.
-    template <class Work>
-    View<T> exchange_halo(const View<const T>& x, const Work& meanwhile) {
-        BorderPasses<T>::pick(x, halo.given_rows(), halo.given().view<T>(x.cols()));
-        halo.start(row_bytes(x.cols()), false);
-        meanwhile();
-        halo.finish();
-        return halo.received().view<T>(x.cols());
+    static Values<T> row_by_row(const Device& device, std::span<const T> values, Memory memory,
+                                const InputOrder& order) {
+        Values<T> copy = Ordering<T>::fetch(device, values, memory);
+        return order.positions ? Ordering<T>::arrange(device, order, copy.data()) : std::move(copy);
     }
 
-    template <class Work>
-    View<T> border_product(const View<const T>& x, const Work& meanwhile) {
-        View<T> on_border = on_border_.get(x.cols());
-        own.border.apply(exchange_halo(x, meanwhile), on_border);
-        return on_border;
-    }
-
-    /// The border's part of the sums goes back the way that the halo comes.
-    void apply_transposed(const Product<T>& p) {
-        const Index columns = p.x.cols();
-        const View<T> on_border = on_border_.get(columns), terms = halo.given().view<T>(columns);
-        BorderPasses<T>::pick(p.x, own.border_rows.data(), on_border);
-        own.border.apply(on_border, halo.received().view<T>(columns), p.op);
-        halo.start(row_bytes(columns), true);
-        own.block.apply(p.alpha, p.x, p.beta, p.y, p.op);
-        halo.finish();
-        // Several neighbours may add to one row, so they take turns.
-        for (const Halo::Run& run : halo.given().runs) {
-            BorderPasses<T>::add(p.alpha, terms.block(run.first, 0, run.count, columns),
-                                 halo.given_rows() + run.first, p.y);
-        }
-    }
-
-    Scratch<T> on_border_;
-    kernels::Array<RowSum<T>> border_sums_;
+    /// Where the block has all of the rank's entries, it keeps this itself.
+    InputOrder order_;
 };
 
 }  // namespace detail
@@ -206,11 +97,11 @@ namespace mpi {
 
 template <Scalar T>
 Matrix<T>::Matrix(const Communicator& ranks, const CsrArrays<T>& own, const MatrixOptions& options)
-    : Operator<T>(detail::SpreadMatrix<T>::make(ranks, own, options)) {}
+    : Operator<T>(detail::CallersMatrix<T>::make(ranks, own, options)) {}
 
 template <Scalar T>
-detail::SpreadMatrix<T>& Matrix<T>::storage() const {
-    return detail::impl_as<detail::SpreadMatrix<T>>(*this, "an mpi::Matrix");
+detail::CallersMatrix<T>& Matrix<T>::storage() const {
+    return detail::impl_as<detail::CallersMatrix<T>>(*this, "an mpi::Matrix");
 }
 
 template <Scalar T>
@@ -220,39 +111,28 @@ const Communicator& Matrix<T>::communicator() const {
 
 template <Scalar T>
 Index Matrix<T>::entries() const {
-    return storage().entries;
+    return storage().entries();
 }
 
 template <Scalar T>
 Index Matrix<T>::halo_size() const {
-    return storage().halo.received().size();
+    return storage().halo_size();
 }
 
 template <Scalar T>
 const krylith::Matrix<T>& Matrix<T>::block() const {
-    return storage().own.block;
+    return storage().block();
 }
 
 template <Scalar T>
 MultiVector<T> Matrix<T>::diagonal() const {
-    detail::require_square("diagonal", *this);
-    return detail::diagonal_of<T>(*this);
+    detail::require_square("diagonal", this->range(), this->domain());
+    return detail::RowMatrix<T>::of(*this).value().diagonal();
 }
 
 template <Scalar T>
-void Matrix<T>::set_values(std::span<const T> values) const {
-    const detail::OwnRows<T>& own = storage().own;
-    communicator().together([&] {
-        if (values.size() == own.in_block.size()) return;
-        detail::refuse("set_values: values has ", values.size(), " items; expected ",
-                       own.in_block.size());
-    });
-    communicator().together([&] {
-        if (own.border.rows() == 0) return own.block.set_values(values);
-        const detail::SplitValues<T> split(values, own.in_block);
-        own.block.set_values(split.block);
-        own.border.set_values(split.border);
-    });
+void Matrix<T>::set_values(std::span<const T> values, Memory memory) const {
+    storage().set_values(values, memory);
 }
 
 KRYLITH_INSTANTIATE_CLASS(Matrix);

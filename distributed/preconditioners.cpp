@@ -1,8 +1,9 @@
 #include <krylith/mpi.hpp>
 
 #include "device/build.hpp"
+#include "solvers/multigrid/amg.hpp"
 #include "solvers/precond/from_diagonal.hpp"
-#include "solvers/precond/on_blocks.hpp"
+#include "solvers/spread/on_blocks.hpp"
 
 namespace krylith::mpi {
 
@@ -21,7 +22,13 @@ Operator<T> chebyshev(const Matrix<T>& A, const ChebyshevOptions& options) {
     return detail::make_chebyshev<T>(A, options);
 }
 
+template <class T>
+Multigrid<T> amg(const Matrix<T>& A, const std::type_identity_t<AmgOptions<T>>& options) {
+    return detail::make_amg(detail::RowMatrix<T>::of(A).value(), options);
+}
+
 #define KRYLITH_INSTANTIATE(T)                                                \
+    template Multigrid<T> amg(const Matrix<T>&, const AmgOptions<T>&);        \
     template Operator<T> on_blocks(const Matrix<T>&, const BlockBuilder<T>&); \
     template Operator<T> jacobi(const Matrix<T>&);                            \
     template Operator<T> chebyshev(const Matrix<T>&, const ChebyshevOptions&);

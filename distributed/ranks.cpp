@@ -55,9 +55,17 @@ void add_terms(void* earlier, void* later, int* count,  // NOLINT(*-non-const-pa
         term_kind.add(static_cast<char*>(later) + at, static_cast<char*>(earlier) + at);
 }
 
+/// One that all ranks have thrown together.
+struct SharedError : Error {
+    using Error::Error;
+};
+
+/// Those that only this rank may know of.
 std::optional<Error> error_of(const std::function<void()>& step) {
     try {
         step();
+    } catch (const SharedError&) {
+        throw;
     } catch (const Error& error) {
         return error;
     } catch (const std::bad_alloc&) {
@@ -98,24 +106,32 @@ Ranks::Ranks(MPI_Comm comm, const std::function<Device()>& open,
 Space Ranks::space(Index own_rows) {
     agree("", {}, [&] { Space(device(), own_rows); });
     if (size_ == 1) return {device(), own_rows};
-    std::vector<Index> starts(size_ + 1);
-    check_mpi(MPI_Allgather(&own_rows, 1, MPI_INT64_T, &starts[1], 1, MPI_INT64_T, mpi_.comm),
-              "MPI_Allgather");
+    std::vector<Index> starts = from_each(own_rows);
+    starts.insert(starts.begin(), 0);
     std::partial_sum(starts.begin(), starts.end(), starts.begin());
     return {device(), own_rows,
             std::make_shared<Spread>(
                 Spread{shared_from_this(), std::move(starts), static_cast<std::size_t>(rank_)})};
 }
 
-Index Ranks::sum(Index own) {  // NOLINT(*-make-member-function-const)
+Index Ranks::sum(Index own) {
+    meet_failed_ranks();
     check_mpi(MPI_Allreduce(MPI_IN_PLACE, &own, 1, MPI_INT64_T, MPI_SUM, mpi_.comm),
               "MPI_Allreduce");
     return own;
 }
 
-std::vector<Index> Ranks::all_to_all(  // NOLINT(*-make-member-function-const)
-    const std::vector<Index>& items) {
+std::vector<Index> Ranks::from_each(Index own) {
+    std::vector<Index> all(size_);
+    meet_failed_ranks();
+    check_mpi(MPI_Allgather(&own, 1, MPI_INT64_T, all.data(), 1, MPI_INT64_T, mpi_.comm),
+              "MPI_Allgather");
+    return all;
+}
+
+std::vector<Index> Ranks::all_to_all(const std::vector<Index>& items) {
     std::vector<Index> received(items.size());
+    meet_failed_ranks();
     check_mpi(
         MPI_Alltoall(items.data(), 1, MPI_INT64_T, received.data(), 1, MPI_INT64_T, mpi_.comm),
         "MPI_Alltoall");
@@ -135,6 +151,7 @@ void Ranks::start_exchange(std::span<const Message> sends, std::span<const Messa
             }
         }
     };
+    meet_failed_ranks();
     post(receives, MPI_Irecv, "MPI_Irecv");
     post(sends, MPI_Isend, "MPI_Isend");
 }
@@ -173,6 +190,7 @@ MPI_Datatype Ranks::term_type(std::size_t bytes) {
 
 void Ranks::combine(Index count, std::size_t term_bytes, Add add) {
     device().synchronize();
+    meet_failed_ranks();
     term_kind = {add, term_bytes};
     check_mpi(MPI_Allreduce(MPI_IN_PLACE, room_.get(), static_cast<int>(count),
                             term_type(term_bytes), mpi_.add_terms, mpi_.comm),
@@ -182,7 +200,20 @@ void Ranks::combine(Index count, std::size_t term_bytes, Add add) {
 void Ranks::agree(const char* call, std::span<const Alike> figures,
                   const std::function<void()>& step) {
     if (size_ == 1) return step();
-    const std::optional<Error> error = error_of(step);
+    struct OpenStep {
+        int& count;
+        ~OpenStep() { --count; }
+    };
+    const OpenStep open{++open_steps_};
+    compare(call, figures, error_of(step));
+}
+
+void Ranks::meet_failed_ranks() {
+    if (open_steps_ > 0) compare("", {}, std::nullopt);
+}
+
+void Ranks::compare(const char* call, std::span<const Alike> figures,
+                    const std::optional<Error>& error) {
     // The first rank that failed; then each figure and its negative, for its least and its most.
     constexpr std::size_t most_figures = 8;
     std::array<double, 1 + 2 * most_figures> least{static_cast<double>(error ? rank_ : size_)};
@@ -196,8 +227,10 @@ void Ranks::agree(const char* call, std::span<const Alike> figures,
     if (least[0] < size_) throw_error_of(static_cast<int>(least[0]), error);
     for (std::size_t k = 0; k < figures.size(); ++k) {
         if (least[2 * k + 1] == -least[2 * k + 2]) continue;
-        refuse(call, ": ", figures[k].name, " is ", std::setprecision(15), least[2 * k + 1],
-               " on one rank and ", -least[2 * k + 2], " on another; expected the same on all");
+        throw SharedError(
+            Error::Kind::bad_input,
+            text(call, ": ", figures[k].name, " is ", std::setprecision(15), least[2 * k + 1],
+                 " on one rank and ", -least[2 * k + 2], " on another; expected the same on all"));
     }
 }
 
@@ -212,7 +245,7 @@ void Ranks::throw_error_of(  // NOLINT(*-make-member-function-const)
         std::strncpy(shared.message, own->what(), sizeof shared.message - 1);
     }
     check_mpi(MPI_Bcast(&shared, sizeof shared, MPI_BYTE, failed, mpi_.comm), "MPI_Bcast");
-    throw Error(shared.kind, text("on rank ", failed, ": ", shared.message));
+    throw SharedError(shared.kind, text("on rank ", failed, ": ", shared.message));
 }
 
 }  // namespace krylith::detail

@@ -2,17 +2,12 @@
 
 #include <krylith/mpi.hpp>
 
+#include "formats/spread/network.hpp"
+
 namespace krylith::detail {
 
-/// Bytes that go to another rank, or come from one.
-struct Message {
-    int rank;
-    void* data;
-    std::size_t bytes;
-};
-
 /// Our copy of a communicator. Every MPI call of the library is here.
-class Ranks final : public Peers, public std::enable_shared_from_this<Ranks> {
+class Ranks final : public Network, public std::enable_shared_from_this<Ranks> {
 public:
     /// `open` gives this rank's device, and may fail on some.
     Ranks(MPI_Comm comm, const std::function<Device()>& open,
@@ -21,17 +16,14 @@ public:
     int rank() const { return rank_; }
     int size() const { return size_; }
     const Device& device() const { return *device_; }
-    /// Whether MPI can take the device's own memory.
-    bool reaches_device() const { return reaches_device_; }
-
     Space space(Index own_rows);
-    Index sum(Index own);
-    /// Item k goes to rank k, and item k of the result comes from it.
-    std::vector<Index> all_to_all(const std::vector<Index>& items);
 
-    /// The memory of both lists is in use until `finish_exchange`.
-    void start_exchange(std::span<const Message> sends, std::span<const Message> receives);
-    void finish_exchange();
+    bool reaches_device() const override { return reaches_device_; }
+    Index sum(Index own) override;
+    std::vector<Index> from_each(Index own) override;
+    std::vector<Index> all_to_all(const std::vector<Index>& items) override;
+    void start_exchange(std::span<const Message> sends, std::span<const Message> receives) override;
+    void finish_exchange() override;
 
     void* room(std::size_t bytes) override;
     void combine(Index count, std::size_t term_bytes, Add add) override;
@@ -48,11 +40,16 @@ private:
         ~Handles();
     };
 
+    /// Comes before all communication. Inside a step of `agree`, a rank that has failed is waiting
+    /// at the step's end, and this meets it there.
+    void meet_failed_ranks();
+    void compare(const char* call, std::span<const Alike> figures,
+                 const std::optional<Error>& error);
     MPI_Datatype term_type(std::size_t bytes);
     [[noreturn]] void throw_error_of(int failed, const std::optional<Error>& own);
 
     Handles mpi_;
-    int rank_ = 0, size_ = 1;
+    int rank_ = 0, size_ = 1, open_steps_ = 0;
     std::optional<Device> device_;
     bool reaches_device_ = false;
     std::shared_ptr<void> room_;

@@ -135,7 +135,7 @@ public:
         const FirstFound bad =
             total(device(), array_.size(), OutOfRange{array_.pointer(), base, high});
         if (bad.found()) {
-            refuse(name_, "[", bad.position(), "] is ", read(bad.position()),
+            refuse(name_, "[", bad.position(), "] is ", array_.read(bad.position()),
                    ", which is out of range; expected ", base, " to ", high);
         }
         return std::move(*this);
@@ -146,7 +146,7 @@ public:
         const FirstFound bad =
             total(device(), last + 1, BadOffset{array_.pointer(), last, base, count});
         if (bad.found()) {
-            refuse(name_, "[", bad.position(), "] is ", read(bad.position()),
+            refuse(name_, "[", bad.position(), "] is ", array_.read(bad.position()),
                    "; expected offsets that rise from ", base, " to ", count + base);
         }
         return std::move(*this);
@@ -165,12 +165,6 @@ public:
 
 private:
     const Device& device() const { return array_.device(); }
-    Index read(Index k) const {
-        Index word = 0;
-        const std::size_t bytes = array_.wide() ? 8 : 4;
-        download(device(), {&word, static_cast<char*>(array_.data()) + k * bytes, bytes});
-        return array_.wide() ? word : static_cast<std::int32_t>(word);
-    }
 
     const char* name_;
     IndexArray array_;

@@ -1,9 +1,10 @@
 // The pattern of the product is found between blocks, which is many times less work than between
-// entries. Then each thread sums a part of one block, in the order of A's entries.
+// entries. Then each thread of a GPU sums a part of one block, in the order of A's entries.
 
 #include "formats/block_spgemm.hpp"
 
 #include "device/build.hpp"
+#include "formats/host_spgemm.hpp"
 #include "formats/row_teams.hpp"
 
 namespace krylith::detail {
@@ -96,6 +97,12 @@ Csr<T> BlockSpgemm<T>::multiply(const Csr<T>& A, const BlockPattern& of_a, const
                  SpreadIntoBlocks<T>{teams, BlockView(of_a), filled.data()});
     }
     Csr<T> C = Csr<T>::on(of_result.expanded());
+    if (!device.is_cuda()) {
+        HostSpgemm<T>::fill_blocks(BlockView(of_a), (is_full ? A.values : filled).data(),
+                                   BlockView(of_b), B.values.data(), BlockView(of_result),
+                                   C.values.data());
+        return C;
+    }
     const Pattern& blocks = *of_result.blocks;
     const SumBlockParts<T> pass{Team::for_entries(device, blocks.entries(), blocks.rows, 1),
                                 BlockView(of_a),

@@ -1,10 +1,6 @@
 #include "formats/derived.hpp"
 
-#include <algorithm>
-#include <numeric>
-
 #include "device/build.hpp"
-#include "formats/spgemm.hpp"
 
 namespace krylith {
 namespace detail {
@@ -35,10 +31,7 @@ struct InvertUnlessZero {
     }
 };
 
-/// Row k of the result has a one in column `picked[k]`.
-template <Scalar T>
-std::shared_ptr<const Csr<T>> selection(const char* what, const Device& device,
-                                        std::span<const Index> picked, Index order) {
+void require_distinct(const char* what, std::span<const Index> picked, Index order) {
     std::vector<bool> is_picked(static_cast<std::size_t>(order));
     for (const Index index : picked) {
         if (index < 0 || index >= order)
@@ -46,24 +39,43 @@ std::shared_ptr<const Csr<T>> selection(const char* what, const Device& device,
         if (is_picked[index]) refuse("submatrix: ", what, " holds ", index, " twice");
         is_picked[index] = true;
     }
-    std::vector<Index> offsets(picked.size() + 1);
-    std::iota(offsets.begin(), offsets.end(), 0);
-    const std::vector<T> ones(picked.size(), T(1));
-    const Assembly assembly =
-        assemble(device, {IndexInput::Form::csr, std::ssize(picked), order, offsets, picked,
-                          std::ssize(picked), 0, Memory::host});
-    return std::make_shared<const Csr<T>>(
-        Csr<T>{assembly.pattern, Ordering<T>::fetch(device, ones, Memory::host)});
 }
 
 }  // namespace
 
 template <Scalar T>
-Matrix<T> Derived<T>::make(const std::vector<Matrix<T>>& sources, std::function<Csr<T>()> compute) {
-    Matrix<T> matrix(make_sliced(compute()));
-    storage_of(matrix).recompute = std::move(compute);
-    for (const Matrix<T>& source : sources) Handles::follow(matrix, source);
-    return matrix;
+auto Derived<T>::submatrix(const Rows& A, std::span<const Index> rows, std::span<const Index> cols)
+    -> Rows {
+    using Entries = SpreadCsr<T>;
+    const auto left = std::make_shared<const Entries>(Entries::picking(A.range(), rows));
+    const auto right =
+        std::make_shared<const Entries>(Entries::picking(A.domain(), cols).adjoint());
+    return Rows::derive({A},
+                        [=] { return Entries::product(Entries::product(*left, A.csr()), *right); });
+}
+
+template <Scalar T>
+auto Derived<T>::product(const Rows& A, const Rows& B) -> Rows {
+    return Rows::derive({A, B}, [=] { return SpreadCsr<T>::product(A.csr(), B.csr()); });
+}
+
+template <Scalar T>
+auto Derived<T>::sum(T alpha, const Rows& A, T beta, const Rows& B) -> Rows {
+    return Rows::derive({A, B}, [=] { return SpreadCsr<T>::sum(alpha, A.csr(), beta, B.csr()); });
+}
+
+template <Scalar T>
+auto Derived<T>::adjoint(const Rows& A) -> Rows {
+    return Rows::derive({A}, [=] { return A.csr().adjoint(); });
+}
+
+template <Scalar T>
+auto Derived<T>::diagonal(const Rows& A, bool inverts) -> Rows {
+    return Rows::derive({A}, [=] {
+        MultiVector<T> values = A.diagonal();
+        if (inverts) for_each(A.device(), A.rows(), InvertUnlessZero<T>{values});
+        return on_diagonal(A.range(), values);
+    });
 }
 
 template <Scalar T>
@@ -88,12 +100,9 @@ KRYLITH_INSTANTIATE_CLASS(Derived);
 template <class T>
 Matrix<T> submatrix(const Matrix<T>& A, std::span<const Index> rows, std::span<const Index> cols) {
     using namespace detail;
-    const auto left = selection<T>("rows", A.device(), rows, A.rows());
-    const auto right = std::make_shared<const Csr<T>>(
-        Derived<T>::adjoint_of(*selection<T>("cols", A.device(), cols, A.cols())));
-    return Derived<T>::make({A}, [=] {
-        return Spgemm<T>::multiply(Spgemm<T>::multiply(*left, storage_of(A).csr()), *right);
-    });
+    require_distinct("rows", rows, A.rows());
+    require_distinct("cols", cols, A.cols());
+    return Derived<T>::submatrix(A, rows, cols).block();
 }
 
 template <class T>
@@ -102,8 +111,7 @@ Matrix<T> derived::product(const Matrix<T>& A, const Matrix<T>& B) {
     require_device("derived::product", "B", B.device(), A.device());
     if (A.cols() != B.rows())
         refuse("derived::product: B has ", B.rows(), " rows; expected ", A.cols());
-    return Derived<T>::make(
-        {A, B}, [=] { return Spgemm<T>::multiply(storage_of(A).csr(), storage_of(B).csr()); });
+    return Derived<T>::product(A, B).block();
 }
 
 template <class T>
@@ -115,33 +123,26 @@ Matrix<T> derived::sum(std::type_identity_t<T> alpha, const Matrix<T>& A,
         refuse("derived::sum: B is ", B.rows(), " x ", B.cols(), "; expected ", A.rows(), " x ",
                A.cols());
     }
-    return Derived<T>::make({A, B}, [=] {
-        return Spgemm<T>::add(alpha, storage_of(A).csr(), beta, storage_of(B).csr());
-    });
+    return Derived<T>::sum(alpha, A, beta, B).block();
 }
 
 template <class T>
 Matrix<T> derived::adjoint(const Matrix<T>& A) {
-    using namespace detail;
-    return Derived<T>::make({A}, [=] { return Derived<T>::adjoint_of(storage_of(A).csr()); });
+    return detail::Derived<T>::adjoint(A).block();
 }
 
 template <class T>
 Matrix<T> derived::diagonal(const Matrix<T>& A) {
     using namespace detail;
     require_square("derived::diagonal", A.range(), A.domain());
-    return Derived<T>::make({A}, [=] { return Derived<T>::on_diagonal(A.diagonal()); });
+    return Derived<T>::diagonal(A, false).block();
 }
 
 template <class T>
 Matrix<T> derived::inverse_diagonal(const Matrix<T>& A) {
     using namespace detail;
     require_square("derived::inverse_diagonal", A.range(), A.domain());
-    return Derived<T>::make({A}, [=] {
-        MultiVector<T> values = A.diagonal();
-        kernels::for_each(A.device(), A.rows(), InvertUnlessZero<T>{values});
-        return Derived<T>::on_diagonal(values);
-    });
+    return Derived<T>::diagonal(A, true).block();
 }
 
 #define KRYLITH_INSTANTIATE(T)                                                    \

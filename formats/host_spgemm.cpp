@@ -36,6 +36,22 @@ void over_terms(const PatternView& A, const PatternView& B, const std::uint8_t* 
     }
 }
 
+/// c += a b for one block of each, whose rows lie a stride apart. `Step` divides the width.
+template <int Step, class N>
+void add_block_product(const BlockView& of_a, const N* a, Index a_stride, const N* b,
+                       Index b_stride, int width, N* c, Index c_stride) {
+    for (int r = 0; r < of_a.height; ++r, a += a_stride, c += c_stride) {
+        for (int left = 0; left < width; left += Step) {
+            N sums[Step];
+            for (int j = 0; j < Step; ++j) sums[j] = c[left + j];
+            for (int m = 0; m < of_a.width; ++m) {
+                for (int j = 0; j < Step; ++j) sums[j] += a[m] * b[m * b_stride + left + j];
+            }
+            for (int j = 0; j < Step; ++j) c[left + j] = sums[j];
+        }
+    }
+}
+
 }  // namespace
 
 template <Scalar T>
@@ -79,6 +95,32 @@ void HostSpgemm<T>::fill(const CsrView<T>& A, const CsrView<T>& B, const CsrView
                 C.columns.set(start + c, met[c]);
                 C.values[start + c] = std::exchange(slots[met[c]].sum, 0);
             }
+        }
+    });
+}
+
+template <Scalar T>
+void HostSpgemm<T>::fill_blocks(const BlockView& of_a, const kernels::Number<T>* a,
+                                const BlockView& of_b, const kernels::Number<T>* b,
+                                const BlockView& of_c, kernels::Number<T>* c) {
+    using N = kernels::Number<T>;
+    const int width = of_c.width;
+    const auto add = width % 6 == 0   ? add_block_product<6, N>
+                     : width % 3 == 0 ? add_block_product<3, N>
+                                      : add_block_product<1, N>;
+    over_ranges(of_a, of_c.cols, [=](Index first, Index end) {
+        std::vector<N*> blocks(of_c.cols);
+        for (Index row = first; row < end; ++row) {
+            const Index a_stride = of_a.length(row) * of_a.width,
+                        c_stride = of_c.length(row) * width;
+            std::fill_n(c + of_c.position(row, of_c.offsets[row], 0), c_stride * of_c.height, N(0));
+            for (Index k = of_c.offsets[row]; k < of_c.offsets[row + 1]; ++k)
+                blocks[of_c.columns[k]] = c + of_c.position(row, k, 0);
+            over_terms(of_a, of_b, nullptr, row, [&](Index k, Index e, int column) {
+                const Index middle = of_a.columns[k];
+                add(of_a, a + of_a.position(row, k, 0), a_stride, b + of_b.position(middle, e, 0),
+                    of_b.length(middle) * width, width, blocks[column], c_stride);
+            });
         }
     });
 }

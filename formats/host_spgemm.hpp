@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/pattern.hpp"
+#include "formats/block_pattern.hpp"
 
 namespace krylith::detail {
 
@@ -13,6 +13,10 @@ public:
     /// C has its offsets. A row without room there is left out.
     static void fill(const CsrView<T>& A, const CsrView<T>& B, const CsrView<T>& C,
                      const std::uint8_t* keep);
+    /// The values of A B, where all three consist of full blocks.
+    static void fill_blocks(const BlockView& of_a, const kernels::Number<T>* a,
+                            const BlockView& of_b, const kernels::Number<T>* b,
+                            const BlockView& of_c, kernels::Number<T>* c);
 };
 
 }  // namespace krylith::detail

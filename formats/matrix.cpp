@@ -13,10 +13,8 @@ namespace krylith {
 
 using namespace detail;
 
-namespace {
-
 template <Scalar T>
-MatrixPointer<T> build(Csr<T> csr, Format format) {
+MatrixPointer<T> detail::make_in_format(Csr<T> csr, Format format) {
     switch (format) {
         case Format::dense:
             return make_dense(std::move(csr));
@@ -33,6 +31,17 @@ MatrixPointer<T> build(Csr<T> csr, Format format) {
     refuse("format is ", static_cast<int>(format), "; expected a member of Format");
 }
 
+/// Slices give a row to a thread, and so need many rows to fill a GPU.
+template <Scalar T>
+MatrixPointer<T> detail::make_for_own_use(Csr<T> csr) {
+    const Pattern& pattern = *csr.pattern;
+    const bool is_small = (pattern.rows <= 1 << 15 || pattern.entries() <= 1 << 21) &&
+                          !pattern.offsets.wide() && pattern.longest_row() <= longest_walk;
+    return is_small ? make_small_csr(std::move(csr)) : make_sliced(std::move(csr));
+}
+
+namespace {
+
 template <class Arrays>
 IndexInput index_input(const Arrays& arrays, IndexInput::Form form, Indices outer, Indices inner) {
     return {form,        arrays.rows,  arrays.cols, outer, inner, std::ssize(arrays.values),
@@ -47,7 +56,7 @@ MatrixPointer<T> build(const Device& device, const Arrays& arrays, Assembly asse
         values = Ordering<T>::arrange(device, assembly.order, values.data());
         if (!arrays.keep_order) assembly.order = {.dropped = true};
     }
-    auto matrix = build<T>({std::move(assembly.pattern), std::move(values)}, format);
+    auto matrix = make_in_format<T>({std::move(assembly.pattern), std::move(values)}, format);
     matrix->input_order = std::move(assembly.order);
     return matrix;
 }
@@ -60,18 +69,7 @@ MatrixPointer<T> build_transposed(const MatrixImpl<T>& source, Op op) {
     csr.pattern = assembly.pattern;
     csr.values =
         Ordering<T>::arrange(source.device(), assembly.order, csr.values.data(), op == Op::adjoint);
-    return build(std::move(csr), source.asked_format());
-}
-
-std::vector<Index> widened(const IndexArray& array) {
-    const auto download_as = [&](auto words) {
-        words.resize(static_cast<std::size_t>(array.size()));
-        download(array.device(), {words.data(), array.data(), array.bytes()});
-        return words;
-    };
-    if (array.wide()) return download_as(std::vector<Index>());
-    const auto narrow = download_as(std::vector<std::int32_t>());
-    return {narrow.begin(), narrow.end()};
+    return make_in_format(std::move(csr), source.asked_format());
 }
 
 }  // namespace
@@ -159,8 +157,8 @@ HostCsr<T> Matrix<T>::to_host() const {
     const Csr<T> csr = storage().csr();
     std::vector<T> values(static_cast<std::size_t>(csr.values.size()));
     download(this->device(), {values.data(), csr.values.data(), csr.values.bytes()});
-    return {this->rows(), this->cols(), widened(csr.pattern->offsets),
-            widened(csr.pattern->columns), std::move(values)};
+    return {this->rows(), this->cols(), csr.pattern->offsets.to_host(),
+            csr.pattern->columns.to_host(), std::move(values)};
 }
 
 template <Scalar T>
@@ -168,7 +166,7 @@ Matrix<T> Matrix<T>::convert(Format format) const {
     if (format == Format::dense || format == Format::automatic) {
         if (auto dense = copy_if_plain_dense(storage(), Op::none)) return Matrix(dense);
     }
-    return Matrix(build(storage().csr(), format));
+    return Matrix(make_in_format(storage().csr(), format));
 }
 
 template <Scalar T>
@@ -228,7 +226,7 @@ Matrix<T> sparse_product(const Matrix<T>& A, const Matrix<T>& B, Format format) 
     if (A.cols() != B.rows())
         refuse("sparse_product: B has ", B.rows(), " rows; expected ", A.cols());
     Csr<T> product = Spgemm<T>::multiply(storage_of(A).csr(), storage_of(B).csr());
-    return Matrix<T>(build(std::move(product), format));
+    return Matrix<T>(make_in_format(std::move(product), format));
 }
 
 template <class T>
@@ -240,7 +238,7 @@ Matrix<T> sparse_sum(std::type_identity_t<T> alpha, const Matrix<T>& A,
                A.cols());
     }
     Csr<T> sum = Spgemm<T>::add(alpha, storage_of(A).csr(), beta, storage_of(B).csr());
-    return Matrix<T>(build(std::move(sum), format));
+    return Matrix<T>(make_in_format(std::move(sum), format));
 }
 
 template <class T>
@@ -250,6 +248,8 @@ std::size_t detail::product_bytes(const Matrix<T>& A, Op op) {
 
 #define KRYLITH_INSTANTIATE(T)                                                     \
     template std::size_t detail::product_bytes(const Matrix<T>&, Op);              \
+    template MatrixPointer<T> detail::make_in_format(Csr<T>, Format);              \
+    template MatrixPointer<T> detail::make_for_own_use(Csr<T>);                    \
     template class Matrix<T>;                                                      \
     template Matrix<T> sparse_product(const Matrix<T>&, const Matrix<T>&, Format); \
     template Matrix<T> sparse_sum<T>(T, const Matrix<T>&, T, const Matrix<T>&, Format);

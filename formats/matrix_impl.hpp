@@ -112,6 +112,12 @@ MatrixPointer<T> make_automatic(Csr<T> csr, Format format = Format::automatic);
 template <Scalar T>
 MatrixPointer<T> make_small_csr(Csr<T> csr);
 
+template <Scalar T>
+MatrixPointer<T> make_in_format(Csr<T> csr, Format format);
+/// Slices, or with few rows `make_small_csr`.
+template <Scalar T>
+MatrixPointer<T> make_for_own_use(Csr<T> csr);
+
 /// A dense copy of a dense matrix that has no pattern, without the way through compressed rows.
 /// Null for any other matrix.
 template <Scalar T>

@@ -63,6 +63,8 @@ struct Csr {
     std::shared_ptr<const Pattern> pattern;
     Values<T> values;
 
+    /// Frees the memory now, which lowers a later peak.
+    void release() { *this = {nullptr, Values<T>(values.device())}; }
     /// With values that are not set yet.
     static Csr on(Pattern pattern) {
         Values<T> values(pattern.device(), pattern.entries());

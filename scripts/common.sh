@@ -4,7 +4,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 program_packages=(g++ cmake ninja-build libeigen3-dev libcli11-dev libfmt-dev libopenblas-dev
     nlohmann-json3-dev zlib1g-dev)
 
-test_packages=(catch2 libtrilinos-kokkos-dev libopenmpi-dev openmpi-bin petsc-dev pkg-config)
+test_packages=(catch2 libtrilinos-kokkos-dev libopenmpi-dev openmpi-bin libmetis5 petsc-dev pkg-config)
 
 # Installs those of the named packages that are missing. Other systems must have them already.
 install_packages() {

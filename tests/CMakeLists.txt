@@ -64,7 +64,8 @@ if(KRYLITH_WITH_CUDA)
 endif()
 
 if(KRYLITH_WITH_MPI)
-  krylith_sources(krylith_tests mpi/spread_matrix_test.cpp mpi/spread_solvers_test.cpp cli/ranks_test.cpp)
+  krylith_sources(krylith_tests mpi/spread_matrix_test.cpp mpi/spread_multigrid_test.cpp mpi/spread_solvers_test.cpp
+                  cli/ranks_test.cpp)
 endif()
 if(KRYLITH_WITH_KOKKOS)
   target_sources(krylith_tests PRIVATE formats/kokkos_test.cpp)

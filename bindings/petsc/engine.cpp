@@ -52,13 +52,28 @@ mpi::Communicator ranks_of(PC pc) {
     return {comm_of(pc), device.value()};
 }
 
+bool has_one_sign(const mpi::Matrix<PetscScalar>& A, MPI_Comm comm) {
+    std::vector<PetscScalar> diagonal(A.rows());
+    download(A.diagonal(), diagonal.data(), A.rows());
+    int signs[] = {1, 1};
+    for (const PetscScalar entry : diagonal) {
+        if (!(PetscRealPart(entry) > 0)) signs[0] = 0;
+        if (!(PetscRealPart(entry) < 0)) signs[1] = 0;
+    }
+    MPI_Allreduce(MPI_IN_PLACE, signs, 2, MPI_INT, MPI_MIN, comm);
+    return signs[0] + signs[1] > 0;
+}
+
 }  // namespace
 
 Engine::Engine(PC pc, bool needs_solver, Points points)
     : config_(config_of(pc, needs_solver)),
       own_(tolerances_of(pc)),
       points_(std::move(points)),
-      mirror_(ranks_of(pc), pmat_of(pc)) {
+      mirror_(ranks_of(pc), pmat_of(pc)),
+      is_left_open_(!has_own_stop_options() && option_of(pc, "-pc_krylith_config").empty() &&
+                    option_of(pc, "-pc_krylith_solver").empty() &&
+                    option_of(pc, "-pc_krylith_precond").empty()) {
     if (detail::any_node(config_, [](const Config& node) { return node.kind() == "given"; }))
         detail::refuse("-pc_krylith_config: PETSc's options cannot supply the operator of `given`");
 }
@@ -85,6 +100,7 @@ void Engine::follow(PC pc, bool renew) {
 
 void Engine::set_up(PC pc) {
     const mpi::Matrix<PetscScalar>& A = mirror_.matrix();
+    if (prefers_multigrid_) config_ = has_one_sign(A, comm_of(pc)) ? "amg" : "auto";
     const Config config = with_block_size(config_, pmat_of(pc));
     solver_.reset();
     built_.reset();
@@ -127,6 +143,7 @@ std::string Engine::describe() const {
     const std::string heading = detail::text(solver_ ? solver_->config() : to_string(config_),
                                              " on ", x_.device().name(), "\n");
     if (has_failed()) return heading + "the set-up failed: " + failure_ + "\n";
+    if (!built_) return heading + "the set-up waits for the first solve\n";
     const std::string last = report_.columns.empty() ? ""
                                                      : "last solve: " + to_string(report_) + "\n" +
                                                            detail::notes_of(report_);

@@ -17,7 +17,12 @@ public:
     void follow(PC pc, bool renew);
     /// The preconditioner refused the present matrix.
     bool has_failed() const { return !failure_.empty(); }
+    bool is_built() const { return is_built_; }
     bool is_solver() const { return detail::is_solver(config_); }
+    /// No option says what it should be.
+    bool is_left_open() const { return is_left_open_; }
+    /// Before the first `follow`: one multigrid cycle, if the matrix's diagonal has one sign.
+    void prefer_multigrid() { prefers_multigrid_ = true; }
     bool has_own_stop_options() const { return own_.rtol || own_.max_iterations; }
 
     /// With the KSP's tolerances, but for those that the config names.
@@ -38,6 +43,7 @@ private:
     Tolerances own_;
     Points points_;
     Mirror mirror_;
+    bool is_left_open_, prefers_multigrid_ = false;
     bool is_built_ = false, is_outdated_ = false;
     std::string failure_;
     std::optional<Solver<PetscScalar>> solver_;

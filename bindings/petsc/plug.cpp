@@ -23,10 +23,18 @@ struct Plug {
     Role role = Role::by_type;
     std::unique_ptr<Engine> engine{};
     Points points{};
+    /// Of the KSP above, which a PC meets only at its first solve.
+    std::optional<bool> needs_linear{};
 
     static Plug& of(PC pc) { return *static_cast<Plug*>(pc->data); }
-    Engine& up_to_date(PC pc, bool renew) {
+    void make_engine(PC pc) {
         if (!engine) engine = std::make_unique<Engine>(pc, role == Role::whole_solve, points);
+    }
+    /// Whether it is for us to choose between one cycle and a solve.
+    bool chooses() const { return role == Role::by_type && engine && engine->is_left_open(); }
+    Engine& up_to_date(PC pc, bool renew) {
+        make_engine(pc);
+        if (chooses() && needs_linear.value_or(false)) engine->prefer_multigrid();
         engine->follow(pc, renew);
         return *engine;
     }
@@ -86,6 +94,8 @@ PetscErrorCode solve_for_ksp(PC pc, Vec b, Vec x, Vec /*work*/, PetscReal rtol, 
 PetscErrorCode set_up(PC pc) {
     return guarded([&] {
         Plug& plug = Plug::of(pc);
+        plug.make_engine(pc);
+        if (plug.chooses() && !plug.needs_linear) return;
         call(PCSetFailedReason(
             pc, plug.up_to_date(pc, true).has_failed() ? PC_FACTOR_NUMERIC_ZEROPIVOT : PC_NOERROR));
         // With a Pmat of its own, the KSP iterates around our solves.
@@ -96,14 +106,33 @@ PetscErrorCode set_up(PC pc) {
 
 /// PETSc 3.18 starts a solve with the reason that the last one ended with, so that one failure
 /// would fail all later solves. It has no public way to reset that.
-PetscErrorCode forget_old_failure(PC pc, KSP ksp, Vec /*b*/, Vec /*x*/) {
+void forget_old_failure(PC pc, KSP ksp) {
+    Plug& plug = Plug::of(pc);
+    // Without KSPSetOperators, new values reach the set-up only when the PC is applied.
+    if (plug.engine && plug.engine->has_failed() && plug.up_to_date(pc, false).has_failed()) return;
+    call(PCSetFailedReason(pc, PC_NOERROR));
+    if (ksp->reason == KSP_DIVERGED_PC_FAILED) ksp->reason = KSP_CONVERGED_ITERATING;
+}
+
+/// Other methods need a PC that is the same linear map each time.
+bool takes_a_solve(KSP ksp) {
+    PetscBool takes = PETSC_FALSE;
+    call(PetscObjectTypeCompareAny(reinterpret_cast<PetscObject>(ksp), &takes, KSPPREONLY,
+                                   KSPRICHARDSON, KSPFGMRES, KSPPIPEFGMRES, KSPFCG, KSPPIPEFCG,
+                                   KSPGCR, KSPPIPEGCR, KSPFBCGS, KSPFBCGSR, ""));
+    return takes == PETSC_TRUE;
+}
+
+PetscErrorCode before_solve(PC pc, KSP ksp, Vec /*b*/, Vec /*x*/) {
     return guarded([&] {
         Plug& plug = Plug::of(pc);
-        // Without KSPSetOperators, new values reach the set-up only when the PC is applied.
-        if (plug.engine && plug.engine->has_failed() && plug.up_to_date(pc, false).has_failed())
-            return;
-        call(PCSetFailedReason(pc, PC_NOERROR));
-        if (ksp->reason == KSP_DIVERGED_PC_FAILED) ksp->reason = KSP_CONVERGED_ITERATING;
+        const bool needs_linear = !takes_a_solve(ksp);
+        const std::optional<bool> earlier = std::exchange(plug.needs_linear, needs_linear);
+        if (plug.chooses() && earlier != needs_linear) {
+            if (earlier || plug.engine->is_built()) plug.engine.reset();
+            call(set_up(pc));
+        }
+        forget_old_failure(pc, ksp);
     });
 }
 
@@ -173,7 +202,7 @@ PetscErrorCode create_plug(PC pc) {
     return guarded([&] {
         pc->data = new Plug;
         pc->ops->setup = set_up;
-        pc->ops->presolve = forget_old_failure;
+        pc->ops->presolve = before_solve;
         pc->ops->apply = precondition<Op::none>;
         pc->ops->applytranspose = precondition<Op::transpose>;
         pc->ops->view = view;

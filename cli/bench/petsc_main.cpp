@@ -1,5 +1,7 @@
-// Times PETSc's own Jacobi-CG against ours inside it, and a product as a shell matrix.
-// usage: [mpirun -n N] krylith-bench-petsc [-matrix grid7:64] [-runs 3] [-pc_krylith_device host]
+// Times CG with PETSc's own preconditioners against ours inside it, and a product as a shell
+// matrix. usage: [mpirun -n N] krylith-bench-petsc [-matrix grid7:64] [-runs 3] [-pc_krylith_device
+// host] It compares Jacobi, or with `-against gamg,hypre` those and `-pc_type krylith` under
+// PETSc's CG.
 
 #include <fmt/format.h>
 
@@ -9,6 +11,7 @@
 #include <krylith/petsc.hpp>
 
 #include "cli/generate.hpp"
+#include "cli/models.hpp"
 
 namespace krylith::cli {
 namespace {
@@ -42,13 +45,14 @@ double median(std::vector<double> times) {
     return times[times.size() / 2];
 }
 
-Mat assemble(const HostMatrix<T>& own) {
+Mat assemble(const HostMatrix<T>& own, int block_size) {
     const std::vector<PetscInt> offsets(own.outerIndexPtr(), own.outerIndexPtr() + own.rows() + 1),
         columns(own.innerIndexPtr(), own.innerIndexPtr() + own.nonZeros());
     const auto rows = static_cast<PetscInt>(own.rows());
     Mat A = nullptr;
     require(MatCreate(PETSC_COMM_WORLD, &A));
     require(MatSetSizes(A, rows, rows, PETSC_DETERMINE, PETSC_DETERMINE));
+    require(MatSetBlockSize(A, block_size));
     require(MatSetType(A, MATAIJ));
     // PETSc ignores the call that does not suit the count of ranks.
     require(MatSeqAIJSetPreallocationCSR(A, offsets.data(), columns.data(), own.valuePtr()));
@@ -56,8 +60,33 @@ Mat assemble(const HostMatrix<T>& own) {
     return A;
 }
 
+/// PETSc wants them orthonormal.
+void set_rigid_body_modes(Mat A, const std::vector<double>& modes) {
+    Vec vectors[6];
+    const double* next = modes.data();
+    for (PetscInt k = 0; k < 6; ++k) {
+        PetscInt rows = 0;
+        T *values = nullptr, parts[6];
+        require(MatCreateVecs(A, &vectors[k], nullptr));
+        require(VecGetLocalSize(vectors[k], &rows));
+        require(VecGetArray(vectors[k], &values));
+        std::copy_n(std::exchange(next, next + rows), rows, values);
+        require(VecRestoreArray(vectors[k], &values));
+        require(VecMDot(vectors[k], k, vectors, parts));
+        for (T& part : std::span(parts, k)) part = -part;
+        require(VecMAXPY(vectors[k], k, parts, vectors));
+        require(VecNormalize(vectors[k], nullptr));
+    }
+    MatNullSpace space = nullptr;
+    require(MatNullSpaceCreate(PETSC_COMM_WORLD, PETSC_FALSE, 6, vectors, &space));
+    require(MatSetNearNullSpace(A, space));
+    require(MatNullSpaceDestroy(&space));
+    for (Vec& vector : vectors) require(VecDestroy(&vector));
+}
+
 struct Solver {
-    const char* name;
+    /// A PC's type, or else our solver in place of the KSP.
+    std::string name;
     bool ours;
     std::vector<double> first{}, again{};
     PetscInt iterations = 0;
@@ -76,7 +105,8 @@ struct Solver {
         } else {
             require(KSPSetType(ksp, KSPCG));
             require(KSPSetNormType(ksp, KSP_NORM_UNPRECONDITIONED));
-            require(PCSetType(pc, PCJACOBI));
+            require(PCSetType(pc, name.c_str()));
+            require(PCSetFromOptions(pc));
         }
         const auto solve = [&] { require(KSPSolve(ksp, b, x)); };
         first.push_back(seconds_of(solve));
@@ -111,6 +141,21 @@ void time_products(Mat A, const HostMatrix<T>& own, const Device& device, Vec x,
     require(MatDestroy(&shell));
 }
 
+std::vector<Solver> solvers_against(const std::string& types) {
+    if (types.empty()) {
+        require(PetscOptionsSetValue(nullptr, "-pc_krylith_solver",
+                                     option("-pc_krylith_solver", "cg").c_str()));
+        require(PetscOptionsSetValue(nullptr, "-pc_krylith_precond",
+                                     option("-pc_krylith_precond", "jacobi").c_str()));
+        return {{PCJACOBI, false}, {"Krylith", true}};
+    }
+    require(petsc::register_pc());
+    std::vector<Solver> solvers;
+    std::istringstream list(types + ",krylith");
+    for (std::string type; std::getline(list, type, ',');) solvers.push_back({type, false});
+    return solvers;
+}
+
 int run() {
     int rank = 0, size = 1;
     MPI_Comm_rank(PETSC_COMM_WORLD, &rank);
@@ -119,23 +164,21 @@ int run() {
     const auto generator = Generator::parse(name);
     if (!generator)
         detail::refuse("-matrix is '", name, "'; expected a generator such as grid7:64");
-    require(PetscOptionsSetValue(nullptr, "-pc_krylith_solver",
-                                 option("-pc_krylith_solver", "cg").c_str()));
-    require(PetscOptionsSetValue(nullptr, "-pc_krylith_precond",
-                                 option("-pc_krylith_precond", "jacobi").c_str()));
+    std::vector<Solver> solvers = solvers_against(option("-against", ""));
     const Device device = detail::device_named(option("-pc_krylith_device", "auto"),
                                                mpi::rank_on_node(PETSC_COMM_WORLD));
 
-    const RowRange rows = equal_share(*generator, rank, size, 1);
+    const int unknowns = name.starts_with("elasticity:") ? 3 : 1;
+    const RowRange rows = equal_share(*generator, rank, size, unknowns);
     const HostMatrix<T> own = generate_sparse<T>(*generator, rows);
     const HostBlock<T> own_b = hashed_rows<T>(own.cols(), 1, rows);
-    Mat A = assemble(own);
+    Mat A = assemble(own, unknowns);
+    if (unknowns > 1) set_rigid_body_modes(A, rigid_body_modes(generator->size, rows));
     Vec b = nullptr, x = nullptr, r = nullptr;
     require(MatCreateVecs(A, &x, &r));
     require(VecCreateMPIWithArray(PETSC_COMM_WORLD, 1, static_cast<PetscInt>(own.rows()),
                                   PETSC_DETERMINE, own_b.data(), &b));
 
-    Solver solvers[] = {{"PETSc", false}, {"Krylith", true}};
     for (int left = std::max(1, std::stoi(option("-runs", "3"))); left > 0; --left) {
         for (Solver& solver : solvers) solver.run(A, b, x, r);
     }

@@ -1,5 +1,7 @@
 #include "device/backend.hpp"
 
+#include <sys/mman.h>
+
 #include <cstring>
 #include <new>
 
@@ -12,6 +14,14 @@ constexpr std::align_val_t alignment{256};
 
 std::shared_ptr<void> allocate_shared(std::size_t bytes) {
     return {::operator new(bytes, alignment), [](void* p) { ::operator delete(p, alignment); }};
+}
+
+/// A set-up touches much fresh memory, and would spend a fifth of its time on faults of small
+/// pages.
+void ask_for_huge_pages(void* memory, std::size_t bytes) {
+    constexpr std::size_t page = std::size_t{2} << 20;
+    if (std::align(page, page, memory, bytes) != nullptr)
+        madvise(memory, bytes / page * page, MADV_HUGEPAGE);
 }
 
 void copy_lines(const Transfer& transfer) {
@@ -39,7 +49,9 @@ public:
 
     void* allocate(std::size_t bytes) override {
         if (allocator_) return allocator_->allocate(bytes, nullptr);
-        return ::operator new(bytes, alignment, std::nothrow);
+        void* memory = ::operator new(bytes, alignment, std::nothrow);
+        if (memory != nullptr) ask_for_huge_pages(memory, bytes);
+        return memory;
     }
     void deallocate(void* memory, std::size_t bytes) noexcept override {
         if (allocator_) return allocator_->deallocate(memory, bytes, nullptr);

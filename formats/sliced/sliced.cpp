@@ -30,7 +30,7 @@ public:
         const bool seeks_shortcut = format != Format::sliced && device().is_cuda() &&
                                     index().entries >= least_shortcut_entries;
         const Index longest = seeks_shortcut ? csr.pattern->longest_row() : 0;
-        if (format != Format::tiles) csr = {nullptr, Values<T>(device())};
+        if (format != Format::tiles) csr.release();
         fold_symmetric_part(storage_);
         storage_.index.share_equal_steps();
         allocate_scratch();

@@ -22,13 +22,16 @@ class TileThread {
     static constexpr int own_count = (room * Size + tile_threads - 1) / tile_threads;
 
 public:
+    /// A table lies in shared memory, before all else. Each thread fetches one of its values.
+    static constexpr int table_room = has_table ? tile_threads : 0;
+
     KRYLITH_FUNCTION TileThread(const TileProduct<T>& product, int number, int thread, N* shared)
         : product_(product),
           number_(number),
           thread_(thread),
           tile_(product.index.tiles[number]),
-          sums_(shared),
-          x_(shared + ((product.index.slots_per_node + 1) * room + tile_threads) * Size),
+          sums_(shared + table_room),
+          x_(sums_ + ((product.index.slots_per_node + 1) * room + tile_threads) * Size),
           codes_(product.index.codes + (Index{tile_.first_step} * tile_threads + thread)),
           values_(first_stored(product) + (Index{tile_.first_step} * step_values + thread)),
           steps_to_load_(tile_.steps) {}
@@ -38,6 +41,7 @@ public:
         const int count = tile_.all_nodes * Size;
         node_ = stream(product_.index.starts + (Index{number_} * tile_threads + thread_));
         load(even_);
+        if (has_table) start_copy(sums_ - table_room + thread_, product_.values + thread_);
         KRYLITH_KEEP_LOOP
         for (int first = thread_; first < count; first += at_once * tile_threads) {
             int rows[at_once];
@@ -100,7 +104,7 @@ private:
     }
     KRYLITH_FUNCTION N value_of(Stored stored) const {
         if constexpr (has_table) {
-            return *advanced(product_.values, stored);
+            return (sums_ - table_room)[stored];
         } else {
             return stored;
         }
@@ -235,15 +239,15 @@ __global__ __launch_bounds__(tile_threads, MinBlocks) void tile_kernel(
 template <class T, class Stored, int Size, int Batch, int MinBlocks>
 void run_tiles(const TileIndex& index, const TileProduct<T>& product) {
     const Device& device = index.tiles.device();
+    const int shared_count = index.shared_count() + TileThread<T, Stored, Size, Batch>::table_room;
     if (device.is_cuda()) {
 #ifdef __CUDACC__
         launch(device, tile_kernel<T, Stored, Size, Batch, MinBlocks>,
-               {index.tiles.size(), 1, tile_threads, index.shared_count() * int{sizeof(T)}},
-               product);
+               {index.tiles.size(), 1, tile_threads, shared_count * int{sizeof(T)}}, product);
 #endif
         return;
     }
-    std::vector<Number<T>> shared(index.shared_count());
+    std::vector<Number<T>> shared(shared_count);
     for (int tile = 0; tile < index.tiles.size(); ++tile) {
         std::vector<TileThread<T, Stored, Size, Batch>> threads;
         for (int k = 0; k < tile_threads; ++k)
@@ -272,7 +276,7 @@ void multiply_tiles(const TileIndex& index, const TileProduct<T>& product) {
     // tiles run at once than would fit, each with more loads.
     const std::size_t bytes = index.shared_count() * sizeof(T);
     if (product.value_numbers != nullptr) {
-        run_tiles<T, std::uint8_t, 1, 4 / shrink, 5>(index, product);
+        run_tiles<T, std::uint8_t, 1, 3 / shrink, 5>(index, product);
     } else if (index.node_size == 3) {
         run_tiles<T, N, 3, 2 / shrink, 2>(index, product);
     } else if (index.node_size == 2) {

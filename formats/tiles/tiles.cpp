@@ -188,7 +188,8 @@ auto Shortcuts<T>::tiles(const Csr<T>& A, std::size_t rival_bytes, bool shares_p
     if constexpr (built_with_cuda) {
         // A kernel's own variables take some too.
         if (device.is_cuda() &&
-            index->shared_count() * int{sizeof(T)} + 1024 > gpu_sizes(device).shared_bytes)
+            (index->shared_count() + ValueTable<T>::room) * int{sizeof(T)} + 1024 >
+                gpu_sizes(device).shared_bytes)
             return nullptr;
     }
     return std::make_unique<Tiles<T>>(std::move(*index), A, nodes.blocks->entries());

@@ -63,6 +63,7 @@ struct NumberValues : ValueSearch<T> {
 template <Scalar T>
 std::optional<ValueTable<T>> ValueTable<T>::of(const Values<T>& values) {
     ValueTable table(Values<T>(values.device(), room), Array<std::uint8_t>(values.device()), 0);
+    table.distinct_.clear();
     if (!table.take(values)) return std::nullopt;
     return table;
 }

@@ -14,7 +14,7 @@ namespace krylith {
 struct Needs {
     /// A square `Matrix`, and not just products. Over MPI the kind then acts on each rank's block.
     bool entries = false;
-    /// The diagonal of one. Over MPI the kind acts on the whole matrix.
+    /// The diagonal of one. Over MPI the kind acts on the whole matrix, also if it needs `entries`.
     bool diagonal = false;
     /// These two are stated in the help. It is the builder that checks them, where it can.
     bool hermitian = false, definite = false;

@@ -17,7 +17,7 @@ namespace krylith {
 namespace detail {
 class Ranks;
 template <Scalar T>
-class SpreadMatrix;
+class CallersMatrix;
 }  // namespace detail
 
 namespace mpi {
@@ -43,7 +43,8 @@ public:
     const Device& device() const;
     /// The ranks' rows, one after the other. `MultiVector(space, cols)` is a vector spread so.
     Space space(Index own_rows) const;
-    /// Runs a `step` that does not communicate. If it throws on any rank, all throw its error.
+    /// Runs a `step` that makes no MPI call of its own. If it throws on any rank, all throw its
+    /// error.
     void together(const std::function<void()>& step) const;
 
     const std::shared_ptr<detail::Ranks>& impl() const { return ranks_; }
@@ -70,7 +71,7 @@ template <Scalar T>
 class Matrix : public Operator<T> {
 public:
     /// `own.rows` is this rank's count, which may be 0. `own.cols` and the column indices are
-    /// those of the whole matrix. The arrays lie on the host.
+    /// those of the whole matrix. The arrays lie on the host, or on this rank's device.
     Matrix(const Communicator& ranks, const CsrArrays<T>& own, const MatrixOptions& options = {});
 
     const Communicator& communicator() const;
@@ -82,11 +83,11 @@ public:
     const krylith::Matrix<T>& block() const;
     /// Spread as the rows are, which must be as the columns are.
     MultiVector<T> diagonal() const;
-    /// From the host, in the order of the arrays that the matrix was made from.
-    void set_values(std::span<const T> values) const;
+    /// In the order of the arrays that the matrix was made from.
+    void set_values(std::span<const T> values, Memory memory = Memory::host) const;
 
 private:
-    detail::SpreadMatrix<T>& storage() const;
+    detail::CallersMatrix<T>& storage() const;
 };
 
 /// Makes a preconditioner or a solver of one rank's block.
@@ -97,11 +98,15 @@ using BlockBuilder = std::function<Operator<T>(const krylith::Matrix<T>& block)>
 template <class T>
 Operator<T> on_blocks(const Matrix<T>& A, const std::type_identity_t<BlockBuilder<T>>& build);
 
-/// These two are what they would be in one process.
+/// These three are what they would be in one process.
 template <class T>
 Operator<T> jacobi(const Matrix<T>& A);
 template <class T>
 Operator<T> chebyshev(const Matrix<T>& A, const ChebyshevOptions& options = {});
+/// `near_null_space` has this rank's rows. A `smoother` of yours gets each rank's block, and a
+/// `coarse` solver the whole last level, on one rank. Several ranks take no `transfer`.
+template <class T>
+Multigrid<T> amg(const Matrix<T>& A, const std::type_identity_t<AmgOptions<T>>& options = {});
 
 /// From and to all the rows, in a column-major host array of the root's with leading dimension
 /// `ld`. Other ranks' `whole` and `ld` are not used.
@@ -112,6 +117,7 @@ void gather(const std::type_identity_t<View<const T>>& x, T* whole, Index ld, in
 
 }  // namespace mpi
 
+using mpi::amg;
 using mpi::chebyshev;
 using mpi::jacobi;
 

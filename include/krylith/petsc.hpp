@@ -14,7 +14,9 @@ namespace krylith::petsc {
 
 /// Adds `-pc_type krylith`. Call it after `PetscInitialize`. A config that names a preconditioner
 /// is applied once for each `PCApply`, under any KSP. One that names a solver acts as in
-/// `attach(pc)`, and under `-ksp_type richardson` as in `attach(ksp)`.
+/// `attach(pc)`, and under `-ksp_type richardson` as in `attach(ksp)`. With no option, it is
+/// one cycle of multigrid, or the solver `auto` under a KSP that is flexible, preonly or
+/// richardson.
 PetscErrorCode register_pc();
 
 /// Makes each `KSPSolve` one solve of ours, for an assembled AIJ matrix, with the KSP's tolerances,

@@ -32,8 +32,8 @@ public:
     virtual void* room(std::size_t bytes) = 0;
     /// Waits for the device, and sums each of `count` terms in the room over all processes.
     virtual void combine(Index count, std::size_t term_bytes, Add add) = 0;
-    /// Runs a step that does not communicate. If it throws anywhere, or a figure differs, all
-    /// throw the same error.
+    /// Runs a step that communicates only through this class. If it throws anywhere, or a figure
+    /// differs, all throw the same error.
     virtual void agree(const char* call, std::span<const Alike> figures,
                        const std::function<void()>& step) = 0;
     virtual bool any(bool own) = 0;
@@ -82,7 +82,8 @@ void require_same_spread(const char* call, const char* argument, const Space& ac
 /// Refuses an operator whose rows and columns differ in number, or in how they are spread.
 void require_square(const char* call, const Space& range, const Space& domain);
 
-/// Runs a step that does not communicate. If it throws in any process of the space, all throw.
+/// Runs a step, which may make our collective calls. If it throws in any process of the space, all
+/// throw.
 inline void together(const Space& space, const std::function<void()>& step) {
     space.spread() ? space.spread()->peers->agree("", {}, step) : step();
 }

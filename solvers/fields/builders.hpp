@@ -2,6 +2,8 @@
 
 #include <krylith/kind.hpp>
 
+#include "formats/spread/row_matrix.hpp"
+
 // The kinds that work from what the user knows of the problem: fields, a gradient, a null space.
 namespace krylith::detail {
 
@@ -21,18 +23,20 @@ Operator<T> build_hiptmair_xu(const BuildContext<T>& at);
 template <Scalar T>
 Operator<T> build_projection(const BuildContext<T>& at);
 
-/// The input `coordinates` on A's device, with 1 to 3 columns; empty if it was not given.
-std::optional<MultiVector<double>> coordinates_input(const Inputs& inputs, const Device& device);
+/// The input `coordinates` on the device and the ranks of that space, with 1 to 3 columns; empty if
+/// it was not given.
+std::optional<MultiVector<double>> coordinates_input(const Inputs& inputs, const Space& ranks);
 
 template <Scalar T>
 class Geometry {
 public:
     /// The translations and rotations of nodes with an unknown for each dimension. The coordinates
     /// have a row for each node, or for each of the `rows` unknowns.
-    static MultiVector<T> rigid_body_modes(const MultiVector<double>& coordinates, Index rows);
+    static MultiVector<T> rigid_body_modes(const MultiVector<double>& coordinates,
+                                           const Space& rows);
     /// Takes a vector field on the vertices, one component of it, to its integrals along the edges.
-    static Matrix<T> edge_interpolation(const Matrix<T>& gradient,
-                                        const View<const double>& coordinate);
+    static RowMatrix<T> edge_interpolation(const RowMatrix<T>& gradient,
+                                           const View<const double>& coordinate);
 };
 
 }  // namespace krylith::detail

@@ -2,9 +2,8 @@
 // a scalar problem for each component (Kolev and Vassilevski, "Parallel auxiliary space AMG for
 // H(curl) problems", 2009).
 
-#include <krylith/derived.hpp>
-
 #include "device/build.hpp"
+#include "formats/derived.hpp"
 #include "solvers/fields/builders.hpp"
 #include "solvers/tree/building.hpp"
 
@@ -52,9 +51,9 @@ private:
 
 template <Scalar T>
 Operator<T> build_hiptmair_xu(const BuildContext<T>& at) {
-    const Matrix<T> A = at.matrix();
-    const std::optional<Matrix<T>> gradient = matrix_input(at, "gradient");
-    const auto points = coordinates_input(at.inputs(), A.device());
+    const RowMatrix<T> A = rows_of(at);
+    const std::optional<RowMatrix<T>> gradient = matrix_input(at, "gradient");
+    const auto points = coordinates_input(at.inputs(), A.range());
     if (!gradient || !points) refuse("hiptmair-xu needs the inputs gradient and coordinates");
     if (gradient->rows() != A.rows() || gradient->cols() != points->rows()) {
         refuse("hiptmair-xu: gradient is ", gradient->rows(), " x ", gradient->cols(),
@@ -63,10 +62,10 @@ Operator<T> build_hiptmair_xu(const BuildContext<T>& at) {
     }
     // The nodal problems have other rows than A, so the inputs do not apply to them.
     const Inputs none;
-    const auto through = [&](const Matrix<T>& P) {
-        const Matrix<T> R = derived::adjoint(P);
+    const auto through = [&](const RowMatrix<T>& P) {
+        const RowMatrix<T> R = Derived<T>::adjoint(P);
         return P *
-               build_operator<T>(derived::product(R, derived::product(A, P)),
+               build_operator<T>(Derived<T>::product(R, Derived<T>::product(A, P)),
                                  at.config().child("nodal"), none) *
                R;
     };

@@ -4,9 +4,8 @@
 
 #include <map>
 
-#include <krylith/derived.hpp>
-
 #include "device/build.hpp"
+#include "formats/derived.hpp"
 #include "solvers/fields/builders.hpp"
 #include "solvers/precond/census.hpp"
 #include "solvers/tree/building.hpp"
@@ -20,7 +19,7 @@ struct Sides {
 };
 
 template <Scalar T>
-std::vector<T> diagonal_on_host(const Matrix<T>& A) {
+std::vector<T> diagonal_on_host(const RowMatrix<T>& A) {
     std::vector<T> diagonal(static_cast<std::size_t>(A.rows()));
     download(A.diagonal(), diagonal.data(), A.rows());
     return diagonal;
@@ -28,10 +27,11 @@ std::vector<T> diagonal_on_host(const Matrix<T>& A) {
 
 /// A constraint shows in a diagonal that is zero, or whose sign differs from most rows'.
 template <Scalar T>
-std::vector<bool> looks_like_constraint(const Matrix<T>& A) {
+std::vector<bool> looks_like_constraint(const RowMatrix<T>& A) {
     const std::vector<T> diagonal = diagonal_on_host(A);
     Index balance = 0;
     for (const T entry : diagonal) balance += (std::real(entry) > 0) - (std::real(entry) < 0);
+    balance = sum_over(A.range(), balance);
     std::vector<bool> marks;
     marks.reserve(diagonal.size());
     for (const T entry : diagonal)
@@ -40,17 +40,24 @@ std::vector<bool> looks_like_constraint(const Matrix<T>& A) {
 }
 
 /// The last field that is mostly constraints, or else the last of all.
-Index constraint_field(const std::vector<Index>& labels, const std::vector<bool>& is_constraint) {
+Index constraint_field(const std::vector<Index>& labels, const std::vector<bool>& is_constraint,
+                       const Space& ranks) {
     std::map<Index, Index> votes;
     for (std::size_t row = 0; row < labels.size(); ++row)
         votes[labels[row]] += is_constraint[row] ? 1 : -1;
-    Index field = votes.empty() ? 0 : votes.rbegin()->first;
-    for (const auto& [label, count] : votes) field = count > 0 ? label : field;
-    return field;
+    const auto last_left = [&] {
+        return largest_over(ranks, votes.empty() ? INT64_MIN : votes.rbegin()->first);
+    };
+    const Index last = last_left();
+    for (Index field = last; field != INT64_MIN; field = last_left()) {
+        if (sum_over(ranks, votes[field]) > 0) return field;
+        votes.erase(field);
+    }
+    return last;
 }
 
 template <Scalar T>
-Sides sides_of(const Matrix<T>& A, const std::optional<std::vector<Index>>& labels,
+Sides sides_of(const RowMatrix<T>& A, const std::optional<std::vector<Index>>& labels,
                std::optional<Index> field) {
     if (field && !labels) refuse("split: the key field needs the input fields");
     std::vector<bool> is_dual = looks_like_constraint(A);
@@ -58,13 +65,14 @@ Sides sides_of(const Matrix<T>& A, const std::optional<std::vector<Index>>& labe
         if (std::ssize(*labels) != A.rows())
             refuse("split: fields has ", labels->size(), " labels; expected one for each of the ",
                    A.rows(), " rows");
-        if (!field) field = constraint_field(*labels, is_dual);
+        if (!field) field = constraint_field(*labels, is_dual, A.range());
         for (Index row = 0; row < A.rows(); ++row) is_dual[row] = (*labels)[row] == field;
     }
     Sides sides;
     for (Index row = 0; row < A.rows(); ++row)
         (is_dual[row] ? sides.dual : sides.primal).push_back(row);
-    if (sides.primal.empty() || sides.dual.empty()) {
+    if (holds_everywhere(A.range(), sides.primal.empty()) ||
+        holds_everywhere(A.range(), sides.dual.empty())) {
         refuse("split needs rows inside and outside the field that it splits off; ",
                labels ? "the input fields has none for one side"
                       : "the diagonal shows no constraint, so give the input fields");
@@ -130,7 +138,8 @@ T sign_of(const Census& census) {
 /// Where F is like a mass matrix, its diagonal stands in for it. Where it is like a Laplacian, S is
 /// like a mass matrix, but only while convection is weak.
 template <Scalar T>
-SplitOptions::Schur schur_for(const RowLook<T>& F, Index rows, const Matrix<T>& C, bool has_mass) {
+SplitOptions::Schur schur_for(const RowLook<T>& F, Index rows, const RowMatrix<T>& C,
+                              bool has_mass) {
     using enum SplitOptions::Schur;
     const Census own = RowLook<T>(C).census();
     if (own.empty + own.zero == 0 && sign_of<T>(own) == sign_of<T>(F.census())) return block;
@@ -144,28 +153,32 @@ template <Scalar T>
 Operator<T> build_split(const BuildContext<T>& at) {
     using enum SplitOptions::Schur;
     const auto options = at.template options<SplitOptions>();
-    const Matrix<T> A = at.matrix();
+    const RowMatrix<T> A = rows_of(at);
     const auto labels = at.input_labels("fields");
     const Sides sides = sides_of(A, labels, options.field);
-    const Matrix<T> F = submatrix(A, sides.primal, sides.primal),
-                    G = submatrix(A, sides.primal, sides.dual),
-                    B = submatrix(A, sides.dual, sides.primal),
-                    C = submatrix(A, sides.dual, sides.dual);
-    const std::optional<Matrix<T>> given_mass = matrix_input(at, "pressure_mass");
+    Sides global = sides;
+    for (auto* side : {&global.primal, &global.dual}) {
+        for (Index& row : *side) row += A.range().first_row();
+    }
+    const RowMatrix<T> F = Derived<T>::submatrix(A, global.primal, global.primal),
+                       G = Derived<T>::submatrix(A, global.primal, global.dual),
+                       B = Derived<T>::submatrix(A, global.dual, global.primal),
+                       C = Derived<T>::submatrix(A, global.dual, global.dual);
+    const std::optional<RowMatrix<T>> given_mass = matrix_input(at, "pressure_mass");
     const RowLook<T> look(F);
     const auto schur = options.schur == automatic
-                           ? schur_for(look, F.rows(), C, given_mass.has_value())
+                           ? schur_for(look, F.range().global_rows(), C, given_mass.has_value())
                            : options.schur;
 
-    const Inputs of_primal = inputs_for_rows(at.inputs(), A.rows(), sides.primal, A.device());
+    const Inputs of_primal = inputs_for_rows(at.inputs(), A.range(), sides.primal);
     const Inputs of_dual;
-    const auto inverse_of = [&](const Matrix<T>& S) {
+    const auto inverse_of = [&](const RowMatrix<T>& S) {
         return build_operator<T>(S, at.config().child("dual"), of_dual);
     };
-    const Matrix<T> scaling = derived::inverse_diagonal(F);
-    const Matrix<T> scaled_G = derived::product(scaling, G);
-    const Matrix<T> approximate =
-        schur == block ? C : derived::sum<T>(1, C, -1, derived::product(B, scaled_G));
+    const RowMatrix<T> scaling = Derived<T>::diagonal(F, true);
+    const RowMatrix<T> scaled_G = Derived<T>::product(scaling, G);
+    const RowMatrix<T> approximate =
+        schur == block ? C : Derived<T>::sum(1, C, -1, Derived<T>::product(B, scaled_G));
     const T sign = sign_of<T>(RowLook<T>(approximate).census());
 
     std::optional<Operator<T>> dual;
@@ -175,11 +188,11 @@ Operator<T> build_split(const BuildContext<T>& at) {
             refuse("split: pressure_mass is ", given_mass->rows(), " x ", given_mass->cols(),
                    "; expected ", C.rows(), " x ", C.rows());
         }
-        dual = inverse_of(derived::sum<T>(1, C, sign, *given_mass));
+        dual = inverse_of(Derived<T>::sum(1, C, sign, *given_mass));
     } else if (schur == commutator) {
         // With L = -B D^-1 G for the diagonal D of F: S^-1 is about -L^-1 (B D^-1 F D^-1 G) L^-1.
         const Operator<T> outer = inverse_of(approximate);
-        dual = T(-1) * (outer * derived::product(B, scaling) * F * scaled_G * outer);
+        dual = T(-1) * (outer * Derived<T>::product(B, scaling) * F * scaled_G * outer);
     } else {
         dual = inverse_of(approximate);
     }

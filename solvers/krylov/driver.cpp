@@ -6,7 +6,7 @@
 #include <krylith/interruption.hpp>
 
 #include "device/build.hpp"
-#include "solvers/precond/on_blocks.hpp"
+#include "solvers/spread/on_blocks.hpp"
 #include "solvers/tree/kinds.hpp"
 #include "vectors/applying.hpp"
 #include "vectors/blend.hpp"

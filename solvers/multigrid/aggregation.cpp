@@ -6,9 +6,9 @@
 
 #include <krylith/kernels/sums.hpp>
 
-#include "device/total.hpp"
-#include "formats/assemble.hpp"
 #include "formats/row_teams.hpp"
+#include "formats/spread/own_totals.hpp"
+#include "solvers/multigrid/gathering.hpp"
 #include "solvers/multigrid/hubs.hpp"
 
 namespace krylith::detail {
@@ -58,6 +58,7 @@ struct Grade : RowTeams<float> {
     float threshold;
     bool is_symmetric, has_hubs;
     Index hub_length;
+    Numbering nodes;
     std::uint8_t* strengths;
     Key* keys;
 
@@ -77,7 +78,7 @@ struct Grade : RowTeams<float> {
     KRYLITH_FUNCTION void operator()(Index thread) const {
         const Index i = row(thread);
         visit_entries(thread, [&](Index k, Index j) { strengths[k] = grade(i, k, j); });
-        if (leads(thread)) keys[i] = strongest[i] < 0 ? not_root : priority_of(i);
+        if (leads(thread)) keys[i] = strongest[i] < 0 ? not_root : priority_of(nodes.global(i));
     }
 };
 
@@ -129,15 +130,19 @@ struct Decide : StrongGraph {
 
 struct MarkRoots {
     const Key* keys;
+    Numbering nodes;
     Index* numbers;
-    KRYLITH_FUNCTION void operator()(Index i) const { numbers[i] = Index{keys[i] == root}; }
+    KRYLITH_FUNCTION void operator()(Index i) const {
+        numbers[i] = Index{keys[i] == root && nodes.is_own(i)};
+    }
 };
 
 struct NumberRoots {
     const Index* numbers;
+    int first;
     int* owners;
     KRYLITH_FUNCTION void operator()(Index i) const {
-        if (numbers[i + 1] > numbers[i]) owners[i] = static_cast<int>(numbers[i]);
+        if (numbers[i + 1] > numbers[i]) owners[i] = first + static_cast<int>(numbers[i]);
     }
 };
 
@@ -177,48 +182,58 @@ struct ListOwners {
 
 }  // namespace
 
-Aggregates aggregate(const Csr<float>& graph, bool is_symmetric, double threshold) {
+Aggregates aggregate(const SpreadCsr<float>& graph, bool is_symmetric, double threshold,
+                     int coarse_size, Index coarsest_rows) {
     const Device& device = graph.pattern->device();
-    const Index nodes = graph.pattern->rows;
-    Aggregates result{nullptr, nullptr, Array<int>(device, nodes),
-                      Array<std::uint8_t>(device, graph.values.size())};
+    const Overlap& known = graph.known_rows;
+    const Index nodes = known.size();
+    Array<int> owners(device, nodes);
+    Array<std::uint8_t> strengths(device, graph.values.size());
     const Array<Key> keys(device, nodes), nearby(device, nodes);
     const Array<float> strongest(device, nodes);
     const auto reading = RowTeams<float>::of(graph),
                writing = RowTeams<float>::of(graph, RowWork::writing);
-    const Index hubs = hub_length(*graph.pattern);
-    for_each(device, reading.threads(), FindLeftOut{reading, result.owners.data()});
-    for_each(device, reading.threads(),
-             FindStrongest{reading, result.owners.data(), strongest.data()});
-    for_each(
-        device, writing.threads(),
-        Grade{writing, strongest.data(), static_cast<float>(threshold), is_symmetric,
-              graph.pattern->longest_row() > hubs, hubs, result.strengths.data(), keys.data()});
+    const Index hubs = hub_length(graph.shape());
+    for_each(device, reading.threads(), FindLeftOut{reading, owners.data()});
+    known.share(owners);
+    for_each(device, reading.threads(), FindStrongest{reading, owners.data(), strongest.data()});
+    known.share(strongest);
+    for_each(device, writing.threads(),
+             Grade{writing, strongest.data(), static_cast<float>(threshold), is_symmetric,
+                   graph.pattern->longest_row() > hubs, hubs, known.numbering(), strengths.data(),
+                   keys.data()});
 
     // Each round decides at least the highest undecided node.
-    const StrongGraph strong{PatternTeams::of(graph), result.strengths.data()};
+    const StrongGraph strong{PatternTeams::of(graph), strengths.data()};
     bool is_first = true;
     const auto spread = [&] {
         for_each(device, strong.threads(),
                  SpreadKeys{strong, keys.data(), nearby.data(), std::exchange(is_first, false)});
+        known.share(nearby);
     };
-    repeat_until_zero(device, 8, spread, strong.threads(),
-                      Decide{strong, keys.data(), nearby.data()});
+    repeat_until_zero(known, strong.team, 8, spread, Decide{strong, keys.data(), nearby.data()},
+                      keys);
 
     Array<Index> numbers(device, nodes + 1);
-    for_each(device, nodes, MarkRoots{keys.data(), numbers.data()});
-    const Index count = counts_to_offsets(numbers);
-    for_each(device, nodes, NumberRoots{numbers.data(), result.owners.data()});
+    for_each(device, nodes, MarkRoots{keys.data(), known.numbering(), numbers.data()});
+    const auto coarse =
+        CoarseNodes::of(known.space(), counts_to_offsets(numbers), coarse_size, coarsest_rows);
+    for_each(device, nodes, NumberRoots{numbers.data(), coarse.first_found, owners.data()});
+    known.share(owners);
     const Array<int> halfway(device, nodes);
-    for_each(device, strong.threads(), Join{strong, result.owners.data(), halfway.data()});
-    for_each(device, strong.threads(), Join{strong, halfway.data(), result.owners.data()});
+    for_each(device, strong.threads(), Join{strong, owners.data(), halfway.data()});
+    known.share(halfway);
+    for_each(device, strong.threads(), Join{strong, halfway.data(), owners.data()});
+    known.share(owners);
 
-    for_each(device, nodes, CountOwners{result.owners.data(), numbers.data()});
-    result.memberships =
-        std::make_shared<const Pattern>(Pattern::from_lengths(count, std::move(numbers)));
-    for_each(device, nodes, ListOwners{result.owners.data(), result.memberships->view()});
-    result.members = transposed(*result.memberships).pattern;
-    return result;
+    for_each(device, nodes, CountOwners{owners.data(), numbers.data()});
+    const auto listed = std::make_shared<const Pattern>(
+        Pattern::from_lengths(coarse.space.global_rows(), std::move(numbers)));
+    for_each(device, nodes, ListOwners{owners.data(), listed->view()});
+    const auto memberships = SpreadPattern::from_global(listed, known, coarse.space);
+    const SpreadPattern members = memberships.transposed().over(memberships.known_columns);
+    if (known.is_spread()) owners = members.known_columns.take(owners, known);
+    return {memberships, members, std::move(owners), std::move(strengths)};
 }
 
 }  // namespace krylith::detail

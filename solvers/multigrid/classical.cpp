@@ -8,10 +8,11 @@
 #include <krylith/kernels.hpp>
 
 #include "device/build.hpp"
-#include "device/total.hpp"
 #include "formats/derived.hpp"
 #include "formats/row_teams.hpp"
+#include "formats/spread/own_totals.hpp"
 #include "solvers/multigrid/aggregation.hpp"
+#include "solvers/multigrid/gathering.hpp"
 
 namespace krylith::detail {
 
@@ -88,6 +89,7 @@ template <class T>
 struct RankPoints : Splitting {
     Dependence<T> graph;
     const Number<T>* adjoint_values;
+    Numbering points;
     Rank* ranks;
 
     KRYLITH_FUNCTION void operator()(Index thread) const {
@@ -102,7 +104,9 @@ struct RankPoints : Splitting {
         });
         count = sources.team.sum(count);
         if (sources.leads(thread))
-            ranks[i] = count == 0 || graph.is_alone(i) ? fine_point : count << 32 | priority_of(i);
+            ranks[i] = count == 0 || graph.is_alone(i)
+                           ? fine_point
+                           : count << 32 | priority_of(points.global(i));
     }
 };
 
@@ -144,15 +148,19 @@ struct DemoteDependents {
 
 struct MarkCoarse {
     const Rank* ranks;
+    Numbering points;
     Index* counts;
-    KRYLITH_FUNCTION void operator()(Index i) const { counts[i] = Index{ranks[i] == coarse_point}; }
+    KRYLITH_FUNCTION void operator()(Index i) const {
+        counts[i] = Index{ranks[i] == coarse_point && points.is_own(i)};
+    }
 };
 
 struct NumberCoarse {
     const Index* offsets;
+    int first;
     int* numbers;
     KRYLITH_FUNCTION void operator()(Index i) const {
-        numbers[i] = offsets[i + 1] > offsets[i] ? static_cast<int>(offsets[i]) : -1;
+        numbers[i] = offsets[i + 1] > offsets[i] ? first + static_cast<int>(offsets[i]) : -1;
     }
 };
 
@@ -322,10 +330,11 @@ struct PackRows {
     }
 };
 
-/// For each row its number among the coarse points or -1, and how many those are.
+/// For each row its global number among the coarse points or -1, and those points.
 template <class T>
-std::pair<Array<int>, Index> split_points(const Dependence<T>& graph, const Csr<T>& A,
-                                          const Csr<T>& adjoint) {
+std::pair<Array<int>, Space> split_points(const Dependence<T>& graph, const SpreadCsr<T>& A,
+                                          const Csr<T>& adjoint, Index coarsest_rows) {
+    const Overlap& known = A.known_rows;
     const Device& device = A.pattern->device();
     const Index rows = A.pattern->rows;
     const Array<std::uint8_t> sources(device, A.values.size()), dependents(device, A.values.size());
@@ -335,20 +344,25 @@ std::pair<Array<int>, Index> split_points(const Dependence<T>& graph, const Csr<
     team.size = ties.dependents.team.size = std::max(team.size, ties.dependents.team.size);
     const Index threads = team.threads(rows);
     const Array<Rank> ranks(device, rows), halfway(device, rows);
-    for_each(device, threads, RankPoints<T>{ties, graph, adjoint.values.data(), ranks.data()});
+    for_each(device, threads,
+             RankPoints<T>{ties, graph, adjoint.values.data(), known.numbering(), ranks.data()});
+    known.share(ranks);
     // Each round decides at least the highest undecided point.
     repeat_until_zero(
-        device, 6,
+        known, team, 6,
         [&] {
             for_each(device, threads, PromoteHighest{ties, ranks.data(), halfway.data()});
+            known.share(halfway);
         },
-        threads, DemoteDependents{ties.sources, halfway.data(), ranks.data()});
+        DemoteDependents{ties.sources, halfway.data(), ranks.data()}, ranks);
     Array<Index> offsets(device, rows + 1);
-    for_each(device, rows, MarkCoarse{ranks.data(), offsets.data()});
-    const Index count = counts_to_offsets(offsets);
+    for_each(device, rows, MarkCoarse{ranks.data(), known.numbering(), offsets.data()});
+    const auto coarse =
+        CoarseNodes::of(known.space(), counts_to_offsets(offsets), 1, coarsest_rows);
     Array<int> numbers(device, rows);
-    for_each(device, rows, NumberCoarse{offsets.data(), numbers.data()});
-    return {std::move(numbers), count};
+    for_each(device, rows, NumberCoarse{offsets.data(), coarse.first_found, numbers.data()});
+    known.share(numbers);
+    return {std::move(numbers), coarse.space};
 }
 
 template <class T>
@@ -375,28 +389,40 @@ Csr<T> interpolation(const Dependence<T>& graph, Index entries, const Array<int>
 }  // namespace
 
 template <Scalar T>
-CsrTransfer<T> Classical<T>::transfer(const Csr<T>& A, const View<const T>& diagonal,
-                                      bool hermitian, double strength) {
-    const Device& device = A.pattern->device();
-    const Index rows = A.pattern->rows;
-    const Array<Wide<T>> gauges(device, rows);
+CsrTransfer<T> Classical<T>::transfer(const LevelEntries<T>& level, double strength) {
+    const SpreadCsr<T>& A = level.csr;
+    const Overlap& known = A.known_rows;
+    const Device& device = known.device();
+    Array<Wide<T>> gauges(device);
     // A little less, so that the hardest pull is strong at a strength of 1 too.
     const double threshold = strength * (1 - 1e-6);
-    const auto dependence = [&](const Csr<T>& matrix, bool conjugates) {
+    const auto dependence = [&](const SpreadCsr<T>& matrix, bool conjugates) {
+        const auto diagonal =
+            matrix.known_rows.copy_with_ghosts(known.own_part(level.diagonal.view()));
         const auto teams = RowTeams<T>::of(matrix);
-        for_each(device, teams.threads(), FindGauge<T>{teams, diagonal, conjugates, gauges.data()});
+        gauges = Array<Wide<T>>(device, matrix.known_rows.size());
+        for_each(
+            device, teams.threads(),
+            FindGauge<T>{teams, diagonal ? *diagonal : level.diagonal, conjugates, gauges.data()});
+        matrix.known_rows.share(gauges);
         return Dependence<T>{teams, gauges.data(), threshold};
     };
-    std::optional<Csr<T>> adjoint;
-    if (!hermitian) adjoint = Derived<T>::adjoint_of(A);
+    std::optional<SpreadCsr<T>> adjoint;
+    if (!level.hermitian) adjoint = {Derived<T>::adjoint_of(A), known, known};
     const Dependence<T> graph = dependence(A, false);
-    auto [numbers, count] = split_points(graph, A, adjoint ? *adjoint : A);
-    const Index entries = A.values.size();
-    CsrTransfer<T> transfer{interpolation(graph, entries, numbers, count)};
-    if (adjoint)
-        transfer.R = Derived<T>::adjoint_of(
-            interpolation(dependence(*adjoint, true), entries, numbers, count));
-    transfer.coarse_numbers = std::move(numbers);
+    auto points = split_points(graph, A, adjoint ? *adjoint : A, level.coarsest_rows);
+    // A fine point is interpolated from its neighbours' neighbours.
+    const auto weights = [&](SpreadCsr<T> matrix, bool conjugates) {
+        matrix = std::move(matrix).deepened();
+        const Array<int> numbers = matrix.known_rows.take(points.first, known);
+        return SpreadCsr<T>::from_global(
+            interpolation(conjugates || known.is_spread() ? dependence(matrix, conjugates) : graph,
+                          matrix.values.size(), numbers, points.second.global_rows()),
+            matrix.known_rows, points.second);
+    };
+    CsrTransfer<T> transfer{weights(A.borrowed(), false)};
+    if (adjoint) transfer.Q = weights(std::move(*adjoint), true);
+    transfer.coarse_numbers = std::move(points.first);
     return transfer;
 }
 

@@ -9,8 +9,7 @@ template <Scalar T>
 class Classical {
 public:
     /// Unless A is Hermitian, R is made from A^H as P is from A, so it leans downwind.
-    static CsrTransfer<T> transfer(const Csr<T>& A, const View<const T>& diagonal, bool hermitian,
-                                   double strength);
+    static CsrTransfer<T> transfer(const LevelEntries<T>& level, double strength);
 };
 
 }  // namespace krylith::detail

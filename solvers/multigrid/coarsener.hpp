@@ -3,19 +3,25 @@
 #include <krylith/multigrid.hpp>
 
 #include "formats/block_spgemm.hpp"
+#include "formats/spread/row_matrix.hpp"
 
 namespace krylith::detail {
 
 /// What the set-up reads of a level's matrix.
 template <Scalar T>
 struct LevelEntries {
-    const Matrix<T>& A;
-    /// Without the entries that `Hubs` takes out, unless the transfers are the user's.
-    Csr<T> csr;
+    const RowMatrix<T>& A;
+    /// With its neighbours. Without the entries that `Hubs` takes out, unless the transfers are the
+    /// user's.
+    SpreadCsr<T> csr;
+    /// These two have the ghosts' rows too.
     MultiVector<T> diagonal;
     /// See `DiagonalScalings::bounded`.
     MultiVector<T> scaling;
     bool hermitian;
+    Index coarsest_rows;
+
+    View<const T> own_scaling() const { return csr.known_rows.own_part(scaling.view()); }
 };
 
 /// The most entries that a Galerkin product may have: in A P, and in R A P.
@@ -23,7 +29,7 @@ struct FillLimit {
     Index product = INT64_MAX, result = INT64_MAX;
 };
 
-/// A's covers its entries. P has exactly its own.
+/// A's covers its entries. P has exactly its own. Both have the rows and columns that those know.
 struct NodePatterns {
     BlockPattern A, P;
 };
@@ -31,11 +37,11 @@ struct NodePatterns {
 /// The way between a level and the next.
 template <Scalar T>
 struct CsrTransfer {
-    Csr<T> P;
-    /// Empty stands for the adjoint of P.
-    std::optional<Csr<T>> R{};
-    /// Where the next level's rows are a subset of this one's: for each row its number there, or
-    /// -1.
+    SpreadCsr<T> P;
+    /// The adjoint of R, where that is not P.
+    std::optional<SpreadCsr<T>> Q{};
+    /// Where the next level's rows are a subset of this one's: for each known row its number there,
+    /// or -1.
     std::optional<kernels::Array<int>> coarse_numbers{};
     FillLimit limit{};
     /// Where nodes have several unknowns: the patterns between the nodes.
@@ -48,7 +54,7 @@ class Coarsener {
 public:
     virtual ~Coarsener() = default;
 
-    /// From the next level down. Empty ends the hierarchy.
+    /// From the next level down. Empty ends the hierarchy. All ranks decide alike.
     virtual std::optional<CsrTransfer<T>> coarsen(const LevelEntries<T>& level) = 0;
     /// A sparser transfer without a limit, in place of the last one, which went over its own.
     virtual std::optional<CsrTransfer<T>> thin_out(const LevelEntries<T>& /*level*/) { return {}; }

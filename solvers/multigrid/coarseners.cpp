@@ -45,7 +45,7 @@ public:
 
     std::optional<CsrTransfer<T>> coarsen(const LevelEntries<T>& level) override {
         Prolongator<T> prolongator(level, unknowns_, strength_, near_null_);
-        if (!shrinks(prolongator.coarse_rows(), level.A.rows())) {
+        if (!shrinks(prolongator.coarse_rows(), level.A.range().global_rows())) {
             near_null_ = MultiVector<T>(level.A.device(), 0, 0);
             return {};
         }
@@ -116,9 +116,9 @@ public:
 
     std::optional<CsrTransfer<T>> coarsen(const LevelEntries<T>& level) override {
         if (is_full_) return plain_.coarsen(level);
-        CsrTransfer<T> transfer =
-            Classical<T>::transfer(level.csr, level.diagonal, level.hermitian, strength_);
-        if (!shrinks(transfer.P.pattern->cols, level.A.rows())) return {};
+        CsrTransfer<T> transfer = Classical<T>::transfer(level, strength_);
+        if (!shrinks(transfer.P.known_columns.space().global_rows(), level.A.range().global_rows()))
+            return {};
         transfer.limit = budget_.spend(level.A.entries(), 1);
         return transfer;
     }
@@ -147,20 +147,20 @@ public:
         : transfer_(std::move(transfer)) {}
 
     std::optional<CsrTransfer<T>> coarsen(const LevelEntries<T>& level) override {
-        const std::optional<AmgTransfer<T>> given = transfer_(level.A, depth_);
+        const std::optional<AmgTransfer<T>> given = transfer_(level.A.block(), depth_);
         if (!given) return {};
         const Index rows = level.A.rows(), coarse = given->P.cols();
         require_device("amg", "P", given->P.device(), level.A.device());
         if (given->P.rows() != rows || coarse < 1 || coarse >= rows)
             refuse("amg: P of level ", depth_, " is ", given->P.rows(), " x ", coarse,
                    "; expected ", rows, " rows, and fewer columns");
-        CsrTransfer<T> transfer{storage_of(given->P).csr()};
+        CsrTransfer<T> transfer{RowMatrix<T>(given->P).csr()};
         if (const auto& R = given->R) {
             require_device("amg", "R", R->device(), level.A.device());
             if (R->rows() != coarse || R->cols() != rows)
                 refuse("amg: R of level ", depth_, " is ", R->rows(), " x ", R->cols(),
                        "; expected ", coarse, " x ", rows);
-            transfer.R = storage_of(*R).csr();
+            transfer.Q = RowMatrix<T>(*R).csr().adjoint();
         }
         ++depth_;
         return transfer;

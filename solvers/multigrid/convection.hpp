@@ -20,26 +20,27 @@ struct Convection {
     /// aggregation would stall, and where aggregation's iterations, which grow with the skew times
     /// the width of the mesh, would be many. docs/multigrid.md has the measurements.
     template <Scalar T>
-    bool favours_classical(const Csr<T>& A) const {
-        const Pattern& pattern = *A.pattern;
-        const auto rows = static_cast<double>(pattern.rows);
+    bool favours_classical(const SpreadCsr<T>& A) const {
+        const auto rows = static_cast<double>(A.range().global_rows());
         if (opposed > 0.08) return true;
         if (skew < 0.05 || skew * std::sqrt(rows) < 50) return false;
         if (skew * std::cbrt(rows) > 100) return true;
-        return pattern.longest_row() <= hub_length(pattern) && is_flat(A);
+        return A.shape().longest_row() <= hub_length(A.shape()) && is_flat(A);
     }
 
 private:
     /// Two steps reach under 3 times as many unknowns as one on a 2-D mesh, and over 3.5 in 3-D.
     template <Scalar T>
-    static bool is_flat(const Csr<T>& A) {
-        const Pattern& pattern = *A.pattern;
-        const Index count = std::min<Index>(pattern.rows, 4096);
+    static bool is_flat(const SpreadCsr<T>& A) {
+        const Space& rows = A.range();
+        const Index count = std::min<Index>(rows.rows(), 4096),
+                    first = A.known_rows.first_own() + (rows.rows() - count) / 2;
         const std::vector<int> reached =
-            Spgemm<T>::measure(LeftFactor<T>::of(A).band((pattern.rows - count) / 2, count), A)
-                .to_host();
-        return std::accumulate(reached.begin(), reached.end(), 0.0) / count <
-               3.3 * pattern.entries() / pattern.rows;
+            Spgemm<T>::measure(LeftFactor<T>::of(A).band(first, count), A).to_host();
+        const auto all_reached = static_cast<double>(
+            sum_over(rows, std::accumulate(reached.begin(), reached.end(), Index{0})));
+        const double mean = all_reached / static_cast<double>(sum_over(rows, count));
+        return mean < 3.3 * A.shape().global_entries() / rows.global_rows();
     }
 };
 

@@ -4,8 +4,8 @@
 #include <krylith/kernels.hpp>
 
 #include "device/build.hpp"
-#include "device/total.hpp"
 #include "formats/row_teams.hpp"
+#include "formats/spread/own_totals.hpp"
 #include "solvers/precond/smoother.hpp"
 
 namespace krylith::detail {
@@ -62,16 +62,15 @@ struct ScalePoint {
 };
 
 template <Scalar T>
-Bounds invert_rows(const Csr<T>& csr, const View<const T>& diagonal, bool by_row_sum,
-                   const View<T>& inverse) {
+Bounds invert_rows(const Csr<T>& csr, const Overlap& known, const View<const T>& diagonal,
+                   bool by_row_sum, const View<T>& inverse) {
     const auto rows = RowTeams<T>::of(csr);
-    return total(inverse.device(), rows.threads(),
-                 InvertRow<T>{rows, diagonal, by_row_sum, inverse});
+    return total(known, rows.team, InvertRow<T>{rows, diagonal, by_row_sum, inverse});
 }
 
 template <Scalar T>
-void divide_by_largest_eigenvalue(const Matrix<T>& A, const Bounds& bounds,
-                                  MultiVector<T>& inverse) {
+void divide_by_largest_eigenvalue(const Operator<T>& A, const Bounds& bounds,
+                                  const View<T>& inverse) {
     if (bounds.radius.value == 0) return;
     // The bound stands where it is nearly reached, and where no positive diagonal allows an
     // estimate.
@@ -86,11 +85,11 @@ void divide_by_largest_eigenvalue(const Matrix<T>& A, const Bounds& bounds,
 }  // namespace
 
 template <Scalar T>
-MultiVector<T> DiagonalScalings<T>::bounded(const Matrix<T>& A, const Csr<T>& csr,
+MultiVector<T> DiagonalScalings<T>::bounded(const Operator<T>& A, const SpreadCsr<T>& csr,
                                             const View<const T>& diagonal, bool hermitian) {
-    MultiVector<T> inverse(A.device(), A.rows());
-    const Bounds bounds = invert_rows<T>(csr, diagonal, !hermitian, inverse);
-    if (hermitian) divide_by_largest_eigenvalue(A, bounds, inverse);
+    MultiVector<T> inverse(A.device(), diagonal.rows());
+    const Bounds bounds = invert_rows<T>(csr, csr.known_rows, diagonal, !hermitian, inverse);
+    if (hermitian) divide_by_largest_eigenvalue(A, bounds, csr.known_rows.own_part(inverse.view()));
     return inverse;
 }
 
@@ -107,14 +106,14 @@ MultiVector<T> DiagonalScalings<T>::by_points(const View<const T>& diagonal,
 template <Scalar T>
 void BandedScaling<T>::add(const Csr<T>& band, Index first_row) {
     const View<T> rows = inverse_.view().block(first_row, 0, band.pattern->rows, 1);
-    const Bounds bounds = invert_rows<T>(band, clone(rows), false, rows);
+    const Bounds bounds = invert_rows<T>(band, Overlap(rows.space()), clone(rows), false, rows);
     radius_ = std::max(radius_, bounds.radius.value);
     negative_rows_ += bounds.negative_rows;
 }
 
 template <Scalar T>
 MultiVector<T> BandedScaling<T>::finish(const Matrix<T>& A) && {
-    divide_by_largest_eigenvalue(A, {{radius_}, negative_rows_}, inverse_);
+    divide_by_largest_eigenvalue(A, {{radius_}, negative_rows_}, inverse_.view());
     return std::move(inverse_);
 }
 

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <krylith/matrix.hpp>
-
-#include "formats/pattern.hpp"
+#include "formats/spread/row_matrix.hpp"
 
 namespace krylith::detail {
 
@@ -11,8 +9,9 @@ template <Scalar T>
 class DiagonalScalings {
 public:
     /// One that gives A a spectral radius of at most about 1: the inverse diagonal over the largest
-    /// eigenvalue where A is Hermitian, and else l1-Jacobi's.
-    static MultiVector<T> bounded(const Matrix<T>& A, const Csr<T>& csr,
+    /// eigenvalue where A is Hermitian, and else l1-Jacobi's. Like `diagonal`, it has a row for
+    /// each of the csr's.
+    static MultiVector<T> bounded(const Operator<T>& A, const SpreadCsr<T>& csr,
                                   const View<const T>& diagonal, bool hermitian);
     /// Jacobi's, but at most twice l1-Jacobi's: a column for the fine points, and one for the
     /// coarse.

@@ -93,39 +93,71 @@ struct Append {
 }  // namespace
 
 template <Scalar T>
-bool Galerkin<T>::admits(const Csr<T>& A, const CsrTransfer<T>& transfer) {
-    if (ap_lengths_ || blocks_) return true;
-    const Device& device = A.pattern->device();
-    const Index coarse = transfer.P.pattern->cols;
-    // A large A P does no harm where the result is small even when it is full.
-    const auto is_too_large = [&](Index entries) {
-        return entries > transfer.limit.product &&
-               coarse * coarse > std::min(transfer.limit.result, A.values.size());
+GalerkinFactors<T> GalerkinFactors<T>::of(const SpreadCsr<T>& A, const CsrTransfer<T>& transfer) {
+    const SpreadCsr<T>& P = transfer.P;
+    SpreadCsr<T> Q = (transfer.Q ? *transfer.Q : P).borrowed().own_columns();
+    SpreadCsr<T> of_a = A.borrowed().over(Q.known_rows);
+    SpreadCsr<T> of_p = P.borrowed().over(of_a.known_columns);
+    const auto like = [](const BlockPattern& blocks, const SpreadCsr<T>& source,
+                         const SpreadCsr<T>& result) {
+        const SpreadPattern nodes{blocks.blocks, source.known_rows.of_nodes(),
+                                  source.known_columns.of_nodes()};
+        return BlockPattern{
+            nodes.over(result.known_rows.of_nodes(), result.known_columns.of_nodes()).pattern,
+            blocks.height, blocks.width};
     };
-    if (const auto& nodes = transfer.nodes) {
+    std::optional<Nodes> nodes;
+    if (transfer.nodes)
+        nodes = Nodes{like(transfer.nodes->P, P, Q), like(transfer.nodes->A, A, of_a),
+                      like(transfer.nodes->P, P, of_p)};
+    // Several ranks multiply the rows along their borders.
+    FillLimit limit = transfer.limit;
+    if (A.known_rows.is_spread() && limit.product < INT64_MAX) {
+        const auto multiplied = static_cast<double>(sum_over(A.range(), of_a.values.size()));
+        limit.product =
+            static_cast<Index>(multiplied / static_cast<double>(A.shape().global_entries()) *
+                               static_cast<double>(limit.product));
+    }
+    return {std::move(Q), std::move(of_a), std::move(of_p), std::move(nodes), limit};
+}
+
+template <Scalar T>
+bool Galerkin<T>::admits(const GalerkinFactors<T>& factors) {
+    if (ap_lengths_ || blocks_) return true;
+    const SpreadCsr<T>& A = factors.A;
+    const Device& device = A.pattern->device();
+    const Space& coarse = factors.P.known_columns.space();
+    // A large A P does no harm where the result is small even when it is full.
+    const Index harmless = std::min(factors.limit.result, A.shape().global_entries());
+    const auto is_too_large = [&](Index entries) {
+        return sum_over(coarse, entries) > factors.limit.product &&
+               coarse.global_rows() > harmless / coarse.global_rows();
+    };
+    if (const auto& nodes = factors.nodes) {
         BlockPattern product = nodes->A * nodes->P;
         if (is_too_large(product.entries())) return false;
-        BlockPattern restriction = nodes->P.transposed(), result = restriction * product;
-        if (result.entries() > transfer.limit.result) return false;
+        BlockPattern restriction = nodes->Q.transposed(), result = restriction * product;
+        if (sum_over(coarse, result.entries()) > factors.limit.result) return false;
         blocks_ = Blocks{std::move(restriction), std::move(product), std::move(result)};
         return true;
     }
-    Array<int> lengths = Spgemm<T>::measure(LeftFactor<T>::of(A), transfer.P);
+    Array<int> lengths = Spgemm<T>::measure(LeftFactor<T>::of(A), factors.P);
     const Index entries = total(device, lengths.size(), Length{lengths.data()});
     if (is_too_large(entries)) return false;
     ap_lengths_ = std::move(lengths);
-    band_lengths_.resize(std::clamp<Index>(
-        ceil_div(entries, std::max(A.values.size() / 4, least_band_entries(device))), 1, coarse));
+    const Index bands =
+        ceil_div(entries, std::max(A.values.size() / 4, least_band_entries(device)));
+    band_lengths_.resize(std::max<Index>(std::min(bands, coarse.rows()), 1));
     return true;
 }
 
 template <Scalar T>
-std::vector<Csr<T>> Galerkin<T>::multiply(const Csr<T>& A, const CsrTransfer<T>& transfer) {
-    const Csr<T>&P = transfer.P, &R = *transfer.R;
+std::vector<Csr<T>> Galerkin<T>::multiply(const GalerkinFactors<T>& factors, const Csr<T>& R) {
+    const Csr<T>&A = factors.A, &P = factors.P;
     std::vector<Csr<T>> bands;
     if (blocks_) {
         const Csr<T> AP =
-            BlockSpgemm<T>::multiply(A, transfer.nodes->A, P, transfer.nodes->P, blocks_->AP);
+            BlockSpgemm<T>::multiply(A, factors.nodes->A, P, factors.nodes->P, blocks_->AP);
         bands.push_back(BlockSpgemm<T>::multiply(R, blocks_->R, AP, blocks_->AP, blocks_->result));
         return bands;
     }
@@ -142,8 +174,9 @@ std::vector<Csr<T>> Galerkin<T>::multiply(const Csr<T>& A, const CsrTransfer<T>&
         needed.reset();
         bands.push_back(Spgemm<T>::multiply(band, AP, band_lengths_[b]));
         entries += bands.back().values.size();
-        if (entries > transfer.limit.result) return {};
+        if (entries > factors.limit.result) break;
     }
+    if (sum_over(factors.A.range(), entries) > factors.limit.result) bands.clear();
     return bands;
 }
 
@@ -199,9 +232,12 @@ Csr<T> Galerkin<T>::join(std::vector<Csr<T>> bands) {
     if (bands.size() == 1) return std::move(bands[0]);
     const Device device = bands[0].pattern->device();
     Index row = 0, entry = 0;
-    for (const Csr<T>& band : bands) entry += band.values.size();
-    const Index order = bands[0].pattern->cols;
-    Csr<T> whole = Csr<T>::on(Pattern::allocate(device, order, order, std::exchange(entry, 0)));
+    for (const Csr<T>& band : bands) {
+        row += band.pattern->rows;
+        entry += band.values.size();
+    }
+    Csr<T> whole = Csr<T>::on(Pattern::allocate(device, std::exchange(row, 0),
+                                                bands[0].pattern->cols, std::exchange(entry, 0)));
     for (const Csr<T>& band : bands) {
         const PatternView from = band.pattern->view(), to = whole.pattern->view();
         for_each(device, from.rows + 1, Append{from.offsets, to.offsets, row, entry});
@@ -214,5 +250,9 @@ Csr<T> Galerkin<T>::join(std::vector<Csr<T>> bands) {
 }
 
 KRYLITH_INSTANTIATE_CLASS(Galerkin);
+template struct GalerkinFactors<float>;
+template struct GalerkinFactors<double>;
+template struct GalerkinFactors<std::complex<float>>;
+template struct GalerkinFactors<std::complex<double>>;
 
 }  // namespace krylith::detail

@@ -8,15 +8,33 @@
 
 namespace krylith::detail {
 
+/// All that a rank needs for its own rows of R A P, so that the product itself does not
+/// communicate. The rows of A and P that it lacks come from their owners; in one process, it
+/// borrows them all.
+template <Scalar T>
+struct GalerkinFactors {
+    /// The adjoint of R; the rows of A that R reaches; and the rows of P that those reach.
+    SpreadCsr<T> Q, A, P;
+    /// The same between the nodes, where the transfer has those.
+    struct Nodes {
+        BlockPattern Q, A, P;
+    };
+    std::optional<Nodes> nodes;
+    /// For the sum over the ranks.
+    FillLimit limit;
+
+    static GalerkinFactors of(const SpreadCsr<T>& A, const CsrTransfer<T>& transfer);
+};
+
 /// R A P. Between single unknowns, A P is several times as large as the result, so it is made for
 /// one band of rows at a time. Later products, on the same patterns, skip the counting.
 template <Scalar T>
 class Galerkin {
 public:
     /// Comes first, and needs no R. False if the product is known to go over the transfer's limit.
-    bool admits(const Csr<T>& A, const CsrTransfer<T>& transfer);
+    bool admits(const GalerkinFactors<T>& factors);
     /// No bands as soon as they are over that limit.
-    std::vector<Csr<T>> multiply(const Csr<T>& A, const CsrTransfer<T>& transfer);
+    std::vector<Csr<T>> multiply(const GalerkinFactors<T>& factors, const Csr<T>& R);
     /// The bands as one matrix; a step of its own, so that the caller can free the operands first.
     static Csr<T> join(std::vector<Csr<T>> bands);
 

@@ -9,6 +9,8 @@
 #include "solvers/multigrid/dense_inverse.hpp"
 #include "solvers/multigrid/diagonal_scalings.hpp"
 #include "solvers/multigrid/hubs.hpp"
+#include "solvers/spread/on_blocks.hpp"
+#include "solvers/spread/relocation.hpp"
 
 namespace krylith::detail {
 namespace {
@@ -18,31 +20,22 @@ constexpr std::size_t max_levels = 25;
 /// Bands cost a refresh time, so they are for a large matrix whose transfers are not small beside
 /// it.
 template <Scalar T>
-bool earns_bands(const Matrix<T>& A, const Csr<T>& P) {
-    return A.entries() >= Index{1} << (A.device().is_cuda() ? 25 : 22) &&
-           3 * P.values.size() > A.entries() && storage_of(A).reads_bands();
-}
-
-/// Slices give a row to a thread, and so need many rows to fill a GPU.
-template <Scalar T>
-Matrix<T> level_matrix(Csr<T> csr) {
-    const Pattern& pattern = *csr.pattern;
-    const bool is_small = (pattern.rows <= 1 << 15 || pattern.entries() <= 1 << 21) &&
-                          !pattern.offsets.wide() && pattern.longest_row() <= longest_walk;
-    return Matrix<T>(is_small ? make_small_csr(std::move(csr)) : make_sliced(std::move(csr)));
+bool earns_bands(const RowMatrix<T>& A, const Csr<T>& P) {
+    return !A.is_spread() && A.entries() >= Index{1} << (A.device().is_cuda() ? 25 : 22) &&
+           3 * P.values.size() > A.entries() && storage_of(A.block()).reads_bands();
 }
 
 /// Puts the values into the matrix, or makes the matrix the first time.
 template <Scalar T>
-void store(std::optional<Matrix<T>>& matrix, Csr<T> csr) {
-    if (matrix) return storage_of(*matrix).store_values(csr.values.data());
-    matrix = level_matrix(std::move(csr));
+void store(std::optional<RowMatrix<T>>& matrix, SpreadCsr<T> csr) {
+    if (matrix) return matrix->store_values(csr);
+    matrix = RowMatrix<T>::make(std::move(csr));
 }
 
 }  // namespace
 
 template <Scalar T>
-Hierarchy<T>::Hierarchy(const Matrix<T>& finest, Csr<T> entries, bool hermitian,
+Hierarchy<T>::Hierarchy(const RowMatrix<T>& finest, SpreadCsr<T> entries, bool hermitian,
                         std::unique_ptr<Coarsener<T>> coarsener, LevelOptions<T> options)
     : coarsener_(std::move(coarsener)),
       options_(std::move(options)),
@@ -56,16 +49,16 @@ Hierarchy<T>::Hierarchy(const Matrix<T>& finest, Csr<T> entries, bool hermitian,
 }
 
 template <Scalar T>
-bool Hierarchy<T>::refresh(Csr<T> entries, bool hermitian) {
+bool Hierarchy<T>::refresh(SpreadCsr<T> entries, bool hermitian) {
     if (!hermitian || !has_bands()) return refresh_from(0, std::move(entries), hermitian);
-    entries = {nullptr, Values<T>(finest().device())};
-    return refresh_by_bands(finest());
+    entries.release();
+    return refresh_by_bands(finest().block());
 }
 
 template <Scalar T>
 bool Hierarchy<T>::has_bands() const {
     const Level<T>& level = levels_.front();
-    return level.galerkin.has_bands() && storage_of(*level.R).reads_bands();
+    return level.galerkin.has_bands() && storage_of(level.R->block()).reads_bands();
 }
 
 template <Scalar T>
@@ -74,7 +67,7 @@ bool Hierarchy<T>::refresh_by_bands(const Matrix<T>& source) {
 }
 
 template <Scalar T>
-bool Hierarchy<T>::refresh_from(std::size_t depth, Csr<T> entries, bool hermitian) {
+bool Hierarchy<T>::refresh_from(std::size_t depth, SpreadCsr<T> entries, bool hermitian) {
     const bool was_same = hermitian == hermitian_ && !deflation_;
     deflation_.reset();
     compute(depth, std::move(entries), hermitian, false);
@@ -96,25 +89,27 @@ void Hierarchy<T>::cycle(Op op, const View<const T>& b, const View<T>& x) {
 }
 
 template <Scalar T>
-void Hierarchy<T>::compute(std::size_t depth, Csr<T> csr, bool hermitian, bool is_first) {
+void Hierarchy<T>::compute(std::size_t depth, SpreadCsr<T> csr, bool hermitian, bool is_first) {
     hermitian_ = hermitian;
     for (std::size_t l = depth;; ++l) {
         Level<T>& level = levels_[l];
-        const Matrix<T>& A = level.A;
-        if (level.solver || A.rows() <= options_.coarsest_rows) return set_solver(level, csr);
-        MultiVector<T> diagonal = A.diagonal();
+        const RowMatrix<T>& A = level.A;
+        if (level.solver || A.range().global_rows() <= options_.coarsest_rows)
+            return set_solver(level, csr);
+        MultiVector<T> diagonal = csr.known_rows.with_ghosts(A.diagonal());
         MultiVector<T> scaling = DiagonalScalings<T>::bounded(A, csr, diagonal, hermitian_);
         if (!options_.has_given_transfers)
             csr = Hubs<T>::untie_largest(std::move(csr), counts_columns_);
-        std::optional<LevelEntries<T>> entries(
-            {A, std::move(csr), std::move(diagonal), std::move(scaling), hermitian_});
+        std::optional<LevelEntries<T>> entries({A, std::move(csr), std::move(diagonal),
+                                                std::move(scaling), hermitian_,
+                                                options_.coarsest_rows});
 
         std::optional<CsrTransfer<T>> transfer = !is_first ? coarsener_->refresh(l, *entries)
                                                  : l + 1 < max_levels
                                                      ? coarsener_->coarsen(*entries)
                                                      : std::nullopt;
-        std::vector<Csr<T>> bands;
-        while (transfer && (bands = project(level, entries->csr, *transfer)).empty())
+        std::optional<Projection> next;
+        while (transfer && !(next = project(level, entries->csr, *transfer)))
             transfer = coarsener_->thin_out(*entries);
         const bool is_solved =
             options_.coarse || (options_.has_given_transfers && A.rows() <= most_dense_rows);
@@ -124,21 +119,23 @@ void Hierarchy<T>::compute(std::size_t depth, Csr<T> csr, bool hermitian, bool i
 
         if (is_first && l == 0 && hermitian && coarsener_->has_bands() &&
             earns_bands(A, transfer->P)) {
-            level.galerkin.plan_bands(*entries->csr.pattern, *transfer->R->pattern);
+            level.galerkin.plan_bands(*entries->csr.pattern, *next->R.pattern);
             if (level.galerkin.has_bands()) level.transposition.reset();
         }
 
         // Each operand goes as soon as it can, since this is where memory peaks.
         entries.reset();
         store(level.P, std::move(transfer->P));
-        store(level.R, std::move(*transfer->R));
-        csr = Galerkin<T>::join(std::move(bands));
+        transfer.reset();
+        store(level.R, std::move(next->R));
+        csr = {Galerkin<T>::join(std::move(next->bands)), next->columns.own_only(), next->columns};
         if (level.is_oblique) hermitian_ = false;
         if (is_first) {
-            levels_.emplace_back(level_matrix<T>({csr.pattern, csr.values.clone()}), false);
+            levels_.emplace_back(RowMatrix<T>::make(csr.clone()), false);
         } else {
-            storage_of(levels_[l + 1].A).store_values(csr.values.data());
+            levels_[l + 1].A.store_values(csr);
         }
+        csr = std::move(csr).with_neighbours(next->columns.node_size());
     }
 }
 
@@ -155,71 +152,86 @@ MultiVector<T> Hierarchy<T>::take_by_bands(const Matrix<T>& source) {
             scaling.add(band, first);
             if (!is_own) collector.add(band);
         }
-        if (!is_own) storage_of(finest()).store_values(values.data());
+        if (!is_own) storage_of(finest().block()).store_values(values.data());
     }
-    return std::move(scaling).finish(finest());
+    return std::move(scaling).finish(finest().block());
 }
 
 template <Scalar T>
-Csr<T> Hierarchy<T>::refresh_finest(const Matrix<T>& source) {
+SpreadCsr<T> Hierarchy<T>::refresh_finest(const Matrix<T>& source) {
     Level<T>& level = levels_.front();
     const Device& device = level.A.device();
+    const Matrix<T>&stored_p = level.P->block(), &stored_r = level.R->block();
+    const Overlap rows(level.A.range());
     const auto with_pattern_of = [&](const Matrix<T>& matrix) {
         return Csr<T>{storage_of(matrix).pattern(), Values<T>(device, matrix.entries())};
     };
     // Values that were not Hermitian may have left one.
     level.transposition.reset();
     std::optional<LevelEntries<T>> entries({level.A,
-                                            {nullptr, Values<T>(device)},
+                                            {{nullptr, Values<T>(device)}, rows, rows},
                                             MultiVector<T>(device, 0, 0),
                                             take_by_bands(source),
-                                            true});
+                                            true,
+                                            options_.coarsest_rows});
     level.smoother->refresh(*entries);
-    std::optional<Csr<T>> P = with_pattern_of(*level.P);
+    std::optional<Csr<T>> P = with_pattern_of(stored_p);
     coarsener_->refresh_by_bands(*entries, *P);
     entries.reset();
-    storage_of(*level.P).store_values(P->values.data());
+    storage_of(stored_p).store_values(P->values.data());
     {
-        const Csr<T> R = with_pattern_of(*level.R);
+        const Csr<T> R = with_pattern_of(stored_r);
         Galerkin<T>::look_up_adjoint(*P, R);
-        storage_of(*level.R).store_values(R.values.data());
+        storage_of(stored_r).store_values(R.values.data());
     }
-    const Matrix<T>& next = levels_[1].A;
-    Values<T> values = level.galerkin.multiply_stored(*level.R, level.A, *P, next.entries());
+    const Matrix<T>& next = levels_[1].A.block();
+    Values<T> values =
+        level.galerkin.multiply_stored(stored_r, level.A.block(), *P, next.entries());
     P.reset();
     storage_of(next).store_values(values.data());
-    return {storage_of(next).pattern(), std::move(values)};
+    return SpreadCsr<T>::serial({storage_of(next).pattern(), std::move(values)});
 }
 
 template <Scalar T>
-std::vector<Csr<T>> Hierarchy<T>::project(Level<T>& level, const Csr<T>& A,
-                                          CsrTransfer<T>& transfer) {
-    const Csr<T>& P = transfer.P;
-    if (!level.galerkin.admits(A, transfer)) return {};
-    level.is_oblique = transfer.R.has_value();
-    if (!transfer.R) {
-        if (!level.transposition) level.transposition = transposed(*P.pattern);
-        transfer.R = {level.transposition->pattern,
-                      Ordering<T>::arrange(level.A.device(), level.transposition->order,
-                                           P.values.data(), true)};
-    }
-    std::vector<Csr<T>> bands = level.galerkin.multiply(A, transfer);
+auto Hierarchy<T>::project(Level<T>& level, const SpreadCsr<T>& A, const CsrTransfer<T>& transfer)
+    -> std::optional<Projection> {
+    const auto factors = GalerkinFactors<T>::of(A, transfer);
+    if (!level.galerkin.admits(factors)) return {};
+    level.is_oblique = transfer.Q.has_value();
+    const SpreadCsr<T>& Q = factors.Q;
+    if (!level.transposition) level.transposition = transposed(*Q.pattern);
+    SpreadCsr<T> R{
+        {level.transposition->pattern,
+         Ordering<T>::arrange(level.A.device(), level.transposition->order, Q.values.data(), true)},
+        Q.known_columns,
+        Q.known_rows};
+    if (!can_refresh()) level.transposition.reset();
+    std::vector<Csr<T>> bands = level.galerkin.multiply(factors, R);
     if (bands.empty() || !can_refresh()) {
         level.transposition.reset();
         level.galerkin = {};
     }
-    return bands;
+    if (bands.empty()) return {};
+    return Projection{std::move(R), std::move(bands), factors.P.known_columns};
 }
 
 template <Scalar T>
 Operator<T> Hierarchy<T>::make_part(const char* what,
                                     const typename AmgOptions<T>::OperatorFunction& make,
-                                    const Matrix<T>& A) {
-    Operator<T> given = make(A);
-    require_device("amg", what, given.device(), A.device());
-    if (given.rows() != A.rows() || given.cols() != A.cols())
-        refuse("amg: ", what, " is ", given.rows(), " x ", given.cols(), "; expected ", A.rows(),
-               " x ", A.cols(), ", as its level is");
+                                    const RowMatrix<T>& A, bool needs_whole) {
+    const auto checked = [&](const Matrix<T>& own) {
+        Operator<T> part = make(own);
+        require_device("amg", what, part.device(), own.device());
+        if (part.rows() != own.rows() || part.cols() != own.cols())
+            refuse("amg: ", what, " is ", part.rows(), " x ", part.cols(), "; expected ",
+                   own.rows(), " x ", own.cols(), ", as its level is");
+        return part;
+    };
+    const auto on_blocks = [&](const RowMatrix<T>& own) { return on_each_block<T>(own, checked); };
+    Operator<T> given = !A.is_spread() ? checked(A.block())
+                        : needs_whole && !is_on_one_rank(A.range())
+                            ? Relocated<T>::build(Relocation::gathering(A.range()), A, on_blocks)
+                            : on_blocks(A);
     for (const std::string& node : Tree::descriptions(given)) {
         std::istringstream lines(node);
         for (std::string line; std::getline(lines, line);) {
@@ -231,23 +243,26 @@ Operator<T> Hierarchy<T>::make_part(const char* what,
 }
 
 template <Scalar T>
-void Hierarchy<T>::set_solver(Level<T>& level, const Csr<T>& csr) {
+void Hierarchy<T>::set_solver(Level<T>& level, const SpreadCsr<T>& csr) {
     if (!options_.coarse) {
+        // One rank has all of the level, and the others none.
         auto [inverse, null_vectors] =
             DenseInverse<T>::of(csr, levels_.size() > 1 ? finest().entries() : 0);
-        store(level.inverse, std::move(inverse));
+        store(level.inverse, {std::move(inverse), csr.known_rows, csr.known_columns});
         level.solver = level.inverse;
         if (hermitian_ && levels_.size() > 1) set_deflation(std::move(null_vectors));
     } else if (level.solver) {
         level.solver->refresh();
     } else {
-        level.solver = make_part("the coarse solver", options_.coarse, level.A);
+        level.solver = make_part("the coarse solver", options_.coarse, level.A, true);
     }
 }
 
 template <Scalar T>
 void Hierarchy<T>::set_deflation(MultiVector<T> vectors) {
-    if (vectors.cols() == 0 || vectors.cols() > Deflation<T>::most_vectors) return;
+    const Index count = sum_over(finest().range(), vectors.cols());
+    if (count == 0 || count > Deflation<T>::most_vectors) return;
+    if (vectors.rows() == 0) vectors = MultiVector<T>(vectors.device(), 0, count);
     for (auto level = levels_.rbegin() + 1; level != levels_.rend(); ++level) {
         MultiVector<T> finer(level->A.range(), vectors.cols());
         level->P->apply(vectors, finer);
@@ -262,7 +277,7 @@ void Hierarchy<T>::set_smoother(Level<T>& level, const LevelEntries<T>& entries,
     if (level.smoother) return level.smoother->refresh(entries);
     const std::optional<int> steps = options_.smoothing_steps;
     if (options_.smoother) {
-        const Operator<T> S = make_part("the smoother", options_.smoother, level.A);
+        const Operator<T> S = make_part("the smoother", options_.smoother, level.A, false);
         level.smoother = Smoothers<T>::given(level.A, S, steps);
     } else if (transfer && transfer->coarse_numbers && !entries.hermitian) {
         level.smoother = Smoothers<T>::by_points(entries, *transfer->coarse_numbers, steps);
@@ -273,9 +288,11 @@ void Hierarchy<T>::set_smoother(Level<T>& level, const LevelEntries<T>& entries,
 
 template <Scalar T>
 bool Hierarchy<T>::replayable() const {
-    return std::all_of(levels_.begin(), levels_.end(), [](const Level<T>& level) {
-        return level.solver ? level.solver->impl().replayable() : level.smoother->replayable();
-    });
+    return !finest().is_spread() &&
+           std::all_of(levels_.begin(), levels_.end(), [](const Level<T>& level) {
+               return level.solver ? level.solver->impl().replayable()
+                                   : level.smoother->replayable();
+           });
 }
 
 template <Scalar T>
@@ -293,11 +310,15 @@ std::size_t Hierarchy<T>::bytes() const {
 
 template <Scalar T>
 std::string Hierarchy<T>::describe() const {
-    std::string table = "  level        rows     entries\n", doubled;
+    std::string table = text("  level        rows     entries",
+                             finest().is_spread() ? "  ranks" : "", "\n"),
+                doubled;
     double entries = 0;
     for (std::size_t l = 0; l < levels_.size(); ++l) {
-        const Matrix<T>& A = levels_[l].A;
-        table += text(std::setw(7), l, std::setw(12), A.rows(), std::setw(12), A.entries(), "\n");
+        const RowMatrix<T>& A = levels_[l].A;
+        table +=
+            text(std::setw(7), l, std::setw(12), A.range().global_rows(), std::setw(12),
+                 A.entries(), A.is_spread() ? text(std::setw(7), busy_ranks(A.range())) : "", "\n");
         entries += static_cast<double>(A.entries());
         if (levels_[l].visits > 1) doubled += text(doubled.empty() ? "" : ", ", l);
     }

@@ -22,14 +22,15 @@ struct LevelOptions {
 template <Scalar T>
 class Hierarchy {
 public:
-    /// `entries` are those of `finest`, which nothing else may change.
-    Hierarchy(const Matrix<T>& finest, Csr<T> entries, bool hermitian,
+    /// `entries` are those of `finest`, which nothing else may change, with their neighbours.
+    /// All ranks make each call together.
+    Hierarchy(const RowMatrix<T>& finest, SpreadCsr<T> entries, bool hermitian,
               std::unique_ptr<Coarsener<T>> coarsener, LevelOptions<T> options);
 
     bool can_refresh() const { return coarsener_->keeps_patterns(); }
     /// Computes all values again, in place, after those of the finest matrix have changed. False if
     /// a recorded cycle is out of date.
-    bool refresh(Csr<T> entries, bool hermitian);
+    bool refresh(SpreadCsr<T> entries, bool hermitian);
     /// The same in little memory, for Hermitian values: those of the finest matrix, or of a
     /// `source` with its pattern that `reads_bands`.
     bool refresh_by_bands(const Matrix<T>& source);
@@ -40,7 +41,7 @@ public:
     void prepare(Op op, Index columns);
     void cycle(Op op, const View<const T>& b, const View<T>& x);
 
-    const Matrix<T>& finest() const { return levels_.front().A; }
+    const RowMatrix<T>& finest() const { return levels_.front().A; }
     /// Whether the cycle is.
     bool is_hermitian() const { return hermitian_ && !has_foreign_parts_; }
     bool replayable() const;
@@ -51,22 +52,30 @@ public:
     std::string warnings() const { return warnings_; }
 
 private:
-    bool refresh_from(std::size_t depth, Csr<T> entries, bool hermitian);
+    struct Projection {
+        SpreadCsr<T> R;
+        /// The next level's own rows, and their columns.
+        std::vector<Csr<T>> bands;
+        Overlap columns;
+    };
+
+    bool refresh_from(std::size_t depth, SpreadCsr<T> entries, bool hermitian);
     /// From the level at that depth down.
-    void compute(std::size_t depth, Csr<T> csr, bool hermitian, bool is_first);
+    void compute(std::size_t depth, SpreadCsr<T> csr, bool hermitian, bool is_first);
     /// Gives the next level's entries.
-    Csr<T> refresh_finest(const Matrix<T>& source);
+    SpreadCsr<T> refresh_finest(const Matrix<T>& source);
     /// Copies the source's values into the finest matrix, and gives their scaling.
     MultiVector<T> take_by_bands(const Matrix<T>& source);
     Operator<T> make_part(const char* what, const typename AmgOptions<T>::OperatorFunction& make,
-                          const Matrix<T>& A);
-    void set_solver(Level<T>& level, const Csr<T>& csr);
+                          const RowMatrix<T>& A, bool needs_whole);
+    void set_solver(Level<T>& level, const SpreadCsr<T>& csr);
     /// From the null vectors of the last level.
     void set_deflation(MultiVector<T> vectors);
     void set_smoother(Level<T>& level, const LevelEntries<T>& entries,
                       const std::optional<CsrTransfer<T>>& transfer);
-    /// The next level's matrix in bands, or none if it goes over the transfer's limit.
-    std::vector<Csr<T>> project(Level<T>& level, const Csr<T>& A, CsrTransfer<T>& transfer);
+    /// Empty if it goes over the transfer's limit.
+    std::optional<Projection> project(Level<T>& level, const SpreadCsr<T>& A,
+                                      const CsrTransfer<T>& transfer);
 
     std::unique_ptr<Coarsener<T>> coarsener_;
     LevelOptions<T> options_;

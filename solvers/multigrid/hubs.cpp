@@ -3,7 +3,7 @@
 #include <krylith/kernels/sums.hpp>
 
 #include "device/build.hpp"
-#include "device/total.hpp"
+#include "formats/spread/own_totals.hpp"
 
 namespace krylith::detail {
 
@@ -11,16 +11,24 @@ using namespace kernels;
 
 namespace {
 
-struct Ties {
+struct MarkHubs {
     PatternView pattern;
     /// Null where the columns are as the rows.
     const int* column_lengths;
     Index limit;
+    int* are_hubs;
 
-    KRYLITH_FUNCTION bool is_hub(Index i) const {
-        return pattern.length(i) > limit ||
-               (column_lengths != nullptr && column_lengths[i] > limit);
+    KRYLITH_FUNCTION Index operator()(Index i) const {
+        return are_hubs[i] = pattern.length(i) > limit ||
+                             (column_lengths != nullptr && column_lengths[i] > limit);
     }
+};
+
+struct Ties {
+    PatternView pattern;
+    const int* are_hubs;
+
+    KRYLITH_FUNCTION bool is_hub(Index i) const { return are_hubs[i] != 0; }
     /// Calls `visit` with the position of each entry that stays.
     template <class Visit>
     KRYLITH_FUNCTION void visit_kept(Index i, Visit visit) const {
@@ -32,10 +40,6 @@ struct Ties {
             if (!is_hub(pattern.columns[k])) visit(k);
         }
     }
-};
-
-struct CountHubs : Ties {
-    KRYLITH_FUNCTION Index operator()(Index i) const { return Index{is_hub(i)}; }
 };
 
 struct CountKept : Ties {
@@ -64,19 +68,24 @@ struct CopyKept : Ties {
 }  // namespace
 
 template <Scalar T>
-Csr<T> Hubs<T>::untie_largest(Csr<T> A, bool counts_columns) {
+SpreadCsr<T> Hubs<T>::untie_largest(SpreadCsr<T> A, bool counts_columns) {
     const Pattern& pattern = *A.pattern;
     const Device& device = pattern.device();
-    const Index limit = std::max(longest_walk, hub_length(pattern));
-    if (pattern.rows <= limit || (!counts_columns && pattern.longest_row() <= limit)) return A;
+    const Index limit = std::max(longest_walk, hub_length(A.shape()));
+    if (A.range().global_rows() <= limit || (!counts_columns && A.shape().longest_row() <= limit))
+        return A;
     const Array<int> columns = counts_columns ? column_lengths(pattern) : Array<int>(device);
-    const Ties ties{pattern.view(), counts_columns ? columns.data() : nullptr, limit};
-    if (total(device, pattern.rows, CountHubs{ties}) == 0) return A;
+    const Array<int> are_hubs(device, pattern.rows);
+    if (total(A.known_rows, MarkHubs{pattern.view(), counts_columns ? columns.data() : nullptr,
+                                     limit, are_hubs.data()}) == 0)
+        return A;
+    A.known_rows.share(are_hubs);
+    const Ties ties{pattern.view(), are_hubs.data()};
     Array<Index> lengths(device, pattern.rows + 1);
     for_each(device, pattern.rows, CountKept{ties, lengths.data()});
     Csr<T> kept = Csr<T>::on(Pattern::from_lengths(pattern.cols, std::move(lengths)));
     for_each(device, pattern.rows, CopyKept<T>{ties, A.values.data(), CsrView<T>(kept)});
-    return kept;
+    return {std::move(kept), A.known_rows, A.known_columns};
 }
 
 KRYLITH_INSTANTIATE_CLASS(Hubs);

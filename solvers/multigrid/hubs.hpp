@@ -1,12 +1,13 @@
 #pragma once
 
-#include "formats/pattern.hpp"
+#include "formats/spread/spread_csr.hpp"
 
 namespace krylith::detail {
 
 /// A row is a hub above this many entries: far more than the usual row, as in a power-law graph.
-inline Index hub_length(const Pattern& pattern) {
-    return std::max<Index>(128, 32 * pattern.entries() / std::max<Index>(pattern.rows, 1));
+inline Index hub_length(const SpreadPattern& A) {
+    return std::max<Index>(
+        128, 32 * A.global_entries() / std::max<Index>(A.known_rows.space().global_rows(), 1));
 }
 
 /// An unknown that is tied to thousands of others is left to the smoother. Its row of P is then
@@ -16,7 +17,7 @@ class Hubs {
 public:
     /// A, with only the diagonal in the row and the column of each such unknown. It is known by its
     /// long row or, where the pattern may be unsymmetric, by its long column.
-    static Csr<T> untie_largest(Csr<T> A, bool counts_columns);
+    static SpreadCsr<T> untie_largest(SpreadCsr<T> A, bool counts_columns);
 };
 
 }  // namespace krylith::detail

@@ -10,9 +10,8 @@
 #include <krylith/kernels.hpp>
 
 #include "device/build.hpp"
-#include "device/total.hpp"
 #include "formats/row_teams.hpp"
-#include "solvers/multigrid/aggregation.hpp"
+#include "formats/spread/own_totals.hpp"
 #include "solvers/multigrid/bands.hpp"
 #include "solvers/multigrid/hubs.hpp"
 #include "solvers/multigrid/node_graph.hpp"
@@ -212,58 +211,89 @@ struct SmoothingRow : RowTeams<T> {
 template <Scalar T>
 Prolongator<T>::Prolongator(const LevelEntries<T>& level, int unknowns, double strength,
                             MultiVector<T>& near_null)
-    : tentative_{nullptr, Values<T>(level.A.device())},
+    : tentative_{{nullptr, Values<T>(level.A.device())},
+                 level.csr.known_rows,
+                 level.csr.known_rows},
       strengths_(level.A.device()),
-      near_null_(level.A.device()) {
-    const Csr<T>& A = level.csr;
+      near_null_(level.A.device()),
+      longest_row_(level.csr.shape().longest_row()),
+      hub_length_(hub_length(level.csr.shape())) {
+    const SpreadCsr<T>& A = level.csr;
+    const Overlap& known = A.known_rows;
     const Device& device = level.A.device();
-    const Index rows = A.pattern->rows, hubs = hub_length(*A.pattern);
     const bool by_default = near_null.cols() == 0;
-    longest_row_ = A.pattern->longest_row();
-    has_hubs_ = longest_row_ > hubs;
+    has_hubs_ = longest_row_ > hub_length_;
     if (by_default) {
-        near_null = MultiVector<T>(device, rows, unknowns);
-        for_each(device, rows, DefaultNearNull<T>{near_null, unknowns});
+        near_null = MultiVector<T>(device, level.A.rows(), unknowns);
+        for_each(device, level.A.rows(), DefaultNearNull<T>{near_null, unknowns});
     }
     const auto vectors = static_cast<int>(near_null.cols());
     filters_ = unknowns == 1 && vectors == 1;
+    if (filters_) near_null = known.with_ghosts(std::move(near_null));
     const Number<T>* only_vector = filters_ ? numbers(near_null.data()) : nullptr;
     Aggregates aggregates = [&] {
-        const Csr<float> graph = NodeGraph<T>::of(A, level.diagonal, unknowns, only_vector);
-        Aggregates found = aggregate(graph, level.hermitian, strength);
+        const Overlap nodes = known.of_nodes();
+        const SpreadCsr<float> graph{NodeGraph<T>::of(A, level.diagonal, unknowns, only_vector),
+                                     nodes, nodes};
+        Aggregates found =
+            aggregate(graph, level.hermitian, strength, vectors, level.coarsest_rows);
         if (unknowns > 1 && !has_hubs_)
-            nodes_ = {{graph.pattern, unknowns, unknowns}, {found.memberships, unknowns, vectors}};
+            nodes_ = {{graph.pattern, unknowns, unknowns},
+                      {found.memberships.pattern, unknowns, vectors}};
         return found;
     }();
-
-    const Index count = aggregates.members->rows;
-    Array<Index> lengths(device, rows + 1);
-    for_each(device, rows,
-             CountTentative{aggregates.owners.data(), unknowns, vectors, lengths.data()});
-    tentative_ = Csr<T>::on(Pattern::from_lengths(count * vectors, std::move(lengths)));
-    MultiVector<T> coarse(device, count * vectors, vectors);
-    const Team team = Team::for_entries(device, rows / unknowns, count, 2);
-    for_each(device, team.threads(count),
-             Orthonormalise<T>{team, aggregates.members->view(), unknowns, vectors,
-                               std::numeric_limits<Real<T>>::epsilon(), level.diagonal, near_null,
-                               coarse, CsrView<T>(tentative_)});
+    MultiVector<T> coarse = orthonormalise(
+        level, aggregates, filters_ ? known.own_part(near_null.view()) : near_null.view());
 
     if (filters_) {
         strengths_ = std::move(aggregates.strengths);
         const KeepLargeEntries<T> pass{RowTeams<T>::of(A), only_vector, strength,
                                        strengths_.data()};
-        has_weak_ties_ = 20 * total(device, pass.threads(), pass) > rows;
-        is_regular_ = 2 * longest_row_ * rows < 3 * A.values.size();
-        near_null_ = Values<T>(device, by_default ? 0 : rows);
+        const Index rows = known.space().global_rows();
+        has_weak_ties_ = 20 * total(known, pass.team, pass) > rows;
+        is_regular_ = 2 * longest_row_ * rows < 3 * A.shape().global_entries();
+        near_null_ = Values<T>(device, by_default ? 0 : known.size());
         copy_within(device, near_null_.data(), only_vector, near_null_.bytes());
     } else if (has_hubs_) {
         strengths_ = Array<std::uint8_t>(device, A.values.size());
     }
     if (has_hubs_) {
-        const DropHubRows pass{PatternTeams::of(*A.pattern), hubs, filters_, strengths_.data()};
+        const DropHubRows pass{PatternTeams::of(*A.pattern), hub_length_, filters_,
+                               strengths_.data()};
         for_each(device, pass.threads(), pass);
     }
     near_null = std::move(coarse);
+}
+
+/// Each rank that knows an aggregate factors the whole of it, so no result has to travel back.
+template <Scalar T>
+MultiVector<T> Prolongator<T>::orthonormalise(const LevelEntries<T>& level,
+                                              const Aggregates& aggregates,
+                                              const View<const T>& near_null) {
+    const Device& device = level.A.device();
+    const Overlap& known = level.csr.known_rows;
+    const int unknowns = known.node_size(), vectors = static_cast<int>(near_null.cols());
+    const SpreadPattern& members = aggregates.members;
+    const Overlap rows = members.known_columns.of_unknowns(unknowns),
+                  columns = members.known_rows.of_unknowns(vectors);
+    const auto fine = rows.copy_with_ghosts(near_null),
+               diagonal = rows.copy_with_ghosts(known.own_part(level.diagonal.view()));
+
+    Array<Index> lengths(device, rows.size() + 1);
+    for_each(device, rows.size(),
+             CountTentative{aggregates.owners.data(), unknowns, vectors, lengths.data()});
+    SpreadCsr<T> Q{Csr<T>::on(Pattern::from_lengths(columns.size(), std::move(lengths))), rows,
+                   columns};
+    MultiVector<T> coarse(device, columns.size(), vectors);
+    const Team team = Team::for_entries(device, members.known_columns.space().global_rows(),
+                                        members.known_rows.space().global_rows(), 2);
+    for_each(device, team.threads(members.pattern->rows),
+             Orthonormalise<T>{team, members.pattern->view(), unknowns, vectors,
+                               std::numeric_limits<Real<T>>::epsilon(),
+                               diagonal ? *diagonal : level.diagonal,
+                               fine ? fine->view() : near_null, coarse, CsrView<T>(Q)});
+    tentative_ = std::move(Q).within(known, columns);
+    return columns.without_ghosts(std::move(coarse));
 }
 
 template <Scalar T>
@@ -292,20 +322,23 @@ CsrTransfer<T> Prolongator<T>::smoothed(const LevelEntries<T>& level) {
         std::optional<MultiVector<T>> ones;
         for_each(device, teams.threads(),
                  SmoothingRow<T>{teams, level.scaling, strengths_.data(), lumping_vector(ones),
-                                 level.hermitian, hub_length(*A.pattern), smoother.values.data()});
+                                 level.hermitian, hub_length_, smoother.values.data()});
     }
+    const auto placed = [&](Csr<T> P) {
+        return SpreadCsr<T>{std::move(P), tentative_.known_rows, tentative_.known_columns};
+    };
     if (!nodes_)
-        return {Spgemm<T>::multiply(LeftFactor<T>::of(smoother), tentative_, lengths_,
-                                    strengths_.data())};
+        return {placed(Spgemm<T>::multiply(LeftFactor<T>::of(smoother), tentative_, lengths_,
+                                           strengths_.data()))};
     if (!smoothed_nodes_) smoothed_nodes_ = nodes_->A * nodes_->P;
-    return {
-        .P = BlockSpgemm<T>::multiply(smoother, nodes_->A, tentative_, nodes_->P, *smoothed_nodes_),
-        .nodes = NodePatterns{nodes_->A, *smoothed_nodes_}};
+    return {.P = placed(BlockSpgemm<T>::multiply(smoother, nodes_->A, tentative_, nodes_->P,
+                                                 *smoothed_nodes_)),
+            .nodes = NodePatterns{nodes_->A, *smoothed_nodes_}};
 }
 
 template <Scalar T>
 void Prolongator<T>::smooth_by_bands(const LevelEntries<T>& level, const Csr<T>& P) {
-    const Matrix<T>& A = level.A;
+    const Matrix<T>& A = level.A.block();
     const Device& device = A.device();
     // P's pattern has them too.
     lengths_.reset();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "formats/spgemm.hpp"
+#include "solvers/multigrid/aggregation.hpp"
 #include "solvers/multigrid/coarsener.hpp"
 
 namespace krylith::detail {
@@ -9,12 +10,12 @@ namespace krylith::detail {
 template <Scalar T>
 class Prolongator {
 public:
-    /// Aggregates A's nodes, and replaces `near_null` by that of the next level. Empty `near_null`
-    /// stands for the default.
+    /// Aggregates A's nodes, and replaces `near_null`, which has the own rows, by that of the next
+    /// level. Empty `near_null` stands for the default.
     Prolongator(const LevelEntries<T>& level, int unknowns_per_node, double strength,
                 MultiVector<T>& near_null);
 
-    Index coarse_rows() const { return tentative_.pattern->cols; }
+    Index coarse_rows() const { return tentative_.known_columns.space().global_rows(); }
     /// More than a few rows have a weak connection.
     bool has_weak_ties() const { return has_weak_ties_; }
     /// No row is 1.5 times as long as the average.
@@ -22,9 +23,7 @@ public:
     std::size_t bytes() const;
 
     /// The near-null vectors, cut up by the aggregates.
-    CsrTransfer<T> tentative() const {
-        return {.P = {tentative_.pattern, tentative_.values.clone()}, .nodes = nodes_};
-    }
+    CsrTransfer<T> tentative() const { return {.P = tentative_.clone(), .nodes = nodes_}; }
     /// (I - 4/3 scaling A') times that, where A' is the strong and Hermitian part of A. The row of
     /// a hub is not smoothed.
     CsrTransfer<T> smoothed(const LevelEntries<T>& level);
@@ -36,7 +35,12 @@ private:
     /// The one near-null vector, if weak entries are lumped by it. `ones` holds the default one.
     const kernels::Number<T>* lumping_vector(std::optional<MultiVector<T>>& ones) const;
 
-    Csr<T> tentative_;
+    /// Makes `tentative_`, and returns the next level's vectors. `near_null` has the own rows.
+    MultiVector<T> orthonormalise(const LevelEntries<T>& level, const Aggregates& aggregates,
+                                  const View<const T>& near_null);
+
+    /// With the rows of the level's ghosts too.
+    SpreadCsr<T> tentative_;
     /// 0 for an entry that smoothing leaves out. Empty if there can be none.
     kernels::Array<std::uint8_t> strengths_;
     /// Where a node is one row with one vector, weak entries are left out, and lumped by that
@@ -44,7 +48,7 @@ private:
     bool filters_ = false;
     Values<T> near_null_;
     bool has_weak_ties_ = false, is_regular_ = false, has_hubs_ = false;
-    Index longest_row_ = 0;
+    Index longest_row_ = 0, hub_length_ = 0;
     /// With several unknowns a node and no hubs, the products go by blocks. Otherwise `lengths_` is
     /// kept.
     std::optional<NodePatterns> nodes_;

@@ -20,7 +20,7 @@ public:
     ChebyshevSmoother(const LevelEntries<T>& level, std::optional<int> steps)
         : asked_steps_(steps),
           hermitian_(level.hermitian),
-          iteration_(level.A, clone(level.scaling), ratio()) {}
+          iteration_(level.A, clone(level.own_scaling()), ratio()) {}
 
     void smooth(Stage /*stage*/, Op op, const View<const T>& b, Iterate<T>& x) override {
         oriented(op).run(b, x.current, x.spare, steps(), x.is_zero);
@@ -29,7 +29,7 @@ public:
     Relaxer<T>& relaxer(Op op) override { return oriented(op).relax; }
     void refresh(const LevelEntries<T>& level) override {
         hermitian_ = level.hermitian;
-        iteration_.update(level.scaling, ratio());
+        iteration_.update(level.own_scaling(), ratio());
     }
     std::string describe() const override {
         return text(steps(), " Chebyshev steps on ", hermitian_ ? "Jacobi" : "l1-Jacobi",
@@ -69,8 +69,8 @@ public:
                   int steps)
         : TwoWaySmoother<T>(level.A),
           steps_(steps),
-          scalings_(DiagonalScalings<T>::by_points(level.diagonal, level.scaling, coarse_numbers)) {
-    }
+          scalings_(level.csr.known_rows.without_ghosts(
+              DiagonalScalings<T>::by_points(level.diagonal, level.scaling, coarse_numbers))) {}
 
     void smooth(Stage stage, Op op, const View<const T>& b, Iterate<T>& x) override {
         const View<T> scalings = op == Op::none || !is_complex<T> ? scalings_ : *conjugates_;

@@ -1,6 +1,7 @@
 // Each pair of entries fixes the ratio of two rows' factors. The ratios are multiplied along a
 // spanning forest, which grows in rounds: each tree hangs itself on its neighbour with the highest
 // root, and then every row jumps up to its new root. The other pairs must agree with the result.
+// Each rank grows its own forest. Trees that share a ghost then take the highest root among them.
 
 #include "solvers/multigrid/symmetrizer.hpp"
 
@@ -8,7 +9,7 @@
 
 #include "device/atomic.hpp"
 #include "device/build.hpp"
-#include "device/total.hpp"
+#include "formats/spread/own_totals.hpp"
 
 namespace krylith::detail {
 
@@ -119,6 +120,83 @@ struct JumpUp {
     }
 };
 
+/// A row's logarithm relative to a root that may lie on another rank.
+struct Anchor {
+    double logarithm;
+    Index root;
+};
+
+struct Anchoring {
+    const TreeLink* links;
+    Numbering rows;
+    /// `of_trees` holds those of the rank's own roots. A ghost's in `of_rows` is its owner's.
+    Anchor *of_trees, *of_rows;
+    /// For each tree, a ghost with a higher root, plus 1.
+    int* offers;
+
+    KRYLITH_FUNCTION Anchor by_own_tree(Index i) const {
+        const Anchor tree = of_trees[links[i].to];
+        return {tree.logarithm + links[i].logarithm, tree.root};
+    }
+};
+
+struct StartAnchors : Anchoring {
+    KRYLITH_FUNCTION void operator()(Index i) const { of_trees[i] = {0, rows.global(i)}; }
+};
+
+struct AnchorRows : Anchoring {
+    KRYLITH_FUNCTION void operator()(Index i) const {
+        of_rows[i] = by_own_tree(i);
+        offers[i] = 0;
+    }
+};
+
+/// Counts the ghosts that offer a higher root, and those that contradict their tree.
+struct CompareAnchors : Anchoring {
+    KRYLITH_FUNCTION Sums<Index, 2> operator()(Index i) const {
+        const Anchor own = by_own_tree(i), theirs = of_rows[i];
+        if (theirs.root > own.root) raise_atomically(offers[links[i].to], static_cast<int>(i) + 1);
+        return {Index{theirs.root > own.root},
+                Index{theirs.root == own.root &&
+                      !(std::fabs(theirs.logarithm - own.logarithm) < agreement)}};
+    }
+};
+
+struct TakeOffers : Anchoring {
+    KRYLITH_FUNCTION void operator()(Index tree) const {
+        const Index i = offers[tree] - 1;
+        if (i >= 0) of_trees[tree] = {of_rows[i].logarithm - links[i].logarithm, of_rows[i].root};
+    }
+};
+
+struct AdoptAnchors {
+    const Anchor* of_rows;
+    TreeLink* links;
+    KRYLITH_FUNCTION void operator()(Index i) const { links[i].logarithm = of_rows[i].logarithm; }
+};
+
+/// Makes the ranks' logarithms fit each other. False if they cannot.
+bool join_forests(const Overlap& known, const Array<TreeLink>& links) {
+    const Device& device = known.device();
+    const Index count = known.size();
+    const Array<Anchor> of_trees(device, count), of_rows(device, count);
+    const Array<int> offers(device, count);
+    const Anchoring anchoring{links.data(), known.numbering(), of_trees.data(), of_rows.data(),
+                              offers.data()};
+    for_each(device, count, StartAnchors{anchoring});
+    while (true) {
+        for_each(device, count, AnchorRows{anchoring});
+        known.share(of_rows);
+        const auto ghosts =
+            total(Space(device, count, known.space().spread()), CompareAnchors{anchoring});
+        if (ghosts[1] > 0) return false;
+        if (ghosts[0] == 0) break;
+        for_each(device, count, TakeOffers{anchoring});
+    }
+    for_each(device, count, AdoptAnchors{of_rows.data(), links.data()});
+    return true;
+}
+
 /// Returns the largest logarithm of either sign, and whether there are diagonals of either sign.
 template <class T>
 struct TakeFactors {
@@ -136,7 +214,7 @@ struct TakeFactors {
 }  // namespace
 
 template <Scalar T>
-std::optional<Array<double>> Symmetrizer<T>::of(const RowTeams<T>& rows,
+std::optional<Array<double>> Symmetrizer<T>::of(const RowTeams<T>& rows, const Overlap& known,
                                                 const View<const T>& diagonal,
                                                 double widest_range) {
     const Device& device = diagonal.device();
@@ -144,19 +222,23 @@ std::optional<Array<double>> Symmetrizer<T>::of(const RowTeams<T>& rows,
     Array<TreeLink> links(device, count), next(device, count);
     Array<int> choices(device, 2 * count);
     for_each(device, count, StartLinks{links.data()});
+    bool is_consistent = true;
     while (true) {
         choices.clear();
         const Forest<T> forest{rows, diagonal, links.data(), choices.data(),
                                choices.data() + count};
         const auto pairs = total(device, rows.threads(), FindTargets<T>{forest});
-        if (pairs[1] > 0) return std::nullopt;
-        if (pairs[0] == 0) break;
+        is_consistent = pairs[1] == 0;
+        if (!is_consistent || pairs[0] == 0) break;
         for_each(device, rows.threads(), FindBridges<T>{forest});
         for_each(device, count, HangTrees<T>{forest, next.data()});
         while (total(device, count, JumpUp{next.data(), links.data()}) > 0) std::swap(links, next);
     }
+    if (!holds_everywhere(known.space(), is_consistent) ||
+        (known.is_spread() && !join_forests(known, links)))
+        return std::nullopt;
     Array<double> factors(device, count);
-    const auto ends = total(device, count, TakeFactors<T>{links.data(), diagonal, factors.data()});
+    const auto ends = total(known, TakeFactors<T>{links.data(), diagonal, factors.data()});
     const double range = ends[0].value + ends[1].value;
     const bool has_both_signs = ends[2].value > 0 && ends[3].value > 0;
     if (!(range <= std::log(widest_range)) || (range < agreement && !has_both_signs))

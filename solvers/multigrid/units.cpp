@@ -4,8 +4,8 @@
 #include <krylith/kernels.hpp>
 
 #include "device/build.hpp"
-#include "device/total.hpp"
 #include "formats/derived.hpp"
+#include "formats/spread/own_totals.hpp"
 #include "solvers/multigrid/symmetrizer.hpp"
 #include "vectors/blend.hpp"
 
@@ -157,11 +157,11 @@ struct MultiplyFactors {
 template <Scalar T>
 struct UnitFinder {
     RowTeams<T> rows;
+    Overlap known;
     View<const T> diagonal;
 
     Survey survey(const Factors& left, const Factors& right, bool measures_skew) const {
-        return total(diagonal.device(), rows.threads(),
-                     SurveyRow<T>{rows, diagonal, left, right, measures_skew});
+        return total(known, rows.team, SurveyRow<T>{rows, diagonal, left, right, measures_skew});
     }
     /// A positive vector that A nearly annihilates, where the constant, with its `plain` survey, is
     /// not. `left` makes A symmetric, if it is given.
@@ -186,7 +186,8 @@ struct UnitFinder {
         if (least > 0) consider(guess(-0.5, -0.5));
         if (best) {
             best = polished(std::move(best), polishing_sweeps);
-        } else if (!hermitian && !left && plain.deficit > usual_deficit * count) {
+        } else if (!hermitian && !left &&
+                   plain.deficit > usual_deficit * known.space().global_rows()) {
             // Each had units of its own, which leaves no good guess.
             consider(polished(guess(0, -0.5), 4 * polishing_sweeps));
         }
@@ -200,6 +201,7 @@ struct UnitFinder {
         for (int sweep = 0; sweep < sweeps; ++sweep) {
             for_each(diagonal.device(), rows.threads(),
                      Polish<T>{rows, diagonal, vector->data(), next.data()});
+            known.share(next);
             std::swap(*vector, next);
         }
         return vector;
@@ -215,17 +217,18 @@ struct UnitFinder {
 }  // namespace
 
 template <Scalar T>
-Units<T> Units<T>::remove(Csr<T>& A, const View<const T>& diagonal, bool hermitian,
+Units<T> Units<T>::remove(SpreadCsr<T>& A, const View<const T>& diagonal, bool hermitian,
                           bool expects_constant) {
-    if (diagonal.rows() == 0 || (hermitian && !expects_constant)) return {};
-    const UnitFinder<T> finder{RowTeams<T>::of(A), diagonal};
+    const Overlap& known = A.known_rows;
+    if (known.space().global_rows() == 0 || (hermitian && !expects_constant)) return {};
+    const UnitFinder<T> finder{RowTeams<T>::of(A), known, diagonal};
     const Survey plain = finder.survey({}, {}, !hermitian);
     Survey scaled = plain;
 
     Factors left, right;
     // A steady wind can be scaled away too, but by factors that the diagonal does not explain.
     if (!hermitian)
-        left = Symmetrizer<T>::of(finder.rows, diagonal,
+        left = Symmetrizer<T>::of(finder.rows, known, diagonal,
                                   std::min(1e16, 1e4 * plain.range() * plain.range()));
     if (left) {
         scaled = finder.survey(left, {}, true);
@@ -237,11 +240,11 @@ Units<T> Units<T>::remove(Csr<T>& A, const View<const T>& diagonal, bool hermiti
         const Csr<T> adjoint = Derived<T>::adjoint_of(A);
         MultiVector<T> own = clone(diagonal);
         Blending<T>::conjugate(own);
-        const UnitFinder<T> by_columns{RowTeams<T>::of(adjoint), own};
+        const UnitFinder<T> by_columns{RowTeams<T>::of(adjoint), known, own};
         left = by_columns.near_null_vector(by_columns.survey({}, {}, false), {}, false);
     }
     if (!is_symmetric) scaled = left || right ? finder.survey(left, right, true) : plain;
-    const auto count = static_cast<double>(diagonal.rows());
+    const auto count = static_cast<double>(known.space().global_rows());
     Units units{is_symmetric ? finder.product_of(left, right) : finder.product_of(left, {}),
                 finder.product_of(right, {}),
                 {scaled.skew / count, scaled.opposed / count}};
@@ -251,6 +254,9 @@ Units<T> Units<T>::remove(Csr<T>& A, const View<const T>& diagonal, bool hermiti
     };
     for_each(diagonal.device(), finder.rows.threads(),
              ScaleEntries<T>{finder.rows, elements(units.left), elements(units.right)});
+    for (auto* factors : {&units.left, &units.right}) {
+        if (*factors) *factors = known.without_ghosts(std::move(**factors));
+    }
     return units;
 }
 

@@ -11,13 +11,14 @@ namespace krylith::detail {
 /// hierarchy is built for diag(left) A diag(right).
 template <Scalar T>
 struct Units {
-    /// Each is empty where it would be all ones.
+    /// Each has the own rows, or is empty where it would be all ones.
     std::optional<MultiVector<T>> left{}, right{};
     /// Of the scaled matrix.
     Convection convection{};
 
-    /// Scales A's values in place. The unknowns' units are guessed only with `expects_constant`.
-    static Units remove(Csr<T>& A, const View<const T>& diagonal, bool hermitian,
+    /// Scales A's values in place; A and `diagonal` have the neighbours too. The unknowns' units
+    /// are guessed only with `expects_constant`.
+    static Units remove(SpreadCsr<T>& A, const View<const T>& diagonal, bool hermitian,
                         bool expects_constant);
 
     bool any() const { return left || right; }

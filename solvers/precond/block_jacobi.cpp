@@ -152,7 +152,7 @@ Operator<T> block_jacobi(const Matrix<T>& A, int block_size) {
     }
     if (block_size == 0) block_size = A.block_size() > 1 ? A.block_size() : 4;
     const auto mending = detail::Mending<T>::of(detail::require_square("block_jacobi", A), false);
-    const Matrix<T>& own = mending ? mending->matrix : A;
+    const Matrix<T>& own = mending ? mending->matrix.block() : A;
     return detail::Handles::follow(
         Operator<T>(std::make_shared<detail::BlockJacobi<T>>(own, block_size)), own);
 }

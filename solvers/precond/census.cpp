@@ -6,8 +6,8 @@
 
 #include "device/build.hpp"
 #include "device/total.hpp"
-#include "formats/matrix_impl.hpp"
-#include "solvers/precond/on_blocks.hpp"
+#include "formats/spread/row_matrix.hpp"
+#include "solvers/spread/on_blocks.hpp"
 
 namespace krylith::detail {
 
@@ -15,8 +15,25 @@ using namespace kernels;
 
 namespace {
 
+/// Lists a rank's row for `OverRow`. The own columns count from 0, as the rows do, and the others
+/// follow them.
+template <class T>
+struct RowsWithGhosts {
+    CsrView<T> rows;
+    Numbering columns;
+
+    template <class Visit>
+    KRYLITH_FUNCTION void visit(Index i, Visit visit_entry) const {
+        for (Index k = rows.offsets[i]; k < rows.offsets[i + 1]; ++k) {
+            const Index j = rows.columns[k];
+            visit_entry(j < columns.below ? j + columns.size() : j - columns.below, rows.values[k]);
+        }
+    }
+};
+
 struct TakeCensus {
     const RowMeasure* measures;
+    Index first_row;
     float epsilon;
 
     KRYLITH_FUNCTION Census operator()(Index i) const {
@@ -38,7 +55,7 @@ struct TakeCensus {
         census.highest_exponent = Census::exponent_offset + row.exponent;
         census.lowest_exponent_negated = Census::exponent_offset - row.exponent;
         if (i == 0 || measures[i - 1].signature != row.signature) return census;
-        const auto place = static_cast<unsigned>(i % 60);
+        const auto place = static_cast<unsigned>((first_row + i) % 60);
         for (unsigned size = 2; size <= Census::largest_node; ++size)
             census.repeats[size - 2] = place % size != 0 ? 1 : 0;
         return census;
@@ -87,10 +104,16 @@ template <Scalar T>
 RowLook<T>::RowLook(const Operator<T>& A) : A_(A) {
     together(A.range(), [&] {
         measures_ = std::make_shared<const Array<RowMeasure>>(A.device(), A.rows());
-        storage_of(block_of(A).value()).over_rows(MeasureRow<T>{measures_->data()});
+        const auto matrix = RowMatrix<T>::of(A).value();
+        const MeasureRow<T> pass{measures_->data()};
+        if (!matrix.is_spread()) return storage_of(matrix.block()).over_rows(pass);
+        const SpreadCsr<T> rows = matrix.csr();
+        for_each(A.device(), A.rows(),
+                 OverRow<RowsWithGhosts<T>, MeasureRow<T>>{
+                     {CsrView<T>(rows), rows.known_columns.numbering()}, pass});
     });
-    census_ =
-        total(A.range(), TakeCensus{measures_->data(), std::numeric_limits<Real<T>>::epsilon()});
+    census_ = total(A.range(), TakeCensus{measures_->data(), A.range().first_row(),
+                                          std::numeric_limits<Real<T>>::epsilon()});
 }
 
 template <Scalar T>

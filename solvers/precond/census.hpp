@@ -8,7 +8,7 @@ namespace krylith::detail {
 
 struct RowMeasure;
 
-/// Counts over all the rows of a matrix. Over MPI each row is seen within its rank's block.
+/// Counts over all the rows of a matrix.
 struct Census {
     /// The largest number of unknowns a node that is looked for.
     static constexpr int largest_node = 6;

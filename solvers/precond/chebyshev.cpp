@@ -5,8 +5,8 @@
 #include "solvers/precond/entries.hpp"
 #include "solvers/precond/from_diagonal.hpp"
 #include "solvers/precond/mending.hpp"
-#include "solvers/precond/on_blocks.hpp"
 #include "solvers/precond/smoother.hpp"
+#include "solvers/spread/on_blocks.hpp"
 
 namespace krylith {
 namespace detail {

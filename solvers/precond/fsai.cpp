@@ -176,7 +176,7 @@ Operator<T> fsai(const Matrix<T>& A, const FsaiOptions& options) {
         refuse("fsai: max_row_entries is ", options.max_row_entries, "; expected 1 to ", row_limit);
     }
     if (const auto mending = Mending<T>::of(require_square("fsai", A), true))
-        return mending->around(fsai(mending->matrix, options));
+        return mending->around(fsai(mending->matrix.block(), options));
     return Handles::follow(
         Operator<T>(std::make_shared<Fsai<T>>(A, storage_of(A).csr(), options.max_row_entries)), A);
 }

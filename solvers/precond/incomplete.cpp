@@ -203,8 +203,8 @@ IncompleteFactors<T> factorize(const char* call, const Matrix<T>& A, bool defini
     if (!(options.shift >= 0) || !std::isfinite(options.shift))
         refuse(call, ": shift is ", options.shift, "; expected a finite number, 0 or more");
     if (const auto mending = Mending<T>::of(require_square(call, A), definite)) {
-        return IncompleteFactors<T>(
-            Handles::shared(mending->around(factorize(call, mending->matrix, definite, options))));
+        return IncompleteFactors<T>(Handles::shared(
+            mending->around(factorize(call, mending->matrix.block(), definite, options))));
     }
     return Handles::follow(IncompleteFactors<T>(std::make_shared<Incomplete<T>>(
                                A, storage_of(A).csr(), definite, sweeps, options.shift)),

@@ -6,9 +6,7 @@
 #include "device/build.hpp"
 #include "device/total.hpp"
 #include "formats/derived.hpp"
-#include "formats/spgemm.hpp"
 #include "solvers/precond/census.hpp"
-#include "solvers/precond/on_blocks.hpp"
 
 namespace krylith::detail {
 
@@ -50,8 +48,8 @@ DiagonalSigns signs_of(const MultiVector<T>& diagonal) {
 }  // namespace
 
 template <Scalar T>
-std::optional<Mending<T>> Mending<T>::of(const Matrix<T>& A, bool wants_positive) {
-    if (A.rows() != A.cols()) return std::nullopt;
+std::optional<Mending<T>> Mending<T>::of(const RowMatrix<T>& A, bool wants_positive) {
+    if (!same_rows(A.range(), A.domain())) return std::nullopt;
     const DiagonalSigns signs = signs_of(A.diagonal());
     if (!(signs.size.value > 0) || !is_finite(signs.size.value)) return std::nullopt;
     const bool fills = signs.zeros > 0 && RowLook<T>(A).census().empty > 0;
@@ -60,14 +58,14 @@ std::optional<Mending<T>> Mending<T>::of(const Matrix<T>& A, bool wants_positive
     const auto compute = [=] {
         MultiVector<T> patch = diagonal(A);
         axpby(-1, A.diagonal(), 1, patch);
-        return Spgemm<T>::add(sign, storage_of(A).csr(), sign, Derived<T>::on_diagonal(patch));
+        return SpreadCsr<T>::sum(sign, A.csr(), sign, Derived<T>::on_diagonal(A.range(), patch));
     };
-    return Mending{Derived<T>::make({A}, compute), sign};
+    return Mending{RowMatrix<T>::derive({A}, compute), sign};
 }
 
 template <Scalar T>
 MultiVector<T> Mending<T>::diagonal(const Operator<T>& A) {
-    MultiVector<T> entries = diagonal_of(A);
+    MultiVector<T> entries = RowMatrix<T>::of(A).value().diagonal();
     const DiagonalSigns signs = signs_of(entries);
     // The largest size keeps x small in those rows, should b not be zero there.
     const auto size = static_cast<Real<T>>(signs.size.value);

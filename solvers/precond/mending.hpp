@@ -1,6 +1,6 @@
 #pragma once
 
-#include <krylith/matrix.hpp>
+#include "formats/spread/row_matrix.hpp"
 
 namespace krylith::detail {
 
@@ -9,11 +9,11 @@ namespace krylith::detail {
 template <Scalar T>
 struct Mending {
     /// Follows A on refresh. It is `sign` times A, with an entry on the diagonal of each empty row.
-    Matrix<T> matrix;
+    RowMatrix<T> matrix;
     Real<T> sign;
 
     /// Empty where A is fine as it is, or where mending cannot help.
-    static std::optional<Mending> of(const Matrix<T>& A, bool wants_positive);
+    static std::optional<Mending> of(const RowMatrix<T>& A, bool wants_positive);
     /// The diagonal of a `Matrix` or an `mpi::Matrix`, with a value of its sign in each empty row.
     static MultiVector<T> diagonal(const Operator<T>& A);
 

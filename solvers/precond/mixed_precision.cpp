@@ -86,15 +86,20 @@ struct NarrowValues {
 /// A times `factor`, in single precision.
 template <Scalar T>
 struct NarrowCopy {
-    Csr<Single<T>> csr;
+    SpreadCsr<Single<T>> csr;
     double factor;
 
-    static NarrowCopy of(const Matrix<T>& A) {
-        const Csr<T> wide = storage_of(A).csr();
+    static NarrowCopy of(const RowMatrix<T>& A, bool scales = true) {
+        const SpreadCsr<T> wide = A.csr();
         const Index count = wide.values.size();
-        const double size = total(A.device(), count, MeasureValues<T>{wide.values.data()}).value;
-        NarrowCopy copy{{wide.pattern, Values<Single<T>>(A.device(), count)},
-                        size > 0x1p-20 && size < 0x1p20 ? 1 : normalising_factor(size)};
+        const double size = total(Space(A.device(), count, A.range().spread()),
+                                  MeasureValues<T>{wide.values.data()})
+                                .value;
+        NarrowCopy copy{
+            {{wide.pattern, Values<Single<T>>(A.device(), count)},
+             wide.known_rows,
+             wide.known_columns},
+            !scales || (size > 0x1p-20 && size < 0x1p20) ? 1 : normalising_factor(size)};
         for_each(A.device(), count,
                  NarrowValues<T>{wide.values.data(), copy.factor, copy.csr.values.data()});
         return copy;
@@ -109,8 +114,8 @@ class Mixed final : public Composite<T> {
 public:
     /// A matrix, and its copy times `factor` that the inner operator was made of.
     struct Source {
-        Matrix<T> wide;
-        Matrix<S> narrow;
+        RowMatrix<T> wide;
+        RowMatrix<S> narrow;
         double factor;
     };
 
@@ -148,14 +153,21 @@ private:
     }
     void around_refresh(const std::function<void()>& refresh) override {
         if (!source_) return refresh();
+        together(this->range(), [&] { refresh_with_copy(refresh); });
+    }
+    void refresh_with_copy(const std::function<void()>& refresh) {
         const auto fresh = NarrowCopy<T>::of(source_->wide);
-        MatrixImpl<S>& narrow = storage_of(source_->narrow);
-        const Csr<S> earlier = narrow.csr();
-        narrow.replace(fresh.csr);
+        const RowMatrix<S>& narrow = source_->narrow;
+        const auto replace = [&](const SpreadCsr<S>& entries) {
+            narrow.is_spread() ? narrow.store_values(entries)
+                               : storage_of(narrow.block()).replace(entries);
+        };
+        const SpreadCsr<S> earlier = narrow.csr();
+        replace(fresh.csr);
         try {
-            refresh();
+            together(this->range(), refresh);
         } catch (const Error&) {
-            narrow.replace(earlier);
+            replace(earlier);
             throw;
         }
         if (std::exchange(source_->factor, fresh.factor) != fresh.factor) ++rescalings_;
@@ -188,16 +200,35 @@ Operator<T> MixedPrecision<T>::around(const Operator<Single<T>>& inner) {
 
 template <Scalar T>
 Operator<T> MixedPrecision<T>::on_copy(const Matrix<T>& A, const Builder& build) {
+    return in_single_precision<T>(
+        A, [&](const RowMatrix<Single<T>>& narrow) { return build(narrow.block()); });
+}
+
+template <Scalar T>
+RowMatrix<Single<T>> rounded_to_single(const RowMatrix<T>& A) {
+    return RowMatrix<Single<T>>::make(NarrowCopy<T>::of(A, false).csr, make_sliced<Single<T>>);
+}
+
+template <Scalar T>
+Operator<T> in_single_precision(
+    const RowMatrix<T>& A,
+    const std::function<Operator<Single<T>>(const RowMatrix<Single<T>>&)>& build) {
     auto [csr, factor] = NarrowCopy<T>::of(A);
-    const Matrix<Single<T>> narrow(A.format() == Format::dense ? make_dense(std::move(csr))
-                                                               : make_automatic(std::move(csr)));
+    const bool is_dense = !A.is_spread() && A.block().format() == Format::dense;
+    const auto narrow = RowMatrix<Single<T>>::make(std::move(csr), [&](Csr<Single<T>> block) {
+        return make_in_format(std::move(block), is_dense ? Format::dense : Format::automatic);
+    });
     return Handles::follow(Operator<T>(std::make_shared<Mixed<T>>(
                                build(narrow), typename Mixed<T>::Source{A, narrow, factor})),
                            A);
 }
 
-#define KRYLITH_INSTANTIATE(T)                                          \
-    template MultiVector<Single<T>> narrow_basis(const View<const T>&); \
+#define KRYLITH_INSTANTIATE(T)                                                   \
+    template MultiVector<Single<T>> narrow_basis(const View<const T>&);          \
+    template RowMatrix<Single<T>> rounded_to_single(const RowMatrix<T>&);        \
+    template Operator<T> in_single_precision(                                    \
+        const RowMatrix<T>&,                                                     \
+        const std::function<Operator<Single<T>>(const RowMatrix<Single<T>>&)>&); \
     template struct MixedPrecision<T>;
 KRYLITH_INSTANTIATE(double)
 KRYLITH_INSTANTIATE(std::complex<double>)

@@ -6,7 +6,6 @@
 #include <krylith/kernels.hpp>
 
 #include "device/build.hpp"
-#include "formats/matrix_impl.hpp"
 #include "vectors/applying.hpp"
 #include "vectors/blend.hpp"
 
@@ -96,16 +95,16 @@ double largest_ritz_value(const View<const double>& scalars, int steps) {
 }
 
 template <Scalar T>
-bool fuses_relaxation(const Operator<T>& A) {
-    const auto* matrix = dynamic_cast<const MatrixImpl<T>*>(&A.impl());
-    return matrix != nullptr && matrix->fuses_relaxation();
+std::optional<RowMatrix<T>> if_it_fuses(const Operator<T>& A) {
+    const auto matrix = RowMatrix<T>::of(A);
+    return matrix && matrix->fuses_relaxation() ? matrix : std::nullopt;
 }
 
 }  // namespace
 
 template <Scalar T>
 Relaxer<T>::Relaxer(Operator<T> A)
-    : A_(std::move(A)), fused_(fuses_relaxation(A_)), product_(Space(A_.device(), A_.rows())) {}
+    : A_(std::move(A)), fused_(if_it_fuses(A_)), product_(Space(A_.device(), A_.rows())) {}
 
 template <Scalar T>
 void Relaxer<T>::prepare(Index columns) {
@@ -120,7 +119,7 @@ void Relaxer<T>::operator()(Relaxation<T> relaxation, const View<const T>& b,
     relaxation.x = x;
     if (fused_) {
         const Applying<T> noted(A_, Op::none, x.cols());
-        return static_cast<MatrixImpl<T>&>(A_.impl()).relax(relaxation, x, y);
+        return fused_->relax(relaxation, x, y);
     }
     A_.apply(x, product_.get(x.cols()));
     for_each(A_.range(), x.cols(), Relax<T>{relaxation, product_.get(x.cols()), y});

@@ -2,7 +2,7 @@
 
 #include <krylith/composite.hpp>
 
-#include "formats/relaxation.hpp"
+#include "formats/spread/row_matrix.hpp"
 
 namespace krylith::detail {
 
@@ -20,7 +20,8 @@ public:
 
 private:
     Operator<T> A_;
-    bool fused_;
+    /// Empty where the format cannot.
+    std::optional<RowMatrix<T>> fused_;
     Scratch<T> product_;
 };
 

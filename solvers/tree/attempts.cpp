@@ -6,10 +6,11 @@
 #include "device/build.hpp"
 #include "formats/matrix_impl.hpp"
 #include "solvers/krylov/driver.hpp"
-#include "solvers/precond/on_blocks.hpp"
+#include "solvers/spread/on_blocks.hpp"
 #include "solvers/tree/building.hpp"
 #include "solvers/tree/inconsistency.hpp"
 #include "solvers/tree/plan.hpp"
+#include "solvers/tree/repartitioned.hpp"
 
 namespace krylith {
 namespace detail {
@@ -284,8 +285,7 @@ private:
         if (round.is_over) return;
         // New values without a refresh may have made the choice, or its set-up, wrong.
         const bool is_outdated = value_changes() != planned_for_;
-        const bool looks_again =
-            this->is_spread() ? A.range().spread()->peers->any(is_outdated) : is_outdated;
+        const bool looks_again = holds_anywhere(A.range(), is_outdated);
         if (looks_again) {
             this->refresh();
             attempt(round, Candidate(now_));
@@ -351,6 +351,8 @@ Operator<T> build_with_spare_inputs(const Operator<T>& A, const Config& config,
 template <class T>
 Solver<T> build(const Operator<T>& A, const Config& config, const Inputs& inputs) {
     const Config root = detail::as_solver(config);
+    if (detail::asks_to_repartition(A, root))
+        return detail::build_repartitioned(A, root, inputs, true);
     if (detail::leaves_a_choice(root))
         return Solver<T>(std::make_shared<detail::Attempts<T>>(A, root, inputs));
     detail::require_buildable(A, root, inputs);

@@ -3,21 +3,53 @@
 #include <algorithm>
 
 #include "device/build.hpp"
-#include "solvers/precond/on_blocks.hpp"
+#include "solvers/spread/on_blocks.hpp"
+#include "solvers/tree/repartitioned.hpp"
 
 namespace krylith {
 namespace detail {
 
+namespace {
+
+template <Scalar T>
+Operator<T> build_node(const Operator<T>& A, const Config& config, const Inputs& inputs) {
+    if (asks_to_repartition(A, config)) return build_repartitioned(A, config, inputs, false);
+    const Kind<T>& kind = typed_kind<T>(config.kind());
+    const KindInfo& info = kind.info();
+    if (info.is_method) return build_method(A, build_pc(A, config, inputs), config, inputs, false);
+    const auto builder = [&](const Inputs& given) {
+        return [&](const Operator<T>& own) {
+            return kind.builder()(BuildContext<T>(own, config, given));
+        };
+    };
+    if (!info.needs.entries || info.needs.diagonal || !A.range().spread())
+        return builder(inputs)(A);
+    if (is_on_one_rank(A.range())) return on_each_block<T>(A, builder(inputs));
+
+    const auto whole = RowMatrix<T>::of(A).value();
+    if (!info.is_exact || whole.entries() > most_gathered_entries) {
+        return on_each_block<T>(
+            A, builder(inputs),
+            text(info.name, " acts on each rank's block alone",
+                 info.is_exact ? text(", since a matrix of over ", most_gathered_entries,
+                                      " entries is not gathered")
+                               : ""));
+    }
+    Relocation relocation = Relocation::gathering(A.range());
+    relocation.warning = info.name + " acts on the whole matrix, gathered on rank 0";
+    const Inputs moved = info.inputs.empty() ? Inputs() : relocated_inputs(inputs, relocation);
+    return Relocated<T>::build(relocation, whole, [&](const RowMatrix<T>& own) {
+        return on_each_block<T>(own, builder(moved));
+    });
+}
+
+}  // namespace
+
 template <Scalar T>
 Operator<T> build_operator(const Operator<T>& A, const Config& config, const Inputs& inputs) {
-    const Kind<T>& kind = typed_kind<T>(config.kind());
-    if (kind.info().is_method)
-        return build_method(A, build_pc(A, config, inputs), config, inputs, false);
-    const auto build_on = [&](const Operator<T>& own) {
-        return kind.builder()(BuildContext<T>(own, config, inputs));
-    };
-    if (kind.info().needs.entries && A.range().spread()) return on_each_block<T>(A, build_on);
-    return build_on(A);
+    std::optional<Operator<T>> built;
+    together(A.range(), [&] { built = build_node(A, config, inputs); });
+    return *built;
 }
 
 template <Scalar T>
@@ -52,12 +84,9 @@ void require_buildable(const Operator<T>& A, const Config& config, const Inputs&
     // Ranks with other configs or inputs would build other trees, and wait for each other forever.
     std::string names;
     for (const auto& [name, input] : inputs.all()) names += name + " ";
-    const auto checksum = [](const std::string& words) {
-        return static_cast<double>(std::hash<std::string>()(words) % 1'000'000);
-    };
     const Collective checked(A.range(), "build",
-                             {{"a checksum of the config", checksum(to_string(config))},
-                              {"a checksum of the inputs' names", checksum(names)}},
+                             {checksum("a checksum of the config", to_string(config)),
+                              checksum("a checksum of the inputs' names", names)},
                              [&] { any_node(config, require_served); });
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "solvers/spread/relocation.hpp"
 #include "solvers/tree/kinds.hpp"
 
 // From a config without `auto` to operators.
@@ -22,21 +23,34 @@ std::optional<Operator<T>> build_pc(const Operator<T>& A, const Config& config,
 template <Scalar T>
 void require_buildable(const Operator<T>& A, const Config& config, const Inputs& inputs);
 
+/// A factorization of a spread matrix with more entries is one of each rank's block.
+inline constexpr Index most_gathered_entries = Index{1} << 24;
+
+/// For a kind that needs entries, and works across ranks.
+template <Scalar T>
+RowMatrix<T> rows_of(const BuildContext<T>& at) {
+    return RowMatrix<T>::of(at.op()).value();
+}
+
 /// Vectors of which only the directions count, so that each is scaled to fit single precision.
 template <Scalar T>
 std::optional<MultiVector<T>> directions_input(const BuildContext<T>& at, const std::string& name);
 
-/// An input that must be a `Matrix`. Under `single`, it is a copy in single precision.
+/// An input that must be a matrix, spread if A is. Under `single`, it is a copy in single
+/// precision.
 template <Scalar T>
-std::optional<Matrix<T>> matrix_input(const BuildContext<T>& at, const std::string& name);
+std::optional<RowMatrix<T>> matrix_input(const BuildContext<T>& at, const std::string& name);
 
-/// The inputs that have a row for each of a matrix's `order` rows, cut down to `rows`. The null
-/// space of the whole says nothing about a part, and is left out.
-Inputs inputs_for_rows(const Inputs& inputs, Index order, const std::vector<Index>& rows,
-                       const Device& device);
+/// The inputs that have a row for each of the `whole`, cut down to some of this rank's `rows`. The
+/// null space of the whole says nothing about a part, and is left out.
+Inputs inputs_for_rows(const Inputs& inputs, const Space& whole, const std::vector<Index>& rows);
 
-/// The rows and the columns of an input; zeros unless it is vectors.
-std::pair<Index, Index> shape_of_vectors(const Inputs& inputs, const std::string& name);
+/// The inputs with their rows in the new places. Refuses a matrix or an operator among them.
+Inputs relocated_inputs(const Inputs& inputs, const Relocation& relocation);
+
+/// The rows on all `ranks`, and the columns of an input; zeros unless it is vectors.
+std::pair<Index, Index> shape_of_vectors(const Inputs& inputs, const std::string& name,
+                                         const Space& ranks);
 
 /// Whether it has an `auto` anywhere.
 bool leaves_a_choice(const Config& config);

@@ -6,7 +6,7 @@
 #include "formats/matrix_impl.hpp"
 #include "solvers/direct/factorizer.hpp"
 #include "solvers/krylov/solver_impl.hpp"
-#include "solvers/precond/on_blocks.hpp"
+#include "solvers/spread/on_blocks.hpp"
 #include "solvers/tree/building.hpp"
 #include "solvers/tree/plan.hpp"
 
@@ -43,7 +43,7 @@ std::string reason_for(const Traits& A, bool complex, const Config& first) {
                              : !A.has_one_sign()     ? "both signs on the diagonal"
                              : A.census.negative > 0 ? "a negative diagonal"
                                                      : "a positive diagonal");
-    if (A.census.empty > 0 && !A.is_spread) words += text(", ", A.census.empty, " empty rows");
+    if (A.census.empty > 0) words += text(", ", A.census.empty, " empty rows");
     if (A.census.has_uneven_rows()) words += ", rows of very different sizes";
     if (A.unknowns_per_node > 1) words += text(", ", A.unknowns_per_node, " unknowns a node");
     if (A.has_hubs()) words += ", a few very long rows";
@@ -117,6 +117,12 @@ Fill estimate_fill(const Matrix<T>& A, double worthwhile_flops) try {
     return {rows * rows, rows * rows * rows};
 }
 
+/// No rank has the graph to estimate from, so a spread matrix is taken for a 3-D mesh.
+Fill fill_of_a_solid(const Traits& A) {
+    const auto rows = static_cast<double>(A.rows), entries = static_cast<double>(A.entries);
+    return {entries * std::cbrt(rows), 2 * entries * rows};
+}
+
 Config with_projection(const Config& solver, const Traits& A, const Inputs& inputs) {
     if (!inputs.has("null_space") || !A.is_square || takes_input(solver, "null_space"))
         return solver;
@@ -156,6 +162,7 @@ SolverPlan make_plan(const Operator<T>& A, const Config& config, const Inputs& i
     std::function<Fill(double)> fill_of_A;
     if (is_free) {
         fill_of_A = [&](double worthwhile_flops) {
+            if (traits.is_spread) return fill_of_a_solid(traits);
             if (!fill) fill = estimate_fill(block_of(A).value(), worthwhile_flops);
             return *fill;
         };
@@ -183,6 +190,12 @@ SolverPlan make_plan(const Operator<T>& A, const Config& config, const Inputs& i
         }
     }
     plan.reason = reason_for(traits, is_complex<T>, plan.candidates[0].config);
+    // Ranks whose devices or libraries differ might still have ranked otherwise.
+    std::string listed;
+    for (const auto& [candidate, budget] : plan.candidates)
+        listed += A.range().spread() ? text(to_string(candidate), budget) : "";
+    const Collective checked(A.range(), "choose", {checksum("a checksum of the choice", listed)},
+                             [] {});
     if (!leaves_a_choice(pc)) plan.reason = plan.reason.substr(0, plan.reason.find(';'));
     return plan;
 }

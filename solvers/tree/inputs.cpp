@@ -2,8 +2,8 @@
 
 #include "device/build.hpp"
 #include "solvers/fields/builders.hpp"
-#include "solvers/precond/on_blocks.hpp"
 #include "solvers/precond/precision.hpp"
+#include "solvers/spread/on_blocks.hpp"
 #include "solvers/tree/building.hpp"
 
 namespace krylith {
@@ -79,7 +79,9 @@ std::optional<MultiVector<T>> directions_input(const BuildContext<T>& at, const 
     return at.input_vectors(name);
 }
 
-std::pair<Index, Index> shape_of_vectors(const Inputs& inputs, const std::string& name) {
+namespace {
+
+std::pair<Index, Index> own_shape(const Inputs& inputs, const std::string& name) {
     const Input* input = find_input(inputs, name);
     if (input == nullptr) return {};
     return std::visit(
@@ -90,10 +92,34 @@ std::pair<Index, Index> shape_of_vectors(const Inputs& inputs, const std::string
         *input);
 }
 
-std::optional<MultiVector<double>> coordinates_input(const Inputs& inputs, const Device& device) {
-    const auto [rows, dimensions] = shape_of_vectors(inputs, "coordinates");
-    auto points = vectors_over<double>(inputs, "coordinates", Space(device, rows));
-    if (!points) return points;
+/// They have a row for each of the space's, or for each of its nodes.
+template <Scalar T>
+MultiVector<T> relocated_vectors(const std::string& name, const MultiVector<T>& given,
+                                 const Relocation& relocation) {
+    const Space& from = relocation.from;
+    const Index all_rows = sum_over(from, given.rows());
+    const Index size =
+        all_rows > 0 && from.global_rows() % all_rows == 0 ? from.global_rows() / all_rows : 1;
+    Relocation of_nodes{size == 1 ? from : space_beside(from, given.rows()), {}, ""};
+    for (const Index row : relocation.rows) {
+        if (row % size == 0) of_nodes.rows.push_back(row / size);
+    }
+    return Relocated<T>::vectors(of_nodes, converted_vectors<T>(name, given, of_nodes.from));
+}
+
+}  // namespace
+
+std::pair<Index, Index> shape_of_vectors(const Inputs& inputs, const std::string& name,
+                                         const Space& ranks) {
+    if (!inputs.has(name)) return {};
+    const auto [rows, columns] = own_shape(inputs, name);
+    return {sum_over(ranks, rows), largest_over(ranks, columns)};
+}
+
+std::optional<MultiVector<double>> coordinates_input(const Inputs& inputs, const Space& ranks) {
+    if (!inputs.has("coordinates")) return std::nullopt;
+    const auto [rows, dimensions] = own_shape(inputs, "coordinates");
+    auto points = vectors_over<double>(inputs, "coordinates", space_beside(ranks, rows));
     if (dimensions < 1 || dimensions > 3)
         refuse("coordinates has ", dimensions, " columns; expected 1 to 3");
     for (const double size : norm(*points)) {
@@ -103,28 +129,56 @@ std::optional<MultiVector<double>> coordinates_input(const Inputs& inputs, const
 }
 
 template <Scalar T>
-std::optional<Matrix<T>> matrix_input(const BuildContext<T>& at, const std::string& name) {
-    const auto as_matrix = [&](const auto& op) {
-        const auto block = block_of(op);
-        if (!block || op.range().spread())
-            refuse("the input ", name, " is no matrix of one process");
-        return *block;
+std::optional<RowMatrix<T>> matrix_input(const BuildContext<T>& at, const std::string& name) {
+    const auto as_matrix = [&]<Scalar S>(const Operator<S>& op) {
+        const auto matrix = RowMatrix<S>::of(op);
+        const auto &own = op.range().spread(), &expected = at.op().range().spread();
+        if (!matrix || (own ? !expected || own->peers != expected->peers : expected != nullptr))
+            refuse("the input ", name, " is no matrix ",
+                   expected ? "on the ranks of A" : "of one process");
+        require_device("build", name.c_str(), op.device(), at.op().device());
+        return *matrix;
     };
     if constexpr (std::same_as<T, Single<T>>) {
         const auto* any = std::get_if<AnyOperator>(find_input(at.inputs(), name));
-        if (const auto* wide = std::get_if<Operator<Double<T>>>(any)) {
-            const HostCsr<Double<T>> csr = as_matrix(*wide).to_host();
-            const std::vector<T> values(csr.values.begin(), csr.values.end());
-            return Matrix<T>(at.op().device(), CsrArrays<T>{csr.rows, csr.cols, csr.row_offsets,
-                                                            csr.col_indices, values});
-        }
+        if (const auto* wide = std::get_if<Operator<Double<T>>>(any))
+            return rounded_to_single(as_matrix(*wide));
     }
     const std::optional<Operator<T>> op = at.input_operator(name);
     return op ? std::optional(as_matrix(*op)) : std::nullopt;
 }
 
-Inputs inputs_for_rows(const Inputs& inputs, Index order, const std::vector<Index>& rows,
-                       const Device& device) {
+Inputs relocated_inputs(const Inputs& inputs, const Relocation& relocation) {
+    Inputs moved;
+    moved.set_monitor(inputs.monitor());
+    for (const auto& named : inputs.all()) {
+        const std::string& name = named.first;
+        std::visit(
+            [&]<class Given>(const Given& given) {
+                if constexpr (std::same_as<Given, AnyOperator>) {
+                    refuse("the input ", name,
+                           " is a matrix or an operator, whose rows cannot be moved with A's; "
+                           "leave out the repartition");
+                } else if constexpr (requires { given->pitch(); }) {
+                    moved.set(name, relocated_vectors(name, *given, relocation));
+                } else {
+                    std::vector<double> labels(given->begin(), given->end());
+                    const MultiVector<double> column = relocated_vectors(
+                        name,
+                        clone(View<double>(Device::host(), labels.data(), std::ssize(labels))),
+                        relocation);
+                    labels.resize(column.rows());
+                    download(column, labels.data(), column.rows());
+                    moved.set(name, std::vector<Index>(labels.begin(), labels.end()));
+                }
+            },
+            named.second);
+    }
+    return moved;
+}
+
+Inputs inputs_for_rows(const Inputs& inputs, const Space& whole, const std::vector<Index>& rows) {
+    const auto fits = [&](Index count) { return holds_everywhere(whole, count == whole.rows()); };
     Inputs part;
     for (const auto& named : inputs.all()) {
         const std::string& name = named.first;
@@ -133,13 +187,14 @@ Inputs inputs_for_rows(const Inputs& inputs, Index order, const std::vector<Inde
                 if constexpr (std::same_as<Given, AnyOperator>) {
                     std::visit([&](const auto& op) { part.set(name, op); }, given);
                 } else if constexpr (requires { given->pitch(); }) {
-                    if (given->rows() != order || name == "null_space") return;
+                    if (!fits(given->rows()) || name == "null_space") return;
                     using Own = ScalarOf<decltype(*given)>;
-                    MultiVector<Own> picked(device, std::ssize(rows), given->cols());
-                    gather(converted_vectors<Own>(name, *given, Space(device, order)),
-                           RowList(device, rows), picked);
+                    MultiVector<Own> picked(whole.device(), std::ssize(rows), given->cols());
+                    gather(
+                        converted_vectors<Own>(name, *given, Space(whole.device(), whole.rows())),
+                        RowList(whole.device(), rows), picked);
                     part.set(name, picked);
-                } else if (std::ssize(*given) == order) {
+                } else if (fits(std::ssize(*given))) {
                     std::vector<Index> picked;
                     picked.reserve(rows.size());
                     for (const Index row : rows) picked.push_back((*given)[row]);
@@ -203,8 +258,8 @@ std::optional<std::vector<Index>> BuildContext<T>::input_labels(const std::strin
     template std::optional<Operator<T>> BuildContext<T>::input_operator(const std::string&) const; \
     template std::optional<std::vector<Index>> BuildContext<T>::input_labels(const std::string&)   \
         const;                                                                                     \
-    template std::optional<Matrix<T>> detail::matrix_input(const BuildContext<T>&,                 \
-                                                           const std::string&);                    \
+    template std::optional<detail::RowMatrix<T>> detail::matrix_input(const BuildContext<T>&,      \
+                                                                      const std::string&);         \
     template std::optional<MultiVector<T>> detail::directions_input(const BuildContext<T>&,        \
                                                                     const std::string&);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)

@@ -7,7 +7,7 @@ namespace krylith::detail {
 
 /// The keys of a method that are not in `SolveOptions`.
 struct NestingOptions {
-    bool assume_linear = false;
+    bool assume_linear = false, repartition = false;
 };
 
 struct GivenOptions {

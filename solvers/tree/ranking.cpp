@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "solvers/direct/factorizer.hpp"
+#include "solvers/tree/building.hpp"
 #include "solvers/tree/costs.hpp"
-#include "solvers/tree/kinds.hpp"
 #include "solvers/tree/plan.hpp"
 
 namespace krylith::detail {
@@ -36,7 +36,7 @@ public:
 
     /// Those that the user's inputs ask for, which come first whatever they cost.
     std::vector<Priced> from_inputs() const {
-        if (A_.is_spread || !A_.has_entries) return {};
+        if (!A_.has_entries) return {};
         if (inputs_.has("gradient") && inputs_.has("coordinates"))
             return {with_multigrid(
                 is_definite_ ? "cg(pc=hiptmair-xu)" : "gmres(pc=hiptmair-xu, restart=100)", 2, 2,
@@ -53,8 +53,7 @@ public:
         if (suits_multigrid())
             list.push_back(with_multigrid(Config(method).with_child("pc", multigrid()), 1, products,
                                           25 / products));
-        if (A_.is_like_saddle_point() && !A_.is_spread && !A_.is_dense && !A_.has_hubs())
-            list.push_back(split());
+        if (A_.is_like_saddle_point() && !A_.is_dense && !A_.has_hubs()) list.push_back(split());
         const bool scales = A_.is_hermitian ? A_.has_one_sign() : A_.has_full_diagonal();
         list.push_back({Config(method).with_child("pc", scales ? "jacobi" : "none"),
                         costs_.step() * products_with_jacobi(), products * costs_.step()});
@@ -87,7 +86,7 @@ public:
             list.push_back({Config("fgmres(restart=10)").with_child("pc", pc),
                             cost + (A_.has_one_sign() ? negligible_time : 0), 0});
         };
-        if (A_.is_spread || !A_.has_entries) return list;
+        if (!A_.has_entries || (A_.is_spread && A_.entries > most_gathered_entries)) return list;
         const bool on_gpu = factors_on_gpu(device_);
         const bool has_sparse =
             (on_gpu || built_with_eigen) && Neighbours::can_hold(A_.rows, A_.entries);
@@ -126,9 +125,8 @@ private:
     bool has_rigid_body_modes() const {
         return inputs_.has("coordinates") && A_.unknowns_per_node > 1;
     }
-    /// Several ranks would lack a coarse level that they share.
     bool suits_multigrid() const {
-        return A_.has_one_sign() && !A_.is_spread && !A_.is_dense && A_.rows < INT32_MAX &&
+        return A_.has_one_sign() && !A_.is_dense && (A_.is_spread || A_.rows < INT32_MAX) &&
                (A_.is_like_diffusion() || has_modes());
     }
     Config multigrid() const {

@@ -3,21 +3,22 @@
 
 #include <krylith/direct.hpp>
 #include <krylith/krylov.hpp>
-#include <krylith/multigrid.hpp>
 
 #include "device/build.hpp"
 #include "solvers/fields/builders.hpp"
+#include "solvers/multigrid/amg.hpp"
 #include "solvers/multigrid/dense_inverse.hpp"
 #include "solvers/precond/column_scaling.hpp"
 #include "solvers/precond/from_diagonal.hpp"
-#include "solvers/precond/on_blocks.hpp"
-#include "solvers/tree/building.hpp"
+#include "solvers/precond/precision.hpp"
+#include "solvers/spread/on_blocks.hpp"
+#include "solvers/tree/repartitioned.hpp"
 
 namespace krylith::detail {
 namespace {
 
 constexpr Needs hermitian{.hermitian = true}, definite{.hermitian = true, .definite = true},
-    entries{.entries = true},
+    entries{.entries = true}, entries_of_all_ranks{.entries = true, .diagonal = true},
     definite_entries{.entries = true, .hermitian = true, .definite = true};
 
 struct BlockJacobiOptions {
@@ -80,21 +81,22 @@ Operator<T> build_amg(const BuildContext<T>& at) {
             at.inputs());
     std::optional<MultiVector<T>> vectors = directions_input(at, "near_null_space");
     if (const auto points =
-            vectors ? std::nullopt : coordinates_input(at.inputs(), at.op().device())) {
-        const bool is_by_node = points->rows() * points->cols() == at.op().rows();
+            vectors ? std::nullopt : coordinates_input(at.inputs(), at.op().range())) {
+        const bool is_by_node =
+            points->space().global_rows() * points->cols() == at.op().range().global_rows();
         if (is_by_node && !at.config().value("unknowns_per_node"))
             options.unknowns_per_node = static_cast<int>(points->cols());
         if (points->cols() > 1 && options.unknowns_per_node == points->cols())
-            vectors = Geometry<T>::rigid_body_modes(*points, at.op().rows());
+            vectors = Geometry<T>::rigid_body_modes(*points, at.op().range());
     }
     if (vectors) options.near_null_space = vectors->view();
-    return amg(at.matrix(), options);
+    return make_amg(rows_of(at), options);
 }
 
 template <Scalar T>
 Operator<T> build_single(const BuildContext<T>& at) {
     if constexpr (std::same_as<T, Double<T>>) {
-        return mixed_precision(at.matrix(), [&](const Matrix<Single<T>>& narrow) {
+        return in_single_precision<T>(rows_of(at), [&](const RowMatrix<Single<T>>& narrow) {
             return build_operator<Single<T>>(narrow, at.config().child("inner"), at.inputs());
         });
     } else {
@@ -126,9 +128,10 @@ void declare_method_keys(Kind<T>& kind) {
              "keep the residual of every iteration in the report")
         .key("scaled", &SolveOptions::scaled,
              "also go on until the residual is small with each row scaled to its own size")
-        .key(
-            "assume_linear", &NestingOptions::assume_linear,
-            "your word that this inner solve is accurate enough for a method that is not flexible");
+        .key("assume_linear", &NestingOptions::assume_linear,
+             "your word that this inner solve is accurate enough for a method that is not flexible")
+        .key("repartition", &NestingOptions::repartition,
+             "on several ranks, solve with a copy of A whose rows are dealt out by its graph");
 }
 
 template <Scalar T>
@@ -194,7 +197,7 @@ std::vector<Kind<T>> own_kinds() {
             .key("max_row_entries", &FsaiOptions::max_row_entries,
                  "the most entries in a row of its factor", {1, 64}),
         Kind<T>("amg", "one cycle of algebraic multigrid", build_amg<T>)
-            .needs(entries)
+            .needs(entries_of_all_ranks)
             .child("smoother", "auto",
                    "an approximate inverse on each level; `auto` is a diagonal one")
             .child("coarse", "auto",
@@ -225,7 +228,7 @@ std::vector<Kind<T>> own_kinds() {
                    "a row for each node or each unknown; they give the rigid-body modes where a "
                    "node has an unknown for each dimension"),
         Kind<T>("split", "a block preconditioner for a system with several fields", build_split<T>)
-            .needs(entries)
+            .needs(entries_of_all_ranks)
             .child("primal", "amg", "for the block of all fields but the one that is split off")
             .child("dual", "amg", "for the matrix that stands in for the Schur complement")
             .key("form", &SplitOptions::form, {"triangular", "diagonal"},
@@ -242,7 +245,7 @@ std::vector<Kind<T>> own_kinds() {
         Kind<T>("hiptmair-xu",
                 "auxiliary spaces for curl-curl problems on lowest-order edge elements",
                 build_hiptmair_xu<T>)
-            .needs(definite_entries)
+            .needs({.entries = true, .diagonal = true, .hermitian = true, .definite = true})
             .child("nodal", "amg", "for each of the problems on the vertices")
             .child("smoother", "chebyshev(degree=1, ratio=10)", "on the edges")
             .input("gradient", "a row for each edge, with 1 and -1 at its two vertices")
@@ -270,12 +273,24 @@ std::vector<Kind<T>> own_kinds() {
             .needs(definite_entries)
             .exact(),
         Kind<T>("single", "its child, in single precision on a copy of A", build_single<T>)
-            .needs(entries)
+            .needs(entries_of_all_ranks)
             .child("inner", "auto", "a preconditioner or a solver"),
         Kind<T>("project", "its child, with the null space removed from the result",
                 build_projection<T>)
             .child("inner", "auto", "a preconditioner or a solver")
             .input("null_space", "vectors that A maps to zero; by default the constant"),
+        Kind<T>("on-blocks", "its child, on each rank's block alone",
+                [](At at) {
+                    return on_each_block<T>(
+                        at.op(), [&](const Matrix<T>& block) { return at.child("inner", block); });
+                })
+            .needs(entries_of_all_ranks)
+            .child("inner", "auto", "a preconditioner or a solver"),
+        Kind<T>("repartition",
+                "its child, on a copy of A whose rows are dealt out to the ranks by its graph",
+                build_on_new_partition<T>)
+            .needs(entries_of_all_ranks)
+            .child("inner", "auto", "a preconditioner or a solver"),
         Kind<T>("given", "an operator of yours, from the inputs", build_given<T>)
             .key("input", &GivenOptions::input, "the name of that input"),
     };

@@ -5,7 +5,7 @@
 
 #include "device/build.hpp"
 #include "solvers/precond/column_scaling.hpp"
-#include "solvers/precond/on_blocks.hpp"
+#include "solvers/spread/on_blocks.hpp"
 #include "solvers/tree/building.hpp"
 
 namespace krylith::detail {
@@ -23,9 +23,10 @@ int node_size_of(const Census& census, Index rows) {
 }
 
 /// Zeros that were dropped can hide the nodes from the pattern, but not from these inputs.
-int node_size_from(const Inputs& inputs, Index rows) {
-    const Index modes = shape_of_vectors(inputs, "near_null_space").second;
-    const auto [points, dimensions] = shape_of_vectors(inputs, "coordinates");
+int node_size_from(const Inputs& inputs, const Space& space) {
+    const Index rows = space.global_rows();
+    const Index modes = shape_of_vectors(inputs, "near_null_space", space).second;
+    const auto [points, dimensions] = shape_of_vectors(inputs, "coordinates", space);
     if (dimensions > 1 && points * dimensions == rows && !inputs.has("gradient"))
         return static_cast<int>(dimensions);
     return modes == 6 && rows % 3 == 0 ? 3 : 1;
@@ -71,16 +72,9 @@ Traits traits_of(const Operator<T>& A, const Inputs& inputs) {
     traits.census = look.census();
     traits.exponents = look.exponents();
     traits.is_hermitian = look.is_hermitian();
-    if (traits.is_spread) {
-        // Only what is the same on every rank may enter the choice. A row that is empty within its
-        // block may have entries beyond it.
-        traits.census.zero += std::exchange(traits.census.empty, 0);
-        traits.entries = traits.rows << traits.census.log2_longest;
-        return traits;
-    }
-    traits.entries = block->entries();
-    traits.is_dense = block->format() == Format::dense;
-    traits.unknowns_per_node = node_size_from(inputs, traits.rows);
+    traits.entries = RowMatrix<T>::of(A).value().entries();
+    traits.is_dense = !traits.is_spread && block->format() == Format::dense;
+    traits.unknowns_per_node = node_size_from(inputs, A.range());
     if (traits.unknowns_per_node == 1 && !traits.is_dense)
         traits.unknowns_per_node = node_size_of(traits.census, traits.rows);
     return traits;

@@ -1,3 +1,5 @@
+#include <petscts.h>
+
 #include <krylith/petsc.hpp>
 
 #include "tests/mpi/shares.hpp"
@@ -170,6 +172,70 @@ TEST_CASE("-pc_type krylith takes a config, and as many iterations as it does in
         program.assemble(2 * host);
         CHECK(program.solves_to(1.01e-9));
     }
+}
+
+TEST_CASE("-pc_type krylith alone is a multigrid cycle, or a solve where the KSP can take one",
+          "[petsc]") {
+    ON_EVERY_DEVICE;
+    const Sparse host = model_problem(20, false);
+    const Matrix<PetscScalar> serial = put<PetscScalar>(device, host);
+    const Index expected =
+        solve(build(serial, "cg(pc=amg, rtol=1e-9)"), Dense::Ones(400, 1)).report.iterations;
+    Program program(device, host, "-pc_type krylith -ksp_type cg -ksp_norm_type unpreconditioned");
+    PETSC(petsc::register_pc());
+    PETSC(KSPSetFromOptions(program.ksp));
+    CHECK((program.solves_to(1.01e-9) && program.iterations == expected));
+    PETSC(KSPSetType(program.ksp, KSPFGMRES));
+    CHECK((program.solves_to(1.01e-9) && program.iterations <= 2));
+}
+
+/// Of u' = -(A u + u^3), in the form that an implicit time stepper wants.
+PetscErrorCode cubic_residual(TS /*ts*/, PetscReal /*time*/, Vec u, Vec rate, Vec residual,
+                              void* A) {
+    PetscCall(VecPointwiseMult(residual, u, u));
+    PetscCall(VecPointwiseMult(residual, residual, u));
+    PetscCall(MatMultAdd(static_cast<Mat>(A), u, residual, residual));
+    return VecAXPY(residual, 1, rate);
+}
+
+PetscErrorCode cubic_jacobian(TS /*ts*/, PetscReal /*time*/, Vec u, Vec /*rate*/, PetscReal shift,
+                              Mat jacobian, Mat /*same*/, void* A) {
+    Vec slopes = nullptr;
+    PetscCall(VecDuplicate(u, &slopes));
+    PetscCall(VecPointwiseMult(slopes, u, u));
+    PetscCall(VecScale(slopes, 3));
+    PetscCall(MatCopy(static_cast<Mat>(A), jacobian, SAME_NONZERO_PATTERN));
+    PetscCall(MatDiagonalSet(jacobian, slopes, ADD_VALUES));
+    PetscCall(VecDestroy(&slopes));
+    return MatShift(jacobian, shift);
+}
+
+TEST_CASE("it stands in for gamg under a time stepper and its Newton steps", "[petsc]") {
+    ON_EVERY_DEVICE;
+    std::vector<Dense> states;
+    for (const std::string type : {"gamg", "krylith"}) {
+        Program program(
+            device, laplacian(18),
+            "-ts_type beuler -ts_dt 5 -ts_max_steps 2 -snes_rtol 1e-11 -pc_type " + type);
+        PETSC(petsc::register_pc());
+        TS ts = nullptr;
+        Mat jacobian = nullptr;
+        PETSC(MatDuplicate(program.A, MAT_COPY_VALUES, &jacobian));
+        PETSC(TSCreate(PETSC_COMM_WORLD, &ts));
+        PETSC(TSSetIFunction(ts, nullptr, cubic_residual, program.A));
+        PETSC(TSSetIJacobian(ts, jacobian, jacobian, cubic_jacobian, program.A));
+        PETSC(TSSetExactFinalTime(ts, TS_EXACTFINALTIME_STEPOVER));
+        PETSC(TSSetFromOptions(ts));
+        PETSC(TSSolve(ts, program.b));
+        PetscInt newton_steps = 0, iterations = 0;
+        PETSC(TSGetSNESIterations(ts, &newton_steps));
+        PETSC(TSGetKSPIterations(ts, &iterations));
+        CHECK((newton_steps > 2 && iterations > newton_steps && iterations <= 6 * newton_steps));
+        states.push_back(program.whole(program.b));
+        PETSC(TSDestroy(&ts));
+        PETSC(MatDestroy(&jacobian));
+    }
+    CHECK(distance(states[0], states[1]) < 1e-8);
 }
 
 TEST_CASE("bad options and matrices are PETSc errors that name the cause", "[petsc]") {

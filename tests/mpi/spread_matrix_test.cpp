@@ -1,3 +1,4 @@
+#include "solvers/spread/graph_partition.hpp"
 #include "tests/mpi/shares.hpp"
 #include "tests/support/files.hpp"
 
@@ -90,6 +91,18 @@ TEST_CASE("rows come from Eigen or 1-based arrays, and the caller's messages sta
     CHECK(A.halo_size() == (last == 1 ? 0 : ranks.rank() == 0 || is_last_rank() ? 1 : 2));
 }
 
+TEST_CASE("a spread matrix takes arrays on its device", "[.mpi][halo]") {
+    ON_EVERY_DEVICE_OF_THE_RANKS;
+    const Sparse host = model_problem(6, false, 0.3), own = own_rows(host, uneven_cuts(36));
+    const CsrMatrix<double> on_device(put<double>(device, own, Format::csr));
+    const mpi::Matrix<double> A(ranks, on_device.arrays());
+    const Dense x = Random(11, false).block(36, 1);
+    CHECK(distance(spread_product(A, x), times(host, x)) < 1e-12);
+    on_device.set_values(values_of<double>(Sparse(2 * own)));
+    A.set_values(on_device.arrays().values, Memory::device);
+    CHECK(distance(spread_product(A, x), 2 * times(host, x)) < 1e-12);
+}
+
 TEST_CASE("global columns may lie past 2^32", "[.mpi]") {
     if (World::size() < 4) SKIP("it takes four ranks to own that many columns");
     const mpi::Communicator ranks(MPI_COMM_WORLD, Device::host());
@@ -152,6 +165,30 @@ TEST_CASE("a partition balances the entries", "[partition]") {
     CHECK(mpi::balanced_partition(std::vector{0}, 2) == Cuts{0, 0, 0});
     CHECK_REFUSED("row_offsets[2]", mpi::balanced_partition(std::vector{0, 2, 1}, 2));
     CHECK_REFUSED("MPI_Init", mpi::Communicator(MPI_COMM_WORLD));
+}
+
+TEST_CASE("both partitioners cut a grid into even, compact parts", "[partition]") {
+    const Sparse grid = laplacian(24);
+    detail::WeightedGraph graph{.weights = std::vector(576, 1)};
+    for (Index row = 0; row < 576; ++row) {
+        for (Sparse::InnerIterator entry(grid, row); entry; ++entry) {
+            if (entry.col() != row) graph.neighbours.push_back(entry.index());
+        }
+        graph.offsets.push_back(static_cast<int>(graph.neighbours.size()));
+    }
+    graph.edge_weights.assign(graph.neighbours.size(), 1);
+    for (const auto& parts : {std::optional(detail::partition_by_search(graph, 3)),
+                              detail::partition_by_metis(graph, 3)}) {
+        if (!parts) SKIP("METIS is not installed");
+        for (const int part : {0, 1, 2})
+            CHECK(std::abs(std::ranges::count(*parts, part) - 192) <= 6);
+        int cut = 0;
+        for (int row = 0; row < 576; ++row) {
+            for (int k = graph.offsets[row]; k < graph.offsets[row + 1]; ++k)
+                cut += int{(*parts)[row] < (*parts)[graph.neighbours[k]]};
+        }
+        CHECK(cut <= 4 * 24);
+    }
 }
 
 TEST_CASE("on the public matrices, spread products and Jacobi-CG equal the serial ones", "[.mpi]") {

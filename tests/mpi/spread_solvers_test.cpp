@@ -64,7 +64,7 @@ TEST_CASE("solve and its config work on spread rows", "[.mpi]") {
         spread_solve(build(spread<double>(ranks, indefinite, uneven_cuts(64, 2))), b);
     CHECK((chosen.report.converged() && relative_residual(indefinite, b, chosen.x) <= 1e-8));
     CHECK(chosen.report.attempts.at(0).config == "cg(pc=jacobi)");
-    if (ranks.size() > 1) CHECK(chosen.report.config == "minres(pc=jacobi)");
+    CHECK(Config(chosen.report.config).child("pc").kind() == "sparse-lu");
 
     const mpi::Matrix<double> A = spread<double>(ranks, host, uneven_cuts(64, 2));
     MultiVector<double> ones(A.range());

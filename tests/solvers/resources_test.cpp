@@ -6,36 +6,12 @@
 #include <cuda_runtime_api.h>
 #endif
 
+#include "tests/support/failing_allocator.hpp"
 #include "tests/support/methods.hpp"
 #include "tests/support/oracle.hpp"
 
 namespace krylith::test {
 namespace {
-
-/// Takes its memory from another device, and fails when its count reaches zero.
-class FailingAllocator final : public Allocator {
-public:
-    explicit FailingAllocator(Device source) : source_(std::move(source)) {}
-
-    void* allocate(std::size_t bytes, CudaStream /*stream*/) override {
-        refused_bytes = bytes;
-        if (calls_left-- == 0) return nullptr;
-        detail::Buffer buffer(source_, static_cast<Index>(bytes), 1);
-        void* memory = buffer.data();
-        held.emplace(memory, std::move(buffer));
-        return memory;
-    }
-    void deallocate(void* memory, std::size_t /*bytes*/, CudaStream /*stream*/) noexcept override {
-        held.erase(memory);
-    }
-
-    Index calls_left = -1;
-    std::size_t refused_bytes = 0;
-    std::map<void*, detail::Buffer> held;
-
-private:
-    Device source_;
-};
 
 TEST_CASE("each allocation may fail: the error has its bytes, nothing leaks, and work goes on",
           "[resources]") {

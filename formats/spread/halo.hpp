@@ -1,8 +1,10 @@
 #pragma once
 
 #include <krylith/kernels/array.hpp>
+#include <krylith/view.hpp>
 
-#include "distributed/ranks.hpp"
+#include "device/backend.hpp"
+#include "formats/spread/network.hpp"
 
 namespace krylith::detail {
 
@@ -22,6 +24,7 @@ public:
         explicit Side(const Device& device) : on_device_(device) {}
 
         Index size() const { return runs.empty() ? 0 : runs.back().first + runs.back().count; }
+        char* data() const { return on_device_.data(); }
         template <Scalar T>
         View<T> view(Index columns) const {
             return {Unchecked{},
@@ -46,7 +49,7 @@ public:
     };
 
     /// `wanted` are other ranks' rows of `domain`, in ascending order. Collective.
-    Halo(std::shared_ptr<Ranks> ranks, const Space& domain, const std::vector<Index>& wanted);
+    Halo(const Space& domain, const std::vector<Index>& wanted);
 
     const Side& given() const { return given_; }
     const Side& received() const { return received_; }
@@ -55,20 +58,20 @@ public:
     std::size_t bytes() const;
 
     void reserve(std::size_t row_bytes);
-    /// Waits for the device, and starts to send what it left in `given()`, or if `backward`, in
-    /// `received()`. Work that is queued before `finish` overlaps the exchange.
-    void start(std::size_t row_bytes, bool backward);
-    /// Work that is queued after this finds the other side filled.
-    void finish();
+    /// Sends what the work queued so far leaves in `given()`, or if `backward`, in `received()`.
+    /// What `meanwhile` queues overlaps the exchange, and later work finds the other side filled.
+    void exchange(std::size_t row_bytes, bool backward, const std::function<void()>& meanwhile);
+    /// Between arrays on the host that have a list for each element: `given_starts` and
+    /// `received_starts` say where those begin, in items. Without them each list is one item.
+    void exchange_lists(const void* given, std::span<const Index> given_starts, void* received,
+                        std::span<const Index> received_starts, std::size_t item_bytes);
 
 private:
-    std::shared_ptr<Ranks> ranks_;
+    Space domain_;
     Side given_, received_;
     kernels::Array<Index> given_rows_;
     std::size_t reserved_row_bytes_ = 0;
-    /// Of the exchange under way.
-    std::size_t row_bytes_ = 0;
-    const Side* target_ = nullptr;
+    std::unique_ptr<Marker> packed_;
     std::vector<Message> sends_, receives_;
 };
 

@@ -1,10 +1,10 @@
-#include "solvers/precond/on_blocks.hpp"
+#include "solvers/spread/on_blocks.hpp"
 
 #include <krylith/algebra.hpp>
 #include <krylith/composite.hpp>
 
 #include "device/build.hpp"
-#include "formats/matrix_impl.hpp"
+#include "formats/spread/row_matrix.hpp"
 
 namespace krylith::detail {
 namespace {
@@ -13,11 +13,16 @@ template <Scalar T>
 class OnBlocks final : public Composite<T> {
 public:
     /// A rank without rows has no `inner`.
-    OnBlocks(const Space& space, std::optional<Operator<T>> inner)
-        : Composite<T>("on each rank's block", space, space), inner_(std::move(inner)) {
+    OnBlocks(const Space& space, std::optional<Operator<T>> inner, std::string warning)
+        : Composite<T>("on each rank's block", space, space),
+          inner_(std::move(inner)),
+          warning_(std::move(warning)) {
         if (inner_) this->part("this rank's", *inner_);
     }
 
+    std::string describe() const override {
+        return Composite<T>::describe() + (warning_.empty() ? "" : "\nwarning: " + warning_);
+    }
     void prepare(Op op, Index columns) override { this->prepare_parts(op, columns); }
     void apply(const Product<T>& p) override {
         const auto own = [&] {
@@ -33,28 +38,21 @@ private:
     }
 
     std::optional<Operator<T>> inner_;
+    std::string warning_;
 };
 
 }  // namespace
 
 template <Scalar T>
 std::optional<Matrix<T>> block_of(const Operator<T>& A) {
-    if (const auto* spread = dynamic_cast<const SpreadRows<T>*>(&A.impl()))
-        return spread->own_block();
-    auto impl = std::dynamic_pointer_cast<MatrixImpl<T>>(Handles::shared(A));
-    return impl ? std::optional(Matrix<T>(std::move(impl))) : std::nullopt;
-}
-
-template <Scalar T>
-MultiVector<T> diagonal_of(const Operator<T>& A) {
-    MultiVector<T> own = block_of(A).value().diagonal();
-    if (!A.range().spread()) return own;
-    return clone(own.view().over(A.range()));
+    const auto matrix = RowMatrix<T>::of(A);
+    return matrix ? std::optional(matrix->block()) : std::nullopt;
 }
 
 template <Scalar T>
 Operator<T> on_each_block(const Operator<T>& A,
-                          const std::function<Operator<T>(const Matrix<T>&)>& build) {
+                          const std::function<Operator<T>(const Matrix<T>&)>& build,
+                          const std::string& warning) {
     require_square("on_blocks", A.range(), A.domain());
     std::optional<Operator<T>> inner;
     together(A.range(), [&] {
@@ -69,7 +67,7 @@ Operator<T> on_each_block(const Operator<T>& A,
         }
     });
     if (inner && !A.range().spread()) return *inner;
-    return Operator<T>(std::make_shared<OnBlocks<T>>(A.range(), inner));
+    return Operator<T>(std::make_shared<OnBlocks<T>>(A.range(), inner, warning));
 }
 
 template <Scalar T>
@@ -85,9 +83,9 @@ void announce_solve(const Operator<T>& A, const std::optional<Operator<T>>& prec
 #define KRYLITH_INSTANTIATE(T)                                                                  \
     template void announce_solve(const Operator<T>&, const std::optional<Operator<T>>&, Index); \
     template std::optional<Matrix<T>> block_of(const Operator<T>&);                             \
-    template MultiVector<T> diagonal_of(const Operator<T>&);                                    \
     template Operator<T> on_each_block(const Operator<T>&,                                      \
-                                       const std::function<Operator<T>(const Matrix<T>&)>&);
+                                       const std::function<Operator<T>(const Matrix<T>&)>&,     \
+                                       const std::string&);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 
 }  // namespace krylith::detail

@@ -6,15 +6,6 @@
 
 namespace krylith::detail {
 
-/// What a matrix whose rows are spread over ranks offers to the code that knows no MPI.
-template <Scalar T>
-class SpreadRows {
-public:
-    virtual ~SpreadRows() = default;
-    /// This rank's rows, in its own columns.
-    virtual const Matrix<T>& own_block() const = 0;
-};
-
 /// A itself if it is a `Matrix`, this rank's block if it is spread, and nothing without entries.
 template <Scalar T>
 std::optional<Matrix<T>> block_of(const Operator<T>& A);
@@ -24,13 +15,11 @@ template <Scalar T>
 void announce_solve(const Operator<T>& A, const std::optional<Operator<T>>& preconditioner,
                     Index max_iterations);
 
-/// The diagonal of a square operator that has such a block, spread as its rows are.
-template <Scalar T>
-MultiVector<T> diagonal_of(const Operator<T>& A);
-
 /// What `build` makes of each rank's block, as one operator that needs no communication.
+/// A `warning` goes into the reports of the solvers above it.
 template <Scalar T>
 Operator<T> on_each_block(const Operator<T>& A,
-                          const std::function<Operator<T>(const Matrix<T>&)>& build);
+                          const std::function<Operator<T>(const Matrix<T>&)>& build,
+                          const std::string& warning = "");
 
 }  // namespace krylith::detail

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <krylith/multigrid.hpp>
+
+#include "formats/spread/row_matrix.hpp"
+
+namespace krylith::detail {
+
+/// `amg` for a matrix that may be spread.
+template <Scalar T>
+Multigrid<T> make_amg(const RowMatrix<T>& A, const AmgOptions<T>& options);
+
+}  // namespace krylith::detail

@@ -1,0 +1,149 @@
+#include "solvers/tree/repartitioned.hpp"
+
+#include <numeric>
+
+#include "device/build.hpp"
+#include "solvers/krylov/solver_impl.hpp"
+#include "solvers/spread/node_size.hpp"
+#include "solvers/tree/traits.hpp"
+
+namespace krylith::detail {
+namespace {
+
+template <Scalar T>
+Relocation partition_for(const Operator<T>& A, const Config& config, const Inputs& inputs) {
+    const auto matrix = RowMatrix<T>::of(A);
+    if (!matrix) refuse("repartition needs the entries of a matrix, and A has only products");
+    require_square("repartition", A.range(), A.domain());
+    // Whatever may be taken for a node later must stay together.
+    const SpreadPattern pattern = matrix->csr().shape();
+    Index size = std::lcm(traits_of(A, inputs).unknowns_per_node, block_size_of(pattern));
+    for (const char* key : {"unknowns_per_node", "block_size"})
+        size = std::lcm(
+            size, std::max<Index>(
+                      std::get<Index>(find_key_throughout(config, key).value_or(Index{1})), 1));
+    return Relocation::by_graph(pattern, static_cast<int>(size));
+}
+
+std::string with_repartition(const std::string& config) {
+    return to_string(Config(config).with_value("repartition", true));
+}
+
+template <Scalar T>
+class Repartitioned final : public SolverImpl<T> {
+public:
+    Repartitioned(const Operator<T>& A, const Relocation& relocation, const Config& config,
+                  const Inputs& inputs, bool is_outermost)
+        : SolverImpl<T>(relocation.name, A),
+          warning_(relocation.warning),
+          moved_(relocation),
+          copy_(moved_.matrix(RowMatrix<T>::of(A).value())),
+          copied_at_(value_changes()),
+          vectors_(copy_.range(), 2),
+          solver_(this->part(
+              "inner", is_outermost ? build(copy_, config, relocated_inputs(inputs, relocation))
+                                    : build_operator<T>(copy_, config,
+                                                        relocated_inputs(inputs, relocation)))),
+          as_operator_(moved_.around(solver_)) {
+        this->share_signals(inner());
+    }
+
+    FutureReport start(const View<const T>& b, const View<T>& x,
+                       const Tolerances& tolerances) override {
+        const RowMatrix<T>& mover = moved_.mover();
+        {
+            const Collective checked(A.range(), "solve", {columns_alike(b.cols())}, [&] {
+                this->require_operands(b, x);
+                vectors_.reserve(b.cols());
+                for (const Op op : {Op::none, Op::adjoint}) mover.prepare(op, b.cols());
+            });
+        }
+        follow_values();
+        const View<T> moved_b = vectors_.get(b.cols()), moved_x = vectors_.get(b.cols(), 1);
+        mover.apply(b, moved_b);
+        mover.apply(x, moved_x);
+        FutureReport future = inner().start(moved_b, moved_x, tolerances);
+        if (!*future) inner().collect();
+        mover.apply(moved_x, x, Op::adjoint);
+        A.device().synchronize();
+        Report& report = future->value();
+        report.config = with_repartition(report.config);
+        if (!warning_.empty()) report.warnings.push_back(warning_);
+        return future;
+    }
+    bool has_ended() const override { return true; }
+    void collect() override {}
+    void set_tolerances(const Tolerances& tolerances) override {
+        inner().set_tolerances(tolerances);
+    }
+    std::string config() const override { return with_repartition(inner().config()); }
+    std::optional<Operator<T>> preconditioner() const override {
+        const std::optional<Operator<T>> own = inner().preconditioner();
+        return own ? std::optional(moved_.around(*own)) : std::nullopt;
+    }
+
+    void prepare(Op op, Index columns) override { as_operator_.prepare(op, columns); }
+    void apply(const Product<T>& p) override {
+        follow_values();
+        as_operator_.apply(p.alpha, p.x, p.beta, p.y, p.op);
+    }
+
+private:
+    using SolverImpl<T>::A;
+
+    SolverImpl<T>& inner() const { return impl_as<SolverImpl<T>>(solver_, "a solver"); }
+    Index value_changes() const {
+        return storage_of(RowMatrix<T>::of(A).value().block()).value_changes;
+    }
+    /// A solver sees A's new values without a refresh, so the copy must too.
+    void follow_values() {
+        if (!holds_anywhere(A.range(), copied_at_ != value_changes())) return;
+        copy_.impl().refresh();
+        ++storage_of(copy_.block()).value_changes;
+        copied_at_ = value_changes();
+    }
+    void refresh_own() override { copied_at_ = value_changes(); }
+    std::size_t own_bytes() const override {
+        return copy_.stored_bytes() + moved_.mover().stored_bytes() + vectors_.bytes();
+    }
+
+    std::string warning_;
+    Relocated<T> moved_;
+    RowMatrix<T> copy_;
+    Index copied_at_;
+    Scratch<T> vectors_;
+    Operator<T> solver_, as_operator_;
+};
+
+}  // namespace
+
+template <Scalar T>
+Solver<T> build_repartitioned(const Operator<T>& A, const Config& config, const Inputs& inputs,
+                              bool is_outermost) {
+    require_buildable(A, config, inputs);
+    std::shared_ptr<SolverImpl<T>> solver;
+    together(A.range(), [&] {
+        solver = std::make_shared<Repartitioned<T>>(A, partition_for(A, config, inputs),
+                                                    config.with_value("repartition", false), inputs,
+                                                    is_outermost);
+    });
+    return Solver<T>(solver);
+}
+
+template <Scalar T>
+Operator<T> build_on_new_partition(const BuildContext<T>& at) {
+    if (!at.op().range().spread()) return at.child("inner");
+    const Relocation relocation = partition_for(at.op(), at.config(), at.inputs());
+    return Relocated<T>::build(relocation, rows_of(at), [&](const RowMatrix<T>& moved) {
+        return build_operator<T>(moved, at.config().child("inner"),
+                                 relocated_inputs(at.inputs(), relocation));
+    });
+}
+
+#define KRYLITH_INSTANTIATE(T)                                                               \
+    template Solver<T> build_repartitioned(const Operator<T>&, const Config&, const Inputs&, \
+                                           bool);                                            \
+    template Operator<T> build_on_new_partition(const BuildContext<T>&);
+KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
+
+}  // namespace krylith::detail
