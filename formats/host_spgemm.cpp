@@ -9,6 +9,7 @@
 #include <krylith/kernels/runtime.hpp>
 
 #include "device/build.hpp"
+#include "device/host/clones.hpp"
 
 namespace krylith::detail {
 namespace {
@@ -38,8 +39,9 @@ void over_terms(const PatternView& A, const PatternView& B, const std::uint8_t* 
 
 /// c += a b for one block of each, whose rows lie a stride apart. `Step` divides the width.
 template <int Step, class N>
-void add_block_product(const BlockView& of_a, const N* a, Index a_stride, const N* b,
-                       Index b_stride, int width, N* c, Index c_stride) {
+KRYLITH_CPU_CLONES void add_block_product(const BlockView& of_a, const N* a, Index a_stride,
+                                          const N* b, Index b_stride, int width, N* c,
+                                          Index c_stride) {
     for (int r = 0; r < of_a.height; ++r, a += a_stride, c += c_stride) {
         for (int left = 0; left < width; left += Step) {
             N sums[Step];

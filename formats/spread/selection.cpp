@@ -46,6 +46,21 @@ struct SelectRow {
         if (value_bytes == 8) move<double>(source.values, k, to);
         if (value_bytes == 16) move<Complex<double>>(source.values, k, to);
     }
+    KRYLITH_FUNCTION void put_shifted(const RowSource& source, Index first, Index start,
+                                      Index count, Index shift,
+                                      [[maybe_unused]] Index thread) const {
+        const IndexPointer from = source.pattern.columns;
+#ifdef __CUDA_ARCH__
+        for (Index k = teams[0].team.lane(thread); k < count; k += teams[0].team.size)
+            put(source, first + k, start + k, from[first + k] + shift);
+#else
+        const IndexPointer to = result.columns;
+        for (Index k = 0; k < count; ++k) to.set(start + k, from[first + k] + shift);
+        if (value_bytes == 0) return;
+        memcpy(static_cast<char*>(values) + start * value_bytes,
+               static_cast<const char*>(source.values) + first * value_bytes, count * value_bytes);
+#endif
+    }
     /// Most rows have only columns that are own in both numberings, and so are just shifted.
     KRYLITH_FUNCTION bool is_inner(const RowSource& source, Index row, Index shift) const {
         if (row < 0 || source.pattern.length(row) == 0) return false;
@@ -78,8 +93,7 @@ struct SelectRow {
         if (shifts) {
             const Index first = source.pattern.offsets[row];
             count = source.pattern.length(row);
-            for (Index k = team.lane(thread); lengths == nullptr && k < count; k += team.size)
-                put(source, first + k, start + k, source.pattern.columns[first + k] + shift);
+            if (lengths == nullptr) put_shifted(source, first, start, count, shift, thread);
         }
         if (lengths != nullptr && wanted >= 0 && team.lane(thread) == 0) lengths[i] = count;
     }
