@@ -78,6 +78,7 @@ krylith_sources(krylith
   vectors/operator.cpp
   vectors/view.cpp)
 krylith_sources(krylith
+  blas/batched_lu.cpp
   blas/factor.cpp
   blas/host_lapack.cpp
   blas/lapack.cpp
@@ -111,6 +112,8 @@ krylith_sources(krylith PORTABLE
   solvers/spread/node_size.cpp
   solvers/spread/repartition.cpp)
 krylith_sources(krylith
+  solvers/batch/layout.cpp
+  solvers/batch/solver.cpp
   solvers/direct/direct.cpp
   solvers/direct/fill.cpp
   solvers/direct/sparse_direct.cpp
@@ -220,6 +223,10 @@ krylith_sources(krylith PORTABLE
   solvers/precond/column_scaling.cpp
   solvers/precond/directions.cpp
   solvers/precond/mending.cpp)
+krylith_sources(krylith PORTABLE
+  solvers/batch/factors.cpp
+  solvers/batch/iteration.cpp
+  vectors/snapshot.cpp)
 add_library(krylith::krylith ALIAS krylith)
 
 target_include_directories(krylith

@@ -10,6 +10,7 @@ if(KRYLITH_C)
   add_library(krylith::c ALIAS krylith_c)
   krylith_sources(krylith_c
     c/arrays.cpp
+    c/batches.cpp
     c/blas.cpp
     c/devices.cpp
     c/handles.cpp

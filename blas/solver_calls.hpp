@@ -11,6 +11,9 @@ class HostLapack {
 public:
     static int getrf(const View<T>& A, std::span<Index> pivots);
     static int potrf(Uplo uplo, const View<T>& A);
+    /// Of a square matrix without gaps, and with one vector.
+    static void getrf(int order, T* A, int* pivots);
+    static void getrs(int order, const T* factors, const int* pivots, T* b);
 };
 
 /// Defined only in a build with CUDA.

@@ -38,6 +38,8 @@ if(KRYLITH_WITH_MPI)
   set(bench_on_ranks bench/ranks.cpp)
 endif()
 krylith_sources(krylith_program
+  bench/batch.cpp
+  bench/batch_data.cpp
   bench/dense.cpp
   bench/dense_data.cpp
   bench/eigen_baseline.cpp

@@ -244,6 +244,28 @@ private:
         add_columns(solve, "B");
         add_precond_options(solve);
         add_bench_dense(bench);
+        add_bench_batch(bench);
+    }
+
+    void add_bench_batch(CLI::App& bench) {
+        CLI::App& batch = add_bench_command(
+            bench, "batch",
+            "Time many small systems against batched LU, and against one large system",
+            run_bench_batch);
+        batch.remove_option(batch.get_option("MATRIX"));
+        batch.remove_option(batch.get_option("--format"));
+        batch
+            .add_option("--systems", settings_.systems,
+                        "Counts of systems; by default 10000,100000")
+            ->delimiter(',')
+            ->check(CLI::Range(1, 10'000'000));
+        batch.add_option("--rows", settings_.rows, "Their sizes; by default 32,128,1000")
+            ->delimiter(',')
+            ->check(CLI::Range(1, 100'000));
+        batch
+            .add_option("--config", settings_.configs,
+                        "Also time this batch solver; may be repeated")
+            ->allow_extra_args(false);
     }
 
     void add_bench_dense(CLI::App& bench) {

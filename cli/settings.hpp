@@ -21,7 +21,7 @@ struct Settings {
     Op op = Op::none;
     std::string x, rhs, x0, near_null, out, plot, timeline;
     SolverFlags solver;
-    std::vector<Index> columns{1};
+    std::vector<Index> columns{1}, systems{10'000, 100'000}, rows{32, 128, 1000};
     std::vector<std::string> solvers, preconds, configs, tasks;
     /// Pairs of an input's name and its file.
     std::vector<std::pair<std::string, std::string>> inputs;
@@ -53,6 +53,7 @@ int run_multiply(const Settings& settings);
 int run_solve(const Settings& settings);
 int run_bench_spmv(const Settings& settings);
 int run_bench_solve(const Settings& settings);
+int run_bench_batch(const Settings& settings);
 int run_bench_dense(const Settings& settings);
 std::vector<std::string> dense_task_names();
 

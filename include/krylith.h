@@ -109,6 +109,7 @@ typedef struct krylith_vector_handle* krylith_vector;
 typedef struct krylith_operator_handle* krylith_operator;
 typedef struct krylith_options_handle* krylith_options;
 typedef struct krylith_config_handle* krylith_config;
+typedef struct krylith_batch_handle* krylith_batch;
 
 /* y = A x for op 'N', and A^H x for 'C'. Returns 0, or else ends the call that it serves. */
 typedef int (*krylith_product)(void* data, char op, krylith_array x, krylith_array y);
@@ -282,6 +283,26 @@ KRYLITH_API krylith_status krylith_solver_history(krylith_operator solver, kryli
 KRYLITH_API krylith_status krylith_solver_config(krylith_operator solver, const char** text);
 /* Of the last solve, a line each: why it was chosen, what else was tried, and any warnings. */
 KRYLITH_API krylith_status krylith_solver_notes(krylith_operator solver, const char** text);
+
+/* Many small systems with one pattern, whose arrays lie on the host. `config` is "auto", "lu", or a
+ * text such as "bicgstab(pc=jacobi, rtol=1e-10)"; docs/batches.md lists what it may name. */
+
+KRYLITH_API krylith_status krylith_batch_create(krylith_device device, krylith_scalar scalar,
+                                                const char* config, int64_t rows,
+                                                const krylith_indices row_offsets,
+                                                const krylith_indices col_indices, int base,
+                                                krylith_batch* batch);
+/* Each has a column for each system, and x holds the first guesses. KRYLITH_NOT_CONVERGED unless
+ * all have converged. */
+KRYLITH_API krylith_status krylith_batch_solve(krylith_batch batch, krylith_vector values,
+                                               krylith_vector b, krylith_vector x);
+/* Of one system of the last solve. `factored` is 1 if x came from LU, and else 0. */
+KRYLITH_API krylith_status krylith_batch_report(krylith_batch batch, krylith_position system,
+                                                KRYLITH_OPTIONAL int64_t* outcome,
+                                                KRYLITH_OPTIONAL int64_t* iterations,
+                                                KRYLITH_OPTIONAL double* residual,
+                                                KRYLITH_OPTIONAL int64_t* factored);
+KRYLITH_API krylith_status krylith_batch_free(krylith_batch* batch);
 
 #include "krylith/c/dense.h"
 

@@ -11,8 +11,8 @@ thread_local char last_message[2048];
 thread_local Index last_pivot = -1;
 
 const char* name_of(Kind kind) {
-    constexpr const char* names[] = {"a krylith_device", "a krylith_vector", "a krylith_operator",
-                                     "a krylith_options", "a krylith_config"};
+    constexpr const char* names[] = {"a krylith_device",  "a krylith_vector", "a krylith_operator",
+                                     "a krylith_options", "a krylith_config", "a krylith_batch"};
     const auto place = static_cast<std::uint64_t>(kind) - static_cast<std::uint64_t>(Kind::device);
     return place < std::size(names) ? names[place] : "no handle";
 }

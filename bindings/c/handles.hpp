@@ -9,7 +9,7 @@ namespace krylith::bindings {
 using detail::refuse;
 
 /// Each handle starts with its kind, as a number that other memory is unlikely to hold.
-enum class Kind : std::uint64_t { device = 0x4B72796C69746800, vector, op, options, config };
+enum class Kind : std::uint64_t { device = 0x4B72796C69746800, vector, op, options, config, batch };
 
 template <Kind Own>
 struct Handle {
@@ -48,6 +48,11 @@ struct krylith_config_handle : krylith::bindings::Handle<krylith::bindings::Kind
     krylith::tiled::Config config{};
     /// Made at the first routine after a change.
     std::optional<krylith::tiled::Context> context{};
+};
+
+struct krylith_batch_handle : krylith::bindings::Handle<krylith::bindings::Kind::batch> {
+    krylith::bindings::AnyOf<krylith::batch::Solver> solver;
+    krylith::batch::Report last_solve{};
 };
 
 namespace krylith::bindings {

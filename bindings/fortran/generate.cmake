@@ -23,7 +23,7 @@ macro(translate_parameter)
   set(in_c "integer(c_int64_t), value")
   set(dummy "class(*), intent(in)")
 
-  if(type MATCHES "^(krylith_(device|vector|operator|options|config))(\\*?)$")
+  if(type MATCHES "^(krylith_(device|vector|operator|options|config|batch))(\\*?)$")
     set(in_c "type(c_ptr), value")
     set(dummy "type(${CMAKE_MATCH_1}), intent(in)")
     set(actual "address_of(${name})")

@@ -3,6 +3,7 @@
 #include <cublasXt.h>
 
 #include <krylith/cuda.hpp>
+#include <krylith/kernels/array.hpp>
 
 #include "cli/settings.hpp"
 
@@ -23,6 +24,27 @@ std::shared_ptr<void> allocate_pinned(std::size_t bytes) {
     void* memory = nullptr;
     check(cudaHostAlloc(&memory, bytes, cudaHostAllocPortable), "cudaHostAlloc");
     return {memory, cudaFreeHost};
+}
+
+std::function<void()> cublas_batched_lu(const View<double>& matrices, const View<double>& b) {
+    const Device& device = b.device();
+    const auto order = static_cast<int>(b.rows()), count = static_cast<int>(b.cols());
+    std::vector<double*> columns;
+    for (const View<double>* view : {&matrices, &b}) {
+        for (Index k = 0; k < count; ++k) columns.push_back(view->data() + k * view->col_stride());
+    }
+    const auto addresses = std::make_shared<kernels::Array<double*>>(device, columns);
+    const auto pivots = std::make_shared<kernels::Array<int>>(device, Index{order + 1} * count);
+    return [=] {
+        int bad_argument = 0;
+        check(cublasDgetrfBatched(cuda::cublas(device), order, addresses->data(), order,
+                                  pivots->data(), pivots->data() + Index{order} * count, count),
+              "cublasDgetrfBatched");
+        check(cublasDgetrsBatched(cuda::cublas(device), CUBLAS_OP_N, order, 1, addresses->data(),
+                                  order, pivots->data(), addresses->data() + count, order,
+                                  &bad_argument, count),
+              "cublasDgetrsBatched");
+    };
 }
 
 double free_bytes_of(const Device& device) {

@@ -5,11 +5,13 @@
 #include "cli/bench/dense_data.hpp"
 #include "cli/bench/vendor.hpp"
 
-// The baselines of `bench dense`. Defined only in a build with CUDA.
+// The baselines of `bench dense` and `bench batch`. Defined only in a build with CUDA.
 namespace krylith::cli {
 
 std::shared_ptr<void> allocate_pinned(std::size_t bytes);
 double free_bytes_of(const Device& device);
+/// A call that factors each column of `matrices`, and solves for that column of b in place.
+std::function<void()> cublas_batched_lu(const View<double>& matrices, const View<double>& b);
 
 /// Each returns a call that has its handle and its workspace.
 template <Scalar T>

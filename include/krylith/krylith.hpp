@@ -4,6 +4,7 @@
 // kind.hpp.
 
 #include <krylith/algebra.hpp>
+#include <krylith/batch.hpp>
 #include <krylith/blas.hpp>
 #include <krylith/compose.hpp>
 #include <krylith/composite.hpp>

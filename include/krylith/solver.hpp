@@ -85,6 +85,8 @@ struct Attempt {
     std::string config;
     /// How its solve ended, or why its set-up was refused.
     std::string reason;
+    /// If a history was asked for, that of the column that took the most iterations.
+    std::vector<double> history{};
 };
 
 struct Report {

@@ -14,7 +14,7 @@ function(program name library)
 endfunction()
 
 program(c_example krylith::c ../../examples/quick_start.c)
-program(c_tests krylith::c c_main.c c_dense.c c_sparse.c)
+program(c_tests krylith::c c_main.c c_batch.c c_dense.c c_sparse.c)
 add_executable(c_same_bits same_bits.c)
 target_link_libraries(c_same_bits PRIVATE krylith::c)
 set(same_bits $<TARGET_FILE:c_same_bits>)

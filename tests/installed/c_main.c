@@ -80,6 +80,7 @@ int main(void) {
         test_handles(device);
         test_sparse(device);
         test_dense(device);
+        test_batch(device);
         printf("%s: %d checks so far\n", name, checks);
         OK(krylith_device_free(&device));
     }

@@ -15,5 +15,6 @@ void check(int holds, const char* what, const char* file, int line);
 
 void test_sparse(krylith_device device);
 void test_dense(krylith_device device);
+void test_batch(krylith_device device);
 
 #endif

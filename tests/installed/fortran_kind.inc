@@ -40,6 +40,7 @@ contains
     call test_products()
     call test_factors()
     call test_sparse()
+    call test_batch()
     call krylith_config_free(config)
     call krylith_vector_free(va)
     call krylith_vector_free(vb)
@@ -295,3 +296,18 @@ contains
   end subroutine
 #undef SCALAR
 #undef CODE
+
+  ! Column k of a is the diagonal of system k.
+  subroutine test_batch()
+    type(krylith_batch) :: batch
+    integer :: i, outcome
+    call krylith_batch_create(device, CODE, 'gmres(pc=jacobi)', n, [(i, i=1, n + 1)], [(i, i=1, n)], batch)
+    call krylith_vector_write(va, a + 3)
+    call krylith_vector_write(vb, b)
+    call krylith_vector_fill(vc, 0)
+    call krylith_batch_solve(batch, va, vb, vc)
+    call krylith_vector_read(vc, c)
+    call krylith_batch_report(batch, n, outcome)
+    if (outcome /= krylith_converged .or. maxval(abs(c - b/(a + 3))) > 1e-5) error stop 'batch'
+    call krylith_batch_free(batch)
+  end subroutine

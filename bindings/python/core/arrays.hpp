@@ -106,4 +106,12 @@ Fresh<T> fresh_copy(const DevicePointer& owner, bool on_gpu, const View<const T>
     return fresh;
 }
 
+template <class Item>
+nb::object to_numpy(std::vector<Item> items) {
+    auto* kept = new std::vector<Item>(std::move(items));
+    const nb::capsule keeper(kept,
+                             [](void* p) noexcept { delete static_cast<std::vector<Item>*>(p); });
+    return nb::cast(nb::ndarray<nb::numpy, Item>(kept->data(), {kept->size()}, keeper));
+}
+
 }  // namespace krylith::python

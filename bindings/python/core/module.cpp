@@ -28,4 +28,6 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
     define_operators(module);
     define_solvers(module);
     define_dense(module);
+    define_batches(module);
+    define_snapshots(module);
 }

@@ -15,5 +15,7 @@ void define_devices(nb::module_& module);
 void define_operators(nb::module_& module);
 void define_solvers(nb::module_& module);
 void define_dense(nb::module_& module);
+void define_batches(nb::module_& module);
+void define_snapshots(nb::module_& module);
 
 }  // namespace krylith::python

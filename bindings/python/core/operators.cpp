@@ -114,14 +114,6 @@ void set_values(const AnyOperator& self, const Input& values) {
     });
 }
 
-template <class Item>
-nb::object to_numpy(std::vector<Item> items) {
-    auto* kept = new std::vector<Item>(std::move(items));
-    const nb::capsule keeper(kept,
-                             [](void* p) noexcept { delete static_cast<std::vector<Item>*>(p); });
-    return nb::cast(nb::ndarray<nb::numpy, Item>(kept->data(), {kept->size()}, keeper));
-}
-
 nb::tuple to_csr(const AnyOperator& self) {
     return std::visit(
         [](auto csr) {

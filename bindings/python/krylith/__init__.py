@@ -1,6 +1,6 @@
 """GPU matrix formats and Krylov solvers, for the arrays of NumPy, CuPy, PyTorch and JAX."""
 
-from . import _core, _cudss, blas, tiled
+from . import _core, _cudss, batch, blas, tiled
 from ._device import Device, Event, gpu_count
 from ._dot import dot
 from ._errors import ConvergenceError, PivotError
@@ -21,6 +21,7 @@ from ._preconditioners import (
 )
 from ._report import Attempt, Report
 from ._scipy import bicgstab, cg, gmres, minres
+from ._setups import forget_setups
 from ._solver import Solver, describe_kinds, solve
 
 __version__ = _core.version
@@ -37,6 +38,7 @@ __all__ = [
     "Report",
     "Solver",
     "amg",
+    "batch",
     "bicgstab",
     "blas",
     "block_jacobi",
@@ -45,6 +47,7 @@ __all__ = [
     "cholesky",
     "describe_kinds",
     "dot",
+    "forget_setups",
     "fsai",
     "gmres",
     "gpu_count",

@@ -69,6 +69,10 @@ class Library:
     def empty(self, shape: tuple[int, ...], dtype: DType, device: Device) -> Array:
         return np.empty(shape, dtype, order="F")
 
+    def empty_rows(self, shape: tuple[int, int], dtype: DType, device: Device) -> Array:
+        """Like `empty`, but each row has no gaps."""
+        return self.empty(shape[::-1], dtype, device).T
+
     def export(self, x: Array, device: Device) -> Any:
         """For the core. Work on the device then follows the library's own."""
         return x
@@ -103,15 +107,24 @@ class Library:
         return self.copy(x, dtype)
 
 
+_UNTRACKED = "gradients go only through krylith.solve, krylith.batch.solve and `A @ x`"
+
+
+def _plain_tensor(x: Any) -> Array:
+    if x.requires_grad and sys.modules["torch"].is_grad_enabled():
+        raise TypeError(f"a tensor requires a gradient, but {_UNTRACKED}; detach it")
+    return (x.detach() if x.requires_grad else x).resolve_conj().resolve_neg()
+
+
 class TorchOnHost(Library):
     def take(self, x: Any) -> Array:
-        return x.resolve_conj().resolve_neg().numpy()
+        return _plain_tensor(x).numpy()
 
     def wrap(self, y: Array) -> Array:
         return sys.modules["torch"].from_numpy(y)
 
 
-def _require_held_by_jax(dtype: DType) -> None:
+def require_held_by_jax(dtype: DType) -> None:
     held = sys.modules["jax"].dtypes.canonicalize_dtype(dtype)
     if held != dtype:
         raise TypeError(f"JAX would narrow {dtype} to {held}; set its option jax_enable_x64")
@@ -121,7 +134,7 @@ class JaxOnHost(Library):
     mutable = False
 
     def wrap(self, y: Array) -> Array:
-        _require_held_by_jax(y.dtype)
+        require_held_by_jax(y.dtype)
         jax = sys.modules["jax"]
         return jax.device_put(y, jax.devices("cpu")[0])
 
@@ -179,7 +192,7 @@ class Torch(OnGpu):
         return int(self.torch.cuda.current_stream().cuda_stream)
 
     def take(self, x: Any) -> Array:
-        return x.resolve_conj().resolve_neg()
+        return _plain_tensor(x)
 
     def dtype(self, x: Array) -> DType:
         return np.dtype(str(x.dtype).removeprefix("torch."))
@@ -212,16 +225,19 @@ class Jax(OnGpu):
         return True
 
     def copy(self, x: Array, dtype: DType) -> Array:
-        _require_held_by_jax(dtype)
+        require_held_by_jax(dtype)
         return x.astype(dtype)
 
     def contiguous(self, x: Array) -> Array:
         return x
 
     def empty(self, shape: tuple[int, ...], dtype: DType, device: Device) -> Array:
-        _require_held_by_jax(dtype)
+        require_held_by_jax(dtype)
         rows, cols = (*shape, 1)[:2]
         return _core.zeros(device._core, SCALARS.index(dtype), rows, cols, len(shape))
+
+    def empty_rows(self, shape: tuple[int, int], dtype: DType, device: Device) -> Array:
+        return self.empty(shape, dtype, device)
 
     def release(self, device: Device) -> None:
         device.synchronize()
@@ -255,6 +271,24 @@ def library_named(name: str, on_gpu: bool) -> Library:
     return chosen()
 
 
+def tracker_of(*operands: Any) -> Any:
+    """Our module for the framework that follows one of these for a gradient or trace; or None."""
+    for x in operands:
+        if type(x) in _by_type:
+            continue
+        x = getattr(x, "_source", x)
+        if getattr(x, "requires_grad", False) and sys.modules["torch"].is_grad_enabled():
+            return import_module("._torch", __package__)
+        jax = sys.modules.get("jax")
+        if jax and any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(x)):
+            return import_module("._jax", __package__)
+    return None
+
+
+def register(kind: type, library: Library) -> None:
+    _by_type[kind] = library
+
+
 def library_of(x: Any) -> Library:
     """Whatever is no array of CuPy, PyTorch or JAX is left to NumPy."""
     known = _by_type.get(type(x))
@@ -266,6 +300,8 @@ def library_of(x: Any) -> Library:
     if "torch" in packages:
         return library_named("torch", x.is_cuda)
     if packages & {"jax", "jaxlib"}:
+        if tracker_of(x):
+            raise TypeError(f"JAX is tracing an array, but jit, vmap and {_UNTRACKED}")
         return library_named("jax", next(iter(x.devices())).platform != "cpu")
     return NUMPY
 

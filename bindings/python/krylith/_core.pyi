@@ -104,6 +104,30 @@ def preconditioner_of(solver: Operator, /) -> Operator | None: ...
 def current_iterate(solver: Operator, on_gpu: bool, /) -> Any: ...
 def is_hermitian(A: Operator, /) -> bool: ...
 
+class Batch:
+    # Each system's status, iterations, residual, and whether it was factored.
+    def solve(
+        self, values: Any, b: Any, x: Any, guess: Any, op: str, /
+    ) -> tuple[Any, Any, Any, Any]: ...
+    def describe(self) -> str: ...
+
+def batch(
+    device: Device,
+    scalar: int,
+    rows: int,
+    offsets: Any,
+    columns: Any,
+    config: str,
+    keys: Mapping[str, float],
+    /,
+) -> Batch: ...
+def status_name(status: int, /) -> str: ...
+
+class Snapshot:
+    def equals(self, array: Any, /) -> bool: ...
+
+def snapshot(device: Device, array: Any, /) -> Snapshot: ...
+
 class DenseCall:
     def __init__(
         self, routine: str, letters: str, alpha: complex, beta: complex, pivots: Sequence[int], /

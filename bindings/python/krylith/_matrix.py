@@ -1,13 +1,13 @@
 from __future__ import annotations
 
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _core
-from ._arrays import Array, DType, library_of, scalar_for
+from ._arrays import Array, DType, library_of, scalar_for, tracker_of
 from ._device import Device, numbered, resolve
 from ._operator import Operator, Transposed
 
@@ -72,10 +72,53 @@ class Matrix(Operator):
         return import_module("scipy.sparse").csr_array(self._core.to_csr(), shape=self.shape)
 
 
-def _sparse_parts(A: Any) -> tuple[str, Array, Array, Array, int] | None:
-    """The form, two index arrays, the values and the size of a block; None for anything dense."""
-    if not is_sparse(A):
-        return None
+class TrackedMatrix:
+    """What `krylith.matrix` gives for a matrix that PyTorch or JAX follows.
+
+    It serves `A @ x` and `krylith.solve`, which are then differentiable in its values.
+    """
+
+    def __init__(self, source: Any) -> None:
+        self._source = source
+        self.shape = tuple(source.shape)
+
+    def __matmul__(self, x: Array) -> Array:
+        tracker = tracker_of(self, x)
+        return tracker.multiply(self._source, x) if tracker else matrix(self._source) @ x
+
+
+class SparseParts(NamedTuple):
+    """A sparse matrix of any library: "csr", "csc", "coo" or "bsr", with its two index arrays."""
+
+    form: str
+    first: Array
+    second: Array
+    values: Array
+    block_size: int
+    shape: tuple[int, ...]
+
+
+def jax_triplets(A: Any) -> tuple[Array, Array, Array]:
+    """The rows, columns and values of a BCOO or BCSR array. Its padding becomes zeros."""
+    A = A.to_bcoo() if hasattr(A, "to_bcoo") else A
+    if A.ndim != 2 or A.n_sparse != 2:
+        raise ValueError(f"A is {A}; expected two sparse dimensions and no others")
+    jnp = import_module("jax.numpy")
+    rows, columns = A.indices.astype(jnp.promote_types(A.indices.dtype, "int32")).T
+    is_entry = (rows < A.shape[0]) & (columns < A.shape[1])
+    return rows * is_entry, columns * is_entry, jnp.where(is_entry, A.data, 0)
+
+
+def sparse_parts(A: Any) -> SparseParts | None:
+    """None for anything dense."""
+    if isinstance(A, SparseParts):
+        return A
+    return SparseParts(*_arrays_of(A), tuple(A.shape)) if is_sparse(A) else None
+
+
+def _arrays_of(A: Any) -> tuple[str, Array, Array, Array, int]:
+    if hasattr(A, "nse"):
+        return "coo", *jax_triplets(A), 1
     if not hasattr(A, "tocoo"):
         if str(A.layout) == "torch.sparse_bsr" and _has_square_blocks(blocks := A.values()):
             return "bsr", A.crow_indices(), A.col_indices(), blocks.reshape(-1), blocks.shape[1]
@@ -94,7 +137,12 @@ def _has_square_blocks(values: Array) -> bool:
 
 
 def is_sparse(A: Any) -> bool:
-    return hasattr(A, "tocoo") or str(getattr(A, "layout", "")).startswith("torch.sparse")
+    """Of SciPy or CuPy, of JAX, or of PyTorch."""
+    return (
+        hasattr(A, "tocoo")
+        or hasattr(A, "nse")
+        or str(getattr(A, "layout", "")).startswith("torch.sparse")
+    )
 
 
 def dtype_of(A: Any) -> Any:
@@ -113,14 +161,21 @@ def matrix(
 ) -> Matrix:
     """A copy of A on a device, in the fastest format.
 
-    A is a sparse matrix of SciPy, CuPy or PyTorch, a dense array, or a `Matrix` or its `T` or `H`.
+    A is sparse (SciPy, CuPy, PyTorch or JAX), a dense array, or a `Matrix` or its `T` or `H`.
     `device` is by default A's GPU, else the first GPU, else the host. `format` is "auto", "tiles",
     "sliced", "csr", "ell" or "dense". Integers become float64 unless `dtype` says otherwise.
+
+    Of a matrix that needs a gradient or is being traced, it gives only `A @ x` and `krylith.solve`.
     """
     if isinstance(A, Operator):
         return _from_operator(A, device, format, dtype)
-    parts = _sparse_parts(A)
-    given = A if parts is None else parts[3]
+    A = getattr(A, "_source", A)
+    if not isinstance(A, SparseParts) and tracker_of(A):
+        if device is not None or format != "auto" or dtype is not None:
+            raise ValueError("A needs a gradient or is being traced; expected no other argument")
+        return cast(Matrix, TrackedMatrix(A))
+    parts = sparse_parts(A)
+    given = A if parts is None else parts.values
     library = library_of(given)
     values = library.take(given)
     own, ordinal = library.dtype(values), library.ordinal(values)
@@ -138,12 +193,20 @@ def matrix(
         if parts is not None:
             arrays = [
                 library.contiguous(x)
-                for x in (library.take(parts[1]), library.take(parts[2]), values)
+                for x in (library.take(parts.first), library.take(parts.second), values)
             ]
             first, second, data = (library.export(x, place) for x in arrays)
             return Matrix(
                 _core.from_sparse(
-                    place._core, parts[0], shape[0], shape[1], first, second, data, parts[4], format
+                    place._core,
+                    parts.form,
+                    shape[0],
+                    shape[1],
+                    first,
+                    second,
+                    data,
+                    parts.block_size,
+                    format,
                 ),
                 place,
             )

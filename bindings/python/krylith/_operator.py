@@ -8,7 +8,7 @@ from typing import Any
 from numpy.typing import DTypeLike
 
 from . import _core
-from ._arrays import SCALARS, Array, Library, library_named, library_of, scalar_for
+from ._arrays import SCALARS, Array, Library, library_named, library_of, scalar_for, tracker_of
 from ._device import Device, resolve
 
 
@@ -37,6 +37,8 @@ class Operator:
     def __matmul__(self, x: Array) -> Array:
         if isinstance(x, Operator):
             return Operator(self._core.after(x._core), self.device, self, x)
+        if tracker := tracker_of(x):
+            return tracker.multiply(self, x)
         device, dtype = self.device, self.dtype
         rows, cols = self.shape
         library = library_of(x)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._arrays import NUMPY, Array, DType, Library, library_of, scalar_for, writable
+from ._arrays import NUMPY, Array, DType, Library, library_of, scalar_for, tracker_of, writable
 from ._config import Config, inputs_for, keys_of, text_of
 from ._device import Device, numbered
 from ._errors import ConvergenceError
@@ -18,7 +18,7 @@ from ._operator import Operator, Transposed, from_function
 from ._report import Attempt, Report
 
 
-def _is_function(A: Any) -> bool:
+def is_function(A: Any) -> bool:
     return not isinstance(A, Operator) and (hasattr(A, "matvec") or callable(A))
 
 
@@ -30,7 +30,7 @@ def as_operator(
         if A.dtype != dtype:
             raise TypeError(f"an operator has dtype {A.dtype}; expected {dtype}")
         return A
-    if not _is_function(A):
+    if not is_function(A):
         return widened(A, dtype, device)
     shape = getattr(A, "shape", (order, order))
     return from_function(
@@ -127,10 +127,14 @@ class Solver(Operator):
         fields: Any = None,
         inputs: Mapping[str, Any] | None = None,
     ) -> None:
-        if _is_function(A) and hasattr(A, "shape"):
+        if is_function(A) and hasattr(A, "shape"):
             A = as_operator(A, 0, scalar_for(dtype_of(A) or float, "A"), None, NUMPY)
-        elif _is_function(A):
+        elif is_function(A):
             raise TypeError("A is a callable without a shape; krylith.operator gives it one")
+        if tracker_of(A):
+            raise TypeError(
+                "A needs a gradient or is being traced; expected krylith.solve for that"
+            )
         self.A: Operator = A if isinstance(A, Operator) else matrix(A)
         is_named = isinstance(preconditioner, str)
         if is_named and method is not None and "(" in method:
@@ -164,10 +168,10 @@ class Solver(Operator):
             "fields": fields,
         }
         for name, given in (inputs or {}).items():
-            is_function = _is_function(given)
+            is_callable = is_function(given)
             known[name] = (
                 as_operator(given, self.A.shape[1], self.A.dtype, self.A.device, NUMPY)
-                if is_function
+                if is_callable
                 else given
             )
         named, kept = inputs_for(self.A, known)
@@ -290,34 +294,44 @@ def solve(
     other arguments are those of `Solver`. Raises `ConvergenceError` if no method reaches the
     tolerance; but where the default one lies below what rounding allows, it warns and returns the
     best x. With `return_report` it returns (x, report).
+
+    PyTorch and JAX can differentiate it in b and in the stored values of a square A.
     """
     if isinstance(A, Transposed) and isinstance(A._base, Matrix):
         A = matrix(A)
-    A, preconditioner = operators_for(A, preconditioner, b)
-    solver = Solver(
-        A,
-        method,
-        preconditioner,
-        config=config,
-        rtol=rtol,
-        atol=atol,
-        max_iterations=max_iterations,
-        near_null_space=near_null_space,
-        null_space=null_space,
-        coordinates=coordinates,
-        fields=fields,
-        inputs=inputs,
-    )
+    options = {
+        "method": method,
+        "preconditioner": preconditioner,
+        "config": config,
+        "rtol": rtol,
+        "atol": atol,
+        "max_iterations": max_iterations,
+        "near_null_space": near_null_space,
+        "null_space": null_space,
+        "coordinates": coordinates,
+        "fields": fields,
+        "inputs": inputs,
+    }
+    if tracker := tracker_of(A, b):
+        if out is not None:
+            raise ValueError("out was given, but x needs a gradient or is being traced")
+        return tracker.solve(getattr(A, "_source", A), b, x0, options, return_report)
+    A, options["preconditioner"] = operators_for(getattr(A, "_source", A), preconditioner, b)
+    x, report = solve_or_raise(Solver(A, **options), b, x0, out)
+    return (x, report) if return_report else x
+
+
+def solve_or_raise(solver: Solver, b: Array, x0: Array, out: Array) -> tuple[Array, Report]:
     x, report, outcome = solver._solve(b, x0, out, {})
     sentences = list(report.warnings)
     if report.residual_floor and solver.rtol is None and not solver.atol:
         sentences.append(
-            f"x has a residual of {report.residual:.2g}, since rounding in {A.dtype} allows no "
-            "less; the default tolerance is not met"
+            f"x has a residual of {report.residual:.2g}, since rounding in {solver.dtype} allows "
+            "no less; the default tolerance is not met"
         )
     elif report.status not in ("converged", "least_squares"):
         message = "; ".join([f"{report.config} ended with {outcome}", *sentences])
         raise ConvergenceError(message, x, report)
     for sentence in sentences:
-        warnings.warn(sentence, stacklevel=2)
-    return (x, report) if return_report else x
+        warnings.warn(sentence, stacklevel=3)
+    return x, report

@@ -1,0 +1,94 @@
+"""Many small systems with one pattern, solved in one launch."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ._arrays import Array, scalar_for, tracker_of
+from ._batch import Pattern, PlainSolver, Reports
+from ._config import Config
+from ._device import Device, resolve
+
+__all__ = ["Reports", "Solver", "solve"]
+
+
+def _as_array(x: Any) -> Array:
+    return x if hasattr(x, "shape") else np.asarray(x)
+
+
+class Solver:
+    """Keeps its work space from solve to solve.
+
+    `pattern` is a square sparse matrix, whose own values are ignored; or for dense systems their
+    number of rows. `config` is "cg", "bicgstab" or "gmres" with a `pc` of "none", "jacobi" or
+    "block-jacobi"; or "lu"; or "auto", which leaves to LU what an iteration does not solve.
+    `device` is by default the arrays' GPU, else the first GPU, else the host.
+    """
+
+    def __init__(
+        self,
+        pattern: Any,
+        config: Config = "auto",
+        *,
+        rtol: float | None = None,
+        atol: float | None = None,
+        max_iterations: int | None = None,
+        device: Device | str | None = None,
+    ) -> None:
+        self._plain = PlainSolver(
+            Pattern.of(pattern), config, rtol=rtol, atol=atol, max_iterations=max_iterations
+        )
+        self._device = None if device is None else resolve(device)
+
+    def solve(self, values: Array, b: Array, x0: Array = None) -> tuple[Array, Reports]:
+        """x, in b's library, and how each system's solve ended. Not converging is no exception.
+
+        `values` has the shape (systems, entries), in the order of the pattern as compressed rows;
+        or (systems, rows, rows). b and the first guesses have the shape (systems, rows).
+
+        PyTorch and JAX can differentiate it in `values` and b. A system that fails then raises.
+        """
+        b = _as_array(b)
+        values = self._plain.pattern.flattened(_as_array(values), b)
+        if tracker := tracker_of(values, b):
+            solved: tuple[Array, Reports] = tracker.solve_batch(
+                self._plain, self._device, values, b, x0
+            )
+            return solved
+        return self._plain.solve(self._device, values, b, x0)
+
+    def describe(self, dtype: Any = float) -> str:
+        """What runs for arrays of that dtype, and where its work space lies."""
+        return self._plain.core(
+            self._device or resolve("auto"), scalar_for(dtype, "the batch")
+        ).describe()
+
+
+def solve(
+    pattern: Any,
+    values: Array,
+    b: Array = None,
+    x0: Array = None,
+    *,
+    config: Config = "auto",
+    rtol: float | None = None,
+    atol: float | None = None,
+    max_iterations: int | None = None,
+    device: Device | str | None = None,
+) -> tuple[Array, Reports]:
+    """`solve(pattern, values, b)`, or for dense matrices `solve(matrices, b)`: see `Solver`."""
+    if b is None:
+        pattern, values, b = None, pattern, values
+    values = _as_array(values)
+    if pattern is None:
+        if values.ndim != 3:
+            raise ValueError(
+                f"the matrices have shape {tuple(values.shape)}; expected (systems, rows, rows)"
+            )
+        pattern = int(values.shape[2])
+    solver = Solver(
+        pattern, config, rtol=rtol, atol=atol, max_iterations=max_iterations, device=device
+    )
+    return solver.solve(values, b, x0)

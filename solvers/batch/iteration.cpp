@@ -1,0 +1,184 @@
+#include "solvers/batch/iteration.hpp"
+
+#include "device/build.hpp"
+#include "solvers/batch/methods.hpp"
+
+namespace krylith::detail {
+
+using namespace kernels;
+
+namespace {
+
+/// Cycles of the method, each from the true residual, for as long as that falls.
+template <BatchMethod Method, class T>
+KRYLITH_FUNCTION batch::SystemReport solve_system(const BatchJob<T>& job, Index system,
+                                                  Number<T>* values, Number<T>* work) {
+    using N = Number<T>;
+    SystemThreads threads;
+    const BatchView& layout = job.layout;
+    const int rows = layout.rows;
+    N* x = &job.x(0, system);
+    const N* given = &job.values(0, system);
+    // Several loads are under way before the first is needed.
+    constexpr int at_once = 4;
+    for (int first = threads.rank(); first < layout.entries; first += at_once * threads.size()) {
+        N loaded[at_once];
+        for (int b = 0, k = first; b < at_once; ++b, k += threads.size())
+            loaded[b] = k < layout.entries ? stream(given + k) : N(0);
+        for (int b = 0, k = first; b < at_once; ++b, k += threads.size()) {
+            if (k < layout.entries) values[layout.slots[k]] = conj_if(job.conjugate, loaded[b]);
+        }
+    }
+    const SystemJudge<T> judge(threads, job, system);
+    if (judge.b_norm() == 0) {
+        threads.each(rows, [&](int i) { x[i] = 0; });
+        return {0, Status::converged, 0, false};
+    }
+    SystemMethods<T> methods(threads, job, values, work);
+    methods.invert_blocks();
+    threads.meet();
+
+    N* candidate = methods.correction();
+    threads.each(rows, [&](int i) { candidate[i] = x[i]; });
+    double best = HUGE_VAL;
+    Status ending = Status::non_finite;
+    while (true) {
+        const double norm = judge.residual(
+            threads, [&](int slot) { return values[slot]; }, candidate, methods.residual());
+        if (!(norm < best)) break;
+        best = norm;
+        threads.each(rows, [&](int i) { x[i] = candidate[i]; });
+        if (norm <= judge.goal())
+            return {norm / judge.b_norm(), Status::converged, methods.iterations(), false};
+        if (ending == Status::indefinite_operator || ending == Status::indefinite_preconditioner)
+            break;
+        // A little below the goal, so that the true residual seldom asks for another cycle.
+        ending = methods.template cycle<Method>(static_cast<Real<T>>(norm),
+                                                static_cast<Real<T>>(0.95 * judge.goal()));
+        threads.each(rows, [&](int i) {
+            candidate[i] = x[i] + N(widen(candidate[i]) * (1 / judge.scale()));
+        });
+    }
+    const bool has_stalled =
+        ending == Status::converged ||
+        (ending == Status::iteration_limit && methods.iterations() < job.rule.max_iterations);
+    return {ending == Status::non_finite ? static_cast<double>(NAN) : best / judge.b_norm(),
+            has_stalled ? Status::stagnation : ending, methods.iterations(), false};
+}
+
+#ifdef __CUDACC__
+template <class T>
+struct BatchRoom {
+    Number<T>* work;
+    Index own_count;
+    bool shares_vectors;
+    unsigned* ticket;
+};
+
+/// Each block takes the next system whenever it has ended one, since they differ in how hard they
+/// are. With `AllShared`, the compiler knows where every address lies.
+template <BatchMethod Method, class T, bool AllShared>
+__global__ __launch_bounds__(most_system_threads) void batch_kernel(
+    const __grid_constant__ BatchJob<T> job, const BatchRoom<T> room) {
+    extern __shared__ __align__(16) char batch_memory[];
+    __shared__ unsigned next;
+    await_earlier_kernels();
+    auto *shared = reinterpret_cast<Number<T>*>(batch_memory),
+         *values = AllShared ? shared : room.work + blockIdx.x * room.own_count;
+    auto* work = !AllShared && room.shares_vectors ? shared : values + job.layout.slot_count;
+    for (Index system = blockIdx.x; system < job.systems; system = Index{next} + gridDim.x) {
+        const batch::SystemReport report = solve_system<Method>(job, system, values, work);
+        __syncthreads();
+        if (threadIdx.x == 0) {
+            next = atomicAdd(room.ticket, 1);
+            job.reports[system] = report;
+        }
+        __syncthreads();
+    }
+}
+#endif
+
+template <class Work>
+void with_method(BatchMethod method, const Work& work) {
+    if (method == BatchMethod::cg) return work.template operator()<BatchMethod::cg>();
+    if (method == BatchMethod::bicgstab) return work.template operator()<BatchMethod::bicgstab>();
+    work.template operator()<BatchMethod::gmres>();
+}
+
+}  // namespace
+
+template <Scalar T>
+BatchIteration<T>::BatchIteration(const Device& device, const BatchView& layout,
+                                  const BatchRule& rule)
+    : own_count_(layout.slot_count + rule.work_count(layout.rows)),
+      work_(device),
+      ticket_(device, 1) {
+    if (own_count_ > INT32_MAX)
+        refuse("batch: a system would need ", own_count_, " numbers of work space; the limit is ",
+               INT32_MAX);
+    constexpr Index most_work_bytes = Index{1} << 30, host_tasks = 64;
+    blocks_ = host_tasks;
+    if constexpr (built_with_cuda) {
+        if (device.is_cuda()) {
+            const GpuSizes sizes = gpu_sizes(device);
+            const Index room = (sizes.shared_bytes - 2048) / Index{sizeof(T)};
+            shares_values_ = own_count_ <= room;
+            shares_vectors_ = rule.work_count(layout.rows) <= room;
+            if (getenv("BV")) shares_values_ = false;
+            shared_count_ = shares_values_    ? own_count_
+                            : shares_vectors_ ? rule.work_count(layout.rows)
+                                              : 0;
+            own_count_ -= shared_count_;
+            // With two rows for each thread, the sums over the block cost no more than the
+            // products.
+            const int per = getenv("BR") ? atoi(getenv("BR")) : 2;
+            threads_ = std::clamp<int>(std::bit_ceil<unsigned>((layout.rows + per - 1) / per),
+                                       warp_lanes, most_system_threads);
+            const Index by_memory =
+                (sizes.shared_bytes + 1024) / (shared_count_ * Index{sizeof(T)} + 2048);
+            blocks_ = sizes.multiprocessors * std::clamp<Index>(by_memory, 1, 1024 / threads_);
+        }
+    }
+    blocks_ = std::clamp<Index>(most_work_bytes / (own_count_ * Index{sizeof(T)} + 1), 1, blocks_);
+}
+
+template <Scalar T>
+void BatchIteration<T>::run(const BatchJob<T>& job) {
+    const Device& device = work_.device();
+    const Index blocks = std::min(blocks_, job.systems);
+    if (work_.size() < blocks * own_count_) work_ = Values<T>(device, blocks * own_count_);
+    Number<T>* work = work_.data();
+    ticket_.clear();
+    with_method(job.rule.method, [&]<BatchMethod Method>() {
+        if (device.is_cuda()) {
+#ifdef __CUDACC__
+            launch(device,
+                   shares_values_ ? batch_kernel<Method, T, true> : batch_kernel<Method, T, false>,
+                   {blocks, 1, threads_, static_cast<int>(shared_count_ * sizeof(T))}, job,
+                   BatchRoom<T>{work, own_count_, shares_vectors_, ticket_.data()});
+#endif
+            return;
+        }
+        const auto task = [&](Index k) {
+            Number<T>* values = work + k * own_count_;
+            for (Index system = k; system < job.systems; system += blocks)
+                job.reports[system] =
+                    solve_system<Method>(job, system, values, values + job.layout.slot_count);
+        };
+        run_on_host(blocks, std::cref(task));
+    });
+}
+
+template <Scalar T>
+std::string BatchIteration<T>::describe() const {
+    if (!work_.device().is_cuda()) return "a thread takes a system";
+    return text(threads_, " threads take a system, with ",
+                shares_values_    ? "its values and vectors"
+                : shares_vectors_ ? "its vectors"
+                                  : "nothing",
+                " in shared memory");
+}
+
+KRYLITH_INSTANTIATE_CLASS(BatchIteration);
+
+}  // namespace krylith::detail

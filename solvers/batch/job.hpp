@@ -1,0 +1,44 @@
+#pragma once
+
+#include <krylith/kernels/elements.hpp>
+
+#include "solvers/batch/layout.hpp"
+
+namespace krylith::detail {
+
+enum class BatchMethod { cg, bicgstab, gmres };
+
+/// What a config says, as a kernel holds it.
+struct BatchRule {
+    BatchMethod method;
+    double rtol, atol;
+    int max_iterations, restart;
+    /// Of the preconditioner: 1 is Jacobi, and 0 none.
+    int block_size;
+
+    /// The numbers that a system needs beside its values: the inverses of its blocks, its vectors,
+    /// and the small problem of GMRES.
+    KRYLITH_FUNCTION Index work_count(Index rows) const {
+        const Index vectors = method == BatchMethod::cg         ? 5
+                              : method == BatchMethod::bicgstab ? 7
+                                                                : restart + 3;
+        return ((block_size > 1 ? block_size : 1) + vectors) * rows +
+               (method == BatchMethod::gmres ? Index{restart + 4} * (restart + 1) : 0);
+    }
+};
+
+/// One call of `solve`.
+template <Scalar T>
+struct BatchJob {
+    /// Transposed, where the op asks for that.
+    BatchView layout;
+    bool conjugate;
+    BatchRule rule;
+    Index systems;
+    kernels::Elements<const T> values, b;
+    kernels::Elements<T> x;
+    /// In host memory that the device can reach.
+    batch::SystemReport* reports;
+};
+
+}  // namespace krylith::detail
