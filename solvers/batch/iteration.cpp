@@ -124,16 +124,14 @@ BatchIteration<T>::BatchIteration(const Device& device, const BatchView& layout,
             const Index room = (sizes.shared_bytes - 2048) / Index{sizeof(T)};
             shares_values_ = own_count_ <= room;
             shares_vectors_ = rule.work_count(layout.rows) <= room;
-            if (getenv("BV")) shares_values_ = false;
             shared_count_ = shares_values_    ? own_count_
                             : shares_vectors_ ? rule.work_count(layout.rows)
                                               : 0;
             own_count_ -= shared_count_;
             // With two rows for each thread, the sums over the block cost no more than the
             // products.
-            const int per = getenv("BR") ? atoi(getenv("BR")) : 2;
-            threads_ = std::clamp<int>(std::bit_ceil<unsigned>((layout.rows + per - 1) / per),
-                                       warp_lanes, most_system_threads);
+            threads_ = std::clamp<int>(std::bit_ceil<unsigned>((layout.rows + 1) / 2), warp_lanes,
+                                       most_system_threads);
             const Index by_memory =
                 (sizes.shared_bytes + 1024) / (shared_count_ * Index{sizeof(T)} + 2048);
             blocks_ = sizes.multiprocessors * std::clamp<Index>(by_memory, 1, 1024 / threads_);

@@ -12,8 +12,9 @@ namespace krylith {
 namespace detail {
 namespace {
 
-/// Up to this size, LU is quicker than any iteration; docs/batches.md has the measurements.
-constexpr Index rows_for_lu = 8;
+/// Up to this size, an iteration even on a dense system is quicker than LU with its dense copies
+/// and its check; docs/benchmarks.md has the measurements.
+constexpr Index rows_without_lu = 16;
 
 template <class Number>
 Number key_of(const Config& config, const char* key, Number usual) {
@@ -51,7 +52,7 @@ struct BatchPlan {
 
         const bool factors = is_chosen && rows <= most_factored_rows;
         const bool prefers_lu =
-            factors && name == "auto" && (rows <= rows_for_lu || 4 * entries >= rows * rows);
+            factors && name == "auto" && rows > rows_without_lu && 2 * entries >= rows * rows;
         const Index block_size = key_of<Index>(pc, "block_size", 0);
         // Where LU waits, it is quicker than more iterations than the system has rows.
         const Index limit = key_of<Index>(
@@ -100,6 +101,8 @@ public:
         const BatchJob<T> job{
             oriented.layout.view(), op == Op::adjoint, plan_.rule, systems, values, b, x, reports};
         if (plan_.iterates) oriented.iteration.run(job);
+        // Its fresh pages take a while, which passes beside the kernel.
+        batch::Report report{std::vector<batch::SystemReport>(systems)};
         device_.synchronize();
         left_.clear();
         for (Index k = 0; plan_.factors && k < systems; ++k) {
@@ -108,7 +111,7 @@ public:
                 left_.push_back(k);
         }
         if (!left_.empty()) factors_.run(job, left_, !plan_.iterates);
-        batch::Report report{{reports, reports + systems}};
+        std::copy_n(reports, systems, report.systems.begin());
         report.unsolved = systems - std::ranges::count(report.systems, Status::converged,
                                                        &batch::SystemReport::status);
         return report;

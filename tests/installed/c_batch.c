@@ -13,7 +13,7 @@ void test_batch(krylith_device device) {
     REFUSED("the method is minres",
             krylith_batch_create(device, KRYLITH_DOUBLE, "minres", 2, krylith_int32s(offsets, 3),
                                  krylith_int32s(columns, 3), 0, &batch));
-    OK(krylith_batch_create(device, KRYLITH_DOUBLE, "auto", 2, krylith_int32s(offsets, 3),
+    OK(krylith_batch_create(device, KRYLITH_DOUBLE, "lu", 2, krylith_int32s(offsets, 3),
                             krylith_int32s(columns, 3), 0, &batch));
     OK(krylith_vector_create(device, KRYLITH_DOUBLE, 3, 2, &values));
     OK(krylith_vector_create(device, KRYLITH_DOUBLE, 2, 2, &b));

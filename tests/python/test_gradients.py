@@ -80,8 +80,12 @@ def test_torch_passes_gradcheck(torch, system):
     ):
         inputs = leaves(torch, *arrays)
         assert torch.autograd.gradcheck(function, inputs, fast_mode=True, nondet_tol=1e-12)
+    # Not every release of PyTorch can differentiate its sparse constructors twice.
     assert torch.autograd.gradgradcheck(
-        solved, leaves(torch, A.data, b), fast_mode=True, nondet_tol=1e-10
+        lambda dense, b: krylith.solve(dense, b, **TIGHT),
+        leaves(torch, A.toarray(), b),
+        fast_mode=True,
+        nondet_tol=1e-10,
     )
 
 
@@ -94,7 +98,7 @@ def test_a_training_loop_sets_up_once_and_each_solve_keeps_its_values(
     )
     krylith.forget_setups()
     A = torch.tensor(laplacian.toarray()).to_sparse_coo()
-    b, (scale,) = torch.ones(324, dtype=torch.float64), leaves(torch, 2.0)
+    b, (scale,) = torch.ones(324, dtype=torch.float64), leaves(torch, np.float64(2))
     # Both forward passes come before either backward pass.
     first, second = (krylith.solve(A * s, b, config="cg(pc=amg)").sum() for s in (scale, scale**2))
     (first + second).backward()

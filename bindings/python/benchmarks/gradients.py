@@ -19,7 +19,7 @@ def seconds_now() -> float:
 
 
 def time_steps(name: str, wind: float) -> None:
-    line = sp.diags_array([-1 - wind, 2 + wind, -1], offsets=[-1, 0, 1], shape=(SIDE, SIDE))
+    line = sp.diags_array([-1 - wind, 2 + wind, -1.0], offsets=[-1, 0, 1], shape=(SIDE, SIDE))
     host = sp.csr_array(sp.kronsum(sp.kronsum(line, line), line))
     offsets, columns, values = (
         torch.tensor(own, device="cuda") for own in (host.indptr, host.indices, host.data)
