@@ -27,6 +27,11 @@ enum class Op { none, transpose, adjoint };
 
 }  // namespace krylith
 
-/// Internal: expands `action` for each scalar type, for explicit instantiations.
+/// Internal: expands `action` for each scalar type, for explicit instantiations. The linter takes
+/// two, to save its time.
+#ifdef KRYLITH_TWO_SCALARS
+#define KRYLITH_FOR_EACH_SCALAR(action) action(double) action(std::complex<float>)
+#else
 #define KRYLITH_FOR_EACH_SCALAR(action) \
     action(float) action(double) action(std::complex<float>) action(std::complex<double>)
+#endif
