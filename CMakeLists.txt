@@ -89,13 +89,27 @@ krylith_sources(krylith
   formats/matrix.cpp
   formats/dense/host_product.cpp
   formats/host_spgemm.cpp
-  formats/market/lines.cpp
-  formats/market/output_file.cpp
-  formats/market/read.cpp
-  formats/market/write.cpp
   formats/shortcut_keeper.cpp
   formats/sliced/sliced.cpp
-  formats/vendor_matrix.cpp)
+  formats/vendor_matrix.cpp
+  pictures/page.cpp
+  pictures/plots.cpp
+  pictures/svg.cpp)
+krylith_sources(krylith
+  formats/files/archive.cpp
+  formats/files/boeing.cpp
+  formats/files/bytes.cpp
+  formats/files/contents.cpp
+  formats/files/kinds.cpp
+  formats/files/lines.cpp
+  formats/files/market.cpp
+  formats/files/members.cpp
+  formats/files/npy.cpp
+  formats/files/npz.cpp
+  formats/files/output_file.cpp
+  formats/files/petsc.cpp
+  formats/files/read.cpp
+  formats/files/write.cpp)
 krylith_sources(krylith
   formats/spread/halo.cpp
   formats/spread/network.cpp
@@ -135,6 +149,7 @@ krylith_sources(krylith
   solvers/tree/building.cpp
   solvers/tree/choice.cpp
   solvers/tree/config.cpp
+  solvers/tree/findings.cpp
   solvers/tree/help.cpp
   solvers/tree/inconsistency.cpp
   solvers/tree/inputs.cpp

@@ -29,8 +29,7 @@ krylith_sources(krylith_program
   input.cpp
   multiply.cpp
   output.cpp
-  plot/plots.cpp
-  plot/svg.cpp
+  plots.cpp
   shares.cpp
   solve.cpp
   solver_flags.cpp)
@@ -52,6 +51,10 @@ krylith_sources(krylith_program
 if(KRYLITH_WITH_CUDA)
   krylith_sources(krylith_program bench/cusparse.cpp bench/dense_vendor.cpp bench/vendor.cpp)
   target_sources(krylith_program PRIVATE bench/textbook_cuda.cu)
+endif()
+if(KRYLITH_SANITIZE)
+  # Its time goes to the library's work, and to compiling it.
+  target_compile_options(krylith_program PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
 endif()
 set_target_properties(krylith_program PROPERTIES
   OUTPUT_NAME krylith

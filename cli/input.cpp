@@ -32,6 +32,12 @@ bool Input::is_complex() const {
     return reader_ && reader_->header().field == MarketHeader::Field::complex;
 }
 
+std::string Input::describe_file() const {
+    return reader_.value().header().file_format +
+           (rhs_.has_value() ? "; with a right-hand side" : "") +
+           (guess_.has_value() ? "; with a first guess" : "");
+}
+
 bool Input::is_dense() const {
     return reader_ ? reader_->header().dense : generator_->kind == Generator::Kind::dense;
 }
@@ -43,11 +49,14 @@ std::function<Matrix<T>()> Input::load(const Device& device, Format format, Inde
     };
     StatusLine status;
     if (reader_) {
-        return deferred(std::make_shared<MarketData<T>>(reader_->read<T>(
+        const auto data = std::make_shared<MarketData<T>>(reader_->read<T>(
             [&](double share) {
                 status.show(fmt::format("reading {}: {:.0f}%", name_, 100 * share));
             },
-            max_rows)));
+            max_rows));
+        if (!data->rhs.empty()) rhs_ = std::move(data->rhs);
+        if (!data->guess.empty()) guess_ = std::move(data->guess);
+        return deferred(data);
     }
     status.show("generating " + name_);
     if (is_dense()) return deferred(std::make_shared<HostBlock<T>>(generate_dense<T>(*generator_)));

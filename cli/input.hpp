@@ -1,5 +1,7 @@
 #pragma once
 
+#include <any>
+
 #include "cli/patterns.hpp"
 #include "cli/settings.hpp"
 
@@ -25,10 +27,33 @@ public:
     template <Scalar T>
     MultiVector<T> vectors(const Space& space, const char* why);
 
+    /// These three are for a file that has been loaded: its format and what else it holds, and this
+    /// rank's rows of its own right-hand sides and first guesses.
+    std::string describe_file() const;
+    template <Scalar T>
+    std::optional<MultiVector<T>> own_rhs(const Space& range) const {
+        return rows_of<T>(rhs_, range);
+    }
+    template <Scalar T>
+    std::optional<MultiVector<T>> own_guess(const Space& domain) const {
+        return rows_of<T>(guess_, domain);
+    }
+
 private:
+    template <Scalar T>
+    static std::optional<MultiVector<T>> rows_of(const std::any& kept, const Space& space) {
+        const auto* values = std::any_cast<std::vector<T>>(&kept);
+        if (values == nullptr) return std::nullopt;
+        MultiVector<T> vectors(space, std::ssize(*values) / space.global_rows());
+        upload(values->data() + space.first_row(), space.global_rows(), vectors);
+        return vectors;
+    }
+
     std::string name_;
     std::optional<Generator> generator_;
     std::optional<MarketReader> reader_;
+    /// Each a `std::vector` of the type that was loaded, or nothing.
+    std::any rhs_, guess_;
 };
 
 /// The files of `--input` and `--near-null`, or the near-null vectors of the matrix's generator.

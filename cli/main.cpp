@@ -13,7 +13,8 @@ namespace krylith::cli {
 namespace {
 
 constexpr const char* matrix_help =
-    "A Matrix Market file, gzipped or not, or a generator such as grid7:64 (grid7, grid27, block3, "
+    "A file (Matrix Market, Harwell-Boeing, NumPy, SciPy or PETSc, also packed), or a generator "
+    "such as grid7:64 (grid7, grid27, block3, "
     "mesh, cloud and rmat, which take :general, :permuted or :bordered; dense, aniso, jump, "
     "convdiff, "
     "elasticity)";
@@ -40,8 +41,8 @@ public:
     Program() {
         app_.require_subcommand(1);
         app_.set_version_flag("--version", KRYLITH_VERSION_STRING);
-        CLI::App& info =
-            add_matrix_command("info", "Describe a matrix and the format chosen for it", run_info);
+        CLI::App& info = add_matrix_command(
+            "info", "Describe a matrix, its format, and what solve would try", run_info);
         add_plot(info, "the sparsity pattern");
         info.add_option("--out", settings_.out, "Also write the matrix to this file");
         add_multiply();
@@ -63,7 +64,8 @@ public:
             return app_.exit(error) == 0 ? done : bad_input;
         }
         if (World::rank() != 0) settings_.plot.clear();
-        for (const std::string& path : {settings_.out, settings_.plot, settings_.timeline}) {
+        for (const std::string& path :
+             {settings_.out, settings_.plot, settings_.report, settings_.timeline}) {
             if (!path.empty() && World::rank() == 0) detail::OutputFile::require_writable(path);
         }
         const HostRuntime runtime;
@@ -178,8 +180,10 @@ private:
     void add_solve() {
         CLI::App& command = add_matrix_command("solve", "Solve A X = B", run_solve);
         command.add_option("--rhs", settings_.rhs,
-                           "B; by default A times ones, or a hashed vector for a generator");
-        command.add_option("--x0", settings_.x0, "The first guess; by default zero");
+                           "B; by default the matrix file's own, else A times ones, or a hashed "
+                           "vector for a generator");
+        command.add_option("--x0", settings_.x0,
+                           "The first guess; by default zero, or the matrix file's own with its B");
         command.add_option("--out", settings_.out, "The file to write X to");
         SolverFlags& flags = settings_.solver;
         command.add_option("--solver", flags.solver, "By default chosen from the matrix")
@@ -208,6 +212,8 @@ private:
             ->excludes("--solver", "--precond", "--inner", "--inner-rtol", "--inner-iters",
                        "--mixed");
         add_plot(command, "the residual history");
+        command.add_option("--report", settings_.report,
+                           "Write a page with pictures of the solve into this HTML file");
     }
 
     void add_bench() {

@@ -19,7 +19,7 @@ struct Settings {
     Format format = Format::automatic;
     std::optional<ScalarName> scalar;
     Op op = Op::none;
-    std::string x, rhs, x0, near_null, out, plot, timeline;
+    std::string x, rhs, x0, near_null, out, plot, report, timeline;
     SolverFlags solver;
     std::vector<Index> columns{1}, systems{10'000, 100'000}, rows{32, 128, 1000};
     std::vector<std::string> solvers, preconds, configs, tasks;

@@ -11,11 +11,13 @@ inline constexpr bool with_mpi = KRYLITH_WITH_MPI;
 /// A `Matrix` or an `mpi::Matrix`, and the format of this rank's part.
 template <Scalar T>
 struct Share {
-    Share(const Matrix<T>& A) : Share(A, A.format()) {}
+    Share(const Matrix<T>& A) : whole(A), format(A.format()), unspread(A) {}
     Share(Operator<T> A, Format own) : whole(std::move(A)), format(own) {}
 
     Operator<T> whole;
     Format format;
+    /// `whole`, where there is one rank.
+    std::optional<Matrix<T>> unspread;
 };
 
 /// This rank's rows, in all columns. A generator makes only those, an equal count on each rank. A

@@ -8,7 +8,7 @@
 
 #include "cli/input.hpp"
 #include "cli/output.hpp"
-#include "cli/plot/plots.hpp"
+#include "cli/plots.hpp"
 #include "cli/shares.hpp"
 #include "cli/world.hpp"
 
@@ -52,6 +52,10 @@ template <Scalar T>
 MultiVector<T> right_hand_side(Files& files, const Operator<T>& A,
                                std::vector<std::string>& warnings) {
     if (files.rhs) return files.rhs->vectors<T>(A.range(), "one for each row of the matrix");
+    if (auto own = files.matrix.own_rhs<T>(A.range())) {
+        warnings.push_back("the right-hand side is the one in " + files.matrix.name());
+        return std::move(*own);
+    }
     // A generator's row sums are nearly an eigenvector, and far too easy.
     if (files.matrix.generator()) return hashed_vectors<T>(A.range(), 1);
     MultiVector<T> ones(A.domain()), b(A.range()), other(A.range());
@@ -66,7 +70,13 @@ MultiVector<T> right_hand_side(Files& files, const Operator<T>& A,
 }
 
 template <Scalar T>
-MultiVector<T> first_guess(Files& files, const Operator<T>& A, Index columns) {
+MultiVector<T> first_guess(Files& files, const Operator<T>& A, Index columns,
+                           std::vector<std::string>& warnings) {
+    if (auto own = files.rhs || files.guess ? std::nullopt : files.matrix.own_guess<T>(A.domain());
+        own && own->cols() == columns) {
+        warnings.push_back("the first guess is the one in " + files.matrix.name());
+        return std::move(*own);
+    }
     if (!files.guess) return MultiVector<T>(A.domain(), columns);
     MultiVector<T> guess = files.guess->vectors<T>(A.domain(), "one for each column of the matrix");
     if (guess.cols() != columns) {
@@ -144,26 +154,52 @@ std::string hierarchy_of(const Solver<T>& solver) {
 }
 
 template <Scalar T>
+detail::Page page_of(const Solver<T>& solver, const std::optional<Matrix<T>>& A,
+                     const Report& report) {
+    detail::Page page{.facts = {{"outcome", to_string(report)},
+                                {"solver", report.config},
+                                {"reason", report.reason},
+                                {"device", solver.device().name() + ", in " + scalar_name<T>()}},
+                      .tree = solver.describe()};
+    for (const std::string& warning : report.warnings) page.facts.emplace_back("note", warning);
+    if (!A) {
+        page.facts.emplace_back(
+            "ranks",
+            fmt::format("{}; the memory is rank 0's, and none has the whole pattern to draw",
+                        World::size()));
+    } else {
+        page.pattern = pattern_of("A", *A);
+    }
+    page.attempts.push_back(curves_of(report.config, report));
+    for (const Attempt& attempt : report.attempts)
+        page.attempts.push_back(
+            {"also tried " + attempt.config, attempt.reason, {attempt.history}});
+    return page;
+}
+
+template <Scalar T>
 int solve(const Settings& settings, const Device& device, Files& files) {
     Config config = config_for(settings.solver.to_config(), settings, files.matrix);
     // Only rank 0 plots, but all need the same config.
-    if (World::largest(settings.plot.empty() ? 0 : 1) > 0)
+    if (World::largest(settings.plot.empty() ? 0 : 1) > 0 || !settings.report.empty())
         config = config.with_value("history", true);
+    const Stopwatch reading;
     auto move_to_device = load_share<T>(files.matrix, device, settings);
+    const double reading_seconds = reading.seconds();
     const Stopwatch conversion;
-    const auto [A, format] = move_to_device();
-    double setup_seconds = conversion.seconds();
+    const auto [A, format, unspread] = move_to_device();
+    const double conversion_seconds = conversion.seconds();
     move_to_device = nullptr;
 
     require_served(settings.solver, A);
     const Inputs inputs = inputs_for<T>(settings, files.matrix, A.range());
     std::vector<std::string> warnings;
     const MultiVector<T> b = right_hand_side(files, A, warnings);
-    MultiVector<T> x = first_guess(files, A, b.cols());
+    MultiVector<T> x = first_guess(files, A, b.cols(), warnings);
     const Stopwatch setup;
     const Solver<T> solver = build(A, config, inputs);
     device.synchronize();
-    setup_seconds += setup.seconds();
+    const double setup_seconds = setup.seconds();
     const Stopwatch solving;
     Report report = solve_watched<T>(solver, b, x);
     const double solve_seconds = solving.seconds() - report.setup_seconds;
@@ -178,9 +214,9 @@ int solve(const Settings& settings, const Device& device, Files& files) {
                                                         : "none";
     if (!settings.out.empty()) write_gathered(settings.out, x);
     if (!settings.plot.empty()) {
-        plot_history(settings.plot,
-                     fmt::format("{}: {}, preconditioner {}", files.matrix.name(), method, precond),
-                     report);
+        const std::string title =
+            fmt::format("{}: {}, preconditioner {}", files.matrix.name(), method, precond);
+        save_picture(settings.plot, history_picture(curves_of(title, report)));
     }
     Record record{{"matrix", files.matrix.name()},
                   {"device", device.name()},
@@ -193,8 +229,16 @@ int solve(const Settings& settings, const Device& device, Files& files) {
                   {"status", to_string(report.status)},
                   {"iterations", report.iterations},
                   {"residual", report.residual},
-                  {"setup_seconds", setup_seconds + report.setup_seconds},
+                  {"setup_seconds", conversion_seconds + setup_seconds + report.setup_seconds},
                   {"solve_seconds", solve_seconds}};
+    if (!settings.report.empty() && World::rank() == 0) {
+        detail::Page page = page_of(solver, unspread, report);
+        page.seconds = {{files.matrix.generator() ? "generating" : "reading", reading_seconds},
+                        {"conversion", conversion_seconds},
+                        {"set-up", setup_seconds + report.setup_seconds},
+                        {"solving", solve_seconds}};
+        save_page(settings.report, files.matrix.name(), page);
+    }
     if (settings.json || report.residual_floor > 0)
         record.emplace(record.end() - 2, "residual_floor", floor_if_any(report.residual_floor));
     if (A.range().spread()) record.insert(record.begin() + 2, {"ranks", Index{World::size()}});

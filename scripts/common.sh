@@ -2,7 +2,7 @@
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 program_packages=(g++ cmake ninja-build libeigen3-dev libcli11-dev libfmt-dev libopenblas-dev
-    nlohmann-json3-dev zlib1g-dev)
+    nlohmann-json3-dev zlib1g-dev libarchive13)
 
 test_packages=(catch2 libtrilinos-kokkos-dev libopenmpi-dev openmpi-bin libmetis5 petsc-dev pkg-config)
 
@@ -27,7 +27,7 @@ python=$root/build/venv/bin/python
 install_python_packages() {
     install_packages python3-dev python3-venv
     [[ -x $python ]] || python3 -m venv --system-site-packages "$root/build/venv"
-    "$python" -m pip install -q --disable-pip-version-check 'nanobind>=2.10,<4' numpy 'scipy>=1.15' "$@"
+    "$python" -m pip install -q --disable-pip-version-check --no-compile 'nanobind>=2.10,<4' numpy 'scipy>=1.15' "$@"
 }
 python_flags=(-DKRYLITH_PYTHON=ON -DPython_EXECUTABLE="$python")
 

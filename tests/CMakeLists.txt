@@ -138,18 +138,24 @@ endif()
 add_test(NAME installed COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/installed/run ${PROJECT_BINARY_DIR} ${same_nvcc})
 if(KRYLITH_PYTHON)
   find_package(Python REQUIRED COMPONENTS Interpreter)
-  set(environment PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+  set(environment PYTHONPATH=${PROJECT_BINARY_DIR}/python KRYLITH_PROGRAM=$<TARGET_FILE:krylith_program>)
   if(KRYLITH_SANITIZE)
     # The interpreter is not built with the sanitizers, and leaks by design.
     execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libasan.so
                     OUTPUT_VARIABLE runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
-    list(APPEND environment "LD_PRELOAD=${runtime} libstdc++.so.6" ASAN_OPTIONS=detect_leaks=0)
+    list(APPEND environment "LD_PRELOAD=${runtime} libstdc++.so.6" ASAN_OPTIONS=detect_leaks=0:malloc_context_size=0:quarantine_size_mb=32)
   endif()
-  add_test(NAME python COMMAND Python::Interpreter -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/python)
+  # PoCL takes minutes to compile CLBlast's kernels, so those tests run beside the others.
+  set(opencl_tests ${CMAKE_CURRENT_SOURCE_DIR}/python/test_opencl.py)
+  add_test(NAME python COMMAND Python::Interpreter -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/python --ignore ${opencl_tests})
+  add_test(NAME opencl COMMAND Python::Interpreter -m pytest -q ${opencl_tests})
+  # With that status pytest says that it has skipped the whole file.
+  set_tests_properties(opencl PROPERTIES SKIP_RETURN_CODE 5 COST 200)
+  set_tests_properties(python PROPERTIES COST 150)
   add_test(NAME example_python COMMAND Python::Interpreter ${PROJECT_SOURCE_DIR}/examples/quick_start.py)
   add_test(NAME example_stokes_python COMMAND Python::Interpreter ${PROJECT_SOURCE_DIR}/examples/stokes.py)
   add_test(NAME released_python COMMAND Python::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/released/0.1.0/quick_start.py)
-  set_tests_properties(python example_python example_stokes_python released_python
+  set_tests_properties(python opencl example_python example_stokes_python released_python
                        PROPERTIES ENVIRONMENT "${environment}")
   add_test(NAME packaging COMMAND Python::Interpreter -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/packaging)
   set_tests_properties(packaging PROPERTIES ENVIRONMENT KRYLITH_BUILD=${PROJECT_BINARY_DIR})

@@ -24,8 +24,9 @@ const std::vector<std::pair<std::string, Names>> layers{
      {"arrays", "matrix", "formats", "sparse_algebra", "derived", "market", "output_file"}},
     {"solvers",
      {"solve", "config", "inputs", "kind", "method", "krylov", "preconditioners", "multigrid",
-      "direct", "batch", "eigen", "kokkos"}},
+      "direct", "batch", "findings", "eigen", "kokkos"}},
     {"tiled", {"tiled", "krylith.hpp"}},
+    {"pictures", {"pictures"}},
     {"distributed", {"mpi", "eigen/mpi"}},
     {"bindings", {"c/", "petsc"}},
     {"cli", {}}};

@@ -4,8 +4,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(krylith_python NB_SUPPRESS_WARNINGS NB_DOMAIN krylith core/module.cpp)
-krylith_sources(krylith_python core/arrays.cpp core/batches.cpp core/dense.cpp core/devices.cpp core/operators.cpp
-                core/snapshots.cpp core/solvers.cpp core/turn.cpp)
+krylith_sources(krylith_python core/arrays.cpp core/batches.cpp core/dense.cpp core/devices.cpp core/files.cpp
+                core/operators.cpp core/pictures.cpp core/snapshots.cpp core/solvers.cpp core/turn.cpp)
 target_link_libraries(krylith_python PRIVATE krylith_bindings)
 target_link_options(krylith_python PRIVATE LINKER:--exclude-libs,ALL)
 
@@ -26,6 +26,12 @@ set(package ${PROJECT_BINARY_DIR}/python/krylith)
 set_target_properties(krylith_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
 krylith_find_libraries_from(krylith krylith_python)
+if(KRYLITH_WITH_CUDA)
+  # Where pip puts NVIDIA's wheels: one folder from CUDA 13 on, and one for each library before.
+  foreach(wheel cu${CUDAToolkit_VERSION_MAJOR} cuda_runtime cublas cusolver cusparse nvjitlink)
+    set_property(TARGET krylith_python APPEND PROPERTY INSTALL_RPATH $ORIGIN/../nvidia/${wheel}/lib)
+  endforeach()
+endif()
 file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/krylith CONFIGURE_DEPENDS krylith/*.py*)
 file(MAKE_DIRECTORY ${package})
 foreach(source IN LISTS sources)

@@ -7,7 +7,7 @@
 #include <iostream>
 
 #include "cli/bench/vendor.hpp"
-#include "cli/plot/plots.hpp"
+#include "cli/plots.hpp"
 
 namespace krylith::cli {
 namespace {

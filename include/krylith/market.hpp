@@ -2,10 +2,12 @@
 
 #include <filesystem>
 #include <functional>
+#include <string>
 
 #include <krylith/matrix.hpp>
 
-// Matrix Market files, gzipped or not.
+// Files of matrices and vectors: Matrix Market, Rutherford- and Harwell-Boeing, NumPy's, SciPy's
+// and PETSc's, also compressed or in an archive. The content tells the format.
 namespace krylith {
 
 struct MarketHeader {
@@ -19,6 +21,8 @@ struct MarketHeader {
     bool dense = false;
     Field field = Field::real;
     Symmetry symmetry = Symmetry::general;
+    /// In words, such as "Harwell-Boeing".
+    std::string file_format{};
 };
 
 /// A file's entries, as 0-based triplets in its own order, with mirrored ones added.
@@ -27,16 +31,20 @@ struct MarketData {
     MarketHeader header{};
     std::vector<Index> row_indices{}, col_indices{};
     std::vector<T> values{};
+    /// The right-hand sides and first guesses that the file brings, column after column.
+    std::vector<T> rhs{}, guess{};
 
     CooArrays<T> arrays() const {
         return {header.rows, header.cols, row_indices, col_indices, values};
     }
 };
 
-/// A file that is open, with its header read. It may be a pipe.
+/// A file that is open, with its header read. It may be a pipe. Formats other than Matrix Market
+/// are read whole as they are opened.
 class MarketReader {
 public:
-    /// `vectors` may also be a plain column of numbers, whose rows only `read` counts.
+    /// `vectors` may also be a plain column of numbers, whose rows only `read` counts. Of a
+    /// file that holds a whole system, they are its right-hand sides.
     enum class Content { matrix, vectors };
 
     explicit MarketReader(const std::filesystem::path& path, Content content = Content::matrix);
@@ -64,11 +72,12 @@ Matrix<T> read_matrix(const Device& device, const std::filesystem::path& path,
     return to_device(device, MarketReader(path).read<T>(), format);
 }
 
-/// A Matrix Market file, or a plain column of numbers.
+/// A file of any format, or a plain column of numbers.
 template <class T = double>
 MultiVector<T> read_vectors(const Device& device, const std::filesystem::path& path);
 
-/// Writes every digit, and the whole file or nothing. A name that ends in .gz is compressed.
+/// Writes every digit, and the whole file or nothing. A name that ends in .npy or .npz gives
+/// NumPy's or SciPy's format, any other Matrix Market; one that ends in .gz is compressed.
 template <class T>
 void write_matrix(const std::filesystem::path& path, const Matrix<T>& A);
 

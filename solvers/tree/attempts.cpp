@@ -259,7 +259,8 @@ private:
         if (was_given_up) reason.replace(0, reason.find(' '), "given up as too slow");
         round.x_is_best = is_best;
         if (is_best) round.place_of_best = round.attempts.size();
-        const auto slowest = std::ranges::max_element(report.columns, {}, &ColumnReport::iterations);
+        const auto slowest =
+            std::ranges::max_element(report.columns, {}, &ColumnReport::iterations);
         round.attempts.push_back({report.config, reason, slowest->history});
         if (is_best) {
             round.best = report;

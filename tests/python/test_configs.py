@@ -134,3 +134,10 @@ def test_a_sum_keeps_its_callables(device):
     twice = [krylith.operator(lambda x: 2 * x, (2, 2), device=device) for _ in range(2)]
     total = twice.pop() + twice.pop()
     assert total @ np.ones(2) == pytest.approx([4, 4])
+
+
+def test_the_readmes_python_runs():
+    readme = (Path(__file__).resolve().parents[2] / "README.md").read_text()
+    names = {}
+    exec(readme.split("```python\n")[1].split("```")[0], names)
+    assert np.allclose(names["A"] @ names["x"], names["b"], atol=1e-6)

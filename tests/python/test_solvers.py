@@ -85,7 +85,7 @@ def test_failures_are_named(device):
     with pytest.raises(ValueError, match=r"x0 has shape \(3,\); expected \(2,\)"):
         krylith.solve(A, np.ones(2), np.ones(3))
     with pytest.raises(TypeError, match="complex128; expected float64"):
-        krylith.solve(A, np.ones(2, complex))
+        krylith.solve(A, np.ones(2), np.ones(2, complex))
     with pytest.raises(ValueError, match="'qmr'; expected one of"):
         krylith.Solver(A, "qmr")
     with pytest.raises(ValueError, match=r"restart is 2\.5"):

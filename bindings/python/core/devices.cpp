@@ -85,6 +85,11 @@ void define_devices(nb::module_& module) {
                  const Turn turn(self.lock);
                  self.device.synchronize();
              })
+        .def("trim",
+             [](SharedDevice& self) {
+                 const Turn turn(self.lock);
+                 self.device.trim();
+             })
         .def("record", [](SharedDevice& self) {
             const Turn turn(self.lock);
             return Event(self.device);

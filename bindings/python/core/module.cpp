@@ -30,4 +30,6 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
     define_dense(module);
     define_batches(module);
     define_snapshots(module);
+    define_files(module);
+    define_pictures(module);
 }

@@ -17,5 +17,7 @@ void define_solvers(nb::module_& module);
 void define_dense(nb::module_& module);
 void define_batches(nb::module_& module);
 void define_snapshots(nb::module_& module);
+void define_files(nb::module_& module);
+void define_pictures(nb::module_& module);
 
 }  // namespace krylith::python

@@ -168,7 +168,8 @@ nb::tuple solve(AnyOperator& self, const Input& b, const Output& x,
         columns.append(fields);
     }
     for (const Attempt& attempt : report.attempts)
-        attempts.append(nb::make_tuple(attempt.config, attempt.reason));
+        attempts.append(
+            nb::make_tuple(attempt.config, attempt.reason, nb::tuple(nb::cast(attempt.history))));
     return nb::make_tuple(whole, columns, attempts);
 }
 

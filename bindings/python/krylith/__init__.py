@@ -1,9 +1,11 @@
 """GPU matrix formats and Krylov solvers, for the arrays of NumPy, CuPy, PyTorch and JAX."""
 
 from . import _core, _cudss, batch, blas, tiled
-from ._device import Device, Event, gpu_count
+from ._device import Device, Event, gpu_count, trim
 from ._dot import dot
-from ._errors import ConvergenceError, PivotError
+from ._errors import ClblastError, ConvergenceError, PivotError
+from ._files import read_matrix, read_system, read_vectors
+from ._info import Info, info
 from ._matrix import Matrix, matrix
 from ._operator import Operator, operator
 from ._preconditioners import (
@@ -20,7 +22,8 @@ from ._preconditioners import (
     sparse_lu,
 )
 from ._report import Attempt, Report
-from ._scipy import bicgstab, cg, gmres, minres
+from ._scipy import bicgstab, cg, gmres, lsmr, minres
+from ._scipy_direct import factorized, splu, spsolve
 from ._setups import forget_setups
 from ._solver import Solver, describe_kinds, solve
 
@@ -29,9 +32,11 @@ _cudss.point_at_wheel()
 
 __all__ = [
     "Attempt",
+    "ClblastError",
     "ConvergenceError",
     "Device",
     "Event",
+    "Info",
     "Matrix",
     "Operator",
     "PivotError",
@@ -47,19 +52,28 @@ __all__ = [
     "cholesky",
     "describe_kinds",
     "dot",
+    "factorized",
     "forget_setups",
     "fsai",
     "gmres",
     "gpu_count",
     "ic0",
     "ilu0",
+    "info",
     "jacobi",
+    "lsmr",
     "lu",
     "matrix",
     "minres",
     "operator",
+    "read_matrix",
+    "read_system",
+    "read_vectors",
     "solve",
     "sparse_cholesky",
     "sparse_lu",
+    "splu",
+    "spsolve",
     "tiled",
+    "trim",
 ]

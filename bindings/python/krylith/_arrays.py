@@ -96,13 +96,13 @@ class Library:
         """
         return self.wrap(np.from_dlpack(exported))
 
-    def readable(self, x: Any, dtype: DType, argument: str) -> Array:
+    def readable(self, x: Any, dtype: DType, argument: str, *, may_narrow: bool = False) -> Array:
         """x as the core can read it in `dtype`, which may be wider than its own."""
         x = self.take(x)
         own = self.dtype(x)
         if own == dtype:
             return x if self.in_place(x) else self.copy(x, dtype)
-        if not np.can_cast(own, dtype):
+        if not np.can_cast(own, dtype, "same_kind" if may_narrow else "safe"):
             raise TypeError(f"{argument} has dtype {own}; expected {dtype}")
         return self.copy(x, dtype)
 
@@ -295,6 +295,8 @@ def library_of(x: Any) -> Library:
     if known is not None:
         return known
     packages = {kind.__module__.partition(".")[0] for kind in type(x).__mro__}
+    if "pyopencl" in packages:
+        raise TypeError("an array is PyOpenCL's, but only krylith.blas runs on OpenCL")
     if "cupy" in packages:
         return _by_type.setdefault(type(x), Cupy())
     if "torch" in packages:
@@ -310,9 +312,25 @@ class _Copy(np.ndarray[Any, Any]):
     """What NumPy made of a foreign array, and cannot write back. Its slices have this type too."""
 
 
+def is_opencl(x: Any) -> bool:
+    return isinstance(x, getattr(sys.modules.get("pyopencl.array"), "Array", ()))
+
+
+def is_complex_for(x: Array, dtype: DType) -> bool:
+    """Whether x is complex, and a real operator of this dtype can take its two parts."""
+    return dtype.kind == "f" and str(getattr(x, "dtype", "")).endswith(
+        ("complex64", f"complex{16 * dtype.itemsize}")
+    )
+
+
 def as_known_array(x: Array) -> Array:
     """x itself, or for an array of some other library, NumPy's view or else its `_Copy`."""
-    if library_of(x) is not NUMPY or isinstance(x, np.ndarray) or not hasattr(x, "dtype"):
+    if (
+        is_opencl(x)
+        or library_of(x) is not NUMPY
+        or isinstance(x, np.ndarray)
+        or not hasattr(x, "dtype")
+    ):
         return x
     array = NUMPY.take(x)
     is_view = not hasattr(x, "__cuda_array_interface__") and np.may_share_memory(array, x)

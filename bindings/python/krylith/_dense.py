@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from . import _core
-from ._arrays import SCALARS, Array, Library, library_of, writable
+from ._arrays import SCALARS, Array, Library, is_opencl, library_of, writable
 
 Done = TypeVar("Done")
 
@@ -29,6 +29,8 @@ class Call:
     """Inputs and then outputs, as the core can use them."""
     copied_outputs: list[tuple[Array, Array]] = field(default_factory=list)
     copied: bool = False
+    result: complex = 0
+    """Of a routine that has a value, once it has run."""
 
     def __post_init__(self) -> None:
         for letter in self.letters:
@@ -48,6 +50,9 @@ class Call:
             pivots.tolist(),
         )
 
+        self.on_opencl = any(map(is_opencl, (*self.inputs.values(), *self.outputs.values())))
+        if self.on_opencl:
+            return
         first, model = next(iter((self.outputs or self.inputs).items()))
         library = library_of(model)
         self.dtype = library.dtype(library.take(model))

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from functools import cache
 from typing import Any
+from weakref import WeakSet
 
 from . import _core
 
@@ -38,6 +39,7 @@ class Device:
             raise ValueError(f"a stream was given, but the device {name!r} is the host")
         self._stream = DEFAULT_STREAM if stream is None else address_of(stream)
         self._core = _core.Device(self.ordinal, self._stream, stream)
+        _devices.add(self)
 
     def synchronize(self) -> None:
         """Waits for all work that was queued."""
@@ -45,6 +47,15 @@ class Device:
 
     def __repr__(self) -> str:
         return f"<krylith.Device {self._core.name()}>"
+
+
+_devices: WeakSet[Device] = WeakSet()
+
+
+def trim() -> None:
+    """Returns the GPU memory that Krylith has freed, and keeps for reuse, to the driver."""
+    for device in list(_devices):
+        device._core.trim()
 
 
 class Event:

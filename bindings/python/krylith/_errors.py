@@ -20,3 +20,12 @@ class ConvergenceError(LinAlgError):
         super().__init__(message)
         self.x = x
         self.report = report
+
+
+class ClblastError(RuntimeError):
+    """CLBlast has failed. `status` is its code, and `name` that code's name."""
+
+    def __init__(self, message: str, status: int = 0, name: str = "") -> None:
+        super().__init__(message)
+        self.status = status
+        self.name = name

@@ -71,6 +71,9 @@ class Matrix(Operator):
         """A copy, as a `scipy.sparse.csr_array`. A dense matrix gives its nonzero entries."""
         return import_module("scipy.sparse").csr_array(self._core.to_csr(), shape=self.shape)
 
+    def _repr_html_(self) -> str:
+        return _core.pattern_picture(self._core, f"{self.dtype} on {self.device._core.name()}")
+
 
 class TrackedMatrix:
     """What `krylith.matrix` gives for a matrix that PyTorch or JAX follows.
@@ -125,9 +128,11 @@ def _arrays_of(A: Any) -> tuple[str, Array, Array, Array, int]:
         tensor = A.to_sparse_csr()
         return "csr", tensor.crow_indices(), tensor.col_indices(), tensor.values(), 1
     if A.format in ("csr", "csc"):
-        return A.format, A.indptr, A.indices, A.data, 1
+        # There may be spare room after the last entry.
+        return A.format, A.indptr, A.indices[: A.nnz], A.data[: A.nnz], 1
     if A.format == "bsr" and _has_square_blocks(A.data):
-        return "bsr", A.indptr, A.indices, A.data.reshape(-1), A.data.shape[1]
+        blocks = int(A.indptr[-1])
+        return "bsr", A.indptr, A.indices[:blocks], A.data[:blocks].reshape(-1), A.data.shape[1]
     coo = A.tocoo()
     return "coo", coo.row, coo.col, coo.data, 1
 
@@ -146,8 +151,8 @@ def is_sparse(A: Any) -> bool:
 
 
 def dtype_of(A: Any) -> Any:
-    """Of a source for `matrix`, or of an operator; None for a plain callable."""
-    if not hasattr(A, "dtype"):
+    """Of a source for `matrix`, or of an operator; None for a callable that has none."""
+    if getattr(A, "dtype", None) is None:
         return None if callable(A) or hasattr(A, "matvec") else np.asarray(A).dtype
     return np.dtype(str(A.dtype).removeprefix("torch."))
 

@@ -8,7 +8,16 @@ from typing import Any
 from numpy.typing import DTypeLike
 
 from . import _core
-from ._arrays import SCALARS, Array, Library, library_named, library_of, scalar_for, tracker_of
+from ._arrays import (
+    SCALARS,
+    Array,
+    Library,
+    is_complex_for,
+    library_named,
+    library_of,
+    scalar_for,
+    tracker_of,
+)
 from ._device import Device, resolve
 
 
@@ -41,6 +50,8 @@ class Operator:
             return tracker.multiply(self, x)
         device, dtype = self.device, self.dtype
         rows, cols = self.shape
+        if getattr(x, "dtype", None) is not dtype and is_complex_for(x, dtype):
+            return self @ x.real + 1j * (self @ x.imag)
         library = library_of(x)
         x = library.readable(x, dtype, "x")
         shape = x.shape
@@ -172,7 +183,7 @@ def from_function(
             raise ValueError("the operator was made without an adjoint, which this product needs")
         y = chosen(library.receive(exported))
         own = library_of(y)
-        return own.export(own.readable(y, scalar, "the callable's result"), device)
+        return own.export(own.readable(y, scalar, "the callable's result", may_narrow=True), device)
 
     rows, cols = shape
     core = _core.from_function(

@@ -1,7 +1,12 @@
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
+
+from . import _core
 
 
 class Attempt(NamedTuple):
@@ -9,6 +14,7 @@ class Attempt(NamedTuple):
 
     config: str
     reason: str
+    history: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -17,9 +23,8 @@ class Report:
 
     `status` is "converged", "least_squares", "iteration_limit", "stagnation", "breakdown",
     "indefinite_operator", "indefinite_preconditioner", "non_finite", "stopped" or "inconsistent".
-    `residual` is
-    |b - Ax| / |b| of the x that is returned. Each of `columns` is a report of its own, with the
-    `history` of its residual if that was asked for.
+    `residual` is |b - Ax| / |b| of the x that is returned. Each of `columns` is a report of its
+    own, with the `history` of its residual if that was asked for.
 
     `residual_floor` is 0, unless the solve stagnated because the tolerance lies below what rounding
     allows in its dtype; it is then about the least residual that can be reached.
@@ -39,8 +44,46 @@ class Report:
     reason: str = field(default="", repr=False)
     attempts: tuple[Attempt, ...] = field(default=(), repr=False)
     warnings: tuple[str, ...] = field(default=(), repr=False)
+    # For the picture: what the steps took, and a way to the solver's tree.
+    _seconds: tuple[tuple[str, float], ...] = field(default=(), repr=False, compare=False)
+    _tree: Callable[[], str] = field(default=str, repr=False, compare=False)
 
     @property
     def converged(self) -> bool:
         """Whether the true residual of every column meets the tolerance."""
         return self.status == "converged"
+
+    def __getstate__(self) -> dict[str, object]:
+        return {**vars(self), "_tree": partial(str, self._tree())}
+
+    def _repr_html_(self) -> str:
+        outcome = f"{self.status} after {self.iterations} iterations, at a true {self.residual:.2e}"
+        histories = [column.history for column in self.columns or (self,)]
+        facts = [("outcome", outcome), ("solver", self.config), ("reason", self.reason)]
+        facts += [("note", sentence) for sentence in self.warnings]
+        if not any(histories):
+            facts.append(("note", "with history=True, the residuals are drawn"))
+        attempts = [(self.config, outcome, histories)]
+        attempts += [(f"also tried {a.config}", a.reason, [a.history]) for a in self.attempts]
+        return _core.page_html(facts, attempts, self._seconds, self._tree())
+
+
+def joined(real: Report, imaginary: Report, real_shares: list[float]) -> Report:
+    """Of the solves for b's two parts. A share is the real part's in a column's squared norm."""
+
+    def worse(first: Report, second: Report) -> Report:
+        failed = [
+            own for own in (first, second) if own.status not in ("converged", "least_squares")
+        ]
+        base = failed[0] if failed else second if first.converged else first
+        return replace(base, iterations=max(first.iterations, second.iterations))
+
+    columns = tuple(
+        replace(
+            worse(a, b),
+            residual=math.hypot(share**0.5 * a.residual, (1 - share) ** 0.5 * b.residual),
+        )
+        for a, b, share in zip(real.columns, imaginary.columns, real_shares, strict=False)
+    )
+    residual = max((column.residual for column in columns), default=0.0)
+    return replace(worse(real, imaginary), columns=columns, residual=residual)

@@ -1,15 +1,21 @@
-"""The solvers of `scipy.sparse.linalg`, with their signatures and return values.
+"""The iterative solvers of `scipy.sparse.linalg`, with their signatures and return values.
 
-Each returns (x, info). info is 0 once the true residual meets the tolerance; the number of
-iterations if it does not; and -1 for a breakdown, an indefinite operator or a non-finite value.
+All but lsmr return (x, info). info is 0 once the true residual meets the tolerance; the
+number of iterations if it does not; and -1 for a breakdown, an indefinite operator or a non-finite
+value.
 """
 
+import warnings
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any
 
+import numpy as np
+
 from . import _core
-from ._arrays import Array, library_of
-from ._operator import Operator
+from ._arrays import NUMPY, Array, library_of
+from ._matrix import Matrix, matrix
+from ._operator import Operator, from_function
 from ._report import Report
 from ._solver import Solver, operators_for
 
@@ -24,9 +30,10 @@ def _as_vector(argument: str, x: Any) -> Array:
 
 
 class _System:
-    def __init__(self, A: Any, b: Array, x0: Array, M: Any) -> None:
+    def __init__(self, A: Any, b: Array, x0: Array, M: Any, callback: object = None) -> None:
         self.b = _as_vector("b", b)
-        self.A, self.M = operators_for(A, M, self.b)
+        # A callback must see one complex iteration, not two real ones.
+        self.A, self.M = operators_for(A, M, self.b, splits_b=callback is None)
         if isinstance(x0, str):
             if x0 != "Mb":
                 raise ValueError(f"x0 is {x0!r}; expected an array or 'Mb'")
@@ -35,6 +42,8 @@ class _System:
         self.solver: Solver | None = None
 
     def solve(self, method: str, **options: Any) -> tuple[Array, Report]:
+        # SciPy takes an infinite tolerance, and a config only finite ones.
+        options |= {key: 1e150 for key in ("rtol", "atol") if options.get(key) == np.inf}
         self.solver = Solver(self.A, method, self.M or "none", **options)
         try:
             return self.solver.solve(self.b, self.x0)
@@ -83,7 +92,7 @@ def cg(
     callback: Callable[[Array], object] | None = None,
 ) -> tuple[Array, int]:
     """Conjugate gradients, as `scipy.sparse.linalg.cg`."""
-    return _System(A, b, x0, M).solve_and_call(
+    return _System(A, b, x0, M, callback).solve_and_call(
         "cg", callback, 1, rtol=rtol, atol=atol, max_iterations=maxiter
     )
 
@@ -100,7 +109,7 @@ def bicgstab(
     callback: Callable[[Array], object] | None = None,
 ) -> tuple[Array, int]:
     """BiCGSTAB, as `scipy.sparse.linalg.bicgstab`."""
-    return _System(A, b, x0, M).solve_and_call(
+    return _System(A, b, x0, M, callback).solve_and_call(
         "bicgstab", callback, 0, rtol=rtol, atol=atol, max_iterations=maxiter
     )
 
@@ -122,7 +131,7 @@ def minres(
 
     `check` refuses an A or M that is not Hermitian, and `show` prints how the solve ended.
     """
-    system = _System(A, b, x0, M)
+    system = _System(A, b, x0, M, callback)
     for name, given in (("A", system.A), ("M", system.M)):
         if check and given is not None and not _core.is_hermitian(given._core):
             raise ValueError(f"{name} is not Hermitian")
@@ -153,7 +162,13 @@ def gmres(
     """
     if callback_type not in (None, "x", "pr_norm", "legacy"):
         raise ValueError(f"callback_type is {callback_type!r}; expected 'x', 'pr_norm' or 'legacy'")
-    system = _System(A, b, x0, M)
+    if callback is not None and callback_type is None:
+        warnings.warn(
+            "gmres was called without specifying `callback_type`; it takes 'legacy', as SciPy does",
+            DeprecationWarning,
+            stacklevel=2,
+        )
+    system = _System(A, b, x0, M, callback)
     length = min(20 if restart is None else restart, max(system.A.shape[0], 1))
     unit = 1 if callback and callback_type in (None, "legacy") else length
     options = {
@@ -167,8 +182,63 @@ def gmres(
     else:
 
         def monitor(iterations: int, residual: float) -> None:
-            callback(residual)
+            callback(np.float64(residual))
 
         x, report = system.solve("gmres", monitor=monitor, **options)
         info = _info(report)
     return x, -(-info // unit) if info > 0 else info
+
+
+def _over_damping(A: Operator, damp: float) -> Operator:
+    """A with damp times the identity below it."""
+    rows, cols = A.shape
+    if isinstance(A, Matrix):
+        sparse = import_module("scipy.sparse")
+        stacked = sparse.vstack([A.to_scipy(), damp * sparse.eye(cols)])
+        return matrix(stacked, device=A.device, dtype=A.dtype)
+    return from_function(
+        lambda x: np.concatenate([A @ x, damp * x]),
+        lambda y: A.H @ y[:rows] + damp * y[rows:],
+        (rows + cols, cols),
+        A.dtype,
+        A.device,
+        NUMPY,
+    )
+
+
+def lsmr(
+    A: Any,
+    b: Array,
+    damp: float = 0.0,
+    atol: float = 1e-6,
+    btol: float = 1e-6,
+    conlim: float = 1e8,
+    maxiter: int | None = None,
+    show: bool = False,
+    x0: Array = None,
+) -> tuple[Array, int, int, float, float, float, float, float]:
+    """The x that minimises |b - Ax|^2 + damp^2 |x - x0|^2, as `scipy.sparse.linalg.lsmr`.
+
+    Returns x, istop, itn, normr, normar, norma, conda and normx. The lesser of `atol` and `btol`
+    serves both stop rules. It makes no estimate of A's norm or condition: those two are NaN, and
+    `conlim` has no effect.
+    """
+    system = _System(A, b, x0, None)
+    if damp != 0:
+        zeros = 0 * (system.A.H @ system.b)
+        below = zeros if system.x0 is None else zeros + damp * system.x0
+        package = type(below).__module__.partition(".")[0]
+        joiner = import_module("jax.numpy" if package.startswith("jax") else package)
+        system.A, system.b = _over_damping(system.A, damp), joiner.concatenate([system.b, below])
+    rtol = max(min(atol, btol), float(np.finfo(system.A.dtype.name).eps))
+    x, report = system.solve("lsmr", rtol=rtol, max_iterations=maxiter)
+    r = system.b - system.A @ x
+    normr, normar, normx = (float((abs(v) ** 2).sum()) ** 0.5 for v in (r, system.A.H @ r, x))
+    istop = {"converged": 1, "least_squares": 2}.get(
+        report.status, 4 if report.residual_floor else 7
+    )
+    if istop < 3 and report.iterations == 0:
+        istop = 0
+    if show:
+        print(f"lsmr: {report.status} after {report.iterations} iterations, at |r| = {normr:.3g}")
+    return x, istop, report.iterations, normr, normar, np.nan, np.nan, normx

@@ -1,21 +1,35 @@
 from __future__ import annotations
 
+import dataclasses
+import math
 import threading
+import time
 import warnings
 import weakref
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from . import _core
-from ._arrays import NUMPY, Array, DType, Library, library_of, scalar_for, tracker_of, writable
+from ._arrays import (
+    NUMPY,
+    Array,
+    DType,
+    Library,
+    is_complex_for,
+    library_of,
+    scalar_for,
+    tracker_of,
+    writable,
+)
 from ._config import Config, inputs_for, keys_of, text_of
 from ._device import Device, numbered
 from ._errors import ConvergenceError
 from ._matrix import Matrix, dtype_of, matrix, widened
 from ._operator import Operator, Transposed, from_function
-from ._report import Attempt, Report
+from ._report import Attempt, Report, joined
 
 
 def is_function(A: Any) -> bool:
@@ -27,6 +41,8 @@ def as_operator(
 ) -> Operator:
     """A callable is square, and gets the arrays of `library`."""
     if isinstance(A, Operator):
+        if dtype.kind == "c" and A.dtype == np.finfo(dtype).dtype:
+            return from_function(A.matvec, A.rmatvec, A.shape, dtype, A.device, library)
         if A.dtype != dtype:
             raise TypeError(f"an operator has dtype {A.dtype}; expected {dtype}")
         return A
@@ -43,19 +59,24 @@ def as_operator(
     )
 
 
-def operators_for(A: Any, M: Any, b: Array) -> tuple[Operator, Any]:
-    """A and M, in the dtype and on the device that suit all three. M may be None or a name."""
+def operators_for(A: Any, M: Any, b: Array, *, splits_b: bool = True) -> tuple[Operator, Any]:
+    """A and M, in the dtype and on the device that suit all three. M may be None or a name.
+
+    With `splits_b`, real operators of ours stay real for a complex b, whose parts they solve for.
+    """
     library = library_of(b)
     b = library.take(b)
     if b.ndim not in (1, 2):
         raise ValueError(f"b has shape {tuple(b.shape)}; expected 1 or 2 dimensions")
     ours = next((given for given in (A, M) if isinstance(given, Operator)), None)
+    has_m = M is not None and not isinstance(M, str)
+    dtypes = [library.dtype(b), dtype_of(A), dtype_of(M) if has_m else None]
     device: Device | None
     if ours is not None:
         dtype, device = ours.dtype, ours.device
+        if any(d is not None and d.kind == "c" for d in dtypes[splits_b:]):
+            dtype = np.result_type(dtype, np.complex64)
     else:
-        has_m = M is not None and not isinstance(M, str)
-        dtypes = [library.dtype(b), dtype_of(A), dtype_of(M) if has_m else None]
         dtype = scalar_for(np.result_type(*(d for d in dtypes if d is not None)), "the system")
         device = numbered(library.ordinal(b)) if library.on_gpu else None
     A = as_operator(A, b.shape[0], dtype, device, library)
@@ -67,6 +88,12 @@ def operators_for(A: Any, M: Any, b: Array) -> tuple[Operator, Any]:
 def describe_kinds() -> str:
     """Every kind that a config can name, with its keys and their defaults."""
     return _core.describe_kinds()
+
+
+def _tree_of(solver: weakref.ref[Solver]) -> str:
+    """A report does not keep its solver's memory alive."""
+    alive = solver()
+    return "" if alive is None else alive.describe()
 
 
 def _tolerance(key: str) -> property:
@@ -174,6 +201,7 @@ class Solver(Operator):
                 if is_callable
                 else given
             )
+        started = time.perf_counter()
         named, kept = inputs_for(self.A, known)
         core = _core.solver(
             (method or "auto") if config is None else text_of(config),
@@ -186,6 +214,7 @@ class Solver(Operator):
             None if monitor is None else weakref.proxy(goes_on),
         )
         super().__init__(core, self.A.device, self.A, self._given, goes_on, *kept)
+        self._setup_seconds = time.perf_counter() - started
 
     @property
     def config(self) -> str:
@@ -231,6 +260,9 @@ class Solver(Operator):
         """Also says in words how it ended."""
         device, dtype = self.device, self.dtype
         rows, cols = self.A.shape
+        if getattr(b, "dtype", None) is not dtype and is_complex_for(b, dtype):
+            return self._solve_parts(b, x0, out, tolerances)
+        started = time.perf_counter()
         library = library_of(b)
         b = library.readable(b, dtype, "b")
         if b.ndim not in (1, 2) or b.shape[0] != rows:
@@ -246,7 +278,7 @@ class Solver(Operator):
                 raise ValueError("out is misaligned or has negative strides")
         guess_library, guess = library_of(x0), None
         if x0 is not None:
-            guess = guess_library.readable(x0, dtype, "x0")
+            guess = guess_library.readable(x0, dtype, "x0", may_narrow=True)
             if tuple(guess.shape) != shape:
                 raise ValueError(f"x0 has shape {tuple(guess.shape)}; expected {shape}")
         whole, columns, attempts = _core.solve(
@@ -264,9 +296,43 @@ class Solver(Operator):
             **whole,
             columns=tuple(Report(**column) for column in columns),
             attempts=tuple(Attempt(*attempt) for attempt in attempts),
+            _seconds=(("set-up", self._setup_seconds), ("solving", time.perf_counter() - started)),
+            _tree=partial(_tree_of, weakref.ref(self)),
         )
         delivered = target.deliver(x, device)
         return delivered if out is None else out, report, outcome
+
+    def _solve_parts(
+        self, b: Array, x0: Array, out: Array, tolerances: Mapping[str, float]
+    ) -> tuple[Array, Report, str]:
+        """A real solver takes the real and imaginary parts of b in turn."""
+        if out is not None:
+            writable(out, np.result_type(self.dtype, np.complex64), "out")
+            if tuple(out.shape) != (shape := (self.A.shape[1], *b.shape[1:])):
+                raise ValueError(f"out has shape {tuple(out.shape)}; expected {shape}")
+        if atol := tolerances.get("atol", self.atol):
+            tolerances = {**tolerances, "atol": atol / math.sqrt(2)}
+        guess = None if x0 is None else (x0 if hasattr(x0, "dtype") else np.asarray(x0)) + 0j
+        first, second = (
+            self._solve(getattr(b, part), getattr(guess, part, None), None, tolerances)
+            for part in ("real", "imag")
+        )
+        x = first[0] + 1j * second[0]
+        if out is not None:
+            out[...] = x
+        # Each part's share of a column's squared norm; scaled first, against overflow.
+        columns = b.reshape(b.shape[0], -1) / (float(abs(b).max()) or 1) if 0 not in b.shape else b
+        real, imaginary = (
+            (part**2).sum(0).reshape(-1).tolist() for part in (columns.real, columns.imag)
+        )
+        report = joined(
+            first[1], second[1], [r / (r + i or 1) for r, i in zip(real, imaginary, strict=True)]
+        )
+        return (
+            x if out is None else out,
+            report,
+            (first if report.status == first[1].status else second)[2],
+        )
 
 
 def solve(
@@ -280,6 +346,7 @@ def solve(
     rtol: float | None = None,
     atol: float | None = None,
     max_iterations: int | None = None,
+    history: bool | None = None,
     near_null_space: Array = None,
     null_space: Array = None,
     coordinates: Array = None,
@@ -306,6 +373,7 @@ def solve(
         "rtol": rtol,
         "atol": atol,
         "max_iterations": max_iterations,
+        "history": history,
         "near_null_space": near_null_space,
         "null_space": null_space,
         "coordinates": coordinates,
@@ -317,8 +385,11 @@ def solve(
             raise ValueError("out was given, but x needs a gradient or is being traced")
         return tracker.solve(getattr(A, "_source", A), b, x0, options, return_report)
     A, options["preconditioner"] = operators_for(getattr(A, "_source", A), preconditioner, b)
-    x, report = solve_or_raise(Solver(A, **options), b, x0, out)
-    return (x, report) if return_report else x
+    solver = Solver(A, **options)
+    x, report = solve_or_raise(solver, b, x0, out)
+    if not return_report:
+        return x
+    return x, dataclasses.replace(report, _tree=partial(str, solver.describe()))
 
 
 def solve_or_raise(solver: Solver, b: Array, x0: Array, out: Array) -> tuple[Array, Report]:

@@ -4,9 +4,12 @@ The options are BLAS's letters, in either case. With `stream=`, a routine is que
 arrays' own library does not wait for it; without, it is ordered with that library's current
 stream. Unless it has a value to return, it returns an `Event` at once. Level 1 takes `n` elements,
 by default all that there are, from the offsets `offx` and `offy`, `incx` and `incy` apart.
+
+PyOpenCL's arrays go to CLBlast, on their own queue, and the event is then PyOpenCL's.
 """
 
-from typing import Any
+from importlib import import_module
+from typing import Any, cast
 
 from . import _core
 from ._arrays import Array, as_known_array
@@ -15,6 +18,8 @@ from ._device import Event, numbered, on_stream
 
 
 def _run(call: Call, stream: Any = None) -> Event:
+    if call.on_opencl:
+        return cast(Event, import_module("._opencl", __package__).run(call, stream))
     ordinal = max(library.ordinal(x) for library, x in call.arrays)
     device = numbered(ordinal) if stream is None else on_stream(max(ordinal, 0), stream)
     exported = [library.export(x, device) for library, x in call.arrays]
@@ -25,6 +30,7 @@ def _run(call: Call, stream: Any = None) -> Event:
             for library in {library for library, _ in call.arrays}:
                 library.release(device)
     call.write_back()
+    call.result = call.core.result
     return Event(device, call.arrays)
 
 
@@ -50,7 +56,7 @@ def _picked(n: int | None, **vectors: tuple[Array, int, int]) -> dict[str, Array
 def _value(routine: str, inputs: dict[str, Array], stream: Any) -> Any:
     call = Call(routine, inputs, {})
     _run(call, stream)
-    result = call.core.result
+    result = call.result
     return call.dtype.type(result if call.dtype.kind == "c" else result.real), result.real
 
 

@@ -32,7 +32,7 @@ def _run(
     tile: int = 0,
     timeline: str | os.PathLike[str] = "",
 ) -> None:
-    if any(library.on_gpu for library, _ in call.arrays):
+    if call.on_opencl or any(library.on_gpu for library, _ in call.arrays):
         raise TypeError(
             "an array lies on a GPU; expected the host, and krylith.blas takes the others"
         )

@@ -6,18 +6,9 @@
 #include <limits>
 #include <string>
 
-#include "formats/market/lines.hpp"
+#include "formats/files/lines.hpp"
 
 namespace krylith::detail {
-
-/// A field as a message shows it: short, and without control characters.
-inline std::string shown(std::string_view field) {
-    constexpr std::size_t longest = 40;
-    std::string text(field.substr(0, longest));
-    std::replace_if(
-        text.begin(), text.end(), [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
-    return "'" + text + (field.size() > longest ? "...'" : "'");
-}
 
 /// The fields of one line, between blanks and tabs.
 class Fields {

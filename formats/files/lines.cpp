@@ -1,27 +1,10 @@
-#include "formats/market/lines.hpp"
+#include "formats/files/lines.hpp"
 
 #include <algorithm>
-#include <cerrno>
 #include <cstring>
-#include <system_error>
 #include <utility>
 
 namespace krylith::detail {
-
-Lines::Lines(const std::filesystem::path& path)
-    : name_(path.string()), file_(gzopen(path.c_str(), "rb")) {
-    if (!file_) detail::refuse("cannot open ", name_, ": ", std::generic_category().message(errno));
-    gzbuffer(file_.get(), 1U << 17);
-    buffer_.resize(max_line_bytes + 1);
-}
-
-std::optional<Index> Lines::most_bytes() const {
-    constexpr Index best_compression = 1032;
-    std::error_code no_size;
-    const auto size = static_cast<Index>(std::filesystem::file_size(name_, no_size));
-    if (no_size) return std::nullopt;
-    return gzdirect(file_.get()) != 0 ? size : size * best_compression;
-}
 
 bool Lines::refill() {
     std::memmove(buffer_.data(), buffer_.data() + begin_, end_ - begin_);
@@ -36,16 +19,9 @@ bool Lines::refill() {
                " bytes up to here, nearly all of them comments or blanks; the limit is ",
                spare_file_bytes, ", plus ", file_bytes_per_entry, " for each entry");
     }
-    const int count =
-        gzread(file_.get(), buffer_.data() + end_, static_cast<unsigned>(buffer_.size() - end_));
-    int status = Z_OK;
-    const char* cause = gzerror(file_.get(), &status);
-    // zlib's message starts with the file's name.
-    if (status != Z_OK)
-        refuse("cannot read the file",
-               std::string_view(cause).starts_with(name_) ? cause + name_.size() : "");
-    bytes_read_ += count;
-    end_ += static_cast<std::size_t>(count);
+    const std::size_t count = bytes_.read(buffer_.data() + end_, buffer_.size() - end_);
+    bytes_read_ += static_cast<Index>(count);
+    end_ += count;
     return count > 0;
 }
 
@@ -67,6 +43,7 @@ std::optional<std::string_view> Lines::next() {
         if (refill()) continue;
         if (end_ == 0) return std::nullopt;
         begin_ = end_;
+        was_unended_ = true;
         ++number_;
         return std::string_view(buffer_.data(), end_);
     }

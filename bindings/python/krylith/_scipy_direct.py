@@ -1,0 +1,95 @@
+"""The direct solvers of `scipy.sparse.linalg`, with their signatures.
+
+The arguments that tune SuperLU or choose UMFPACK have no effect. Each solve is refined until its
+residual is as small as rounding allows.
+"""
+
+import warnings
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from ._arrays import Array, library_of, scalar_for
+from ._errors import ConvergenceError, PivotError
+from ._matrix import Matrix, dtype_of, is_sparse, matrix
+from ._preconditioners import lu, sparse_lu
+from ._solver import Solver
+
+
+class Factors:
+    """What `splu` returns. Unlike SciPy's `SuperLU`, it does not show L, U or the permutations."""
+
+    def __init__(self, A: Matrix) -> None:
+        if A.shape[0] != A.shape[1]:
+            raise ValueError(f"A has shape {A.shape}; expected a square matrix")
+        self.shape = A.shape
+        self._A = A
+        try:
+            self._inverse = lu(A) if A.format == "dense" else sparse_lu(A)
+        except ValueError as error:
+            if "is singular" not in str(error):
+                raise
+            raise PivotError("the matrix is singular in this precision") from error
+        self._solvers: dict[str, Solver] = {}
+
+    def solve(self, rhs: Array, trans: str = "N") -> Array:
+        """x with A x = rhs; with "T" or "H", for A's transpose or conjugate transpose."""
+        if trans not in ("N", "T", "H"):
+            raise ValueError(f"trans is {trans!r}; expected 'N', 'T' or 'H'")
+        eps = float(np.finfo(self._A.dtype.name).eps)
+        if trans not in self._solvers:
+            A, M = (op if trans == "N" else getattr(op, trans) for op in (self._A, self._inverse))
+            self._solvers[trans] = Solver(
+                A, "fgmres", M, rtol=16 * eps, restart=4, max_iterations=20
+            )
+        x, report, outcome = self._solvers[trans]._solve(rhs, None, None, {})
+        # A floor that leaves few digits is that of a singular matrix.
+        if not (report.residual <= eps**0.5 or (report.residual_floor and report.residual < 1e-3)):
+            raise ConvergenceError(f"the factors do not solve the system: {outcome}", x, report)
+        return x
+
+
+def splu(
+    A: Any,
+    permc_spec: str | None = None,
+    diag_pivot_thresh: float | None = None,
+    relax: int | None = None,
+    panel_size: int | None = None,
+    options: dict[str, Any] | None = None,
+) -> Factors:
+    """The LU factors of A, as `scipy.sparse.linalg.splu`. A singular A raises `RuntimeError`."""
+    try:
+        return Factors(matrix(A))
+    except PivotError as error:
+        raise RuntimeError(str(error)) from error
+
+
+def factorized(A: Any) -> Callable[[Array], Array]:
+    """A function that solves with A, as `scipy.sparse.linalg.factorized`."""
+    return splu(A).solve
+
+
+def spsolve(A: Any, b: Any, permc_spec: str | None = None, use_umfpack: bool = True) -> Any:
+    """x with A x = b, by LU, as `scipy.sparse.linalg.spsolve`.
+
+    As there, one column gives a vector, several sparse ones a sparse x, and a singular A a
+    `MatrixRankWarning` and an x of NaN.
+    """
+    rhs = b.toarray() if is_sparse(b) else b if hasattr(b, "ndim") else library_of(b).take(b)
+    rhs = np.asarray(rhs) if isinstance(rhs, np.matrix) else rhs
+    if rhs.ndim == 2 and rhs.shape[1] == 1:
+        rhs = rhs[:, 0]
+    # Real factors serve a complex b too.
+    precision = np.finfo(scalar_for(np.result_type(dtype_of(A), dtype_of(rhs)), "the system")).dtype
+    dtype = np.result_type(precision, np.complex64) if dtype_of(A).kind == "c" else precision
+    try:
+        x = Factors(matrix(A, dtype=dtype)).solve(rhs)
+    except (PivotError, ConvergenceError) as error:
+        category = import_module("scipy.sparse.linalg").MatrixRankWarning
+        warnings.warn(str(error), category, stacklevel=2)
+        x = rhs * np.nan
+    if not is_sparse(b) or x.ndim == 1:
+        return x
+    return type(b.tocsc())(x)

@@ -1,0 +1,132 @@
+import inspect
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import krylith
+import numpy as np
+import pytest
+import scipy
+import scipy.sparse as sp
+import scipy.sparse.linalg as sla
+
+RANDOM = np.random.default_rng(5)
+S = sp.csr_array(sp.random_array((30, 30), density=0.2, rng=RANDOM) + 4 * sp.eye_array(30))
+B = RANDOM.normal(size=30)
+Z = B + 1j * RANDOM.normal(size=30)
+
+
+@pytest.mark.parametrize(
+    "name", ["cg", "bicgstab", "gmres", "minres", "lsmr", "spsolve", "splu", "factorized"]
+)
+def test_the_signatures_are_scipys(name):
+    ours, theirs = (inspect.signature(getattr(m, name)).parameters.values() for m in (krylith, sla))
+    assert [(p.name, p.default, p.kind) for p in ours] == [
+        (p.name, p.default, p.kind) for p in theirs
+    ]
+
+
+def test_scipys_own_tests_pass_with_our_functions(tmp_path):
+    package = Path(scipy.__file__).parent
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-p",
+        "in_scipys_place",
+        "-p",
+        "no:cacheprovider",
+    ]
+    command += ["--tb=line", f"--rootdir={package}", f"--confcutdir={package}"]
+    command += [
+        package / f"sparse/linalg/_isolve/tests/test_{name}.py" for name in ("iterative", "minres")
+    ]
+    path = f"{Path(__file__).parent}:{Path(krylith.__file__).absolute().parents[1]}"
+    done = subprocess.run(
+        command,
+        cwd=tmp_path,
+        env={**os.environ, "PYTHONPATH": path},
+        capture_output=True,
+        text=True,
+    )
+    print(done.stdout)
+    counts = {word: int(count) for count, word in re.findall(r"(\d+) (passed|failed)", done.stdout)}
+    assert counts.get("passed", 0) >= 285, done.stderr
+
+
+def test_what_scipy_lets_pass():
+    class Quarter(sla.LinearOperator):
+        def _matvec(self, x):
+            return x.astype(float) / 4
+
+    seen = []
+    x, info = krylith.gmres(
+        S.astype("float32"),
+        B.astype("float32"),
+        np.zeros(30),
+        M=Quarter(None, S.shape),
+        callback=seen.append,
+        callback_type="pr_norm",
+    )
+    assert (info, x.dtype, seen[0].ndim) == (0, "float32", 0)
+    assert np.linalg.norm(S @ x - B) < 2e-5 * np.linalg.norm(B)
+    roomy = S.copy()
+    roomy.data, roomy.indices = np.append(S.data, 9.0), np.append(S.indices, 0).astype("int32")
+    assert np.allclose(krylith.matrix(roomy) @ B, S @ B)
+    assert sla.bicg(S, B, M=krylith.ilu0(krylith.matrix(S)))[1] == 0
+
+
+def test_real_operators_serve_a_complex_b(place):
+    A = krylith.matrix(S, device=place.device)
+    M, b, exact = krylith.ilu0(A), place.put(Z), sla.spsolve(S.astype(complex), Z)
+    assert np.allclose(place.get(A @ b), S @ Z)
+    x, report = krylith.Solver(A, "gmres", M).solve(b, rtol=1e-3)
+    residual = np.linalg.norm(S @ place.get(x) - Z) / np.linalg.norm(Z)
+    assert report.converged and report.residual == pytest.approx(residual, rel=1e-6)
+    assert np.allclose(place.get(krylith.solve(A, b, b)), exact)
+    seen = []
+    x, info = krylith.bicgstab(A, b, M=M, rtol=1e-10, callback=seen.append)
+    assert (
+        info == 0 and np.allclose(place.get(x), exact) and np.allclose(place.get(seen[-1]), exact)
+    )
+
+
+@pytest.mark.parametrize("A", [S, S * (1 + 1j), S.astype("float32")], ids=lambda A: str(A.dtype))
+def test_direct_solves(A):
+    theirs = sla.splu(sp.csc_array(A, dtype=complex))
+    for b in (B, Z, B[:, None], np.stack([B, Z], axis=1)):
+        x = krylith.spsolve(A, b)
+        assert x.shape == sla.spsolve(A, b).shape and np.allclose(x, sla.spsolve(A, b), 0, 1e-6)
+    x = krylith.spsolve(A, S[:, :3])
+    assert sp.issparse(x) and np.allclose(A @ x.toarray(), S[:, :3].toarray())
+    factors, b = krylith.splu(A), B.astype(A.dtype)
+    for trans in "NTH":
+        assert np.allclose(factors.solve(b, trans), theirs.solve(b, trans), 0, 1e-6)
+    assert np.array_equal(krylith.factorized(A)(b), factors.solve(b))
+
+
+def test_a_singular_matrix():
+    singular = sp.csc_array(np.ones((3, 3)))
+    with pytest.warns(sla.MatrixRankWarning):
+        assert np.isnan(krylith.spsolve(singular, B[:3])).all()
+    with pytest.raises(RuntimeError, match="singular"):
+        krylith.splu(singular)
+
+
+@pytest.mark.parametrize("damp", [0, 1.5])
+@pytest.mark.parametrize("wrap", [lambda A: A, sla.aslinearoperator])
+def test_least_squares(damp, wrap):
+    options = {"damp": damp, "atol": 1e-12, "btol": 1e-12, "maxiter": 100, "x0": B[:20]}
+    ours, theirs = (m.lsmr(wrap(S[:, :20]), B, **options) for m in (krylith, sla))
+    assert np.allclose(ours[0], theirs[0]) and ours[1] == theirs[1] == 2
+    assert np.allclose([ours[3], ours[4], ours[7]], [theirs[3], theirs[4], theirs[7]])
+
+
+def test_trim_returns_freed_memory(cupy):
+    krylith.matrix(np.ones((4096, 4096)), device="cuda")
+    pool = cupy.cuda.runtime.memGetInfo()[0]
+    krylith.trim()
+    assert cupy.cuda.runtime.memGetInfo()[0] > pool
