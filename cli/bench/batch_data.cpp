@@ -61,8 +61,8 @@ void BatchData::fill_system(Index system, double* own) const {
             const double diffusion =
                 0.5 + share_for((system * rows() + std::min(row, column)) * 4 * width_ +
                                 std::abs(row - column));
-            const double upwind = winds[0] * (row % width_ - column % width_) +
-                                  winds[1] * (row / width_ - column / width_);
+            const auto down = row / width_ - column / width_;
+            const double upwind = winds[0] * (row % width_ - column % width_) + winds[1] * down;
             own[k] = column == row ? 0 : -step / 8 * (diffusion + std::max(upwind, 0.0));
             sum -= own[k];
             if (column == row) diagonal = k;

@@ -294,8 +294,6 @@ contains
     call krylith_operator_free(S)
     call krylith_operator_free(F)
   end subroutine
-#undef SCALAR
-#undef CODE
 
   ! Column k of a is the diagonal of system k.
   subroutine test_batch()
@@ -311,3 +309,5 @@ contains
     if (outcome /= krylith_converged .or. maxval(abs(c - b/(a + 3))) > 1e-5) error stop 'batch'
     call krylith_batch_free(batch)
   end subroutine
+#undef SCALAR
+#undef CODE

@@ -3,6 +3,7 @@
 import bz2
 import csv
 import ctypes.util
+import dataclasses
 import gzip
 import io
 import json
@@ -234,5 +235,6 @@ def test_a_notebook_gets_a_curve_for_each_attempt():
     b = np.random.default_rng(0).normal(size=n)
     _, report = krylith.solve(A, b, preconditioner="jacobi", history=True, return_report=True)
     assert report.attempts and all(attempt.history for attempt in report.attempts)
+    assert json.loads(json.dumps(dataclasses.asdict(report)))["status"] == "converged"
     page = pickle.loads(pickle.dumps(report))._repr_html_()
     assert page.count("<svg") == 1 + len(report.attempts) and ">Memory<" in page

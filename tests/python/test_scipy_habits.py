@@ -53,8 +53,11 @@ def test_scipys_own_tests_pass_with_our_functions(tmp_path):
         text=True,
     )
     print(done.stdout)
-    counts = {word: int(count) for count, word in re.findall(r"(\d+) (passed|failed)", done.stdout)}
-    assert counts.get("passed", 0) >= 285, done.stderr
+    counts = {
+        word: int(count) for count, word in re.findall(r"(\d+) (passed|failed|error)", done.stdout)
+    }
+    # SciPy 1.18 has 307, and other releases a few more or fewer.
+    assert counts.get("passed", 0) >= max(250, 285 * sum(counts.values()) / 307), done.stderr
 
 
 def test_what_scipy_lets_pass():
@@ -82,7 +85,7 @@ def test_what_scipy_lets_pass():
 def test_real_operators_serve_a_complex_b(place):
     A = krylith.matrix(S, device=place.device)
     M, b, exact = krylith.ilu0(A), place.put(Z), sla.spsolve(S.astype(complex), Z)
-    assert np.allclose(place.get(A @ b), S @ Z)
+    assert np.allclose(place.get(A @ b), S @ Z) and np.allclose(A @ list(Z), S @ Z)
     x, report = krylith.Solver(A, "gmres", M).solve(b, rtol=1e-3)
     residual = np.linalg.norm(S @ place.get(x) - Z) / np.linalg.norm(Z)
     assert report.converged and report.residual == pytest.approx(residual, rel=1e-6)

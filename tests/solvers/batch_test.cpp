@@ -62,8 +62,8 @@ TEMPLATE_TEST_CASE("each system of a batch stops by its own true residual", "[ba
             Batch<T> batch(
                 device,
                 model_problem(++turn % 2 == 0 ? 5 : 9, is_complex<T>, method == "cg" ? 0 : 0.3), 3);
-            const auto solver =
-                batch.solver(method + "(pc=" + pc + (method == "gmres" ? ", restart=12)" : ")"));
+            const auto solver = batch.solver(
+                detail::text(method, "(pc=", pc, method == "gmres" ? ", restart=12)" : ")"));
             const batch::Report report = batch.solve(solver, ops[turn % 3]);
             CHECK(report.converged());
             CHECK(report.systems[2].iterations != report.systems[0].iterations);

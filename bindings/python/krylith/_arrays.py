@@ -318,7 +318,7 @@ def is_opencl(x: Any) -> bool:
 
 def is_complex_for(x: Array, dtype: DType) -> bool:
     """Whether x is complex, and a real operator of this dtype can take its two parts."""
-    return dtype.kind == "f" and str(getattr(x, "dtype", "")).endswith(
+    return dtype.kind == "f" and str(x.dtype).endswith(
         ("complex64", f"complex{16 * dtype.itemsize}")
     )
 

@@ -167,10 +167,6 @@ class _Job:
     def _update(self) -> None:
         queue, given = self.queue, dict(self.views)
         target = given[list(self.call.outputs)[-1]]
-        if "beta" in self.arguments and self.call.beta == 0:
-            # CLBlast would multiply what is there by 0, and so keep a NaN.
-            uplo = self.letters[0][1] if self.routine.endswith("k") else ""
-            launch("clear", queue, target, target, int(uplo == "L"), int(uplo == "U"))
         if self.routine == "symv" and self.dtype.kind == "c":
             self.routine, self.letters = "symm", [("side", "L"), *self.letters]
             self.axes.update(x="n1", y="n1")
@@ -183,6 +179,10 @@ class _Job:
         for name in self.call.inputs:
             if given[name].buffer == target.buffer:
                 self.views[name] = given[name].copy(queue, by_rows)
+        if "beta" in self.arguments and self.call.beta == 0:
+            # CLBlast would multiply what is there by 0, and so keep a NaN.
+            uplo = self.call.letters[0].upper() if self.routine.endswith("k") else ""
+            launch("clear", queue, target, target, int(uplo == "L"), int(uplo == "U"))
         self._call_clblast(options, by_rows)
         for name in self.call.outputs:
             if self.views[name] is not given[name]:

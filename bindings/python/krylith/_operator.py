@@ -50,7 +50,8 @@ class Operator:
             return tracker.multiply(self, x)
         device, dtype = self.device, self.dtype
         rows, cols = self.shape
-        if getattr(x, "dtype", None) is not dtype and is_complex_for(x, dtype):
+        x = x if hasattr(x, "dtype") else library_of(x).take(x)
+        if x.dtype is not dtype and is_complex_for(x, dtype):
             return self @ x.real + 1j * (self @ x.imag)
         library = library_of(x)
         x = library.readable(x, dtype, "x")

@@ -1,10 +1,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from . import _core
 
@@ -44,14 +43,17 @@ class Report:
     reason: str = field(default="", repr=False)
     attempts: tuple[Attempt, ...] = field(default=(), repr=False)
     warnings: tuple[str, ...] = field(default=(), repr=False)
-    # For the picture: what the steps took, and a way to the solver's tree.
-    _seconds: tuple[tuple[str, float], ...] = field(default=(), repr=False, compare=False)
-    _tree: Callable[[], str] = field(default=str, repr=False, compare=False)
+    # For the picture, and no fields, so that `asdict` gives plain data.
+    _seconds: ClassVar[tuple[tuple[str, float], ...]] = ()
+    _tree: ClassVar[Any] = str
 
     @property
     def converged(self) -> bool:
         """Whether the true residual of every column meets the tolerance."""
         return self.status == "converged"
+
+    def _note(self, **for_the_picture: object) -> None:
+        vars(self).update(for_the_picture)
 
     def __getstate__(self) -> dict[str, object]:
         return {**vars(self), "_tree": partial(str, self._tree())}
@@ -86,4 +88,7 @@ def joined(real: Report, imaginary: Report, real_shares: list[float]) -> Report:
         for a, b, share in zip(real.columns, imaginary.columns, real_shares, strict=False)
     )
     residual = max((column.residual for column in columns), default=0.0)
-    return replace(worse(real, imaginary), columns=columns, residual=residual)
+    both = replace(worse(real, imaginary), columns=columns, residual=residual)
+    (_, set_up), (_, first), (_, second) = *real._seconds, imaginary._seconds[-1]
+    both._note(_tree=real._tree, _seconds=(("set-up", set_up), ("solving", first + second)))
+    return both

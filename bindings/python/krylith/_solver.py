@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import dataclasses
 import math
 import threading
 import time
@@ -260,7 +259,8 @@ class Solver(Operator):
         """Also says in words how it ended."""
         device, dtype = self.device, self.dtype
         rows, cols = self.A.shape
-        if getattr(b, "dtype", None) is not dtype and is_complex_for(b, dtype):
+        b = b if hasattr(b, "dtype") else library_of(b).take(b)
+        if b.dtype is not dtype and is_complex_for(b, dtype):
             return self._solve_parts(b, x0, out, tolerances)
         started = time.perf_counter()
         library = library_of(b)
@@ -296,6 +296,8 @@ class Solver(Operator):
             **whole,
             columns=tuple(Report(**column) for column in columns),
             attempts=tuple(Attempt(*attempt) for attempt in attempts),
+        )
+        report._note(
             _seconds=(("set-up", self._setup_seconds), ("solving", time.perf_counter() - started)),
             _tree=partial(_tree_of, weakref.ref(self)),
         )
@@ -389,7 +391,8 @@ def solve(
     x, report = solve_or_raise(solver, b, x0, out)
     if not return_report:
         return x
-    return x, dataclasses.replace(report, _tree=partial(str, solver.describe()))
+    report._note(_tree=partial(str, solver.describe()))
+    return x, report
 
 
 def solve_or_raise(solver: Solver, b: Array, x0: Array, out: Array) -> tuple[Array, Report]:

@@ -15,6 +15,7 @@ class Array {
     static_assert(std::is_trivially_copyable_v<Item>);
 
 public:
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): the items may be pointers.
     explicit Array(const Device& device, Index size = 0) : buffer_(device, size, sizeof(Item)) {}
     explicit Array(detail::Buffer buffer) : buffer_(std::move(buffer)) {}
     Array(const Device& device, std::span<const Item> items)
