@@ -130,12 +130,16 @@ krylith_sources(krylith
   solvers/batch/solver.cpp
   solvers/direct/direct.cpp
   solvers/direct/fill.cpp
+  solvers/direct/least_squares.cpp
   solvers/direct/sparse_direct.cpp
   solvers/fields/hiptmair_xu.cpp
   solvers/fields/projection.cpp
   solvers/fields/split.cpp
   solvers/krylov/driver.cpp
+  solvers/krylov/null_vectors.cpp
+  solvers/krylov/outcome.cpp
   solvers/krylov/solver.cpp
+  solvers/krylov/solver_impl.cpp
   solvers/precond/chebyshev.cpp)
 krylith_sources(krylith
   solvers/multigrid/amg.cpp
@@ -157,6 +161,7 @@ krylith_sources(krylith
   solvers/tree/parser.cpp
   solvers/tree/ranking.cpp
   solvers/tree/repartitioned.cpp
+  solvers/tree/standing.cpp
   solvers/tree/table.cpp
   solvers/tree/traits.cpp)
 krylith_sources(krylith
@@ -232,12 +237,14 @@ krylith_sources(krylith PORTABLE
   solvers/precond/smoother.cpp
   solvers/precond/triangle.cpp)
 krylith_sources(krylith PORTABLE
+  solvers/direct/augmented_system.cpp
   solvers/direct/equilibration.cpp
   solvers/fields/geometry.cpp
   solvers/precond/census.cpp
   solvers/precond/column_scaling.cpp
   solvers/precond/directions.cpp
-  solvers/precond/mending.cpp)
+  solvers/precond/mending.cpp
+  solvers/precond/row_scaling.cpp)
 krylith_sources(krylith PORTABLE
   solvers/batch/factors.cpp
   solvers/batch/iteration.cpp

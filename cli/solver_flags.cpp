@@ -32,7 +32,7 @@ Config around(const std::string& method, const std::function<Config(bool assume_
 }  // namespace
 
 bool SolverFlags::is_direct() const {
-    return !solver.empty() && detail::kind_named(solver).is_exact;
+    return !solver.empty() && detail::kind_named(solver).is_exact && !detail::is_solver(solver);
 }
 
 Config SolverFlags::to_config() const {
@@ -67,7 +67,7 @@ Index SolverFlags::whole_key(const std::string& name, Index usual) const {
 
 std::vector<std::string> solver_names(bool with_direct) {
     return names_of_kinds([&](const detail::KindInfo& kind) {
-        return kind.is_method || (with_direct && (kind.is_exact || kind.name == "auto"));
+        return kind.is_exact || kind.name == "auto" ? with_direct : kind.is_method;
     });
 }
 

@@ -80,7 +80,7 @@ public:
     InputOrder input_order;
     /// Gives the present entries of a matrix that is derived from others.
     std::function<Csr<T>()> recompute;
-    /// Counts the calls of `set_values`.
+    /// Counts the calls of `set_values`, and the writable views of a dense matrix.
     Index value_changes = 0;
 
 private:

@@ -5,7 +5,7 @@
 #include "device/warp.hpp"
 
 // Two passes over a matrix's entries, in whatever format it has, from which the choice of a solver
-// and the scaled stop rule learn all that they need.
+// learns all that it needs.
 namespace krylith::detail {
 
 /// A row in 16 bytes. Its sizes are relative to its largest entry.

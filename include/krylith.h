@@ -258,7 +258,7 @@ KRYLITH_API krylith_status krylith_solver_create(const char* method, krylith_ope
                                                  KRYLITH_OPTIONAL krylith_operator preconditioner,
                                                  KRYLITH_OPTIONAL krylith_options options,
                                                  krylith_operator* solver);
-/* Changes "rtol", "atol" or "max_iterations" for all later solves, without a new set-up. */
+/* Changes "rtol", "atol", "etol" or "max_iterations" for all later solves, without a new set-up. */
 KRYLITH_API krylith_status krylith_solver_set(krylith_operator solver, const char* name,
                                               double value);
 /* From the first guess in x. KRYLITH_NOT_CONVERGED unless each column has converged, or is a
@@ -275,6 +275,10 @@ KRYLITH_API krylith_status krylith_solver_report(krylith_operator solver, krylit
 KRYLITH_API krylith_status krylith_solver_residual_floor(krylith_operator solver,
                                                          krylith_position column,
                                                          double* residual_floor);
+/* An estimate of the relative error in that column of x; infinite where none was made. */
+KRYLITH_API krylith_status krylith_solver_error_estimate(krylith_operator solver,
+                                                         krylith_position column,
+                                                         double* error_estimate);
 /* With the option "history": iterations + 1 doubles. */
 KRYLITH_API krylith_status krylith_solver_history(krylith_operator solver, krylith_position column,
                                                   krylith_array residuals);
@@ -302,6 +306,11 @@ KRYLITH_API krylith_status krylith_batch_report(krylith_batch batch, krylith_pos
                                                 KRYLITH_OPTIONAL int64_t* iterations,
                                                 KRYLITH_OPTIONAL double* residual,
                                                 KRYLITH_OPTIONAL int64_t* factored);
+/* `misses_target` is 1 if the system has converged as far as rounding allows, and the estimate of
+ * the relative error in its x is still over the target. */
+KRYLITH_API krylith_status krylith_batch_error_estimate(krylith_batch batch, krylith_position system,
+                                                        double* error_estimate,
+                                                        KRYLITH_OPTIONAL int64_t* misses_target);
 KRYLITH_API krylith_status krylith_batch_free(krylith_batch* batch);
 
 #include "krylith/c/dense.h"

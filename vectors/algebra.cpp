@@ -80,7 +80,7 @@ struct IdentityResidual {
     KRYLITH_FUNCTION bool begin(Index j) const { return residual.wants(j); }
     KRYLITH_FUNCTION void operator()(Index i, Index j) const {
         RowSum<T> sum{};
-        residual.subtract(sum, 1, i, j);
+        residual.subtract(sum, 1, i, i, j);
         residual.finish(i, j, sum);
     }
 };

@@ -30,11 +30,16 @@ struct Tree::Walk {
         if (!meets(impl)) return;
         for (const auto& source : Handles::sources(impl)) refresh(*source);
         auto* composite = dynamic_cast<Composite<T>*>(&impl);
-        if (composite == nullptr) return impl.refresh();
-        composite->around_refresh([&] {
-            for_parts(impl, [&](const Part& /*part*/, auto& child) { refresh(child); });
-            composite->refresh_own();
-        });
+        if (composite == nullptr) {
+            impl.refresh();
+        } else {
+            composite->around_refresh([&] {
+                for_parts(impl, [&](const Part& /*part*/, auto& child) { refresh(child); });
+                composite->refresh_own();
+            });
+        }
+        if (Inversion& inversion = Handles::inversion(impl); inversion.changes != nullptr)
+            inversion.changes_at_set_up = *inversion.changes;
     }
 
     template <Scalar T>
@@ -55,12 +60,11 @@ struct Tree::Walk {
         return sum;
     }
 
-    template <Scalar T>
-    void collect(const OperatorImpl<T>& impl, std::vector<std::string>& descriptions) {
+    template <Scalar T, class Action>
+    void visit(const OperatorImpl<T>& impl, const Action& action) {
         if (!meets(impl)) return;
-        descriptions.push_back(impl.describe());
-        for_parts(impl,
-                  [&](const Part& /*part*/, const auto& child) { collect(child, descriptions); });
+        action(impl);
+        for_parts(impl, [&](const Part& /*part*/, const auto& child) { visit(child, action); });
     }
 
     template <Scalar T>
@@ -74,6 +78,8 @@ struct Tree::Walk {
         if (!meets(impl)) return tree + ", the same as above\n";
         tree += text(", ", own_bytes(impl), " bytes\n");
         while (std::getline(lines, line)) tree += text(indent, "  | ", line, "\n");
+        for (const std::string& sentence : impl.warnings())
+            tree += text(indent, "  | warning: ", sentence, "\n");
         for_parts(impl, [&](const Part& part, const auto& child) {
             tree += describe(child, part.name + ": ", indent + "  ");
         });
@@ -83,7 +89,19 @@ struct Tree::Walk {
 
 std::vector<std::string> Tree::descriptions(const AnyOperator& root) {
     std::vector<std::string> all;
-    std::visit([&](const auto& op) { Walk().collect(op.impl(), all); }, root);
+    const auto add = [&](const auto& impl) { all.push_back(impl.describe()); };
+    std::visit([&](const auto& op) { Walk().visit(op.impl(), add); }, root);
+    return all;
+}
+
+std::vector<std::string> Tree::warnings(const AnyOperator& root) {
+    std::vector<std::string> all;
+    const auto add = [&](const auto& impl) {
+        for (const std::string& sentence : impl.warnings()) {
+            if (std::ranges::count(all, sentence) == 0) all.push_back(sentence);
+        }
+    };
+    std::visit([&](const auto& op) { Walk().visit(op.impl(), add); }, root);
     return all;
 }
 

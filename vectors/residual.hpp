@@ -4,6 +4,7 @@
 
 #include "device/primitives.hpp"
 #include "device/warp.hpp"
+#include "vectors/row_profile.hpp"
 
 // b - A x with about twice a double's digits, for the verdict on a solve. A plain product is no
 // judge of itself: along a long row, rounding errors of one sign add up.
@@ -61,9 +62,11 @@ template <Scalar T>
 struct RowSum {
     /// The real part, and the imaginary one if there is one.
     CompensatedSum parts[is_complex<T> ? 2 : 1];
+    RowEntries<T> entries;
 
-    KRYLITH_FUNCTION void subtract(kernels::Number<T> entry, kernels::Wide<T> x) {
+    KRYLITH_FUNCTION void subtract(kernels::Number<T> entry, kernels::Wide<T> x, bool is_diagonal) {
         using kernels::imag, kernels::real;
+        entries.add(entry, x, is_diagonal);
         parts[0].template add_product<Real<T>>(-real(entry), real(x));
         if constexpr (is_complex<T>) {
             parts[0].template add_product<Real<T>>(imag(entry), imag(x));
@@ -73,7 +76,7 @@ struct RowSum {
     }
     KRYLITH_FUNCTION RowSum times(kernels::Wide<T> factor) const {
         using kernels::imag, kernels::real;
-        RowSum product{};
+        RowSum product{{}, entries.times(factor)};
         product.parts[0].add_multiple(real(factor), parts[0]);
         if constexpr (is_complex<T>) {
             product.parts[0].add_multiple(-imag(factor), parts[1]);
@@ -85,6 +88,19 @@ struct RowSum {
     KRYLITH_FUNCTION void operator+=(const RowSum& other) {
         parts[0] += other.parts[0];
         if constexpr (is_complex<T>) parts[1] += other.parts[1];
+        entries += other.entries;
+    }
+    /// Adds the element of b, and gives the residual, which is never too low.
+    template <class R>
+    KRYLITH_FUNCTION auto residual(kernels::Wide<T> b) {
+        parts[0].add(kernels::real(b));
+        if constexpr (is_complex<T>) {
+            parts[1].add(kernels::imag(b));
+            return kernels::Complex<R>(parts[0].template overestimate<R>(),
+                                       parts[1].template overestimate<R>());
+        } else {
+            return parts[0].template overestimate<R>();
+        }
     }
 };
 
@@ -97,6 +113,10 @@ struct Residual {
     /// On the device, for each column: a power of two that keeps tiny terms from underflowing, or 0
     /// to leave the column out.
     const double* boosts;
+    /// Rows x columns, or null.
+    RowProfile* profiles = nullptr;
+    /// Whether row i and column i belong together.
+    bool has_diagonal = false;
 
     Op op = Op::none;
     kernels::Wide<T> factor = 1;
@@ -110,10 +130,10 @@ struct Residual {
     const RowSum<T>* border_sums = nullptr;
 
     KRYLITH_FUNCTION bool wants(Index j) const { return boosts[j] != 0; }
-    KRYLITH_FUNCTION void subtract(RowSum<T>& sum, kernels::Number<T> entry, Index column,
-                                   Index j) const {
+    KRYLITH_FUNCTION void subtract(RowSum<T>& sum, kernels::Number<T> entry, Index i,
+                                   Index column, Index j) const {
         sum.subtract(kernels::conj_if(op == Op::adjoint, entry),
-                     kernels::widen(x(column, j)) * boosts[j]);
+                     kernels::widen(x(column, j)) * boosts[j], has_diagonal && i == column);
     }
     /// Takes the sum over all the entries of row i.
     KRYLITH_FUNCTION void finish(Index i, Index j, RowSum<T> sum) const {
@@ -126,14 +146,8 @@ struct Residual {
             later[i + j * rows] = sum;
             return;
         }
-        sum.parts[0].add(kernels::real(b(i, j)) * boosts[j]);
-        if constexpr (is_complex<T>) {
-            sum.parts[1].add(kernels::imag(b(i, j)) * boosts[j]);
-            r(i, j) = {sum.parts[0].template overestimate<Real<T>>(),
-                       sum.parts[1].template overestimate<Real<T>>()};
-        } else {
-            r(i, j) = sum.parts[0].template overestimate<T>();
-        }
+        if (profiles != nullptr) profiles[i + j * rows] = sum.entries.profile(boosts[j]);
+        r(i, j) = sum.template residual<Real<T>>(kernels::widen(b(i, j)) * boosts[j]);
     }
 };
 

@@ -3,6 +3,17 @@
 using namespace krylith;
 using namespace krylith::bindings;
 
+namespace {
+
+const batch::SystemReport& system_report(krylith_batch batch, Index system) {
+    const auto& systems = get("batch", batch).last_solve.systems;
+    if (system < 0 || system >= std::ssize(systems))
+        refuse("there is no such system; the last solve had ", systems.size());
+    return systems[system];
+}
+
+}  // namespace
+
 krylith_status krylith_batch_create(krylith_device device, krylith_scalar scalar,
                                     const char* config, int64_t rows,
                                     const krylith_indices row_offsets,
@@ -39,14 +50,20 @@ krylith_status krylith_batch_solve(krylith_batch batch, krylith_vector values, k
 krylith_status krylith_batch_report(krylith_batch batch, krylith_position system, int64_t* outcome,
                                     int64_t* iterations, double* residual, int64_t* factored) {
     return guarded(__func__, [&] {
-        const auto& systems = get("batch", batch).last_solve.systems;
-        if (system < 0 || system >= std::ssize(systems))
-            refuse("there is no such system; the last solve had ", systems.size());
-        const batch::SystemReport& report = systems[system];
+        const batch::SystemReport& report = system_report(batch, system);
         if (outcome != nullptr) *outcome = static_cast<int64_t>(report.status);
         if (iterations != nullptr) *iterations = report.iterations;
         if (residual != nullptr) *residual = report.residual;
         if (factored != nullptr) *factored = report.factored ? 1 : 0;
+    });
+}
+
+krylith_status krylith_batch_error_estimate(krylith_batch batch, krylith_position system,
+                                            double* error_estimate, int64_t* misses_target) {
+    return guarded(__func__, [&] {
+        const batch::SystemReport& report = system_report(batch, system);
+        place_for("error_estimate", error_estimate) = report.error_estimate;
+        if (misses_target != nullptr) *misses_target = report.misses_target ? 1 : 0;
     });
 }
 

@@ -34,7 +34,7 @@ krylith_status guarded(const char* call, const std::function<void()>& work) noex
         return fail(KRYLITH_BAD_PIVOT, error.what(), error.pivot());
     } catch (const Error& error) {
         constexpr krylith_status statuses[] = {KRYLITH_BAD_INPUT, KRYLITH_OUT_OF_MEMORY,
-                                               KRYLITH_DEVICE_FAULT};
+                                               KRYLITH_DEVICE_FAULT, KRYLITH_NOT_CONVERGED};
         return fail(statuses[static_cast<int>(error.kind())], error.what());
     } catch (const std::bad_alloc&) {
         return fail(KRYLITH_OUT_OF_MEMORY, "out of memory on the host");

@@ -187,6 +187,13 @@ krylith_status krylith_solver_residual_floor(krylith_operator solver, krylith_po
     });
 }
 
+krylith_status krylith_solver_error_estimate(krylith_operator solver, krylith_position column,
+                                             double* error_estimate) {
+    return guarded(__func__, [&] {
+        place_for("error_estimate", error_estimate) = report_of(solver, column).error_estimate;
+    });
+}
+
 krylith_status krylith_solver_history(krylith_operator solver, krylith_position column,
                                       krylith_array residuals) {
     return guarded(__func__, [&] {

@@ -36,13 +36,13 @@ Config preconditioner_with_keys(const Config& config, Keys keys) {
 Tolerances tolerances_of(const Keys& keys) {
     Tolerances tolerances;
     for (const auto& [name, given] : keys) {
-        if (name != "rtol" && name != "atol" && name != "max_iterations")
-            detail::refuse_name("the name", name, {"rtol", "atol", "max_iterations"});
+        if (name != "rtol" && name != "atol" && name != "etol" && name != "max_iterations")
+            detail::refuse_name("the name", name, {"rtol", "atol", "etol", "max_iterations"});
         const Config::Value value = Config().with_value(name, given).value(name).value();
         if (name == "max_iterations") {
             tolerances.max_iterations = std::get<Index>(value);
         } else {
-            (name == "rtol" ? tolerances.rtol : tolerances.atol) = std::get<double>(value);
+            (name == "rtol" ? tolerances.rtol : name == "atol" ? tolerances.atol : tolerances.etol) = std::get<double>(value);
         }
     }
     return tolerances;

@@ -105,7 +105,11 @@ void Engine::set_up(PC pc) {
     solver_.reset();
     built_.reset();
     const Inputs inputs = inputs_of(pmat_of(pc), A, points_);
-    if (is_solver()) solver_ = build(A, config, inputs);
+    if (is_solver()) {
+        // A KSP's own rule is on the residual, and so is that of a solve inside a PC.
+        Config whole = detail::with_key_throughout(detail::as_solver(config), "etol", 0.0, false);
+        solver_ = build(A, detail::with_key_throughout(whole, "scaled", true, false), inputs);
+    }
     built_ = solver_ ? *solver_ : detail::build_with_spare_inputs(A, config, inputs);
     b_ = MultiVector<PetscScalar>(A.range());
     x_ = MultiVector<PetscScalar>(A.domain());
@@ -135,6 +139,7 @@ bool Engine::solve_as_pc(Vec b, Vec x) {
 
 void Engine::apply(Vec b, Vec x, Op op) {
     upload_vec(b, b_);
+    const detail::ProductScope scope;
     built_.value().apply(b_, x_, op);
     download_vec(x_, x);
 }

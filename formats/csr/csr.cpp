@@ -57,7 +57,7 @@ struct CsrResidual {
             if (first + lane >= pattern.rows || has_lane(long_rows, lane)) return;
             RowSum<T> sum{};
             rows.visit(first + lane, [&](Index column, Number<T> entry) {
-                residual.subtract(sum, entry, column, j);
+                residual.subtract(sum, entry, first + lane, column, j);
             });
             residual.finish(first + lane, j, sum);
         });
@@ -66,7 +66,7 @@ struct CsrResidual {
             const Index i = first + lane, start = pattern.offsets[i];
             const auto sum =
                 sum_by_warp<RowSum<T>>(pattern.length(i), [&](RowSum<T>& own, Index k) {
-                    residual.subtract(own, rows.values[start + k], pattern.columns[start + k], j);
+                    residual.subtract(own, rows.values[start + k], i, pattern.columns[start + k], j);
                 });
             if (is_leader()) residual.finish(i, j, sum);
         }

@@ -88,7 +88,7 @@ struct DenseResidual {
         for (Index column = 0; column < cols; ++column) {
             each_lane([&](int lane) {
                 if (first + lane < rows)
-                    residual.subtract(sums[lane], a(first + lane, column), column, j);
+                    residual.subtract(sums[lane], a(first + lane, column), first + lane, column, j);
             });
         }
         each_lane([&](int lane) {
@@ -114,6 +114,7 @@ public:
     View<T> writable() {
         pattern_ = nullptr;
         this->input_order = {};
+        ++this->value_changes;
         return elements_;
     }
     void write(const T* host, Index ld) {

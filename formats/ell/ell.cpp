@@ -117,7 +117,7 @@ struct EllResidual {
     KRYLITH_FUNCTION void operator()(Index i, Index j) const {
         RowSum<T> sum{};
         rows.visit(
-            i, [&](Index column, Number<T> entry) { residual.subtract(sum, entry, column, j); });
+            i, [&](Index column, Number<T> entry) { residual.subtract(sum, entry, i, column, j); });
         residual.finish(i, j, sum);
     }
 };

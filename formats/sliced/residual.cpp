@@ -23,7 +23,7 @@ struct ResidualOfShortRow : SlicedResidual<T> {
         RowSum<T> sum{};
         this->index.visit_row(i, [&](Index column, Index position, bool mirrored) {
             this->residual.subtract(
-                sum, kernels::conj_if(mirrored && slice.conjugate, this->values[position]), column,
+                sum, kernels::conj_if(mirrored && slice.conjugate, this->values[position]), i, column,
                 j);
         });
         this->residual.finish(i, j, sum);
@@ -39,7 +39,7 @@ struct SumPiece : SlicedResidual<T> {
         const Piece piece = this->index.pieces[p];
         const auto sum = sum_by_warp<RowSum<T>>(piece.length, [&](RowSum<T>& own, Index k) {
             const Index entry = piece.first_entry + k;
-            this->residual.subtract(own, this->long_values[entry],
+            this->residual.subtract(own, this->long_values[entry], piece.row,
                                     this->index.original(this->index.long_columns[entry]), j);
         });
         if (is_leader()) this->piece_sums[p] = sum;

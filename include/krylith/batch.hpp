@@ -30,12 +30,18 @@ struct SystemReport {
     int iterations;
     /// x came from an LU factorization.
     bool factored;
+    /// It has converged as far as rounding allows, and the estimate is still over its target.
+    bool misses_target;
+    /// An estimate of the relative error in x; infinite where none was made.
+    double error_estimate;
 };
 
 struct Report {
     std::vector<SystemReport> systems;
     /// The count of those whose status is not `converged`.
     Index unsolved = 0;
+    /// A sentence if any system `misses_target`.
+    std::vector<std::string> warnings{};
 
     bool converged() const { return unsolved == 0; }
 };

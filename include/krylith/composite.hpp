@@ -47,6 +47,8 @@ struct Part {
 struct Tree {
     /// The `OperatorImpl::describe()` of each, parents first.
     static std::vector<std::string> descriptions(const AnyOperator& root);
+    /// Each sentence once.
+    static std::vector<std::string> warnings(const AnyOperator& root);
     static std::string describe(const AnyOperator& root);
     static void refresh(const AnyOperator& root);
     struct Walk;

@@ -8,10 +8,10 @@
 
 namespace krylith {
 
-/// Misuse, bad input or a device fault. A solve that does not converge is not an error.
+/// Misuse, bad input or a device fault. A solve that reports does not throw for want of convergence.
 class Error : public std::runtime_error {
 public:
-    enum class Kind { bad_input, out_of_memory, device };
+    enum class Kind { bad_input, out_of_memory, device, not_converged };
 
     Error(Kind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
     Kind kind() const noexcept { return kind_; }

@@ -39,7 +39,18 @@ struct Product {
 
 namespace detail {
 struct Handles;
-}
+
+/// Which errors a preconditioner removes however little residual they leave.
+enum class Coverage { unknown, smooth_modes, given_modes, all_modes };
+
+/// That holds for one matrix, as long as its count of changes stays what it was at the set-up.
+struct Inversion {
+    Coverage coverage = Coverage::unknown;
+    const Index* changes = nullptr;
+    Index changes_at_set_up = 0;
+};
+
+}  // namespace detail
 
 /// Derive from this to make an operator of your own. Only `apply` is required.
 template <Scalar T>
@@ -84,6 +95,8 @@ public:
     virtual void refresh() {}
     /// Its name in `Operator::describe`; any further lines are shown below that.
     virtual std::string describe() const { return "an operator"; }
+    /// Sentences for the reports of the solvers that it serves, such as about a slower way.
+    virtual std::vector<std::string> warnings() const { return {}; }
 
 private:
     friend struct detail::Handles;
@@ -91,6 +104,7 @@ private:
     Space domain_, range_;
     /// The matrices that its values come from, which are refreshed before it.
     std::vector<std::shared_ptr<OperatorImpl>> sources_;
+    detail::Inversion inversion_;
 };
 
 /// A shared handle to a linear map: a matrix, a preconditioner, or your own `OperatorImpl`.
@@ -147,6 +161,10 @@ struct Handles {
     template <Scalar T>
     static const auto& sources(const OperatorImpl<T>& impl) {
         return impl.sources_;
+    }
+    template <Scalar T>
+    static Inversion& inversion(OperatorImpl<T>& impl) {
+        return impl.inversion_;
     }
 };
 

@@ -10,10 +10,10 @@
 namespace krylith {
 
 enum class Status {
-    /// The true residual meets the stop rule.
+    /// The true residual meets the stop rule, and so does the estimate of the error in x.
     converged,
     iteration_limit,
-    /// Restarts no longer lower the true residual.
+    /// Restarts no longer lower the true residual, or the error.
     stagnation,
     /// The recurrence divided by zero, and restarts did not help.
     breakdown,
@@ -23,7 +23,7 @@ enum class Status {
     non_finite,
     /// The monitor or `request_stop` ended the solve.
     stopped,
-    /// x minimises the residual, which does not meet the stop rule.
+    /// x minimises the residual, which is above the tolerance.
     least_squares,
     /// A is singular and b is not in its range. Only a solver that was left to choose finds that.
     inconsistent,
@@ -39,7 +39,8 @@ struct Progress {
     double residual = 1;
 };
 
-/// Each column stops at |b - Ax| <= max(rtol |b|, atol), in the 2-norm.
+/// Each column goes on until |b - Ax| <= max(rtol |b|, atol) in the 2-norm, and an estimate of the
+/// relative error in x is at most `etol`.
 struct SolveOptions {
     /// By default 1e-8, and 1e-5 in single precision.
     std::optional<double> rtol{};
@@ -55,15 +56,20 @@ struct SolveOptions {
     /// Called after each iteration, and returns false to stop. The host then waits for every
     /// iteration; `Solver::progress` costs nothing.
     std::function<bool(const Progress&)> monitor{};
-    /// Also goes on until the residual is small with each row of a square matrix scaled to its own
-    /// size, so that a few large rows cannot make up the norm of b.
-    bool scaled = false;
+    /// Whether the residual must also be small with each row scaled to its own size, so that a few
+    /// large rows cannot make up the norm of b. By default it must, unless `etol` is 0.
+    std::optional<bool> scaled{};
+    /// By default 100 max(rtol, atol / |b|). With 0, the residual alone decides.
+    std::optional<double> etol{};
+    /// LSMR ends as `stopped` once its estimate of the condition number reaches this, unless it is 0.
+    double condition_limit = 0;
 };
 
 /// A stop rule in place of the one in `SolveOptions`. What is left empty stays as it was.
 struct Tolerances {
     std::optional<double> rtol{}, atol{};
     std::optional<Index> max_iterations{};
+    std::optional<double> etol{};
 
     bool operator==(const Tolerances&) const = default;
 };
@@ -78,6 +84,11 @@ struct ColumnReport {
     /// If the status is `stagnation` because the tolerance lies below what rounding in this scalar
     /// type allows: about the least `residual` that it does allow. Otherwise 0.
     double residual_floor = 0;
+    /// An estimate of the relative error in x, and no bound; infinite where none was made.
+    double error_estimate = 0;
+    /// Whether the plain residual, or that of the normal equations, meets the tolerance. It may in a
+    /// solve that failed to reach x.
+    bool residual_is_met = true;
 };
 
 /// A solver that was tried, and whose result is not the one that is reported.
@@ -109,12 +120,26 @@ struct Report {
     double setup_seconds = 0;
     /// Sentences about what the caller should know, such as an input that nothing used.
     std::vector<std::string> warnings{};
+    /// The largest of any column.
+    double error_estimate = 0;
+    /// In every column.
+    bool residual_is_met = true;
 
     bool converged() const { return status == Status::converged; }
 };
 
 /// Such as "stagnation after 70 iterations, at a residual of 3e-07", and why if rounding is why.
 std::string to_string(const Report& report);
+
+/// What a product with a solver throws if it does not find x, since it has no report to return.
+class NotConverged : public Error {
+public:
+    explicit NotConverged(Report report);
+    const Report& report() const noexcept { return *report_; }
+
+private:
+    std::shared_ptr<const Report> report_;
+};
 
 namespace kernels {
 template <Scalar T>
@@ -130,6 +155,29 @@ class SolverImpl;
 
 /// A line each for the reason, the other attempts and the warnings.
 std::string notes_of(const Report& report);
+
+struct WholeProduct {
+    Report report;
+    bool has_failed;
+};
+
+/// While one lives, the calling thread's products with solvers are steps of a solve, which check
+/// nothing. With `products` they are whole solves, which join that list and throw nothing.
+class ProductScope {
+public:
+    explicit ProductScope(std::vector<WholeProduct>* products = nullptr);
+    ProductScope(const ProductScope&) = delete;
+    ProductScope& operator=(const ProductScope&) = delete;
+    ~ProductScope();
+
+    static bool is_inside_solve();
+    /// Outside any scope, it throws if the product has failed.
+    static void deliver(WholeProduct product);
+
+private:
+    std::vector<WholeProduct>* products_;
+    const ProductScope* outer_;
+};
 
 template <Scalar T>
 inline constexpr double default_rtol = std::same_as<Real<T>, float> ? 1e-5 : 1e-8;
@@ -169,8 +217,9 @@ private:
 /// A shared handle to a Krylov method on one operator. It keeps its operators alive, and its work
 /// vectors and its recorded graph from one solve to the next.
 ///
-/// As an operator it approximates the inverse of A: a product is a solve from zero, as far as the
-/// options allow, without a report, and a transposed product solves with the transpose of A.
+/// As an operator it is the inverse of A: a product is a solve from zero, and a transposed product
+/// solves with the transpose of A. It throws `NotConverged` if it fails before a limit that you
+/// set. Inside another solve or a graph, it only iterates as far as its options allow.
 /// `refresh` reaches its preconditioner.
 template <Scalar T>
 class Solver : public Operator<T> {

@@ -2,7 +2,7 @@
 
 #include "blas/batched_lu.hpp"
 #include "device/build.hpp"
-#include "solvers/batch/system.hpp"
+#include "solvers/batch/judge.hpp"
 
 namespace krylith::detail {
 
@@ -11,7 +11,7 @@ using namespace kernels;
 namespace {
 
 constexpr Index most_factor_bytes = Index{1} << 30;
-constexpr int most_refinements = 3;
+constexpr int most_refinements = 5;
 
 /// Each system has its matrix, the residual that LU turns into a step, and its x so far.
 template <class T>
@@ -54,6 +54,7 @@ struct ExpandRow : DenseCopies<T> {
 template <class T>
 struct JudgeStep : DenseCopies<T> {
     bool has_report;
+    int round;
 
     KRYLITH_FUNCTION void operator()(Index k) const {
         SystemThreads threads;
@@ -61,30 +62,63 @@ struct JudgeStep : DenseCopies<T> {
         const Index system = this->systems[k];
         const int rows = this->rows();
         Number<T>*step = this->step(k), *candidate = step + rows;
-        batch::SystemReport report{NAN, Status::breakdown, 0, false};
+        batch::SystemReport report{NAN, Status::breakdown, 0, false, false, HUGE_VAL};
         if (has_report) report = job.reports[system];
-        if (report.status == Status::converged) return;
+        // All have read the report before one writes it.
+        threads.meet();
+        if (is_right(report)) return;
         const SystemJudge<T> judge(threads, job, system);
         const auto value = [&](int slot) { return this->value(k, slot); };
         const bool is_trivial = judge.b_norm() == 0;
         threads.each(rows, [&](int i) {
             candidate[i] = is_trivial ? Number<T>(0) : candidate[i] + step[i];
         });
-        const double norm = is_trivial ? 0 : judge.residual(threads, value, candidate, step);
-        if (!has_report && !is_finite(norm)) {
+        threads.meet();
+        batch::SystemReport own{0, Status::converged, report.iterations, true, false, 0};
+        if (!is_trivial) weigh(threads, judge, value, candidate, step, own);
+        if (!has_report && !is_finite(own.residual)) {
             // The guess stays, and its residual tells a singular matrix from bad input.
             report.residual =
                 judge.residual(threads, value, &job.x(0, system), step) / judge.b_norm();
             if (!is_finite(report.residual)) report.status = Status::non_finite;
-        } else if (!has_report || norm / judge.b_norm() < report.residual) {
+        } else if (!has_report || (own.status == Status::converged
+                                       ? report.status != Status::converged ||
+                                             own.error_estimate < report.error_estimate
+                                       : report.status != Status::converged &&
+                                             own.residual < report.residual)) {
             threads.each(rows, [&](int i) { job.x(i, system) = candidate[i]; });
-            report = {is_trivial ? 0 : norm / judge.b_norm(),
-                      norm <= judge.goal() ? Status::converged : Status::stagnation,
-                      report.iterations, true};
+            report = own;
         }
         threads.each(rows,
                      [&](int i) { step[i] = Number<T>(widen(step[i]) * (1 / judge.scale())); });
         if (threads.rank() == 0) job.reports[system] = report;
+    }
+
+    /// A step of refinement is the error of the x before it. The residual then replaces the step.
+    template <class Value>
+    KRYLITH_FUNCTION void weigh(SystemThreads& threads, const SystemJudge<T>& judge, Value value,
+                                const Number<T>* x, Number<T>* step,
+                                batch::SystemReport& report) const {
+        constexpr double epsilon = SystemJudge<T>::epsilon;
+        SystemSurvey now{};
+        report.error_estimate = HUGE_VAL;
+        if (judge.surveys()) {
+            now = judge.survey(threads, value, x, round > 0, [&](int i) { return step[i]; },
+                               Coverage::all_modes);
+            const double error = now.level.value == 0 ? 0
+                                 : std::fmin(now.hidden.bound * now.level.value,
+                                             round > 0 ? now.step : HUGE_VAL);
+            report.error_estimate = error == 0 ? 0 : std::fmax(error, epsilon);
+            if (judge.target() == HUGE_VAL) report.error_estimate = std::fmin(report.error_estimate, 1.0);
+        }
+        const double norm = judge.residual(threads, value, x, step);
+        report.residual = norm / judge.b_norm();
+        report.misses_target = !(report.error_estimate <= judge.target());
+        if (!(norm <= judge.goal()) || now.scaled_excess > 1 ||
+            (report.misses_target && !(round > 0 && now.backward_error <= 16 * epsilon))) {
+            report.status = Status::stagnation;
+            report.misses_target = false;
+        }
     }
 };
 
@@ -131,10 +165,14 @@ void BatchFactors<T>::run(const BatchJob<T>& job, std::span<const Index> systems
                               pivots_.data());
         for (int round = 0; round <= most_refinements; ++round) {
             lu.solve(addresses_.data() + count);
-            judge_steps(device, count, JudgeStep<T>{copies, !is_first || round > 0});
+            judge_steps(device, count, JudgeStep<T>{copies, !is_first || round > 0, round});
             device.synchronize();
             if (std::ranges::none_of(
-                    own, [&](Index k) { return job.reports[k].status == Status::stagnation; }))
+                    own, [&](Index k) {
+                        const batch::SystemReport& report = job.reports[k];
+                        return report.status != Status::non_finite && !is_right(report) &&
+                               (report.factored || (round == 0 && !is_first));
+                    }))
                 break;
         }
     }

@@ -8,8 +8,8 @@ namespace krylith::detail {
 /// Larger systems are left to the iteration.
 inline constexpr int most_factored_rows = 2048;
 
-/// LU of dense copies of some systems of a batch, with refinement until their true residuals will
-/// do.
+/// LU of dense copies of some systems of a batch, with refinement until their residuals and errors
+/// will do.
 template <Scalar T>
 class BatchFactors {
 public:

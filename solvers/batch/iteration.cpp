@@ -2,6 +2,7 @@
 
 #include "device/build.hpp"
 #include "solvers/batch/methods.hpp"
+#include "solvers/batch/refiner.hpp"
 
 namespace krylith::detail {
 
@@ -9,7 +10,7 @@ using namespace kernels;
 
 namespace {
 
-/// Cycles of the method, each from the true residual, for as long as that falls.
+/// Cycles of the method, each from the true residual, for as long as that falls or the error does.
 template <BatchMethod Method, class T>
 KRYLITH_FUNCTION batch::SystemReport solve_system(const BatchJob<T>& job, Index system,
                                                   Number<T>* values, Number<T>* work) {
@@ -32,7 +33,7 @@ KRYLITH_FUNCTION batch::SystemReport solve_system(const BatchJob<T>& job, Index 
     const SystemJudge<T> judge(threads, job, system);
     if (judge.b_norm() == 0) {
         threads.each(rows, [&](int i) { x[i] = 0; });
-        return {0, Status::converged, 0, false};
+        return {0, Status::converged, 0, false, false, 0};
     }
     SystemMethods<T> methods(threads, job, values, work);
     methods.invert_blocks();
@@ -40,30 +41,47 @@ KRYLITH_FUNCTION batch::SystemReport solve_system(const BatchJob<T>& job, Index 
 
     N* candidate = methods.correction();
     threads.each(rows, [&](int i) { candidate[i] = x[i]; });
+    const auto value = [&](int slot) { return values[slot]; };
+    batch::SystemReport report{NAN, Status::non_finite, 0, false, false, HUGE_VAL};
+    SystemRefiner<T> refiner;
     double best = HUGE_VAL;
     Status ending = Status::non_finite;
     while (true) {
-        const double norm = judge.residual(
-            threads, [&](int slot) { return values[slot]; }, candidate, methods.residual());
-        if (!(norm < best)) break;
-        best = norm;
-        threads.each(rows, [&](int i) { x[i] = candidate[i]; });
-        if (norm <= judge.goal())
-            return {norm / judge.b_norm(), Status::converged, methods.iterations(), false};
-        if (ending == Status::indefinite_operator || ending == Status::indefinite_preconditioner)
-            break;
+        double norm = judge.residual(threads, value, candidate, methods.residual());
         // A little below the goal, so that the true residual seldom asks for another cycle.
-        ending = methods.template cycle<Method>(static_cast<Real<T>>(norm),
-                                                static_cast<Real<T>>(0.95 * judge.goal()));
-        threads.each(rows, [&](int i) {
-            candidate[i] = x[i] + N(widen(candidate[i]) * (1 / judge.scale()));
-        });
+        double goal = 0.95 * judge.goal(), unit = judge.scale();
+        const int limit = job.rule.max_iterations;
+        if (refiner.has_begun() || (norm <= judge.goal() && judge.surveys())) {
+            if (!refiner.take(threads, judge, value, candidate, x, methods.residual(), rows, norm,
+                              ending, report.iterations < limit, report))
+                return report;
+            norm = refiner.norm;
+            goal = refiner.goal;
+            unit = refiner.unit;
+        } else {
+            if (!(norm < best)) break;
+            report.residual = (best = norm) / judge.b_norm();
+            threads.each(rows, [&](int i) { x[i] = candidate[i]; });
+            if (norm <= judge.goal()) {
+                report.status = Status::converged;
+                return report;
+            }
+            if (ending == Status::indefinite_operator ||
+                ending == Status::indefinite_preconditioner)
+                break;
+        }
+        methods.set_count(refiner.measures() ? 0 : report.iterations,
+                          refiner.measures() ? rows + 20 : limit);
+        ending =
+            methods.template cycle<Method>(static_cast<Real<T>>(norm), static_cast<Real<T>>(goal));
+        if (!refiner.measures()) report.iterations = methods.iterations();
+        threads.each(rows, [&](int i) { candidate[i] = x[i] + N(widen(candidate[i]) * (1 / unit)); });
     }
     const bool has_stalled =
         ending == Status::converged ||
-        (ending == Status::iteration_limit && methods.iterations() < job.rule.max_iterations);
-    return {ending == Status::non_finite ? static_cast<double>(NAN) : best / judge.b_norm(),
-            has_stalled ? Status::stagnation : ending, methods.iterations(), false};
+        (ending == Status::iteration_limit && report.iterations < job.rule.max_iterations);
+    report.status = has_stalled ? Status::stagnation : ending;
+    return report;
 }
 
 #ifdef __CUDACC__
@@ -116,12 +134,12 @@ BatchIteration<T>::BatchIteration(const Device& device, const BatchView& layout,
     if (own_count_ > INT32_MAX)
         refuse("batch: a system would need ", own_count_, " numbers of work space; the limit is ",
                INT32_MAX);
-    constexpr Index most_work_bytes = Index{1} << 30, host_tasks = 64;
+    constexpr Index most_work_bytes = Index{1} << 30, host_tasks = 64, own_shared_bytes = 4608;
     blocks_ = host_tasks;
     if constexpr (built_with_cuda) {
         if (device.is_cuda()) {
             const GpuSizes sizes = gpu_sizes(device);
-            const Index room = (sizes.shared_bytes - 2048) / Index{sizeof(T)};
+            const Index room = (sizes.shared_bytes - own_shared_bytes) / Index{sizeof(T)};
             shares_values_ = own_count_ <= room;
             shares_vectors_ = rule.work_count(layout.rows) <= room;
             shared_count_ = shares_values_    ? own_count_
@@ -133,7 +151,7 @@ BatchIteration<T>::BatchIteration(const Device& device, const BatchView& layout,
             threads_ = std::clamp<int>(std::bit_ceil<unsigned>((layout.rows + 1) / 2), warp_lanes,
                                        most_system_threads);
             const Index by_memory =
-                (sizes.shared_bytes + 1024) / (shared_count_ * Index{sizeof(T)} + 2048);
+                (sizes.shared_bytes + 1024) / (shared_count_ * Index{sizeof(T)} + own_shared_bytes);
             blocks_ = sizes.multiprocessors * std::clamp<Index>(by_memory, 1, 1024 / threads_);
         }
     }

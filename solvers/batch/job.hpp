@@ -15,6 +15,8 @@ struct BatchRule {
     int max_iterations, restart;
     /// Of the preconditioner: 1 is Jacobi, and 0 none.
     int block_size;
+    /// As that of `StopRule`.
+    double etol;
 
     /// The numbers that a system needs beside its values: the inverses of its blocks, its vectors,
     /// and the small problem of GMRES.
@@ -26,6 +28,11 @@ struct BatchRule {
                (method == BatchMethod::gmres ? Index{restart + 4} * (restart + 1) : 0);
     }
 };
+
+/// Nothing is left for LU to do.
+KRYLITH_FUNCTION bool is_right(const batch::SystemReport& report) {
+    return report.status == Status::converged && !report.misses_target;
+}
 
 /// One call of `solve`.
 template <Scalar T>

@@ -21,6 +21,7 @@ public:
           layout_(job.layout),
           rule_(job.rule),
           rows_(job.layout.rows),
+          limit_(job.rule.max_iterations),
           values_(values),
           work_(work) {}
 
@@ -28,6 +29,10 @@ public:
     /// A cycle uses it up.
     KRYLITH_FUNCTION N* residual() const { return vector(2); }
     KRYLITH_FUNCTION int iterations() const { return iterations_; }
+    KRYLITH_FUNCTION void set_count(int iterations, int limit) {
+        iterations_ = iterations;
+        limit_ = limit;
+    }
 
     /// A block without a finite inverse is left to the method.
     KRYLITH_FUNCTION void invert_blocks() const {
@@ -63,7 +68,7 @@ private:
     }
     KRYLITH_FUNCTION static N inner(N x, N y) { return kernels::conj(x) * y; }
     KRYLITH_FUNCTION static R real_part(N x) { return static_cast<R>(kernels::real(x)); }
-    KRYLITH_FUNCTION bool may_go_on() const { return iterations_ < rule_.max_iterations; }
+    KRYLITH_FUNCTION bool may_go_on() const { return iterations_ < limit_; }
 
     KRYLITH_FUNCTION N row_times(int i, const N* x) const {
         N sum = 0;
@@ -264,7 +269,7 @@ private:
     SystemThreads& threads_;
     const BatchView& layout_;
     const BatchRule& rule_;
-    int rows_, iterations_ = 0;
+    int rows_, limit_, iterations_ = 0;
     const N* values_;
     /// The inverses of the blocks, column by column, and then the vectors.
     N* work_;

@@ -44,7 +44,7 @@ struct BatchPlan {
             name != "block-jacobi")
             refuse("batch: the preconditioner is ", name,
                    "; expected none, jacobi or block-jacobi");
-        require_only(root, {"rtol", "atol", "max_iterations", is_chosen ? "" : "restart"});
+        require_only(root, {"rtol", "atol", "etol", "max_iterations", is_chosen ? "" : "restart"});
         require_only(pc, {"block_size"});
         if (is_lu && rows > most_factored_rows)
             refuse("batch: lu takes up to ", most_factored_rows, " rows, and the pattern has ",
@@ -67,7 +67,8 @@ struct BatchPlan {
                  name == "none"           ? 0
                  : name != "block-jacobi" ? 1
                  : block_size == 0        ? 4
-                                          : static_cast<int>(block_size)},
+                                          : static_cast<int>(block_size),
+ key_of(root, "etol", -1.0)},
                 !is_lu && !prefers_lu,
                 factors};
     }
@@ -107,13 +108,17 @@ public:
         left_.clear();
         for (Index k = 0; plan_.factors && k < systems; ++k) {
             if (!plan_.iterates ||
-                (reports[k].status != Status::converged && reports[k].status != Status::non_finite))
+                (!is_right(reports[k]) && reports[k].status != Status::non_finite))
                 left_.push_back(k);
         }
         if (!left_.empty()) factors_.run(job, left_, !plan_.iterates);
         std::copy_n(reports, systems, report.systems.begin());
         report.unsolved = systems - std::ranges::count(report.systems, Status::converged,
                                                        &batch::SystemReport::status);
+        if (const auto missed = std::ranges::count_if(report.systems, &batch::SystemReport::misses_target))
+            report.warnings.push_back(text(missed, " of ", systems,
+                " systems are ill-conditioned, and rounding allows no better x; the estimates of "
+                "their errors are over the target"));
         return report;
     }
 

@@ -6,6 +6,7 @@
 #include "device/build.hpp"
 #include "formats/dense/products.hpp"
 #include "solvers/precond/entries.hpp"
+#include "solvers/spread/on_blocks.hpp"
 #include "vectors/blend.hpp"
 
 namespace krylith {
@@ -77,12 +78,14 @@ private:
 template <Scalar T>
 Lu<T>::Lu(const Matrix<T>& A)
     : Operator<T>(std::make_shared<detail::DenseInverse<T>>("Lu", A, std::nullopt)) {
+    detail::note_coverage<T>(*this, A, detail::Coverage::all_modes);
     detail::Handles::follow(*this, A);
 }
 
 template <Scalar T>
 Cholesky<T>::Cholesky(const Matrix<T>& A, Uplo uplo)
     : Operator<T>(std::make_shared<detail::DenseInverse<T>>("Cholesky", A, uplo)) {
+    detail::note_coverage<T>(*this, A, detail::Coverage::all_modes);
     detail::Handles::follow(*this, A);
 }
 

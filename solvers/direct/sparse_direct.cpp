@@ -11,6 +11,7 @@
 #include "solvers/direct/factorizer.hpp"
 #include "solvers/direct/fill.hpp"
 #include "solvers/precond/entries.hpp"
+#include "solvers/spread/on_blocks.hpp"
 
 namespace krylith {
 namespace detail {
@@ -43,11 +44,14 @@ public:
         if (!factors_) return lines;
         lines += text("\n", factors_->describe(), "; ", refinements_, " steps of refinement",
                       is_shifted_ ? "; singular, so its diagonal is shifted" : "");
-        if constexpr (built_with_cuda) {
-            if (this->device().is_cuda() && !on_gpu_ && !options_.on_host)
-                lines += text("\nwarning: ", name(), " ran on the host, since ", cudss_obstacle());
-        }
         return lines;
+    }
+    std::vector<std::string> warnings() const override {
+        if constexpr (built_with_cuda) {
+            if (factors_ && this->device().is_cuda() && !on_gpu_ && !options_.on_host)
+                return {text(name(), " ran on the host, since ", cudss_obstacle())};
+        }
+        return {};
     }
 
 private:
@@ -218,8 +222,9 @@ private:
 template <Scalar T>
 Operator<T> sparse_inverse(const Matrix<T>& A, bool definite, const SparseDirectOptions& options) {
     try {
-        return Handles::follow(
-            Operator<T>(std::make_shared<SparseInverse<T>>(A, definite, options)), A);
+        const Operator<T> inverse(std::make_shared<SparseInverse<T>>(A, definite, options));
+        note_coverage<T>(inverse, A, Coverage::all_modes);
+        return Handles::follow(inverse, A);
     } catch (const std::bad_alloc&) {
         throw Error(Error::Kind::out_of_memory,
                     "out of memory on the host, in a sparse factorization");

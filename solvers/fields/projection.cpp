@@ -24,7 +24,9 @@ public:
           basis_(std::move(basis)),
           on_both_sides_(on_both_sides),
           work_(this->scratch(inner.range())),
-          parts_(this->scratch(Space(inner.device(), basis_.cols()))) {}
+          parts_(this->scratch(Space(inner.device(), basis_.cols()))) {
+        Handles::inversion<T>(*this) = Handles::inversion(inner.impl());
+    }
 
 private:
     void run(Op op, const View<const T>& x, const View<T>& y) {

@@ -1,14 +1,13 @@
 #include "solvers/krylov/cycles.hpp"
 
 #include <algorithm>
-#include <iomanip>
 
 #include <krylith/algebra.hpp>
 #include <krylith/interruption.hpp>
 
 #include "device/backend.hpp"
 #include "device/build.hpp"
-#include "solvers/krylov/verdicts.hpp"
+#include "solvers/krylov/surveys.hpp"
 #include "vectors/residual.hpp"
 
 namespace krylith::detail {
@@ -17,12 +16,6 @@ using namespace kernels;
 using namespace verdicts;
 
 namespace {
-
-struct Outcome {
-    Status status;
-    Index iterations;
-    double residual, floor, scaled_residual;
-};
 
 struct StoreRule {
     StopRule rule;
@@ -34,7 +27,10 @@ struct StoreRule {
 struct AnyUnfinished : Columns {
     KRYLITH_FUNCTION bool operator()() const {
         bool any = false;
-        for (Index j = 0; j < count; ++j) any = any || !referee(j).done();
+        for (Index j = 0; j < count; ++j) {
+            referee(j).settle();
+            any = any || !referee(j).done();
+        }
         return any;
     }
 };
@@ -49,6 +45,18 @@ struct AnyDoubtful : Columns {
             boosts[j] = referee(j).doubtful() ? referee(j).boost() : 0;
             any = any || referee(j).doubtful();
         }
+        return any;
+    }
+};
+
+struct StartProfile : Columns {
+    KRYLITH_FUNCTION void operator()(Index j) const { referee(j).start_profile(); }
+};
+
+struct AnyAwaitsProfile : Columns {
+    KRYLITH_FUNCTION bool operator()() const {
+        bool any = false;
+        for (Index j = 0; j < count; ++j) any = any || referee(j).awaits_profile();
         return any;
     }
 };
@@ -70,9 +78,19 @@ struct AnyAwaitsProbe : Probed {
             if (awaits_probe(j)) return true;
         }
         for (Index j = 0; j < count && for_floor; ++j) {
-            outcomes[j] = {referee(j).status(), columns[j].iterations(),
-                           referee(j).relative_residual(), referee(j).relative_floor(),
-                           referee(j).worrying_scaled_residual()};
+            const Referee own = referee(j);
+            const Assessment& known = own.assessment();
+            outcomes[j] = {own.status(),
+                           columns[j].iterations(),
+                           own.relative_residual(),
+                           own.relative_floor(),
+                           own.estimates() || own.has_zero_rhs() ? known.now.error : HUGE_VAL,
+                           own.demands_error() ? own.error_target() : HUGE_VAL,
+                           known.now.residual_is_met,
+                           known.anchoring == Assessment::Anchoring::keep_step,
+                           known.step,
+                           known.hidden.suspected * known.now.level,
+ known.contrast};
         }
         return false;
     }
@@ -94,15 +112,17 @@ struct AnyUntrusted : Columns {
 
 struct PostProgress : Columns {
     Signals* signals;
+    bool has_monitor;
 
     KRYLITH_FUNCTION void operator()(Index /*only*/) const {
         Progress largest{-1, 0};
         for (Index j = 0; j < count; ++j) {
-            if (!columns[j].in_cycle()) continue;
+            if (!columns[j].in_cycle() || referee(j).is_measuring()) continue;
             if (columns[j].iterations() > largest.iterations)
                 largest.iterations = columns[j].iterations();
             largest.residual = std::fmax(largest.residual, referee(j).relative_estimate());
         }
+        if (has_monitor) post(signals->has_news, largest.iterations < 0 ? 0 : 1);
         if (largest.iterations < 0) return;
         post(signals->progress.iterations, largest.iterations);
         post(signals->progress.residual, largest.residual);
@@ -112,7 +132,8 @@ struct PostProgress : Columns {
 /// The test of a method's own loop. With signals, it reports progress and heeds a request to stop.
 struct AnyIterating : PostProgress {
     int* abandon_flag;
-    int iterations_per_pass;
+    /// Without a `stride` of waypoints, the loop does not end for those.
+    int iterations_per_pass, stride;
 
     /// A read of the host's memory costs as much as a small kernel, so this one is rare.
     KRYLITH_FUNCTION bool is_abandoned() const {
@@ -126,13 +147,27 @@ struct AnyIterating : PostProgress {
     }
     KRYLITH_FUNCTION bool operator()() const {
         const bool stop = (signals != nullptr && peek(signals->stop) != 0) || is_abandoned();
-        bool any = false;
+        bool any = false, pauses = false;
         for (Index j = 0; j < count; ++j) {
             if (stop) columns[j].end_cycle(Status::stopped);
             referee(j).watch_progress();
             any = any || columns[j].iterating();
+            if (stride > 0 && referee(j).reaches_waypoint(iterations_per_pass, stride))
+                pauses = true;
         }
         if (signals != nullptr) PostProgress::operator()(0);
+        return any && !pauses;
+    }
+};
+
+/// The test of the loop around that, which goes from waypoint to waypoint.
+struct AnyResumes : Columns {
+    KRYLITH_FUNCTION bool operator()() const {
+        bool any = false;
+        for (Index j = 0; j < count; ++j) {
+            referee(j).resume();
+            any = any || columns[j].iterating();
+        }
         return any;
     }
 };
@@ -140,9 +175,11 @@ struct AnyIterating : PostProgress {
 /// A pass of a WHILE node costs as much as moving some 20 MB, so cheap iterations share one. Those
 /// that follow the last are wasted, so they are not risked on a preconditioner of unknown cost.
 template <Scalar T>
-int unroll_for(const Problem<T>& problem, Index count, bool recorded) {
+int unroll_for(const Problem<T>& problem, Index count) {
     constexpr std::size_t bytes_per_pass = std::size_t{1} << 30;
-    if (!recorded || problem.preconditioner || !problem.A.device().is_cuda()) return 1;
+    if ((problem.preconditioner && problem.diagonal.is_identity()) || problem.A.range().spread() ||
+        !problem.A.device().is_cuda())
+        return 1;
     const std::size_t bytes = problem.A.stored_bytes() +
                               10 * static_cast<std::size_t>(problem.A.rows() * count) * sizeof(T);
     const auto cheap = static_cast<Index>(bytes_per_pass / (bytes + 1));
@@ -168,19 +205,29 @@ template <Scalar T>
 Cycles<T>::Cycles(MethodRecipe<T> method, const Problem<T>& problem, Index count, Signals* signals,
                   bool recorded)
     : has_entries_(problem.rule.has_entries),
+      fits_(problem.rule.fits),
+      preconditioner_(problem.preconditioner),
       longest_history_(problem.longest_history),
       rules_(problem.A.device(), 2),
       signals_(signals),
-      unroll_(unroll_for(problem, count, recorded)),
+      unroll_(recorded ? unroll_for(problem, count) : 1),
+      stride_(unroll_for(problem, count)),
       r_(problem.A.range(), count),
       spare_(problem.A.domain(), count),
+      anchor_(problem.A.domain(), count),
+      unit_r_(problem.A.range(), fits_ ? count : 0),
+      normal_(problem.A.domain(), fits_ ? count : 0),
+      preconditioned_normal_(problem.A.domain(), fits_ && preconditioner_ ? count : 0),
       columns_(r_.device(), count),
+      assessments_(r_.device(), count),
+      profiles_(r_.device(), checked_product(std::max(r_.rows(), spare_.rows()), count)),
       history_(r_.device(), problem.options.history ? history_size(longest_history_, count) : 0),
       history_link_(problem.options.history ? Backend::of(r_.device()).open_link() : nullptr),
       boosts_(r_.device(), count),
+      unit_norms_(r_.device(), count),
       outcomes_(allocate_mapped(r_.device(), static_cast<std::size_t>(count) * sizeof(Outcome))),
       system_{problem.A,
-              problem.preconditioner,
+              problem.diagonal.is_identity() ? problem.preconditioner : std::nullopt,
               problem.diagonal,
               problem.options,
               problem.A.range(),
@@ -197,7 +244,10 @@ Cycles<T>::Cycles(MethodRecipe<T> method, const Problem<T>& problem, Index count
 template <Scalar T>
 void Cycles<T>::set_rule(Purpose purpose, StopRule rule) {
     const auto place = static_cast<int>(purpose);
-    rule.has_entries = rule.has_entries && purpose == Purpose::solve;
+    if (purpose == Purpose::product) {
+        rule.has_entries = rule.scaled = false;
+        rule.etol = 0;
+    }
     if (sent_[place] == rule) return;
     for_each(r_.device(), 1, StoreRule{rule, rules_.data() + place});
     sent_[place] = rule;
@@ -207,13 +257,18 @@ template <Scalar T>
 Cycles<T>::~Cycles() = default;
 
 template <Scalar T>
+auto Cycles<T>::columns() const {
+    return Columns{columns_.data(), assessments_.data(), columns_.size()};
+}
+
+template <Scalar T>
 void Cycles<T>::iterate(const std::function<void()>& iteration, int length) {
     const auto& monitor = system_.options.monitor;
-    const PostProgress progress{{columns_.data(), columns_.size()},
-                                purpose_ == Purpose::solve || monitor ? signals_ : nullptr};
+    const PostProgress progress{columns(), purpose_ == Purpose::solve || monitor ? signals_ : nullptr,
+                                static_cast<bool>(monitor)};
     int repeats = unroll_;
     while (length % repeats != 0) --repeats;
-    repeat_while(r_.device(), AnyIterating{progress, abandon_flag_, repeats}, [&] {
+    const auto pass = [&] {
         for (int k = 0; k < repeats; ++k) iteration();
         if (Interruption::active() != nullptr && !Backend::of(r_.device()).is_capturing())
             Interruption::active()->poll();
@@ -221,12 +276,24 @@ void Cycles<T>::iterate(const std::function<void()>& iteration, int length) {
             for_each(r_.device(), 1, progress);
             r_.device().synchronize();
             together(system_.space, [&] {
-                if (!monitor(Progress(signals_->progress)))
+                if (peek(signals_->has_news) != 0 && !monitor(Progress(signals_->progress)))
                     post(system_.space.spread() ? signals_->own_wish_to_stop : signals_->stop, 1);
             });
         }
         if (system_.space.spread() && progress.signals != nullptr) agree_on_stop();
+    };
+    // A restarted method leaves x alone until its cycle ends.
+    if (purpose_ == Purpose::product || length > 0)
+        return repeat_while(r_.device(), AnyIterating{progress, abandon_flag_, repeats, 0}, pass);
+    repeat_while(r_.device(), AnyResumes{columns()}, [&] {
+        repeat_while(r_.device(), AnyIterating{progress, abandon_flag_, repeats, stride_}, pass);
+        pass_waypoints(x_.value());
     });
+}
+
+template <Scalar T>
+void Cycles<T>::pass_waypoints(const View<const T>& x) {
+    reduce(system_.A.domain(), system_.count, PassWaypoint<T>{columns(), x, anchor_, stride_});
 }
 
 /// It costs a reduction, so without a monitor the ranks ask each other only now and then.
@@ -241,30 +308,88 @@ template <Scalar T>
 void Cycles<T>::judge(const View<const T>& b, const View<const T>& x) {
     system_.A.apply(x, r_);
     reduce(system_.space, system_.count,
-           JudgeResidual<T>{{columns_.data(), columns_.size()}, b, r_});
+           JudgeResidual<T>{columns(), b, r_});
+}
+
+template <Scalar T>
+void Cycles<T>::probe_profile(const std::function<View<const T>()>& product, const View<T>& probe) {
+    for_each(r_.device(), system_.count, StartProfile{columns()});
+    repeat_while(r_.device(), AnyAwaitsProfile{columns()}, [&] {
+        for_each(probe.space(), system_.count,
+                 MakeProfileProbe<T>{columns(), probe, probe.space().first_row()});
+        const View<const T> image = product();
+        reduce(image.space(), system_.count,
+               TakeProfileProbe<T>{columns(), image, {profiles_.data(), image.rows()}});
+    });
+}
+
+/// In each solve, since an operator may change without a word. A least-squares method also needs
+/// the sizes of the rows and columns of the operator that it works on, A M.
+template <Scalar T>
+void Cycles<T>::probe_profiles() {
+    const Operator<T>& A = system_.A;
+    const auto& M = preconditioner_;
+    const auto rows = [&](bool is_preconditioned) {
+        probe_profile(
+            [&] {
+                if (is_preconditioned) M->apply(anchor_, spare_);
+                A.apply(is_preconditioned ? spare_ : anchor_, r_);
+                return r_.view();
+            },
+            anchor_);
+    };
+    if (fits_) {
+        probe_profile(
+            [&] {
+                A.apply(r_, anchor_, Op::adjoint);
+                if (M) M->apply(anchor_, spare_, Op::adjoint);
+                return M ? spare_.view() : anchor_.view();
+            },
+            r_);
+        rows(M.has_value());
+    }
+    if (!has_entries_ && (M || !fits_)) rows(false);
+}
+
+template <Scalar T>
+void Cycles<T>::measure_normal_residual() {
+    reduce(system_.space, system_.count,
+           NormaliseResidual<T>{columns(), r_, unit_r_, unit_norms_.data()});
+    system_.A.apply(unit_r_, normal_, Op::adjoint);
+    if (preconditioner_) preconditioner_->apply(normal_, preconditioned_normal_, Op::adjoint);
+    reduce(system_.A.domain(), system_.count,
+           MeasureNormalResidual<T>{columns(), preconditioner_ ? preconditioned_normal_ : normal_,
+                                    unit_norms_.data()});
 }
 
 /// The loop runs once or not at all.
 template <Scalar T>
 void Cycles<T>::judge_accurately(const View<const T>& b, const View<const T>& x) {
-    const Columns columns{columns_.data(), columns_.size()};
-    repeat_while(r_.device(), AnyDoubtful{columns, boosts_.data()}, [&] {
-        AccurateResiduals<T>::of(system_.A, Op::none)
-            ->accurate_residual({b, x, r_, r_.rows(), columns.count, boosts_.data()});
-        const std::int16_t* exponents = row_exponents_ ? row_exponents_->data() : nullptr;
-        if (row_exponents_)
-            reduce(system_.space, columns.count,
-                   MeasureScaledResidual<T>{columns, b, x, r_, exponents});
-        reduce(system_.space, columns.count, JudgeAccurateResidual<T>{columns, r_});
-        if (!row_exponents_ || !system_.options.scaled) return;
-        reduce(system_.space, columns.count,
-               ClearSolvedRows<T>{columns, r_, exponents, std::sqrt(system_.space.global_rows())});
+    const Operator<T>& A = system_.A;
+    const Profiles profiles{profiles_.data(), r_.rows()};
+    const bool is_square = same_rows(A.range(), A.domain()) && A.rows() == A.cols();
+    // An operator's terms are not known, and taken to be those of an even x.
+    const double least_share = (has_entries_ ? std::sqrt(std::numeric_limits<Real<T>>::epsilon()) : 1) /
+                               std::sqrt(std::max<Index>(A.domain().global_rows(), 1));
+    repeat_while(r_.device(), AnyDoubtful{columns(), boosts_.data()}, [&] {
+        if (has_entries_)
+            AccurateResiduals<T>::of(A, Op::none)
+                ->accurate_residual(
+                    {b, x, r_, r_.rows(), system_.count, boosts_.data(), profiles.data, is_square});
+        reduce(A.domain(), system_.count,
+               MeasureStep<T>{columns(), x, anchor_, is_square ? profiles : Profiles{}});
+        if (fits_) measure_normal_residual();
+        reduce(A.range(), system_.count,
+               JudgeAccurateResidual<T>{columns(), b, r_, profiles, least_share});
+        reduce(A.range(), system_.count,
+               DropSolvedRows<T>{columns(), r_, profiles,
+                                 static_cast<double>(A.range().global_rows())});
     });
 }
 
 template <Scalar T>
 void Cycles<T>::compare_halves(const View<const T>& b, const View<const T>& x) {
-    const Columns columns{columns_.data(), columns_.size()};
+    const Columns columns = this->columns();
     const Operator<T>& A = system_.A;
     repeat_while(A.device(), AnyAwaitsHalves{columns}, [&] {
         copy(b, r_);
@@ -279,7 +404,7 @@ void Cycles<T>::compare_halves(const View<const T>& b, const View<const T>& x) {
 
 template <Scalar T>
 void Cycles<T>::probe(const View<const T>& x, bool for_floor) {
-    const Probed probed{{columns_.data(), columns_.size()}, for_floor};
+    const Probed probed{columns(), for_floor};
     const Operator<T>& A = system_.A;
     repeat_while(A.device(), AnyAwaitsProbe{probed, static_cast<Outcome*>(outcomes_.get())}, [&] {
         for_each(A.domain(), probed.count, MakeProbe<T>{probed, x, spare_, A.domain().first_row()});
@@ -290,13 +415,16 @@ void Cycles<T>::probe(const View<const T>& x, bool for_floor) {
 
 template <Scalar T>
 void Cycles<T>::queue_solve(const View<const T>& b, const View<T>& x) {
-    const Columns columns{columns_.data(), columns_.size()};
+    const Columns columns = this->columns();
     const Space& domain = system_.A.domain();
+    x_ = x;
+    probe_profiles();
     repeat_while(r_.device(), AnyUnfinished{columns}, [&] {
         reduce(domain, columns.count, InspectIterate<T>{columns, x});
         judge(b, x);
-        if (has_entries_) judge_accurately(b, x);
-        for_each(domain, columns.count, SaveOrRestore<T>{columns, x, spare_});
+        judge_accurately(b, x);
+        for_each(domain, columns.count, KeepIterates<T>{columns, x, spare_, anchor_});
+        pass_waypoints(x);
         method_->cycle(system_, x);
         if (has_entries_) return;
         // These come after the cycle, which needs r.
@@ -308,8 +436,8 @@ void Cycles<T>::queue_solve(const View<const T>& b, const View<T>& x) {
 
 template <Scalar T>
 void Cycles<T>::queue_product(const View<const T>& b, const View<T>& x) {
-    const Columns columns{columns_.data(), columns_.size()};
-    fill(x, 0);
+    const Columns columns = this->columns();
+    for_each(system_.A.domain(), columns.count, StartProduct<T>{columns, x});
     copy(b, r_);
     repeat_while(r_.device(), AnyUntrusted{columns, false}, [&] {
         method_->cycle(system_, x);
@@ -322,7 +450,7 @@ void Cycles<T>::queue(const View<const T>& b, const View<T>& x, Purpose purpose)
     purpose_ = purpose;
     abandon_flag_ = abandon_flag(signals_);
     reduce(system_.space, system_.count,
-           MeasureRhs<T>{{columns_.data(), columns_.size()},
+           MeasureRhs<T>{columns(),
                          b,
                          rules_.data() + static_cast<int>(purpose),
                          history_.data(),
@@ -332,38 +460,19 @@ void Cycles<T>::queue(const View<const T>& b, const View<T>& x, Purpose purpose)
 }
 
 template <Scalar T>
-Report Cycles<T>::report() const {
-    Report report;
-    bool only_rounding_failed = true;
-    double worst_scaled = 0;
-    for (Index j = 0; j < system_.count; ++j) {
-        const auto [status, iterations, residual, floor, scaled] =
-            static_cast<const Outcome*>(outcomes_.get())[j];
-        std::vector<double> history;
-        if (system_.options.history) {
-            history.resize(static_cast<std::size_t>(iterations + 1));
-            history_link_->copy(Direction::to_host,
-                                {history.data(), history_.data() + j * (longest_history_ + 1),
-                                 history.size() * sizeof(double)});
-        }
-        report.columns.push_back({status, iterations, residual, std::move(history), floor});
-        only_rounding_failed = only_rounding_failed && (status == Status::converged || floor > 0);
-        report.residual_floor = only_rounding_failed ? std::max(report.residual_floor, floor) : 0;
-        // A least-squares solution must not hide another column's failure.
-        const bool replaces = report.converged() || (report.status == Status::least_squares &&
-                                                     status != Status::converged);
-        if (replaces) report.status = status;
-        report.iterations = std::max(report.iterations, iterations);
-        if (residual > report.residual || std::isnan(residual)) report.residual = residual;
-        worst_scaled = std::max(worst_scaled, scaled);
-    }
-    if (worst_scaled > 0) {
-        report.warnings.push_back(text(
-            "the rows of A differ much in size, and with each scaled to its own the residual is ",
-            std::setprecision(2), worst_scaled, ", so x may be wrong",
-            system_.options.scaled ? "" : "; scaled=true goes on until that is small too"));
-    }
-    return report;
+std::vector<Outcome> Cycles<T>::outcomes() const {
+    const auto* first = static_cast<const Outcome*>(outcomes_.get());
+    return {first, first + system_.count};
+}
+
+template <Scalar T>
+std::vector<double> Cycles<T>::history(Index column, Index iterations) const {
+    if (!system_.options.history) return {};
+    std::vector<double> history(static_cast<std::size_t>(iterations + 1));
+    history_link_->copy(Direction::to_host,
+                        {history.data(), history_.data() + column * (longest_history_ + 1),
+                         history.size() * sizeof(double)});
+    return history;
 }
 
 KRYLITH_INSTANTIATE_CLASS(Cycles);

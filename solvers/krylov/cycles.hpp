@@ -4,7 +4,8 @@
 
 #include "device/atomic.hpp"
 #include "device/link.hpp"
-#include "solvers/precond/census.hpp"
+#include "solvers/krylov/assessment.hpp"
+#include "solvers/krylov/outcome.hpp"
 
 namespace krylith::detail {
 
@@ -14,6 +15,8 @@ struct Signals {
     int stop;
     /// One rank's, which becomes `stop` on all of them in the same iteration.
     int own_wish_to_stop;
+    /// Whether the last iteration counted, and so is news to a monitor.
+    int has_news;
     Progress progress;
 
     void reset() {
@@ -31,6 +34,7 @@ template <Scalar T>
 struct Problem {
     Operator<T> A;
     std::optional<Operator<T>> preconditioner;
+    /// Its entries, if it is diagonal.
     kernels::Diagonal<T> diagonal;
     SolveOptions options;
     StopRule rule;
@@ -56,41 +60,54 @@ public:
     }
     /// For the work that is queued from now on. The rule lies on the device, so graphs stay good.
     void set_rule(Purpose purpose, StopRule rule);
-    /// Graphs that were recorded with other exponents are no longer good.
-    void set_row_exponents(RowExponents exponents) { row_exponents_ = std::move(exponents); }
     void queue(const View<const T>& b, const View<T>& x, Purpose purpose);
-    /// Of the last solve, which has ended.
-    Report report() const;
+    /// Of the last solve, which has ended. With an outcome that `has_step`, `steps` holds that.
+    std::vector<Outcome> outcomes() const;
+    View<const T> steps() const { return anchor_; }
+    std::vector<double> history(Index column, Index iterations) const;
 
 private:
     void queue_solve(const View<const T>& b, const View<T>& x);
     void queue_product(const View<const T>& b, const View<T>& x);
     void judge(const View<const T>& b, const View<const T>& x);
+    void probe_profiles();
+    void probe_profile(const std::function<View<const T>()>& product, const View<T>& probe);
+    void measure_normal_residual();
     void judge_accurately(const View<const T>& b, const View<const T>& x);
     void compare_halves(const View<const T>& b, const View<const T>& x);
     void probe(const View<const T>& x, bool for_floor);
     void iterate(const std::function<void()>& iteration, int length);
+    void pass_waypoints(const View<const T>& x);
     void agree_on_stop();
+    auto columns() const;
 
-    bool has_entries_;
+    bool has_entries_, fits_;
+    /// Also where it is diagonal.
+    std::optional<Operator<T>> preconditioner_;
     Index longest_history_;
     /// The rule of each `Purpose`, and what was last sent there.
     kernels::Array<StopRule> rules_;
     std::optional<StopRule> sent_[2];
-    RowExponents row_exponents_;
     Signals* signals_;
     int* abandon_flag_ = nullptr;
     Purpose purpose_ = Purpose::solve;
     /// How many iterations share one pass of a recorded loop.
     int unroll_;
+    /// How many lie between two possible waypoints, whether or not the loop is recorded.
+    int stride_;
+    /// That of the solve that is being queued.
+    std::optional<View<const T>> x_;
     Index passes_ = 0;
-    MultiVector<T> r_, spare_;
+    /// The last three serve the residual of the normal equations, and are empty for other methods.
+    MultiVector<T> r_, spare_, anchor_, unit_r_, normal_, preconditioned_normal_;
     kernels::Array<kernels::Column> columns_;
+    kernels::Array<Assessment> assessments_;
+    kernels::Array<RowProfile> profiles_;
     kernels::Array<double> history_;
     /// Reads the history without a wait for later work on the device's stream.
     std::unique_ptr<Link> history_link_;
     /// The power of two that scales each column of the accurate residual; see `Residual`.
-    kernels::Array<double> boosts_;
+    kernels::Array<double> boosts_, unit_norms_;
     std::shared_ptr<void> outcomes_;
     kernels::System<T> system_;
     std::unique_ptr<kernels::Method<T>> method_;

@@ -6,6 +6,9 @@
 #include <krylith/interruption.hpp>
 
 #include "device/build.hpp"
+#include "formats/matrix_impl.hpp"
+#include "formats/spread/network.hpp"
+#include "solvers/precond/row_scaling.hpp"
 #include "solvers/spread/on_blocks.hpp"
 #include "solvers/tree/kinds.hpp"
 #include "vectors/applying.hpp"
@@ -17,8 +20,14 @@ namespace {
 
 constexpr std::size_t graphs_kept = 4;
 
+/// Sets the flag until the result is gone.
+std::unique_ptr<bool, void (*)(bool*)> mark_busy(bool& flag) {
+    flag = true;
+    return {&flag, [](bool* busy) { *busy = false; }};
+}
+
 template <Scalar T>
-StopRule rule_for(const SolveOptions& options, const Operator<T>& A) {
+StopRule rule_for(const SolveOptions& options, const Operator<T>& A, bool fits) {
     const Index order = std::max(A.range().global_rows(), A.domain().global_rows());
     using Limits = std::numeric_limits<Real<T>>;
     return {.rtol = options.rtol.value_or(default_rtol<T>),
@@ -29,11 +38,13 @@ StopRule rule_for(const SolveOptions& options, const Operator<T>& A) {
             .underflow = 4 * std::sqrt(static_cast<double>(order)) * Limits::denorm_min(),
             .patience = std::clamp<Index>(2 * order, 200, 20'000),
             .has_entries = AccurateResiduals<T>::of(A, Op::none) != nullptr,
-            .scaled = options.scaled};
+            .scaled = options.scaled.value_or(options.etol != 0),
+            .etol = options.etol.value_or(-1),
+            .fits = fits};
 }
 
-void check_rule(const StopRule& rule) {
-    for (const auto& [name, value] : {std::pair("rtol", rule.rtol), std::pair("atol", rule.atol)}) {
+void check_rule(const StopRule& rule, const std::optional<double>& etol) {
+    for (const auto& [name, value] : {std::pair("rtol", rule.rtol), std::pair("atol", rule.atol), std::pair("etol", etol.value_or(0))}) {
         if (!(value >= 0) || !std::isfinite(value))
             refuse(name, " is ", value, "; expected a finite number, 0 or more");
     }
@@ -41,7 +52,9 @@ void check_rule(const StopRule& rule) {
         refuse("max_iterations is ", rule.max_iterations, "; expected 0 or more");
 }
 
-StopRule with_tolerances(StopRule rule, const Tolerances& tolerances) {
+StopRule with_tolerances(StopRule rule, const Tolerances& tolerances, const SolveOptions& options) {
+    rule.etol = tolerances.etol.value_or(rule.etol);
+    rule.scaled = options.scaled.value_or(rule.etol != 0);
     rule.rtol = tolerances.rtol.value_or(rule.rtol);
     rule.atol = tolerances.atol.value_or(rule.atol);
     rule.max_iterations = tolerances.max_iterations.value_or(rule.max_iterations);
@@ -49,7 +62,7 @@ StopRule with_tolerances(StopRule rule, const Tolerances& tolerances) {
 }
 
 void check_options(const StopRule& rule, const SolveOptions& options) {
-    check_rule(rule);
+    check_rule(rule, options.etol);
     if (options.restart < 1) refuse("restart is ", options.restart, "; expected 1 or more");
     if (options.shadow_vectors < 1 || options.shadow_vectors > 8)
         refuse("shadow_vectors is ", options.shadow_vectors, "; expected 1 to 8");
@@ -74,7 +87,7 @@ Driver<T>::Driver(Unchecked /*tag*/, MethodRecipe<T> method, const Operator<T>& 
       method_(method),
       preconditioner_(std::move(preconditioner)),
       options_(options),
-      rule_(rule_for(options, A)),
+      rule_(rule_for(options, A, method.takes_rectangular)),
       end_(Backend::of(A.device()).make_marker()) {}
 
 template <Scalar T>
@@ -85,7 +98,9 @@ Driver<T>::Driver(MethodRecipe<T> method, const Operator<T>& A,
                              {{"rtol", rule_.rtol},
                               {"atol", rule_.atol},
                               {"max_iterations", static_cast<double>(rule_.max_iterations)},
-                              {"scaled", options.scaled ? 1.0 : 0.0},
+                              {"etol", rule_.etol},
+{"scaled", rule_.scaled ? 1.0 : 0.0},
+{"condition_limit", options.condition_limit},
                               {"restart", static_cast<double>(options.restart)},
                               {"shadow_vectors", static_cast<double>(options.shadow_vectors)},
                               {"whether there is a preconditioner", preconditioner_ ? 1.0 : 0.0}},
@@ -112,12 +127,7 @@ template <Scalar T>
 void Driver<T>::join_parts() {
     this->borrowed_part("A", A);
     if (preconditioner_) this->part("pc", *preconditioner_);
-    for (const std::string& part :
-         preconditioner_ ? Tree::descriptions(*preconditioner_) : std::vector<std::string>()) {
-        const std::string label = "\nwarning: ";
-        if (const std::size_t place = part.find(label); place != std::string::npos)
-            warnings_of_parts_.push_back(part.substr(place + label.size()));
-    }
+    if (preconditioner_) warnings_of_parts_ = Tree::warnings(*preconditioner_);
     if (method_.name == nullptr) return;
     origin_.config = config_of_method(method_.name, options_, preconditioner_.has_value());
     // A matrix may be a little off Hermitian. A function is taken at the method's word.
@@ -154,16 +164,10 @@ std::size_t Driver<T>::own_bytes() const {
 template <Scalar T>
 void Driver<T>::around_refresh(const std::function<void()>& refresh) {
     require_idle("refresh");
+    // A report may still need the preconditioner as it is.
+    collect();
     refresh();
-    if (row_exponents_) set_row_exponents(row_exponents(A));
-}
-
-template <Scalar T>
-void Driver<T>::set_row_exponents(RowExponents exponents) {
-    // A graph notes the memory of earlier ones, but not that there were none.
-    if (exponents && !row_exponents_.value_or(nullptr)) graphs_.clear();
-    if (cycles_) cycles_->set_row_exponents(exponents);
-    row_exponents_ = std::move(exponents);
+    if (scaled_for_) scaled_for_ = -1;
 }
 
 template <Scalar T>
@@ -175,23 +179,19 @@ void Driver<T>::set_origin(Origin origin) {
 template <Scalar T>
 std::string Driver<T>::config_with(const Tolerances& tolerances) const {
     if (!origin_.config) return "";
-    const auto [rtol, atol, max_iterations] = overridden(changed_, tolerances);
-    Config config = *origin_.config;
-    if (rtol) config = config.with_value("rtol", *rtol);
-    if (atol && (*atol != 0 || config.value("atol"))) config = config.with_value("atol", *atol);
-    if (max_iterations) config = config.with_value("max_iterations", *max_iterations);
-    return to_string(config);
+    return to_string(with_tolerances(*origin_.config, overridden(changed_, tolerances)));
 }
 
 template <Scalar T>
 void Driver<T>::set_tolerances(const Tolerances& tolerances) {
-    const StopRule rule = with_tolerances(rule_, tolerances);
+    const StopRule rule = with_tolerances(rule_, tolerances, options_);
     const Collective checked(A.range(), "set_tolerances",
-                             {{"rtol", rule.rtol},
+                             {{"etol", rule.etol},
+{"rtol", rule.rtol},
                               {"atol", rule.atol},
                               {"max_iterations", static_cast<double>(rule.max_iterations)}},
                              [&] {
-                                 check_rule(rule);
+                                 check_rule(rule, tolerances.etol);
                                  require_idle("set_tolerances");
                                  Backend::of(A.device()).forbid_in_graph("change tolerances");
                              });
@@ -211,6 +211,22 @@ void Driver<T>::drop_cycles() {
 }
 
 template <Scalar T>
+bool Driver<T>::scale_heavy_rows(const StopRule& rule) {
+    if (preconditioner_ || rule.fits) return false;
+    const std::optional<Matrix<T>> block = block_of(A);
+    const std::optional<Index> changes =
+        rule.scaled ? std::optional(block ? storage_of(*block).value_changes : 0) : std::nullopt;
+    if (!holds_anywhere(A.range(), changes != scaled_for_)) return false;
+    const auto busy = mark_busy(is_busy_);
+    std::optional<MultiVector<T>> scaling = rule.scaled ? scaling_for_heavy_rows(A) : std::nullopt;
+    scaled_for_ = changes;
+    if (!scaling && !row_scaling_) return false;
+    drop_cycles();
+    row_scaling_ = std::move(scaling);
+    return true;
+}
+
+template <Scalar T>
 void Driver<T>::make_adjoint() {
     const auto& M = preconditioner_;
     // With M, least squares is x = M (A M)^+ b. Unless A is square, the adjoint has M on its left.
@@ -219,7 +235,9 @@ void Driver<T>::make_adjoint() {
         Unchecked{}, method_, adjoint_view(is_on_left ? A * *M : A),
         M && !is_on_left ? std::optional(adjoint_view(*M)) : std::nullopt, options_);
     adjoint_solver_->share_signals(*this);
-    adjoint_solver_->rule_ = with_tolerances(adjoint_solver_->rule_, changed_);
+    adjoint_solver_->rule_ = with_tolerances(adjoint_solver_->rule_, changed_, options_);
+    adjoint_solver_->keep_inner_rule();
+    if (is_on_left) adjoint_rhs_.emplace(A.domain());
     adjoint_solver_->join_parts();
     const Operator<T> solver(adjoint_solver_);
     adjoint_ = is_on_left ? solver * adjoint_view(*M) : solver;
@@ -247,7 +265,9 @@ void Driver<T>::prepare_cycles(Index columns, const StopRule& rule) {
     if (method_.takes_rectangular) this->prepare_parts(Op::adjoint, columns);
     if (rule_.has_entries)
         AccurateResiduals<T>::of(A, Op::none)->prepare_residual(Op::none, columns);
-    const auto diagonal = preconditioner_ ? preconditioner_->impl().as_diagonal() : std::nullopt;
+    const auto diagonal = preconditioner_ ? preconditioner_->impl().as_diagonal()
+                          : row_scaling_  ? std::optional<View<const T>>(*row_scaling_)
+                                          : std::nullopt;
     const auto folded = diagonal ? kernels::Diagonal<T>{*diagonal} : kernels::Diagonal<T>{};
     if (cycles_ && cycles_->system().count == columns &&
         cycles_->system().diagonal.entries.data == folded.entries.data &&
@@ -259,7 +279,7 @@ void Driver<T>::prepare_cycles(Index columns, const StopRule& rule) {
     const std::size_t before = A.device().memory_use().bytes;
     cycles_ = std::make_unique<Cycles<T>>(
         method_,
-        Problem<T>{A, diagonal ? std::nullopt : preconditioner_, folded, options_, rule_,
+        Problem<T>{A, preconditioner_, folded, options_, rule_,
                    std::max(rule_.max_iterations, rule.max_iterations)},
         columns, signals(), replayable());
     workspace_bytes_ = A.device().memory_use().bytes - before;
@@ -267,9 +287,8 @@ void Driver<T>::prepare_cycles(Index columns, const StopRule& rule) {
 
 template <Scalar T>
 void Driver<T>::launch(const View<const T>& b, const View<T>& x, Purpose purpose) {
-    is_busy_ = true;
-    const std::unique_ptr<bool, void (*)(bool*)> leave(&is_busy_,
-                                                       [](bool* busy) { *busy = false; });
+    const ProductScope scope;
+    const auto busy = mark_busy(is_busy_);
     if (Interruption* interruption = Interruption::active()) interruption->watch(this->stop_flag());
 
     const auto work = [this, b, x, purpose] {
@@ -295,27 +314,57 @@ void Driver<T>::launch(const View<const T>& b, const View<T>& x, Purpose purpose
 }
 
 template <Scalar T>
-FutureReport Driver<T>::start(const View<const T>& b, const View<T>& x,
-                              const Tolerances& tolerances, bool is_new, Index budget) {
-    StopRule rule = with_tolerances(rule_, tolerances);
-    rule.budget = budget;
+Coverage Driver<T>::coverage() const {
+    if (inherited_coverage_) return *inherited_coverage_;
+    return preconditioner_ ? coverage_of(*preconditioner_, A) : Coverage::unknown;
+}
+
+template <Scalar T>
+FutureReport Driver<T>::start_adjoint(const View<const T>& b, const View<T>& x,
+                                      const Request& request) {
+    together(A.range(), [&] {
+        this->require_operands(b, x, Op::adjoint);
+        require_idle("solve");
+        collect();
+        if (!adjoint_) make_adjoint();
+        if (adjoint_rhs_) adjoint_rhs_->reserve(b.cols());
+    });
+    if (adjoint_rhs_) preconditioner_->apply(b, adjoint_rhs_->get(b.cols()), Op::adjoint);
+    adjoint_solver_->inherited_coverage_ = coverage();
+    Report report =
+        adjoint_solver_->solve(adjoint_rhs_ ? adjoint_rhs_->get(b.cols()) : b, x,
+                               {request.tolerances, Op::none, request.is_new, request.budget});
+    report.config = config_with(request.tolerances);
+    report.reason = origin_.reason;
+    return std::make_shared<std::optional<Report>>(std::move(report));
+}
+
+template <Scalar T>
+FutureReport Driver<T>::start(const View<const T>& b, const View<T>& x, const Request& request) {
+    const ProductScope scope;
+    if (request.op != Op::none && !this->is_hermitian()) return start_adjoint(b, x, request);
+    const Tolerances& tolerances = request.tolerances;
+    StopRule rule = with_tolerances(rule_, tolerances, options_);
+    rule.budget = request.budget;
     const Collective checked(A.range(), "solve",
-                             {columns_alike(b.cols()),
+                             {columns_alike(b.cols()), {"etol", rule.etol},
                               {"rtol", rule.rtol},
                               {"atol", rule.atol},
                               {"max_iterations", static_cast<double>(rule.max_iterations)}},
                              [&] {
-                                 this->require_operands(b, x);
-                                 check_rule(rule);
+                                 this->require_operands(b, x, Op::none);
+ check_rule(rule, tolerances.etol);
                                  require_idle("solve");
                                  collect();
                                  // From here on a request to stop is meant for this solve, however
                                  // long it takes to prepare.
-                                 if (is_new) signals()->reset();
+                                 if (request.is_new) signals()->reset();
                                  if (b.cols() == 0) return;
                                  this->prepare_parts(Op::none, b.cols());
                                  prepare_cycles(b.cols(), rule);
                              });
+    if (b.cols() > 0 && scale_heavy_rows(rule))
+        together(A.range(), [&] { prepare_cycles(b.cols(), rule); });
     if (!reported_config_ || reported_config_->first != tolerances)
         reported_config_.emplace(tolerances, config_with(tolerances));
     auto report = std::make_shared<std::optional<Report>>();
@@ -323,18 +372,21 @@ FutureReport Driver<T>::start(const View<const T>& b, const View<T>& x,
         *report = with_origin({});
         return report;
     }
-    if (!row_exponents_) set_row_exponents(row_exponents(A));
-    cycles_->set_row_exponents(row_exponents_.value());
+    rule.coverage = coverage();
     cycles_->set_rule(Purpose::solve, rule);
     launch(b, x, Purpose::solve);
     end_->place();
-    return pending_ = report;
+    pending_ = report;
+    // The solve is over, and its report may need all ranks.
+    if (is_spread()) collect();
+    return report;
 }
 
 template <Scalar T>
 Report Driver<T>::with_origin(Report report) const {
     report.config = reported_config_.value().second;
     report.reason = origin_.reason;
+    if (row_scaling_) report.reason += "; some rows are far heavier than others, so all are scaled";
     for (const auto* warnings : {&origin_.warnings, &warnings_of_parts_})
         report.warnings.insert(report.warnings.end(), warnings->begin(), warnings->end());
     return report;
@@ -345,12 +397,23 @@ void Driver<T>::collect() {
     if (!pending_) return;
     Backend::of(A.device()).forbid_in_graph("wait for a solve");
     end_->wait();
-    *pending_ = with_origin(cycles_->report());
-    pending_.reset();
+    const FutureReport future = std::exchange(pending_, nullptr);
+    std::vector<Outcome> outcomes = cycles_->outcomes();
+    for (Index j = 0; j < std::ssize(outcomes); ++j) {
+        if (!outcomes[j].has_step) continue;
+        const ProductScope scope;
+        if (!null_vectors_) null_vectors_.emplace(A);
+        null_vectors_->discount(cycles_->steps().column(j), preconditioner_, rule_.fits, outcomes[j]);
+    }
+    Report report = report_of(outcomes);
+    for (Index j = 0; j < std::ssize(outcomes); ++j)
+        report.columns[j].history = cycles_->history(j, outcomes[j].iterations);
+    *future = with_origin(std::move(report));
 }
 
 template <Scalar T>
 void Driver<T>::apply(const Product<T>& product) {
+    if (this->makes_whole_products()) return this->apply_whole(product);
     if (product.op != Op::none) return Composite<T>::apply(product);
     if (overwrites(product) && product.y.row_stride() == 1) return multiply(product.x, product.y);
     multiply(product.x, cycles_->spare());
@@ -359,12 +422,14 @@ void Driver<T>::apply(const Product<T>& product) {
 
 template <Scalar T>
 void Driver<T>::multiply(const View<const T>& x, const View<T>& y) {
+    if (this->makes_whole_products()) return SolverImpl<T>::multiply(x, y);
     if (options_.monitor) signals()->reset();
     launch(x, y, Purpose::product);
 }
 
 template <Scalar T>
 void Driver<T>::multiply_adjoint(const View<const T>& x, const View<T>& y) {
+    if (this->makes_whole_products()) return SolverImpl<T>::multiply_adjoint(x, y);
     adjoint_.value().apply(x, y);
 }
 

@@ -2,18 +2,10 @@
 
 #include <deque>
 
-#include <krylith/config.hpp>
-
+#include "solvers/krylov/null_vectors.hpp"
 #include "solvers/krylov/solver_impl.hpp"
 
 namespace krylith::detail {
-
-/// What a report says of how its solver came to be.
-struct Origin {
-    std::optional<Config> config{};
-    std::string reason = "as asked";
-    std::vector<std::string> warnings{};
-};
 
 /// One Krylov method with its operators, its workspace, and the graphs recorded over them.
 template <Scalar T>
@@ -26,23 +18,15 @@ public:
            std::optional<Operator<T>> preconditioner, const SolveOptions& options);
     ~Driver() override;
 
-    FutureReport start(const View<const T>& b, const View<T>& x,
-                       const Tolerances& tolerances) override {
-        return start(b, x, tolerances, true, 0);
-    }
-    /// Unless it `is_new`, an earlier request to stop still holds. A solve that would need more
-    /// iterations than a `budget` other than 0 ends early, as `stopped`.
-    FutureReport start(const View<const T>& b, const View<T>& x, const Tolerances& tolerances,
-                       bool is_new, Index budget);
+    FutureReport start(const View<const T>& b, const View<T>& x, const Request& request) override;
     bool has_ended() const override { return end_->is_reached(); }
     void collect() override;
     void set_tolerances(const Tolerances& tolerances) override;
     std::string config() const override { return config_with({}); }
     std::optional<Operator<T>> preconditioner() const override { return preconditioner_; }
-    void set_origin(Origin origin);
-    /// For a caller that has looked at A's rows already.
-    void set_row_exponents(RowExponents exponents);
-    void require_idle(const char* call) const;
+    void set_origin(Origin origin) override;
+    void require_idle(const char* call) const override;
+    bool has_limit() const override { return options_.max_iterations || changed_.max_iterations; }
 
     void apply(const Product<T>& product) override;
     void prepare(Op op, Index columns) override;
@@ -64,9 +48,13 @@ private:
     std::size_t own_bytes() const override;
 
     void prepare_cycles(Index columns, const StopRule& rule);
+    /// Returns whether the cycles must be prepared again.
+    bool scale_heavy_rows(const StopRule& rule);
     void drop_cycles();
     void join_parts();
     void make_adjoint();
+    FutureReport start_adjoint(const View<const T>& b, const View<T>& x, const Request& request);
+    Coverage coverage() const;
     void launch(const View<const T>& b, const View<T>& x, Purpose purpose);
     Report with_origin(Report report) const;
     std::string config_with(const Tolerances& tolerances) const;
@@ -77,14 +65,15 @@ private:
 
     MethodRecipe<T> method_;
     std::optional<Operator<T>> preconditioner_;
+    /// What stands in for a missing one where some rows are very heavy, and A's count of changes
+    /// when that was looked for.
+    std::optional<MultiVector<T>> row_scaling_;
+    std::optional<Index> scaled_for_;
     SolveOptions options_;
     /// The options' rule, with what `set_tolerances` has changed.
     StopRule rule_;
     Tolerances changed_;
-    /// Empty until the first solve; an inner solver never needs them.
-    std::optional<RowExponents> row_exponents_;
     Origin origin_;
-    /// What follows "warning: " in the description of any part.
     std::vector<std::string> warnings_of_parts_;
     /// The last report's config, and the tolerances that it was made for.
     std::optional<std::pair<Tolerances, std::string>> reported_config_;
@@ -96,6 +85,12 @@ private:
     /// it. They are made at the first transposed product.
     std::shared_ptr<Driver> adjoint_solver_;
     std::optional<Operator<T>> adjoint_;
+    /// The b of such a solve, where the preconditioner acts on it first.
+    std::optional<Scratch<T>> adjoint_rhs_;
+    /// Of the solver whose adjoint this is.
+    std::optional<Coverage> inherited_coverage_;
+    /// Made when a solve first ends on a step that may be a null vector.
+    std::optional<NullVectors<T>> null_vectors_;
     FutureReport pending_;
     std::unique_ptr<Marker> end_;
     /// While work is queued: a monitor or an operator could call this solver again.

@@ -32,17 +32,25 @@ struct Recurrence {
     double keep_h_bar, step, keep_h;
     /// Of any column of the bidiagonal matrices of this solve, and so at most |B|.
     double b_norm;
+    /// Of all but the last diagonal entries of the second triangular factor, and the condition
+    /// number that those and the last give.
+    double largest_pivot, least_pivot, condition;
 
     KRYLITH_FUNCTION void start() {
         alpha_bar = alpha;
         zeta_bar = alpha * beta;
         rho = rho_bar = cosine_bar = rho_dot = 1;
         r_norm = beta_double_dot = beta;
+        least_pivot = DBL_MAX;
     }
     KRYLITH_FUNCTION void advance() {
         const Rotation first(alpha_bar, beta);
         const double theta = first.sine * alpha, theta_bar = sine_bar * first.length;
         const Rotation second(cosine_bar * first.length, theta), third(rho_dot, theta_bar);
+        const double pivot = cosine_bar * first.length;
+        condition = std::fmax(largest_pivot, pivot) / std::fmin(least_pivot, pivot);
+        largest_pivot = std::fmax(largest_pivot, second.length);
+        least_pivot = std::fmin(least_pivot, second.length);
         tau_tilde = (zeta - theta_tilde * tau_tilde) / third.length;
         keep_h_bar = theta_bar / rho * (first.length / rho_bar);
         alpha_bar = first.cosine * alpha;
@@ -91,7 +99,7 @@ struct Start : Vectors<T> {
         Recurrence& recurrence = this->recurrences[j] = {};
         recurrence.starting = true;
         recurrence.beta = recurrence.u_norm = sum.root();
-        if (this->columns[j].iterations() > 0) recurrence.b_norm = this->now.b_norm;
+        recurrence.b_norm = this->columns[j].operator_norm();
     }
 };
 
@@ -128,15 +136,15 @@ struct NextV : Vectors<T> {
         if (!is_finite(recurrence.alpha)) return column.end_cycle(Status::non_finite);
         if (!recurrence.starting) return recurrence.advance();
         recurrence.start();
-        // Here alpha is |B^H r| / |r| for the true residual, which alone can make the claim.
-        if (recurrence.alpha <= column.rtol() * recurrence.b_norm)
-            column.end_cycle(Status::least_squares);
+        if (recurrence.alpha == 0) column.end_cycle(Status::least_squares);
     }
 };
 
 /// v /= alpha, z = M v, and the updates of h_bar, x and h.
 template <class T>
 struct Update : Vectors<T> {
+    double condition_limit;
+
     KRYLITH_FUNCTION int operator()(Index i, Index j) const {
         const Recurrence& now = this->now;
         const double inverse_alpha = inverse_or_zero(now.alpha);
@@ -156,11 +164,12 @@ struct Update : Vectors<T> {
         this->recurrences[j].starting = false;
         if (now.starting) return;
         const double normal_residual = std::fabs(now.zeta_bar);
+        const double share = normal_residual / now.b_norm / now.r_norm;
+        column.note_normal(share, now.b_norm);
         column.count_iteration(now.r_norm, normal_residual);
-        const double tolerance = std::fmax(0.9 * column.rtol(), column.epsilon());
-        // The restart checks this estimate.
-        if (normal_residual <= tolerance * now.b_norm * now.r_norm)
-            column.end_cycle(Status::iteration_limit);
+        if (share <= column.normal_goal()) column.end_cycle(Status::least_squares);
+        if (condition_limit > 0 && now.condition >= condition_limit)
+            column.end_cycle(Status::stopped);
     }
 };
 
@@ -199,7 +208,7 @@ public:
             reduce(system.A.domain(), system.count, NextV<T>{vectors});
             if (M) M->apply(v_, z_);
             // It sums nothing, so the ranks need not meet.
-            reduce(Space(system.device(), system.A.cols()), system.count, Update<T>{vectors});
+            reduce(Space(system.device(), system.A.cols()), system.count, Update<T>{vectors, system.options.condition_limit});
         };
         const auto iteration = [&] {
             system.A.apply(z_, az_);

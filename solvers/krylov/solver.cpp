@@ -1,38 +1,9 @@
 #include <krylith/solver.hpp>
 
-#include <iomanip>
-
 #include "device/build.hpp"
 #include "solvers/krylov/driver.hpp"
 
 namespace krylith {
-
-const char* to_string(Status status) {
-    constexpr const char* names[] = {"converged",           "iteration_limit",
-                                     "stagnation",          "breakdown",
-                                     "indefinite_operator", "indefinite_preconditioner",
-                                     "non_finite",          "stopped",
-                                     "least_squares",       "inconsistent"};
-    return names[static_cast<int>(status)];
-}
-
-std::string to_string(const Report& report) {
-    std::string words =
-        detail::text(to_string(report.status), " after ", report.iterations,
-                     " iterations, at a residual of ", std::setprecision(3), report.residual);
-    if (report.residual_floor == 0) return words;
-    return detail::text(
-        words, "; the tolerance lies below what rounding allows in this precision, which is about ",
-        std::setprecision(2), report.residual_floor);
-}
-
-std::string detail::notes_of(const Report& report) {
-    std::string lines = report.reason.empty() ? "" : "reason: " + report.reason + "\n";
-    for (const Attempt& attempt : report.attempts)
-        lines += "also tried " + attempt.config + ": " + attempt.reason + "\n";
-    for (const std::string& warning : report.warnings) lines += "warning: " + warning + "\n";
-    return lines;
-}
 
 template <Scalar T>
 Solver<T>::Solver(std::shared_ptr<detail::SolverImpl<T>> impl) : Operator<T>(std::move(impl)) {}
@@ -44,13 +15,13 @@ Solver<T>::Solver(detail::MethodRecipe<T> method, const Operator<T>& A,
 
 template <Scalar T>
 detail::SolverImpl<T>& Solver<T>::solver_impl() const {
-    return detail::impl_as<detail::SolverImpl<T>>(*this, "a solver");
+    return detail::impl_of(*this);
 }
 
 template <Scalar T>
 PendingSolve Solver<T>::solve_async(const View<const T>& b, const View<T>& x,
                                     const Tolerances& tolerances) const {
-    const auto report = solver_impl().start(b, x, tolerances);
+    const auto report = solver_impl().start(b, x, {tolerances});
     return {[self = *this, report] { return *report || self.solver_impl().has_ended(); },
             [self = *this, report] {
                 if (!*report) self.solver_impl().collect();

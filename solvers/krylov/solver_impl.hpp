@@ -1,5 +1,6 @@
 #pragma once
 
+#include <krylith/config.hpp>
 #include <krylith/solver.hpp>
 
 #include "device/backend.hpp"
@@ -13,26 +14,51 @@ using FutureReport = std::shared_ptr<std::optional<Report>>;
 /// `usual`, but for what `changes` gives.
 inline Tolerances overridden(const Tolerances& usual, const Tolerances& changes) {
     return {changes.rtol ? changes.rtol : usual.rtol, changes.atol ? changes.atol : usual.atol,
-            changes.max_iterations ? changes.max_iterations : usual.max_iterations};
+            changes.max_iterations ? changes.max_iterations : usual.max_iterations,
+            changes.etol ? changes.etol : usual.etol};
 }
 
-/// What a `Solver` handle shares: one Krylov method, or several that are tried in turn.
+/// The config, with those tolerances in it.
+Config with_tolerances(Config config, const Tolerances& tolerances);
+
+/// What a report says of how its solver came to be.
+struct Origin {
+    std::optional<Config> config{};
+    std::string reason = "as asked";
+    std::vector<std::string> warnings{};
+};
+
+/// One solve.
+struct Request {
+    Tolerances tolerances{};
+    /// `none` or `adjoint`.
+    Op op = Op::none;
+    /// Otherwise an earlier request to stop still holds.
+    bool is_new = true;
+    /// Unless it is 0, a solve that would need more iterations ends early, as `stopped`.
+    Index budget = 0;
+};
+
+/// What a `Solver` handle shares: one method, or several that are tried in turn.
 template <Scalar T>
 class SolverImpl : public Composite<T> {
 public:
-    SolverImpl(std::string name, const Operator<T>& A)
-        : Composite<T>(std::move(name), A.domain(), A.range()),
-          A(A),
-          signals_(kernels::allocate_mapped(A.device(), sizeof(Signals))) {}
+    SolverImpl(std::string name, const Operator<T>& A);
 
     virtual FutureReport start(const View<const T>& b, const View<T>& x,
-                               const Tolerances& tolerances) = 0;
-    virtual bool has_ended() const = 0;
+                               const Request& request) = 0;
+    virtual bool has_ended() const { return true; }
     /// Waits for the solve that was started last, and fills in its report.
-    virtual void collect() = 0;
+    virtual void collect() {}
+    Report solve(const View<const T>& b, const View<T>& x, const Request& request);
     virtual void set_tolerances(const Tolerances& tolerances) = 0;
     virtual std::string config() const = 0;
     virtual std::optional<Operator<T>> preconditioner() const = 0;
+    virtual void set_origin(Origin /*origin*/) {}
+    /// Refuses a call from the solver's own monitor or operators.
+    virtual void require_idle(const char* /*call*/) const {}
+    /// Whether the caller has set a limit on the iterations.
+    virtual bool has_limit() const { return false; }
 
     Progress progress() const {
         return {peek(signals()->progress.iterations), peek(signals()->progress.residual)};
@@ -42,22 +68,34 @@ public:
     }
     /// Before the first solve: progress and requests to stop then go through `owner`.
     void share_signals(const SolverImpl& owner) { signals_ = owner.signals_; }
+    /// For a solver inside a preconditioner: its products are never whole solves.
+    void keep_inner_rule() { is_inner_ = true; }
 
 protected:
     bool is_spread() const { return A.range().spread() != nullptr; }
     Signals* signals() const { return static_cast<Signals*>(signals_.get()); }
     std::shared_ptr<int> stop_flag() const { return {signals_, &signals()->stop}; }
-    void require_operands(const View<const T>& b, const View<T>& x) const {
-        require_operand("solve", "b", b, A.device(), A.rows(), b.cols());
-        require_operand("solve", "x", x, A.device(), A.cols(), b.cols());
-        require_apart("solve", "b and x", b, x);
-        Backend::of(A.device()).forbid_in_graph("start a solve that reports");
-    }
+    void require_operands(const View<const T>& b, const View<T>& x, Op op) const;
+
+    /// A product that the caller asks for, outside any solve or graph, is a whole solve.
+    bool makes_whole_products() const;
+    /// Such a product; it comes back through `multiply` or `multiply_adjoint`.
+    void apply_whole(const Product<T>& product);
+    void multiply(const View<const T>& x, const View<T>& y) override;
+    void multiply_adjoint(const View<const T>& x, const View<T>& y) override;
 
     const Operator<T> A;
 
 private:
+    void solve_product(const View<const T>& b, const View<T>& x, Op op);
+
     std::shared_ptr<void> signals_;
+    bool is_inner_ = false;
 };
+
+template <Scalar T>
+SolverImpl<T>& impl_of(const Operator<T>& solver) {
+    return impl_as<SolverImpl<T>>(solver, "a solver");
+}
 
 }  // namespace krylith::detail

@@ -11,9 +11,10 @@ using namespace kernels;
 
 struct Columns {
     Column* columns;
+    Assessment* assessments;
     Index count;
 
-    KRYLITH_FUNCTION Referee referee(Index j) const { return Referee(columns[j]); }
+    KRYLITH_FUNCTION Referee referee(Index j) const { return {columns[j], assessments[j]}; }
 };
 
 template <class T>
@@ -68,82 +69,40 @@ struct JudgeResidual : Columns {
     }
 };
 
-/// Divides by the size of row i's largest entry; gives 0 for an empty row.
-template <class N>
-KRYLITH_FUNCTION auto scaled_by_row(N value, const std::int16_t* exponents, Index i) {
-    const int exponent = exponents[i];
-    // In two steps, since 2^1074 is no double.
-    return widen(value) * (exponent == INT16_MAX ? 0 : std::ldexp(1.0, -exponent / 2)) *
-           (exponent == INT16_MAX ? 0 : std::ldexp(1.0, exponent / 2 - exponent));
-}
-
-/// r holds the accurate residual times its boost.
+/// A product starts from zero, and passes on that b is not finite.
 template <class T>
-struct MeasureScaledResidual : Columns {
-    Elements<const T> b, x, r;
-    const std::int16_t* exponents;
-
-    KRYLITH_FUNCTION bool begin(Index j) const { return referee(j).doubtful(); }
-    KRYLITH_FUNCTION Sums<SumOfSquares, 3> operator()(Index i, Index j) const {
-        return {SumOfSquares::of(scaled_by_row(r(i, j), exponents, i)),
-                SumOfSquares::of(scaled_by_row(b(i, j), exponents, i)), SumOfSquares::of(x(i, j))};
-    }
-    KRYLITH_FUNCTION void finish(Index j, const Sums<SumOfSquares, 3>& sums) const {
-        referee(j).note_scaled(sums[0].root() / referee(j).boost(), sums[1].root(), sums[2].root());
-    }
-};
-
-/// Clears the rows of r that together make up less than a third of the scaled rule's target.
-template <class T>
-struct ClearSolvedRows : Columns {
-    Elements<T> r;
-    const std::int16_t* exponents;
-    double root_of_order, negligible = 0;
+struct StartProduct : Columns {
+    Elements<T> x;
+    Real<T> first = 0;
 
     KRYLITH_FUNCTION bool begin(Index j) {
-        negligible = 0.3 * referee(j).scaled_target() / root_of_order;
-        return referee(j).uneven();
+        first = referee(j).is_non_finite() ? NAN : 0;
+        return true;
     }
-    KRYLITH_FUNCTION SumOfSquares operator()(Index i, Index j) const {
-        if (magnitude(scaled_by_row(r(i, j), exponents, i)) <= negligible) r(i, j) = 0;
-        return SumOfSquares::of(r(i, j));
-    }
-    KRYLITH_FUNCTION void finish(Index j, const SumOfSquares& sum) const {
-        referee(j).go_on_with_the_rest(sum.root());
-    }
+    KRYLITH_FUNCTION void operator()(Index i, Index j) const { x(i, j) = first; }
 };
 
-/// r holds the accurate residual times its boost, and loses that.
+/// Moves x to its copy or to the anchor, or back, as the referee has decided.
 template <class T>
-struct JudgeAccurateResidual : Columns {
-    Elements<T> r;
-    double inverse_boost = 0;
+struct KeepIterates : Columns {
+    using Anchoring = Assessment::Anchoring;
+    Elements<T> x, saved, anchor;
+    Anchoring anchoring = Anchoring::none;
+    bool saves = false, restores = false;
 
     KRYLITH_FUNCTION bool begin(Index j) {
-        inverse_boost = 1 / referee(j).boost();
-        return referee(j).doubtful();
-    }
-    KRYLITH_FUNCTION Sums<SumOfSquares, 2> operator()(Index i, Index j) const {
-        const Number<T> boosted = r(i, j), plain = times(boosted, inverse_boost);
-        if (inverse_boost != 1) r(i, j) = plain;
-        return {SumOfSquares::of(boosted), SumOfSquares::of(plain)};
-    }
-    KRYLITH_FUNCTION void finish(Index j, const Sums<SumOfSquares, 2>& sums) const {
-        referee(j).judge_accurately(sums[0].root(), sums[1].root() != 0);
-    }
-};
-
-template <class T>
-struct SaveOrRestore : Columns {
-    Elements<T> x, saved;
-    bool restores = false;
-
-    KRYLITH_FUNCTION bool begin(Index j) {
+        saves = referee(j).saves_x();
         restores = referee(j).restores_x();
-        return restores || referee(j).saves_x();
+        anchoring = referee(j).assessment().anchoring;
+        return !referee(j).is_settled() && (saves || restores || anchoring != Anchoring::none);
     }
     KRYLITH_FUNCTION void operator()(Index i, Index j) const {
-        (restores ? x : saved)(i, j) = (restores ? saved : x)(i, j);
+        const Number<T> own = x(i, j);
+        if (anchoring == Anchoring::move) anchor(i, j) = own;
+        if (anchoring == Anchoring::keep_step) anchor(i, j) = own - anchor(i, j);
+        if (anchoring == Anchoring::rewind) x(i, j) = anchor(i, j);
+        if (saves) saved(i, j) = own;
+        if (restores) x(i, j) = saved(i, j);
     }
 };
 

@@ -47,9 +47,9 @@ public:
         return hierarchy_->describe() + (order_ ? "; neighbours are numbered together" : "") +
                (units_.right  ? "; rows and unknowns are rescaled\n"
                 : units_.left ? "; rows are rescaled\n"
-                              : "\n") +
-               hierarchy_->warnings();
+                              : "\n");
     }
+    std::vector<std::string> warnings() const override { return hierarchy_->warnings(); }
     bool replayable() const override { return hierarchy_->replayable(); }
     Index revision() const override { return Composite<T>::revision() + changes_; }
 
@@ -347,6 +347,9 @@ Multigrid<T> make_amg(const RowMatrix<T>& A, const AmgOptions<T>& options) {
         [&] { check(A, options); });
     std::optional<Multigrid<T>> cycle;
     together(A.range(), [&] { cycle = A.is_spread() ? on_ranks(A, options) : mended(A, options); });
+    // Levels in single precision, or of the user's making, may miss modes.
+    if (!options.single_precision && !options.transfer && !options.coarse)
+        note_coverage<T>(*cycle, A, vectors ? Coverage::given_modes : Coverage::smooth_modes);
     return *cycle;
 }
 

@@ -232,12 +232,8 @@ Operator<T> Hierarchy<T>::make_part(const char* what,
                         : needs_whole && !is_on_one_rank(A.range())
                             ? Relocated<T>::build(Relocation::gathering(A.range()), A, on_blocks)
                             : on_blocks(A);
-    for (const std::string& node : Tree::descriptions(given)) {
-        std::istringstream lines(node);
-        for (std::string line; std::getline(lines, line);) {
-            if (line.starts_with("warning: ") && warnings_.find(line) == std::string::npos)
-                warnings_ += line + "\n";
-        }
+    for (const std::string& sentence : Tree::warnings(given)) {
+        if (std::ranges::count(warnings_, sentence) == 0) warnings_.push_back(sentence);
     }
     return given;
 }

@@ -49,7 +49,7 @@ public:
     std::size_t bytes() const;
     std::string describe() const;
     /// The lines in which the user's parts say that their work left the GPU.
-    std::string warnings() const { return warnings_; }
+    const std::vector<std::string>& warnings() const { return warnings_; }
 
 private:
     struct Projection {
@@ -81,7 +81,7 @@ private:
     LevelOptions<T> options_;
     std::deque<Level<T>> levels_;
     std::optional<Deflation<T>> deflation_;
-    std::string warnings_;
+    std::vector<std::string> warnings_;
     bool hermitian_ = false, counts_columns_, has_foreign_parts_;
 };
 

@@ -62,13 +62,6 @@ struct TakeCensus {
     }
 };
 
-struct CopyExponent {
-    const RowMeasure* measures;
-    std::int16_t* exponents;
-
-    KRYLITH_FUNCTION void operator()(Index i) const { exponents[i] = measures[i].exponent; }
-};
-
 template <class R>
 struct WeighRow {
     const RowMeasure* measures;
@@ -117,14 +110,6 @@ RowLook<T>::RowLook(const Operator<T>& A) : A_(A) {
 }
 
 template <Scalar T>
-RowExponents RowLook<T>::exponents() const {
-    if (!census_.has_uneven_rows()) return nullptr;
-    auto exponents = std::make_shared<const Array<std::int16_t>>(A_.device(), A_.rows());
-    for_each(A_.device(), A_.rows(), CopyExponent{measures_->data(), exponents->data()});
-    return exponents;
-}
-
-template <Scalar T>
 bool RowLook<T>::is_hermitian() const {
     // Other ranks' entries, and those in an empty row's column, show only in products.
     if (A_.range().spread() || census_.empty > 0) return looks_hermitian(A_);
@@ -145,15 +130,6 @@ void RowLook<T>::fill_empty_rows(const View<T>& y, T value) const {
     for_each(y.space(), y.cols(), FillEmptyRow<T>{measures_->data(), number(value), y});
 }
 
-template <Scalar T>
-RowExponents row_exponents(const Operator<T>& A) {
-    if (!block_of(A) || !same_rows(A.range(), A.domain())) return nullptr;
-    return RowLook<T>(A).exponents();
-}
-
-#define KRYLITH_INSTANTIATE(T) \
-    template class RowLook<T>; \
-    template RowExponents row_exponents(const Operator<T>&);
-KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
+KRYLITH_INSTANTIATE_CLASS(RowLook);
 
 }  // namespace krylith::detail

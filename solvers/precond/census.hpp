@@ -57,9 +57,6 @@ private:
     KRYLITH_FUNCTION static int larger(int a, int b) { return a > b ? a : b; }
 };
 
-/// Each row's `RowMeasure::exponent`; null where the rows are of like size.
-using RowExponents = std::shared_ptr<const kernels::Array<std::int16_t>>;
-
 /// A look at the rows of a `Matrix` or an `mpi::Matrix`, on its device. All ranks make each call.
 template <Scalar T>
 class RowLook {
@@ -67,7 +64,6 @@ public:
     explicit RowLook(const Operator<T>& A);
 
     const Census& census() const { return census_; }
-    RowExponents exponents() const;
     /// Up to rounding. A is square.
     bool is_hermitian() const;
     /// y = value in the empty rows; its others stay.
@@ -78,9 +74,5 @@ private:
     std::shared_ptr<const kernels::Array<RowMeasure>> measures_;
     Census census_{};
 };
-
-/// Empty for an operator that is not square, or has no entries.
-template <Scalar T>
-RowExponents row_exponents(const Operator<T>& A);
 
 }  // namespace krylith::detail

@@ -20,8 +20,8 @@ public:
         if (inner_) this->part("this rank's", *inner_);
     }
 
-    std::string describe() const override {
-        return Composite<T>::describe() + (warning_.empty() ? "" : "\nwarning: " + warning_);
+    std::vector<std::string> warnings() const override {
+        return warning_.empty() ? std::vector<std::string>() : std::vector{warning_};
     }
     void prepare(Op op, Index columns) override { this->prepare_parts(op, columns); }
     void apply(const Product<T>& p) override {
@@ -71,6 +71,21 @@ Operator<T> on_each_block(const Operator<T>& A,
 }
 
 template <Scalar T>
+void note_coverage(const Operator<T>& M, const Operator<T>& A, Coverage coverage) {
+    const Index& changes = storage_of(block_of(A).value()).value_changes;
+    Handles::inversion(M.impl()) = {coverage, &changes, changes};
+}
+
+template <Scalar T>
+Coverage coverage_of(const Operator<T>& M, const Operator<T>& A) {
+    const auto [coverage, changes, at_set_up] = Handles::inversion(M.impl());
+    const std::optional<Matrix<T>> block = block_of(A);
+    const bool is_current =
+        block && changes == &storage_of(*block).value_changes && *changes == at_set_up;
+    return holds_everywhere(A.range(), is_current) ? coverage : Coverage::unknown;
+}
+
+template <Scalar T>
 void announce_solve(const Operator<T>& A, const std::optional<Operator<T>>& preconditioner,
                     Index max_iterations) {
     const std::optional<Matrix<T>> block = block_of(A);
@@ -82,6 +97,8 @@ void announce_solve(const Operator<T>& A, const std::optional<Operator<T>>& prec
 
 #define KRYLITH_INSTANTIATE(T)                                                                  \
     template void announce_solve(const Operator<T>&, const std::optional<Operator<T>>&, Index); \
+    template void note_coverage(const Operator<T>&, const Operator<T>&, Coverage); \
+    template Coverage coverage_of(const Operator<T>&, const Operator<T>&); \
     template std::optional<Matrix<T>> block_of(const Operator<T>&);                             \
     template Operator<T> on_each_block(const Operator<T>&,                                      \
                                        const std::function<Operator<T>(const Matrix<T>&)>&,     \

@@ -16,11 +16,16 @@ Relocation in_their_order(const Space& from, const Space& to, std::string name) 
 template <Scalar T>
 class OnMovedRows final : public Composite<T> {
 public:
-    OnMovedRows(const std::string& description, const Operator<T>& mover, const Operator<T>& inner)
-        : Composite<T>(description, mover.domain(), mover.domain()),
+    OnMovedRows(const std::string& name, std::string warning, const Operator<T>& mover, const Operator<T>& inner)
+        : Composite<T>(name, mover.domain(), mover.domain()),
+          warning_(std::move(warning)),
           mover_(mover),
           inner_(this->part("inner", inner)),
           moved_(this->scratch(mover.range(), 2)) {}
+
+    std::vector<std::string> warnings() const override {
+        return warning_.empty() ? std::vector<std::string>() : std::vector{warning_};
+    }
 
 private:
     void run(Op op, const View<const T>& x, const View<T>& y) {
@@ -39,6 +44,7 @@ private:
     bool replayable() const override { return false; }
     std::size_t own_bytes() const override { return mover_.stored_bytes(); }
 
+    std::string warning_;
     Operator<T> mover_, inner_;
     Scratch<T>& moved_;
 };
@@ -60,8 +66,8 @@ std::optional<Relocation> Relocation::to_whole_nodes(const Space& from, int node
 template <Scalar T>
 Relocated<T>::Relocated(const Relocation& relocation)
     : mover_(RowMatrix<T>::make(SpreadCsr<T>::picking(relocation.from, relocation.rows))),
-      description_(relocation.name +
-                   (relocation.warning.empty() ? "" : "\nwarning: " + relocation.warning)) {}
+      name_(relocation.name),
+      warning_(relocation.warning) {}
 
 template <Scalar T>
 RowMatrix<T> Relocated<T>::matrix(const RowMatrix<T>& A) const {
@@ -76,7 +82,7 @@ RowMatrix<T> Relocated<T>::matrix(const RowMatrix<T>& A) const {
 
 template <Scalar T>
 Operator<T> Relocated<T>::around(const Operator<T>& inner) const {
-    return Operator<T>(std::make_shared<OnMovedRows<T>>(description_, mover_, inner));
+    return Operator<T>(std::make_shared<OnMovedRows<T>>(name_, warning_, mover_, inner));
 }
 
 template <Scalar T>

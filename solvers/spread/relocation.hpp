@@ -43,7 +43,7 @@ public:
 
 private:
     RowMatrix<T> mover_;
-    std::string description_;
+    std::string name_, warning_;
 };
 
 }  // namespace krylith::detail

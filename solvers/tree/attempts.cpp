@@ -5,32 +5,25 @@
 
 #include "device/build.hpp"
 #include "formats/matrix_impl.hpp"
-#include "solvers/krylov/driver.hpp"
+#include "solvers/direct/least_squares.hpp"
+#include "solvers/krylov/solver_impl.hpp"
 #include "solvers/spread/on_blocks.hpp"
 #include "solvers/tree/building.hpp"
 #include "solvers/tree/inconsistency.hpp"
 #include "solvers/tree/plan.hpp"
 #include "solvers/tree/repartitioned.hpp"
+#include "solvers/tree/standing.hpp"
 
 namespace krylith {
 namespace detail {
 namespace {
 
 template <Scalar T>
-Driver<T>& driver_of(const Solver<T>& solver) {
-    return impl_as<Driver<T>>(solver, "a solver of a Krylov method");
-}
-
-template <Scalar T>
 Solver<T> build_outermost(const Operator<T>& A, const std::optional<Operator<T>>& M,
                           const Config& config, const std::string& reason, const Inputs& inputs) {
     Solver<T> solver = build_method(A, M, config, inputs, true);
-    driver_of(solver).set_origin({config, reason, unused_inputs(config, inputs)});
+    impl_of(solver).set_origin({config, reason, unused_inputs(config, inputs)});
     return solver;
-}
-
-bool is_solved(const Report& report) {
-    return report.converged() || report.status == Status::least_squares;
 }
 
 /// A sentence for each value of an `auto` that nothing in the chosen config has taken.
@@ -53,38 +46,43 @@ public:
         : SolverImpl<T>("auto", A),
           asked_(std::move(asked)),
           inputs_(std::move(inputs)),
-          guess_(A.domain()) {
+          guess_(A.domain()),
+ adjoint_guess_(A.range()) {
         plan_anew({});
     }
 
-    FutureReport start(const View<const T>& b, const View<T>& x,
-                       const Tolerances& tolerances) override {
-        driver().require_idle("solve");
-        if (plan_.candidates.size() == 1) return driver().start(b, x, tolerances, true, 0);
+    FutureReport start(const View<const T>& b, const View<T>& x, const Request& request) override {
+        const ProductScope scope;
+        chosen().require_idle("solve");
+        if (plan_.candidates.size() == 1) return chosen().start(b, x, request);
         {
             const Collective checked(A.range(), "solve", {columns_alike(b.cols())}, [&] {
-                this->require_operands(b, x);
-                guess_.reserve(b.cols());
+                this->require_operands(b, x, request.op);
+                guess(request.op).reserve(b.cols());
             });
         }
         this->signals()->reset();
-        if (b.cols() == 0) return driver().start(b, x, tolerances, true, 0);
-        copy(x, guess_.get(x.cols()));
-        Round round{b, x, tolerances, refusals_};
+        if (b.cols() == 0) return chosen().start(b, x, request);
+        copy(x, guess(request.op).get(x.cols()));
+        Round round{b, x, request.tolerances, request.op, refusals_};
         try_in_turn(round);
         return std::make_shared<std::optional<Report>>(finish(round));
     }
-    bool has_ended() const override { return driver().has_ended(); }
-    void collect() override { driver().collect(); }
+    bool has_ended() const override { return chosen().has_ended(); }
+    void collect() override { chosen().collect(); }
     void set_tolerances(const Tolerances& tolerances) override {
-        driver().set_tolerances(tolerances);
+        chosen().set_tolerances(tolerances);
         tolerances_ = overridden(tolerances_, tolerances);
     }
-    std::string config() const override { return driver().config(); }
-    std::optional<Operator<T>> preconditioner() const override { return driver().preconditioner(); }
+    std::string config() const override { return chosen().config(); }
+    std::optional<Operator<T>> preconditioner() const override { return chosen().preconditioner(); }
+    bool has_limit() const override {
+        return tolerances_.max_iterations || asked_.value("max_iterations");
+    }
 
     void prepare(Op op, Index columns) override { this->prepare_parts(op, columns); }
     void apply(const Product<T>& p) override {
+        if (this->makes_whole_products()) return this->apply_whole(p);
         solver_.value().apply(p.alpha, p.x, p.beta, p.y, p.op);
     }
 
@@ -96,21 +94,26 @@ private:
         View<const T> b;
         View<T> x;
         Tolerances tolerances;
+        Op op;
         /// Every attempt so far, among which the best one has a place.
         std::vector<Attempt> attempts;
         std::size_t place_of_best = 0;
         std::optional<Report> best{};
+        Standing best_standing{};
         Candidate best_candidate{};
+        /// For each column, the share of b that was found outside the range, and its tolerance.
+        std::vector<double> shares{}, allowed{};
         /// The best attempt's x, from the moment when another attempt follows.
         std::optional<MultiVector<T>> best_x{};
         bool x_is_best = false, is_over = false, was_stopped = false;
-        /// Of those that were given up for their budget, the one with the least residual.
-        std::optional<std::pair<double, Config>> most_promising{};
+        /// Of those that were given up for their budget, the one that came nearest.
+        std::optional<std::pair<Standing, Config>> most_promising{};
         std::chrono::duration<double> setting_up{};
     };
 
-    Driver<T>& driver() const { return driver_of(solver_.value()); }
-    std::size_t own_bytes() const override { return guess_.bytes(); }
+    Scratch<T>& guess(Op op) { return op == Op::none ? guess_ : adjoint_guess_; }
+    SolverImpl<T>& chosen() const { return impl_of(solver_.value()); }
+    std::size_t own_bytes() const override { return guess_.bytes() + adjoint_guess_.bytes(); }
     Index value_changes() const {
         const auto block = block_of(A);
         return block ? storage_of(*block).value_changes : 0;
@@ -120,8 +123,7 @@ private:
         std::vector<std::string> warnings = unused_inputs(now_.config, inputs_);
         for (std::string& sentence : unused_keys(asked_, now_.config))
             warnings.push_back(std::move(sentence));
-        driver().set_origin({now_.config, plan_.reason, std::move(warnings)});
-        if (plan_.traits) driver().set_row_exponents(plan_.traits->exponents);
+        chosen().set_origin({now_.config, plan_.reason, std::move(warnings)});
     }
     bool has_pc_of(const Config& config) const {
         return solver_ && now_.config.child("pc") == config.child("pc");
@@ -131,8 +133,9 @@ private:
         const Solver<T> solver =
             build_method(A, shares_pc ? preconditioner() : build_pc(A, candidate.config, inputs_),
                          candidate.config, inputs_, true);
-        driver_of(solver).share_signals(*this);
-        driver_of(solver).set_tolerances(tolerances_);
+        impl_of(solver).share_signals(*this);
+        impl_of(solver).keep_inner_rule();
+        impl_of(solver).set_tolerances(tolerances_);
         solver_ = solver;
         this->part("chosen", solver);
         now_ = candidate;
@@ -183,6 +186,7 @@ private:
         plan_ = make_plan(A, asked_, inputs_, fill_);
         planned_for_ = value_changes();
         refusals_.clear();
+        lacks_full_rank_.reset();
         std::vector<Candidate> order = plan_.candidates;
         // While the matrix looks the same, what has worked for its earlier values stays first.
         if (solver_ &&
@@ -202,7 +206,7 @@ private:
         std::rethrow_exception(first_refusal_);
     }
     void around_refresh(const std::function<void()>& refresh) override {
-        driver().require_idle("refresh");
+        chosen().require_idle("refresh");
         collect();
         plan_anew(refresh);
     }
@@ -213,7 +217,7 @@ private:
         const auto set_up = [&] {
             const auto began = std::chrono::steady_clock::now();
             if (round.best && !round.best_x)
-                together(A.range(), [&] { round.best_x.emplace(A.domain(), round.x.cols()); });
+                together(A.range(), [&] { round.best_x.emplace(round.op == Op::none ? A.domain() : A.range(), round.x.cols()); });
             if (round.x_is_best) copy(round.x, round.best_x.value());
             if (now_.config != candidate.config) {
                 if (!has_pc_of(candidate.config)) release();
@@ -222,7 +226,7 @@ private:
             now_ = candidate;
             // This allocates the work vectors. Any error in the solve itself is the caller's to
             // see.
-            together(A.range(), [&] { driver().prepare(Op::none, round.x.cols()); });
+            together(A.range(), [&] { chosen().prepare(round.op, round.x.cols()); });
             if (round.best || refused_before > 0)
                 round.setting_up += std::chrono::steady_clock::now() - began;
         };
@@ -230,51 +234,102 @@ private:
             if (refusals_.size() > refused_before) round.attempts.push_back(refusals_.back());
             return;
         }
-        if (round.best) copy(guess_.get(round.x.cols()), round.x);
-        const FutureReport future =
-            driver().start(round.b, round.x, round.tolerances, false, candidate.budget);
-        collect();
-        judge(round, std::move(future->value()));
+        if (round.best) copy(guess(round.op).get(round.x.cols()), round.x);
+        judge(round,
+              chosen().solve(round.b, round.x, {round.tolerances, round.op, false, candidate.budget}));
     }
 
     void judge(Round& round, Report report) {
-        const bool is_stopped = report.status == Status::stopped;
+        const bool is_stopped = report.status == Status::stopped ||
+                                std::ranges::count(report.columns, Status::stopped, &ColumnReport::status) > 0;
         round.was_stopped = is_stopped && peek(this->signals()->stop) != 0;
         const bool was_given_up = is_stopped && !round.was_stopped;
-        if (was_given_up &&
-            (!round.most_promising || report.residual < round.most_promising->first))
-            round.most_promising.emplace(report.residual, now_.config);
-        const bool is_best = !round.best || is_solved(report) ||
-                             report.residual < round.best->residual ||
-                             std::isnan(round.best->residual) ||
+        const bool is_inconsistent = !round.was_stopped && explains_by_range(round, report);
+        const Standing standing = Standing::of(report, estimates_error(report.config));
+        if (was_given_up && (!round.most_promising || standing < round.most_promising->first))
+            round.most_promising.emplace(standing, now_.config);
+        const bool is_best = !round.best || standing.is_solved || standing < round.best_standing ||
                              (round.best_candidate.config == now_.config && !round.was_stopped);
-        const bool has_limit = round.tolerances.max_iterations || tolerances_.max_iterations ||
-                               asked_.value("max_iterations");
-        // Rounding is the same for every method, and so is an Inf or a NaN in the input.
-        round.is_over = is_solved(report) || round.was_stopped ||
-                        (is_best && report.residual_floor > 0) ||
-                        (report.status == Status::iteration_limit && has_limit) ||
-                        (report.status == Status::non_finite && !std::isfinite(report.residual));
+        const bool is_cut_short =
+            (round.tolerances.max_iterations || has_limit()) &&
+            std::ranges::count(report.columns, Status::iteration_limit, &ColumnReport::status) > 0;
         std::string reason = to_string(report);
         if (was_given_up) reason.replace(0, reason.find(' '), "given up as too slow");
+        const std::string doubt = standing.is_solved ? doubt_about_fit(round, report) : "";
+        if (!doubt.empty()) {
+            reason += "; " + doubt;
+            report.warnings.push_back(doubt);
+        }
+        round.is_over = (standing.is_final && is_best && doubt.empty()) || round.was_stopped ||
+                        is_cut_short || is_inconsistent;
         round.x_is_best = is_best;
         if (is_best) round.place_of_best = round.attempts.size();
         const auto slowest =
             std::ranges::max_element(report.columns, {}, &ColumnReport::iterations);
         round.attempts.push_back({report.config, reason, slowest->history});
         if (is_best) {
-            round.best = report;
+            round.best = std::move(report);
+            round.best_standing = standing;
             round.best_candidate = now_;
         }
-        if (is_solved(report) || round.was_stopped || !std::isfinite(round.best->residual) ||
-            !plan_.traits || !plan_.traits->has_entries || report.status == Status::iteration_limit)
-            return;
+        if (is_inconsistent) mark_inconsistent(round.shares, round.allowed, round.best.value());
+    }
+
+    /// Why the factors might do better than an LSMR that has found a least-squares solution.
+    std::string doubt_about_fit(const Round& round, const Report& report) {
+        if (now_.config.kind() != "lsmr" || plan_.candidates.back().config.kind() == "lsmr") return "";
+        if (std::isfinite(report.error_estimate) &&
+            report.error_estimate > error_target_of(report.config, round.b.over(round.op == Op::none ? A.range() : A.domain())))
+            return "LSMR could not refine x further";
+        if (round.op != Op::none || !preconditioner()) return "";
+        if (!lacks_full_rank_)
+            lacks_full_rank_ = lacks_full_rank(A * *preconditioner(), 4 * report.iterations + 100);
+        return *lacks_full_rank_ ? "A may lack full rank, and x is then not the shortest" : "";
+    }
+
+    /// After a failure, looks for a part of b outside the range of A, and returns whether that is
+    /// over the tolerance. A smaller one keeps a solve from going deeper, so it solves without that.
+    bool explains_by_range(Round& round, Report& report) {
+        if (round.op != Op::none || !plan_.traits || !plan_.traits->has_entries ||
+            !plan_.traits->is_square || report.status == Status::iteration_limit ||
+            Standing::of(report, false).is_solved || plan_.traits->census.non_finite > 0)
+            return false;
         const bool has_factors = any_node(
             now_.config, [](const Config& node) { return kind_named(node.kind()).is_exact; });
-        const auto rtol = Config(report.config).value("rtol");
-        if (mark_inconsistent(A, round.b, inputs_, has_factors ? preconditioner() : std::nullopt,
-                              rtol ? std::get<double>(*rtol) : default_rtol<T>, *round.best))
-            round.is_over = true;
+        // The least residual so far limits what can lie outside.
+        Report least = report;
+        for (std::size_t j = 0; round.best && j < least.columns.size(); ++j)
+            least.columns[j].residual = std::fmin(least.columns[j].residual, round.best->columns[j].residual);
+        auto [parts, shares] =
+            out_of_range(A, round.b, inputs_, has_factors ? preconditioner() : std::nullopt, least);
+        round.allowed = tolerances_of(report.config, round.b.over(A.range()));
+        round.shares = shares;
+        if (mark_inconsistent(shares, round.allowed, least)) return true;
+
+        double room = HUGE_VAL;
+        bool is_cause = false;
+        for (std::size_t j = 0; j < shares.size(); ++j) {
+            room = std::min(room, round.allowed[j] - shares[j]);
+            is_cause = is_cause || (report.columns[j].residual_is_met && shares[j] > 0.1 * report.columns[j].residual);
+        }
+        if (!is_cause || !(room > 0)) return false;
+        axpby(1, round.b, -1, parts);
+        MultiVector<T> x = clone(guess_.get(round.x.cols()));
+        Tolerances tolerances = overridden(round.tolerances, {room, 0});
+        if (!Config(report.config).value("etol"))
+            tolerances.etol = error_target_of(report.config, round.b.over(A.range()));
+        Report again = chosen().solve(parts, x, {tolerances, Op::none, false, now_.budget});
+        if (!again.converged()) return false;
+        copy(x, round.x);
+        A.device().synchronize();
+        for (std::size_t j = 0; j < shares.size(); ++j) {
+            again.columns[j].residual = std::hypot(again.columns[j].residual, shares[j]);
+            again.residual = std::max(again.residual, again.columns[j].residual);
+        }
+        again.config = report.config;
+        again.reason += "; b has a part outside the range of A, within the tolerance, which was left out";
+        report = std::move(again);
+        return false;
     }
 
     void try_in_turn(Round& round) {
@@ -336,7 +391,9 @@ private:
     /// The candidates that the present values of A do not suit.
     std::vector<Attempt> refusals_;
     std::exception_ptr first_refusal_;
-    Scratch<T> guess_;
+    Scratch<T> guess_, adjoint_guess_;
+    /// Whether scaled columns would change which x is the shortest; empty until that matters.
+    std::optional<bool> lacks_full_rank_;
 };
 
 }  // namespace
@@ -352,6 +409,7 @@ Operator<T> build_with_spare_inputs(const Operator<T>& A, const Config& config,
 
 template <class T>
 Solver<T> build(const Operator<T>& A, const Config& config, const Inputs& inputs) {
+    const detail::ProductScope scope;
     const Config root = detail::as_solver(config);
     if (detail::asks_to_repartition(A, root))
         return detail::build_repartitioned(A, root, inputs, true);

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "device/build.hpp"
+#include "solvers/direct/least_squares.hpp"
+#include "solvers/krylov/solver_impl.hpp"
 #include "solvers/spread/on_blocks.hpp"
 #include "solvers/tree/repartitioned.hpp"
 
@@ -38,15 +40,18 @@ Operator<T> build_node(const Operator<T>& A, const Config& config, const Inputs&
     Relocation relocation = Relocation::gathering(A.range());
     relocation.warning = info.name + " acts on the whole matrix, gathered on rank 0";
     const Inputs moved = info.inputs.empty() ? Inputs() : relocated_inputs(inputs, relocation);
-    return Relocated<T>::build(relocation, whole, [&](const RowMatrix<T>& own) {
+    Operator<T> gathered = Relocated<T>::build(relocation, whole, [&](const RowMatrix<T>& own) {
         return on_each_block<T>(own, builder(moved));
     });
+    note_coverage(gathered, A, Coverage::all_modes);
+    return gathered;
 }
 
 }  // namespace
 
 template <Scalar T>
 Operator<T> build_operator(const Operator<T>& A, const Config& config, const Inputs& inputs) {
+    const ProductScope scope;
     std::optional<Operator<T>> built;
     together(A.range(), [&] { built = build_node(A, config, inputs); });
     return *built;
@@ -55,9 +60,15 @@ Operator<T> build_operator(const Operator<T>& A, const Config& config, const Inp
 template <Scalar T>
 Solver<T> build_method(const Operator<T>& A, const std::optional<Operator<T>>& M,
                        const Config& config, const Inputs& inputs, bool is_outermost) {
-    auto options = BuildContext<T>(A, config, inputs).template options<SolveOptions>();
+    const BuildContext<T> at(A, config, inputs);
+    auto options = at.template options<SolveOptions>();
     if (is_outermost) options.monitor = inputs.monitor();
-    return typed_kind<T>(config.kind()).method_builder()(A, M, options);
+    // A method's builder sees only the options that all methods share.
+    Solver<T> solver = config.kind() == "augmented-lu"
+                           ? make_augmented_lu(A, M, options, at.template options<SparseDirectOptions>())
+                           : typed_kind<T>(config.kind()).method_builder()(A, M, options);
+    if (!is_outermost) impl_of(solver).keep_inner_rule();
+    return solver;
 }
 
 template <Scalar T>
@@ -75,7 +86,7 @@ void require_buildable(const Operator<T>& A, const Config& config, const Inputs&
         if (kind.needs.entries || kind.needs.diagonal) {
             if (!block_of(A))
                 refuse(kind.name, " needs the entries of a matrix, and A has only products");
-            require_square(kind.name.c_str(), A.range(), A.domain());
+            if (!kind.is_method) require_square(kind.name.c_str(), A.range(), A.domain());
         }
         if (kind.name == "given" && !inputs.has(input_of_given(node)))
             refuse("given: there is no input named ", input_of_given(node));

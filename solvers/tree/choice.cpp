@@ -17,6 +17,7 @@ namespace {
 /// For a method that the user named: the first of the ranking's that it can work with.
 Config preconditioner_for(const std::string& method, const Traits& A,
                           const std::vector<Candidate>& ranked) {
+    if (kind_named(method).is_exact) return "none";
     if (method == "lsmr") return A.has_uneven_columns ? "column-scaling" : "none";
     const bool needs_definite = kind_named(method).needs.hermitian;
     for (const Candidate& candidate : ranked) {
@@ -135,7 +136,6 @@ Config completed(const Config& root, const Config& candidate, bool needs_flexibl
     Config method = candidate;
     if (needs_flexible && !kind_named(candidate.kind()).is_flexible)
         method = with_values_of(candidate.kind() == "cg" ? "fcg" : "fgmres", candidate);
-    if (A.census.has_uneven_rows()) method = method.with_value("scaled", true);
     const Config pc = filled(root.child("pc"), method.kind(), root,
                              [&](const std::string& /*method*/) { return candidate.child("pc"); });
     return with_projection(with_values_of(method, root).with_child("pc", pc), A, inputs);

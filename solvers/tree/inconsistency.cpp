@@ -4,55 +4,101 @@
 #include <limits>
 
 #include "device/build.hpp"
+#include "formats/spread/network.hpp"
+#include "solvers/krylov/null_vectors.hpp"
 #include "solvers/tree/building.hpp"
+#include "vectors/residual.hpp"
 
 namespace krylith::detail {
+namespace {
+
+/// In single precision, many a regular matrix maps some vector to no more than rounding. So z^H A v
+/// must vanish in twice the digits, and no weak link may explain it.
+template <Scalar T>
+bool is_singular_along(const Operator<T>& A, const View<const T>& z, const View<const T>& v) {
+    MultiVector<T> vectors(A.range(), 3);
+    const View<T> zero = vectors.column(0), image = vectors.column(1), other = vectors.column(2);
+    const kernels::Array<double> boost(A.device(), std::vector<double>{1});
+    const kernels::Array<RowProfile> profiles(A.device(), A.rows());
+    AccurateResiduals<T>& accurate = *AccurateResiduals<T>::of(A, Op::none);
+    accurate.prepare_residual(Op::none, 1);
+    accurate.accurate_residual({zero, v, image, A.rows(), 1, boost.data(), profiles.data(), true});
+    const double rest = std::abs(dot(z, image)[0]);
+    Index contrast = 0;
+    for (const RowProfile& row : profiles.to_host()) contrast = std::max<Index>(contrast, row.contrast);
+
+    Algebra<T>::fill_randomly(other);
+    multiply_elementwise(v, other, other);
+    A.apply(other, image);
+    multiply_elementwise(z, image, image);
+    const double usual = norm(image, Norm::one)[0];
+    const bool has_weak_links =
+        mimics_null_vector<T>(static_cast<int>(largest_over(A.range(), contrast)));
+    return rest <= (has_weak_links ? 0 : std::same_as<Real<T>, float> ? 1e-12 : 2e-15) * usual;
+}
+
+}  // namespace
 
 template <Scalar T>
-bool mark_inconsistent(const Operator<T>& A, const View<const T>& b, const Inputs& inputs,
-                       const std::optional<Operator<T>>& factors, double rtol, Report& report) {
+OutOfRange<T> out_of_range(const Operator<T>& A, const View<const T>& b, const Inputs& inputs,
+                           const std::optional<Operator<T>>& factors, const Report& report) {
     constexpr double epsilon = std::numeric_limits<Real<T>>::epsilon();
-    const std::vector<Real<T>> b_norms = norm(b);
-    std::vector<double> least_residuals(report.columns.size());
-    const auto try_vector = [&](const View<const T>& z, Index j, double tolerance) {
-        if (report.columns[j].status == Status::converged) return;
-        const double along =
-            std::abs(dot(z, b.column(j).over(A.range()))[0]) / norm(z)[0] / b_norms[j];
+    const std::vector<Real<T>> b_norms = norm(b.over(A.range()));
+    OutOfRange<T> found{MultiVector<T>(A.range(), b.cols()), std::vector<double>(b_norms.size())};
+    NullVectors<T> left(A, Op::adjoint);
+    // With `v`, which A itself nearly maps to zero, z is only a guess.
+    const auto try_vector = [&](const View<const T>& z, Index j, double tolerance,
+                                const std::optional<View<const T>>& v = {}) {
+        const Real<T> size = norm(z)[0];
+        const T along = dot(z, b.column(j).over(A.range()))[0] / size;
+        const double share = std::abs(along) / b_norms[j];
         // A residual below that part would show that z is only nearly a null vector.
-        if (along > rtol && along > least_residuals[j] && along < 2 * report.columns[j].residual &&
-            null_shares<T>(A, z, Op::adjoint)[0] <= tolerance)
-            least_residuals[j] = along;
+        if (!(share > found.shares[j] && share < 2 * report.columns[j].residual &&
+              left.share(z) <= tolerance && (!v || is_singular_along(A, z, *v))))
+            return;
+        found.shares[j] = share;
+        axpby(along / size, z, 0, found.parts.column(j));
     };
 
-    MultiVector<T> vectors(A.range(), 2);
-    const View<T> z = vectors.column(0), other = vectors.column(1);
+    MultiVector<T> vectors(A.range(), 3);
+    const View<T> z = vectors.column(0), v = vectors.column(1), other = vectors.column(2);
     const auto given = BuildContext<T>(A, Config(), inputs).input_vectors("null_space");
     const RowLook<T> look(A);
     for (Index j = 0; j < b.cols(); ++j) {
+        if (is_solved(report.columns[j].status) || !std::isfinite(b_norms[j])) continue;
         fill(z, 1);
-        try_vector(z, j, 16 * epsilon);
+        try_vector(z, j, 16 * epsilon, z);
         for (Index k = 0; given && k < given->cols(); ++k)
             try_vector(given->column(k), j, 16 * epsilon);
         fill(z, 0);
         look.fill_empty_rows(z, 1);
         multiply_elementwise(z, b.column(j), z);
         try_vector(z, j, 0);
-        if (!factors || report.columns[j].status == Status::converged) continue;
+        if (!factors) continue;
         copy(b.column(j), z);
-        for (const Op op : {Op::none, Op::adjoint}) {
-            factors->apply(z, other, op);
+        for (int round = 0; round < 2; ++round) {
+            factors->apply(z, other);
+            axpby(1 / norm(other)[0], other, 0, v);
+            factors->apply(v, other, Op::adjoint);
             axpby(1 / norm(other)[0], other, 0, z);
         }
-        try_vector(z, j, 2000 * epsilon);
+        try_vector(z, j, 2000 * epsilon, v);
     }
+    return found;
+}
 
+bool mark_inconsistent(const std::vector<double>& shares, const std::vector<double>& tolerances,
+                       Report& report) {
     double largest = 0;
-    for (std::size_t j = 0; j < least_residuals.size(); ++j) {
-        if (least_residuals[j] == 0 && report.columns[j].status != Status::converged) return false;
-        largest = std::max(largest, least_residuals[j]);
+    for (std::size_t j = 0; j < shares.size(); ++j) {
+        const Status status = report.columns[j].status;
+        if (!(shares[j] > tolerances[j]) && !is_solved(status) && status != Status::non_finite)
+            return false;
+        largest = std::max(largest, shares[j]);
     }
-    for (std::size_t j = 0; j < least_residuals.size(); ++j) {
-        if (least_residuals[j] > 0) report.columns[j].status = Status::inconsistent;
+    if (largest == 0) return false;
+    for (std::size_t j = 0; j < shares.size(); ++j) {
+        if (shares[j] > tolerances[j]) report.columns[j].status = Status::inconsistent;
         report.columns[j].residual_floor = 0;
     }
     report.status = Status::inconsistent;
@@ -63,9 +109,9 @@ bool mark_inconsistent(const Operator<T>& A, const View<const T>& b, const Input
     return true;
 }
 
-#define KRYLITH_INSTANTIATE(T)                                                               \
-    template bool mark_inconsistent(const Operator<T>&, const View<const T>&, const Inputs&, \
-                                    const std::optional<Operator<T>>&, double, Report&);
+#define KRYLITH_INSTANTIATE(T)                                                                   \
+    template OutOfRange<T> out_of_range(const Operator<T>&, const View<const T>&, const Inputs&, \
+                                        const std::optional<Operator<T>>&, const Report&);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 
 }  // namespace krylith::detail

@@ -161,13 +161,32 @@ private:
     bool is_definite_;
 };
 
+/// Without a `fair` number of iterations, LSMR alone is wanted.
+std::vector<Candidate> for_least_squares(const Traits& A, const Device& device, const Costs& costs,
+                                         Index fair) {
+    std::vector<Candidate> list{{A.has_uneven_columns ? "lsmr(pc=column-scaling)" : "lsmr"}};
+    const bool on_gpu = factors_on_gpu(device);
+    if (fair == 0 || !A.has_entries || !(on_gpu || built_with_eigen) ||
+        (A.is_spread && 4 * A.entries > most_gathered_entries))
+        return list;
+    // The pivots leave the diagonal, and the graph is taken for that of a 2-D mesh.
+    const auto entries = static_cast<double>(A.entries);
+    const Fill fill{10 * entries, 10 * entries * std::sqrt(entries)};
+    const double factors = on_gpu ? costs.factors_on_gpu(fill, 8) : costs.factors_on_host(fill, 8);
+    list[0].budget = std::max(fair, static_cast<Index>(factors / (2 * costs.step())));
+    list.push_back({"augmented-lu"});
+    if (on_gpu && built_with_eigen) list.push_back({"augmented-lu(on_host=true)"});
+    return list;
+}
+
 }  // namespace
 
 std::vector<Candidate> rank_solvers(const Traits& A, const Inputs& inputs, const Device& device,
                                     std::size_t scalar_bytes, bool is_complex,
                                     const std::function<Fill(double)>& estimate_fill) {
-    if (!A.is_square) return {{A.has_uneven_columns ? "lsmr(pc=column-scaling)" : "lsmr"}};
     const Costs costs(A, device, scalar_bytes, is_complex);
+    const auto fair = static_cast<Index>(1000 + 30 * std::sqrt(static_cast<double>(A.rows)));
+    if (!A.is_square) return for_least_squares(A, device, costs, estimate_fill ? fair : 0);
     const Ranking ranking(A, inputs, device, costs);
     std::vector<Priced> list = ranking.likely();
     std::ranges::stable_sort(list, {}, &Priced::cost);
@@ -191,7 +210,6 @@ std::vector<Candidate> rank_solvers(const Traits& A, const Inputs& inputs, const
     // An attempt may take as long as the next way is expected to. After the factorization, which is
     // then known to have failed, each gets a fair number of iterations before the next has its
     // turn.
-    const auto fair = static_cast<Index>(1000 + 30 * std::sqrt(static_cast<double>(A.rows)));
     std::vector<Candidate> candidates;
     for (std::size_t k = 0; k < list.size(); ++k) {
         const Priced& own = list[k];

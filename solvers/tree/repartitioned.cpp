@@ -49,11 +49,11 @@ public:
     }
 
     FutureReport start(const View<const T>& b, const View<T>& x,
-                       const Tolerances& tolerances) override {
+                       const Request& request) override {
         const RowMatrix<T>& mover = moved_.mover();
         {
             const Collective checked(A.range(), "solve", {columns_alike(b.cols())}, [&] {
-                this->require_operands(b, x);
+                this->require_operands(b, x, request.op);
                 vectors_.reserve(b.cols());
                 for (const Op op : {Op::none, Op::adjoint}) mover.prepare(op, b.cols());
             });
@@ -62,17 +62,13 @@ public:
         const View<T> moved_b = vectors_.get(b.cols()), moved_x = vectors_.get(b.cols(), 1);
         mover.apply(b, moved_b);
         mover.apply(x, moved_x);
-        FutureReport future = inner().start(moved_b, moved_x, tolerances);
-        if (!*future) inner().collect();
+        Report report = inner().solve(moved_b, moved_x, request);
         mover.apply(moved_x, x, Op::adjoint);
         A.device().synchronize();
-        Report& report = future->value();
         report.config = with_repartition(report.config);
         if (!warning_.empty()) report.warnings.push_back(warning_);
-        return future;
+        return std::make_shared<std::optional<Report>>(std::move(report));
     }
-    bool has_ended() const override { return true; }
-    void collect() override {}
     void set_tolerances(const Tolerances& tolerances) override {
         inner().set_tolerances(tolerances);
     }
@@ -91,7 +87,7 @@ public:
 private:
     using SolverImpl<T>::A;
 
-    SolverImpl<T>& inner() const { return impl_as<SolverImpl<T>>(solver_, "a solver"); }
+    SolverImpl<T>& inner() const { return impl_of(solver_); }
     Index value_changes() const {
         return storage_of(RowMatrix<T>::of(A).value().block()).value_changes;
     }

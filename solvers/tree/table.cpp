@@ -5,6 +5,7 @@
 #include <krylith/krylov.hpp>
 
 #include "device/build.hpp"
+#include "solvers/direct/least_squares.hpp"
 #include "solvers/fields/builders.hpp"
 #include "solvers/multigrid/amg.hpp"
 #include "solvers/multigrid/dense_inverse.hpp"
@@ -50,14 +51,19 @@ Kind<T> incomplete(Kind<T> kind) {
 }
 
 template <Scalar T>
-Kind<T> sparse_direct(Kind<T> kind) {
+Kind<T> factorization(Kind<T> kind) {
     using Options = SparseDirectOptions;
     return kind.exact()
-        .key("allow_singular", &Options::allow_singular,
-             "take a singular matrix too, and leave it to the solver above to confirm x")
         .key("on_host", &Options::on_host, "factor on the host, even where cuDSS could on the GPU")
         .key("max_bytes", &Options::max_bytes, "refuse factors that would take more",
              {.by_default = "the GPU's free memory, or 80% of the host's"});
+}
+
+template <Scalar T>
+Kind<T> sparse_direct(Kind<T> kind) {
+    return factorization(
+        kind.key("allow_singular", &SparseDirectOptions::allow_singular,
+                 "take a singular matrix too, and leave it to the solver above to confirm x"));
 }
 
 /// The inputs are not passed on: they have the rows of the finest level.
@@ -121,13 +127,18 @@ void declare_method_keys(Kind<T>& kind) {
              "stop when the residual is at most rtol times the norm of b",
              {.by_default = "1e-8, or 1e-5 in single precision"})
         .key("atol", &SolveOptions::atol, "stop when the residual is at most atol")
+        .key("etol", &SolveOptions::etol,
+             "also go on until the estimate of the relative error in x is at most etol; 0 leaves "
+             "the residual alone to decide",
+             {.by_default = "100 times the relative tolerance"})
         .key("max_iterations", &SolveOptions::max_iterations,
              "the limit for each column, over all restarts",
              {.by_default = "10 times the order, at most 100000"})
         .key("history", &SolveOptions::history,
              "keep the residual of every iteration in the report")
         .key("scaled", &SolveOptions::scaled,
-             "also go on until the residual is small with each row scaled to its own size")
+             "also go on until the residual is small with each row scaled to its own size",
+             {.by_default = "true, unless etol is 0"})
         .key("assume_linear", &NestingOptions::assume_linear,
              "your word that this inner solve is accurate enough for a method that is not flexible")
         .key("repartition", &NestingOptions::repartition,
@@ -157,7 +168,13 @@ std::vector<Kind<T>> own_kinds() {
         restarted(method<Gmres, T>("gmres", "restarted GMRES")),
         restarted(
             method<FlexibleGmres, T>("fgmres", "GMRES for a preconditioner that varies", true)),
-        method<Lsmr, T>("lsmr", "least squares, for any shape"),
+        method<Lsmr, T>("lsmr", "least squares, for any shape")
+            .key("condition_limit", &SolveOptions::condition_limit,
+                 "stop when the estimate of the condition number reaches this; 0 never does"),
+        factorization(Kind<T>::method("augmented-lu", "least squares by sparse LU of the augmented system; the shortest x",
+                        [](const Operator<T>& A, const std::optional<Operator<T>>& M, const SolveOptions& options) {
+                            return make_augmented_lu(A, M, options);
+                        })).needs(entries),
 
         Kind<T>("none", "no preconditioner", [](At at) { return identity<T>(at.op().domain()); }),
         Kind<T>("jacobi", "the inverse of the diagonal",

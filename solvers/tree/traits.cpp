@@ -62,6 +62,7 @@ Traits traits_of(const Operator<T>& A, const Inputs& inputs) {
     traits.is_square = traits.rows == A.domain().global_rows();
     if (traits.is_square) require_square("choosing a solver", A.range(), A.domain());
     if (!block) return traits;
+    traits.entries = RowMatrix<T>::of(A).value().entries();
     // Scaling would change which solution is the shortest, where there are many.
     if (!traits.is_square) {
         traits.has_uneven_columns =
@@ -70,9 +71,7 @@ Traits traits_of(const Operator<T>& A, const Inputs& inputs) {
     }
     const RowLook<T> look(A);
     traits.census = look.census();
-    traits.exponents = look.exponents();
     traits.is_hermitian = look.is_hermitian();
-    traits.entries = RowMatrix<T>::of(A).value().entries();
     traits.is_dense = !traits.is_spread && block->format() == Format::dense;
     traits.unknowns_per_node = node_size_from(inputs, A.range());
     if (traits.unknowns_per_node == 1 && !traits.is_dense)
@@ -80,25 +79,8 @@ Traits traits_of(const Operator<T>& A, const Inputs& inputs) {
     return traits;
 }
 
-template <class T>
-std::vector<double> null_shares(const Operator<T>& A, const View<const T>& vectors, Op op) {
-    MultiVector<T> scrambled = zeros_like(vectors), images = zeros_like(vectors);
-    A.apply(vectors, images, op);
-    const std::vector<Real<T>> sizes = norm(images);
-    Algebra<T>::fill_randomly(scrambled);
-    multiply_elementwise(vectors, scrambled, scrambled);
-    A.apply(scrambled, images, op);
-    const std::vector<Real<T>> usual = norm(images);
-    std::vector<double> shares;
-    // The random weights have a root mean square of 0.29.
-    for (std::size_t k = 0; k < sizes.size(); ++k)
-        shares.push_back(sizes[k] == 0 ? 0 : 0.29 * sizes[k] / usual[k]);
-    return shares;
-}
-
 #define KRYLITH_INSTANTIATE(T)                                                              \
     template bool looks_hermitian(const Operator<T>&);                                      \
-    template std::vector<double> null_shares(const Operator<T>&, const View<const T>&, Op); \
     template Traits traits_of(const Operator<T>&, const Inputs&);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 

@@ -15,7 +15,6 @@ struct Traits {
     /// Of a matrix with more rows than columns: whether they differ much in size.
     bool has_uneven_columns = false;
     Census census{};
-    RowExponents exponents{};
     int unknowns_per_node = 1;
 
     bool has_full_diagonal() const {

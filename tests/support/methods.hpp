@@ -32,7 +32,7 @@ template <Scalar T>
 std::vector<NamedMethod<T>> methods() {
     std::vector<NamedMethod<T>> all;
     for (const detail::KindInfo* kind : library_kinds()) {
-        if (!kind->is_method) continue;
+        if (!kind->is_method || kind->is_exact) continue;
         all.push_back({kind->name.c_str(), detail::typed_kind<T>(kind->name).method_builder(),
                        kind->needs.hermitian, kind->needs.definite});
     }

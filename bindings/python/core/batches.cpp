@@ -2,6 +2,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
 
 #include <algorithm>
 
@@ -62,7 +63,8 @@ nb::tuple solve_batch(const AnyBatch& self, const Input& values, const Input& b,
     return nb::make_tuple(
         field_of(report, [](const One& own) { return static_cast<std::uint8_t>(own.status); }),
         field_of(report, &One::iterations), field_of(report, &One::residual),
-        field_of(report, [](const One& own) { return static_cast<std::uint8_t>(own.factored); }));
+        field_of(report, [](const One& own) { return static_cast<std::uint8_t>(own.factored); }),
+ field_of(report, &One::error_estimate), nb::tuple(nb::cast(report.warnings)));
 }
 
 }  // namespace

@@ -83,14 +83,21 @@ AnyOperator from_dense(const DevicePointer& device, const Input& elements) {
             })};
 }
 
-void multiply(const AnyOperator& self, const Input& x, const Output& y, char op) {
+/// Returns a report and whether it failed, for each solver in the operator.
+nb::list multiply(const AnyOperator& self, const Input& x, const Output& y, char op) {
+    std::vector<detail::WholeProduct> solves;
     const SharedDevice& device = *self.device;
     self.use([&]<Scalar T>(const Held<T>& A) {
         Operand<const T> in(device, {device, x});
         Operand<T> out(device, {device, y}, false);
+        const detail::ProductScope scope(&solves);
         A.op().apply(in.view(), out.view(), op_of(op));
         out.write_back();
     });
+    nb::list reports;
+    for (const auto& [report, has_failed] : solves)
+        reports.append(nb::make_tuple(to_python(report), has_failed));
+    return reports;
 }
 
 template <class Combine>

@@ -37,4 +37,7 @@ struct AnyOperator {
     }
 };
 
+/// The fields of the whole, those of each column, and the other attempts.
+nb::tuple to_python(const Report& report);
+
 }  // namespace krylith::python

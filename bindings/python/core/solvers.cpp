@@ -92,6 +92,10 @@ AnyOperator make_solver(const std::string& text, const AnyOperator& A,
     Config config = detail::as_solver(text);
     if (chooses_pc && detail::is_solver(text)) config = config.with_child("pc", "auto");
     config = with_keys(pc ? config.with_child("pc", *pc) : config, keys);
+    for (const auto& [name, value] : keys) {
+        // That gives the message for a key that the method lacks.
+        if (!detail::find_key_throughout(config, name)) std::ignore = config.with_value(name, value);
+    }
     if (!monitor.is_none()) {
         given.inputs.set_monitor(
             [shared = std::make_shared<nb::object>(monitor)](const Progress& now) {
@@ -142,35 +146,9 @@ Report run_solver(AnyOperator& self, const Input& b, const Output& x,
     return report;
 }
 
-/// The fields that a report and each of its columns have alike.
-template <class Outcome>
-nb::dict fields_of(const Outcome& outcome) {
-    nb::dict fields;
-    fields["status"] = to_string(outcome.status);
-    fields["iterations"] = outcome.iterations;
-    fields["residual"] = outcome.residual;
-    fields["residual_floor"] = outcome.residual_floor;
-    return fields;
-}
-
 nb::tuple solve(AnyOperator& self, const Input& b, const Output& x,
                 const std::optional<Input>& guess, const Keys& tolerances, bool on_main_thread) {
-    const Report report = run_solver(self, b, x, guess, tolerances_of(tolerances), on_main_thread);
-    nb::dict whole = fields_of(report);
-    whole["config"] = report.config;
-    whole["reason"] = report.reason;
-    whole["warnings"] = nb::tuple(nb::cast(report.warnings));
-    whole["outcome"] = to_string(report);
-    nb::list columns, attempts;
-    for (const ColumnReport& column : report.columns) {
-        nb::dict fields = fields_of(column);
-        fields["history"] = nb::tuple(nb::cast(column.history));
-        columns.append(fields);
-    }
-    for (const Attempt& attempt : report.attempts)
-        attempts.append(
-            nb::make_tuple(attempt.config, attempt.reason, nb::tuple(nb::cast(attempt.history))));
-    return nb::make_tuple(whole, columns, attempts);
+    return to_python(run_solver(self, b, x, guess, tolerances_of(tolerances), on_main_thread));
 }
 
 /// One of the stop rule's keys in a config; empty for its default.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -21,16 +22,19 @@ class Reports:
     """How each system's solve ended, as NumPy arrays.
 
     `residual` is |b - Ax| / |b| of the x that is returned, and `factored` says if LU gave it.
+    `error_estimate` estimates its relative error, and is infinite where no estimate was made.
     """
 
     _codes: NDArray[np.uint8]
     iterations: NDArray[np.int32]
     residual: NDArray[np.float64]
     factored: NDArray[np.bool_]
+    error_estimate: NDArray[np.float64]
+    warnings: tuple[str, ...] = ()
 
     @cached_property
     def converged(self) -> NDArray[np.bool_]:
-        """Whether the true residual meets the tolerance."""
+        """Whether the true residual and the estimate of the error meet the tolerance."""
         return np.equal(self._codes, 0)
 
     @cached_property
@@ -152,11 +156,14 @@ class PlainSolver:
         target = libraries[1]
         x = target.empty_rows(shape, dtype, device) if out is None else out
         exported = [library.export(a, device) for library, a in zip(libraries, arrays, strict=True)]
-        codes, iterations, residual, factored = self.core(device, dtype).solve(
+        codes, iterations, residual, factored, errors, sentences = self.core(device, dtype).solve(
             exported[0],
             exported[1],
             target.export(x, device),
             None if x0 is None else exported[2],
             op,
         )
-        return target.deliver(x, device), Reports(codes, iterations, residual, factored.view(bool))
+        for sentence in sentences:
+            warnings.warn(sentence, stacklevel=3)
+        reports = Reports(codes, iterations, residual, factored.view(bool), errors, sentences)
+        return target.deliver(x, device), reports

@@ -1,3 +1,5 @@
+import warnings
+from collections.abc import Iterable
 from typing import Any
 
 from numpy.linalg import LinAlgError
@@ -14,12 +16,23 @@ class PivotError(LinAlgError):
 
 
 class ConvergenceError(LinAlgError):
-    """`solve` did not reach the tolerance. `x` is its best attempt, and `report` says why."""
+    """A solve did not reach the tolerance. `x` is its best attempt, and `report` says why."""
 
     def __init__(self, message: str, x: Any = None, report: Report | None = None) -> None:
         super().__init__(message)
         self.x = x
         self.report = report
+
+
+def check_products(solves: Iterable[tuple[Any, bool]], result: Any) -> None:
+    """Raises if a solver in a product has failed, and passes on what its report warns of."""
+    for parts, has_failed in solves:
+        report, outcome = Report._from_core(*parts)
+        if has_failed:
+            message = "; ".join([f"{report.config} ended with {outcome}", *report.warnings])
+            raise ConvergenceError(message, result, report)
+        for sentence in [*report.warnings, *([outcome] if report.residual_floor else [])]:
+            warnings.warn(sentence, stacklevel=3)
 
 
 class ClblastError(RuntimeError):

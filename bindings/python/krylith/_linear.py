@@ -126,6 +126,7 @@ class BatchCall(LinearCall):
             np.full(count, -1, np.int32),
             np.full(count, np.nan),
             np.zeros(count, bool),
+            np.full(count, np.inf),
         )
 
     def result_shape(self, x: Sequence[int], adjoint: bool) -> tuple[int, ...]:

@@ -19,6 +19,7 @@ from ._arrays import (
     tracker_of,
 )
 from ._device import Device, resolve
+from ._errors import check_products
 
 
 class Operator:
@@ -59,8 +60,11 @@ class Operator:
         if not 0 < len(shape) < 3 or shape[0] != cols:
             raise self._wrong_shape("x", shape, cols)
         y = library.empty((rows, *shape[1:]), dtype, device)
-        self._core.multiply(library.export(x, device), library.export(y, device), "N")
-        return library.deliver(y, device)
+        solves = self._core.multiply(library.export(x, device), library.export(y, device), "N")
+        result = library.deliver(y, device)
+        if solves:
+            check_products(solves, result)
+        return result
 
     def __rmatmul__(self, x: Array) -> Array:
         x = x if hasattr(x, "ndim") else library_of(x).take(x)

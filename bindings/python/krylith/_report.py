@@ -25,6 +25,9 @@ class Report:
     `residual` is |b - Ax| / |b| of the x that is returned. Each of `columns` is a report of its
     own, with the `history` of its residual if that was asked for.
 
+    `error_estimate` estimates the relative error in x. It is no bound, and is infinite where none
+    was made. `residual_is_met` says whether the residual alone would have done.
+
     `residual_floor` is 0, unless the solve stagnated because the tolerance lies below what rounding
     allows in its dtype; it is then about the least residual that can be reached.
 
@@ -43,14 +46,27 @@ class Report:
     reason: str = field(default="", repr=False)
     attempts: tuple[Attempt, ...] = field(default=(), repr=False)
     warnings: tuple[str, ...] = field(default=(), repr=False)
+    error_estimate: float = math.inf
+    residual_is_met: bool = field(default=False, repr=False)
     # For the picture, and no fields, so that `asdict` gives plain data.
     _seconds: ClassVar[tuple[tuple[str, float], ...]] = ()
     _tree: ClassVar[Any] = str
 
     @property
     def converged(self) -> bool:
-        """Whether the true residual of every column meets the tolerance."""
+        """Whether every column meets the tolerance, in its true residual and in its error."""
         return self.status == "converged"
+
+    @staticmethod
+    def _from_core(whole: dict[str, Any], columns: Any, attempts: Any) -> tuple[Report, str]:
+        """Also says in words how it ended."""
+        outcome: str = whole.pop("outcome")
+        report = Report(
+            **whole,
+            columns=tuple(Report(**column) for column in columns),
+            attempts=tuple(Attempt(*attempt) for attempt in attempts),
+        )
+        return report, outcome
 
     def _note(self, **for_the_picture: object) -> None:
         vars(self).update(for_the_picture)
@@ -62,6 +78,8 @@ class Report:
         outcome = f"{self.status} after {self.iterations} iterations, at a true {self.residual:.2e}"
         histories = [column.history for column in self.columns or (self,)]
         facts = [("outcome", outcome), ("solver", self.config), ("reason", self.reason)]
+        if math.isfinite(self.error_estimate):
+            facts.insert(1, ("estimated error", f"{self.error_estimate:.1e}"))
         facts += [("note", sentence) for sentence in self.warnings]
         if not any(histories):
             facts.append(("note", "with history=True, the residuals are drawn"))
@@ -74,11 +92,22 @@ def joined(real: Report, imaginary: Report, real_shares: list[float]) -> Report:
     """Of the solves for b's two parts. A share is the real part's in a column's squared norm."""
 
     def worse(first: Report, second: Report) -> Report:
-        failed = [
-            own for own in (first, second) if own.status not in ("converged", "least_squares")
-        ]
-        base = failed[0] if failed else second if first.converged else first
-        return replace(base, iterations=max(first.iterations, second.iterations))
+        # The rounding floor only warns, so it must not hide the other part's failure.
+        base = max(
+            (first, second),
+            key=lambda own: (
+                own.status not in ("converged", "least_squares") and not own.residual_floor,
+                own.residual_floor > 0,
+                not own.converged,
+            ),
+        )
+        return replace(
+            base,
+            iterations=max(first.iterations, second.iterations),
+            error_estimate=max(first.error_estimate, second.error_estimate),
+            residual_is_met=first.residual_is_met and second.residual_is_met,
+            warnings=tuple(dict.fromkeys(first.warnings + second.warnings)),
+        )
 
     columns = tuple(
         replace(

@@ -1,8 +1,8 @@
 """The iterative solvers of `scipy.sparse.linalg`, with their signatures and return values.
 
-All but lsmr return (x, info). info is 0 once the true residual meets the tolerance; the
-number of iterations if it does not; and -1 for a breakdown, an indefinite operator or a non-finite
-value.
+All but lsmr return (x, info). They go on until x is right too, and warn if they end
+before that. info is 0 once the true residual meets the tolerance; the number of iterations if it
+does not; and -1 for a breakdown, an indefinite operator or a non-finite value.
 """
 
 import warnings
@@ -44,12 +44,17 @@ class _System:
     def solve(self, method: str, **options: Any) -> tuple[Array, Report]:
         # SciPy takes an infinite tolerance, and a config only finite ones.
         options |= {key: 1e150 for key in ("rtol", "atol") if options.get(key) == np.inf}
-        self.solver = Solver(self.A, method, self.M or "none", **options)
+        self.solver = Solver(self.A, method, self.M or (None if "(" in method else "none"), **options)
         try:
-            return self.solver.solve(self.b, self.x0)
+            x, report, outcome = self.solver._solve(self.b, self.x0, None, {})
         finally:
             # Or the monitor and the solver would keep each other alive until the next collection.
             self.solver = None
+        if report.residual_is_met and report.status not in ("converged", "least_squares"):
+            warnings.warn(f"{method} ended with {outcome}", stacklevel=4)
+        for sentence in report.warnings:
+            warnings.warn(sentence, stacklevel=4)
+        return x, report
 
     def iterate(self) -> Array:
         assert self.solver is not None
@@ -75,7 +80,7 @@ class _System:
 
 
 def _info(report: Report) -> int:
-    if report.converged:
+    if report.residual_is_met:
         return 0
     return max(report.iterations, 1) if report.status in ("iteration_limit", "stagnation") else -1
 
@@ -206,13 +211,20 @@ def _over_damping(A: Operator, damp: float) -> Operator:
     )
 
 
+class _Usual(float):
+    """A default that can be told from the same number, where a caller gives that."""
+
+
+_USUAL_CONLIM = _Usual(1e8)
+
+
 def lsmr(
     A: Any,
     b: Array,
     damp: float = 0.0,
     atol: float = 1e-6,
     btol: float = 1e-6,
-    conlim: float = 1e8,
+    conlim: float = _USUAL_CONLIM,
     maxiter: int | None = None,
     show: bool = False,
     x0: Array = None,
@@ -220,8 +232,8 @@ def lsmr(
     """The x that minimises |b - Ax|^2 + damp^2 |x - x0|^2, as `scipy.sparse.linalg.lsmr`.
 
     Returns x, istop, itn, normr, normar, norma, conda and normx. The lesser of `atol` and `btol`
-    serves both stop rules. It makes no estimate of A's norm or condition: those two are NaN, and
-    `conlim` has no effect.
+    serves both stop rules. norma and conda are NaN. `conlim` ends the iteration only if you give
+    it. Where LSMR cannot reach x, and you set no limit, a matrix is factored.
     """
     system = _System(A, b, x0, None)
     if damp != 0:
@@ -231,11 +243,18 @@ def lsmr(
         joiner = import_module("jax.numpy" if package.startswith("jax") else package)
         system.A, system.b = _over_damping(system.A, damp), joiner.concatenate([system.b, below])
     rtol = max(min(atol, btol), float(np.finfo(system.A.dtype.name).eps))
-    x, report = system.solve("lsmr", rtol=rtol, max_iterations=maxiter)
+    limit = 0 if conlim is _USUAL_CONLIM or not 0 < conlim < np.inf else float(conlim)
+    method = f"lsmr(condition_limit={limit!r})"
+    if maxiter is None and limit == 0 and isinstance(system.A, Matrix):
+        x, report = Solver(system.A, method, rtol=rtol).solve(system.b, system.x0)
+        if report.status not in ("converged", "least_squares", "non_finite") or report.warnings:
+            x, report = system.solve("augmented-lu", rtol=rtol)
+    else:
+        x, report = system.solve(method, rtol=rtol, max_iterations=maxiter)
     r = system.b - system.A @ x
     normr, normar, normx = (float((abs(v) ** 2).sum()) ** 0.5 for v in (r, system.A.H @ r, x))
-    istop = {"converged": 1, "least_squares": 2}.get(
-        report.status, 4 if report.residual_floor else 7
+    istop = {"converged": 1, "least_squares": 2, "stopped": 3}.get(
+        report.status, 2 if report.residual_is_met else 4 if report.residual_floor else 7
     )
     if istop < 3 and report.iterations == 0:
         istop = 0

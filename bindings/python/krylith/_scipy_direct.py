@@ -42,7 +42,7 @@ class Factors:
         if trans not in self._solvers:
             A, M = (op if trans == "N" else getattr(op, trans) for op in (self._A, self._inverse))
             self._solvers[trans] = Solver(
-                A, "fgmres", M, rtol=16 * eps, restart=4, max_iterations=20
+                A, "fgmres", M, rtol=16 * eps, etol=0, restart=4, max_iterations=20
             )
         x, report, outcome = self._solvers[trans]._solve(rhs, None, None, {})
         # A floor that leaves few digits is that of a singular matrix.

@@ -13,7 +13,7 @@ from typing import Any
 from . import _core
 from ._arrays import Array, DType, library_of
 from ._device import Device
-from ._errors import ConvergenceError
+from ._errors import ConvergenceError, check_products
 from ._matrix import Matrix, matrix, sparse_parts
 from ._operator import Operator
 from ._report import Report
@@ -69,12 +69,13 @@ class SetUp:
     def multiply(self, x: Array, adjoint: bool, out: Array) -> None:
         library, device = library_of(x), self.A.device
         x = library.readable(x, self.A.dtype, "x")
-        self.A._core.multiply(
+        solves = self.A._core.multiply(
             library.export(x, device),
             library.export(library.take(out), device),
             "C" if adjoint else "N",
         )
         library.release(device)
+        check_products(solves, out)
 
     def solve(self, b: Array, x0: Array, adjoint: bool, out: Array) -> Report:
         if self._solver is None:
@@ -96,7 +97,7 @@ class SetUp:
         M = forward.preconditioner
         keys = {
             key: _core.key_of_config(forward.config, key)
-            for key in ("max_iterations", "restart", "shadow_vectors")
+            for key in ("etol", "max_iterations", "restart", "shadow_vectors")
         }
         return Solver(
             self.A.H,

@@ -28,7 +28,7 @@ from ._device import Device, numbered
 from ._errors import ConvergenceError
 from ._matrix import Matrix, dtype_of, matrix, widened
 from ._operator import Operator, Transposed, from_function
-from ._report import Attempt, Report, joined
+from ._report import Report, joined
 
 
 def is_function(A: Any) -> bool:
@@ -109,6 +109,16 @@ def _tolerance(key: str) -> property:
     )
 
 
+def _fixed(key: str) -> property:
+    def read(solver: Solver) -> Any:
+        return _core.key_of_config(solver.config, key)
+
+    def write(solver: Solver, value: object) -> None:
+        raise AttributeError(f"{key} is fixed when a Solver is made; make another for a new one")
+
+    return property(None if key == "monitor" else read, write)
+
+
 class Solver(Operator):
     """A Krylov method on one operator, which keeps its work space from solve to solve.
 
@@ -119,9 +129,11 @@ class Solver(Operator):
     of A. What is left out is chosen from the matrix, and where a chosen method fails, the next is
     tried.
 
-    Each column stops at |b - Ax| <= max(rtol |b|, atol); rtol is by default 1e-8, and 1e-5 in
-    single precision. `monitor(iterations, residual)` is called after each iteration, and returns
-    False to stop.
+    Each column goes on until |b - Ax| <= max(rtol |b|, atol), and an estimate of the relative
+    error in x is at most etol. rtol is by default 1e-8, and 1e-5 in single precision. etol is by
+    default 100 times that tolerance, and with 0 the residual alone decides. `solver @ b` is such a
+    solve too, and raises `ConvergenceError` if it fails before a `max_iterations` that you set.
+    `monitor(iterations, residual)` is called after each iteration, and returns False to stop.
 
     What you know of the problem helps the choice. `null_space` and `near_null_space` have a column
     for each vector that A maps to zero, or nearly does. `coordinates` has a row for each node or
@@ -131,7 +143,12 @@ class Solver(Operator):
 
     rtol = _tolerance("rtol")
     atol = _tolerance("atol")
+    etol = _tolerance("etol")
     max_iterations = _tolerance("max_iterations")
+    restart = _fixed("restart")
+    shadow_vectors = _fixed("shadow_vectors")
+    history = _fixed("history")
+    monitor = _fixed("monitor")
 
     def __init__(
         self,
@@ -142,6 +159,7 @@ class Solver(Operator):
         config: Config | None = None,
         rtol: float | None = None,
         atol: float | None = None,
+        etol: float | None = None,
         max_iterations: int | None = None,
         restart: int | None = None,
         shadow_vectors: int | None = None,
@@ -182,6 +200,7 @@ class Solver(Operator):
         keys = keys_of(
             rtol=rtol,
             atol=atol,
+            etol=etol,
             max_iterations=max_iterations,
             restart=restart,
             shadow_vectors=shadow_vectors,
@@ -241,6 +260,7 @@ class Solver(Operator):
         out: Array = None,
         rtol: float | None = None,
         atol: float | None = None,
+        etol: float | None = None,
         max_iterations: int | None = None,
     ) -> tuple[Array, Report]:
         """x, in b's library or in `out`, and how the solve ended. b has one column or several.
@@ -249,7 +269,7 @@ class Solver(Operator):
         here: look at the report. Ctrl-C ends the solve.
         """
         x, report, _ = self._solve(
-            b, x0, out, keys_of(rtol=rtol, atol=atol, max_iterations=max_iterations)
+            b, x0, out, keys_of(rtol=rtol, atol=atol, etol=etol, max_iterations=max_iterations)
         )
         return x, report
 
@@ -281,7 +301,7 @@ class Solver(Operator):
             guess = guess_library.readable(x0, dtype, "x0", may_narrow=True)
             if tuple(guess.shape) != shape:
                 raise ValueError(f"x0 has shape {tuple(guess.shape)}; expected {shape}")
-        whole, columns, attempts = _core.solve(
+        parts = _core.solve(
             self._core,
             library.export(b, device),
             target.export(x, device),
@@ -291,12 +311,7 @@ class Solver(Operator):
         )
         for used in {library, guess_library} - {target}:
             used.release(device)
-        outcome = whole.pop("outcome")
-        report = Report(
-            **whole,
-            columns=tuple(Report(**column) for column in columns),
-            attempts=tuple(Attempt(*attempt) for attempt in attempts),
-        )
+        report, outcome = Report._from_core(*parts)
         report._note(
             _seconds=(("set-up", self._setup_seconds), ("solving", time.perf_counter() - started)),
             _tree=partial(_tree_of, weakref.ref(self)),
@@ -323,7 +338,9 @@ class Solver(Operator):
         if out is not None:
             out[...] = x
         # Each part's share of a column's squared norm; scaled first, against overflow.
-        columns = b.reshape(b.shape[0], -1) / (float(abs(b).max()) or 1) if 0 not in b.shape else b
+        largest = float(abs(b).max()) if 0 not in b.shape else 0.0
+        columns = b.reshape(b.shape[0], -1) if 0 not in b.shape else b
+        columns = columns / largest if 0 < largest < math.inf else columns
         real, imaginary = (
             (part**2).sum(0).reshape(-1).tolist() for part in (columns.real, columns.imag)
         )
@@ -333,7 +350,7 @@ class Solver(Operator):
         return (
             x if out is None else out,
             report,
-            (first if report.status == first[1].status else second)[2],
+            (first if (report.status, report.residual_floor) == (first[1].status, first[1].residual_floor) else second)[2],
         )
 
 
@@ -347,6 +364,7 @@ def solve(
     preconditioner: Any = None,
     rtol: float | None = None,
     atol: float | None = None,
+    etol: float | None = None,
     max_iterations: int | None = None,
     history: bool | None = None,
     near_null_space: Array = None,
@@ -374,6 +392,7 @@ def solve(
         "config": config,
         "rtol": rtol,
         "atol": atol,
+        "etol": etol,
         "max_iterations": max_iterations,
         "history": history,
         "near_null_space": near_null_space,

@@ -34,11 +34,12 @@ class Solver:
         *,
         rtol: float | None = None,
         atol: float | None = None,
+        etol: float | None = None,
         max_iterations: int | None = None,
         device: Device | str | None = None,
     ) -> None:
         self._plain = PlainSolver(
-            Pattern.of(pattern), config, rtol=rtol, atol=atol, max_iterations=max_iterations
+            Pattern.of(pattern), config, rtol=rtol, atol=atol, etol=etol, max_iterations=max_iterations
         )
         self._device = None if device is None else resolve(device)
 
@@ -75,6 +76,7 @@ def solve(
     config: Config = "auto",
     rtol: float | None = None,
     atol: float | None = None,
+    etol: float | None = None,
     max_iterations: int | None = None,
     device: Device | str | None = None,
 ) -> tuple[Array, Reports]:
@@ -89,6 +91,6 @@ def solve(
             )
         pattern = int(values.shape[2])
     solver = Solver(
-        pattern, config, rtol=rtol, atol=atol, max_iterations=max_iterations, device=device
+        pattern, config, rtol=rtol, atol=atol, etol=etol, max_iterations=max_iterations, device=device
     )
     return solver.solve(values, b, x0)

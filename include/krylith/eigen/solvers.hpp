@@ -95,6 +95,11 @@ public:
         tolerances_.rtol = tolerance;
         return *this;
     }
+    /// The target for the estimate of the relative error in x; with 0, the residual alone decides.
+    EigenSolver& setErrorTolerance(RealScalar tolerance) {
+        tolerances_.etol = tolerance;
+        return *this;
+    }
     EigenSolver& setMaxIterations(Index limit) {
         tolerances_.max_iterations = limit;
         return *this;
@@ -123,7 +128,7 @@ public:
             report_.status == Status::iteration_limit || report_.status == Status::stagnation;
         return gave_up ? Eigen::NoConvergence : Eigen::NumericalIssue;
     }
-    /// The last solve's, with the cause of a failure.
+    /// The last solve's, with the estimate of the error, any warning, and the cause of a failure.
     const Report& report() const { return report_; }
 
 private:

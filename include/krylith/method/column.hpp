@@ -6,6 +6,8 @@
 namespace krylith::detail {
 
 class Referee;
+class Refiner;
+class Sequencer;
 
 struct StopRule {
     double rtol, atol;
@@ -20,6 +22,12 @@ struct StopRule {
     bool has_entries;
     /// Whether the residual must also be small with each row scaled to its own size.
     bool scaled = false;
+    /// The target for the error: below 0 for the default, and 0 for none.
+    double etol = 0;
+    /// Of the preconditioner.
+    Coverage coverage = Coverage::unknown;
+    /// Whether the method minimises a residual that need not vanish.
+    bool fits = false;
     /// If not 0, a solve that will need more iterations than this is given up early.
     Index budget = 0;
 
@@ -46,6 +54,14 @@ public:
     /// The iterations of this solve so far, over all its cycles.
     KRYLITH_FUNCTION Index iterations() const { return iterations_; }
     KRYLITH_FUNCTION double rtol() const { return rule_.rtol; }
+    /// For least squares on an operator B: the cycle ends as `least_squares` when |B^H r| is at most
+    /// this share of |B| |r|. The method's estimate of |B| serves the solver's own test too.
+    KRYLITH_FUNCTION double normal_goal() const { return normal_goal_; }
+    KRYLITH_FUNCTION void note_normal(double share, double operator_norm) {
+        normal_estimate_ = share;
+        operator_norm_ = operator_norm;
+    }
+    KRYLITH_FUNCTION double operator_norm() const { return operator_norm_; }
     /// The machine epsilon of the solver's scalar type.
     KRYLITH_FUNCTION double epsilon() const { return rule_.epsilon; }
 
@@ -54,7 +70,7 @@ public:
     /// For a method whose progress shows in another `measure` than the residual.
     KRYLITH_FUNCTION void count_iteration(double norm, double measure) {
         // One thread of a GPU runs this while all else waits, so it asks for everything at once.
-        const Index done = iterations_ + 1, limit = rule_.max_iterations, patience = rule_.patience;
+        const Index done = iterations_ + 1, limit = limit_, patience = rule_.patience;
         const double goal = goal_, epsilon = rule_.epsilon;
         LastGain any_gain = any_gain_, real_gain = real_gain_;
         iterations_ = done;
@@ -84,8 +100,10 @@ public:
 
 private:
     friend class detail::Referee;
+    friend class detail::Refiner;
+    friend class detail::Sequencer;
     /// docs/stop-rule.md says what each means.
-    enum class Phase { unjudged, iterating, ended, doubtful, uneven, unconfirmed, stalled, done };
+    enum class Phase { unjudged, iterating, ended, doubtful, deepening, unconfirmed, stalled, done };
     /// What is to be done with x, and with its copy from the best start of a cycle.
     enum class Checkpoint { none, save, restore };
 
@@ -116,16 +134,19 @@ private:
     Phase phase_ = Phase::unjudged;
     Status status_ = Status::converged;
     int operator_sign_ = 0, preconditioner_sign_ = 0;
-    Index iterations_ = 0;
+    /// The cycle ends at `limit_`.
+    Index iterations_ = 0, limit_ = 0;
     double scale_ = 1, goal_ = 0, estimate_ = 0;
+    /// The estimate at which x is next looked at, and the iterations since the last look.
+    double waypoint_ = 0;
+    Index since_waypoint_ = 0;
     LastGain any_gain_, real_gain_;
     double* history_ = nullptr;
     detail::StopRule rule_{};
     double b_norm_ = 0, residual_ = 0, best_ = 0, noise_ = 0, saved_residual_ = 0, floor_ = 0;
     /// The two residuals over the norm of b. These keep their digits where the norms are subnormal.
     double reported_ = 0, saved_reported_ = 0;
-    /// The residual with scaled rows: relative to b, and as a multiple of what is allowed.
-    double scaled_ = 0, scaled_target_ = 0, excess_ = 0, least_excess_ = 0;
+    double normal_goal_ = 0, normal_estimate_ = 0, operator_norm_ = 0;
     /// The least estimate so far, and what it was at the last look at the progress.
     double least_estimate_ = DBL_MAX;
     LastGain watched_;

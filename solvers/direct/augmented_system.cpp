@@ -1,0 +1,218 @@
+#include "solvers/direct/augmented_system.hpp"
+
+#include <limits>
+#include <numeric>
+
+#include "device/build.hpp"
+#include "device/total.hpp"
+#include "formats/derived.hpp"
+#include "solvers/krylov/survey.hpp"
+#include "solvers/tree/building.hpp"
+
+namespace krylith::detail {
+
+using namespace kernels;
+
+namespace {
+
+template <Scalar T>
+constexpr double epsilon_of = std::numeric_limits<Real<T>>::epsilon();
+
+/// The factors have this much below the zero block, which lifts null vectors clear of rounding.
+template <Scalar T>
+constexpr Real<T> null_shift = 256 * epsilon_of<T>;
+
+template <class T>
+KRYLITH_FUNCTION Real<T> power_in_range(int exponent) {
+    constexpr int most = sizeof(Real<T>) == sizeof(float) ? 120 : 1000;
+    return static_cast<Real<T>>(std::ldexp(1.0, exponent < -most  ? -most
+                                                : exponent > most ? most
+                                                                  : exponent));
+}
+
+/// Scales each own row by a power of two, and multiplies its factor by that.
+template <class T>
+struct EquilibrateRow {
+    CsrView<T> rows;
+    Elements<T> factors;
+
+    KRYLITH_FUNCTION Unevenness operator()(Index i) const {
+        double largest = 0;
+        for (Index k = rows.offsets[i]; k < rows.offsets[i + 1]; ++k)
+            largest = std::fmax(largest, rough_size(rows.values[k]));
+        if (!(largest > 0 && is_finite(largest))) return {};
+        const Real<T> factor = power_in_range<T>(-binary_exponent(largest));
+        for (Index k = rows.offsets[i]; k < rows.offsets[i + 1]; ++k)
+            rows.values[k] = rows.values[k] * factor;
+        factors(i) = factors(i) * factor;
+        return Unevenness::of(RowProfile::of_size(1 / real(factors(i))));
+    }
+};
+
+/// A row of the size 2^light gets 2^exponent, and one that is w times heavier w^2 times less.
+template <class T>
+struct WeighResidual {
+    CsrView<T> rows;
+    Elements<const T> factors;
+    int exponent, light;
+    Elements<T> diagonal, to_residual;
+
+    KRYLITH_FUNCTION void operator()(Index i) const {
+        const int own = binary_exponent(real(factors(i))) - 1;
+        const int weight = rows.length(i) == 0 ? 0 : exponent + 2 * (own + light);
+        diagonal(i) = power_in_range<T>(weight);
+        to_residual(i) = static_cast<Real<T>>(times_power(real(diagonal(i)), -own));
+    }
+};
+
+template <Scalar T>
+CsrView<T> own_rows(const SpreadCsr<T>& entries) {
+    return CsrView<T>(entries).band(entries.known_rows.first_own(), entries.range().rows());
+}
+
+template <Scalar T>
+Unevenness equilibrate_rows(SpreadCsr<T>& entries, const View<T>& factors) {
+    return total(entries.range(), EquilibrateRow<T>{own_rows(entries), factors});
+}
+
+}  // namespace
+
+template <Scalar T>
+AugmentedSystem<T>::AugmentedSystem(SpreadCsr<T> B, const Config& factors)
+    : range_(B.range()),
+      domain_(B.known_columns.space()),
+      space_(space_beside(range_, range_.rows() + domain_.rows())),
+      rows_(range_),
+      columns_(domain_),
+      to_residual_(range_),
+      work_(space_, 5),
+      boosts_(range_.device()) {
+    using Entries = SpreadCsr<T>;
+    fill(rows_, 1);
+    fill(columns_, 1);
+    equilibrate_rows<T>(B, rows_);
+    B = B.adjoint();
+    equilibrate_rows<T>(B, columns_);
+    B = B.adjoint();
+    const double light = equilibrate_rows<T>(B, rows_).light();
+
+    // A small D keeps the pivots off it, since those would square the condition number.
+    MultiVector<T> diagonal(space_);
+    for_each(space_.device(), range_.rows(),
+             WeighResidual<T>{own_rows(B), rows_, 2 * binary_exponent(epsilon_of<T>) / 3,
+                              binary_exponent(light), upper(diagonal), to_residual_});
+    const auto picking = [&](Index first, Index count) {
+        std::vector<Index> picked(static_cast<std::size_t>(count));
+        std::iota(picked.begin(), picked.end(), space_.first_row() + first);
+        return Entries::picking(space_, picked);
+    };
+    const Entries corner = Entries::product(Entries::product(picking(0, range_.rows()).adjoint(), B),
+                                            picking(range_.rows(), domain_.rows()));
+    const Entries corners = Entries::sum(1, corner, 1, corner.adjoint());
+    const auto with_diagonal = [&] {
+        return RowMatrix<T>::make(
+            Entries::sum(1, corners, 1, Derived<T>::on_diagonal(space_, diagonal)), make_sliced<T>);
+    };
+    matrix_ = with_diagonal();
+    fill(lower(diagonal), -null_shift<T>);
+    factors_ = build_operator<T>(with_diagonal(), factors, Inputs());
+
+    work_.reserve(1);
+    const View<T> probe = work_.get(1);
+    Algebra<T>::fill_randomly(lower(probe));
+    keep_null_part(probe, 4);
+    is_rank_deficient_ = norm(lower(probe))[0] > 1e-5;
+}
+
+template <Scalar T>
+View<T> AugmentedSystem<T>::upper(const View<T>& whole) const {
+    return whole.block(0, 0, range_.rows(), whole.cols()).over(range_);
+}
+
+template <Scalar T>
+View<T> AugmentedSystem<T>::lower(const View<T>& whole) const {
+    return whole.block(range_.rows(), 0, domain_.rows(), whole.cols()).over(domain_);
+}
+
+template <Scalar T>
+void AugmentedSystem<T>::keep_null_part(const View<T>& vector, int passes) {
+    const View<T> image = work_.get(vector.cols(), 4);
+    for (int pass = 0; pass < passes; ++pass) {
+        fill(upper(vector), 0);
+        factors().apply(vector, image);
+        axpby(-null_shift<T>, image, 0, vector);
+    }
+}
+
+template <Scalar T>
+std::vector<double> AugmentedSystem<T>::solve(const View<const T>& f, double target) {
+    const Index count = f.cols();
+    AccurateResiduals<T>& accurate = *AccurateResiduals<T>::of(matrix_.value(), Op::none);
+    together(space_, [&] {
+        work_.reserve(count);
+        if (boosts_.size() < count)
+            boosts_ = Array<double>(space_.device(), std::vector<double>(count, 1));
+        matrix_.value().prepare(Op::none, count);
+        accurate.prepare_residual(Op::none, count);
+    });
+    const View<T> z = work_.get(count), rhs = work_.get(count, 1), r = work_.get(count, 2),
+                  step = work_.get(count, 3);
+    fill(z, 0);
+    fill(rhs, 0);
+    multiply_elementwise(rows_, f, upper(rhs));
+    std::vector<double> steps(count, HUGE_VAL), least = steps;
+    for (int rounds = 0, fruitless = 0; fruitless < 3 && rounds < 60; ++rounds) {
+        accurate.accurate_residual({rhs, z, r, space_.rows(), count, boosts_.data()});
+        factors().apply(r, step);
+        // Rounding puts long null vectors into a step, which would take digits from x.
+        if (is_rank_deficient_) {
+            copy(z, r);
+            axpby(1, step, 1, r);
+            keep_null_part(r, 2);
+            axpby(-1, lower(r), 1, lower(step));
+        }
+        axpby(1, step, 1, z);
+
+        // In the equilibrated unknowns, and then in the caller's.
+        copy(z, r);
+        std::ranges::fill(steps, 0);
+        for (int k = 0; k < 2; ++k) {
+            const std::vector<Real<T>> moved = norm(lower(step)), sizes = norm(lower(r));
+            for (Index j = 0; j < count; ++j) {
+                if (moved[j] != 0) steps[j] = std::max<double>(steps[j], moved[j] / sizes[j]);
+            }
+            for (const View<T>& part : {lower(step), lower(r)})
+                multiply_elementwise(columns_, part, part);
+        }
+        bool gains = false, is_done = true;
+        for (Index j = 0; j < count; ++j) {
+            if (steps[j] <= target / 100) continue;
+            is_done = false;
+            // A step that is longer than x has removed such a null vector.
+            gains = gains || steps[j] < least[j] / 2 || (steps[j] > 2 && rounds < 8);
+            least[j] = std::min(least[j], steps[j]);
+        }
+        fruitless = is_done ? 3 : gains ? 0 : fruitless + 1;
+    }
+    return steps;
+}
+
+template <Scalar T>
+void AugmentedSystem<T>::copy_solution(const View<T>& x) {
+    multiply_elementwise(columns_, lower(work_.get(x.cols())), x);
+}
+
+template <Scalar T>
+void AugmentedSystem<T>::copy_residual(const View<T>& residual) {
+    multiply_elementwise(to_residual_, upper(work_.get(residual.cols())), residual);
+}
+
+template <Scalar T>
+std::size_t AugmentedSystem<T>::bytes() const {
+    return matrix_.value().stored_bytes() + work_.bytes() +
+           static_cast<std::size_t>(2 * range_.rows() + domain_.rows()) * sizeof(T);
+}
+
+KRYLITH_INSTANTIATE_CLASS(AugmentedSystem);
+
+}  // namespace krylith::detail

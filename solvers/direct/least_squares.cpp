@@ -1,0 +1,197 @@
+#include "solvers/direct/least_squares.hpp"
+
+#include <krylith/krylov.hpp>
+
+#include "device/build.hpp"
+#include "solvers/direct/augmented_system.hpp"
+#include "solvers/krylov/solver_impl.hpp"
+
+namespace krylith::detail {
+namespace {
+
+template <Scalar T>
+class AugmentedLu final : public SolverImpl<T> {
+public:
+    AugmentedLu(const RowMatrix<T>& A, const SolveOptions& options, Config factors)
+        : SolverImpl<T>("augmented-lu", A),
+          matrix_(A),
+          own_{options.rtol, options.atol, options.max_iterations, options.etol},
+          keeps_history_(options.history),
+          monitor_(options.monitor),
+          factors_(std::move(factors)),
+          work_{Scratch<T>(A.domain(), 2), Scratch<T>(A.range(), 2)} {
+        this->borrowed_part("A", A);
+        factor();
+    }
+
+    FutureReport start(const View<const T>& b, const View<T>& x, const Request& request) override {
+        const ProductScope scope;
+        const int side = request.op == Op::none ? 0 : 1;
+        const Tolerances tolerances = overridden(own_, request.tolerances);
+        const Collective checked(A.range(), "solve", {columns_alike(b.cols())}, [&] {
+            this->require_operands(b, x, request.op);
+            work_[side].reserve(b.cols());
+        });
+        if (holds_anywhere(A.range(), factored_for_ != value_changes())) factor();
+        Report report = b.cols() == 0 ? Report() : fit(side, b, x, tolerances);
+        report.config = origin_.config
+                            ? to_string(with_tolerances(*origin_.config,
+                                                        overridden(changed_, request.tolerances)))
+                            : "";
+        report.reason = origin_.reason;
+        report.warnings.insert(report.warnings.end(), origin_.warnings.begin(),
+                               origin_.warnings.end());
+        for (std::string& warning : Tree::warnings(system(side).factors()))
+            report.warnings.push_back(std::move(warning));
+        return std::make_shared<std::optional<Report>>(std::move(report));
+    }
+    void set_tolerances(const Tolerances& tolerances) override {
+        judge(0).set_tolerances(tolerances);
+        own_ = overridden(own_, tolerances);
+        changed_ = overridden(changed_, tolerances);
+    }
+    std::string config() const override {
+        return origin_.config ? to_string(with_tolerances(*origin_.config, changed_)) : "";
+    }
+    std::optional<Operator<T>> preconditioner() const override { return std::nullopt; }
+    void set_origin(Origin origin) override { origin_ = std::move(origin); }
+    bool has_limit() const override { return own_.max_iterations.has_value(); }
+    bool replayable() const override { return false; }
+    std::string describe() const override {
+        return systems_[0] ? "augmented-lu\n" + systems_[0]->factors().impl().describe()
+                           : "augmented-lu";
+    }
+
+private:
+    using SolverImpl<T>::A;
+
+    Index value_changes() const { return storage_of(matrix_.block()).value_changes; }
+    void factor() {
+        for (auto& own : systems_) own.reset();
+        system(0);
+        factored_for_ = value_changes();
+    }
+    void refresh_own() override { factor(); }
+    /// That of A, or with 1 of its adjoint.
+    AugmentedSystem<T>& system(int side) {
+        auto& own = systems_[side];
+        together(A.range(), [&] {
+            if (!own)
+                own = std::make_unique<AugmentedSystem<T>>(
+                    side == 0 ? matrix_.csr() : matrix_.csr().adjoint(), factors_);
+        });
+        return *own;
+    }
+    /// A solver that takes no step, and so only applies the residual rule.
+    SolverImpl<T>& judge(int side) {
+        if (!judges_[side]) judges_[side] = Lsmr<T>(side == 0 ? A : adjoint_view(A));
+        return impl_of(judges_[side].value());
+    }
+    std::size_t own_bytes() const override {
+        std::size_t bytes = work_[0].bytes() + work_[1].bytes();
+        for (const auto& own : systems_)
+            bytes += own ? own->bytes() + own->factors().stored_bytes() : 0;
+        return bytes;
+    }
+
+    Report fit(int side, const View<const T>& b, const View<T>& x, const Tolerances& tolerances) {
+        constexpr double epsilon = std::numeric_limits<Real<T>>::epsilon();
+        const Request only_judge{{tolerances.rtol, tolerances.atol, 0, 0}};
+        const View<T> found = work_[side].get(b.cols()), change = work_[side].get(b.cols(), 1);
+        const double rtol = tolerances.rtol.value_or(default_rtol<T>),
+                     wanted = std::min(default_rtol<T>, tolerances.etol.value_or(100 * rtol));
+        copy(x, found);
+        Report guess = judge(side).solve(b, found, only_judge);
+        if (tolerances.max_iterations == 0) return guess;
+
+        std::vector<double> errors = system(side).solve(b, wanted);
+        system(side).copy_solution(found);
+        // The part of the change that lies in A's null space is the residual of a fit by A^H.
+        if (system(side).is_rank_deficient()) {
+            copy(found, change);
+            axpby(-1, x, 1, change);
+            const std::vector<double> steps = system(1 - side).solve(change, wanted);
+            system(1 - side).copy_residual(change);
+            axpby(-1, change, 1, found);
+            const std::vector<Real<T>> removed = norm(change), sizes = norm(found);
+            for (std::size_t j = 0; j < errors.size(); ++j)
+                errors[j] = std::max({errors[j], steps[j],
+                                      sizes[j] > 0 ? epsilon * removed[j] / sizes[j] : 0});
+        }
+
+        const Report fitted = judge(side).solve(b, found, only_judge);
+        const std::vector<Real<T>> b_norms = norm(b.over(side == 0 ? A.range() : A.domain()));
+        std::vector<Outcome> outcomes;
+        for (Index j = 0; j < b.cols(); ++j) {
+            const ColumnReport &own = fitted.columns[j], &before = guess.columns[j];
+            if (own.status == Status::non_finite || before.status == Status::non_finite) {
+                outcomes.push_back({Status::non_finite, 1, before.residual, 0, HUGE_VAL, HUGE_VAL, false});
+                continue;
+            }
+            copy(found.column(j), x.column(j));
+            const double relative = std::max(rtol, tolerances.atol.value_or(0) / b_norms[j]),
+                         given = error_target(tolerances.etol.value_or(-1), relative),
+                         target = given > 0 ? given : 100 * relative;
+            const bool is_right = errors[j] <= std::max(target, 4 * epsilon);
+            outcomes.push_back({!is_right ? Status::stagnation
+                                : own.status == Status::converged ? Status::converged
+                                                                  : Status::least_squares,
+                                1, own.residual, 0,
+                                b_norms[j] > 0 ? std::max(errors[j], epsilon) : 0, HUGE_VAL,
+                                is_right || own.residual_is_met});
+        }
+        A.device().synchronize();
+        // The whole counts as one iteration.
+        Report report = report_of(outcomes);
+        for (std::size_t j = 0; keeps_history_ && j < outcomes.size(); ++j)
+            report.columns[j].history = {guess.columns[j].residual, outcomes[j].residual};
+        if (monitor_) monitor_({1, report.residual});
+        return report;
+    }
+
+    RowMatrix<T> matrix_;
+    /// The options' tolerances with what `set_tolerances` has changed, and those changes alone.
+    Tolerances own_, changed_;
+    bool keeps_history_;
+    std::function<bool(const Progress&)> monitor_;
+    Config factors_;
+    Origin origin_;
+    std::unique_ptr<AugmentedSystem<T>> systems_[2];
+    std::optional<Solver<T>> judges_[2];
+    Scratch<T> work_[2];
+    Index factored_for_ = 0;
+};
+
+}  // namespace
+
+template <Scalar T>
+Solver<T> make_augmented_lu(const Operator<T>& A, const std::optional<Operator<T>>& preconditioner,
+                            const SolveOptions& options, const SparseDirectOptions& factors) {
+    if (preconditioner) refuse("augmented-lu takes no preconditioner");
+    const auto matrix = RowMatrix<T>::of(A);
+    if (!matrix) refuse("augmented-lu needs the entries of a matrix, and A has only products");
+    Config lu = Config("sparse-lu(allow_singular=true)").with_value("on_host", factors.on_host);
+    if (factors.max_bytes) lu = lu.with_value("max_bytes", *factors.max_bytes);
+    return Solver<T>(std::make_shared<AugmentedLu<T>>(*matrix, options, lu));
+}
+
+template <Scalar T>
+bool lacks_full_rank(const Operator<T>& A, Index iterations) {
+    constexpr bool is_single = std::same_as<Real<T>, float>;
+    MultiVector<T> x(A.domain(), 2), b(A.range());
+    Algebra<T>::fill_randomly(x.column(1));
+    A.apply(x.column(1), b);
+    Lsmr<T>(A, {.rtol = is_single ? 1e-6 : 1e-11, .max_iterations = iterations, .etol = 0})
+        .solve(b, x.column(0));
+    axpby(-1, x.column(1), 1, x.column(0));
+    // A null vector takes about as much of x as one element has.
+    const std::vector<Real<T>> sizes = norm(x);
+    return !(sizes[0] <= (is_single ? 1e-4 * sizes[1] : 1e-4));
+}
+
+#define KRYLITH_INSTANTIATE(T)                                                                    \
+    template Solver<T> make_augmented_lu(const Operator<T>&, const std::optional<Operator<T>>&, const SolveOptions&, const SparseDirectOptions&); \
+    template bool lacks_full_rank(const Operator<T>&, Index);
+KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
+
+}  // namespace krylith::detail
