@@ -87,6 +87,7 @@ krylith_sources(krylith
   blas/vectors.cpp)
 krylith_sources(krylith
   formats/matrix.cpp
+  formats/assembled.cpp
   formats/dense/host_product.cpp
   formats/host_spgemm.cpp
   formats/shortcut_keeper.cpp
@@ -135,6 +136,7 @@ krylith_sources(krylith
   solvers/fields/hiptmair_xu.cpp
   solvers/fields/projection.cpp
   solvers/fields/split.cpp
+  solvers/krylov/coverage.cpp
   solvers/krylov/driver.cpp
   solvers/krylov/null_vectors.cpp
   solvers/krylov/outcome.cpp

@@ -192,7 +192,7 @@ private:
             ->check(CLI::IsMember(preconditioner_names()));
         for (const auto& [flag, key] : {std::pair("--rtol", "rtol"),
                                         {"--atol", "atol"},
-{"--etol", "etol"},
+                                        {"--etol", "etol"},
                                         {"--max-iters", "max_iterations"},
                                         {"--restart", "restart"},
                                         {"--shadow-vectors", "shadow_vectors"}})

@@ -95,7 +95,7 @@ void print_report(const Settings& settings, const Record& record, const Report& 
         columns.push_back({{"status", to_string(column.status)},
                            {"iterations", column.iterations},
                            {"residual", column.residual},
-{"error_estimate", estimate_if_any(column.error_estimate)},
+                           {"error_estimate", estimate_if_any(column.error_estimate)},
                            {"residual_floor", floor_if_any(column.residual_floor)}});
     }
     std::vector<Record> attempts;
@@ -144,7 +144,8 @@ void warn(const Settings& settings, const Input& matrix, Report& report) {
         std::cerr << "krylith: also tried " << attempt.config << ": " << attempt.reason << '\n';
     for (const std::string& warning : report.warnings) std::cerr << "krylith: " << warning << '\n';
     const bool is_solved = report.converged() || report.status == Status::least_squares;
-    if (report.residual_floor > 0 || (report.residual_is_met && !is_solved)) std::cerr << "krylith: " << to_string(report) << '\n';
+    if (report.residual_floor > 0 || (report.residual_is_met && !is_solved))
+        std::cerr << "krylith: " << to_string(report) << '\n';
 }
 
 /// The levels of the first multigrid in the solver; empty if there is none.
@@ -232,7 +233,7 @@ int solve(const Settings& settings, const Device& device, Files& files) {
                   {"status", to_string(report.status)},
                   {"iterations", report.iterations},
                   {"residual", report.residual},
-{"error_estimate", estimate_if_any(report.error_estimate)},
+                  {"error_estimate", estimate_if_any(report.error_estimate)},
                   {"setup_seconds", conversion_seconds + setup_seconds + report.setup_seconds},
                   {"solve_seconds", solve_seconds}};
     if (!settings.report.empty() && World::rank() == 0) {

@@ -308,7 +308,8 @@ KRYLITH_API krylith_status krylith_batch_report(krylith_batch batch, krylith_pos
                                                 KRYLITH_OPTIONAL int64_t* factored);
 /* `misses_target` is 1 if the system has converged as far as rounding allows, and the estimate of
  * the relative error in its x is still over the target. */
-KRYLITH_API krylith_status krylith_batch_error_estimate(krylith_batch batch, krylith_position system,
+KRYLITH_API krylith_status krylith_batch_error_estimate(krylith_batch batch,
+                                                        krylith_position system,
                                                         double* error_estimate,
                                                         KRYLITH_OPTIONAL int64_t* misses_target);
 KRYLITH_API krylith_status krylith_batch_free(krylith_batch* batch);

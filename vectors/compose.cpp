@@ -8,6 +8,7 @@
 #include "device/build.hpp"
 #include "vectors/blend.hpp"
 #include "vectors/residual.hpp"
+#include "vectors/terms.hpp"
 
 namespace krylith {
 namespace detail {
@@ -25,7 +26,6 @@ public:
 
     void prepare(Op op, Index columns) override { this->prepare_parts(op, columns); }
 
-protected:
     std::vector<Operator<T>> parts;
 };
 
@@ -118,6 +118,7 @@ public:
             kernels::widen(kernels::conj_if(residual.op == Op::adjoint, kernels::number(factor_)));
         this->residual_of(0, scaled);
     }
+    T factor() const { return factor_; }
 
 private:
     T factor_;
@@ -180,6 +181,8 @@ public:
         flipped.op = op_;
         AccurateResiduals<T>::of(A_, op_)->accurate_residual(flipped);
     }
+    const Operator<T>& base() const { return A_; }
+    bool is_adjoint() const { return op_ == Op::adjoint; }
 
 private:
     /// Whether this op undoes the transposition, and leaves the conjugate of A.
@@ -230,6 +233,31 @@ private:
 };
 
 }  // namespace
+
+template <Scalar T>
+void list_terms(Term<T> whole, std::vector<Term<T>>& terms) {
+    const Operator<T> op = whole.op;
+    if (const auto* sum = dynamic_cast<const Sum<T>*>(&op.impl())) {
+        for (const Operator<T>& part : sum->parts) {
+            whole.op = part;
+            list_terms(whole, terms);
+        }
+    } else if (const auto* scaled = dynamic_cast<const Scaled<T>*>(&op.impl())) {
+        T factor = scaled->factor();
+        if constexpr (is_complex<T>) factor = whole.is_conjugated ? std::conj(factor) : factor;
+        list_terms<T>(
+            {scaled->parts[0], whole.factor * factor, whole.is_transposed, whole.is_conjugated},
+            terms);
+    } else if (const auto* flipped = dynamic_cast<const Flipped<T>*>(&op.impl())) {
+        list_terms<T>({flipped->base(), whole.factor, !whole.is_transposed,
+                       whole.is_conjugated != flipped->is_adjoint()},
+                      terms);
+    } else {
+        whole.is_identity = dynamic_cast<const Identity<T>*>(&op.impl()) != nullptr;
+        terms.push_back(std::move(whole));
+    }
+}
+
 }  // namespace detail
 
 using detail::refuse;
@@ -285,6 +313,7 @@ Operator<T> detail::flipped(const Operator<T>& A, Op op) {
 }
 
 #define KRYLITH_INSTANTIATE(T)                                                         \
+    template void detail::list_terms(detail::Term<T>, std::vector<detail::Term<T>>&);  \
     template Operator<T> detail::identity(const Space&);                               \
     template Operator<T> detail::flipped(const Operator<T>&, Op);                      \
     template Operator<T> make_operator(const Space&, const Space&, ProductFunction<T>, \

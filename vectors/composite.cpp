@@ -38,8 +38,12 @@ struct Tree::Walk {
                 composite->refresh_own();
             });
         }
-        if (Inversion& inversion = Handles::inversion(impl); inversion.changes != nullptr)
-            inversion.changes_at_set_up = *inversion.changes;
+        Inversion& inversion = Handles::inversion(impl);
+        if (inversion.inverted == nullptr) return;
+        inversion.changes_at_set_up = inversion.changes.total();
+        for_parts(impl, [&](const Part& part, auto& /*child*/) {
+            inversion.has_null_space = inversion.has_null_space || Tree::has_null_space(part.op);
+        });
     }
 
     template <Scalar T>
@@ -61,10 +65,10 @@ struct Tree::Walk {
     }
 
     template <Scalar T, class Action>
-    void visit(const OperatorImpl<T>& impl, const Action& action) {
+    void visit(OperatorImpl<T>& impl, const Action& action) {
         if (!meets(impl)) return;
         action(impl);
-        for_parts(impl, [&](const Part& /*part*/, const auto& child) { visit(child, action); });
+        for_parts(impl, [&](const Part& /*part*/, auto& child) { visit(child, action); });
     }
 
     template <Scalar T>
@@ -103,6 +107,13 @@ std::vector<std::string> Tree::warnings(const AnyOperator& root) {
     };
     std::visit([&](const auto& op) { Walk().visit(op.impl(), add); }, root);
     return all;
+}
+
+bool Tree::has_null_space(const AnyOperator& root) {
+    bool found = false;
+    const auto look = [&](auto& impl) { found = found || Handles::inversion(impl).has_null_space; };
+    std::visit([&](const auto& op) { Walk().visit(op.impl(), look); }, root);
+    return found;
 }
 
 void Tree::refresh(const AnyOperator& root) {

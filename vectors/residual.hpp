@@ -130,8 +130,8 @@ struct Residual {
     const RowSum<T>* border_sums = nullptr;
 
     KRYLITH_FUNCTION bool wants(Index j) const { return boosts[j] != 0; }
-    KRYLITH_FUNCTION void subtract(RowSum<T>& sum, kernels::Number<T> entry, Index i,
-                                   Index column, Index j) const {
+    KRYLITH_FUNCTION void subtract(RowSum<T>& sum, kernels::Number<T> entry, Index i, Index column,
+                                   Index j) const {
         sum.subtract(kernels::conj_if(op == Op::adjoint, entry),
                      kernels::widen(x(column, j)) * boosts[j], has_diagonal && i == column);
     }

@@ -46,6 +46,10 @@ struct alignas(8) RowProfile {
     /// Whether the exponent of the strongest entry beside the diagonal is known, and that.
     KRYLITH_FUNCTION bool has_link() const { return diagonal != INT8_MIN && diagonal != INT8_MAX; }
     KRYLITH_FUNCTION int link() const { return diagonal > 0 ? largest - diagonal : largest; }
+    /// The same, or that of its link to the ground if that is weaker.
+    KRYLITH_FUNCTION int least_link() const {
+        return margin < no_margin && largest - margin < link() ? largest - margin : link();
+    }
     /// As for an operator, of which only the size is known.
     KRYLITH_FUNCTION static RowProfile of_size(double size) {
         const bool is_known = size > 0 && kernels::is_finite(size);
@@ -100,10 +104,13 @@ struct RowEntries {
         RowProfile row = RowProfile::of_size(largest);
         if (row.is_empty()) return row;
         if (terms > 0 && is_finite(terms))
-            row.terms = static_cast<std::int16_t>(binary_exponent(terms) - binary_exponent(boost) + 1);
+            row.terms =
+                static_cast<std::int16_t>(binary_exponent(terms) - binary_exponent(boost) + 1);
         if (own > 0) {
             const int above = strongest == 0 ? INT8_MAX : gap(own, strongest) - gap(strongest, own);
-            row.diagonal = static_cast<std::int8_t>(above > 127 ? 127 : above < -127 ? -127 : above);
+            row.diagonal = static_cast<std::int8_t>(above > 127    ? 127
+                                                    : above < -127 ? -127
+                                                                   : above);
         }
         if (excess >= -rounding) row.margin = excess > rounding ? gap(own, excess) : row.no_margin;
         if (others < 7.9 * own) row.radius = static_cast<std::uint8_t>(32 * (others / own));

@@ -42,7 +42,9 @@ Tolerances tolerances_of(const Keys& keys) {
         if (name == "max_iterations") {
             tolerances.max_iterations = std::get<Index>(value);
         } else {
-            (name == "rtol" ? tolerances.rtol : name == "atol" ? tolerances.atol : tolerances.etol) = std::get<double>(value);
+            (name == "rtol"   ? tolerances.rtol
+             : name == "atol" ? tolerances.atol
+                              : tolerances.etol) = std::get<double>(value);
         }
     }
     return tolerances;

@@ -64,10 +64,10 @@ struct CsrResidual {
         for (int lane = 0; lane < warp_lanes; ++lane) {
             if (!has_lane(long_rows, lane)) continue;
             const Index i = first + lane, start = pattern.offsets[i];
-            const auto sum =
-                sum_by_warp<RowSum<T>>(pattern.length(i), [&](RowSum<T>& own, Index k) {
-                    residual.subtract(own, rows.values[start + k], i, pattern.columns[start + k], j);
-                });
+            const auto sum = sum_by_warp<RowSum<T>>(pattern.length(i), [&](RowSum<T>& own,
+                                                                           Index k) {
+                residual.subtract(own, rows.values[start + k], i, pattern.columns[start + k], j);
+            });
             if (is_leader()) residual.finish(i, j, sum);
         }
     }

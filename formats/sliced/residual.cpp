@@ -23,8 +23,8 @@ struct ResidualOfShortRow : SlicedResidual<T> {
         RowSum<T> sum{};
         this->index.visit_row(i, [&](Index column, Index position, bool mirrored) {
             this->residual.subtract(
-                sum, kernels::conj_if(mirrored && slice.conjugate, this->values[position]), i, column,
-                j);
+                sum, kernels::conj_if(mirrored && slice.conjugate, this->values[position]), i,
+                column, j);
         });
         this->residual.finish(i, j, sum);
     }

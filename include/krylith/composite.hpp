@@ -50,6 +50,7 @@ struct Tree {
     /// Each sentence once.
     static std::vector<std::string> warnings(const AnyOperator& root);
     static std::string describe(const AnyOperator& root);
+    static bool has_null_space(const AnyOperator& root);
     static void refresh(const AnyOperator& root);
     struct Walk;
 };

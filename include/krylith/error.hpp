@@ -8,7 +8,8 @@
 
 namespace krylith {
 
-/// Misuse, bad input or a device fault. A solve that reports does not throw for want of convergence.
+/// Misuse, bad input or a device fault. A solve that reports does not throw for want of
+/// convergence.
 class Error : public std::runtime_error {
 public:
     enum class Kind { bad_input, out_of_memory, device, not_converged };

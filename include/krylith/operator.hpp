@@ -40,14 +40,29 @@ struct Product {
 namespace detail {
 struct Handles;
 
-/// Which errors a preconditioner removes however little residual they leave.
-enum class Coverage { unknown, smooth_modes, given_modes, all_modes };
+/// Which errors a preconditioner removes however little residual they leave. A multigrid that took
+/// its weakest modes for a null space removes only the regular ones.
+enum class Coverage { unknown, regular_modes, smooth_modes, given_modes, all_modes };
 
-/// That holds for one matrix, as long as its count of changes stays what it was at the set-up.
+/// How often some matrices have got new values.
+struct ValueChanges {
+    std::vector<const Index*> counters{};
+
+    Index total() const {
+        Index sum = 0;
+        for (const Index* counter : counters) sum += *counter;
+        return sum;
+    }
+};
+
+/// A coverage holds for one operator, as long as its values are those of the set-up.
 struct Inversion {
     Coverage coverage = Coverage::unknown;
-    const Index* changes = nullptr;
+    const void* inverted = nullptr;
+    ValueChanges changes{};
     Index changes_at_set_up = 0;
+    /// It, or a part of it, sets a null space apart.
+    bool has_null_space = false;
 };
 
 }  // namespace detail

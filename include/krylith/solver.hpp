@@ -61,7 +61,8 @@ struct SolveOptions {
     std::optional<bool> scaled{};
     /// By default 100 max(rtol, atol / |b|). With 0, the residual alone decides.
     std::optional<double> etol{};
-    /// LSMR ends as `stopped` once its estimate of the condition number reaches this, unless it is 0.
+    /// LSMR ends as `stopped` once its estimate of the condition number reaches this, unless it is
+    /// 0.
     double condition_limit = 0;
 };
 
@@ -86,8 +87,8 @@ struct ColumnReport {
     double residual_floor = 0;
     /// An estimate of the relative error in x, and no bound; infinite where none was made.
     double error_estimate = 0;
-    /// Whether the plain residual, or that of the normal equations, meets the tolerance. It may in a
-    /// solve that failed to reach x.
+    /// Whether the plain residual, or that of the normal equations, meets the tolerance. It may in
+    /// a solve that failed to reach x.
     bool residual_is_met = true;
 };
 

@@ -81,11 +81,11 @@ struct JudgeStep : DenseCopies<T> {
             report.residual =
                 judge.residual(threads, value, &job.x(0, system), step) / judge.b_norm();
             if (!is_finite(report.residual)) report.status = Status::non_finite;
-        } else if (!has_report || (own.status == Status::converged
-                                       ? report.status != Status::converged ||
-                                             own.error_estimate < report.error_estimate
-                                       : report.status != Status::converged &&
-                                             own.residual < report.residual)) {
+        } else if (!has_report ||
+                   (own.status == Status::converged
+                        ? report.status != Status::converged ||
+                              own.error_estimate < report.error_estimate
+                        : report.status != Status::converged && own.residual < report.residual)) {
             threads.each(rows, [&](int i) { job.x(i, system) = candidate[i]; });
             report = own;
         }
@@ -103,13 +103,15 @@ struct JudgeStep : DenseCopies<T> {
         SystemSurvey now{};
         report.error_estimate = HUGE_VAL;
         if (judge.surveys()) {
-            now = judge.survey(threads, value, x, round > 0, [&](int i) { return step[i]; },
-                               Coverage::all_modes);
-            const double error = now.level.value == 0 ? 0
-                                 : std::fmin(now.hidden.bound * now.level.value,
-                                             round > 0 ? now.step : HUGE_VAL);
+            now = judge.survey(
+                threads, value, x, round > 0, [&](int i) { return step[i]; }, Coverage::all_modes);
+            const double error = now.level.value == 0
+                                     ? 0
+                                     : std::fmin(now.hidden.bound * now.level.value,
+                                                 round > 0 ? now.step : HUGE_VAL);
             report.error_estimate = error == 0 ? 0 : std::fmax(error, epsilon);
-            if (judge.target() == HUGE_VAL) report.error_estimate = std::fmin(report.error_estimate, 1.0);
+            if (judge.target() == HUGE_VAL)
+                report.error_estimate = std::fmin(report.error_estimate, 1.0);
         }
         const double norm = judge.residual(threads, value, x, step);
         report.residual = norm / judge.b_norm();
@@ -167,12 +169,11 @@ void BatchFactors<T>::run(const BatchJob<T>& job, std::span<const Index> systems
             lu.solve(addresses_.data() + count);
             judge_steps(device, count, JudgeStep<T>{copies, !is_first || round > 0, round});
             device.synchronize();
-            if (std::ranges::none_of(
-                    own, [&](Index k) {
-                        const batch::SystemReport& report = job.reports[k];
-                        return report.status != Status::non_finite && !is_right(report) &&
-                               (report.factored || (round == 0 && !is_first));
-                    }))
+            if (std::ranges::none_of(own, [&](Index k) {
+                    const batch::SystemReport& report = job.reports[k];
+                    return report.status != Status::non_finite && !is_right(report) &&
+                           (report.factored || (round == 0 && !is_first));
+                }))
                 break;
         }
     }

@@ -75,7 +75,8 @@ KRYLITH_FUNCTION batch::SystemReport solve_system(const BatchJob<T>& job, Index 
         ending =
             methods.template cycle<Method>(static_cast<Real<T>>(norm), static_cast<Real<T>>(goal));
         if (!refiner.measures()) report.iterations = methods.iterations();
-        threads.each(rows, [&](int i) { candidate[i] = x[i] + N(widen(candidate[i]) * (1 / unit)); });
+        threads.each(rows,
+                     [&](int i) { candidate[i] = x[i] + N(widen(candidate[i]) * (1 / unit)); });
     }
     const bool has_stalled =
         ending == Status::converged ||

@@ -107,9 +107,8 @@ public:
         using namespace kernels;
         return std::sqrt(threads.total(layout_.rows, [&](int i) {
             const Row own = row(i, value, x);
-            const bool drops =
-                is_heavy_and_solved(magnitude(own.rest) / boost(), own.profile, light, negligible,
-                                    epsilon);
+            const bool drops = is_heavy_and_solved(magnitude(own.rest) / boost(), own.profile,
+                                                   light, negligible, epsilon);
             r[i] = drops ? N(0) : N(own.rest * (unit / boost()));
             return magnitude_squared(r[i]);
         }));

@@ -19,13 +19,13 @@ public:
     /// `report` stays that of x, which takes the candidate's place if that is better.
     template <class Value>
     KRYLITH_FUNCTION bool take(SystemThreads& threads, const SystemJudge<T>& judge, Value value,
-                               const kernels::Number<T>* candidate, kernels::Number<T>* x, kernels::Number<T>* r, int rows,
-                               double residual, Status ending, bool may_iterate,
-                               batch::SystemReport& report) {
+                               const kernels::Number<T>* candidate, kernels::Number<T>* x,
+                               kernels::Number<T>* r, int rows, double residual, Status ending,
+                               bool may_iterate, batch::SystemReport& report) {
         constexpr double epsilon = SystemJudge<T>::epsilon;
-        const SystemSurvey now =
-            judge.survey(threads, value, candidate, has_begun(),
-                         [&](int i) { return candidate[i] - x[i]; }, Coverage::unknown);
+        const SystemSurvey now = judge.survey(
+            threads, value, candidate, has_begun(), [&](int i) { return candidate[i] - x[i]; },
+            Coverage::unknown);
         const bool is_met = residual <= judge.goal(), was_at_floor = polishes_ > 0;
         const bool gains = is_met && (now.level.is_at_floor || now.level.value < 0.9 * level_);
         steps_ += now.step;

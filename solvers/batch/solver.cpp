@@ -68,7 +68,7 @@ struct BatchPlan {
                  : name != "block-jacobi" ? 1
                  : block_size == 0        ? 4
                                           : static_cast<int>(block_size),
- key_of(root, "etol", -1.0)},
+                 key_of(root, "etol", -1.0)},
                 !is_lu && !prefers_lu,
                 factors};
     }
@@ -115,8 +115,10 @@ public:
         std::copy_n(reports, systems, report.systems.begin());
         report.unsolved = systems - std::ranges::count(report.systems, Status::converged,
                                                        &batch::SystemReport::status);
-        if (const auto missed = std::ranges::count_if(report.systems, &batch::SystemReport::misses_target))
-            report.warnings.push_back(text(missed, " of ", systems,
+        if (const auto missed =
+                std::ranges::count_if(report.systems, &batch::SystemReport::misses_target))
+            report.warnings.push_back(text(
+                missed, " of ", systems,
                 " systems are ill-conditioned, and rounding allows no better x; the estimates of "
                 "their errors are over the target"));
         return report;

@@ -18,10 +18,6 @@ namespace {
 template <Scalar T>
 constexpr double epsilon_of = std::numeric_limits<Real<T>>::epsilon();
 
-/// The factors have this much below the zero block, which lifts null vectors clear of rounding.
-template <Scalar T>
-constexpr Real<T> null_shift = 256 * epsilon_of<T>;
-
 template <class T>
 KRYLITH_FUNCTION Real<T> power_in_range(int exponent) {
     constexpr int most = sizeof(Real<T>) == sizeof(float) ? 120 : 1000;
@@ -65,6 +61,14 @@ struct WeighResidual {
     }
 };
 
+template <class T>
+struct InvertFactor {
+    Elements<const T> factors;
+    Elements<T> inverses;
+
+    KRYLITH_FUNCTION void operator()(Index i) const { inverses(i) = Number<T>(1) / factors(i); }
+};
+
 template <Scalar T>
 CsrView<T> own_rows(const SpreadCsr<T>& entries) {
     return CsrView<T>(entries).band(entries.known_rows.first_own(), entries.range().rows());
@@ -78,12 +82,13 @@ Unevenness equilibrate_rows(SpreadCsr<T>& entries, const View<T>& factors) {
 }  // namespace
 
 template <Scalar T>
-AugmentedSystem<T>::AugmentedSystem(SpreadCsr<T> B, const Config& factors)
+AugmentedSystem<T>::AugmentedSystem(SpreadCsr<T> B, const Config& factors, bool is_wary)
     : range_(B.range()),
       domain_(B.known_columns.space()),
       space_(space_beside(range_, range_.rows() + domain_.rows())),
       rows_(range_),
       columns_(domain_),
+      inverse_columns_(domain_),
       to_residual_(range_),
       work_(space_, 5),
       boosts_(range_.device()) {
@@ -94,27 +99,35 @@ AugmentedSystem<T>::AugmentedSystem(SpreadCsr<T> B, const Config& factors)
     B = B.adjoint();
     equilibrate_rows<T>(B, columns_);
     B = B.adjoint();
-    const double light = equilibrate_rows<T>(B, rows_).light();
+    const Unevenness sizes = equilibrate_rows<T>(B, rows_);
+    for_each(space_.device(), domain_.rows(), InvertFactor<T>{columns_, inverse_columns_});
 
     // A small D keeps the pivots off it, since those would square the condition number.
     MultiVector<T> diagonal(space_);
+    unevenness_ = sizes.ratio();
+    const int exponent = 2 * binary_exponent(epsilon_of<T>) / 3;
+    const double noise = std::ldexp(std::pow(100 * epsilon_of<T> * unevenness_, 2), -exponent);
+    null_shift_ = static_cast<Real<T>>(
+        is_wary ? std::clamp(noise, 1e4 * epsilon_of<T>, std::ldexp(1e-6, -exponent))
+                : 256 * epsilon_of<T>);
     for_each(space_.device(), range_.rows(),
-             WeighResidual<T>{own_rows(B), rows_, 2 * binary_exponent(epsilon_of<T>) / 3,
-                              binary_exponent(light), upper(diagonal), to_residual_});
+             WeighResidual<T>{own_rows(B), rows_, exponent, binary_exponent(sizes.light()),
+                              upper(diagonal), to_residual_});
     const auto picking = [&](Index first, Index count) {
         std::vector<Index> picked(static_cast<std::size_t>(count));
         std::iota(picked.begin(), picked.end(), space_.first_row() + first);
         return Entries::picking(space_, picked);
     };
-    const Entries corner = Entries::product(Entries::product(picking(0, range_.rows()).adjoint(), B),
-                                            picking(range_.rows(), domain_.rows()));
+    const Entries corner =
+        Entries::product(Entries::product(picking(0, range_.rows()).adjoint(), B),
+                         picking(range_.rows(), domain_.rows()));
     const Entries corners = Entries::sum(1, corner, 1, corner.adjoint());
     const auto with_diagonal = [&] {
         return RowMatrix<T>::make(
             Entries::sum(1, corners, 1, Derived<T>::on_diagonal(space_, diagonal)), make_sliced<T>);
     };
     matrix_ = with_diagonal();
-    fill(lower(diagonal), -null_shift<T>);
+    fill(lower(diagonal), -null_shift_);
     factors_ = build_operator<T>(with_diagonal(), factors, Inputs());
 
     work_.reserve(1);
@@ -140,12 +153,14 @@ void AugmentedSystem<T>::keep_null_part(const View<T>& vector, int passes) {
     for (int pass = 0; pass < passes; ++pass) {
         fill(upper(vector), 0);
         factors().apply(vector, image);
-        axpby(-null_shift<T>, image, 0, vector);
+        axpby(-null_shift_, image, 0, vector);
     }
 }
 
 template <Scalar T>
-std::vector<double> AugmentedSystem<T>::solve(const View<const T>& f, double target) {
+std::vector<double> AugmentedSystem<T>::solve(const View<const T>& f,
+                                              const std::optional<View<const T>>& guess,
+                                              double target, Watched watched) {
     const Index count = f.cols();
     AccurateResiduals<T>& accurate = *AccurateResiduals<T>::of(matrix_.value(), Op::none);
     together(space_, [&] {
@@ -160,6 +175,12 @@ std::vector<double> AugmentedSystem<T>::solve(const View<const T>& f, double tar
     fill(z, 0);
     fill(rhs, 0);
     multiply_elementwise(rows_, f, upper(rhs));
+    if (guess) {
+        multiply_elementwise(inverse_columns_, *guess, lower(z));
+        accurate.accurate_residual({rhs, z, r, space_.rows(), count, boosts_.data()});
+        copy(r, rhs);
+        fill(z, 0);
+    }
     std::vector<double> steps(count, HUGE_VAL), least = steps;
     for (int rounds = 0, fruitless = 0; fruitless < 3 && rounds < 60; ++rounds) {
         accurate.accurate_residual({rhs, z, r, space_.rows(), count, boosts_.data()});
@@ -173,17 +194,26 @@ std::vector<double> AugmentedSystem<T>::solve(const View<const T>& f, double tar
         }
         axpby(1, step, 1, z);
 
-        // In the equilibrated unknowns, and then in the caller's.
-        copy(z, r);
         std::ranges::fill(steps, 0);
-        for (int k = 0; k < 2; ++k) {
-            const std::vector<Real<T>> moved = norm(lower(step)), sizes = norm(lower(r));
+        const auto note = [&](const View<T>& change, const View<T>& whole) {
+            const std::vector<Real<T>> moved = norm(change), sizes = norm(whole);
             for (Index j = 0; j < count; ++j) {
                 if (moved[j] != 0) steps[j] = std::max<double>(steps[j], moved[j] / sizes[j]);
             }
-            for (const View<T>& part : {lower(step), lower(r)})
-                multiply_elementwise(columns_, part, part);
-        }
+        };
+        copy(z, r);
+        // In the equilibrated unknowns, and then in the caller's.
+        if (watched == Watched::solution) note(lower(step), lower(r));
+        const auto part = [&](const View<T>& whole) {
+            return watched == Watched::solution ? lower(whole) : upper(whole);
+        };
+        for (const View<T>& whole : {step, r})
+            multiply_elementwise(watched == Watched::solution ? columns_ : to_residual_,
+                                 part(whole), part(whole));
+        if (watched == Watched::image) axpby(1, f.over(range_), -1, upper(r));
+        note(part(step), part(r));
+        // A first step that leaves the residual at zero says nothing.
+        if (rounds == 0) continue;
         bool gains = false, is_done = true;
         for (Index j = 0; j < count; ++j) {
             if (steps[j] <= target / 100) continue;
@@ -210,7 +240,7 @@ void AugmentedSystem<T>::copy_residual(const View<T>& residual) {
 template <Scalar T>
 std::size_t AugmentedSystem<T>::bytes() const {
     return matrix_.value().stored_bytes() + work_.bytes() +
-           static_cast<std::size_t>(2 * range_.rows() + domain_.rows()) * sizeof(T);
+           2 * static_cast<std::size_t>(range_.rows() + domain_.rows()) * sizeof(T);
 }
 
 KRYLITH_INSTANTIATE_CLASS(AugmentedSystem);

@@ -5,8 +5,8 @@
 #include "blas/factor.hpp"
 #include "device/build.hpp"
 #include "formats/dense/products.hpp"
+#include "solvers/krylov/coverage.hpp"
 #include "solvers/precond/entries.hpp"
-#include "solvers/spread/on_blocks.hpp"
 #include "vectors/blend.hpp"
 
 namespace krylith {

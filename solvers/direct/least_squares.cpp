@@ -19,7 +19,7 @@ public:
           keeps_history_(options.history),
           monitor_(options.monitor),
           factors_(std::move(factors)),
-          work_{Scratch<T>(A.domain(), 2), Scratch<T>(A.range(), 2)} {
+          work_{Scratch<T>(A.domain(), 3), Scratch<T>(A.range(), 3)} {
         this->borrowed_part("A", A);
         factor();
     }
@@ -64,9 +64,11 @@ public:
 
 private:
     using SolverImpl<T>::A;
+    using Watched = typename AugmentedSystem<T>::Watched;
 
     Index value_changes() const { return storage_of(matrix_.block()).value_changes; }
-    void factor() {
+    void factor(bool is_wary = false) {
+        is_wary_ = is_wary;
         for (auto& own : systems_) own.reset();
         system(0);
         factored_for_ = value_changes();
@@ -76,9 +78,18 @@ private:
     AugmentedSystem<T>& system(int side) {
         auto& own = systems_[side];
         together(A.range(), [&] {
-            if (!own)
+            if (own) return;
+            const auto make = [&](bool is_wary) {
                 own = std::make_unique<AugmentedSystem<T>>(
-                    side == 0 ? matrix_.csr() : matrix_.csr().adjoint(), factors_);
+                    side == 0 ? matrix_.csr() : matrix_.csr().adjoint(), factors_, is_wary);
+            };
+            try {
+                make(is_wary_);
+            } catch (const Error& error) {
+                // Rounding may have swallowed the smaller shift.
+                if (is_wary_ || error.kind() != Error::Kind::bad_input) throw;
+                make(true);
+            }
         });
         return *own;
     }
@@ -94,38 +105,68 @@ private:
         return bytes;
     }
 
+    /// Leaves x in the first set of work vectors, and returns the estimates of its error.
+    std::vector<double> shortest_fit(int side, const View<const T>& b, const View<const T>& guess,
+                                     double wanted) {
+        const View<T> x = work_[side].get(b.cols()), change = work_[side].get(b.cols(), 1),
+                      earlier = work_[side].get(b.cols(), 2);
+        std::vector<double> errors = system(side).solve(b, {}, wanted, Watched::solution);
+        system(side).copy_solution(x);
+        // The part of the change that lies in A's null space is the residual of a fit by A^H. It
+        // may be far longer than x, and take digits with it, which another round puts back.
+        for (int round = 0; system(side).is_rank_deficient() && round < 4; ++round) {
+            copy(x, earlier);
+            if (round > 0) {
+                system(side).solve(b, x, wanted, Watched::solution);
+                system(side).copy_solution(change);
+                axpby(1, change, 1, x);
+            }
+            copy(x, change);
+            axpby(-1, guess, 1, change);
+            system(1 - side).solve(change, {}, wanted, Watched::image);
+            system(1 - side).copy_residual(change);
+            axpby(-1, change, 1, x);
+            if (round == 0) continue;
+            axpby(-1, x, 1, earlier);
+            const std::vector<Real<T>> moved = norm(earlier), sizes = norm(x);
+            for (std::size_t j = 0; j < errors.size(); ++j)
+                errors[j] = moved[j] == 0 ? 0 : moved[j] < sizes[j] ? moved[j] / sizes[j] : 1;
+            if (std::ranges::max(errors) <= wanted) break;
+        }
+        return errors;
+    }
+
     Report fit(int side, const View<const T>& b, const View<T>& x, const Tolerances& tolerances) {
         constexpr double epsilon = std::numeric_limits<Real<T>>::epsilon();
         const Request only_judge{{tolerances.rtol, tolerances.atol, 0, 0}};
-        const View<T> found = work_[side].get(b.cols()), change = work_[side].get(b.cols(), 1);
+        const View<T> found = work_[side].get(b.cols());
         const double rtol = tolerances.rtol.value_or(default_rtol<T>),
                      wanted = std::min(default_rtol<T>, tolerances.etol.value_or(100 * rtol));
         copy(x, found);
         Report guess = judge(side).solve(b, found, only_judge);
         if (tolerances.max_iterations == 0) return guess;
 
-        std::vector<double> errors = system(side).solve(b, wanted);
-        system(side).copy_solution(found);
-        // The part of the change that lies in A's null space is the residual of a fit by A^H.
-        if (system(side).is_rank_deficient()) {
-            copy(found, change);
-            axpby(-1, x, 1, change);
-            const std::vector<double> steps = system(1 - side).solve(change, wanted);
-            system(1 - side).copy_residual(change);
-            axpby(-1, change, 1, found);
-            const std::vector<Real<T>> removed = norm(change), sizes = norm(found);
-            for (std::size_t j = 0; j < errors.size(); ++j)
-                errors[j] = std::max({errors[j], steps[j],
-                                      sizes[j] > 0 ? epsilon * removed[j] / sizes[j] : 0});
+        std::vector<double> errors = shortest_fit(side, b, x, wanted);
+        if (!is_wary_ && system(side).is_rank_deficient() && !(std::ranges::max(errors) <= 1e-2)) {
+            factor(true);
+            errors = shortest_fit(side, b, x, wanted);
         }
 
+        // Where rows and columns both depend on others, rounding in the heavy ones decides which x
+        // is the shortest, and no step shows that.
+        const bool is_doubly_deficient =
+            system(side).is_rank_deficient() && system(1 - side).is_rank_deficient();
+        const double of_columns = is_doubly_deficient ? system(1 - side).unevenness() : 1;
+        const double unseen =
+            epsilon * of_columns * std::min(of_columns, system(side).unevenness());
         const Report fitted = judge(side).solve(b, found, only_judge);
         const std::vector<Real<T>> b_norms = norm(b.over(side == 0 ? A.range() : A.domain()));
         std::vector<Outcome> outcomes;
         for (Index j = 0; j < b.cols(); ++j) {
             const ColumnReport &own = fitted.columns[j], &before = guess.columns[j];
             if (own.status == Status::non_finite || before.status == Status::non_finite) {
-                outcomes.push_back({Status::non_finite, 1, before.residual, 0, HUGE_VAL, HUGE_VAL, false});
+                outcomes.push_back(
+                    {Status::non_finite, 1, before.residual, 0, HUGE_VAL, HUGE_VAL, false});
                 continue;
             }
             copy(found.column(j), x.column(j));
@@ -133,12 +174,12 @@ private:
                          given = error_target(tolerances.etol.value_or(-1), relative),
                          target = given > 0 ? given : 100 * relative;
             const bool is_right = errors[j] <= std::max(target, 4 * epsilon);
-            outcomes.push_back({!is_right ? Status::stagnation
+            outcomes.push_back({!is_right                         ? Status::stagnation
                                 : own.status == Status::converged ? Status::converged
                                                                   : Status::least_squares,
                                 1, own.residual, 0,
-                                b_norms[j] > 0 ? std::max(errors[j], epsilon) : 0, HUGE_VAL,
-                                is_right || own.residual_is_met});
+                                b_norms[j] > 0 ? std::max(errors[j], std::min(unseen, 1.0)) : 0,
+                                given > 0 ? given : HUGE_VAL, is_right || own.residual_is_met});
         }
         A.device().synchronize();
         // The whole counts as one iteration.
@@ -160,6 +201,7 @@ private:
     std::optional<Solver<T>> judges_[2];
     Scratch<T> work_[2];
     Index factored_for_ = 0;
+    bool is_wary_ = false;
 };
 
 }  // namespace
@@ -189,8 +231,9 @@ bool lacks_full_rank(const Operator<T>& A, Index iterations) {
     return !(sizes[0] <= (is_single ? 1e-4 * sizes[1] : 1e-4));
 }
 
-#define KRYLITH_INSTANTIATE(T)                                                                    \
-    template Solver<T> make_augmented_lu(const Operator<T>&, const std::optional<Operator<T>>&, const SolveOptions&, const SparseDirectOptions&); \
+#define KRYLITH_INSTANTIATE(T)                                                                  \
+    template Solver<T> make_augmented_lu(const Operator<T>&, const std::optional<Operator<T>>&, \
+                                         const SolveOptions&, const SparseDirectOptions&);      \
     template bool lacks_full_rank(const Operator<T>&, Index);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 

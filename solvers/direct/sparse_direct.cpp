@@ -10,8 +10,8 @@
 #include "solvers/direct/equilibration.hpp"
 #include "solvers/direct/factorizer.hpp"
 #include "solvers/direct/fill.hpp"
+#include "solvers/krylov/coverage.hpp"
 #include "solvers/precond/entries.hpp"
-#include "solvers/spread/on_blocks.hpp"
 
 namespace krylith {
 namespace detail {

@@ -22,6 +22,8 @@ struct Assessment {
     /// over the plain one; and the size of the light rows.
     double scaled = 0, scaled_excess = 0, scaled_per_plain = 0, light = 0;
     int contrast = 0, profile_probes = 0;
+    /// From the probes: how much the rows differ in size, and for least squares the columns too.
+    double unevenness = 1;
 
     /// Until the residual rule is met, the anchor is a waypoint: an x of which only this estimate
     /// of the plain residual is known. `rate` is the relative error for each unit of that.
@@ -34,11 +36,15 @@ struct Assessment {
     /// The share of its first residual that the present cycle is to leave, and what that is of.
     double fall = 0, cycle_unit = 0, least_level = HUGE_VAL;
     /// Heavy rows have kept a cycle from lowering the scaled residual.
-    bool aims_at_light_rows = false;
+    bool aims_at_light_rows = false, has_dropped_rows = false;
 
     /// Cycles that began at the floor, and the least estimate that they gave.
     int polishes = 0;
     double least_error = HUGE_VAL;
+    /// The error that the steps above the floor had suggested.
+    double error_above_floor = 0;
+    /// Where rounding bars the residual rule: whether a cycle has served the estimate.
+    bool has_floor_estimate = false;
     /// The first of them only measures, so the count and the history wait here meanwhile.
     bool is_measuring = false;
     Index counted_iterations = 0;
@@ -46,8 +52,8 @@ struct Assessment {
 
     /// The residual will not vanish, so that of the normal equations takes its place.
     bool is_fitting = false;
-    /// |B^H r| / |B| |r|, and how much the rows or the columns of B differ in size.
-    double normal = 0, unevenness = 1;
+    /// |B^H r| / |B| |r|, for the operator B that the method works on.
+    double normal = 0;
 
     /// What is to be done with the anchor's vector: take x, take x's step from it, or give x back.
     enum class Anchoring { none, move, keep_step, rewind };

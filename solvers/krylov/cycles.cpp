@@ -80,17 +80,18 @@ struct AnyAwaitsProbe : Probed {
         for (Index j = 0; j < count && for_floor; ++j) {
             const Referee own = referee(j);
             const Assessment& known = own.assessment();
-            outcomes[j] = {own.status(),
-                           columns[j].iterations(),
-                           own.relative_residual(),
-                           own.relative_floor(),
-                           own.estimates() || own.has_zero_rhs() ? known.now.error : HUGE_VAL,
-                           own.demands_error() ? own.error_target() : HUGE_VAL,
-                           known.now.residual_is_met,
-                           known.anchoring == Assessment::Anchoring::keep_step,
-                           known.step,
-                           known.hidden.suspected * known.now.level,
- known.contrast};
+            outcomes[j] = {
+                own.status(),
+                columns[j].iterations(),
+                own.relative_residual(),
+                own.relative_floor(),
+                own.estimates() || own.has_zero_rhs() ? known.now.error : HUGE_VAL,
+                own.demands_error() ? own.error_target() : HUGE_VAL,
+                known.now.residual_is_met,
+                known.anchoring == Assessment::Anchoring::keep_step,
+                known.step,
+                std::fmax(known.hidden.suspected * known.now.level, known.error_above_floor),
+                known.contrast};
         }
         return false;
     }
@@ -215,8 +216,8 @@ Cycles<T>::Cycles(MethodRecipe<T> method, const Problem<T>& problem, Index count
       r_(problem.A.range(), count),
       spare_(problem.A.domain(), count),
       anchor_(problem.A.domain(), count),
-      unit_r_(problem.A.range(), fits_ ? count : 0),
-      normal_(problem.A.domain(), fits_ ? count : 0),
+      like_r_(problem.A.range(), fits_ || !has_entries_ ? count : 0),
+      like_x_(problem.A.domain(), fits_ || !has_entries_ ? count : 0),
       preconditioned_normal_(problem.A.domain(), fits_ && preconditioner_ ? count : 0),
       columns_(r_.device(), count),
       assessments_(r_.device(), count),
@@ -264,7 +265,8 @@ auto Cycles<T>::columns() const {
 template <Scalar T>
 void Cycles<T>::iterate(const std::function<void()>& iteration, int length) {
     const auto& monitor = system_.options.monitor;
-    const PostProgress progress{columns(), purpose_ == Purpose::solve || monitor ? signals_ : nullptr,
+    const PostProgress progress{columns(),
+                                purpose_ == Purpose::solve || monitor ? signals_ : nullptr,
                                 static_cast<bool>(monitor)};
     int repeats = unroll_;
     while (length % repeats != 0) --repeats;
@@ -307,19 +309,19 @@ void Cycles<T>::agree_on_stop() {
 template <Scalar T>
 void Cycles<T>::judge(const View<const T>& b, const View<const T>& x) {
     system_.A.apply(x, r_);
-    reduce(system_.space, system_.count,
-           JudgeResidual<T>{columns(), b, r_});
+    reduce(system_.space, system_.count, JudgeResidual<T>{columns(), b, r_});
 }
 
 template <Scalar T>
-void Cycles<T>::probe_profile(const std::function<View<const T>()>& product, const View<T>& probe) {
+void Cycles<T>::probe_profile(const std::function<View<const T>()>& product, const View<T>& probe,
+                              double power) {
     for_each(r_.device(), system_.count, StartProfile{columns()});
     repeat_while(r_.device(), AnyAwaitsProfile{columns()}, [&] {
         for_each(probe.space(), system_.count,
                  MakeProfileProbe<T>{columns(), probe, probe.space().first_row()});
         const View<const T> image = product();
         reduce(image.space(), system_.count,
-               TakeProfileProbe<T>{columns(), image, {profiles_.data(), image.rows()}});
+               TakeProfileProbe<T>{columns(), image, {profiles_.data(), image.rows()}, power});
     });
 }
 
@@ -336,7 +338,7 @@ void Cycles<T>::probe_profiles() {
                 A.apply(is_preconditioned ? spare_ : anchor_, r_);
                 return r_.view();
             },
-            anchor_);
+            anchor_, is_preconditioned || !M || !fits_ ? 1 : 0);
     };
     if (fits_) {
         probe_profile(
@@ -345,7 +347,16 @@ void Cycles<T>::probe_profiles() {
                 if (M) M->apply(anchor_, spare_, Op::adjoint);
                 return M ? spare_.view() : anchor_.view();
             },
-            r_);
+            r_, 1);
+        // M magnifies an error once, where the normal equations do so twice.
+        if (M) {
+            probe_profile(
+                [&] {
+                    M->apply(anchor_, spare_);
+                    return spare_.view();
+                },
+                anchor_, 0.5);
+        }
         rows(M.has_value());
     }
     if (!has_entries_ && (M || !fits_)) rows(false);
@@ -354,11 +365,11 @@ void Cycles<T>::probe_profiles() {
 template <Scalar T>
 void Cycles<T>::measure_normal_residual() {
     reduce(system_.space, system_.count,
-           NormaliseResidual<T>{columns(), r_, unit_r_, unit_norms_.data()});
-    system_.A.apply(unit_r_, normal_, Op::adjoint);
-    if (preconditioner_) preconditioner_->apply(normal_, preconditioned_normal_, Op::adjoint);
+           NormaliseResidual<T>{columns(), r_, like_r_, unit_norms_.data()});
+    system_.A.apply(like_r_, like_x_, Op::adjoint);
+    if (preconditioner_) preconditioner_->apply(like_x_, preconditioned_normal_, Op::adjoint);
     reduce(system_.A.domain(), system_.count,
-           MeasureNormalResidual<T>{columns(), preconditioner_ ? preconditioned_normal_ : normal_,
+           MeasureNormalResidual<T>{columns(), preconditioner_ ? preconditioned_normal_ : like_x_,
                                     unit_norms_.data()});
 }
 
@@ -368,14 +379,19 @@ void Cycles<T>::judge_accurately(const View<const T>& b, const View<const T>& x)
     const Operator<T>& A = system_.A;
     const Profiles profiles{profiles_.data(), r_.rows()};
     const bool is_square = same_rows(A.range(), A.domain()) && A.rows() == A.cols();
-    // An operator's terms are not known, and taken to be those of an even x.
-    const double least_share = (has_entries_ ? std::sqrt(std::numeric_limits<Real<T>>::epsilon()) : 1) /
+    const double least_share = std::sqrt(std::numeric_limits<Real<T>>::epsilon()) /
                                std::sqrt(std::max<Index>(A.domain().global_rows(), 1));
     repeat_while(r_.device(), AnyDoubtful{columns(), boosts_.data()}, [&] {
-        if (has_entries_)
+        if (has_entries_) {
             AccurateResiduals<T>::of(A, Op::none)
                 ->accurate_residual(
                     {b, x, r_, r_.rows(), system_.count, boosts_.data(), profiles.data, is_square});
+        } else {
+            for_each(A.domain(), system_.count,
+                     MakeTermsProbe<T>{columns(), x, like_x_, A.domain().first_row()});
+            A.apply(like_x_, like_r_);
+            for_each(A.range(), system_.count, TakeTermsProbe<T>{columns(), like_r_, profiles});
+        }
         reduce(A.domain(), system_.count,
                MeasureStep<T>{columns(), x, anchor_, is_square ? profiles : Profiles{}});
         if (fits_) measure_normal_residual();
@@ -450,12 +466,8 @@ void Cycles<T>::queue(const View<const T>& b, const View<T>& x, Purpose purpose)
     purpose_ = purpose;
     abandon_flag_ = abandon_flag(signals_);
     reduce(system_.space, system_.count,
-           MeasureRhs<T>{columns(),
-                         b,
-                         rules_.data() + static_cast<int>(purpose),
-                         history_.data(),
-                         history_.size() / system_.count,
-                         purpose == Purpose::product});
+           MeasureRhs<T>{columns(), b, rules_.data() + static_cast<int>(purpose), history_.data(),
+                         history_.size() / system_.count, purpose == Purpose::product});
     purpose == Purpose::solve ? queue_solve(b, x) : queue_product(b, x);
 }
 

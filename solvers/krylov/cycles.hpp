@@ -71,7 +71,8 @@ private:
     void queue_product(const View<const T>& b, const View<T>& x);
     void judge(const View<const T>& b, const View<const T>& x);
     void probe_profiles();
-    void probe_profile(const std::function<View<const T>()>& product, const View<T>& probe);
+    void probe_profile(const std::function<View<const T>()>& product, const View<T>& probe,
+                       double power);
     void measure_normal_residual();
     void judge_accurately(const View<const T>& b, const View<const T>& x);
     void compare_halves(const View<const T>& b, const View<const T>& x);
@@ -98,8 +99,8 @@ private:
     /// That of the solve that is being queued.
     std::optional<View<const T>> x_;
     Index passes_ = 0;
-    /// The last three serve the residual of the normal equations, and are empty for other methods.
-    MultiVector<T> r_, spare_, anchor_, unit_r_, normal_, preconditioned_normal_;
+    /// The last three serve an operator's probes and the normal equations, and are otherwise empty.
+    MultiVector<T> r_, spare_, anchor_, like_r_, like_x_, preconditioned_normal_;
     kernels::Array<kernels::Column> columns_;
     kernels::Array<Assessment> assessments_;
     kernels::Array<RowProfile> profiles_;

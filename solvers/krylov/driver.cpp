@@ -6,8 +6,8 @@
 #include <krylith/interruption.hpp>
 
 #include "device/build.hpp"
-#include "formats/matrix_impl.hpp"
 #include "formats/spread/network.hpp"
+#include "solvers/krylov/coverage.hpp"
 #include "solvers/precond/row_scaling.hpp"
 #include "solvers/spread/on_blocks.hpp"
 #include "solvers/tree/kinds.hpp"
@@ -44,7 +44,8 @@ StopRule rule_for(const SolveOptions& options, const Operator<T>& A, bool fits) 
 }
 
 void check_rule(const StopRule& rule, const std::optional<double>& etol) {
-    for (const auto& [name, value] : {std::pair("rtol", rule.rtol), std::pair("atol", rule.atol), std::pair("etol", etol.value_or(0))}) {
+    for (const auto& [name, value] : {std::pair("rtol", rule.rtol), std::pair("atol", rule.atol),
+                                      std::pair("etol", etol.value_or(0))}) {
         if (!(value >= 0) || !std::isfinite(value))
             refuse(name, " is ", value, "; expected a finite number, 0 or more");
     }
@@ -86,6 +87,7 @@ Driver<T>::Driver(Unchecked /*tag*/, MethodRecipe<T> method, const Operator<T>& 
     : SolverImpl<T>(method.name != nullptr ? method.name : "a Krylov method", A),
       method_(method),
       preconditioner_(std::move(preconditioner)),
+      changes_(value_changes_of(A)),
       options_(options),
       rule_(rule_for(options, A, method.takes_rectangular)),
       end_(Backend::of(A.device()).make_marker()) {}
@@ -99,8 +101,8 @@ Driver<T>::Driver(MethodRecipe<T> method, const Operator<T>& A,
                               {"atol", rule_.atol},
                               {"max_iterations", static_cast<double>(rule_.max_iterations)},
                               {"etol", rule_.etol},
-{"scaled", rule_.scaled ? 1.0 : 0.0},
-{"condition_limit", options.condition_limit},
+                              {"scaled", rule_.scaled ? 1.0 : 0.0},
+                              {"condition_limit", options.condition_limit},
                               {"restart", static_cast<double>(options.restart)},
                               {"shadow_vectors", static_cast<double>(options.shadow_vectors)},
                               {"whether there is a preconditioner", preconditioner_ ? 1.0 : 0.0}},
@@ -187,7 +189,7 @@ void Driver<T>::set_tolerances(const Tolerances& tolerances) {
     const StopRule rule = with_tolerances(rule_, tolerances, options_);
     const Collective checked(A.range(), "set_tolerances",
                              {{"etol", rule.etol},
-{"rtol", rule.rtol},
+                              {"rtol", rule.rtol},
                               {"atol", rule.atol},
                               {"max_iterations", static_cast<double>(rule.max_iterations)}},
                              [&] {
@@ -213,9 +215,8 @@ void Driver<T>::drop_cycles() {
 template <Scalar T>
 bool Driver<T>::scale_heavy_rows(const StopRule& rule) {
     if (preconditioner_ || rule.fits) return false;
-    const std::optional<Matrix<T>> block = block_of(A);
     const std::optional<Index> changes =
-        rule.scaled ? std::optional(block ? storage_of(*block).value_changes : 0) : std::nullopt;
+        rule.scaled ? std::optional(changes_.total()) : std::nullopt;
     if (!holds_anywhere(A.range(), changes != scaled_for_)) return false;
     const auto busy = mark_busy(is_busy_);
     std::optional<MultiVector<T>> scaling = rule.scaled ? scaling_for_heavy_rows(A) : std::nullopt;
@@ -277,11 +278,11 @@ void Driver<T>::prepare_cycles(Index columns, const StopRule& rule) {
     drop_cycles();
     if (columns == 1) announce_solve(A, preconditioner_, rule.max_iterations);
     const std::size_t before = A.device().memory_use().bytes;
-    cycles_ = std::make_unique<Cycles<T>>(
-        method_,
-        Problem<T>{A, preconditioner_, folded, options_, rule_,
-                   std::max(rule_.max_iterations, rule.max_iterations)},
-        columns, signals(), replayable());
+    cycles_ =
+        std::make_unique<Cycles<T>>(method_,
+                                    Problem<T>{A, preconditioner_, folded, options_, rule_,
+                                               std::max(rule_.max_iterations, rule.max_iterations)},
+                                    columns, signals(), replayable());
     workspace_bytes_ = A.device().memory_use().bytes - before;
 }
 
@@ -347,13 +348,14 @@ FutureReport Driver<T>::start(const View<const T>& b, const View<T>& x, const Re
     StopRule rule = with_tolerances(rule_, tolerances, options_);
     rule.budget = request.budget;
     const Collective checked(A.range(), "solve",
-                             {columns_alike(b.cols()), {"etol", rule.etol},
+                             {columns_alike(b.cols()),
+                              {"etol", rule.etol},
                               {"rtol", rule.rtol},
                               {"atol", rule.atol},
                               {"max_iterations", static_cast<double>(rule.max_iterations)}},
                              [&] {
                                  this->require_operands(b, x, Op::none);
- check_rule(rule, tolerances.etol);
+                                 check_rule(rule, tolerances.etol);
                                  require_idle("solve");
                                  collect();
                                  // From here on a request to stop is meant for this solve, however
@@ -373,6 +375,7 @@ FutureReport Driver<T>::start(const View<const T>& b, const View<T>& x, const Re
         return report;
     }
     rule.coverage = coverage();
+    has_factors_ = rule.coverage == Coverage::all_modes;
     cycles_->set_rule(Purpose::solve, rule);
     launch(b, x, Purpose::solve);
     end_->place();
@@ -403,12 +406,17 @@ void Driver<T>::collect() {
         if (!outcomes[j].has_step) continue;
         const ProductScope scope;
         if (!null_vectors_) null_vectors_.emplace(A);
-        null_vectors_->discount(cycles_->steps().column(j), preconditioner_, rule_.fits, outcomes[j]);
+        null_vectors_->discount(cycles_->steps().column(j),
+                                has_factors_ ? preconditioner_ : std::nullopt, rule_.fits,
+                                outcomes[j]);
     }
     Report report = report_of(outcomes);
     for (Index j = 0; j < std::ssize(outcomes); ++j)
         report.columns[j].history = cycles_->history(j, outcomes[j].iterations);
     *future = with_origin(std::move(report));
+    if (std::ranges::any_of(outcomes, &Outcome::is_singular))
+        future->value().reason +=
+            "; A is singular in this precision, so x is one of many solutions";
 }
 
 template <Scalar T>

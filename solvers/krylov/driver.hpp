@@ -69,6 +69,7 @@ private:
     /// when that was looked for.
     std::optional<MultiVector<T>> row_scaling_;
     std::optional<Index> scaled_for_;
+    ValueChanges changes_;
     SolveOptions options_;
     /// The options' rule, with what `set_tolerances` has changed.
     StopRule rule_;
@@ -89,6 +90,8 @@ private:
     std::optional<Scratch<T>> adjoint_rhs_;
     /// Of the solver whose adjoint this is.
     std::optional<Coverage> inherited_coverage_;
+    /// Whether the preconditioner was the inverse of A in the last solve.
+    bool has_factors_ = false;
     /// Made when a solve first ends on a step that may be a null vector.
     std::optional<NullVectors<T>> null_vectors_;
     FutureReport pending_;

@@ -15,6 +15,8 @@ KRYLITH_FUNCTION double error_target(double etol, double relative_tolerance) {
 /// What a survey says of the *gain*, the relative error over the scaled residual, in modes that an
 /// iteration may not have met yet.
 struct HiddenGain {
+    static constexpr double small_order = 1000;
+
     /// What weak links, or unknowns in different units, make likely.
     double suspected = 1;
     /// What cancellation could cause unseen. It only sends a solve deeper, and no further than to
@@ -22,6 +24,8 @@ struct HiddenGain {
     double possible = 1;
     /// What a dominant diagonal allows at most (Varah 1975).
     double bound = HUGE_VAL;
+    /// A small system affords a cycle at the floor in any case, and a deep one.
+    bool is_thorough = false;
 
     KRYLITH_FUNCTION static HiddenGain of(const Survey& survey, Coverage coverage, double target,
                                           double epsilon) {
@@ -29,10 +33,13 @@ struct HiddenGain {
         if (survey.margin.value < RowProfile::no_margin)
             gain.bound = std::ldexp(2.0, survey.margin.value);
         const bool is_like_diffusion = survey.radii <= 1.8 * survey.sizes.rows;
-        if (coverage > Coverage::smooth_modes || (coverage == Coverage::smooth_modes && is_like_diffusion))
+        if (coverage > Coverage::smooth_modes ||
+            (coverage == Coverage::smooth_modes && is_like_diffusion))
             return gain;
+        gain.is_thorough = survey.sizes.rows <= small_order && coverage == Coverage::unknown;
         gain.suspected = std::fmin(std::ldexp(1.0, survey.whole_contrast()), 1 / epsilon);
-        if (survey.margin.value == RowProfile::not_dominant)
+        if (survey.margin.value == RowProfile::not_dominant &&
+            !(coverage == Coverage::regular_modes && is_like_diffusion))
             gain.possible = caution(target, is_like_diffusion ? HUGE_VAL : survey.sizes.rows);
         gain.possible = std::fmax(gain.possible, gain.suspected);
         return gain;
@@ -40,7 +47,7 @@ struct HiddenGain {
     /// A looser target buys less caution, and a small system can afford more.
     KRYLITH_FUNCTION static double caution(double target, double order) {
         const double usual = std::fmax(1.0, std::fmin(1 / target, 1e6));
-        return order <= 1000 ? usual * usual : usual;
+        return order <= small_order ? usual * usual : usual;
     }
 };
 
@@ -76,18 +83,24 @@ public:
     /// that the last cycle left by its own account. Returns whether this x is the new anchor.
     KRYLITH_FUNCTION bool take(Level level, double step, double left, const HiddenGain& hidden,
                                double epsilon) {
-        const bool is_refined = has_anchor() && (anchor_.is_at_floor ||
-                                                 (level.is_at_floor && left <= telling_fall));
-        const bool tells = level.value <= telling_fall * anchor_.value ||
-                           (is_refined && left <= telling_fall);
-        if (has_anchor() && (tells || gain_ > 0) && level.value > 0)
-            note_gain(step / std::fmax(anchor_.value, level.value));
+        const bool is_refined =
+            has_anchor() && (anchor_.is_at_floor ||
+                             (level.is_at_floor && left <= telling_fall && !hidden.is_thorough));
+        const bool tells =
+            level.value <= telling_fall * anchor_.value || (is_refined && left <= telling_fall);
+        // Over many digits the error may fall far more slowly than the residual.
+        if (has_anchor() && (tells || is_refined || gain_ > 0) && level.value > 0)
+            note_gain(step / std::fmax(level.value,
+                                       std::fmin(anchor_.value, 10 * std::sqrt(anchor_.value) *
+                                                                    std::sqrt(level.value))));
         value_ = level.value == 0 ? 0 : hidden.bound * level.value;
-        if (gain_ > 0) value_ = std::fmin(value_, std::fmax(gain_, hidden.possible) * level.value);
         // At the floor the residual shows only the rounding of x, and the step alone the error.
         if (is_refined) {
             const double rest = std::fmax(gain_, hidden.suspected) * anchor_.value;
-            value_ = std::fmin(value_, std::fmax(step, rest * std::fmin(left, 1.0)));
+            value_ = std::fmin(value_, std::fmax(step / std::fmax(1 - left, telling_fall),
+                                                 rest * std::fmin(left, 1.0)));
+        } else if (gain_ > 0) {
+            value_ = std::fmin(value_, std::fmax(gain_, hidden.possible) * level.value);
         }
         if (has_anchor()) value_ = std::fmin(value_, anchor_error_ + step);
         if (level.value > 0) value_ = std::fmax(value_, epsilon);
@@ -103,7 +116,8 @@ public:
         const double unseen = level.is_at_floor ? hidden.suspected : hidden.possible;
         const double needed =
             0.5 * target / (std::fmin(std::fmax(gain_, unseen), hidden.bound) * level.value);
-        if (level.is_at_floor) return std::fmin(needed, 0.01);
+        if (level.is_at_floor)
+            return std::fmin(needed, hidden.is_thorough ? std::cbrt(epsilon) / 5 : 0.01);
         // Only a long step shows a gain, and a restart lowers the residual sooner than the error.
         const double most = gain_ > 0 || hidden.bound * level.value <= 100 * target ? 0.2 : 0.01;
         return std::fmin(std::fmax(needed, 0.1 * epsilon / level.value), most);

@@ -208,7 +208,8 @@ public:
             reduce(system.A.domain(), system.count, NextV<T>{vectors});
             if (M) M->apply(v_, z_);
             // It sums nothing, so the ranks need not meet.
-            reduce(Space(system.device(), system.A.cols()), system.count, Update<T>{vectors, system.options.condition_limit});
+            reduce(Space(system.device(), system.A.cols()), system.count,
+                   Update<T>{vectors, system.options.condition_limit});
         };
         const auto iteration = [&] {
             system.A.apply(z_, az_);

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <krylith/kernels/array.hpp>
 #include <krylith/operator.hpp>
 
 #include "solvers/krylov/outcome.hpp"
+#include "vectors/row_profile.hpp"
 
 namespace krylith::detail {
 
@@ -16,8 +18,12 @@ public:
     /// |op(A) v| over what it would be without cancellation, with each row scaled to its own size:
     /// near epsilon for a null vector.
     double share(const View<const T>& v);
+    /// Many a regular matrix maps some v to no more than rounding, above all in single precision.
+    /// This says whether z^H A v vanishes in twice the digits, and no weak link explains that. A is
+    /// square, and has entries.
+    bool is_singular_along(const View<const T>& z, const View<const T>& v);
     /// A step of refinement on a singular matrix is mostly a null vector, which is no error. Lowers
-    /// the estimate if the rest meets the target. M is the solver's preconditioner.
+    /// the estimate if the rest meets the target. M holds factors of A, if there are any.
     void discount(const View<const T>& step, const std::optional<Operator<T>>& M, bool fits,
                   Outcome& outcome);
 
@@ -26,12 +32,8 @@ private:
     Op op_;
     /// Like v, and like its image.
     MultiVector<T> sources_, images_, parts_;
+    kernels::Array<double> boost_;
+    kernels::Array<RowProfile> profiles_;
 };
-
-/// Whether links this many powers of two apart could cause what looks like a null vector.
-template <Scalar T>
-bool mimics_null_vector(int contrast) {
-    return std::ldexp(std::numeric_limits<Real<T>>::epsilon(), contrast) > 1e-4;
-}
 
 }  // namespace krylith::detail

@@ -16,16 +16,17 @@ const char* to_string(Status status) {
 
 std::string to_string(const Report& report) {
     using detail::text;
-    std::string words = text(to_string(report.status), " after ", report.iterations,
-                             " iterations, at a residual of ", std::setprecision(3), report.residual);
+    std::string words =
+        text(to_string(report.status), " after ", report.iterations,
+             " iterations, at a residual of ", std::setprecision(3), report.residual);
     if (std::isfinite(report.error_estimate))
         words += text(" and an estimated error of ", std::setprecision(2), report.error_estimate);
     if (report.residual_is_met && !detail::is_solved(report.status))
         words += "; the residual meets the tolerance, but x may still be wrong";
     if (report.residual_floor == 0) return words;
-    return text(words,
-                "; the tolerance lies below what rounding allows in this precision, which is about ",
-                std::setprecision(2), report.residual_floor);
+    return text(
+        words, "; the tolerance lies below what rounding allows in this precision, which is about ",
+        std::setprecision(2), report.residual_floor);
 }
 
 std::string detail::notes_of(const Report& report) {
@@ -41,8 +42,13 @@ Report detail::report_of(const std::vector<Outcome>& outcomes) {
     bool only_rounding_failed = true;
     const Outcome* worst = nullptr;
     for (const Outcome& own : outcomes) {
-        report.columns.push_back(
-            {own.status, own.iterations, own.residual, {}, own.floor, own.error, own.residual_is_met});
+        report.columns.push_back({own.status,
+                                  own.iterations,
+                                  own.residual,
+                                  {},
+                                  own.floor,
+                                  own.error,
+                                  own.residual_is_met});
         only_rounding_failed = only_rounding_failed && (is_solved(own.status) || own.floor > 0);
         report.residual_floor =
             only_rounding_failed ? std::max(report.residual_floor, own.floor) : 0;

@@ -17,6 +17,8 @@ struct Outcome {
     bool has_step = false;
     double step = 0, other_error = 0;
     int contrast = 0;
+    /// That step was found to be a null vector.
+    bool is_singular = false;
 };
 
 /// With a warning where an x is returned as the best there is, and its estimate is over the target.

@@ -96,9 +96,10 @@ public:
         return surveys() && c_.b_norm_ > 0 && a_.profile_probes < profile_probes;
     }
     KRYLITH_FUNCTION int profile_probes_done() const { return a_.profile_probes; }
-    KRYLITH_FUNCTION void note_profile_probe(const Unevenness& sizes) {
+    KRYLITH_FUNCTION void note_profile_probe(const Unevenness& sizes, double power) {
+        // Chance alone makes like rows differ by a few times.
         if (++a_.profile_probes == profile_probes)
-            a_.unevenness = std::fmax(a_.unevenness, sizes.ratio());
+            a_.unevenness *= std::pow(std::fmax(sizes.ratio() / 8, 1.0), power);
     }
     KRYLITH_FUNCTION void start_profile() { a_.profile_probes = 0; }
 
@@ -133,8 +134,9 @@ public:
         c_.noise_ = std::fmax(c_.noise_, noise_from(probe_norm));
         if (++c_.probes_ < floor_probes) return;
         // An x that solves next to nothing may be far too large, and so says nothing about others.
-        const bool at_floor = c_.noise_ > 2 * target() && c_.residual_ <= 4 * c_.noise_ &&
-                              c_.residual_ < 0.05 * c_.b_norm_;
+        const bool at_floor =
+            c_.noise_ > 2 * target() && c_.residual_ <= 4 * c_.noise_ &&
+            (c_.residual_ < 0.05 * c_.b_norm_ || a_.now.error <= most_error_at_floor);
         at_floor ? finish_at_floor(c_.noise_) : finish(c_.status_);
     }
 
@@ -190,7 +192,7 @@ private:
         if (a_.refines || c_.status_ == Status::least_squares) return true;
         if (surveys() && meets_with_noise()) return true;
         // The first one lets the first cycle aim as low as it must, and spares it a restart.
-        if (c_.cycles_ == 0) return demands_error() && c_.rule_.coverage == Coverage::unknown;
+        if (c_.cycles_ == 0) return demands_error() && c_.rule_.coverage < Coverage::smooth_modes;
         return estimates() && c_.status_ == Status::converged;
     }
     KRYLITH_FUNCTION void take_residual(double norm) {
@@ -219,7 +221,9 @@ private:
         if (c_.fruitless_cycles_ == max_fruitless_cycles)
             return fail(broke ? Status::breakdown : Status::stagnation);
         c_.best_ = first ? c_.residual_ : std::fmin(c_.best_, c_.residual_);
-        if (!c_.has_saved_ || c_.residual_ < c_.saved_residual_) save();
+        if (!c_.has_saved_ ||
+            (errors_decide() ? a_.now.error < a_.saved.error : c_.residual_ < c_.saved_residual_))
+            save();
         // Aim lower after a false claim.
         start_cycle(target() - c_.noise_, claimed ? 0.5 : 1);
         prepare_looks(first);

@@ -50,22 +50,24 @@ public:
 
     /// Whether the next cycle does without this element of the residual.
     KRYLITH_FUNCTION bool drops(double element, const RowProfile& row, double order) const {
-        if (c_.rule_.fits || row.is_empty()) return false;
+        if (c_.rule_.fits || c_.rule_.coverage == Coverage::all_modes || row.is_empty())
+            return false;
         const double epsilon = c_.rule_.epsilon;
         double negligible = a_.polishes > 0 ? 0 : 0.3 * a_.fall * a_.scaled;
         // Any very heavy row of an operator may be a penalty.
-        if (!c_.rule_.has_entries && times_power(a_.light, -row.largest) < std::cbrt(epsilon))
+        if (!c_.rule_.has_entries && times_power(a_.light, -row.largest) < 1e3 * epsilon)
             negligible = std::fmax(negligible, 8 * epsilon * a_.x_norm);
         return is_heavy_and_solved(element, row, a_.light, negligible / std::sqrt(order), epsilon);
     }
     /// Starts that cycle, on a residual of this norm.
     KRYLITH_FUNCTION void deepen(double rest) {
         if (!(rest > 0)) return accept();
+        a_.has_dropped_rows = a_.has_dropped_rows || rest < 0.9 * c_.residual_;
         c_.residual_ = rest;
-        const bool weighs = (a_.aims_at_light_rows || a_.polishes > 0) && !a_.is_fitting &&
-                            c_.rule_.coverage != Coverage::all_modes;
-        const double unit = weighs ? std::fmin(rest, a_.scaled * a_.light) : rest;
-        start_cycle(a_.is_fitting ? 0 : a_.fall * unit);
+        const double unit =
+            c_.rule_.coverage == Coverage::all_modes ? rest : std::fmin(rest, a_.scaled * a_.light);
+        const bool weighs = a_.aims_at_light_rows || a_.polishes > 0;
+        start_cycle(a_.is_fitting ? 0 : a_.fall * (weighs ? unit : rest));
         a_.cycle_unit = a_.is_fitting ? a_.normal : unit;
         if (a_.is_fitting) c_.normal_goal_ = a_.fall * a_.normal;
         c_.normal_estimate_ = a_.normal;
@@ -85,8 +87,10 @@ protected:
     KRYLITH_FUNCTION void prepare_looks(bool is_first) {
         if (!estimates()) return;
         // Where rounding bars the residual rule, one longer cycle at least gives an estimate.
-        if (a_.refines && demands_error() && a_.estimate.gain() == 0)
+        if (a_.refines && !is_within_target() && !a_.has_floor_estimate) {
+            a_.has_floor_estimate = a_.level.is_at_floor;
             aim_at(std::fmin(c_.goal_, wanted_fall() * c_.first_norm()));
+        }
         if (a_.refines) return;
         c_.since_waypoint_ = 0;
         c_.waypoint_ = a_.waypoint_residual > 0 ? a_.waypoint_residual / waypoint_fall
@@ -119,7 +123,7 @@ protected:
             if (a_.level.value > 3 * a_.fall * earlier) a_.aims_at_light_rows = true;
             // The method saw the residual fall and the operator does not, so that is its noise.
             if (!c_.rule_.has_entries && a_.level.value > earlier / 2 &&
-                c_.residual_ > c_.saved_residual_ / 2 && a_.aims_at_light_rows && left < 0.25) {
+                c_.residual_ > c_.saved_residual_ / 2 && left < 0.25) {
                 a_.level.is_at_floor = true;
                 a_.now.backward_error = a_.scaled_excess = 0;
             }
@@ -132,9 +136,16 @@ protected:
         if (a_.estimate.take(a_.level, a_.step, left, a_.hidden, epsilon))
             a_.anchoring = Anchoring::move;
         a_.now.error = a_.estimate.value();
-        // Of the rows that were dropped, an operator does not say which are penalties.
-        if (!c_.rule_.has_entries && a_.level.value > 0)
-            a_.now.error = std::fmax(a_.now.error, 0.1 * epsilon * a_.estimate.gain());
+        // No step shows what the rounding of dropped rows, or of an operator's product, does to x.
+        if ((a_.has_dropped_rows || !c_.rule_.has_entries) && a_.level.value > 0)
+            a_.now.error = std::fmax(a_.now.error, 0.3 * epsilon * a_.estimate.gain());
+        // What could not be ruled out does not hold a solve back at the floor, but is owned up to.
+        a_.now.error = std::fmax(
+            a_.now.error, std::fmin(std::fmin(a_.hidden.possible, a_.hidden.bound) * a_.level.value,
+                                    error_target() / 2));
+        if (a_.polishes == 0)
+            a_.error_above_floor = std::fmax(a_.estimate.gain() * a_.level.value,
+                                             ErrorEstimate::safety * a_.rate * c_.residual_);
         if (!demands_error()) a_.now.error = std::fmin(a_.now.error, 1.0);
     }
 
@@ -146,7 +157,8 @@ protected:
         if (!a_.level.is_at_floor) {
             if (out_of_iterations()) return fail(Status::iteration_limit);
             const bool creeps = c_.status_ == Status::iteration_limit,
-                       gains = is_first || a_.level.value < (creeps ? 0.9999 : 0.9) * a_.least_level;
+                       gains =
+                           is_first || a_.level.value < (creeps ? 0.9999 : 0.9) * a_.least_level;
             c_.fruitless_cycles_ = gains ? 0 : c_.fruitless_cycles_ + 1;
             if (c_.fruitless_cycles_ == max_fruitless_cycles ||
                 (!gains && c_.status_ != Status::converged && c_.status_ != Status::breakdown &&
@@ -159,8 +171,8 @@ protected:
         ask_for_cycle(a_.level.is_at_floor);
     }
 
-    /// After a cycle that began at the floor. An x is kept only once the next step has been shorter,
-    /// since on a singular matrix the steps lead nowhere.
+    /// After a cycle that began at the floor. An x is kept only once the next step has been
+    /// shorter, since on a singular matrix the steps lead nowhere.
     KRYLITH_FUNCTION void end_polish() {
         const bool is_first = a_.polishes == 1;
         const bool is_sound = a_.now.residual_is_met &&
@@ -216,8 +228,8 @@ private:
     KRYLITH_FUNCTION void limit_polish() {
         const Index done = c_.iterations_;
         const Index limit = done + (c_.rule_.coverage == Coverage::all_modes ? 3
-                                    : done < 20                        ? 40
-                                                                       : 2 * done);
+                                    : done < 20                              ? 40
+                                                                             : 2 * done);
         if (a_.polishes == 1 || limit < c_.limit_) c_.limit_ = limit;
         if (a_.polishes > 1) return;
         a_.is_measuring = true;
@@ -233,13 +245,25 @@ private:
         a_.light = survey.sizes.light();
         a_.contrast = survey.contrast.value;
         a_.level = Level::of(survey, a_.x_norm, epsilon);
-        a_.now.backward_error = survey.backward_error.value;
-        a_.scaled_excess = c_.rule_.scaled ? survey.scaled_excess(c_.relative(target()), epsilon) : 0;
+        // Factors have no use for a cycle but to refine. An operator's own product rounds too, and
+        // one probe gives its terms only in the mean.
+        if (c_.rule_.coverage == Coverage::all_modes)
+            a_.level.is_at_floor =
+                a_.level.value <= std::sqrt(epsilon) * 1e-3 || a_.level.is_at_floor;
+        if (!c_.rule_.has_entries && a_.scaled <= 4 * epsilon * survey.terms.root())
+            a_.level.is_at_floor = true;
+        a_.now.backward_error =
+            c_.rule_.has_entries ? survey.backward_error.value : a_.scaled / survey.terms.root();
+        a_.scaled_excess =
+            c_.rule_.scaled ? survey.scaled_excess(c_.relative(target()), epsilon) : 0;
         // Multigrid that is slow has missed some modes, and so may have missed others.
         const bool is_slow = static_cast<double>(c_.iterations_) >
                              10 - 12 * std::log10(std::fmax(c_.reported_, epsilon));
         a_.hidden = HiddenGain::of(survey, is_slow ? Coverage::unknown : c_.rule_.coverage,
                                    error_target(), epsilon);
+        // Probes show no weak links, but the rows of unlike size that come with them.
+        a_.hidden.suspected = std::fmax(a_.hidden.suspected, std::fmin(a_.unevenness, 1 / epsilon));
+        a_.hidden.possible = std::fmax(a_.hidden.possible, a_.hidden.suspected);
     }
     /// Turns the rate from the waypoints into a gain, unless heavy rows made up their residuals.
     KRYLITH_FUNCTION void take_last_waypoint(const Survey& survey) {
@@ -271,6 +295,7 @@ private:
         a_.hidden.possible =
             std::fmax(a_.hidden.suspected, HiddenGain::caution(error_target(), HUGE_VAL));
         a_.hidden.bound = HUGE_VAL;
+        a_.hidden.is_thorough = false;
     }
 };
 

@@ -3,6 +3,7 @@
 #include <krylith/method/column.hpp>
 
 #include "solvers/krylov/assessment.hpp"
+#include "solvers/krylov/outcome.hpp"
 
 namespace krylith::detail {
 
@@ -60,6 +61,13 @@ protected:
         a_.now = a_.saved;
     }
 
+    /// At the floor, the x with the larger residual may well be the better one.
+    KRYLITH_FUNCTION bool errors_decide() const {
+        const double less = std::fmin(a_.now.error, a_.saved.error);
+        return a_.refines && !a_.now.residual_is_met && less <= most_error_at_floor &&
+               std::fmax(a_.now.error, a_.saved.error) > std::fmax(4 * less, error_target());
+    }
+
     /// x is right. An operator's residual must still be confirmed, since it has no accurate one.
     KRYLITH_FUNCTION void accept() {
         a_.polishes = 0;
@@ -77,7 +85,8 @@ protected:
     /// may rise while its error falls.
     KRYLITH_FUNCTION void fail(Status status) {
         const bool cut_short = status == Status::iteration_limit || status == Status::stopped;
-        const bool keeps = a_.saved.residual_is_met
+        const bool keeps = errors_decide() ? a_.now.error < a_.saved.error
+                           : a_.saved.residual_is_met
                                ? a_.now.residual_is_met && a_.now.level <= a_.saved.level
                                : a_.now.residual_is_met || c_.residual_ <= c_.saved_residual_ ||
                                      (cut_short && c_.residual_ <= 1.01 * c_.estimate_);

@@ -53,9 +53,8 @@ struct Unevenness {
     KRYLITH_FUNCTION static Unevenness of(const RowProfile& row) {
         if (row.is_empty()) return {};
         const int exponent = row.largest < -1000 ? -1000 : row.largest > 1000 ? 1000 : row.largest;
-        return {kernels::SumOfSquares::of(std::ldexp(1.0, -exponent)),
-                {std::ldexp(1.0, exponent)},
-                1};
+        return {
+            kernels::SumOfSquares::of(std::ldexp(1.0, -exponent)), {std::ldexp(1.0, exponent)}, 1};
     }
     KRYLITH_FUNCTION void operator+=(const Unevenness& other) {
         lightness += other.lightness;
@@ -99,8 +98,8 @@ struct Survey {
                 row.radius / 32.0,
                 {row.contrast},
                 {row.margin},
-{row.has_link() ? link_offset + row.link() : 0},
-{row.has_link() ? link_offset - row.link() : 0}};
+                {row.has_link() ? link_offset + row.link() : 0},
+                {row.has_link() ? link_offset - row.least_link() : 0}};
     }
     /// (|A| |x|)_i over the row's largest entry.
     KRYLITH_FUNCTION static double terms_of(const RowProfile& row) {

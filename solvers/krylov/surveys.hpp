@@ -13,7 +13,12 @@ struct Profiles {
     KRYLITH_FUNCTION RowProfile& operator()(Index i, Index j) const { return data[i + j * rows]; }
 };
 
-/// Entries of random sign, between 0.5 and 1 in size.
+/// Of random sign, and between 0.5 and 1 in size.
+KRYLITH_FUNCTION double random_weight(Index seed) {
+    const double weight = static_cast<double>(scramble(seed) >> 40) * 0x1p-24 - 0.5;
+    return weight + std::copysign(0.5, weight);
+}
+
 template <class T>
 struct MakeProfileProbe : Columns {
     Elements<T> probe;
@@ -24,8 +29,7 @@ struct MakeProfileProbe : Columns {
         return referee(j).awaits_profile();
     }
     KRYLITH_FUNCTION void operator()(Index i, Index j) const {
-        const double weight = static_cast<double>(scramble(i + seed) >> 40) * 0x1p-24 - 0.5;
-        probe(i, j) = static_cast<Real<T>>(weight + std::copysign(0.5, weight));
+        probe(i, j) = static_cast<Real<T>>(random_weight(i + seed));
     }
 };
 
@@ -34,6 +38,8 @@ template <class T>
 struct TakeProfileProbe : Columns {
     Elements<const T> image;
     Profiles profiles;
+    /// The power of their unevenness that counts.
+    double power;
     bool is_first = false;
 
     KRYLITH_FUNCTION bool begin(Index j) {
@@ -46,7 +52,34 @@ struct TakeProfileProbe : Columns {
         return Unevenness::of(profiles(i, j));
     }
     KRYLITH_FUNCTION void finish(Index j, const Unevenness& sizes) const {
-        referee(j).note_profile_probe(sizes);
+        referee(j).note_profile_probe(sizes, power);
+    }
+};
+
+/// x times random signs, whose image shows the size of an operator's terms.
+template <class T>
+struct MakeTermsProbe : Columns {
+    Elements<const T> x;
+    Elements<T> probe;
+    Index first_row;
+
+    KRYLITH_FUNCTION bool begin(Index j) const { return referee(j).doubtful(); }
+    KRYLITH_FUNCTION void operator()(Index i, Index j) const {
+        probe(i, j) = times(x(i, j), random_weight(i + first_row));
+    }
+};
+
+template <class T>
+struct TakeTermsProbe : Columns {
+    Elements<const T> image;
+    Profiles profiles;
+
+    KRYLITH_FUNCTION bool begin(Index j) const {
+        return referee(j).doubtful() && referee(j).surveys();
+    }
+    KRYLITH_FUNCTION void operator()(Index i, Index j) const {
+        // The terms of a row add up to a few times what random signs leave of them.
+        profiles(i, j).terms = RowProfile::of_size(2 * magnitude(image(i, j))).largest;
     }
 };
 

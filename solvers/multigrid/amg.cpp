@@ -3,6 +3,7 @@
 #include <krylith/algebra.hpp>
 
 #include "device/build.hpp"
+#include "solvers/krylov/coverage.hpp"
 #include "solvers/multigrid/dense_inverse.hpp"
 #include "solvers/multigrid/hierarchy.hpp"
 #include "solvers/multigrid/reordering.hpp"
@@ -128,6 +129,7 @@ private:
             LevelOptions<T>{options_.smoothing_steps, options_.coarsest_rows, options_.cycle,
                             options_.smoother, options_.coarse, bool(options_.transfer)});
         dense_pattern_ = pattern;
+        Handles::inversion<T>(*this).has_null_space = hierarchy_->has_null_space();
         ++changes_;
         adopt(now);
     }
@@ -140,6 +142,7 @@ private:
 
     void around_refresh(const std::function<void()>& refresh) override {
         together(A_.range(), refresh);
+        Handles::inversion<T>(*this).has_null_space = hierarchy_->has_null_space();
     }
     void refresh_own() override {
         if (!hierarchy_->can_refresh()) return build(MultiVector<T>(A_.device(), 0, 0));

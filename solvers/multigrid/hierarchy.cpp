@@ -246,6 +246,7 @@ void Hierarchy<T>::set_solver(Level<T>& level, const SpreadCsr<T>& csr) {
             DenseInverse<T>::of(csr, levels_.size() > 1 ? finest().entries() : 0);
         store(level.inverse, {std::move(inverse), csr.known_rows, csr.known_columns});
         level.solver = level.inverse;
+        has_null_space_ = null_vectors.cols() > 0;
         if (hermitian_ && levels_.size() > 1) set_deflation(std::move(null_vectors));
     } else if (level.solver) {
         level.solver->refresh();

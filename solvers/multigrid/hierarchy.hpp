@@ -50,6 +50,8 @@ public:
     std::string describe() const;
     /// The lines in which the user's parts say that their work left the GPU.
     const std::vector<std::string>& warnings() const { return warnings_; }
+    /// Whether the last level was found singular.
+    bool has_null_space() const { return has_null_space_; }
 
 private:
     struct Projection {
@@ -82,6 +84,7 @@ private:
     std::deque<Level<T>> levels_;
     std::optional<Deflation<T>> deflation_;
     std::vector<std::string> warnings_;
+    bool has_null_space_ = false;
     bool hermitian_ = false, counts_columns_, has_foreign_parts_;
 };
 

@@ -42,7 +42,9 @@ struct InvertRowSize {
         constexpr int most = sizeof(Real<T>) == sizeof(float) ? 120 : 1000;
         const RowProfile row = profiles[i];
         const int size = row.is_empty() || row.largest <= light + 5 ? light : row.own_size();
-        scaling(i) = static_cast<Real<T>>(std::ldexp(1.0, size > most ? -most : size < -most ? most : -size));
+        scaling(i) = static_cast<Real<T>>(std::ldexp(1.0, size > most    ? -most
+                                                          : size < -most ? most
+                                                                         : -size));
     }
 };
 
@@ -57,7 +59,8 @@ std::optional<MultiVector<T>> scaling_for_heavy_rows(const Operator<T>& A) {
         const Array<double> boost(A.device(), std::vector<double>{1});
         A.prepare(Op::none, 1);
         accurate->prepare_residual(Op::none, 1);
-        accurate->accurate_residual({x, x, images, A.rows(), 1, boost.data(), profiles.data(), true});
+        accurate->accurate_residual(
+            {x, x, images, A.rows(), 1, boost.data(), profiles.data(), true});
     } else {
         MultiVector<T> random(A.domain(), probes);
         Algebra<T>::fill_randomly(random);

@@ -71,21 +71,6 @@ Operator<T> on_each_block(const Operator<T>& A,
 }
 
 template <Scalar T>
-void note_coverage(const Operator<T>& M, const Operator<T>& A, Coverage coverage) {
-    const Index& changes = storage_of(block_of(A).value()).value_changes;
-    Handles::inversion(M.impl()) = {coverage, &changes, changes};
-}
-
-template <Scalar T>
-Coverage coverage_of(const Operator<T>& M, const Operator<T>& A) {
-    const auto [coverage, changes, at_set_up] = Handles::inversion(M.impl());
-    const std::optional<Matrix<T>> block = block_of(A);
-    const bool is_current =
-        block && changes == &storage_of(*block).value_changes && *changes == at_set_up;
-    return holds_everywhere(A.range(), is_current) ? coverage : Coverage::unknown;
-}
-
-template <Scalar T>
 void announce_solve(const Operator<T>& A, const std::optional<Operator<T>>& preconditioner,
                     Index max_iterations) {
     const std::optional<Matrix<T>> block = block_of(A);
@@ -97,8 +82,6 @@ void announce_solve(const Operator<T>& A, const std::optional<Operator<T>>& prec
 
 #define KRYLITH_INSTANTIATE(T)                                                                  \
     template void announce_solve(const Operator<T>&, const std::optional<Operator<T>>&, Index); \
-    template void note_coverage(const Operator<T>&, const Operator<T>&, Coverage); \
-    template Coverage coverage_of(const Operator<T>&, const Operator<T>&); \
     template std::optional<Matrix<T>> block_of(const Operator<T>&);                             \
     template Operator<T> on_each_block(const Operator<T>&,                                      \
                                        const std::function<Operator<T>(const Matrix<T>&)>&,     \

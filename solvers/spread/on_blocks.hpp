@@ -10,14 +10,6 @@ namespace krylith::detail {
 template <Scalar T>
 std::optional<Matrix<T>> block_of(const Operator<T>& A);
 
-/// Notes that M, which keeps the matrix A alive, was set up for its present values.
-template <Scalar T>
-void note_coverage(const Operator<T>& M, const Operator<T>& A, Coverage coverage);
-
-/// What was noted, if M was set up for this A and these values. All ranks find the same.
-template <Scalar T>
-Coverage coverage_of(const Operator<T>& M, const Operator<T>& A);
-
 /// Tells that block if a solve will be long, and spend most of its time on products with it.
 template <Scalar T>
 void announce_solve(const Operator<T>& A, const std::optional<Operator<T>>& preconditioner,

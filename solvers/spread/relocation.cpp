@@ -16,7 +16,8 @@ Relocation in_their_order(const Space& from, const Space& to, std::string name) 
 template <Scalar T>
 class OnMovedRows final : public Composite<T> {
 public:
-    OnMovedRows(const std::string& name, std::string warning, const Operator<T>& mover, const Operator<T>& inner)
+    OnMovedRows(const std::string& name, std::string warning, const Operator<T>& mover,
+                const Operator<T>& inner)
         : Composite<T>(name, mover.domain(), mover.domain()),
           warning_(std::move(warning)),
           mover_(mover),

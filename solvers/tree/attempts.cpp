@@ -4,10 +4,10 @@
 #include <cmath>
 
 #include "device/build.hpp"
-#include "formats/matrix_impl.hpp"
+#include "formats/spread/network.hpp"
 #include "solvers/direct/least_squares.hpp"
+#include "solvers/krylov/coverage.hpp"
 #include "solvers/krylov/solver_impl.hpp"
-#include "solvers/spread/on_blocks.hpp"
 #include "solvers/tree/building.hpp"
 #include "solvers/tree/inconsistency.hpp"
 #include "solvers/tree/plan.hpp"
@@ -24,6 +24,10 @@ Solver<T> build_outermost(const Operator<T>& A, const std::optional<Operator<T>>
     Solver<T> solver = build_method(A, M, config, inputs, true);
     impl_of(solver).set_origin({config, reason, unused_inputs(config, inputs)});
     return solver;
+}
+
+bool has_factors(const Config& config) {
+    return any_node(config, [](const Config& node) { return kind_named(node.kind()).is_exact; });
 }
 
 /// A sentence for each value of an `auto` that nothing in the chosen config has taken.
@@ -46,8 +50,9 @@ public:
         : SolverImpl<T>("auto", A),
           asked_(std::move(asked)),
           inputs_(std::move(inputs)),
+          changes_(value_changes_of(A)),
           guess_(A.domain()),
- adjoint_guess_(A.range()) {
+          adjoint_guess_(A.range()) {
         plan_anew({});
     }
 
@@ -106,6 +111,8 @@ private:
         /// The best attempt's x, from the moment when another attempt follows.
         std::optional<MultiVector<T>> best_x{};
         bool x_is_best = false, is_over = false, was_stopped = false;
+        /// An iteration has done all that any can.
+        bool awaits_factors = false;
         /// Of those that were given up for their budget, the one that came nearest.
         std::optional<std::pair<Standing, Config>> most_promising{};
         std::chrono::duration<double> setting_up{};
@@ -114,10 +121,6 @@ private:
     Scratch<T>& guess(Op op) { return op == Op::none ? guess_ : adjoint_guess_; }
     SolverImpl<T>& chosen() const { return impl_of(solver_.value()); }
     std::size_t own_bytes() const override { return guess_.bytes() + adjoint_guess_.bytes(); }
-    Index value_changes() const {
-        const auto block = block_of(A);
-        return block ? storage_of(*block).value_changes : 0;
-    }
 
     void tell_origin() const {
         std::vector<std::string> warnings = unused_inputs(now_.config, inputs_);
@@ -184,7 +187,7 @@ private:
     void plan_anew(const std::function<void()>& refresh) {
         const std::vector<Candidate> earlier = plan_.candidates;
         plan_ = make_plan(A, asked_, inputs_, fill_);
-        planned_for_ = value_changes();
+        planned_for_ = changes_.total();
         refusals_.clear();
         lacks_full_rank_.reset();
         std::vector<Candidate> order = plan_.candidates;
@@ -213,11 +216,15 @@ private:
 
     /// Each attempt starts from the caller's guess, so that its config alone repeats it.
     void attempt(Round& round, const Candidate& candidate) {
+        if (round.awaits_factors && !has_factors(candidate.config)) return;
         const std::size_t refused_before = refusals_.size();
         const auto set_up = [&] {
             const auto began = std::chrono::steady_clock::now();
             if (round.best && !round.best_x)
-                together(A.range(), [&] { round.best_x.emplace(round.op == Op::none ? A.domain() : A.range(), round.x.cols()); });
+                together(A.range(), [&] {
+                    round.best_x.emplace(round.op == Op::none ? A.domain() : A.range(),
+                                         round.x.cols());
+                });
             if (round.x_is_best) copy(round.x, round.best_x.value());
             if (now_.config != candidate.config) {
                 if (!has_pc_of(candidate.config)) release();
@@ -235,33 +242,33 @@ private:
             return;
         }
         if (round.best) copy(guess(round.op).get(round.x.cols()), round.x);
-        judge(round,
-              chosen().solve(round.b, round.x, {round.tolerances, round.op, false, candidate.budget}));
+        judge(round, chosen().solve(round.b, round.x,
+                                    {round.tolerances, round.op, false, candidate.budget}));
     }
 
     void judge(Round& round, Report report) {
-        const bool is_stopped = report.status == Status::stopped ||
-                                std::ranges::count(report.columns, Status::stopped, &ColumnReport::status) > 0;
+        const bool is_stopped =
+            report.status == Status::stopped ||
+            std::ranges::count(report.columns, Status::stopped, &ColumnReport::status) > 0;
         round.was_stopped = is_stopped && peek(this->signals()->stop) != 0;
         const bool was_given_up = is_stopped && !round.was_stopped;
         const bool is_inconsistent = !round.was_stopped && explains_by_range(round, report);
+        const std::string doubt =
+            Standing::of(report, false).is_solved ? doubt_about(round, report) : "";
         const Standing standing = Standing::of(report, estimates_error(report.config));
         if (was_given_up && (!round.most_promising || standing < round.most_promising->first))
             round.most_promising.emplace(standing, now_.config);
-        const bool is_best = !round.best || standing.is_solved || standing < round.best_standing ||
+        const bool is_best = !round.best || standing < round.best_standing ||
                              (round.best_candidate.config == now_.config && !round.was_stopped);
         const bool is_cut_short =
             (round.tolerances.max_iterations || has_limit()) &&
             std::ranges::count(report.columns, Status::iteration_limit, &ColumnReport::status) > 0;
         std::string reason = to_string(report);
         if (was_given_up) reason.replace(0, reason.find(' '), "given up as too slow");
-        const std::string doubt = standing.is_solved ? doubt_about_fit(round, report) : "";
-        if (!doubt.empty()) {
-            reason += "; " + doubt;
-            report.warnings.push_back(doubt);
-        }
-        round.is_over = (standing.is_final && is_best && doubt.empty()) || round.was_stopped ||
-                        is_cut_short || is_inconsistent;
+        if (!doubt.empty()) reason += "; " + doubt;
+        round.awaits_factors = round.awaits_factors || !doubt.empty();
+        round.is_over = (standing.is_final && doubt.empty()) || round.was_stopped || is_cut_short ||
+                        is_inconsistent;
         round.x_is_best = is_best;
         if (is_best) round.place_of_best = round.attempts.size();
         const auto slowest =
@@ -275,33 +282,40 @@ private:
         if (is_inconsistent) mark_inconsistent(round.shares, round.allowed, round.best.value());
     }
 
-    /// Why the factors might do better than an LSMR that has found a least-squares solution.
-    std::string doubt_about_fit(const Round& round, const Report& report) {
-        if (now_.config.kind() != "lsmr" || plan_.candidates.back().config.kind() == "lsmr") return "";
-        if (std::isfinite(report.error_estimate) &&
-            report.error_estimate > error_target_of(report.config, round.b.over(round.op == Op::none ? A.range() : A.domain())))
-            return "LSMR could not refine x further";
-        if (round.op != Op::none || !preconditioner()) return "";
+    /// Why a factorization that is still to come might do better than an iteration that has ended
+    /// well. Empty if there is no such reason.
+    std::string doubt_about(const Round& round, Report& report) {
+        if (has_factors(now_.config) ||
+            std::ranges::none_of(plan_.candidates, has_factors, &Candidate::config))
+            return "";
+        const View<const T> b = round.b.over(round.op == Op::none ? A.range() : A.domain());
+        if (estimates_error(report.config) &&
+            report.error_estimate > error_target_of(report.config, b))
+            return "it could not refine x further";
+        if (now_.config.kind() != "lsmr" || round.op != Op::none || !preconditioner()) return "";
         if (!lacks_full_rank_)
             lacks_full_rank_ = lacks_full_rank(A * *preconditioner(), 4 * report.iterations + 100);
-        return *lacks_full_rank_ ? "A may lack full rank, and x is then not the shortest" : "";
+        if (!*lacks_full_rank_) return "";
+        report.error_estimate = HUGE_VAL;
+        for (ColumnReport& column : report.columns) column.error_estimate = HUGE_VAL;
+        return report.warnings.emplace_back("A may lack full rank, and x is then not the shortest");
     }
 
     /// After a failure, looks for a part of b outside the range of A, and returns whether that is
-    /// over the tolerance. A smaller one keeps a solve from going deeper, so it solves without that.
+    /// over the tolerance. A smaller one keeps a solve from going deeper, so it solves without
+    /// that.
     bool explains_by_range(Round& round, Report& report) {
         if (round.op != Op::none || !plan_.traits || !plan_.traits->has_entries ||
             !plan_.traits->is_square || report.status == Status::iteration_limit ||
             Standing::of(report, false).is_solved || plan_.traits->census.non_finite > 0)
             return false;
-        const bool has_factors = any_node(
-            now_.config, [](const Config& node) { return kind_named(node.kind()).is_exact; });
         // The least residual so far limits what can lie outside.
         Report least = report;
         for (std::size_t j = 0; round.best && j < least.columns.size(); ++j)
-            least.columns[j].residual = std::fmin(least.columns[j].residual, round.best->columns[j].residual);
-        auto [parts, shares] =
-            out_of_range(A, round.b, inputs_, has_factors ? preconditioner() : std::nullopt, least);
+            least.columns[j].residual =
+                std::fmin(least.columns[j].residual, round.best->columns[j].residual);
+        auto [parts, shares] = out_of_range(
+            A, round.b, inputs_, has_factors(now_.config) ? preconditioner() : std::nullopt, least);
         round.allowed = tolerances_of(report.config, round.b.over(A.range()));
         round.shares = shares;
         if (mark_inconsistent(shares, round.allowed, least)) return true;
@@ -310,7 +324,8 @@ private:
         bool is_cause = false;
         for (std::size_t j = 0; j < shares.size(); ++j) {
             room = std::min(room, round.allowed[j] - shares[j]);
-            is_cause = is_cause || (report.columns[j].residual_is_met && shares[j] > 0.1 * report.columns[j].residual);
+            is_cause = is_cause || (report.columns[j].residual_is_met &&
+                                    shares[j] > 0.1 * report.columns[j].residual);
         }
         if (!is_cause || !(room > 0)) return false;
         axpby(1, round.b, -1, parts);
@@ -327,7 +342,8 @@ private:
             again.residual = std::max(again.residual, again.columns[j].residual);
         }
         again.config = report.config;
-        again.reason += "; b has a part outside the range of A, within the tolerance, which was left out";
+        again.reason +=
+            "; b has a part outside the range of A, within the tolerance, which was left out";
         report = std::move(again);
         return false;
     }
@@ -341,7 +357,7 @@ private:
         attempt(round, first);
         if (round.is_over) return;
         // New values without a refresh may have made the choice, or its set-up, wrong.
-        const bool is_outdated = value_changes() != planned_for_;
+        const bool is_outdated = changes_.total() != planned_for_;
         const bool looks_again = holds_anywhere(A.range(), is_outdated);
         if (looks_again) {
             this->refresh();
@@ -382,7 +398,8 @@ private:
     Inputs inputs_;
     std::optional<Fill> fill_;
     SolverPlan plan_;
-    /// The count of A's `set_values` when the plan was made.
+    ValueChanges changes_;
+    /// Their total when the plan was made.
     Index planned_for_ = 0;
     /// From `set_tolerances`, for the candidates to come.
     Tolerances tolerances_;

@@ -4,6 +4,7 @@
 
 #include "device/build.hpp"
 #include "solvers/direct/least_squares.hpp"
+#include "solvers/krylov/coverage.hpp"
 #include "solvers/krylov/solver_impl.hpp"
 #include "solvers/spread/on_blocks.hpp"
 #include "solvers/tree/repartitioned.hpp"
@@ -64,9 +65,10 @@ Solver<T> build_method(const Operator<T>& A, const std::optional<Operator<T>>& M
     auto options = at.template options<SolveOptions>();
     if (is_outermost) options.monitor = inputs.monitor();
     // A method's builder sees only the options that all methods share.
-    Solver<T> solver = config.kind() == "augmented-lu"
-                           ? make_augmented_lu(A, M, options, at.template options<SparseDirectOptions>())
-                           : typed_kind<T>(config.kind()).method_builder()(A, M, options);
+    Solver<T> solver =
+        config.kind() == "augmented-lu"
+            ? make_augmented_lu(A, M, options, at.template options<SparseDirectOptions>())
+            : typed_kind<T>(config.kind()).method_builder()(A, M, options);
     if (!is_outermost) impl_of(solver).keep_inner_rule();
     return solver;
 }
@@ -83,6 +85,8 @@ template <Scalar T>
 void require_buildable(const Operator<T>& A, const Config& config, const Inputs& inputs) {
     const auto require_served = [&](const Config& node) {
         const KindInfo& kind = kind_named(node.kind());
+        // Its child gets entries, and is checked when it is built.
+        if (kind.name == "assembled") return true;
         if (kind.needs.entries || kind.needs.diagonal) {
             if (!block_of(A))
                 refuse(kind.name, " needs the entries of a matrix, and A has only products");

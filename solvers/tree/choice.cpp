@@ -33,6 +33,8 @@ Config preconditioner_for(const std::string& method, const Traits& A,
 }
 
 std::string reason_for(const Traits& A, bool complex, const Config& first) {
+    if (first.kind() == "augmented-lu")
+        return "the matrix is not square, and its rows differ much in size";
     if (!A.is_square)
         return A.has_uneven_columns
                    ? "the matrix is not square, and its columns differ much in size"

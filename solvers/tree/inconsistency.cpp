@@ -4,40 +4,10 @@
 #include <limits>
 
 #include "device/build.hpp"
-#include "formats/spread/network.hpp"
 #include "solvers/krylov/null_vectors.hpp"
 #include "solvers/tree/building.hpp"
-#include "vectors/residual.hpp"
 
 namespace krylith::detail {
-namespace {
-
-/// In single precision, many a regular matrix maps some vector to no more than rounding. So z^H A v
-/// must vanish in twice the digits, and no weak link may explain it.
-template <Scalar T>
-bool is_singular_along(const Operator<T>& A, const View<const T>& z, const View<const T>& v) {
-    MultiVector<T> vectors(A.range(), 3);
-    const View<T> zero = vectors.column(0), image = vectors.column(1), other = vectors.column(2);
-    const kernels::Array<double> boost(A.device(), std::vector<double>{1});
-    const kernels::Array<RowProfile> profiles(A.device(), A.rows());
-    AccurateResiduals<T>& accurate = *AccurateResiduals<T>::of(A, Op::none);
-    accurate.prepare_residual(Op::none, 1);
-    accurate.accurate_residual({zero, v, image, A.rows(), 1, boost.data(), profiles.data(), true});
-    const double rest = std::abs(dot(z, image)[0]);
-    Index contrast = 0;
-    for (const RowProfile& row : profiles.to_host()) contrast = std::max<Index>(contrast, row.contrast);
-
-    Algebra<T>::fill_randomly(other);
-    multiply_elementwise(v, other, other);
-    A.apply(other, image);
-    multiply_elementwise(z, image, image);
-    const double usual = norm(image, Norm::one)[0];
-    const bool has_weak_links =
-        mimics_null_vector<T>(static_cast<int>(largest_over(A.range(), contrast)));
-    return rest <= (has_weak_links ? 0 : std::same_as<Real<T>, float> ? 1e-12 : 2e-15) * usual;
-}
-
-}  // namespace
 
 template <Scalar T>
 OutOfRange<T> out_of_range(const Operator<T>& A, const View<const T>& b, const Inputs& inputs,
@@ -54,7 +24,7 @@ OutOfRange<T> out_of_range(const Operator<T>& A, const View<const T>& b, const I
         const double share = std::abs(along) / b_norms[j];
         // A residual below that part would show that z is only nearly a null vector.
         if (!(share > found.shares[j] && share < 2 * report.columns[j].residual &&
-              left.share(z) <= tolerance && (!v || is_singular_along(A, z, *v))))
+              left.share(z) <= tolerance && (!v || left.is_singular_along(z, *v))))
             return;
         found.shares[j] = share;
         axpby(along / size, z, 0, found.parts.column(j));

@@ -12,9 +12,9 @@ struct OutOfRange {
     std::vector<double> shares;
 };
 
-/// For the columns that a solve has failed on, looks for a vector z with A^H z = 0 along which b has
-/// a part. It tries the empty rows, the constant, the input `null_space`, and inverse iteration with
-/// `factors` if there are any.
+/// For the columns that a solve has failed on, looks for a vector z with A^H z = 0 along which b
+/// has a part. It tries the empty rows, the constant, the input `null_space`, and inverse iteration
+/// with `factors` if there are any.
 template <Scalar T>
 OutOfRange<T> out_of_range(const Operator<T>& A, const View<const T>& b, const Inputs& inputs,
                            const std::optional<Operator<T>>& factors, const Report& report);

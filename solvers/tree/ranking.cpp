@@ -176,6 +176,9 @@ std::vector<Candidate> for_least_squares(const Traits& A, const Device& device, 
     list[0].budget = std::max(fair, static_cast<Index>(factors / (2 * costs.step())));
     list.push_back({"augmented-lu"});
     if (on_gpu && built_with_eigen) list.push_back({"augmented-lu(on_host=true)"});
+    // Heavy rows square into LSMR's condition number, and small factors cost next to nothing.
+    if (A.census.log2_spread() > 20 && A.entries <= 100'000)
+        std::ranges::rotate(list, list.begin() + 1);
     return list;
 }
 
@@ -236,6 +239,11 @@ std::vector<Candidate> rank_solvers(const Traits& A, const Inputs& inputs, const
         const bool is_best_left = k + 1 >= priced && own.config.kind() == "cg";
         const bool is_watched = estimate_fill && A.has_entries && own.step > 0 && !is_best_left;
         candidates.push_back({own.config, is_watched ? std::max(budget, least_budget) : 0});
+    }
+    if (A.can_be_assembled && estimate_fill && (built_with_eigen || factors_on_gpu(device))) {
+        // BiCGSTAB has no budget, since nothing says how dear the factors would be.
+        candidates.back().budget = fair;
+        candidates.push_back({"fgmres(pc=assembled(sparse-lu(allow_singular=true)), restart=10)"});
     }
     return candidates;
 }

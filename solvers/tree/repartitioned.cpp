@@ -48,8 +48,7 @@ public:
         this->share_signals(inner());
     }
 
-    FutureReport start(const View<const T>& b, const View<T>& x,
-                       const Request& request) override {
+    FutureReport start(const View<const T>& b, const View<T>& x, const Request& request) override {
         const RowMatrix<T>& mover = moved_.mover();
         {
             const Collective checked(A.range(), "solve", {columns_alike(b.cols())}, [&] {

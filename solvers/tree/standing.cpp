@@ -25,9 +25,10 @@ Standing Standing::of(const Report& report, bool estimates) {
         standing.is_solved = standing.is_solved && is_solved;
         standing.is_final =
             standing.is_final &&
-            (is_solved || (is_at_floor && (!estimates || own.error_estimate <= most_error_at_floor)));
-        standing.error = std::max(standing.error,
-                                  own.residual_is_met || is_at_floor ? own.error_estimate : HUGE_VAL);
+            (is_solved ||
+             (is_at_floor && (!estimates || own.error_estimate <= most_error_at_floor)));
+        standing.error = std::max(
+            standing.error, own.residual_is_met || is_at_floor ? own.error_estimate : HUGE_VAL);
         standing.residual = std::max(standing.residual, own.residual);
     }
     return standing;
@@ -36,7 +37,7 @@ Standing Standing::of(const Report& report, bool estimates) {
 bool Standing::operator<(const Standing& other) const {
     if (is_solved != other.is_solved) return is_solved;
     if (is_final != other.is_final) return is_final;
-    return std::min(error, other.error) < most_error_at_floor && error != other.error
+    return (is_solved || std::min(error, other.error) < most_error_at_floor) && error != other.error
                ? error < other.error
                : residual < other.residual;
 }

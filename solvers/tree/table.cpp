@@ -5,8 +5,10 @@
 #include <krylith/krylov.hpp>
 
 #include "device/build.hpp"
+#include "formats/assembled.hpp"
 #include "solvers/direct/least_squares.hpp"
 #include "solvers/fields/builders.hpp"
+#include "solvers/krylov/coverage.hpp"
 #include "solvers/multigrid/amg.hpp"
 #include "solvers/multigrid/dense_inverse.hpp"
 #include "solvers/precond/column_scaling.hpp"
@@ -111,6 +113,14 @@ Operator<T> build_single(const BuildContext<T>& at) {
 }
 
 template <Scalar T>
+Operator<T> build_assembled(const BuildContext<T>& at) {
+    const Operator<T> matrix = assembled(at.op());
+    Operator<T> inner = Handles::follow(at.child("inner", matrix), at.op());
+    note_coverage(inner, at.op(), coverage_of(inner, matrix));
+    return inner;
+}
+
+template <Scalar T>
 Operator<T> build_given(const BuildContext<T>& at) {
     const std::string name = at.template options<GivenOptions>().input;
     const std::optional<Operator<T>> op = at.input_operator(name);
@@ -171,10 +181,13 @@ std::vector<Kind<T>> own_kinds() {
         method<Lsmr, T>("lsmr", "least squares, for any shape")
             .key("condition_limit", &SolveOptions::condition_limit,
                  "stop when the estimate of the condition number reaches this; 0 never does"),
-        factorization(Kind<T>::method("augmented-lu", "least squares by sparse LU of the augmented system; the shortest x",
-                        [](const Operator<T>& A, const std::optional<Operator<T>>& M, const SolveOptions& options) {
-                            return make_augmented_lu(A, M, options);
-                        })).needs(entries),
+        factorization(
+            Kind<T>::method(
+                "augmented-lu",
+                "least squares by sparse LU of the augmented system; the shortest x",
+                [](const Operator<T>& A, const std::optional<Operator<T>>& M,
+                   const SolveOptions& options) { return make_augmented_lu(A, M, options); }))
+            .needs(entries),
 
         Kind<T>("none", "no preconditioner", [](At at) { return identity<T>(at.op().domain()); }),
         Kind<T>("jacobi", "the inverse of the diagonal",
@@ -292,6 +305,10 @@ std::vector<Kind<T>> own_kinds() {
         Kind<T>("single", "its child, in single precision on a copy of A", build_single<T>)
             .needs(entries_of_all_ranks)
             .child("inner", "auto", "a preconditioner or a solver"),
+        Kind<T>("assembled",
+                "its child, on one matrix that holds a sum, multiple or transpose of matrices",
+                build_assembled<T>)
+            .child("inner", "sparse-lu", "a preconditioner or a solver"),
         Kind<T>("project", "its child, with the null space removed from the result",
                 build_projection<T>)
             .child("inner", "auto", "a preconditioner or a solver")

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "device/build.hpp"
+#include "formats/assembled.hpp"
 #include "solvers/precond/column_scaling.hpp"
 #include "solvers/spread/on_blocks.hpp"
 #include "solvers/tree/building.hpp"
@@ -61,10 +62,12 @@ Traits traits_of(const Operator<T>& A, const Inputs& inputs) {
                   .is_spread = A.range().spread() != nullptr};
     traits.is_square = traits.rows == A.domain().global_rows();
     if (traits.is_square) require_square("choosing a solver", A.range(), A.domain());
+    traits.can_be_assembled = !block && can_be_assembled(A);
     if (!block) return traits;
     traits.entries = RowMatrix<T>::of(A).value().entries();
-    // Scaling would change which solution is the shortest, where there are many.
     if (!traits.is_square) {
+        if (!traits.is_spread) traits.census = RowLook<T>(A).census();
+        // Scaling changes which x is the shortest, and a wide matrix has many.
         traits.has_uneven_columns =
             !traits.is_spread && A.rows() > A.cols() && ColumnScaling<T>::spread(*block) > 16;
         return traits;
@@ -79,8 +82,8 @@ Traits traits_of(const Operator<T>& A, const Inputs& inputs) {
     return traits;
 }
 
-#define KRYLITH_INSTANTIATE(T)                                                              \
-    template bool looks_hermitian(const Operator<T>&);                                      \
+#define KRYLITH_INSTANTIATE(T)                         \
+    template bool looks_hermitian(const Operator<T>&); \
     template Traits traits_of(const Operator<T>&, const Inputs&);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 

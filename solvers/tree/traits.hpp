@@ -12,6 +12,8 @@ struct Traits {
     Index rows = 0, entries = 0;
     bool is_square = false, has_entries = false, is_spread = false, is_dense = false;
     bool is_hermitian = false;
+    /// Without entries of its own, it is a sum of matrices.
+    bool can_be_assembled = false;
     /// Of a matrix with more rows than columns: whether they differ much in size.
     bool has_uneven_columns = false;
     Census census{};

@@ -86,7 +86,10 @@ def solution(system):
         left = null if system.left_null is None else system.left_null
         K = np.block([[A, left], [null.conj().T, zeros((k, k))]])
     elif rows < cols:
-        K, b = np.block([[np.eye(cols), A.conj().T], [A, zeros((rows, rows))]]), np.r_[zeros(cols), b]
+        K, b = (
+            np.block([[np.eye(cols), A.conj().T], [A, zeros((rows, rows))]]),
+            np.r_[zeros(cols), b],
+        )
     else:
         weight = 2.0 ** (np.frexp(abs(A).max(axis=1).min())[1] - 30)
         K = np.block(
@@ -98,6 +101,20 @@ def solution(system):
         )
     x = _exact_solution(K, np.r_[b, zeros(len(K) - len(b))].astype(K.dtype))
     return None if x is None else x[:cols]
+
+
+def is_singular_by_rounding(system):
+    """Whether changing the entries by a few epsilons could make a regular A singular (Rump 1999)."""
+    if system.null is not None or not system.is_square:
+        return False
+    A = system.A.astype(np.result_type(system.A, float))
+    for axis in (1, 0, 1, 0):
+        A = A / abs(A).max(axis=axis, keepdims=True)
+    try:
+        radius = abs(np.linalg.eigvals(abs(np.linalg.inv(A)) @ abs(A))).max()
+    except np.linalg.LinAlgError:
+        return True
+    return radius * np.finfo(system.A.dtype).eps > 0.25
 
 
 def residual(system, x):
@@ -115,11 +132,13 @@ def error(system, x, exact):
     rows = np.maximum(sizes.max(axis=1, keepdims=True), 1e-300)
     errors = []
     for weights in (np.ones(len(x)), (sizes / rows).max(axis=0)):
-        gap, whole = weights * (x - exact), weights * exact
+        gap, whole, noise = weights * (x - exact), weights * exact, 0
         if system.null is not None and system.is_square:
             basis = np.linalg.qr(weights[:, None] * system.null)[0]
+            # Taking out a long null vector leaves its rounding.
+            noise = 8 * np.finfo(x.dtype).eps * (np.linalg.norm(gap) + np.linalg.norm(whole))
             gap, whole = (v - basis @ (basis.conj().T @ v) for v in (gap, whole))
-        errors.append(np.linalg.norm(gap) / np.linalg.norm(whole))
+        errors.append(max(np.linalg.norm(gap) - noise, 0) / np.linalg.norm(whole))
     return max(errors)
 
 
@@ -256,7 +275,11 @@ def hard_system(seed, largest=120):
         load = "whole"
         b = A @ (random.integers(1, 9, len(A)) * np.r_[9, np.ones(len(A) - 1)] / right)
     elif load in ("random", "point"):
-        b = left * _normal(random, dtype, len(A)) * (np.arange(len(A)) == 0 if load == "point" else 1)
+        b = (
+            left
+            * _normal(random, dtype, len(A))
+            * (np.arange(len(A)) == 0 if load == "point" else 1)
+        )
     else:
         x = _normal(random, dtype, A.shape[1]) if load != "smooth" else np.ones(A.shape[1])
         b = A @ (x / right if load == "in units" else x)

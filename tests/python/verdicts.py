@@ -10,10 +10,10 @@ from collections import Counter
 import krylith
 import numpy as np
 import scipy.sparse as sp
-from hard_systems import error, hard_system, residual, solution
+from hard_systems import error, hard_system, is_singular_by_rounding, residual, solution
 from scipy.sparse.linalg import aslinearoperator
 
-ROUTES = "chosen chosen named bare operator sum transpose product adjoint stale batch scipy".split()
+ROUTES = ["chosen", "chosen", "named", "bare", "operator", "sum", "transpose", "product", "adjoint", "stale", "batch", "scipy"]
 METHODS = ["gmres", "bicgstab", "idr", "fgmres"]
 HERMITIAN_METHODS = ["cg", "minres", "sr-cg", "fcg", "block-cg"]
 
@@ -91,7 +91,8 @@ def verdict(seed, largest=120, device="host"):
     wrong, rtol = error(system, x, exact), tolerance(system.b)
     line += f"; error {wrong:.1e}, estimate {estimate or 0:.1e}, residual {residual(system, x):.1e}"
     if status == "inconsistent":
-        return "FALSELY INCONSISTENT", line
+        is_void = is_singular_by_rounding(system)
+        return "inconsistent, but singular by rounding" if is_void else "FALSELY INCONSISTENT", line
     if status not in ("converged", "least_squares"):
         return f"failed: {route.split()[0]}", line
     if status == "converged" and residual(system, x) > 1.01 * rtol and (estimate or not said):
@@ -101,7 +102,8 @@ def verdict(seed, largest=120, device="host"):
     if wrong > 100 * max(100 * rtol if estimate is None else estimate, np.finfo(x.dtype).eps):
         # No estimate says more than that no digit is right.
         if estimate is None or estimate < 0.1:
-            return "ESTIMATE TOO LOW", line
+            is_void = is_singular_by_rounding(system)
+            return "too low, but singular by rounding" if is_void else "ESTIMATE TOO LOW", line
     if estimate is not None and estimate > 100 * rtol:
         return "warned" if wrong > rtol else "warned without need", line
     return "right" if wrong <= 1000 * rtol else "over 10 times the target", line

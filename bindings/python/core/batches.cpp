@@ -64,7 +64,7 @@ nb::tuple solve_batch(const AnyBatch& self, const Input& values, const Input& b,
         field_of(report, [](const One& own) { return static_cast<std::uint8_t>(own.status); }),
         field_of(report, &One::iterations), field_of(report, &One::residual),
         field_of(report, [](const One& own) { return static_cast<std::uint8_t>(own.factored); }),
- field_of(report, &One::error_estimate), nb::tuple(nb::cast(report.warnings)));
+        field_of(report, &One::error_estimate), nb::tuple(nb::cast(report.warnings)));
 }
 
 }  // namespace

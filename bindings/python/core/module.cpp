@@ -10,7 +10,8 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
         const nb::object type = nb::module_::import_("krylith._errors").attr("PivotError");
         PyErr_SetObject(type.ptr(), type(error.what(), error.pivot()).ptr());
     } catch (const Error& error) {
-        PyObject* const types[] = {PyExc_ValueError, PyExc_MemoryError, PyExc_RuntimeError, PyExc_RuntimeError};
+        PyObject* const types[] = {PyExc_ValueError, PyExc_MemoryError, PyExc_RuntimeError,
+                                   PyExc_RuntimeError};
         PyErr_SetString(types[static_cast<int>(error.kind())], error.what());
     }
 }

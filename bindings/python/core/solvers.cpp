@@ -94,7 +94,8 @@ AnyOperator make_solver(const std::string& text, const AnyOperator& A,
     config = with_keys(pc ? config.with_child("pc", *pc) : config, keys);
     for (const auto& [name, value] : keys) {
         // That gives the message for a key that the method lacks.
-        if (!detail::find_key_throughout(config, name)) std::ignore = config.with_value(name, value);
+        if (!detail::find_key_throughout(config, name))
+            std::ignore = config.with_value(name, value);
     }
     if (!monitor.is_none()) {
         given.inputs.set_monitor(

@@ -44,7 +44,9 @@ class _System:
     def solve(self, method: str, **options: Any) -> tuple[Array, Report]:
         # SciPy takes an infinite tolerance, and a config only finite ones.
         options |= {key: 1e150 for key in ("rtol", "atol") if options.get(key) == np.inf}
-        self.solver = Solver(self.A, method, self.M or (None if "(" in method else "none"), **options)
+        self.solver = Solver(
+            self.A, method, self.M or (None if "(" in method else "none"), **options
+        )
         try:
             x, report, outcome = self.solver._solve(self.b, self.x0, None, {})
         finally:

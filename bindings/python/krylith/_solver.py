@@ -350,7 +350,12 @@ class Solver(Operator):
         return (
             x if out is None else out,
             report,
-            (first if (report.status, report.residual_floor) == (first[1].status, first[1].residual_floor) else second)[2],
+            (
+                first
+                if (report.status, report.residual_floor)
+                == (first[1].status, first[1].residual_floor)
+                else second
+            )[2],
         )
 
 

@@ -39,7 +39,12 @@ class Solver:
         device: Device | str | None = None,
     ) -> None:
         self._plain = PlainSolver(
-            Pattern.of(pattern), config, rtol=rtol, atol=atol, etol=etol, max_iterations=max_iterations
+            Pattern.of(pattern),
+            config,
+            rtol=rtol,
+            atol=atol,
+            etol=etol,
+            max_iterations=max_iterations,
         )
         self._device = None if device is None else resolve(device)
 
@@ -91,6 +96,12 @@ def solve(
             )
         pattern = int(values.shape[2])
     solver = Solver(
-        pattern, config, rtol=rtol, atol=atol, etol=etol, max_iterations=max_iterations, device=device
+        pattern,
+        config,
+        rtol=rtol,
+        atol=atol,
+        etol=etol,
+        max_iterations=max_iterations,
+        device=device,
     )
     return solver.solve(values, b, x0)

@@ -54,8 +54,8 @@ public:
     /// The iterations of this solve so far, over all its cycles.
     KRYLITH_FUNCTION Index iterations() const { return iterations_; }
     KRYLITH_FUNCTION double rtol() const { return rule_.rtol; }
-    /// For least squares on an operator B: the cycle ends as `least_squares` when |B^H r| is at most
-    /// this share of |B| |r|. The method's estimate of |B| serves the solver's own test too.
+    /// For least squares on an operator B: the cycle ends as `least_squares` when |B^H r| is at
+    /// most this share of |B| |r|. The method's estimate of |B| serves the solver's own test too.
     KRYLITH_FUNCTION double normal_goal() const { return normal_goal_; }
     KRYLITH_FUNCTION void note_normal(double share, double operator_norm) {
         normal_estimate_ = share;
@@ -103,7 +103,16 @@ private:
     friend class detail::Refiner;
     friend class detail::Sequencer;
     /// docs/stop-rule.md says what each means.
-    enum class Phase { unjudged, iterating, ended, doubtful, deepening, unconfirmed, stalled, done };
+    enum class Phase {
+        unjudged,
+        iterating,
+        ended,
+        doubtful,
+        deepening,
+        unconfirmed,
+        stalled,
+        done
+    };
     /// What is to be done with x, and with its copy from the best start of a cycle.
     enum class Checkpoint { none, save, restore };
 

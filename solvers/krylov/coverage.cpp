@@ -1,0 +1,54 @@
+#include "solvers/krylov/coverage.hpp"
+
+#include "device/build.hpp"
+#include "formats/spread/row_matrix.hpp"
+#include "vectors/terms.hpp"
+
+namespace krylith::detail {
+namespace {
+
+/// A spread matrix on one rank is its block.
+template <Scalar T>
+const void* identity_of(const Operator<T>& A) {
+    const auto matrix = RowMatrix<T>::of(A);
+    return matrix ? &matrix->block().impl() : &A.impl();
+}
+
+}  // namespace
+
+template <Scalar T>
+ValueChanges value_changes_of(const Operator<T>& A) {
+    std::vector<Term<T>> terms;
+    list_terms<T>({A}, terms);
+    ValueChanges changes;
+    for (const Term<T>& term : terms) {
+        if (const auto matrix = RowMatrix<T>::of(term.op))
+            changes.counters.push_back(&storage_of(matrix->block()).value_changes);
+    }
+    return changes;
+}
+
+template <Scalar T>
+void note_coverage(const Operator<T>& M, const Operator<T>& A, Coverage coverage) {
+    const ValueChanges changes = value_changes_of(A);
+    Handles::inversion(M.impl()) = {coverage, identity_of(A), changes, changes.total(),
+                                    Tree::has_null_space(M)};
+}
+
+template <Scalar T>
+Coverage coverage_of(const Operator<T>& M, const Operator<T>& A) {
+    const Inversion& noted = Handles::inversion(M.impl());
+    if (!holds_everywhere(A.range(), noted.inverted == identity_of(A) &&
+                                         noted.changes.total() == noted.changes_at_set_up))
+        return Coverage::unknown;
+    return holds_anywhere(A.range(), noted.has_null_space) ? Coverage::regular_modes
+                                                           : noted.coverage;
+}
+
+#define KRYLITH_INSTANTIATE(T)                                                     \
+    template ValueChanges value_changes_of(const Operator<T>&);                    \
+    template void note_coverage(const Operator<T>&, const Operator<T>&, Coverage); \
+    template Coverage coverage_of(const Operator<T>&, const Operator<T>&);
+KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
+
+}  // namespace krylith::detail

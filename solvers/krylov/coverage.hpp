@@ -1,0 +1,19 @@
+#pragma once
+
+#include <krylith/operator.hpp>
+
+namespace krylith::detail {
+
+/// Of the matrices that A is a sum of.
+template <Scalar T>
+ValueChanges value_changes_of(const Operator<T>& A);
+
+/// Notes that M, which keeps A's matrices alive, was set up for their present values.
+template <Scalar T>
+void note_coverage(const Operator<T>& M, const Operator<T>& A, Coverage coverage);
+
+/// What was noted, if M was set up for this A and these values. All ranks find the same.
+template <Scalar T>
+Coverage coverage_of(const Operator<T>& M, const Operator<T>& A);
+
+}  // namespace krylith::detail
