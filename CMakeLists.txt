@@ -136,13 +136,13 @@ krylith_sources(krylith
   solvers/fields/hiptmair_xu.cpp
   solvers/fields/projection.cpp
   solvers/fields/split.cpp
-  solvers/krylov/coverage.cpp
   solvers/krylov/driver.cpp
   solvers/krylov/null_vectors.cpp
   solvers/krylov/outcome.cpp
   solvers/krylov/solver.cpp
   solvers/krylov/solver_impl.cpp
-  solvers/precond/chebyshev.cpp)
+  solvers/precond/chebyshev.cpp
+  solvers/precond/coverage.cpp)
 krylith_sources(krylith
   solvers/multigrid/amg.cpp
   solvers/multigrid/coarseners.cpp

@@ -215,7 +215,7 @@ void Ranks::meet_failed_ranks() {
 void Ranks::compare(const char* call, std::span<const Alike> figures,
                     const std::optional<Error>& error) {
     // The first rank that failed; then each figure and its negative, for its least and its most.
-    constexpr std::size_t most_figures = 8;
+    constexpr std::size_t most_figures = 12;
     std::array<double, 1 + 2 * most_figures> least{static_cast<double>(error ? rank_ : size_)};
     for (std::size_t k = 0; k < figures.size() && !error; ++k) {
         least.at(2 * k + 1) = figures[k].value;

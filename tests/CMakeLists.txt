@@ -51,6 +51,7 @@ krylith_sources(krylith_tests
   tree/config_test.cpp
   tree/real_systems_test.cpp
   tree/solve_test.cpp
+  solvers/accuracy_test.cpp
   solvers/batch_test.cpp
   solvers/fields_test.cpp
   solvers/sparse_direct_test.cpp)

@@ -41,8 +41,6 @@ inline Alike checksum(const char* name, const std::string& words) {
 
 Index sum_over(const Space& space, Index own);
 Index largest_over(const Space& space, Index own);
-inline bool holds_anywhere(const Space& space, bool own) { return sum_over(space, Index{own}) > 0; }
-inline bool holds_everywhere(const Space& space, bool own) { return !holds_anywhere(space, !own); }
 /// Another space on the same ranks.
 Space space_beside(const Space& model, Index own_rows);
 

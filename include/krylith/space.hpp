@@ -88,6 +88,11 @@ inline void together(const Space& space, const std::function<void()>& step) {
     space.spread() ? space.spread()->peers->agree("", {}, step) : step();
 }
 
+inline bool holds_anywhere(const Space& space, bool own) {
+    return space.spread() ? space.spread()->peers->any(own) : own;
+}
+inline bool holds_everywhere(const Space& space, bool own) { return !holds_anywhere(space, !own); }
+
 /// Lives as long as a call that all processes make. The outermost such call agrees on the outcome
 /// of its checks, so that none is left waiting; the calls that it makes itself need not.
 class Collective {

@@ -5,7 +5,7 @@
 #include "blas/factor.hpp"
 #include "device/build.hpp"
 #include "formats/dense/products.hpp"
-#include "solvers/krylov/coverage.hpp"
+#include "solvers/precond/coverage.hpp"
 #include "solvers/precond/entries.hpp"
 #include "vectors/blend.hpp"
 

@@ -10,7 +10,7 @@
 #include "solvers/direct/equilibration.hpp"
 #include "solvers/direct/factorizer.hpp"
 #include "solvers/direct/fill.hpp"
-#include "solvers/krylov/coverage.hpp"
+#include "solvers/precond/coverage.hpp"
 #include "solvers/precond/entries.hpp"
 
 namespace krylith {

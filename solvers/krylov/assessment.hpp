@@ -35,6 +35,8 @@ struct Assessment {
     bool refines = false;
     /// The share of its first residual that the present cycle is to leave, and what that is of.
     double fall = 0, cycle_unit = 0, least_level = HUGE_VAL;
+    /// The saved x is the caller's guess, which meets the residual rule.
+    bool tests_guess = false;
     /// Heavy rows have kept a cycle from lowering the scaled residual.
     bool aims_at_light_rows = false, has_dropped_rows = false;
 

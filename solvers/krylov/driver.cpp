@@ -6,8 +6,7 @@
 #include <krylith/interruption.hpp>
 
 #include "device/build.hpp"
-#include "formats/spread/network.hpp"
-#include "solvers/krylov/coverage.hpp"
+#include "solvers/precond/coverage.hpp"
 #include "solvers/precond/row_scaling.hpp"
 #include "solvers/spread/on_blocks.hpp"
 #include "solvers/tree/kinds.hpp"

@@ -4,7 +4,6 @@
 #include <krylith/solve.hpp>
 
 #include "device/build.hpp"
-#include "formats/spread/network.hpp"
 #include "solvers/precond/directions.hpp"
 #include "vectors/residual.hpp"
 

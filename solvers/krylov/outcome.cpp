@@ -66,7 +66,7 @@ Report detail::report_of(const std::vector<Outcome>& outcomes) {
     }
     if (worst != nullptr) {
         report.warnings.push_back(text(
-            "A is ill-conditioned, and rounding allows no better x; ",
+            "rounding allows no better x for this matrix; ",
             std::isfinite(worst->error)
                 ? text("its relative error is estimated at ", std::setprecision(2), worst->error)
                 : "its error could not be estimated",

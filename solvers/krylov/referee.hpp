@@ -203,12 +203,17 @@ private:
         return c_.rule_.epsilon * probe_norm + c_.rule_.underflow;
     }
     KRYLITH_FUNCTION void give_up() {
-        if (a_.polishes == 0) c_.end_cycle(Status::stopped);
+        if (a_.polishes > 0) return;
+        // Where rounding bars the residual rule, it is no fault of this method.
+        const bool is_barred =
+            a_.level.is_at_floor && !a_.now.residual_is_met && a_.now.error <= most_error_at_floor;
+        c_.end_cycle(is_barred ? Status::stagnation : Status::stopped);
     }
 
     /// Starts another cycle, unless the last one gave cause not to.
     KRYLITH_FUNCTION void go_on() {
         const bool first = c_.cycles_++ == 0;
+        a_.tests_guess = false;
         const bool claimed = !first && c_.status_ == Status::converged;
         const bool broke = c_.status_ == Status::breakdown;
         if (!first && !claimed && !broke && !was_restarted()) return fail(c_.status_);

@@ -121,6 +121,10 @@ protected:
         a_.is_fitting ? take_fit(survey) : take_survey(survey);
         if (a_.refines && c_.status_ == Status::converged && !a_.is_fitting) {
             if (a_.level.value > 3 * a_.fall * earlier) a_.aims_at_light_rows = true;
+            // The updates of a long cycle round too, and leave a residual of many epsilons.
+            if (a_.level.value > earlier / 2 && left < 0.25 &&
+                a_.scaled <= 256 * epsilon * survey.terms.root())
+                a_.level.is_at_floor = true;
             // The method saw the residual fall and the operator does not, so that is its noise.
             if (!c_.rule_.has_entries && a_.level.value > earlier / 2 &&
                 c_.residual_ > c_.saved_residual_ / 2 && left < 0.25) {
@@ -151,6 +155,8 @@ protected:
 
     /// The residual rule holds. Accepts x, or asks for a cycle that goes deeper.
     KRYLITH_FUNCTION void weigh() {
+        if (has_proved_guess()) return accept_guess();
+        a_.tests_guess = c_.iterations_ == 0 && c_.cycles_ == 0 && !(a_.scaled_excess > 1);
         if (!(a_.scaled_excess > 1) && is_within_target()) return accept();
         const bool is_first = !a_.saved.residual_is_met;
         if (c_.status_ == Status::stopped) return fail(Status::stopped);
@@ -179,7 +185,7 @@ protected:
                               (a_.level.is_at_floor || a_.level.value <= 8 * a_.saved.level);
         if (is_first) a_.saved.error = a_.now.error;
         if (is_within_target() && (is_sound || is_first)) {
-            // A guess that was right stays as it was.
+            // A guess at the floor stays as it was too.
             if (!is_sound || c_.iterations_ == 0) restore();
             return accept();
         }
@@ -195,10 +201,9 @@ protected:
         a_.anchoring = Anchoring::keep_step;
         stop_polishing();
     }
-    /// With a backward error of a few epsilons, no other method would do better.
     KRYLITH_FUNCTION void stop_polishing() {
         restore();
-        a_.now.backward_error <= 16 * c_.rule_.epsilon ? accept() : finish(Status::stagnation);
+        is_as_good_as_any() ? accept() : finish(Status::stagnation);
     }
     KRYLITH_FUNCTION void end_measuring() {
         if (!a_.is_measuring) return;
@@ -213,6 +218,22 @@ private:
 
     KRYLITH_FUNCTION bool is_within_target() const {
         return !demands_error() || a_.now.error <= error_target();
+    }
+    /// With a backward error of a few epsilons, no other method would do better.
+    KRYLITH_FUNCTION bool is_as_good_as_any() const {
+        return a_.now.backward_error <= 16 * c_.rule_.epsilon;
+    }
+    /// The guess met the residual rule, and one cycle has moved it by less than the target.
+    KRYLITH_FUNCTION bool has_proved_guess() const {
+        return a_.tests_guess && a_.step + a_.now.error <= error_target();
+    }
+    /// It stays as it was, so that solving twice gives the x of solving once.
+    KRYLITH_FUNCTION void accept_guess() {
+        a_.saved.error = a_.step + a_.now.error;
+        a_.tests_guess = false;
+        restore();
+        c_.iterations_ = 0;
+        accept();
     }
     KRYLITH_FUNCTION double wanted_fall() const {
         return a_.estimate.wanted_fall(a_.level, a_.hidden, error_target(), c_.rule_.epsilon);
@@ -254,6 +275,8 @@ private:
             a_.level.is_at_floor = true;
         a_.now.backward_error =
             c_.rule_.has_entries ? survey.backward_error.value : a_.scaled / survey.terms.root();
+        if (c_.rule_.has_entries && a_.now.residual_is_met && is_as_good_as_any())
+            a_.level.is_at_floor = true;
         a_.scaled_excess =
             c_.rule_.scaled ? survey.scaled_excess(c_.relative(target()), epsilon) : 0;
         // Multigrid that is slow has missed some modes, and so may have missed others.

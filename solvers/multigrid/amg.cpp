@@ -3,11 +3,11 @@
 #include <krylith/algebra.hpp>
 
 #include "device/build.hpp"
-#include "solvers/krylov/coverage.hpp"
 #include "solvers/multigrid/dense_inverse.hpp"
 #include "solvers/multigrid/hierarchy.hpp"
 #include "solvers/multigrid/reordering.hpp"
 #include "solvers/multigrid/units.hpp"
+#include "solvers/precond/coverage.hpp"
 #include "solvers/precond/entries.hpp"
 #include "solvers/precond/mending.hpp"
 #include "solvers/precond/precision.hpp"
@@ -350,8 +350,9 @@ Multigrid<T> make_amg(const RowMatrix<T>& A, const AmgOptions<T>& options) {
         [&] { check(A, options); });
     std::optional<Multigrid<T>> cycle;
     together(A.range(), [&] { cycle = A.is_spread() ? on_ranks(A, options) : mended(A, options); });
-    // Levels in single precision, or of the user's making, may miss modes.
-    if (!options.single_precision && !options.transfer && !options.coarse)
+    // Levels in less precision, or of the user's making, may miss modes.
+    const bool is_narrow = options.single_precision && std::same_as<T, Double<T>>;
+    if (!is_narrow && !options.transfer && !options.coarse)
         note_coverage<T>(*cycle, A, vectors ? Coverage::given_modes : Coverage::smooth_modes);
     return *cycle;
 }

@@ -6,8 +6,8 @@
 #include "device/build.hpp"
 #include "formats/spread/network.hpp"
 #include "solvers/direct/least_squares.hpp"
-#include "solvers/krylov/coverage.hpp"
 #include "solvers/krylov/solver_impl.hpp"
+#include "solvers/precond/coverage.hpp"
 #include "solvers/tree/building.hpp"
 #include "solvers/tree/inconsistency.hpp"
 #include "solvers/tree/plan.hpp"
@@ -290,7 +290,7 @@ private:
             return "";
         const View<const T> b = round.b.over(round.op == Op::none ? A.range() : A.domain());
         if (estimates_error(report.config) &&
-            report.error_estimate > error_target_of(report.config, b))
+            Standing::of(report, true).error > error_target_of(report.config, b))
             return "it could not refine x further";
         if (now_.config.kind() != "lsmr" || round.op != Op::none || !preconditioner()) return "";
         if (!lacks_full_rank_)

@@ -4,8 +4,8 @@
 
 #include "device/build.hpp"
 #include "solvers/direct/least_squares.hpp"
-#include "solvers/krylov/coverage.hpp"
 #include "solvers/krylov/solver_impl.hpp"
+#include "solvers/precond/coverage.hpp"
 #include "solvers/spread/on_blocks.hpp"
 #include "solvers/tree/repartitioned.hpp"
 

@@ -65,8 +65,8 @@ TEST_CASE("multigrid takes few iterations on each model, and prints its levels",
     for (const std::string model :
          {"aniso:20", "jump:20", "convdiff:20 --solver gmres", "convdiff:20 --solver bicgstab",
           "elasticity:10", "elasticity:10 --mixed"}) {
-        const Run run =
-            shell(folder, "krylith solve --precond amg --json " + model + device_flag(device));
+        const Run run = shell(
+            folder, "krylith solve --precond amg --etol 0 --json " + model + device_flag(device));
         CHECK((run.status == 0 && run.json()["iterations"] <= 20 &&
                run.says("operator complexity 1.")));
     }

@@ -191,6 +191,8 @@ static void test_solvers(krylith_device device) {
     FAILS(KRYLITH_NOT_CONVERGED, "below what rounding allows", krylith_solve(solver, b, x));
     OK(krylith_solver_residual_floor(solver, 0, &last));
     CHECK(last > 1e-18 && last < 1e-13);
+    OK(krylith_solver_error_estimate(solver, 0, &last));
+    CHECK(last > 0 && last < 1e-10);
 
     OK(krylith_operator_free(&A));
     OK(krylith_operator_free(&solver));

@@ -205,7 +205,7 @@ TEST_CASE("on the public matrices, spread products and Jacobi-CG equal the seria
                             epsilon<T>) <= 1);
         if (file.figure("cg") < 0) return;
         const Dense b = times(host, Dense::Ones(host.cols(), 1));
-        const Solved solved = spread_solve(Cg(A, jacobi(A)), b);
+        const Solved solved = spread_solve(Cg(A, jacobi(A), {.etol = 0}), b);
         CHECK((solved.report.converged() && relative_residual(host, b, solved.x) <= 1e-8));
         CHECK(std::abs(static_cast<double>(solved.report.iterations) - file.figure("cg")) <=
               0.1 * file.figure("cg") + 2);

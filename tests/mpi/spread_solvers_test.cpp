@@ -23,6 +23,21 @@ TEMPLATE_TEST_CASE("every method runs on spread rows as it does in one process",
     }
 }
 
+TEST_CASE("penalty rows on one rank leave no wrong x on the others", "[.mpi]") {
+    ON_EVERY_DEVICE_OF_THE_RANKS;
+    Sparse host = laplacian(10);
+    for (Index i = 0; i < 10; ++i) host.coeffRef(i, i) = 1e30;
+    const Dense exact = Random(7, false).block(100, 1), b = times(host, exact);
+    const mpi::Matrix<double> A = spread<double>(ranks, host, uneven_cuts(100, 1));
+    for (const Solver<double>& solver :
+         {build(A), build(A, "cg(pc=none)"), build(A, "gmres(pc=jacobi)"), build(A + 0.0 * A)}) {
+        const Solved solved = spread_solve(solver, b);
+        CHECK((solved.report.converged() && solved.report.error_estimate <= 1e-6));
+        CHECK(distance(solved.x, exact) <= 1e-5);
+        CHECK(distance(spread_product(solver, b, Op::adjoint), exact) <= 1e-5);
+    }
+}
+
 TEST_CASE("Jacobi and Chebyshev act globally, and the others on each block", "[.mpi]") {
     ON_EVERY_DEVICE_OF_THE_RANKS;
     const Cuts cuts = uneven_cuts(100, 1);

@@ -104,7 +104,7 @@ def solution(system):
 
 
 def is_singular_by_rounding(system):
-    """Whether changing the entries by a few epsilons could make a regular A singular (Rump 1999)."""
+    """Whether changing the entries by a few epsilons could make a regular A singular."""
     if system.null is not None or not system.is_square:
         return False
     A = system.A.astype(np.result_type(system.A, float))

@@ -13,7 +13,8 @@ import scipy.sparse as sp
 from hard_systems import error, hard_system, is_singular_by_rounding, residual, solution
 from scipy.sparse.linalg import aslinearoperator
 
-ROUTES = ["chosen", "chosen", "named", "bare", "operator", "sum", "transpose", "product", "adjoint", "stale", "batch", "scipy"]
+ROUTES = ["chosen", "chosen", "named", "bare", "operator", "sum", "transpose"]
+ROUTES += ["product", "adjoint", "stale", "batch", "scipy"]
 METHODS = ["gmres", "bicgstab", "idr", "fgmres"]
 HERMITIAN_METHODS = ["cg", "minres", "sr-cg", "fcg", "block-cg"]
 
@@ -99,11 +100,11 @@ def verdict(seed, largest=120, device="host"):
         return "RESIDUAL TOO LARGE", line
     if estimate is None and said:
         return "warned", line
-    if wrong > 100 * max(100 * rtol if estimate is None else estimate, np.finfo(x.dtype).eps):
-        # No estimate says more than that no digit is right.
-        if estimate is None or estimate < 0.1:
-            is_void = is_singular_by_rounding(system)
-            return "too low, but singular by rounding" if is_void else "ESTIMATE TOO LOW", line
+    claimed = max(100 * rtol if estimate is None else estimate, np.finfo(x.dtype).eps)
+    # No estimate says more than that no digit is right.
+    if claimed < 0.1 and wrong > 100 * claimed:
+        is_void = is_singular_by_rounding(system)
+        return "too low, but singular by rounding" if is_void else "ESTIMATE TOO LOW", line
     if estimate is not None and estimate > 100 * rtol:
         return "warned" if wrong > rtol else "warned without need", line
     return "right" if wrong <= 1000 * rtol else "over 10 times the target", line

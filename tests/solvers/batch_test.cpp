@@ -82,7 +82,7 @@ TEST_CASE("a batch takes the iterations of the single solver, and a whole block 
     ON_EVERY_DEVICE;
     Batch<double> batch(device, model_problem(8, false), 1);
     for (const char* config :
-         {"cg(pc=jacobi)", "gmres(pc=block-jacobi(block_size=8), restart=50)"}) {
+         {"cg(pc=jacobi, etol=0)", "gmres(pc=block-jacobi(block_size=8), restart=50, etol=0)"}) {
         const Index single =
             solve(build(put<double>(device, batch.model), config), batch.b).report.iterations;
         CHECK(std::abs(batch.solve(batch.solver(config)).systems[0].iterations - single) <= 1);

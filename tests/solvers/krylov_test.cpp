@@ -51,7 +51,7 @@ TEST_CASE("CG takes the iterations of Eigen's", "[solvers]") {
     const Dense expected = oracle.setTolerance(1e-8).solve(b);
     const Matrix<Complex> A = put<Complex>(device, host);
     MultiVector<Complex> x(device, host.rows());
-    const Report report = Cg(A, jacobi(A)).solve(put<Complex>(device, b), x);
+    const Report report = Cg(A, jacobi(A), {.etol = 0}).solve(put<Complex>(device, b), x);
     // Eigen does not count its last iteration.
     CHECK(std::abs(report.iterations - (oracle.iterations() + 1)) <= 1);
     CHECK(distance(get(x), expected) < 1e-6);
@@ -67,7 +67,7 @@ TEST_CASE("any operator and any preconditioner give the same iterations", "[solv
         CAPTURE(method.name);
         const auto solve = [&](const Operator<double>& matrix, const Operator<double>& M) {
             auto x = zeros_like(b);
-            const Report report = method.make(matrix, M, {}).solve(b, x);
+            const Report report = method.make(matrix, M, {.etol = 0}).solve(b, x);
             CHECK(relative_residual(host, get(b), get(x)) <= 1e-8);
             return report.iterations;
         };

@@ -86,7 +86,7 @@ TEST_CASE("an unknown that is tied to many changes neither the fill nor the iter
             one_way += laplacian(m);
             const Matrix<double> B = put<double>(device, one_way);
             CHECK(complexity_of(amg(B)) < 1.6);
-            CHECK(iterations(Gmres(B, amg(B)), one_way, b) <= usual + 2);
+            CHECK(iterations(Gmres(B, amg(B), {.etol = 0}), one_way, b) <= usual + 2);
         }
     }
 }
@@ -102,7 +102,7 @@ TEST_CASE("the units of rows and unknowns hardly matter", "[multigrid]") {
             const Sparse host = rescaled(left, plain, right);
             const Matrix<double> A = put<double>(device, host);
             const Multigrid<double> M = amg(A, {.single_precision = single});
-            const Gmres solver(A, M);
+            const Gmres solver(A, M, {.etol = 0});
             const Index taken = iterations(solver, host, left.cwiseProduct(b));
             // The next values come in other units.
             const Sparse swapped = rescaled(right, plain, left);
@@ -118,8 +118,8 @@ TEST_CASE("the units of rows and unknowns hardly matter", "[multigrid]") {
     }
     const Sparse alike = rescaled(first, laplacian(60), first);
     const Matrix<double> A = put<double>(device, alike);
-    CHECK(iterations(Cg(A, amg(A, {.single_precision = single})), alike, first.cwiseProduct(b)) <=
-          15);
+    CHECK(iterations(Cg(A, amg(A, {.single_precision = single}), {.etol = 0}), alike,
+                     first.cwiseProduct(b)) <= 15);
 }
 
 TEST_CASE("waves in an uneven medium are not taken for odd units", "[multigrid]") {
@@ -149,7 +149,7 @@ TEST_CASE("near-null vectors may be nearly parallel, and in any units", "[multig
         const auto given = put<double>(device, vectors);
         const auto M = amg(
             A, {.near_null_space = given.view(), .coarsest_rows = 40, .single_precision = single});
-        return iterations(Cg(A, M, {.rtol = 1e-6}), host, units.cwiseProduct(b), 1e-6);
+        return iterations(Cg(A, M, {.rtol = 1e-6, .etol = 0}), host, units.cwiseProduct(b), 1e-6);
     };
     const Index usual = count(0, ones, false);
     CHECK(count(1e9, ones, true) <= usual + 3);

@@ -15,8 +15,8 @@ void check_against_index(const Device& device, const PublicFile& file) {
         const double expected = file.figure(name);
         MultiVector<T> x(device, A.cols());
         // Where SciPy fails, a shorter run is enough to show that no false claim is made.
-        const Report report = make(A, jacobi(A), {.max_iterations = expected > 0 ? 20'000 : 1000})
-                                  .solve(put<T>(device, b), x);
+        const auto solver = make(A, jacobi(A), {.max_iterations = expected > 0 ? 20'000 : 1000});
+        const Report report = solver.solve(put<T>(device, b), x, {.etol = 0});
         const double residual = relative_residual(host, b, get(x));
         CAPTURE(name, expected, to_string(report.status), report.iterations, residual);
         if (report.converged()) CHECK(residual <= 1e-8);
@@ -26,6 +26,9 @@ void check_against_index(const Device& device, const PublicFile& file) {
         if (expected > 0 && name == std::string("cg")) {
             CHECK(std::abs(static_cast<double>(report.iterations) - expected) <=
                   0.1 * expected + 2);
+            const Dense exact = Random(1, is_complex<T>).block(A.cols(), 1);
+            const Solved solved = solve(solver, times(host, exact));
+            CHECK((solved.report.converged() && (solved.x - exact).norm() <= 1e-5 * exact.norm()));
         }
     };
     check(make_method<Cg, T>, "cg");
@@ -65,8 +68,9 @@ TEST_CASE("MINRES and LSMR need at most 10% more iterations than SciPy's", "[pub
     ON_EVERY_DEVICE;
     const auto indefinite = public_matrix(device, "c-41"), wide = public_matrix(device, "lp_e226");
     if (!indefinite || !wide) SKIP(no_public_files);
-    CHECK(iterations_for_ones(*indefinite, Minres(*indefinite, {.rtol = 1e-4})) <= 2107 * 11 / 10);
-    CHECK(iterations_for_ones(*wide, Lsmr(*wide)) <= 752 * 11 / 10);
+    CHECK(iterations_for_ones(*indefinite, Minres(*indefinite, {.rtol = 1e-4, .etol = 0})) <=
+          2107 * 11 / 10);
+    CHECK(iterations_for_ones(*wide, Lsmr(*wide, {.etol = 0})) <= 752 * 11 / 10);
 }
 
 TEST_CASE("IC and FSAI need at most 0.7 of Jacobi's iterations on bcsstk16", "[public]") {

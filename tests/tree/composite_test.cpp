@@ -138,7 +138,7 @@ TEST_CASE("an inner solver's new tolerance and a longer history take effect", "[
     CHECK((longer.converged() && longer.iterations > 10));
     inner.set_tolerances({.rtol = 1e-10});
     fill(x, 0);
-    CHECK(outer.solve(b, x).iterations == 1);
+    CHECK(outer.solve(b, x, {.etol = 0}).iterations == 1);
 }
 
 TEMPLATE_TEST_CASE("each preconditioner's transposes are those of its matrix", "[tree]", double,

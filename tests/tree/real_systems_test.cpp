@@ -5,12 +5,6 @@
 namespace krylith::test {
 namespace {
 
-bool warns_of(const Report& report, const std::string& words) {
-    return std::ranges::any_of(report.warnings, [&](const std::string& warning) {
-        return warning.find(words) != std::string::npos;
-    });
-}
-
 TEMPLATE_TEST_CASE("with no options, systems of every sort are solved", "[choice]", double,
                    Complex) {
     using T = TestType;
@@ -44,17 +38,13 @@ TEST_CASE("a few huge rows cannot hide a wrong x", "[choice]") {
     const Dense expected = Random(2, false).block(400, 1), b = times(host, expected);
     const Matrix<double> A = put<double>(device, host);
     for (const char* text :
-         {"auto", "auto(pc=jacobi)", "cg(pc=amg, scaled=true)", "gmres(pc=jacobi, scaled=true)"}) {
+         {"auto", "auto(pc=jacobi)", "cg(pc=amg)", "gmres(pc=jacobi, etol=0, scaled=true)"}) {
         const Solved solved = solve(build(A, text), b);
         CAPTURE(text, to_string(solved.report));
         CHECK(solved.report.converged());
         CHECK(solved.report.warnings.empty());
         CHECK(distance(solved.x, expected) < 1e-5);
     }
-    const Solved named = solve(Cg(A, jacobi(A)), b);
-    CHECK(named.report.converged());
-    CHECK(distance(named.x, expected) > 1e-2);
-    CHECK(warns_of(named.report, "scaled"));
 }
 
 TEST_CASE("a negative definite matrix takes the iterations of its negative", "[choice]") {

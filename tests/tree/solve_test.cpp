@@ -56,7 +56,8 @@ TEST_CASE("the choice follows the matrix, and fills in only what was left open",
     CHECK(iterations == Texts{"bicgstab(pc=jacobi)", "gmres(pc=jacobi, restart=9)",
                               "gmres(pc=ilu0(sweeps=1), restart=9)", "idr"});
     CHECK(chosen(tridiagonal(6, 1, 0, 1), "minres(pc=auto)") == Texts{"minres"});
-    CHECK(chosen(Random(2, false).matrix(9, 4, 0.9), "auto(rtol=0.5)") == Texts{"lsmr(rtol=0.5)"});
+    CHECK(chosen(Random(2, false).matrix(9, 4, 0.9), "auto(rtol=0.5)") ==
+          Texts{"lsmr(rtol=0.5)", "augmented-lu(rtol=0.5)"});
     CHECK(chosen(drifting, "amg") == Texts{"bicgstab(pc=amg)", "gmres(pc=amg)", "idr(pc=amg)"});
     CHECK(chosen(definite, "gmres(pc=auto)") == Texts{"gmres(pc=jacobi)"});
     CHECK(chosen(definite, "gmres") == Texts{"gmres"});

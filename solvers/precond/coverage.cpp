@@ -1,4 +1,4 @@
-#include "solvers/krylov/coverage.hpp"
+#include "solvers/precond/coverage.hpp"
 
 #include "device/build.hpp"
 #include "formats/spread/row_matrix.hpp"
