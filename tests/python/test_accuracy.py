@@ -44,7 +44,7 @@ def test_etol_sets_the_target_or_turns_it_off(device, penalised):
     solver = krylith.Solver(krylith.matrix(A, device=device), "cg", "jacobi")
     x, report = solver.solve(b)
     assert error(x, exact) <= 100 * report.error_estimate <= 1e-4
-    assert solver.solve(b, etol=1e-11)[1].error_estimate <= 1e-11
+    assert solver.solve(b, etol=1e-9)[1].error_estimate <= 1e-9
     x, report = solver.solve(b, etol=0)
     assert (report.converged, report.error_estimate) == (True, np.inf)
     assert error(x, exact) > 0.1

@@ -26,7 +26,7 @@ def test_solve(place, dtype, laplacian, random):
         x = krylith.solve(A, place.put(b))
         assert place.get(x).dtype == dtype
         assert residual(laplacian, place.get(x), b) <= rtol
-        report = krylith.Solver(A, rtol=2 * rtol).solve(place.put(b), x)[1]
+        report = krylith.Solver(A, rtol=2 * rtol, etol=0).solve(place.put(b), x)[1]
         assert (report.converged, report.iterations) == (True, 0)
 
 

@@ -44,7 +44,7 @@ TEST_CASE("solve_async returns before the GPU is done, and each solve keeps its 
     auto x = zeros_like(b);
     const PendingSolve first = solver.solve_async(b, x);
     CHECK(first.ready() != replays_graphs(device));
-    const PendingSolve second = solver.solve_async(b, x);
+    const PendingSolve second = solver.solve_async(b, x, {.etol = 0});
     CHECK(first.ready());
     while (!second.ready()) std::this_thread::yield();
     CHECK(second.wait().iterations == 0);

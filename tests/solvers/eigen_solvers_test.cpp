@@ -16,7 +16,7 @@ void check_interface(const Device& device, const Real& stored, const Real& whole
     CHECK(solver.info() == Eigen::Success);
     CHECK(std::abs(solver.error() - (b - whole * x).norm() / b.norm()) < 1e-14);
     CHECK(solver.error() <= solver.tolerance());
-    CHECK(solver.solveWithGuess(b, x) == x);
+    CHECK(solver.setErrorTolerance(0).solveWithGuess(b, x) == x);
     CHECK(solver.iterations() == 0);
 
     const Eigen::MatrixXd two = solver.setMaxIterations(2).solve(b.replicate(1, 2));
