@@ -62,7 +62,8 @@ public:
         if (error > target)
             fall_ = std::fmin(fall_, estimate_.wanted_fall(now.level, now.hidden, target, epsilon));
         unit = std::ldexp(1.0, -binary_exponent(std::fmax(now.scaled * now.light, 0x1p-1000)));
-        const double negligible = polishes_ > 0 ? 0 : 0.3 * fall_ * now.scaled / std::sqrt(rows);
+        const double negligible =
+            polishes_ > 0 ? 0 : 0.3 * fall_ * now.scaled / std::sqrt(static_cast<double>(rows));
         norm = judge.rest(threads, value, candidate, r, unit, now.light, negligible);
         goal = std::fmax(fall_ * std::fmin(norm, now.scaled * now.light * unit), epsilon * norm);
         if (norm > 0) return true;

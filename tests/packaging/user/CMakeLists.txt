@@ -4,7 +4,7 @@ project(user LANGUAGES CXX)
 find_package(Eigen3 REQUIRED NO_MODULE)
 
 if(WAY STREQUAL "find_package")
-  find_package(krylith 0.2 REQUIRED COMPONENTS mpi petsc)
+  find_package(krylith 0.3 REQUIRED COMPONENTS mpi petsc)
 elseif(WAY STREQUAL "add_subdirectory")
   add_subdirectory(${CHECKOUT} krylith)
 else()
