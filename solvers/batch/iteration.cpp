@@ -50,8 +50,22 @@ KRYLITH_FUNCTION batch::SystemReport solve_system(const BatchJob<T>& job, Index 
         double norm = judge.residual(threads, value, candidate, methods.residual());
         // A little below the goal, so that the true residual seldom asks for another cycle.
         double goal = 0.95 * judge.goal(), unit = judge.scale();
-        const int limit = job.rule.max_iterations;
-        if (refiner.has_begun() || (norm <= judge.goal() && judge.surveys())) {
+        const bool refines = refiner.has_begun() || (norm <= judge.goal() && judge.surveys());
+        const int limit = refines ? job.rule.max_refining_iterations : job.rule.max_iterations;
+        if (refines && !refiner.has_begun()) {
+            const double error =
+                judge.dominance_bound(threads, value, candidate, methods.residual());
+            if (error < 1 && error <= judge.target()) {
+                threads.each(rows, [&](int i) { x[i] = candidate[i]; });
+                return {norm / judge.b_norm(),
+                        Status::converged,
+                        report.iterations,
+                        false,
+                        false,
+                        error};
+            }
+        }
+        if (refines) {
             if (!refiner.take(threads, judge, value, candidate, x, methods.residual(), rows, norm,
                               ending, report.iterations < limit, report))
                 return report;

@@ -17,6 +17,8 @@ struct BatchRule {
     int block_size;
     /// As that of `StopRule`.
     double etol;
+    /// The limit once the residual rule is met. LU may be no help then, as on a singular system.
+    int max_refining_iterations;
 
     /// The numbers that a system needs beside its values: the inverses of its blocks, its vectors,
     /// and the small problem of GMRES.

@@ -68,6 +68,33 @@ public:
         }));
     }
 
+    /// The relative error that a strictly dominant diagonal allows (Varah 1975), for the r that
+    /// `residual` gave. That settles most systems of a time step, for far less than a survey.
+    /// It is infinite without such a diagonal, or if the scaled residual is too large.
+    template <class Value>
+    KRYLITH_FUNCTION double dominance_bound(SystemThreads& threads, Value value, const N* x,
+                                            const N* r) const {
+        using namespace kernels;
+        const auto sums = threads.total(layout_.rows, [&](int i) {
+            double own = 0, all = 0;
+            layout_.visit_row(i, [&](int slot) {
+                const double size = magnitude(value(slot));
+                all += size;
+                if (layout_.columns[slot] == i) own = size;
+            });
+            const double margin = 2 * own - all, unit = 1 / (own * b_norm_);
+            const double rest = magnitude(r[i]) * unit, given = magnitude(b_[i]) * scale_ * unit,
+                         size = magnitude(x[i]) * (scale_ / b_norm_),
+                         error = margin > 1e-6 * own ? rest * own / margin : HUGE_VAL;
+            return Sums<double, 4>{error * error, size * size, rest * rest, given * given};
+        });
+        const double allowed = 10 * goal_ / b_norm_;
+        const bool is_in_range = sums[1] > 0x1p-800 && sums[1] < 0x1p800;
+        return is_in_range && sums[2] <= allowed * allowed * sums[3]
+                   ? std::fmax(2 * std::sqrt(sums[0] / sums[1]), epsilon)
+                   : HUGE_VAL;
+    }
+
     /// `change(i)` is how far x has moved since the last survey, if there was one.
     template <class Value, class Change>
     KRYLITH_FUNCTION SystemSurvey survey(SystemThreads& threads, Value value, const N* x,

@@ -57,20 +57,23 @@ struct BatchPlan {
         // Where LU waits, it is quicker than more iterations than the system has rows.
         const Index limit = key_of<Index>(
             root, "max_iterations", factors ? rows + 20 : std::min<Index>(10 * rows, 100'000));
-        return {{method == "cg"      ? BatchMethod::cg
-                 : method == "gmres" ? BatchMethod::gmres
-                                     : BatchMethod::bicgstab,
-                 key_of(root, "rtol", usual_rtol), key_of(root, "atol", 0.0),
-                 static_cast<int>(std::min<Index>(limit, INT32_MAX)),
-                 static_cast<int>(std::min(key_of<Index>(root, "restart", SolveOptions().restart),
-                                           std::max<Index>(rows, 1))),
-                 name == "none"           ? 0
-                 : name != "block-jacobi" ? 1
-                 : block_size == 0        ? 4
-                                          : static_cast<int>(block_size),
-                 key_of(root, "etol", -1.0)},
-                !is_lu && !prefers_lu,
-                factors};
+        return {
+            {method == "cg"      ? BatchMethod::cg
+             : method == "gmres" ? BatchMethod::gmres
+                                 : BatchMethod::bicgstab,
+             key_of(root, "rtol", usual_rtol), key_of(root, "atol", 0.0),
+             static_cast<int>(std::min<Index>(limit, INT32_MAX)),
+             static_cast<int>(std::min(key_of<Index>(root, "restart", SolveOptions().restart),
+                                       std::max<Index>(rows, 1))),
+             name == "none"           ? 0
+             : name != "block-jacobi" ? 1
+             : block_size == 0        ? 4
+                                      : static_cast<int>(block_size),
+             key_of(root, "etol", -1.0),
+             static_cast<int>(std::min<Index>(
+                 key_of<Index>(root, "max_iterations", factors ? 3 * limit : limit), INT32_MAX))},
+            !is_lu && !prefers_lu,
+            factors};
     }
 };
 

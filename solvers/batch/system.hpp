@@ -11,7 +11,7 @@ namespace krylith::detail {
 /// rows in every loop, so it needs to `meet` the others only before it reads theirs.
 class SystemThreads {
 public:
-    static constexpr int long_sum_bytes = 144;
+    static constexpr int long_sum_bytes = 152;
 
 #ifdef __CUDA_ARCH__
     KRYLITH_FUNCTION static int rank() { return static_cast<int>(threadIdx.x); }

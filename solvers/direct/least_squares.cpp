@@ -186,6 +186,7 @@ private:
         Report report = report_of(outcomes);
         for (std::size_t j = 0; keeps_history_ && j < outcomes.size(); ++j)
             report.columns[j].history = {guess.columns[j].residual, outcomes[j].residual};
+        // Nothing is left to stop.
         if (monitor_) monitor_({1, report.residual});
         return report;
     }

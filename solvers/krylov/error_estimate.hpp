@@ -22,7 +22,7 @@ struct HiddenGain {
     /// What cancellation could cause unseen. It only sends a solve deeper, and no further than to
     /// the rounding floor.
     double possible = 1;
-    /// What a dominant diagonal allows at most (Varah 1975).
+    /// What a dominant diagonal allows at most (Varah 1975), or a graph without a ground.
     double bound = HUGE_VAL;
     /// A small system affords a cycle at the floor in any case, and a deep one.
     bool is_thorough = false;
@@ -32,6 +32,10 @@ struct HiddenGain {
         HiddenGain gain;
         if (survey.margin.value < RowProfile::no_margin)
             gain.bound = std::ldexp(2.0, survey.margin.value);
+        // Such a matrix is singular, so refinement at the floor would show nothing. Apart from its
+        // null space it is at worst a chain of its weakest links.
+        if (survey.has_ground.value == 0 && survey.sizes.rows > 0 && survey.radii > 0)
+            gain.bound = std::ldexp(survey.sizes.rows * survey.sizes.rows, survey.whole_contrast());
         const bool is_like_diffusion = survey.radii <= 1.8 * survey.sizes.rows;
         if (coverage > Coverage::smooth_modes ||
             (coverage == Coverage::smooth_modes && is_like_diffusion))

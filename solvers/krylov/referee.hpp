@@ -239,6 +239,9 @@ private:
     KRYLITH_FUNCTION void finish_at_floor(double floor) {
         if (kernels::is_finite(floor))
             c_.floor_ = c_.residual_ > target() ? std::fmin(floor, c_.residual_) : floor;
+        // The noise of an operator's product moves x at least that much.
+        if (!c_.rule_.has_entries && estimates())
+            a_.now.error = std::fmax(a_.now.error, c_.relative(floor));
         a_.now.residual_is_met = false;
         finish(Status::stagnation);
     }

@@ -69,7 +69,7 @@ public:
         const bool weighs = a_.aims_at_light_rows || a_.polishes > 0;
         start_cycle(a_.is_fitting ? 0 : a_.fall * (weighs ? unit : rest));
         a_.cycle_unit = a_.is_fitting ? a_.normal : unit;
-        if (a_.is_fitting) c_.normal_goal_ = a_.fall * a_.normal;
+        if (a_.is_fitting) c_.normal_goal_ = std::fmax(a_.fall * a_.normal, normal_noise());
         c_.normal_estimate_ = a_.normal;
         if (c_.status_ != Status::iteration_limit) {
             c_.least_estimate_ = DBL_MAX;
@@ -147,6 +147,10 @@ protected:
         a_.now.error = std::fmax(
             a_.now.error, std::fmin(std::fmin(a_.hidden.possible, a_.hidden.bound) * a_.level.value,
                                     error_target() / 2));
+        if (has_exhausted_fit()) {
+            const double gain = std::fmax(a_.estimate.gain(), a_.hidden.possible);
+            a_.now.error = std::fmin(a_.now.error, gain * std::fmax(a_.level.value, epsilon));
+        }
         if (a_.polishes == 0)
             a_.error_above_floor = std::fmax(a_.estimate.gain() * a_.level.value,
                                              ErrorEstimate::safety * a_.rate * c_.residual_);
@@ -158,6 +162,7 @@ protected:
         if (has_proved_guess()) return accept_guess();
         a_.tests_guess = c_.iterations_ == 0 && c_.cycles_ == 0 && !(a_.scaled_excess > 1);
         if (!(a_.scaled_excess > 1) && is_within_target()) return accept();
+        if (has_exhausted_fit()) return end_with_present_x();
         const bool is_first = !a_.saved.residual_is_met;
         if (c_.status_ == Status::stopped) return fail(Status::stopped);
         if (!a_.level.is_at_floor) {
@@ -193,6 +198,7 @@ protected:
             restore();
             return finish(Status::stopped);
         }
+        if (has_exhausted_fit() && is_sound) return end_with_present_x();
         const bool gains = a_.now.error < 0.5 * a_.least_error;
         if (gains && !is_first && is_sound) save();
         if (!gains) a_.saved.error = std::fmax(a_.saved.error, a_.step);
@@ -203,7 +209,7 @@ protected:
     }
     KRYLITH_FUNCTION void stop_polishing() {
         restore();
-        is_as_good_as_any() ? accept() : finish(Status::stagnation);
+        end_with_present_x();
     }
     KRYLITH_FUNCTION void end_measuring() {
         if (!a_.is_measuring) return;
@@ -218,6 +224,15 @@ private:
 
     KRYLITH_FUNCTION bool is_within_target() const {
         return !demands_error() || a_.now.error <= error_target();
+    }
+    /// Below this, B^H r is the rounding of that product. Part of it lies in any null space of B,
+    /// along which LSMR would then send x off.
+    KRYLITH_FUNCTION double normal_noise() const { return 4 * c_.rule_.epsilon; }
+    KRYLITH_FUNCTION bool has_exhausted_fit() const {
+        return a_.is_fitting && a_.normal <= 2 * normal_noise();
+    }
+    KRYLITH_FUNCTION void end_with_present_x() {
+        is_as_good_as_any() ? accept() : finish(Status::stagnation);
     }
     /// With a backward error of a few epsilons, no other method would do better.
     KRYLITH_FUNCTION bool is_as_good_as_any() const {
@@ -312,6 +327,10 @@ private:
         const double image = std::sqrt(std::fmax(1 - rest * rest, epsilon)),
                      terms = survey.terms.root() * (survey.sizes.heaviest.value / c_.b_norm_);
         a_.level = {a_.normal * rest / image, a_.normal * rest <= epsilon * (rest + terms)};
+        // An x that has run off has a high floor, and a residual to match.
+        if (c_.has_saved_ && c_.residual_ > 1.01 * c_.saved_residual_ &&
+            c_.residual_ > std::sqrt(epsilon) * c_.b_norm_)
+            a_.level.is_at_floor = a_.now.residual_is_met = false;
         a_.now.residual_is_met = a_.now.residual_is_met || a_.level.is_at_floor;
         a_.now.backward_error = epsilon * a_.unevenness / 16;
         a_.hidden.suspected = a_.unevenness * a_.unevenness;

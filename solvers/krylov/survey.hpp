@@ -76,7 +76,7 @@ struct Survey {
     kernels::Largest<double> backward_error;
     Unevenness sizes;
     double radii;
-    kernels::Largest<int> contrast, margin;
+    kernels::Largest<int> contrast, margin, has_ground;
     /// Of the rows' strongest links, each plus an offset that makes 0 stand for none.
     kernels::Largest<int> highest_link, lowest_link_negated;
     static constexpr int link_offset = 4096;
@@ -98,6 +98,7 @@ struct Survey {
                 row.radius / 32.0,
                 {row.contrast},
                 {row.margin},
+                {row.margin != RowProfile::no_margin},
                 {row.has_link() ? link_offset + row.link() : 0},
                 {row.has_link() ? link_offset - row.least_link() : 0}};
     }
@@ -114,6 +115,7 @@ struct Survey {
         radii += other.radii;
         contrast += other.contrast;
         margin += other.margin;
+        has_ground += other.has_ground;
         highest_link += other.highest_link;
         lowest_link_negated += other.lowest_link_negated;
     }

@@ -292,7 +292,7 @@ private:
         if (estimates_error(report.config) &&
             Standing::of(report, true).error > error_target_of(report.config, b))
             return "it could not refine x further";
-        if (now_.config.kind() != "lsmr" || round.op != Op::none || !preconditioner()) return "";
+        if (now_.config.kind() != "lsmr" || !preconditioner()) return "";
         if (!lacks_full_rank_)
             lacks_full_rank_ = lacks_full_rank(A * *preconditioner(), 4 * report.iterations + 100);
         if (!*lacks_full_rank_) return "";

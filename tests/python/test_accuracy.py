@@ -60,6 +60,39 @@ def test_a_solver_serves_shift_and_invert(device, laplacian):
         inverse @ np.full(324, np.nan)
 
 
+@pytest.mark.parametrize("shape", [(2, 3, 1), (10, 5, 1), (10, 5, 2), (20, 50, 5)])
+@pytest.mark.parametrize("config", ["auto", "lsmr"])
+def test_a_low_rank_gives_the_shortest_x(device, shape, config):
+    rows, cols, rank = shape
+    for seed in range(8):
+        random = np.random.default_rng(seed)
+        A = 1.0 * random.integers(1, 9, (rows, rank)) @ random.integers(1, 9, (rank, cols))
+        b = random.standard_normal(rows)
+        x = krylith.solve(krylith.matrix(sp.csr_array(A), device=device), b, config=config)
+        assert error(x, np.linalg.pinv(A, rcond=1e-11) @ b) <= 1e-6
+
+
+def test_scaled_columns_do_not_weigh_the_adjoints_rows(device, random):
+    A = random(12, 4)
+    A[:, 3] = 1024 * A[:, 0]
+    b = random(4)
+    x = krylith.Solver(krylith.matrix(sp.csr_array(A), device=device)).H @ b
+    assert error(x, np.linalg.pinv(A.T, rcond=1e-11) @ b) <= 1e-6
+
+
+@pytest.mark.parametrize("config", ["auto", "cg"])
+def test_a_floating_chain_converges_alone_and_in_a_batch(device, config, random):
+    D = sp.diags_array([-1.0, 1.0], offsets=[0, 1], shape=(59, 60))
+    P = sp.csr_array(1.37 * D.T @ D).sorted_indices()
+    exact = random(20, 60)
+    x, reports = krylith.batch.Solver(P, config, device=device).solve(
+        np.tile(P.data, (20, 1)), exact @ P
+    )
+    assert reports.converged.all()
+    alone = krylith.solve(krylith.matrix(P, device=device), P @ exact.T, config=config).T
+    assert max(np.ptp(found - exact, axis=1).max() for found in (x, alone)) <= 1e-4
+
+
 def test_a_setting_without_effect_is_refused(laplacian):
     with pytest.raises(ValueError, match="restart"):
         krylith.Solver(laplacian, "cg", restart=5)

@@ -95,16 +95,14 @@ TEST_CASE("a guess that meets the residual rule stays only if it is right", "[ac
 
 TEST_CASE("where rounding allows no better x, the report warns", "[accuracy]") {
     ON_EVERY_DEVICE;
-    Dense hilbert(12, 12);
-    for (Index k = 0; k < 144; ++k) hilbert(k) = 1.0 / static_cast<double>(1 + k / 12 + k % 12);
-    const Dense b = hilbert * Random(3, false).block(12, 1);
-    const Report report = solve(build(put<double>(device, sparse(hilbert))), b).report;
-    CHECK(report.converged());
-    CHECK((report.error_estimate > 1e-6) == !report.warnings.empty());
-    const Report strict =
-        solve(build(put<double>(device, laplacian(5)), "auto(etol=1e-20)"), Dense::Ones(25, 1))
-            .report;
-    CHECK((strict.converged() && strict.warnings.size() == 1));
+    const Matrix<double> A = put<double>(device, laplacian(5));
+    const auto warns = [&](const char* config) {
+        const Report report = solve(build(A, config), Dense::Ones(25, 1)).report;
+        CHECK(report.converged());
+        return detail::notes_of(report).find("rounding allows no better") != std::string::npos;
+    };
+    CHECK(warns("auto(etol=1e-20)"));
+    CHECK_FALSE(warns("auto(etol=1e-12)"));
 }
 
 TEST_CASE("a product with a solver is a whole solve", "[accuracy]") {

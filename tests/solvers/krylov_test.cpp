@@ -131,7 +131,7 @@ TEST_CASE("the limit, atol and the history follow the options", "[solvers]") {
         CHECK(std::abs(history.back() - report.residual) < 1e-10);
 
         fill(x, 0);
-        CHECK(method.make(A, {}, {.rtol = 0, .atol = 1e-3})
+        CHECK(method.make(A, {}, {.rtol = 0, .atol = 1e-3, .etol = 0})
                   .solve(put<double>(device, b), x)
                   .converged());
         CHECK((b - times(host, get(x))).norm() <= 1e-3);

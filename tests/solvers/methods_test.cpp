@@ -25,8 +25,8 @@ TEST_CASE("IDR(s) ends within the n + n / s products of its theory", "[solvers]"
     const Sparse host = tridiagonal(24, -1.5, 2, -0.5);
     const Dense b = Random(31, false).block(24, 1);
     for (const int s : {1, 2, 4, 8}) {
-        const Solved solved =
-            solve(Idr(put<double>(device, host), {.rtol = 1e-6, .shadow_vectors = s}), b);
+        const Solved solved = solve(
+            Idr(put<double>(device, host), {.rtol = 1e-6, .shadow_vectors = s, .etol = 0}), b);
         CHECK(relative_residual(host, b, solved.x) <= 1e-6);
         CHECK(solved.report.iterations <= 24 + 24 / s + 4);
     }
@@ -64,8 +64,8 @@ TEMPLATE_TEST_CASE("block CG saves iterations, and survives dependent and zero c
     const Sparse host = model_problem(20, is_complex<T>);
     const Matrix<T> A = put<T>(device, host);
     Dense b = Random(33, is_complex<T>).block(400, 11);
-    const Index separate = solve(Cg(A, jacobi(A), {.rtol = rtol}), b).report.iterations;
-    const BlockCg solver(A, jacobi(A), {.rtol = rtol});
+    const Index separate = solve(Cg(A, jacobi(A), {.rtol = rtol, .etol = 0}), b).report.iterations;
+    const BlockCg solver(A, jacobi(A), {.rtol = rtol, .etol = 0});
     CHECK(solve(solver, b.leftCols(8)).report.iterations <= separate * 7 / 10);
 
     b.col(1) = b.col(0);

@@ -36,7 +36,7 @@ TEMPLATE_TEST_CASE("sums, multiples and transposes of matrices are judged as acc
         const Operator<T> same = T(3) * A - T(2) * detail::flipped<T>(adjoint, Op::adjoint);
         const Operator<T> whole = narrow<T>(factor) * shifted(shifted(same, 0.5), -0.5);
         const Dense b = Dense::Ones(order, 1) * dense({{1, 3}});
-        const Solved solved = solve(Gmres(whole, {.rtol = rtol}), factor * b);
+        const Solved solved = solve(Gmres(whole, {.rtol = rtol, .etol = 0}), factor * b);
         const double truth = relative_residual(host, b, solved.x);
         CHECK((solved.report.converged() && truth <= rtol));
         CHECK(std::abs(solved.report.residual - truth) <= 0.01 * truth);

@@ -250,7 +250,11 @@ def lsmr(
     if maxiter is None and limit == 0 and isinstance(system.A, Matrix):
         x, report = Solver(system.A, method, rtol=rtol).solve(system.b, system.x0)
         if report.status not in ("converged", "least_squares", "non_finite") or report.warnings:
-            x, report = system.solve("augmented-lu", rtol=rtol)
+            try:
+                x, report = system.solve("augmented-lu", rtol=rtol)
+            except (MemoryError, ValueError) as refusal:
+                message = f"lsmr may not have reached x, and A could not be factored: {refusal}"
+                warnings.warn(message, stacklevel=2)
     else:
         x, report = system.solve(method, rtol=rtol, max_iterations=maxiter)
     r = system.b - system.A @ x

@@ -94,6 +94,9 @@ class SetUp:
         # An absolute tolerance says nothing about a gradient's size.
         if not forward.atol and _core.is_hermitian(self.A._core):
             return forward
+        if forward.method == "augmented-lu":
+            # It needs entries, which the adjoint lacks, but its own factors solve that too.
+            return Solver(self.A.H, "fgmres", forward.H, rtol=forward.rtol or None)
         M = forward.preconditioner
         keys = {
             key: _core.key_of_config(forward.config, key)

@@ -147,6 +147,7 @@ class Solver(Operator):
     max_iterations = _tolerance("max_iterations")
     restart = _fixed("restart")
     shadow_vectors = _fixed("shadow_vectors")
+    scaled = _fixed("scaled")
     history = _fixed("history")
     monitor = _fixed("monitor")
 
