@@ -213,7 +213,8 @@ Solver<T> make_augmented_lu(const Operator<T>& A, const std::optional<Operator<T
     if (preconditioner) refuse("augmented-lu takes no preconditioner");
     const auto matrix = RowMatrix<T>::of(A);
     if (!matrix) refuse("augmented-lu needs the entries of a matrix, and A has only products");
-    Config lu = Config("sparse-lu(allow_singular=true)").with_value("on_host", factors.on_host);
+    // cuDSS does not pivot freely enough to show a deficient rank, and x is then not the shortest.
+    Config lu = "sparse-lu(allow_singular=true, on_host=true)";
     if (factors.max_bytes) lu = lu.with_value("max_bytes", *factors.max_bytes);
     return Solver<T>(std::make_shared<AugmentedLu<T>>(*matrix, options, lu));
 }

@@ -32,10 +32,15 @@ struct HiddenGain {
         HiddenGain gain;
         if (survey.margin.value < RowProfile::no_margin)
             gain.bound = std::ldexp(2.0, survey.margin.value);
-        // Such a matrix is singular, so refinement at the floor would show nothing. Apart from its
-        // null space it is at worst a chain of its weakest links.
-        if (survey.has_ground.value == 0 && survey.sizes.rows > 0 && survey.radii > 0)
-            gain.bound = std::ldexp(survey.sizes.rows * survey.sizes.rows, survey.whole_contrast());
+        // A graph without a ground is singular, so refinement at the floor would show nothing.
+        // Apart from its null space it is at worst a chain of its weakest links. A larger x has run
+        // off.
+        const double chain =
+            std::ldexp(survey.sizes.rows * survey.sizes.rows, survey.whole_contrast());
+        if (survey.has_ground.value == 0 && survey.radii > 0 &&
+            survey.terms.root() <= 4 * chain * survey.rhs.root() &&
+            survey.residual.root() <= 1e-3 * survey.rhs.root())
+            gain.bound = chain;
         const bool is_like_diffusion = survey.radii <= 1.8 * survey.sizes.rows;
         if (coverage > Coverage::smooth_modes ||
             (coverage == Coverage::smooth_modes && is_like_diffusion))

@@ -141,8 +141,9 @@ protected:
             a_.anchoring = Anchoring::move;
         a_.now.error = a_.estimate.value();
         // No step shows what the rounding of dropped rows, or of an operator's product, does to x.
-        if ((a_.has_dropped_rows || !c_.rule_.has_entries) && a_.level.value > 0)
-            a_.now.error = std::fmax(a_.now.error, 0.3 * epsilon * a_.estimate.gain());
+        if ((a_.has_dropped_rows && a_.level.value > 0) || !c_.rule_.has_entries)
+            a_.now.error =
+                std::fmax(a_.now.error, epsilon * std::fmax(0.3 * a_.estimate.gain(), 1.0));
         // What could not be ruled out does not hold a solve back at the floor, but is owned up to.
         a_.now.error = std::fmax(
             a_.now.error, std::fmin(std::fmin(a_.hidden.possible, a_.hidden.bound) * a_.level.value,

@@ -162,20 +162,17 @@ private:
 };
 
 /// Without a `fair` number of iterations, LSMR alone is wanted.
-std::vector<Candidate> for_least_squares(const Traits& A, const Device& device, const Costs& costs,
-                                         Index fair) {
+std::vector<Candidate> for_least_squares(const Traits& A, const Costs& costs, Index fair) {
     std::vector<Candidate> list{{A.has_uneven_columns ? "lsmr(pc=column-scaling)" : "lsmr"}};
-    const bool on_gpu = factors_on_gpu(device);
-    if (fair == 0 || !A.has_entries || !(on_gpu || built_with_eigen) ||
+    if (fair == 0 || !A.has_entries || !built_with_eigen ||
         (A.is_spread && 4 * A.entries > most_gathered_entries))
         return list;
     // The pivots leave the diagonal, and the graph is taken for that of a 2-D mesh.
     const auto entries = static_cast<double>(A.entries);
     const Fill fill{10 * entries, 10 * entries * std::sqrt(entries)};
-    const double factors = on_gpu ? costs.factors_on_gpu(fill, 8) : costs.factors_on_host(fill, 8);
+    const double factors = costs.factors_on_host(fill, 8);
     list[0].budget = std::max(fair, static_cast<Index>(factors / (2 * costs.step())));
     list.push_back({"augmented-lu"});
-    if (on_gpu && built_with_eigen) list.push_back({"augmented-lu(on_host=true)"});
     // Heavy rows square into LSMR's condition number, and small factors cost next to nothing.
     if (A.census.log2_spread() > 20 && A.entries <= 100'000)
         std::ranges::rotate(list, list.begin() + 1);
@@ -189,7 +186,7 @@ std::vector<Candidate> rank_solvers(const Traits& A, const Inputs& inputs, const
                                     const std::function<Fill(double)>& estimate_fill) {
     const Costs costs(A, device, scalar_bytes, is_complex);
     const auto fair = static_cast<Index>(1000 + 30 * std::sqrt(static_cast<double>(A.rows)));
-    if (!A.is_square) return for_least_squares(A, device, costs, estimate_fill ? fair : 0);
+    if (!A.is_square) return for_least_squares(A, costs, estimate_fill ? fair : 0);
     const Ranking ranking(A, inputs, device, costs);
     std::vector<Priced> list = ranking.likely();
     std::ranges::stable_sort(list, {}, &Priced::cost);

@@ -23,12 +23,16 @@ Standing Standing::of(const Report& report, bool estimates) {
         if (own.status == Status::non_finite && !std::isfinite(own.residual)) continue;
         const bool is_solved = detail::is_solved(own.status), is_at_floor = own.residual_floor > 0;
         standing.is_solved = standing.is_solved && is_solved;
+        // An x that has run off along a null vector has a high floor, and steps that look small.
+        const bool is_credible = is_at_floor && own.residual < most_error_at_floor;
         standing.is_final =
             standing.is_final &&
             (is_solved ||
-             (is_at_floor && (!estimates || own.error_estimate <= most_error_at_floor)));
-        standing.error = std::max(
-            standing.error, own.residual_is_met || is_at_floor ? own.error_estimate : HUGE_VAL);
+             (is_credible && (!estimates || own.error_estimate <= most_error_at_floor)));
+        standing.error =
+            std::max(standing.error, own.residual_is_met || (is_at_floor && own.residual < 1)
+                                         ? own.error_estimate
+                                         : HUGE_VAL);
         standing.residual = std::max(standing.residual, own.residual);
     }
     return standing;

@@ -55,17 +55,17 @@ Kind<T> incomplete(Kind<T> kind) {
 template <Scalar T>
 Kind<T> factorization(Kind<T> kind) {
     using Options = SparseDirectOptions;
-    return kind.exact()
-        .key("on_host", &Options::on_host, "factor on the host, even where cuDSS could on the GPU")
-        .key("max_bytes", &Options::max_bytes, "refuse factors that would take more",
-             {.by_default = "the GPU's free memory, or 80% of the host's"});
+    return kind.exact().key("max_bytes", &Options::max_bytes, "refuse factors that would take more",
+                            {.by_default = "the GPU's free memory, or 80% of the host's"});
 }
 
 template <Scalar T>
 Kind<T> sparse_direct(Kind<T> kind) {
     return factorization(
         kind.key("allow_singular", &SparseDirectOptions::allow_singular,
-                 "take a singular matrix too, and leave it to the solver above to confirm x"));
+                 "take a singular matrix too, and leave it to the solver above to confirm x")
+            .key("on_host", &SparseDirectOptions::on_host,
+                 "factor on the host, even where cuDSS could on the GPU"));
 }
 
 /// The inputs are not passed on: they have the rows of the finest level.
@@ -184,7 +184,7 @@ std::vector<Kind<T>> own_kinds() {
         factorization(
             Kind<T>::method(
                 "augmented-lu",
-                "least squares by sparse LU of the augmented system; the shortest x",
+                "least squares by the host's LU of the augmented system; the shortest x",
                 [](const Operator<T>& A, const std::optional<Operator<T>>& M,
                    const SolveOptions& options) { return make_augmented_lu(A, M, options); }))
             .needs(entries),

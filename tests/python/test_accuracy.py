@@ -93,6 +93,18 @@ def test_a_floating_chain_converges_alone_and_in_a_batch(device, config, random)
     assert max(np.ptp(found - exact, axis=1).max() for found in (x, alone)) <= 1e-4
 
 
+def test_a_huge_x_from_singular_factors_does_not_end_the_attempts(device):
+    for seed in range(30):
+        random = np.random.default_rng(seed)
+        B = (np.eye(5, 16) + random.standard_normal((5, 16)) * (random.random((5, 16)) < 0.2))[
+            [0, 1, 2, 3, 4, 0]
+        ]
+        K = np.block([[np.diag(random.uniform(0.1, 10, 16)), B.T], [B, np.zeros((6, 6))]])
+        A = sp.csr_array(10 ** random.uniform(-2, 2, (22, 1)) * K)
+        b = A @ random.standard_normal(22)
+        assert krylith.Solver(krylith.matrix(A, device=device)).solve(b)[1].converged
+
+
 def test_a_setting_without_effect_is_refused(laplacian):
     with pytest.raises(ValueError, match="restart"):
         krylith.Solver(laplacian, "cg", restart=5)

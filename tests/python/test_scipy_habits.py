@@ -60,6 +60,12 @@ def test_scipys_own_tests_pass_with_our_functions(tmp_path):
     assert counts.get("passed", 0) >= max(250, 285 * sum(counts.values()) / 307), done.stderr
 
 
+def test_one_cycle_of_gmres_gives_scipys_iterate_with_heavy_rows():
+    A, b = sp.diags_array(np.logspace(0, 8, 30)) @ S, B
+    ours, theirs = (m.gmres(A, b, restart=3, maxiter=1)[0] for m in (krylith, sla))
+    np.testing.assert_allclose(ours, theirs, rtol=1e-5, atol=1e-8 * abs(theirs).max())
+
+
 def test_what_scipy_lets_pass():
     class Quarter(sla.LinearOperator):
         def _matvec(self, x):

@@ -184,14 +184,16 @@ def gmres(
         "restart": length,
         "max_iterations": None if maxiter is None else maxiter * unit,
     }
+    # Whoever asks for one cycle wants its iterate, which a scaling of the rows would change.
+    method = "gmres(pc=none, scaled=false)" if maxiter == 1 and M is None else "gmres"
     if callback is None or callback_type == "x":
-        x, info = system.solve_and_call("gmres", callback, length, **options)
+        x, info = system.solve_and_call(method, callback, length, **options)
     else:
 
         def monitor(iterations: int, residual: float) -> None:
             callback(np.float64(residual))
 
-        x, report = system.solve("gmres", monitor=monitor, **options)
+        x, report = system.solve(method, monitor=monitor, **options)
         info = _info(report)
     return x, -(-info // unit) if info > 0 else info
 
