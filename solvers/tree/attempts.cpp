@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cmath>
+#include <limits>
 
 #include "device/build.hpp"
 #include "formats/spread/network.hpp"
@@ -267,8 +268,12 @@ private:
         if (was_given_up) reason.replace(0, reason.find(' '), "given up as too slow");
         if (!doubt.empty()) reason += "; " + doubt;
         round.awaits_factors = round.awaits_factors || !doubt.empty();
-        round.is_over = (standing.is_final && doubt.empty()) || round.was_stopped || is_cut_short ||
-                        is_inconsistent;
+        // The factors of a singular matrix may give a huge x, whose floor is no other method's.
+        const bool may_have_run_off =
+            has_factors(now_.config) &&
+            report.residual_floor > 1e10 * std::numeric_limits<Real<T>>::epsilon();
+        round.is_over = (standing.is_final && doubt.empty() && !may_have_run_off) ||
+                        round.was_stopped || is_cut_short || is_inconsistent;
         round.x_is_best = is_best;
         if (is_best) round.place_of_best = round.attempts.size();
         const auto slowest =
