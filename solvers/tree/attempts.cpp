@@ -31,17 +31,6 @@ bool has_factors(const Config& config) {
     return any_node(config, [](const Config& node) { return kind_named(node.kind()).is_exact; });
 }
 
-/// A sentence for each value of an `auto` that nothing in the chosen config has taken.
-std::vector<std::string> unused_keys(const Config& asked, const Config& chosen) {
-    std::vector<std::string> sentences;
-    for (const KeyInfo& key : kind_named("auto").keys) {
-        const auto has = [&](const Config& node) { return node.value(key.name).has_value(); };
-        if (any_node(asked, has) && !any_node(chosen, has))
-            sentences.push_back("the key " + key.name + " had no effect on " + to_string(chosen));
-    }
-    return sentences;
-}
-
 /// A solver whose config left a choice. It stands for one candidate at a time: at first the best
 /// that can be set up, and later the one that did best in the last solve.
 template <Scalar T>

@@ -117,6 +117,16 @@ bool takes_input(const Config& config, const std::string& name) {
     });
 }
 
+std::vector<std::string> unused_keys(const Config& asked, const Config& chosen) {
+    std::vector<std::string> sentences;
+    for (const KeyInfo& key : kind_named("auto").keys) {
+        const auto has = [&](const Config& node) { return node.value(key.name).has_value(); };
+        if (any_node(asked, has) && !any_node(chosen, has))
+            sentences.push_back("the key " + key.name + " had no effect on " + to_string(chosen));
+    }
+    return sentences;
+}
+
 std::vector<std::string> unused_inputs(const Config& config, const Inputs& inputs) {
     std::vector<std::string> sentences, known;
     for (const KindInfo* kind : all_kinds()) {

@@ -60,5 +60,7 @@ std::string input_of_given(const Config& given);
 
 /// A sentence for each input that nothing in the config takes.
 std::vector<std::string> unused_inputs(const Config& config, const Inputs& inputs);
+/// A sentence for each value of an `auto` that nothing in the chosen config has taken.
+std::vector<std::string> unused_keys(const Config& asked, const Config& chosen);
 
 }  // namespace krylith::detail
