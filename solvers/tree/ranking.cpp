@@ -162,7 +162,8 @@ private:
 };
 
 /// Without a `fair` number of iterations, LSMR alone is wanted.
-std::vector<Candidate> for_least_squares(const Traits& A, const Costs& costs, Index fair) {
+std::vector<Candidate> for_least_squares(const Traits& A, const Costs& costs, Index fair,
+                                         bool is_single) {
     std::vector<Candidate> list{{A.has_uneven_columns ? "lsmr(pc=column-scaling)" : "lsmr"}};
     if (fair == 0 || !A.has_entries || !built_with_eigen ||
         (A.is_spread && 4 * A.entries > most_gathered_entries))
@@ -174,7 +175,7 @@ std::vector<Candidate> for_least_squares(const Traits& A, const Costs& costs, In
     list[0].budget = std::max(fair, static_cast<Index>(factors / (2 * costs.step())));
     list.push_back({"augmented-lu"});
     // Heavy rows square into LSMR's condition number, and small factors cost next to nothing.
-    if (A.census.log2_spread() > 20 && A.entries <= 100'000)
+    if (A.census.log2_spread() > (is_single ? 8 : 20) && A.entries <= 100'000)
         std::ranges::rotate(list, list.begin() + 1);
     return list;
 }
@@ -186,7 +187,9 @@ std::vector<Candidate> rank_solvers(const Traits& A, const Inputs& inputs, const
                                     const std::function<Fill(double)>& estimate_fill) {
     const Costs costs(A, device, scalar_bytes, is_complex);
     const auto fair = static_cast<Index>(1000 + 30 * std::sqrt(static_cast<double>(A.rows)));
-    if (!A.is_square) return for_least_squares(A, costs, estimate_fill ? fair : 0);
+    if (!A.is_square)
+        return for_least_squares(A, costs, estimate_fill ? fair : 0,
+                                 scalar_bytes == (is_complex ? 8U : 4U));
     const Ranking ranking(A, inputs, device, costs);
     std::vector<Priced> list = ranking.likely();
     std::ranges::stable_sort(list, {}, &Priced::cost);

@@ -11,7 +11,7 @@ from verdicts import verdict
 
 
 def test_the_verdicts_on_hard_systems_hold(device):
-    found = [verdict(seed, 60, device) for seed in range(250)]
+    found = [verdict(seed, 60, device) for seed in [*range(250), 317444]]
     assert [line for word, line in found if word.isupper()] == []
     assert Counter(word for word, _ in found)["right"] >= 170
 
