@@ -54,6 +54,7 @@ public:
     virtual void set_tolerances(const Tolerances& tolerances) = 0;
     virtual std::string config() const = 0;
     virtual std::optional<Operator<T>> preconditioner() const = 0;
+    // NOLINTNEXTLINE(performance-unnecessary-value-param): overrides keep it.
     virtual void set_origin(Origin /*origin*/) {}
     /// Refuses a call from the solver's own monitor or operators.
     virtual void require_idle(const char* /*call*/) const {}

@@ -176,7 +176,7 @@ std::vector<Candidate> for_least_squares(const Traits& A, const Costs& costs, In
     list.push_back({"augmented-lu"});
     // Heavy rows square into LSMR's condition number, and small factors cost next to nothing.
     if (A.census.log2_spread() > (is_single ? 8 : 20) && A.entries <= 100'000)
-        std::ranges::rotate(list, list.begin() + 1);
+        std::swap(list[0], list[1]);
     return list;
 }
 
