@@ -228,13 +228,11 @@ Cycles<T>::Cycles(MethodRecipe<T> method, const Problem<T>& problem, Index count
       unit_norms_(r_.device(), count),
       outcomes_(allocate_mapped(r_.device(), static_cast<std::size_t>(count) * sizeof(Outcome))),
       system_{problem.A,
-              problem.diagonal.is_identity() ? problem.preconditioner : std::nullopt,
-              problem.diagonal,
-              problem.options,
-              problem.A.range(),
-              count,
-              columns_.data(),
-              r_,
+              // On a rank without rows a diagonal looks like the identity, so the operator tells.
+              problem.preconditioner && problem.preconditioner->impl().as_diagonal()
+                  ? std::nullopt
+                  : problem.preconditioner,
+              problem.diagonal, problem.options, problem.A.range(), count, columns_.data(), r_,
               [this](const std::function<void()>& iteration, int length) {
                   iterate(iteration, length);
               }},
