@@ -42,7 +42,8 @@ struct Tree::Walk {
         if (inversion.inverted == nullptr) return;
         inversion.changes_at_set_up = inversion.changes.total();
         for_parts(impl, [&](const Part& part, auto& /*child*/) {
-            inversion.has_null_space = inversion.has_null_space || Tree::has_null_space(part.op);
+            inversion.has_null_space =
+                inversion.has_null_space || Tree::any(part.op, &Inversion::has_null_space);
         });
     }
 
@@ -109,9 +110,9 @@ std::vector<std::string> Tree::warnings(const AnyOperator& root) {
     return all;
 }
 
-bool Tree::has_null_space(const AnyOperator& root) {
+bool Tree::any(const AnyOperator& root, bool Inversion::*flag) {
     bool found = false;
-    const auto look = [&](auto& impl) { found = found || Handles::inversion(impl).has_null_space; };
+    const auto look = [&](auto& impl) { found = found || Handles::inversion(impl).*flag; };
     std::visit([&](const auto& op) { Walk().visit(op.impl(), look); }, root);
     return found;
 }

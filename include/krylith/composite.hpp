@@ -50,7 +50,8 @@ struct Tree {
     /// Each sentence once.
     static std::vector<std::string> warnings(const AnyOperator& root);
     static std::string describe(const AnyOperator& root);
-    static bool has_null_space(const AnyOperator& root);
+    /// Whether any of them has that flag.
+    static bool any(const AnyOperator& root, bool Inversion::*flag);
     static void refresh(const AnyOperator& root);
     struct Walk;
 };

@@ -162,7 +162,7 @@ struct WholeProduct {
     bool has_failed;
 };
 
-/// While one lives, the calling thread's products with solvers are steps of a solve, which check
+/// While one lives, the calling thread's products with solvers only help a solve, and check
 /// nothing. With `products` they are whole solves, which join that list and throw nothing.
 class ProductScope {
 public:

@@ -5,6 +5,7 @@
 #include "device/build.hpp"
 #include "solvers/direct/augmented_system.hpp"
 #include "solvers/krylov/solver_impl.hpp"
+#include "solvers/precond/coverage.hpp"
 
 namespace krylith::detail {
 namespace {
@@ -15,6 +16,7 @@ public:
     AugmentedLu(const RowMatrix<T>& A, const SolveOptions& options, Config factors)
         : SolverImpl<T>("augmented-lu", A),
           matrix_(A),
+          changes_(value_changes_of<T>(A)),
           own_{options.rtol, options.atol, options.max_iterations, options.etol},
           keeps_history_(options.history),
           monitor_(options.monitor),
@@ -32,7 +34,7 @@ public:
             this->require_operands(b, x, request.op);
             work_[side].reserve(b.cols());
         });
-        if (holds_anywhere(A.range(), factored_for_ != value_changes())) factor();
+        if (holds_anywhere(A.range(), factored_for_ != changes_.total())) factor();
         Report report = b.cols() == 0 ? Report() : fit(side, b, x, tolerances);
         report.config = origin_.config
                             ? to_string(with_tolerances(*origin_.config,
@@ -66,12 +68,11 @@ private:
     using SolverImpl<T>::A;
     using Watched = typename AugmentedSystem<T>::Watched;
 
-    Index value_changes() const { return storage_of(matrix_.block()).value_changes; }
     void factor(bool is_wary = false) {
         is_wary_ = is_wary;
         for (auto& own : systems_) own.reset();
         system(0);
-        factored_for_ = value_changes();
+        factored_for_ = changes_.total();
     }
     void refresh_own() override { factor(); }
     /// That of A, or with 1 of its adjoint.
@@ -192,6 +193,7 @@ private:
     }
 
     RowMatrix<T> matrix_;
+    ValueChanges changes_;
     /// The options' tolerances with what `set_tolerances` has changed, and those changes alone.
     Tolerances own_, changed_;
     bool keeps_history_;

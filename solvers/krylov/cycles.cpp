@@ -7,7 +7,9 @@
 
 #include "device/backend.hpp"
 #include "device/build.hpp"
+#include "solvers/krylov/loop_tests.hpp"
 #include "solvers/krylov/surveys.hpp"
+#include "solvers/krylov/whole_products.hpp"
 #include "vectors/residual.hpp"
 
 namespace krylith::detail {
@@ -24,161 +26,12 @@ struct StoreRule {
     KRYLITH_FUNCTION void operator()(Index /*only*/) const { *place = rule; }
 };
 
-struct AnyUnfinished : Columns {
-    KRYLITH_FUNCTION bool operator()() const {
-        bool any = false;
-        for (Index j = 0; j < count; ++j) {
-            referee(j).settle();
-            any = any || !referee(j).done();
-        }
-        return any;
-    }
-};
-
-/// Also says which columns the accurate residual is wanted for.
-struct AnyDoubtful : Columns {
-    double* boosts;
-
-    KRYLITH_FUNCTION bool operator()() const {
-        bool any = false;
-        for (Index j = 0; j < count; ++j) {
-            boosts[j] = referee(j).doubtful() ? referee(j).boost() : 0;
-            any = any || referee(j).doubtful();
-        }
-        return any;
-    }
-};
-
-struct StartProfile : Columns {
-    KRYLITH_FUNCTION void operator()(Index j) const { referee(j).start_profile(); }
-};
-
-struct AnyAwaitsProfile : Columns {
-    KRYLITH_FUNCTION bool operator()() const {
-        bool any = false;
-        for (Index j = 0; j < count; ++j) any = any || referee(j).awaits_profile();
-        return any;
-    }
-};
-
-struct AnyAwaitsHalves : Columns {
-    KRYLITH_FUNCTION bool operator()() const {
-        bool any = false;
-        for (Index j = 0; j < count; ++j) any = any || referee(j).awaits_halves();
-        return any;
-    }
-};
-
-/// The loop for the floor is a solve's last, so when that ends it leaves the outcomes for the host.
-struct AnyAwaitsProbe : Probed {
-    Outcome* outcomes;
-
-    KRYLITH_FUNCTION bool operator()() const {
-        for (Index j = 0; j < count; ++j) {
-            if (awaits_probe(j)) return true;
-        }
-        for (Index j = 0; j < count && for_floor; ++j) {
-            const Referee own = referee(j);
-            const Assessment& known = own.assessment();
-            outcomes[j] = {
-                own.status(),
-                columns[j].iterations(),
-                own.relative_residual(),
-                own.relative_floor(),
-                own.estimates() || own.has_zero_rhs() ? known.now.error : HUGE_VAL,
-                own.demands_error() ? own.error_target() : HUGE_VAL,
-                known.now.residual_is_met,
-                known.anchoring == Assessment::Anchoring::keep_step,
-                known.step,
-                std::fmax(known.hidden.suspected * known.now.level, known.error_above_floor),
-                known.contrast};
-        }
-        return false;
-    }
-};
-
-/// The tests of a product's loops: does any column that cannot be taken on trust go on, or restart?
-struct AnyUntrusted : Columns {
-    bool restarting;
-
-    KRYLITH_FUNCTION bool operator()() const {
-        bool any = false;
-        for (Index j = 0; j < count; ++j) {
-            referee(j).trust();
-            any = any || (restarting ? referee(j).awaits_judgement() : !referee(j).done());
-        }
-        return any;
-    }
-};
-
-struct PostProgress : Columns {
-    Signals* signals;
-    bool has_monitor;
-
-    KRYLITH_FUNCTION void operator()(Index /*only*/) const {
-        Progress largest{-1, 0};
-        for (Index j = 0; j < count; ++j) {
-            if (!columns[j].in_cycle() || referee(j).is_measuring()) continue;
-            if (columns[j].iterations() > largest.iterations)
-                largest.iterations = columns[j].iterations();
-            largest.residual = std::fmax(largest.residual, referee(j).relative_estimate());
-        }
-        if (has_monitor) post(signals->has_news, largest.iterations < 0 ? 0 : 1);
-        if (largest.iterations < 0) return;
-        post(signals->progress.iterations, largest.iterations);
-        post(signals->progress.residual, largest.residual);
-    }
-};
-
-/// The test of a method's own loop. With signals, it reports progress and heeds a request to stop.
-struct AnyIterating : PostProgress {
-    int* abandon_flag;
-    /// Without a `stride` of waypoints, the loop does not end for those.
-    int iterations_per_pass, stride;
-
-    /// A read of the host's memory costs as much as a small kernel, so this one is rare.
-    KRYLITH_FUNCTION bool is_abandoned() const {
-        bool looks = false;
-        for (Index j = 0; j < count; ++j) {
-            const Index done = columns[j].iterations();
-            looks =
-                looks || (columns[j].iterating() && done >= 64 && done % 64 < iterations_per_pass);
-        }
-        return looks && peek(*abandon_flag) == Interruption::abandon;
-    }
-    KRYLITH_FUNCTION bool operator()() const {
-        const bool stop = (signals != nullptr && peek(signals->stop) != 0) || is_abandoned();
-        bool any = false, pauses = false;
-        for (Index j = 0; j < count; ++j) {
-            if (stop) columns[j].end_cycle(Status::stopped);
-            referee(j).watch_progress();
-            any = any || columns[j].iterating();
-            if (stride > 0 && referee(j).reaches_waypoint(iterations_per_pass, stride))
-                pauses = true;
-        }
-        if (signals != nullptr) PostProgress::operator()(0);
-        return any && !pauses;
-    }
-};
-
-/// The test of the loop around that, which goes from waypoint to waypoint.
-struct AnyResumes : Columns {
-    KRYLITH_FUNCTION bool operator()() const {
-        bool any = false;
-        for (Index j = 0; j < count; ++j) {
-            referee(j).resume();
-            any = any || columns[j].iterating();
-        }
-        return any;
-    }
-};
-
 /// A pass of a WHILE node costs as much as moving some 20 MB, so cheap iterations share one. Those
 /// that follow the last are wasted, so they are not risked on a preconditioner of unknown cost.
 template <Scalar T>
 int unroll_for(const Problem<T>& problem, Index count) {
     constexpr std::size_t bytes_per_pass = std::size_t{1} << 30;
-    if ((problem.preconditioner && problem.diagonal.is_identity()) || problem.A.range().spread() ||
+    if (problem.applied_preconditioner() || problem.A.range().spread() ||
         !problem.A.device().is_cuda())
         return 1;
     const std::size_t bytes = problem.A.stored_bytes() +
@@ -227,12 +80,17 @@ Cycles<T>::Cycles(MethodRecipe<T> method, const Problem<T>& problem, Index count
       boosts_(r_.device(), count),
       unit_norms_(r_.device(), count),
       outcomes_(allocate_mapped(r_.device(), static_cast<std::size_t>(count) * sizeof(Outcome))),
-      system_{problem.A,
-              // On a rank without rows a diagonal looks like the identity, so the operator tells.
-              problem.preconditioner && problem.preconditioner->impl().as_diagonal()
-                  ? std::nullopt
-                  : problem.preconditioner,
-              problem.diagonal, problem.options, problem.A.range(), count, columns_.data(), r_,
+      system_{problem.may_hold_solver
+                  ? Operator<T>(std::make_shared<WholeProducts<T>>(
+                        problem.A, [this] { return purpose_ == Purpose::solve; }))
+                  : problem.A,
+              problem.applied_preconditioner(),
+              problem.diagonal,
+              problem.options,
+              problem.A.range(),
+              count,
+              columns_.data(),
+              r_,
               [this](const std::function<void()>& iteration, int length) {
                   iterate(iteration, length);
               }},
@@ -314,7 +172,7 @@ template <Scalar T>
 void Cycles<T>::probe_profile(const std::function<View<const T>()>& product, const View<T>& probe,
                               double power) {
     for_each(r_.device(), system_.count, StartProfile{columns()});
-    repeat_while(r_.device(), AnyAwaitsProfile{columns()}, [&] {
+    repeat_while(r_.device(), Any<&Referee::awaits_profile>{columns()}, [&] {
         for_each(probe.space(), system_.count,
                  MakeProfileProbe<T>{columns(), probe, probe.space().first_row()});
         const View<const T> image = product();
@@ -405,7 +263,7 @@ template <Scalar T>
 void Cycles<T>::compare_halves(const View<const T>& b, const View<const T>& x) {
     const Columns columns = this->columns();
     const Operator<T>& A = system_.A;
-    repeat_while(A.device(), AnyAwaitsHalves{columns}, [&] {
+    repeat_while(A.device(), Any<&Referee::awaits_halves>{columns}, [&] {
         copy(b, r_);
         for (const bool first : {true, false}) {
             for_each(A.domain(), columns.count,

@@ -40,6 +40,15 @@ struct Problem {
     StopRule rule;
     /// The largest iteration limit that a history must have room for.
     Index longest_history;
+    /// A has a solver among its parts, or is a function that could call one.
+    bool may_hold_solver;
+
+    /// A diagonal one is folded into the passes. On a rank without rows its entries look like the
+    /// identity, so the operator tells.
+    std::optional<Operator<T>> applied_preconditioner() const {
+        return preconditioner && preconditioner->impl().as_diagonal() ? std::nullopt
+                                                                      : preconditioner;
+    }
 };
 
 /// Queues a method's cycles under the stop rule, for one count of columns.

@@ -87,6 +87,7 @@ Driver<T>::Driver(Unchecked /*tag*/, MethodRecipe<T> method, const Operator<T>& 
       method_(method),
       preconditioner_(std::move(preconditioner)),
       changes_(value_changes_of(A)),
+      holds_solver_(Tree::any(A, &Inversion::is_solver)),
       options_(options),
       rule_(rule_for(options, A, method.takes_rectangular)),
       end_(Backend::of(A.device()).make_marker()) {}
@@ -277,11 +278,12 @@ void Driver<T>::prepare_cycles(Index columns, const StopRule& rule) {
     drop_cycles();
     if (columns == 1) announce_solve(A, preconditioner_, rule.max_iterations);
     const std::size_t before = A.device().memory_use().bytes;
-    cycles_ =
-        std::make_unique<Cycles<T>>(method_,
-                                    Problem<T>{A, preconditioner_, folded, options_, rule_,
-                                               std::max(rule_.max_iterations, rule.max_iterations)},
-                                    columns, signals(), replayable());
+    cycles_ = std::make_unique<Cycles<T>>(
+        method_,
+        Problem<T>{A, preconditioner_, folded, options_, rule_,
+                   std::max(rule_.max_iterations, rule.max_iterations),
+                   holds_solver_ || (!rule_.has_entries && !A.impl().replayable())},
+        columns, signals(), replayable() && !holds_solver_);
     workspace_bytes_ = A.device().memory_use().bytes - before;
 }
 
@@ -297,7 +299,10 @@ void Driver<T>::launch(const View<const T>& b, const View<T>& x, Purpose purpose
         if (preconditioner_) const Applying<T> noted(*preconditioner_, Op::none, b.cols());
         cycles_->queue(b, x, purpose);
     };
-    if (!replayable() || Backend::of(A.device()).in_graph()) return work();
+    // A whole solve inside A waits for its report.
+    if (!replayable() || Backend::of(A.device()).in_graph() ||
+        (holds_solver_ && purpose == Purpose::solve))
+        return work();
     const Operands current{b.data(),
                            x.data(),
                            {b.row_stride(), b.col_stride()},

@@ -70,6 +70,7 @@ private:
     std::optional<MultiVector<T>> row_scaling_;
     std::optional<Index> scaled_for_;
     ValueChanges changes_;
+    bool holds_solver_;
     SolveOptions options_;
     /// The options' rule, with what `set_tolerances` has changed.
     StopRule rule_;

@@ -48,7 +48,9 @@ template <Scalar T>
 SolverImpl<T>::SolverImpl(std::string name, const Operator<T>& A)
     : Composite<T>(std::move(name), A.domain(), A.range()),
       A(A),
-      signals_(kernels::allocate_mapped(A.device(), sizeof(Signals))) {}
+      signals_(kernels::allocate_mapped(A.device(), sizeof(Signals))) {
+    Handles::inversion<T>(*this).is_solver = true;
+}
 
 template <Scalar T>
 Report SolverImpl<T>::solve(const View<const T>& b, const View<T>& x, const Request& request) {
@@ -66,8 +68,8 @@ void SolverImpl<T>::require_operands(const View<const T>& b, const View<T>& x, O
 }
 
 template <Scalar T>
-bool SolverImpl<T>::makes_whole_products() const {
-    return !is_inner_ && !ProductScope::is_inside_solve() && Recording::active() == nullptr &&
+bool SolverImpl<T>::makes_whole_products() {
+    return !is_inner() && !ProductScope::is_inside_solve() && Recording::active() == nullptr &&
            !Backend::of(A.device()).in_graph() && !Backend::of(A.device()).is_capturing();
 }
 
@@ -97,7 +99,7 @@ void SolverImpl<T>::solve_product(const View<const T>& b, const View<T>& x, Op o
                  (own.residual_floor > 0 && !(std::isfinite(own.error_estimate) &&
                                               own.error_estimate > most_error_at_floor)));
     });
-    if (!is_inner_) ProductScope::deliver({std::move(report), has_failed});
+    if (!is_inner()) ProductScope::deliver({std::move(report), has_failed});
 }
 
 KRYLITH_INSTANTIATE_CLASS(SolverImpl);

@@ -70,7 +70,7 @@ public:
     /// Before the first solve: progress and requests to stop then go through `owner`.
     void share_signals(const SolverImpl& owner) { signals_ = owner.signals_; }
     /// For a solver inside a preconditioner: its products are never whole solves.
-    void keep_inner_rule() { is_inner_ = true; }
+    void keep_inner_rule() { Handles::inversion<T>(*this).is_solver = false; }
 
 protected:
     bool is_spread() const { return A.range().spread() != nullptr; }
@@ -79,7 +79,7 @@ protected:
     void require_operands(const View<const T>& b, const View<T>& x, Op op) const;
 
     /// A product that the caller asks for, outside any solve or graph, is a whole solve.
-    bool makes_whole_products() const;
+    bool makes_whole_products();
     /// Such a product; it comes back through `multiply` or `multiply_adjoint`.
     void apply_whole(const Product<T>& product);
     void multiply(const View<const T>& x, const View<T>& y) override;
@@ -88,10 +88,10 @@ protected:
     const Operator<T> A;
 
 private:
+    bool is_inner() { return !Handles::inversion<T>(*this).is_solver; }
     void solve_product(const View<const T>& b, const View<T>& x, Op op);
 
     std::shared_ptr<void> signals_;
-    bool is_inner_ = false;
 };
 
 template <Scalar T>

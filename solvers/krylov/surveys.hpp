@@ -19,6 +19,10 @@ KRYLITH_FUNCTION double random_weight(Index seed) {
     return weight + std::copysign(0.5, weight);
 }
 
+struct StartProfile : Columns {
+    KRYLITH_FUNCTION void operator()(Index j) const { referee(j).start_profile(); }
+};
+
 template <class T>
 struct MakeProfileProbe : Columns {
     Elements<T> probe;

@@ -32,7 +32,7 @@ template <Scalar T>
 void note_coverage(const Operator<T>& M, const Operator<T>& A, Coverage coverage) {
     const ValueChanges changes = value_changes_of(A);
     Handles::inversion(M.impl()) = {coverage, identity_of(A), changes, changes.total(),
-                                    Tree::has_null_space(M)};
+                                    Tree::any(M, &Inversion::has_null_space)};
 }
 
 template <Scalar T>

@@ -110,3 +110,24 @@ def test_a_setting_without_effect_is_refused(laplacian):
         krylith.Solver(laplacian, "cg", restart=5)
     with pytest.raises(AttributeError):
         krylith.Solver(laplacian, "gmres").restart = 5
+    with pytest.raises(AttributeError, match="expected rtol"):
+        krylith.Solver(laplacian).tol = 1e-12
+
+
+@pytest.mark.parametrize("is_function", [False, True])
+def test_a_solver_inside_the_operator_is_a_whole_solve(device, is_function, random):
+    T = sp.diags_array([-1.0, 2, -1], offsets=[-1, 0, 1], shape=(20, 20))
+    K = sp.csr_array(sp.kronsum(T, T) + sp.diags_array(1e12 * (np.arange(400) < 20)))
+    B, b = sp.eye_array(400, format="csr")[25::40], random(10)
+    on_device = [krylith.matrix(M, device=device) for M in (K, B)]
+
+    def schur(config):
+        S = on_device[1] @ krylith.Solver(on_device[0], config=config) @ on_device[1].T
+        return krylith.operator(S.matvec, S.shape, device=device) if is_function else S
+
+    exact = np.linalg.solve(B @ np.linalg.solve(K.toarray(), B.T.toarray()), b)
+    assert error(krylith.solve(schur("auto(rtol=1e-12)"), b), exact) <= 1e-6
+    # CG cannot solve with an indefinite matrix, and the outer solve must not build on its result.
+    on_device[0] = krylith.matrix(K - 3 * sp.eye_array(400), device=device)
+    with pytest.raises(krylith.ConvergenceError, match=r"cg.*indefinite"):
+        krylith.solve(schur("cg"), b, config="gmres")

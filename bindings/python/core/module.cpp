@@ -1,5 +1,7 @@
 #include "bindings/python/core/module.hpp"
 
+#include "bindings/python/core/operators.hpp"
+
 namespace krylith::python {
 namespace {
 
@@ -9,6 +11,10 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
     } catch (const PivotError& error) {
         const nb::object type = nb::module_::import_("krylith._errors").attr("PivotError");
         PyErr_SetObject(type.ptr(), type(error.what(), error.pivot()).ptr());
+    } catch (const NotConverged& error) {
+        const nb::object raised =
+            nb::module_::import_("krylith._errors").attr("failure_of")(to_python(error.report()));
+        PyErr_SetObject(raised.type().ptr(), raised.ptr());
     } catch (const Error& error) {
         PyObject* const types[] = {PyExc_ValueError, PyExc_MemoryError, PyExc_RuntimeError,
                                    PyExc_RuntimeError};

@@ -24,13 +24,19 @@ class ConvergenceError(LinAlgError):
         self.report = report
 
 
+def failure_of(parts: Any, result: Any = None) -> ConvergenceError:
+    """For a product with a solver, from the core's report."""
+    report, outcome = Report._from_core(*parts)
+    message = "; ".join([f"{report.config} ended with {outcome}", *report.warnings])
+    return ConvergenceError(message, result, report)
+
+
 def check_products(solves: Iterable[tuple[Any, bool]], result: Any) -> None:
     """Raises if a solver in a product has failed, and passes on what its report warns of."""
     for parts, has_failed in solves:
-        report, outcome = Report._from_core(*parts)
         if has_failed:
-            message = "; ".join([f"{report.config} ended with {outcome}", *report.warnings])
-            raise ConvergenceError(message, result, report)
+            raise failure_of(parts, result)
+        report, outcome = Report._from_core(*parts)
         for sentence in [*report.warnings, *([outcome] if report.residual_floor else [])]:
             warnings.warn(sentence, stacklevel=3)
 

@@ -119,6 +119,19 @@ def _fixed(key: str) -> property:
     return property(None if key == "monitor" else read, write)
 
 
+# Other libraries' names and the arguments of `Solver`, which would be assigned without effect.
+_SETTINGS_ELSEWHERE = {
+    **dict.fromkeys(("tol", "tolerance", "reltol", "rel_tol"), "rtol"),
+    **dict.fromkeys(("abstol", "abs_tol"), "atol"),
+    **dict.fromkeys(("maxiter", "maxit", "max_it", "max_iter", "maxiters"), "max_iterations"),
+    **dict.fromkeys(("x0", "guess"), "x0 in solve"),
+    **dict.fromkeys(
+        ("M", "pc", "callback", "null_space", "near_null_space", "coordinates", "fields", "inputs"),
+        "an argument of a new Solver",
+    ),
+}
+
+
 class Solver(Operator):
     """A Krylov method on one operator, which keeps its work space from solve to solve.
 
@@ -234,6 +247,11 @@ class Solver(Operator):
         )
         super().__init__(core, self.A.device, self.A, self._given, goes_on, *kept)
         self._setup_seconds = time.perf_counter() - started
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in _SETTINGS_ELSEWHERE:
+            raise AttributeError(f"a Solver has no {name}; expected {_SETTINGS_ELSEWHERE[name]}")
+        super().__setattr__(name, value)
 
     @property
     def config(self) -> str:

@@ -1,0 +1,149 @@
+#pragma once
+
+#include <krylith/interruption.hpp>
+
+#include "solvers/krylov/cycles.hpp"
+#include "solvers/krylov/verdicts.hpp"
+
+// What decides, on the device, whether each loop of a solve makes another pass.
+namespace krylith::detail::verdicts {
+
+struct AnyUnfinished : Columns {
+    KRYLITH_FUNCTION bool operator()() const {
+        bool any = false;
+        for (Index j = 0; j < count; ++j) {
+            referee(j).settle();
+            any = any || !referee(j).done();
+        }
+        return any;
+    }
+};
+
+/// Also says which columns the accurate residual is wanted for.
+struct AnyDoubtful : Columns {
+    double* boosts;
+
+    KRYLITH_FUNCTION bool operator()() const {
+        bool any = false;
+        for (Index j = 0; j < count; ++j) {
+            boosts[j] = referee(j).doubtful() ? referee(j).boost() : 0;
+            any = any || referee(j).doubtful();
+        }
+        return any;
+    }
+};
+
+template <bool (Referee::*holds)() const>
+struct Any : Columns {
+    KRYLITH_FUNCTION bool operator()() const {
+        bool any = false;
+        for (Index j = 0; j < count; ++j) any = any || (referee(j).*holds)();
+        return any;
+    }
+};
+
+/// The loop for the floor is a solve's last, so when that ends it leaves the outcomes for the host.
+struct AnyAwaitsProbe : Probed {
+    Outcome* outcomes;
+
+    KRYLITH_FUNCTION bool operator()() const {
+        for (Index j = 0; j < count; ++j) {
+            if (awaits_probe(j)) return true;
+        }
+        for (Index j = 0; j < count && for_floor; ++j) {
+            const Referee own = referee(j);
+            const Assessment& known = own.assessment();
+            outcomes[j] = {
+                own.status(),
+                columns[j].iterations(),
+                own.relative_residual(),
+                own.relative_floor(),
+                own.estimates() || own.has_zero_rhs() ? known.now.error : HUGE_VAL,
+                own.demands_error() ? own.error_target() : HUGE_VAL,
+                known.now.residual_is_met,
+                known.anchoring == Assessment::Anchoring::keep_step,
+                known.step,
+                std::fmax(known.hidden.suspected * known.now.level, known.error_above_floor),
+                known.contrast};
+        }
+        return false;
+    }
+};
+
+/// The tests of a product's loops: does any column that cannot be taken on trust go on, or restart?
+struct AnyUntrusted : Columns {
+    bool restarting;
+
+    KRYLITH_FUNCTION bool operator()() const {
+        bool any = false;
+        for (Index j = 0; j < count; ++j) {
+            referee(j).trust();
+            any = any || (restarting ? referee(j).awaits_judgement() : !referee(j).done());
+        }
+        return any;
+    }
+};
+
+struct PostProgress : Columns {
+    Signals* signals;
+    bool has_monitor;
+
+    KRYLITH_FUNCTION void operator()(Index /*only*/) const {
+        Progress largest{-1, 0};
+        for (Index j = 0; j < count; ++j) {
+            if (!columns[j].in_cycle() || referee(j).is_measuring()) continue;
+            if (columns[j].iterations() > largest.iterations)
+                largest.iterations = columns[j].iterations();
+            largest.residual = std::fmax(largest.residual, referee(j).relative_estimate());
+        }
+        if (has_monitor) post(signals->has_news, largest.iterations < 0 ? 0 : 1);
+        if (largest.iterations < 0) return;
+        post(signals->progress.iterations, largest.iterations);
+        post(signals->progress.residual, largest.residual);
+    }
+};
+
+/// The test of a method's own loop. With signals, it reports progress and heeds a request to stop.
+struct AnyIterating : PostProgress {
+    int* abandon_flag;
+    /// Without a `stride` of waypoints, the loop does not end for those.
+    int iterations_per_pass, stride;
+
+    /// A read of the host's memory costs as much as a small kernel, so this one is rare.
+    KRYLITH_FUNCTION bool is_abandoned() const {
+        bool looks = false;
+        for (Index j = 0; j < count; ++j) {
+            const Index done = columns[j].iterations();
+            looks =
+                looks || (columns[j].iterating() && done >= 64 && done % 64 < iterations_per_pass);
+        }
+        return looks && peek(*abandon_flag) == Interruption::abandon;
+    }
+    KRYLITH_FUNCTION bool operator()() const {
+        const bool stop = (signals != nullptr && peek(signals->stop) != 0) || is_abandoned();
+        bool any = false, pauses = false;
+        for (Index j = 0; j < count; ++j) {
+            if (stop) columns[j].end_cycle(Status::stopped);
+            referee(j).watch_progress();
+            any = any || columns[j].iterating();
+            if (stride > 0 && referee(j).reaches_waypoint(iterations_per_pass, stride))
+                pauses = true;
+        }
+        if (signals != nullptr) PostProgress::operator()(0);
+        return any && !pauses;
+    }
+};
+
+/// The test of the loop around that, which goes from waypoint to waypoint.
+struct AnyResumes : Columns {
+    KRYLITH_FUNCTION bool operator()() const {
+        bool any = false;
+        for (Index j = 0; j < count; ++j) {
+            referee(j).resume();
+            any = any || columns[j].iterating();
+        }
+        return any;
+    }
+};
+
+}  // namespace krylith::detail::verdicts
