@@ -109,6 +109,7 @@ krylith_sources(krylith
   formats/files/npz.cpp
   formats/files/output_file.cpp
   formats/files/petsc.cpp
+  formats/files/petsc_scalars.cpp
   formats/files/read.cpp
   formats/files/write.cpp)
 krylith_sources(krylith
@@ -241,6 +242,7 @@ krylith_sources(krylith PORTABLE
 krylith_sources(krylith PORTABLE
   solvers/direct/augmented_system.cpp
   solvers/direct/equilibration.cpp
+  solvers/direct/triangles.cpp
   solvers/fields/geometry.cpp
   solvers/precond/census.cpp
   solvers/precond/column_scaling.cpp

@@ -6,6 +6,7 @@
 // The inverse of a square matrix in any format, through its factors. `apply` solves, for any op; so
 // each is also a preconditioner or a coarse solver. A `refresh()` that is refused leaves the
 // factors as they were. `Lu` and `Cholesky` factor a dense copy, and throw `PivotError`.
+// Where rounding leaves their x no digit, they serve only as preconditioners.
 namespace krylith {
 
 /// LU with partial pivoting.
@@ -15,7 +16,7 @@ public:
     explicit Lu(const Matrix<T>& A);
 };
 
-/// For a Hermitian positive definite matrix, of which only one triangle is read.
+/// For a Hermitian positive definite matrix, which is stored whole or as the triangle `uplo` alone.
 template <Scalar T>
 class Cholesky : public Operator<T> {
 public:
@@ -50,6 +51,14 @@ public:
 };
 
 namespace detail {
+template <Scalar T>
+struct Triangles {
+    /// For a call that reads one triangle: refuses another one that is neither empty nor, up to
+    /// rounding, its mirror image. Returns whether it is that image.
+    static bool require_alike(const char* call, const View<const T>& A, Uplo uplo);
+    static bool require_alike(const char* call, const Matrix<T>& A, Uplo uplo);
+};
+
 /// The file that is tried first unless KRYLITH_CUDSS names one.
 std::string& cudss_hint();
 }  // namespace detail

@@ -153,7 +153,7 @@ private:
         Backend::of(device_).forbid_in_graph("solve a batch");
         const auto require = [&](const char* name, const View<const T>& view, Index rows) {
             require_operand("batch", name, view, device_, rows, b.cols());
-            if (view.row_stride() != 1)
+            if (view.row_stride() != 1 && view.rows() > 1 && view.cols() > 0)
                 refuse("batch: the columns of ", name, " have gaps; expected a row stride of 1");
         };
         require("values", values, std::ssize(entries_.row_of));

@@ -127,14 +127,29 @@ AugmentedSystem<T>::AugmentedSystem(SpreadCsr<T> B, const Config& factors, bool 
             Entries::sum(1, corners, 1, Derived<T>::on_diagonal(space_, diagonal)), make_sliced<T>);
     };
     matrix_ = with_diagonal();
-    fill(lower(diagonal), -null_shift_);
-    factors_ = build_operator<T>(with_diagonal(), factors, Inputs());
-
     work_.reserve(1);
-    const View<T> probe = work_.get(1);
-    Algebra<T>::fill_randomly(lower(probe));
-    keep_null_part(probe, 4);
-    is_rank_deficient_ = norm(lower(probe))[0] > 1e-5;
+    const View<T> probe = work_.get(1), image = work_.get(1, 1);
+    for (int round = 0; round < 4; ++round) {
+        fill(lower(diagonal), -null_shift_);
+        factors_ = build_operator<T>(with_diagonal(), factors, Inputs());
+        Algebra<T>::fill_randomly(lower(probe));
+        keep_null_part(probe, 4);
+        const double size = norm(lower(probe))[0];
+        is_rank_deficient_ = size > 1e-5;
+        if (!is_rank_deficient_ || is_wary) return;
+
+        // The shift also hides singular values that rounding does not, which a smaller one shows.
+        fill(upper(probe), 0);
+        matrix_.value().apply(probe, image);
+        const double singular_value = norm(upper(image))[0] / size;
+        keep_null_part(probe, 1);
+        const double lost = size / norm(lower(probe))[0] - 1;
+        double lift = std::ldexp(singular_value * singular_value, -exponent);
+        if (lost > 0.1) lift = std::min(lift, lost * null_shift_);
+        const double least = std::ldexp(std::pow(16 * epsilon_of<T>, 2), -exponent);
+        if (!(lift > least && lift < 50 * null_shift_) || round == 3) return;
+        null_shift_ = static_cast<Real<T>>(lift / 100);
+    }
 }
 
 template <Scalar T>

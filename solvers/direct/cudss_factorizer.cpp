@@ -117,9 +117,16 @@ public:
         check(cudss_.set_values(A_.get(), A.values.data()), "cudssMatrixSetValues");
         point_at(placeholders_.column(0), placeholders_.column(1));
         execute(Cudss::factorization, "factorization");
-        int failed_pivot = 0;
-        get(Cudss::info, failed_pivot);
-        if (failed_pivot == 0) return !definite_ || has_positive_pivots();
+        int info = 0;
+        get(Cudss::info, info);
+        if (info == 0) return !definite_ || has_positive_pivots();
+        // It reports any fault on the device there, and only a row's number is a pivot's.
+        cuda::check(cudaStreamSynchronize(cuda::stream(device_)), "the factorization of cuDSS");
+        if (info < 0 || info > pattern_->rows)
+            throw Error(
+                Error::Kind::device,
+                text(name_, ": the factorization of cuDSS failed on the GPU, with the code ",
+                     info));
         const int none = 0;
         check(cudss_.set_data(handle_.get(), data_.get(), Cudss::info, &none, sizeof none),
               "cudssDataSet");

@@ -1,6 +1,8 @@
 #include <krylith/direct.hpp>
 
+#include <krylith/algebra.hpp>
 #include <krylith/formats.hpp>
+#include <krylith/solver.hpp>
 
 #include "blas/factor.hpp"
 #include "device/build.hpp"
@@ -28,6 +30,7 @@ public:
 
     void refresh() override {
         const DenseMatrix<T> factors(A_);
+        const bool is_whole = !uplo_ || Triangles<T>::require_alike(name_, factors.view(), *uplo_);
         if (uplo_) {
             Lapack<T>::potrf(name_, *uplo_, factors.writable_view());
         } else {
@@ -37,6 +40,8 @@ public:
         }
         factors_ = factors;
         ++factorizations_;
+        is_singular_ = false;
+        is_singular_ = is_whole && leaves_no_digit();
     }
     void prepare(Op /*op*/, Index columns) override {
         work_.reserve(columns);
@@ -45,6 +50,10 @@ public:
         }
     }
     void apply(const Product<T>& product) override {
+        if (is_singular_ && !ProductScope::is_inside_solve())
+            refuse(name_,
+                   ": the matrix is singular in this precision; if b lies in its range, put a "
+                   "solver around these factors");
         const View<T> work = work_.get(product.x.cols()), ordered = work_.get(product.x.cols(), 1);
         const bool orders_first = order_ && product.op == Op::none,
                    orders_last = order_ && !orders_first;
@@ -63,6 +72,19 @@ public:
     std::size_t stored_bytes() const override { return factors_->stored_bytes(); }
 
 private:
+    /// A pivot that is only rounding is not zero, but a step of refinement then remakes all of x.
+    bool leaves_no_digit() {
+        if (A_.rows() == 0) return false;
+        MultiVector<T> r(A_.range(), 2), x(A_.range(), 2), step(A_.range(), 2);
+        Algebra<T>::fill_randomly(r);
+        DenseInverse::prepare(Op::none, 2);
+        DenseInverse::apply({Op::none, 1, r, 0, x});
+        A_.apply(-1, x, 1, r);
+        DenseInverse::apply({Op::none, 1, r, 0, step});
+        const std::vector<Real<T>> sizes = norm(x), steps = norm(step);
+        return steps[0] > sizes[0] / 4 || steps[1] > sizes[1] / 4;
+    }
+
     const char* name_;
     Matrix<T> A_;
     std::optional<Uplo> uplo_;
@@ -70,6 +92,7 @@ private:
     std::optional<RowList> order_;
     Scratch<T> work_;
     Index factorizations_ = 0;
+    bool is_singular_ = false;
 };
 
 }  // namespace

@@ -1,11 +1,11 @@
 #include "solvers/direct/least_squares.hpp"
 
 #include <krylith/krylov.hpp>
+#include <krylith/snapshot.hpp>
 
 #include "device/build.hpp"
 #include "solvers/direct/augmented_system.hpp"
 #include "solvers/krylov/solver_impl.hpp"
-#include "solvers/precond/coverage.hpp"
 
 namespace krylith::detail {
 namespace {
@@ -16,7 +16,6 @@ public:
     AugmentedLu(const RowMatrix<T>& A, const SolveOptions& options, Config factors)
         : SolverImpl<T>("augmented-lu", A),
           matrix_(A),
-          changes_(value_changes_of<T>(A)),
           own_{options.rtol, options.atol, options.max_iterations, options.etol},
           keeps_history_(options.history),
           monitor_(options.monitor),
@@ -34,7 +33,9 @@ public:
             this->require_operands(b, x, request.op);
             work_[side].reserve(b.cols());
         });
-        if (holds_anywhere(A.range(), factored_for_ != changes_.total())) factor();
+        const Values<T> now = matrix_.csr().values;
+        if (holds_anywhere(A.range(), !factored_ || !factored_->equals(now.data(), now.bytes())))
+            factor();
         Report report = b.cols() == 0 ? Report() : fit(side, b, x, tolerances);
         report.config = origin_.config
                             ? to_string(with_tolerances(*origin_.config,
@@ -70,9 +71,11 @@ private:
 
     void factor(bool is_wary = false) {
         is_wary_ = is_wary;
+        factored_.reset();
         for (auto& own : systems_) own.reset();
         system(0);
-        factored_for_ = changes_.total();
+        const Values<T> values = matrix_.csr().values;
+        factored_.emplace(A.device(), values.data(), values.bytes());
     }
     void refresh_own() override { factor(); }
     /// That of A, or with 1 of its adjoint.
@@ -193,7 +196,6 @@ private:
     }
 
     RowMatrix<T> matrix_;
-    ValueChanges changes_;
     /// The options' tolerances with what `set_tolerances` has changed, and those changes alone.
     Tolerances own_, changed_;
     bool keeps_history_;
@@ -203,9 +205,25 @@ private:
     std::unique_ptr<AugmentedSystem<T>> systems_[2];
     std::optional<Solver<T>> judges_[2];
     Scratch<T> work_[2];
-    Index factored_for_ = 0;
+    /// No count of changes would do, since a caller may write into borrowed arrays or a view.
+    std::optional<Snapshot> factored_;
     bool is_wary_ = false;
 };
+
+/// Whether LSMR fails to find a random x again from A x.
+template <Scalar T>
+bool lacks_full_rank(const Operator<T>& A, Index iterations) {
+    constexpr bool is_single = std::same_as<Real<T>, float>;
+    MultiVector<T> x(A.domain(), 2), b(A.range());
+    Algebra<T>::fill_randomly(x.column(1));
+    A.apply(x.column(1), b);
+    Lsmr<T>(A, {.rtol = is_single ? 1e-6 : 1e-11, .max_iterations = iterations, .etol = 0})
+        .solve(b, x.column(0));
+    axpby(-1, x.column(1), 1, x.column(0));
+    // A null vector takes about as much of x as one element has.
+    const std::vector<Real<T>> sizes = norm(x);
+    return !(sizes[0] <= (is_single ? 1e-4 * sizes[1] : 1e-4));
+}
 
 }  // namespace
 
@@ -222,23 +240,27 @@ Solver<T> make_augmented_lu(const Operator<T>& A, const std::optional<Operator<T
 }
 
 template <Scalar T>
-bool lacks_full_rank(const Operator<T>& A, Index iterations) {
-    constexpr bool is_single = std::same_as<Real<T>, float>;
-    MultiVector<T> x(A.domain(), 2), b(A.range());
-    Algebra<T>::fill_randomly(x.column(1));
-    A.apply(x.column(1), b);
-    Lsmr<T>(A, {.rtol = is_single ? 1e-6 : 1e-11, .max_iterations = iterations, .etol = 0})
-        .solve(b, x.column(0));
-    axpby(-1, x.column(1), 1, x.column(0));
-    // A null vector takes about as much of x as one element has.
-    const std::vector<Real<T>> sizes = norm(x);
-    return !(sizes[0] <= (is_single ? 1e-4 * sizes[1] : 1e-4));
+std::string doubt_about_rank(const Operator<T>& A, const std::optional<Operator<T>>& M,
+                             Report& report) {
+    const Index rows = A.range().global_rows(), cols = A.domain().global_rows(),
+                iterations = 4 * report.iterations + 100;
+    if (!M) {
+        // The test doubles the work, and the factors of a large matrix may cost far more.
+        const bool hides = std::min(rows, cols) <= 300 &&
+                           lacks_full_rank(rows < cols ? adjoint_view(A) : A, iterations);
+        return hides ? "A may have singular values too small for it to find" : "";
+    }
+    if (!lacks_full_rank(A * *M, iterations)) return "";
+    report.error_estimate = HUGE_VAL;
+    for (ColumnReport& column : report.columns) column.error_estimate = HUGE_VAL;
+    return report.warnings.emplace_back("A may lack full rank, and x is then not the shortest");
 }
 
-#define KRYLITH_INSTANTIATE(T)                                                                  \
-    template Solver<T> make_augmented_lu(const Operator<T>&, const std::optional<Operator<T>>&, \
-                                         const SolveOptions&, const SparseDirectOptions&);      \
-    template bool lacks_full_rank(const Operator<T>&, Index);
+#define KRYLITH_INSTANTIATE(T)                                                                   \
+    template Solver<T> make_augmented_lu(const Operator<T>&, const std::optional<Operator<T>>&,  \
+                                         const SolveOptions&, const SparseDirectOptions&);       \
+    template std::string doubt_about_rank(const Operator<T>&, const std::optional<Operator<T>>&, \
+                                          Report&);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 
 }  // namespace krylith::detail

@@ -11,8 +11,10 @@ template <Scalar T>
 Solver<T> make_augmented_lu(const Operator<T>& A, const std::optional<Operator<T>>& preconditioner,
                             const SolveOptions& options, const SparseDirectOptions& factors = {});
 
-/// Whether LSMR fails to give a random x back from its image under A, within that many iterations.
+/// Why factors might find another x than the LSMR of this report; empty if there is no such reason.
+/// With M, a deficient rank changes which x is the shortest, and the report then says so.
 template <Scalar T>
-bool lacks_full_rank(const Operator<T>& A, Index iterations);
+std::string doubt_about_rank(const Operator<T>& A, const std::optional<Operator<T>>& M,
+                             Report& report);
 
 }  // namespace krylith::detail

@@ -58,7 +58,8 @@ Index history_size(Index limit, Index count) {
 template <Scalar T>
 Cycles<T>::Cycles(MethodRecipe<T> method, const Problem<T>& problem, Index count, Signals* signals,
                   bool recorded)
-    : has_entries_(problem.rule.has_entries),
+    : A_(problem.A),
+      has_entries_(problem.rule.has_entries),
       fits_(problem.rule.fits),
       preconditioner_(problem.preconditioner),
       longest_history_(problem.longest_history),
@@ -185,7 +186,7 @@ void Cycles<T>::probe_profile(const std::function<View<const T>()>& product, con
 /// the sizes of the rows and columns of the operator that it works on, A M.
 template <Scalar T>
 void Cycles<T>::probe_profiles() {
-    const Operator<T>& A = system_.A;
+    const Operator<T>& A = A_;
     const auto& M = preconditioner_;
     const auto rows = [&](bool is_preconditioned) {
         probe_profile(
@@ -232,7 +233,7 @@ void Cycles<T>::measure_normal_residual() {
 /// The loop runs once or not at all.
 template <Scalar T>
 void Cycles<T>::judge_accurately(const View<const T>& b, const View<const T>& x) {
-    const Operator<T>& A = system_.A;
+    const Operator<T>& A = A_;
     const Profiles profiles{profiles_.data(), r_.rows()};
     const bool is_square = same_rows(A.range(), A.domain()) && A.rows() == A.cols();
     const double least_share = std::sqrt(std::numeric_limits<Real<T>>::epsilon()) /
@@ -262,7 +263,7 @@ void Cycles<T>::judge_accurately(const View<const T>& b, const View<const T>& x)
 template <Scalar T>
 void Cycles<T>::compare_halves(const View<const T>& b, const View<const T>& x) {
     const Columns columns = this->columns();
-    const Operator<T>& A = system_.A;
+    const Operator<T>& A = A_;
     repeat_while(A.device(), Any<&Referee::awaits_halves>{columns}, [&] {
         copy(b, r_);
         for (const bool first : {true, false}) {
@@ -277,7 +278,7 @@ void Cycles<T>::compare_halves(const View<const T>& b, const View<const T>& x) {
 template <Scalar T>
 void Cycles<T>::probe(const View<const T>& x, bool for_floor) {
     const Probed probed{columns(), for_floor};
-    const Operator<T>& A = system_.A;
+    const Operator<T>& A = A_;
     repeat_while(A.device(), AnyAwaitsProbe{probed, static_cast<Outcome*>(outcomes_.get())}, [&] {
         for_each(A.domain(), probed.count, MakeProbe<T>{probed, x, spare_, A.domain().first_row()});
         A.apply(spare_, r_);

@@ -91,6 +91,8 @@ private:
     void agree_on_stop();
     auto columns() const;
 
+    /// For the probes, whose random vectors may lie outside the range of a solver inside A.
+    Operator<T> A_;
     bool has_entries_, fits_;
     /// Also where it is diagonal.
     std::optional<Operator<T>> preconditioner_;

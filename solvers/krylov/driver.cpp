@@ -1,18 +1,18 @@
 #include "solvers/krylov/driver.hpp"
 
 #include <algorithm>
-#include <limits>
 
 #include <krylith/interruption.hpp>
+#include <krylith/solve.hpp>
 
 #include "device/build.hpp"
+#include "solvers/krylov/rule.hpp"
 #include "solvers/precond/coverage.hpp"
 #include "solvers/precond/row_scaling.hpp"
 #include "solvers/spread/on_blocks.hpp"
 #include "solvers/tree/kinds.hpp"
 #include "vectors/applying.hpp"
 #include "vectors/blend.hpp"
-#include "vectors/residual.hpp"
 
 namespace krylith::detail {
 namespace {
@@ -23,49 +23,6 @@ constexpr std::size_t graphs_kept = 4;
 std::unique_ptr<bool, void (*)(bool*)> mark_busy(bool& flag) {
     flag = true;
     return {&flag, [](bool* busy) { *busy = false; }};
-}
-
-template <Scalar T>
-StopRule rule_for(const SolveOptions& options, const Operator<T>& A, bool fits) {
-    const Index order = std::max(A.range().global_rows(), A.domain().global_rows());
-    using Limits = std::numeric_limits<Real<T>>;
-    return {.rtol = options.rtol.value_or(default_rtol<T>),
-            .atol = options.atol,
-            .max_iterations = options.max_iterations.value_or(default_iteration_limit(order)),
-            .epsilon = Limits::epsilon(),
-            .least_normal = Limits::min(),
-            .underflow = 4 * std::sqrt(static_cast<double>(order)) * Limits::denorm_min(),
-            .patience = std::clamp<Index>(2 * order, 200, 20'000),
-            .has_entries = AccurateResiduals<T>::of(A, Op::none) != nullptr,
-            .scaled = options.scaled.value_or(options.etol != 0),
-            .etol = options.etol.value_or(-1),
-            .fits = fits};
-}
-
-void check_rule(const StopRule& rule, const std::optional<double>& etol) {
-    for (const auto& [name, value] : {std::pair("rtol", rule.rtol), std::pair("atol", rule.atol),
-                                      std::pair("etol", etol.value_or(0))}) {
-        if (!(value >= 0) || !std::isfinite(value))
-            refuse(name, " is ", value, "; expected a finite number, 0 or more");
-    }
-    if (rule.max_iterations < 0)
-        refuse("max_iterations is ", rule.max_iterations, "; expected 0 or more");
-}
-
-StopRule with_tolerances(StopRule rule, const Tolerances& tolerances, const SolveOptions& options) {
-    rule.etol = tolerances.etol.value_or(rule.etol);
-    rule.scaled = options.scaled.value_or(rule.etol != 0);
-    rule.rtol = tolerances.rtol.value_or(rule.rtol);
-    rule.atol = tolerances.atol.value_or(rule.atol);
-    rule.max_iterations = tolerances.max_iterations.value_or(rule.max_iterations);
-    return rule;
-}
-
-void check_options(const StopRule& rule, const SolveOptions& options) {
-    check_rule(rule, options.etol);
-    if (options.restart < 1) refuse("restart is ", options.restart, "; expected 1 or more");
-    if (options.shadow_vectors < 1 || options.shadow_vectors > 8)
-        refuse("shadow_vectors is ", options.shadow_vectors, "; expected 1 to 8");
 }
 
 template <Scalar T>
@@ -228,6 +185,12 @@ bool Driver<T>::scale_heavy_rows(const StopRule& rule) {
 }
 
 template <Scalar T>
+void Driver<T>::confirm_symmetry(Op op) {
+    const ProductScope scope;
+    if (op != Op::none && this->is_hermitian() && !looks_hermitian(A)) this->set_hermitian(false);
+}
+
+template <Scalar T>
 void Driver<T>::make_adjoint() {
     const auto& M = preconditioner_;
     // With M, least squares is x = M (A M)^+ b. Unless A is square, the adjoint has M on its left.
@@ -347,6 +310,7 @@ FutureReport Driver<T>::start_adjoint(const View<const T>& b, const View<T>& x,
 template <Scalar T>
 FutureReport Driver<T>::start(const View<const T>& b, const View<T>& x, const Request& request) {
     const ProductScope scope;
+    confirm_symmetry(request.op);
     if (request.op != Op::none && !this->is_hermitian()) return start_adjoint(b, x, request);
     const Tolerances& tolerances = request.tolerances;
     StopRule rule = with_tolerances(rule_, tolerances, options_);
@@ -425,7 +389,10 @@ void Driver<T>::collect() {
 
 template <Scalar T>
 void Driver<T>::apply(const Product<T>& product) {
-    if (this->makes_whole_products()) return this->apply_whole(product);
+    if (this->makes_whole_products()) {
+        confirm_symmetry(product.op);
+        return this->apply_whole(product);
+    }
     if (product.op != Op::none) return Composite<T>::apply(product);
     if (overwrites(product) && product.y.row_stride() == 1) return multiply(product.x, product.y);
     multiply(product.x, cycles_->spare());

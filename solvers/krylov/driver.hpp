@@ -52,6 +52,8 @@ private:
     bool scale_heavy_rows(const StopRule& rule);
     void drop_cycles();
     void join_parts();
+    /// CG converges on an operator that is nearly Hermitian, whose adjoint is another.
+    void confirm_symmetry(Op op);
     void make_adjoint();
     FutureReport start_adjoint(const View<const T>& b, const View<T>& x, const Request& request);
     Coverage coverage() const;

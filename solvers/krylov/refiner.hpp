@@ -149,7 +149,9 @@ protected:
             a_.now.error, std::fmin(std::fmin(a_.hidden.possible, a_.hidden.bound) * a_.level.value,
                                     error_target() / 2));
         if (has_exhausted_fit()) {
-            const double gain = std::fmax(a_.estimate.gain(), a_.hidden.possible);
+            const double gain =
+                std::fmax(std::fmax(a_.estimate.gain(), a_.unevenness * a_.unevenness),
+                          HiddenGain::caution(error_target(), HUGE_VAL));
             a_.now.error = std::fmin(a_.now.error, gain * std::fmax(a_.level.value, epsilon));
         }
         if (a_.polishes == 0)
@@ -334,9 +336,11 @@ private:
             a_.level.is_at_floor = a_.now.residual_is_met = false;
         a_.now.residual_is_met = a_.now.residual_is_met || a_.level.is_at_floor;
         a_.now.backward_error = epsilon * a_.unevenness / 16;
-        a_.hidden.suspected = a_.unevenness * a_.unevenness;
-        a_.hidden.possible =
-            std::fmax(a_.hidden.suspected, HiddenGain::caution(error_target(), HUGE_VAL));
+        // A small residual may be no misfit, but lie along a singular vector that LSMR has yet to
+        // meet. So the caution applies to |B^H r| over |r|, however small r is.
+        a_.hidden.possible = a_.hidden.suspected =
+            std::fmax(a_.unevenness * a_.unevenness,
+                      HiddenGain::caution(error_target(), HUGE_VAL) / std::fmax(rest, epsilon));
         a_.hidden.bound = HUGE_VAL;
         a_.hidden.is_thorough = false;
     }

@@ -83,11 +83,10 @@ Operator<T> make_chebyshev(const Operator<T>& A, const ChebyshevOptions& options
         return Operator<T>(std::make_shared<Chebyshev<T>>(
             own, [own] { return Mending<T>::diagonal(own); }, options));
     };
-    if (A.range().spread()) return on(A);
-    // A `Matrix` fuses each step into its product, so one rank works with its block.
-    const Matrix<T> block = block_of(A).value();
-    const auto mending = Mending<T>::of(block, true);
-    return mending ? mending->around(on(mending->matrix)) : on(block);
+    // On one rank that is A's block, since a `Matrix` fuses each step into its product.
+    const RowMatrix<T> matrix = RowMatrix<T>::of(A).value();
+    const auto mending = Mending<T>::of(matrix, true);
+    return mending ? mending->around(on(mending->matrix)) : on(matrix);
 }
 
 }  // namespace detail

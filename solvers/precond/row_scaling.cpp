@@ -31,6 +31,15 @@ struct UnevennessOfRow {
     KRYLITH_FUNCTION Unevenness operator()(Index i) const { return Unevenness::of(profiles[i]); }
 };
 
+struct HeavyWithoutDiagonal {
+    const RowProfile* profiles;
+    int light;
+
+    KRYLITH_FUNCTION Index operator()(Index i) const {
+        return profiles[i].largest > light + 5 && profiles[i].diagonal == INT8_MIN ? 1 : 0;
+    }
+};
+
 /// Random products give a row's size only roughly, so all light rows get the same.
 template <class T>
 struct InvertRowSize {
@@ -69,8 +78,12 @@ std::optional<MultiVector<T>> scaling_for_heavy_rows(const Operator<T>& A) {
     }
     const Unevenness sizes = total(A.range(), UnevennessOfRow{profiles.data()});
     if (!(sizes.ratio() > (std::same_as<Real<T>, float> ? 0x1p12 : 0x1p20))) return std::nullopt;
-    for_each(A.device(), A.rows(),
-             InvertRowSize<T>{profiles.data(), binary_exponent(sizes.light()), x});
+    const int light = binary_exponent(sizes.light());
+    // The scaling acts on the unknowns, and a row says nothing about one that it does not hold.
+    if (AccurateResiduals<T>::of(A, Op::none) != nullptr &&
+        total(A.range(), HeavyWithoutDiagonal{profiles.data(), light}) > 0)
+        return std::nullopt;
+    for_each(A.device(), A.rows(), InvertRowSize<T>{profiles.data(), light, x});
     return x;
 }
 

@@ -179,7 +179,7 @@ private:
         plan_ = make_plan(A, asked_, inputs_, fill_);
         planned_for_ = changes_.total();
         refusals_.clear();
-        lacks_full_rank_.reset();
+        full_rank_at_.reset();
         std::vector<Candidate> order = plan_.candidates;
         // While the matrix looks the same, what has worked for its earlier values stays first.
         if (solver_ &&
@@ -286,13 +286,12 @@ private:
         if (estimates_error(report.config) &&
             Standing::of(report, true).error > error_target_of(report.config, b))
             return "it could not refine x further";
-        if (now_.config.kind() != "lsmr" || !preconditioner()) return "";
-        if (!lacks_full_rank_)
-            lacks_full_rank_ = lacks_full_rank(A * *preconditioner(), 4 * report.iterations + 100);
-        if (!*lacks_full_rank_) return "";
-        report.error_estimate = HUGE_VAL;
-        for (ColumnReport& column : report.columns) column.error_estimate = HUGE_VAL;
-        return report.warnings.emplace_back("A may lack full rank, and x is then not the shortest");
+        if (now_.config.kind() != "lsmr" ||
+            holds_everywhere(A.range(), full_rank_at_ == changes_.total()))
+            return "";
+        std::string doubt = doubt_about_rank(A, preconditioner(), report);
+        if (doubt.empty()) full_rank_at_ = changes_.total();
+        return doubt;
     }
 
     /// After a failure, looks for a part of b outside the range of A, and returns whether that is
@@ -403,8 +402,8 @@ private:
     std::vector<Attempt> refusals_;
     std::exception_ptr first_refusal_;
     Scratch<T> guess_, adjoint_guess_;
-    /// Whether scaled columns would change which x is the shortest; empty until that matters.
-    std::optional<bool> lacks_full_rank_;
+    /// The total of changes at which A's rank gave no cause for doubt.
+    std::optional<Index> full_rank_at_;
 };
 
 }  // namespace

@@ -175,7 +175,9 @@ std::vector<Candidate> for_least_squares(const Traits& A, const Costs& costs, In
     list[0].budget = std::max(fair, static_cast<Index>(factors / (2 * costs.step())));
     list.push_back({"augmented-lu"});
     // Heavy rows square into LSMR's condition number, and small factors cost next to nothing.
-    if (A.census.log2_spread() > (is_single ? 8 : 20) && A.entries <= 100'000)
+    // Factors of a scattered pattern fill in, and are small only if the matrix is.
+    const bool is_small = std::min(A.rows, A.cols) <= 300;
+    if (A.census.log2_spread() > (is_single && is_small ? 8 : 20) && A.entries <= 100'000)
         std::swap(list[0], list[1]);
     return list;
 }

@@ -58,9 +58,10 @@ template <Scalar T>
 Traits traits_of(const Operator<T>& A, const Inputs& inputs) {
     const std::optional<Matrix<T>> block = block_of(A);
     Traits traits{.rows = A.range().global_rows(),
+                  .cols = A.domain().global_rows(),
                   .has_entries = block.has_value(),
                   .is_spread = A.range().spread() != nullptr};
-    traits.is_square = traits.rows == A.domain().global_rows();
+    traits.is_square = traits.rows == traits.cols;
     if (traits.is_square) require_square("choosing a solver", A.range(), A.domain());
     traits.can_be_assembled = !block && can_be_assembled(A);
     if (!block) return traits;

@@ -9,7 +9,7 @@ namespace krylith::detail {
 
 /// What a quick look at an operator shows. Without entries, only its shape is known.
 struct Traits {
-    Index rows = 0, entries = 0;
+    Index rows = 0, cols = 0, entries = 0;
     bool is_square = false, has_entries = false, is_spread = false, is_dense = false;
     bool is_hermitian = false;
     /// Without entries of its own, it is a sum of matrices.

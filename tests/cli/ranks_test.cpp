@@ -16,8 +16,9 @@ TEST_CASE("under mpirun, each generator gives the serial product and iteration c
     int turn = 0;
     for (const std::string name : {"grid7:9", "grid27:7", "block3:4", "mesh:9", "mesh:7:permuted",
                                    "elasticity:4", "jump:7"}) {
-        const std::string command =
-            "solve " + name + " --solver cg --precond jacobi --json" + device_flag(device);
+        // The jumps send the estimate to the rounding floor, where the order of sums counts.
+        const std::string command = "solve " + name + " --solver cg --precond jacobi --json" +
+                                    (name == "jump:7" ? " --etol 0" : "") + device_flag(device);
         const int count = 4 - turn++ % 4;
         const auto serial = shell(folder, "krylith " + command + " --out serial.mtx").json();
         const auto shared = shell(folder, on_ranks(count) + command + " --out shared.mtx").json();

@@ -131,3 +131,44 @@ def test_a_solver_inside_the_operator_is_a_whole_solve(device, is_function, rand
     on_device[0] = krylith.matrix(K - 3 * sp.eye_array(400), device=device)
     with pytest.raises(krylith.ConvergenceError, match=r"cg.*indefinite"):
         krylith.solve(schur("cg"), b, config="gmres")
+
+
+def test_a_solver_inside_a_callable_preconditioner_checks_nothing(laplacian, random):
+    A, exact = sp.csr_array(laplacian - 0.9 * sp.eye_array(324)), random(324)
+    inner = krylith.Solver(A, config="cg(pc=jacobi, rtol=1e-2)")
+    x = krylith.solve(A, A @ exact, method="fgmres", preconditioner=lambda r: inner @ r)
+    assert error(x, exact) <= 1e-5
+
+
+@pytest.mark.parametrize(("dtype", "degrees"), [("f8", range(9, 17)), ("f4", range(4, 9))])
+def test_polynomial_fits_are_as_good_as_lapacks(device, dtype, degrees, random):
+    for degree in degrees:
+        A = np.vander(np.linspace(0, 1, 60), degree + 1).astype(dtype)
+        exact = random(degree + 1)
+        b = (A @ exact).astype(dtype)
+        x, report = krylith.Solver(krylith.matrix(A, device=device)).solve(b)
+        theirs = error(np.linalg.lstsq(A, b, rcond=0)[0], exact)
+        assert error(x, exact) <= 100 * max(theirs, np.finfo(dtype).eps ** 0.5), report
+
+
+def test_a_kept_fit_notices_that_new_values_lack_full_rank(device, random):
+    A, b = random(50, 6) * np.logspace(0, 4, 6), random(50)
+    solver = krylith.Solver(krylith.matrix(sp.csr_array(A), device=device))
+    solver.solve(b)
+    A[:, 5] = 1024 * A[:, 1]
+    solver.A.set_values(sp.csr_array(A))
+    assert error(solver.solve(b)[0], np.linalg.pinv(A, 1e-12) @ b) <= 1e-6
+
+
+def test_heavy_columns_off_the_diagonal_are_not_scaled_as_rows(random):
+    T = sp.diags_array([-1.0, 4, -2], offsets=[-1, 0, 1], shape=(10, 10)).toarray()[::-1]
+    units = np.repeat([1e9, 1], 5)
+    exact = random(10) / units
+    x, info = krylith.gmres(sp.csr_array(T * units), (T * units) @ exact)
+    assert info == 0 and error(x, exact) <= 1e-3
+
+
+def test_cg_on_a_nearly_symmetric_operator_has_the_true_adjoint(device, laplacian, random):
+    A, b = laplacian + 0.002 * sp.eye_array(324, k=1), random(324)
+    op = krylith.operator(lambda x: A @ x, A.shape, adjoint=lambda x: A.T @ x, device=device)
+    assert error(krylith.Solver(op, "cg").H @ b, np.linalg.solve(A.toarray().T, b)) <= 1e-5

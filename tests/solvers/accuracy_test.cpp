@@ -175,5 +175,15 @@ TEST_CASE("the passes of the estimate, for entries, operators and fits", "[accur
                    solution(tall, exact)) <= 1e-5);
 }
 
+TEST_CASE("least squares by factors sees values that are written through a view", "[accuracy]") {
+    ON_EVERY_DEVICE;
+    const Dense tall = Random(9, false).block(6, 2), b = Random(10, false).block(6, 1);
+    const DenseMatrix<double> A(put<double>(device, tall));
+    const View<double> elements = A.writable_view();
+    const Solver<double> solver = build(A, "augmented-lu");
+    scale(2, elements);
+    CHECK(error_of(solve(solver, b).x, solution(sparse(2 * tall), b)) <= 1e-6);
+}
+
 }  // namespace
 }  // namespace krylith::test

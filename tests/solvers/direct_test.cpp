@@ -66,5 +66,32 @@ TEMPLATE_TEST_CASE("large factors are recorded in a solver's graph", "[direct]",
     }
 }
 
+TEMPLATE_TEST_CASE("Cholesky inverts no other matrix than the one that it gets",
+                   "[direct][kernels]", double, std::complex<float>) {
+    using T = TestType;
+    ON_EVERY_DEVICE;
+    const Sparse whole = model_problem(3, is_complex<T>),
+                 lower = whole.triangularView<Eigen::Lower>();
+    const Dense b = Random(131, is_complex<T>).block(9, 1);
+    const Matrix<T> A = put<T>(device, whole);
+    const Cholesky<T> inverse(A);
+    A.set_values(put<T>(device, lower));
+    inverse.refresh();
+    CHECK(residual_ratio(Dense(whole), product(inverse, b), b, epsilon<T>) < 30);
+    CHECK_REFUSED("only the other one is filled", Cholesky(A, Uplo::upper));
+    A.set_values(put<T>(device, model_problem(3, is_complex<T>, 1e-3)));
+    CHECK_REFUSED("mirror image", inverse.refresh());
+    CHECK_REFUSED("mirror image", detail::Triangles<T>::require_alike("", A, Uplo::upper));
+}
+
+TEST_CASE("dense factors of a singular matrix serve only as a preconditioner", "[direct]") {
+    ON_EVERY_DEVICE;
+    const Dense left = Random(132, false).block(6, 5), singular = left * left.transpose(),
+                b = singular * left.col(0);
+    const Matrix<double> A = put<double>(device, sparse(singular));
+    CHECK_REFUSED("singular", product(Lu(A), b));
+    CHECK(relative_residual(sparse(singular), b, solve(build(A), b).x) <= 1e-8);
+}
+
 }  // namespace
 }  // namespace krylith::test
