@@ -17,8 +17,16 @@ void combine(const Routine& routine, const View<X>& x_view, const View<T>& y_vie
          y.row_stride());
 }
 
+void require_whole(const char* call, const Space& space) {
+    if (space.global_rows() != space.rows())
+        refuse(call,
+               ": x is spread over ranks, of which BLAS would see one; use dot or norm of "
+               "<krylith/algebra.hpp>");
+}
+
 template <class Result, Scalar T, class Routine>
 Result measure(const Routine& routine, const View<const T>& vector) {
+    require_whole(routine.name, vector.space());
     const View<const T> x = as_column(routine.name, "x", vector);
     return evaluate<Result>(x.device(), routine, x.rows(), x.data(), x.row_stride());
 }
@@ -59,6 +67,7 @@ void VectorBlas<T>::scal(T alpha, Out x) {
 
 template <Scalar T>
 T VectorBlas<T>::dot(Form form, In x, In y) {
+    require_whole(form.name, x.space());
     const View<const T> left = as_column(form.name, "x", x),
                         right = as_column(form.name, "y", y, x.device(), left.rows());
     const auto routine = form.hermitian

@@ -30,7 +30,8 @@ Space domain_for(Ranks& ranks, const Space& range, Index cols, std::optional<Ind
 template <Scalar T>
 class CallersMatrix final : public SpreadMatrix<T> {
 public:
-    static std::shared_ptr<CallersMatrix> make(const mpi::Communicator& ranks, CsrArrays<T> own,
+    static std::shared_ptr<CallersMatrix> make(const mpi::Communicator& ranks, IndexInput own,
+                                               std::span<const T> given,
                                                const mpi::MatrixOptions& options) {
         const Device& device = ranks.device();
         const Space range = ranks.space(own.rows);
@@ -39,14 +40,13 @@ public:
         ranks.together([&] {
             // A rank without rows need not give an offset.
             const std::vector<Index> no_rows{own.base};
-            if (own.rows == 0 && own.values.empty() && own.row_offsets.size() == 0) {
-                own.row_offsets = no_rows;
+            if (own.rows == 0 && given.empty() && own.outer.size() == 0) {
+                own.form = IndexInput::Form::csr;
+                own.outer = no_rows;
                 own.memory = Memory::host;
             }
-            Assembly assembly =
-                assemble(device, {IndexInput::Form::csr, own.rows, own.cols, own.row_offsets,
-                                  own.col_indices, std::ssize(own.values), own.base, own.memory});
-            Values<T> values = row_by_row(device, own.values, own.memory, assembly.order);
+            Assembly assembly = assemble(device, own);
+            Values<T> values = row_by_row(device, given, own.memory, assembly.order);
             auto entries = SpreadCsr<T>::from_global(
                 {std::move(assembly.pattern), std::move(values)}, Overlap(range), domain);
             matrix = std::make_shared<CallersMatrix>(ranks, std::move(entries), options.format,
@@ -97,7 +97,21 @@ namespace mpi {
 
 template <Scalar T>
 Matrix<T>::Matrix(const Communicator& ranks, const CsrArrays<T>& own, const MatrixOptions& options)
-    : Operator<T>(detail::CallersMatrix<T>::make(ranks, own, options)) {}
+    : Operator<T>(detail::CallersMatrix<T>::make(
+          ranks,
+          {detail::IndexInput::Form::csr, own.rows, own.cols, own.row_offsets, own.col_indices,
+           std::ssize(own.values), own.base, own.memory},
+          own.values, options)) {}
+
+template <Scalar T>
+Matrix<T> Matrix<T>::from_columns(const Communicator& ranks, const CscArrays<T>& own,
+                                  const MatrixOptions& options) {
+    return Matrix(detail::CallersMatrix<T>::make(
+        ranks,
+        {detail::IndexInput::Form::csc, own.rows, own.cols, own.col_offsets, own.row_indices,
+         std::ssize(own.values), own.base, own.memory},
+        own.values, options));
+}
 
 template <Scalar T>
 detail::CallersMatrix<T>& Matrix<T>::storage() const {

@@ -78,6 +78,14 @@ struct Disorder {
     }
 };
 
+struct TripletFalls {
+    IndexPointer rows, columns;
+    KRYLITH_FUNCTION Index operator()(Index k) const {
+        return Index{k > 0 && (rows[k] < rows[k - 1] ||
+                               (rows[k] == rows[k - 1] && columns[k] <= columns[k - 1]))};
+    }
+};
+
 struct MarkFirstOfGroup {
     IndexPointer rows, columns;
     Index* marks;
@@ -219,6 +227,8 @@ Assembly transpose_by_sorting(const PatternTeams& teams, IndexArray keys) {
 Assembly assemble_triplets(Index row_count, Index col_count, IndexArray rows, IndexArray columns) {
     const Device device = rows.device();
     const Index count = rows.size();
+    if (total(device, count, TripletFalls{rows.pointer(), columns.pointer()}) == 0)
+        return {share({row_count, col_count, offsets_of(rows, row_count), std::move(columns)}), {}};
     IndexArray positions = iota_like(rows);
     {
         IndexArray keys = columns.clone();

@@ -246,10 +246,26 @@ std::size_t detail::product_bytes(const Matrix<T>& A, Op op) {
     return storage_of(A).product_bytes(op);
 }
 
+template <class T>
+bool detail::has_other_order(const Matrix<T>& A) {
+    return storage_of(A).input_order.positions.has_value() || storage_of(A).input_order.dropped;
+}
+
+template <class T>
+void detail::forget_order(const Matrix<T>& A) {
+    if (A.format() == Format::dense && A.entries() == A.rows() * A.cols()) {
+        storage_of(A).forget_pattern();
+    } else if (has_other_order(A)) {
+        storage_of(A).input_order = {.dropped = true};
+    }
+}
+
 #define KRYLITH_INSTANTIATE(T)                                                     \
     template std::size_t detail::product_bytes(const Matrix<T>&, Op);              \
     template MatrixPointer<T> detail::make_in_format(Csr<T>, Format);              \
     template MatrixPointer<T> detail::make_for_own_use(Csr<T>);                    \
+    template bool detail::has_other_order(const Matrix<T>&);                       \
+    template void detail::forget_order(const Matrix<T>&);                          \
     template class Matrix<T>;                                                      \
     template Matrix<T> sparse_product(const Matrix<T>&, const Matrix<T>&, Format); \
     template Matrix<T> sparse_sum<T>(T, const Matrix<T>&, T, const Matrix<T>&, Format);

@@ -31,9 +31,12 @@ public:
     virtual void copy_diagonal(const View<T>& diagonal) const = 0;
     virtual void store_values(const kernels::Number<T>* values) = 0;
     virtual void assign(const Csr<T>& source) {
-        require_same_pattern(*pattern(), *source.pattern);
-        store_values(source.values.data());
+        const auto own = pattern();
+        if (!first_different_row(*own, *source.pattern)) return store_values(source.values.data());
+        store_values(Embedding<T>::values_on(*own, source).data());
     }
+    /// A dense matrix then takes all its elements, column by column.
+    virtual void forget_pattern() {}
     /// `assign`, but a dense matrix also takes over the source's pattern.
     virtual void replace(const Csr<T>& source) { assign(source); }
 
@@ -74,13 +77,16 @@ public:
     }
     std::size_t stored_bytes() const final { return format_bytes() + input_order.bytes(); }
     void refresh() final {
-        if (recompute) assign(recompute());
+        if (!recompute) return;
+        assign(recompute());
+        ++value_changes;
     }
 
     InputOrder input_order;
     /// Gives the present entries of a matrix that is derived from others.
     std::function<Csr<T>()> recompute;
-    /// Counts the calls of `set_values`, and the writable views of a dense matrix.
+    /// Counts the calls of `set_values` and of `recompute`, and the writable views of a dense
+    /// matrix.
     Index value_changes = 0;
 
 private:

@@ -5,6 +5,7 @@
 #include <krylith/kernels/sums.hpp>
 
 #include "device/atomic.hpp"
+#include "device/build.hpp"
 #include "device/total.hpp"
 
 namespace krylith::detail {
@@ -38,6 +39,16 @@ struct DifferentRow {
             differs = a.columns[first_a + k] != b.columns[first_b + k];
         }
         return FirstFound::at(row, differs);
+    }
+};
+
+template <class T>
+struct PlaceEntry {
+    CsrView<T> from, to;
+    KRYLITH_FUNCTION FirstFound operator()(Index k) const {
+        const Index row = from.row_of(k), place = to.find(row, from.columns[k]);
+        if (place >= 0) to.values[place] = from.values[k];
+        return FirstFound::at(row, place < 0 && !(from.values[k] == kernels::Number<T>(0)));
     }
 };
 
@@ -76,11 +87,20 @@ std::optional<Index> first_different_row(const Pattern& a, const Pattern& b) {
     return row.found() ? std::optional(row.position()) : std::nullopt;
 }
 
-void require_same_pattern(const Pattern& expected, const Pattern& given) {
-    if (const auto row = first_different_row(expected, given)) {
-        refuse("set_values: row ", *row, " of the source has other columns than the ",
-               "matrix; expected the same pattern");
-    }
+template <Scalar T>
+Values<T> Embedding<T>::values_on(const Pattern& pattern, const Csr<T>& source) {
+    Values<T> values(pattern.device(), pattern.entries());
+    values.clear();
+    const FirstFound row =
+        total(pattern.device(), source.pattern->entries(),
+              PlaceEntry<T>{CsrView<T>(source), {pattern.view(), values.data()}});
+    if (row.found())
+        refuse("set_values: row ", row.position(),
+               " of the source has other columns than the matrix; expected the same pattern, or a "
+               "part of it");
+    return values;
 }
+
+KRYLITH_INSTANTIATE_CLASS(Embedding);
 
 }  // namespace krylith::detail

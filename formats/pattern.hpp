@@ -51,9 +51,6 @@ kernels::Array<int> column_lengths(const Pattern& pattern);
 /// The two have the same shape.
 std::optional<Index> first_different_row(const Pattern& a, const Pattern& b);
 
-/// Refuses `given` unless it equals `expected`, and names the first row that differs.
-void require_same_pattern(const Pattern& expected, const Pattern& given);
-
 template <Scalar T>
 using Values = kernels::Array<kernels::Number<T>>;
 
@@ -70,6 +67,12 @@ struct Csr {
         Values<T> values(pattern.device(), pattern.entries());
         return {std::make_shared<const Pattern>(std::move(pattern)), std::move(values)};
     }
+};
+
+template <Scalar T>
+struct Embedding {
+    /// The source's values, and zeros where it has none. Refuses a nonzero outside the pattern.
+    static Values<T> values_on(const Pattern& pattern, const Csr<T>& source);
 };
 
 template <Scalar T>

@@ -86,13 +86,14 @@ krylith_status krylith_matrix_from_file(krylith_device device, const char* forma
         with_scalar(scalar_from(scalar), [&]<Scalar T>() {
             const MarketData<T> data = MarketReader(string_of("path", path)).read<T>();
             const CooArrays<T> arrays = data.arrays();
-            create("A", A,
-                   Held<T>::sparse(
-                       target,
-                       {Form::coo, arrays.rows, arrays.cols, arrays.row_indices, arrays.col_indices,
-                        0, Memory::host},
-                       arrays.values,
-                       chosen == Format::automatic && data.header.dense ? Format::dense : chosen));
+            const auto held = Held<T>::sparse(
+                target,
+                {Form::coo, arrays.rows, arrays.cols, arrays.row_indices, arrays.col_indices, 0,
+                 Memory::host},
+                arrays.values,
+                chosen == Format::automatic && data.header.dense ? Format::dense : chosen);
+            detail::forget_order(held.matrix());
+            create("A", A, held);
         });
     });
 }

@@ -176,6 +176,7 @@ public:
         fill(elements_, 0);
         write_entries(*source.pattern, source.values.data());
     }
+    void forget_pattern() override { writable(); }
     void replace(const Csr<T>& source) override {
         writable();
         assign(source);

@@ -74,7 +74,9 @@ void SpreadMatrix<T>::store_values(const kernels::Number<T>* values, IndexPointe
 
 template <Scalar T>
 void SpreadMatrix<T>::refresh() {
-    if (recompute) together(this->range(), [&] { recompute(*this); });
+    if (!recompute) return;
+    together(this->range(), [&] { recompute(*this); });
+    ++storage_of(own_.block).value_changes;
 }
 
 template <Scalar T>

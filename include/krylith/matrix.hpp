@@ -49,12 +49,22 @@ public:
     /// New values for the same pattern, as many and in the same order as in the arrays that the
     /// matrix was made from; after `convert`, row by row. Solvers that hold the matrix see them.
     void set_values(std::span<const T> values, Memory memory = Memory::host) const;
-    /// The values of a matrix with the same pattern, in any format.
+    /// The values of a matrix in any format, with zeros for the entries that it lacks. It may have
+    /// no others but zeros.
     void set_values(const Matrix& source) const;
 
 protected:
     detail::MatrixImpl<T>& storage() const;
 };
+
+namespace detail {
+/// Whether an array for `set_values` is in another order than row by row.
+template <class T>
+bool has_other_order(const Matrix<T>& A);
+/// For a matrix whose input the user has never seen, and so cannot know the order of.
+template <class T>
+void forget_order(const Matrix<T>& A);
+}  // namespace detail
 
 template <Scalar T, template <Scalar> class Arrays>
 Matrix<T> to_device(const Device& device, const Arrays<T>& arrays,

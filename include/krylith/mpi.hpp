@@ -73,6 +73,9 @@ public:
     /// `own.rows` is this rank's count, which may be 0. `own.cols` and the column indices are
     /// those of the whole matrix. The arrays lie on the host, or on this rank's device.
     Matrix(const Communicator& ranks, const CsrArrays<T>& own, const MatrixOptions& options = {});
+    /// The same rows, stored as compressed columns.
+    static Matrix from_columns(const Communicator& ranks, const CscArrays<T>& own,
+                               const MatrixOptions& options = {});
 
     const Communicator& communicator() const;
     /// The entries of all ranks together.
@@ -87,6 +90,7 @@ public:
     void set_values(std::span<const T> values, Memory memory = Memory::host) const;
 
 private:
+    explicit Matrix(std::shared_ptr<OperatorImpl<T>> impl) : Operator<T>(std::move(impl)) {}
     detail::CallersMatrix<T>& storage() const;
 };
 

@@ -90,6 +90,35 @@ TEMPLATE_TEST_CASE("any format converts to any other, transposes, and takes new 
     }
 }
 
+TEST_CASE("a source that lacks entries of the pattern gives zeros there", "[formats][kernels]") {
+    ON_EVERY_DEVICE;
+    const Sparse whole = Random(5, false).matrix(41, 41, 0.15),
+                 part = whole.triangularView<Eigen::Upper>();
+    for (const Format format : formats) {
+        CAPTURE(to_string(format));
+        const Matrix<double> A = put<double>(device, whole, format);
+        A.set_values(put<double>(device, part));
+        CHECK(distance(Dense(get(A)), Dense(part)) == 0);
+        A.set_values(values_of<double>(whole));
+        CHECK(same(get(A), whole));
+    }
+}
+
+TEST_CASE("triplets keep an order of their own only if they are not sorted", "[formats][kernels]") {
+    ON_EVERY_DEVICE;
+    const std::vector<int> rows{0, 2, 2}, sorted{1, 0, 2}, unsorted{1, 2, 0}, twice{1, 2, 2};
+    const std::vector<double> values{1, 2, 3};
+    const auto check = [&](const std::vector<int>& columns, bool keeps, const Dense& expected) {
+        const Matrix<double> A = to_device(device, CooArrays<double>{3, 3, rows, columns, values});
+        CHECK(detail::has_other_order(A) == keeps);
+        A.set_values(std::vector<double>{2, 4, 6});
+        CHECK(same(get(A), sparse(expected)));
+    };
+    check(sorted, false, dense({{0, 2, 0}, {0, 0, 0}, {4, 0, 6}}));
+    check(unsorted, true, dense({{0, 2, 0}, {0, 0, 0}, {6, 0, 4}}));
+    check(twice, true, dense({{0, 2, 0}, {0, 0, 0}, {0, 0, 10}}));
+}
+
 TEST_CASE("bad arrays are refused by name and position", "[formats]") {
     ON_EVERY_DEVICE;
     using Ints = std::vector<int>;

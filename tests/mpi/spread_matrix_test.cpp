@@ -217,5 +217,20 @@ TEST_CASE("on the public matrices, spread products and Jacobi-CG equal the seria
     }
 }
 
+TEST_CASE("a column-major Eigen matrix gives new values in its own order", "[.mpi]") {
+    ON_EVERY_DEVICE_OF_THE_RANKS;
+    const Sparse host = model_problem(6, true, 0.3);
+    Eigen::SparseMatrix<Complex> own(own_rows(host, uneven_cuts(36, 1)));
+    const mpi::Matrix<Complex> A = to_device(ranks, own);
+    own *= 2;
+    A.set_values({own.valuePtr(), static_cast<std::size_t>(own.nonZeros())});
+    const Dense x = Random(3, true).block(36, 1);
+    CHECK(distance(spread_product(A, x), 2 * times(host, x)) < 1e-12);
+    const MultiVector<Complex> spread_x(ranks.space(2));
+    if (ranks.size() == 1) return;
+    CHECK_REFUSED("spread over ranks", write_vectors("/dev/null", spread_x));
+    CHECK_REFUSED("spread over ranks", blas::nrm2(spread_x));
+}
+
 }  // namespace
 }  // namespace krylith::test

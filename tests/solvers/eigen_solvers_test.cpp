@@ -51,5 +51,12 @@ TEST_CASE("our matrices serve Eigen's own solvers", "[eigen]") {
     CHECK(relative_residual(host, b, x) <= 2e-10);
 }
 
+TEST_CASE("a triangle that Eigen's interface would ignore is refused", "[eigen]") {
+    const Real general = model_problem(3, false, 0.25).real(),
+               upper = general.triangularView<Eigen::Upper>();
+    CHECK_REFUSED("not symmetric", eigen::ConjugateGradient<Real>(general));
+    CHECK_REFUSED("only the other one", eigen::MINRES<Real>(upper));
+}
+
 }  // namespace
 }  // namespace krylith::test

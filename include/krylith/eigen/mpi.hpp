@@ -11,14 +11,13 @@ mpi::Matrix<typename E::Scalar> to_device(const mpi::Communicator& ranks,
                                           const Eigen::SparseMatrixBase<E>& own,
                                           const mpi::MatrixOptions& options = {}) {
     using T = typename E::Scalar;
-    if constexpr (E::IsRowMajor) {
-        return detail::with_arrays(own.derived(), [&](const CsrArrays<T>& arrays) {
+    return detail::with_arrays(own.derived(), [&]<class Arrays>(const Arrays& arrays) {
+        if constexpr (std::same_as<Arrays, CsrArrays<T>>) {
             return mpi::Matrix<T>(ranks, arrays, options);
-        });
-    } else {
-        using ByRows = Eigen::SparseMatrix<T, Eigen::RowMajor, typename E::StorageIndex>;
-        return to_device(ranks, ByRows(own.derived()), options);
-    }
+        } else {
+            return mpi::Matrix<T>::from_columns(ranks, arrays, options);
+        }
+    });
 }
 
 }  // namespace krylith

@@ -2,6 +2,7 @@
 
 #include <Eigen/IterativeLinearSolvers>
 
+#include <krylith/direct.hpp>
 #include <krylith/eigen/convert.hpp>
 #include <krylith/krylov.hpp>
 #include <krylith/preconditioners.hpp>
@@ -137,6 +138,8 @@ private:
         if constexpr (UpLo == (Eigen::Lower | Eigen::Upper)) {
             return to_device(device_, A, Format::automatic);
         } else {
+            Triangles<Scalar>::require_alike("compute", to_device(device_, A, Format::csr),
+                                             UpLo == Eigen::Lower ? Uplo::lower : Uplo::upper);
             return to_device(device_, A.template selfadjointView<UpLo>(), Format::automatic);
         }
     }
