@@ -29,6 +29,7 @@ krylith_sources(krylith_program
   input.cpp
   multiply.cpp
   output.cpp
+  own_files.cpp
   plots.cpp
   shares.cpp
   solve.cpp

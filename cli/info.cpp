@@ -6,6 +6,7 @@
 
 #include "cli/input.hpp"
 #include "cli/output.hpp"
+#include "cli/own_files.hpp"
 #include "cli/plots.hpp"
 #include "cli/world.hpp"
 
@@ -48,8 +49,15 @@ int run_info(const Settings& settings) {
     Input input(settings.matrix);
     return with_scalar(choose_scalar(settings, input.is_complex()), [&]<Scalar T>() {
         const Matrix<T> A = input.load<T>(device, settings.format)();
+        if (input.has_more() && is_same_file(input.name(), settings.out))
+            detail::refuse(
+                "--out ", settings.out,
+                " would replace a file that holds more than its matrix; expected another file");
         if (!settings.plot.empty()) save_picture(settings.plot, pattern_of(input.name(), A));
         if (!settings.out.empty()) write_matrix(settings.out, A);
+        if (!settings.out.empty() && input.has_more())
+            std::cerr << "krylith: " << settings.out << " has only the matrix of " << input.name()
+                      << '\n';
         const auto bytes = static_cast<Index>(A.stored_bytes());
         Record record{{"matrix", input.name()},     {"device", device.name()},
                       {"scalar", scalar_name<T>()}, {"rows", A.rows()},

@@ -35,6 +35,9 @@ bool Input::is_complex() const {
 std::string Input::describe_file() const {
     return reader_.value().header().file_format +
            (rhs_.has_value() ? "; with a right-hand side" : "") +
+           (header().unread_rhs.empty()
+                ? ""
+                : "; its right-hand side is not read: " + header().unread_rhs) +
            (guess_.has_value() ? "; with a first guess" : "");
 }
 

@@ -17,6 +17,8 @@ public:
     const std::optional<Generator>& generator() const { return generator_; }
     bool is_complex() const;
     bool is_dense() const;
+    /// Of a file.
+    const MarketHeader& header() const { return reader_.value().header(); }
 
     /// Reads or generates on the host, and returns the step that moves the result to the device.
     template <Scalar T>
@@ -27,9 +29,13 @@ public:
     template <Scalar T>
     MultiVector<T> vectors(const Space& space, const char* why);
 
-    /// These three are for a file that has been loaded: its format and what else it holds, and this
+    /// These four are for a file that has been loaded: its format and what else it holds, and this
     /// rank's rows of its own right-hand sides and first guesses.
     std::string describe_file() const;
+    bool has_more() const {
+        return reader_ && (header().has_more || !header().unread_rhs.empty() || rhs_.has_value() ||
+                           guess_.has_value());
+    }
     template <Scalar T>
     std::optional<MultiVector<T>> own_rhs(const Space& range) const {
         return rows_of<T>(rhs_, range);

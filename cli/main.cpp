@@ -7,8 +7,9 @@
 #include <krylith/output_file.hpp>
 
 #include "cli/host_runtime.hpp"
-#include "cli/settings.hpp"
+#include "cli/own_files.hpp"
 #include "cli/world.hpp"
+
 namespace krylith::cli {
 namespace {
 
@@ -64,10 +65,7 @@ public:
             return app_.exit(error) == 0 ? done : bad_input;
         }
         if (World::rank() != 0) settings_.plot.clear();
-        for (const std::string& path :
-             {settings_.out, settings_.plot, settings_.report, settings_.timeline}) {
-            if (!path.empty() && World::rank() == 0) detail::OutputFile::require_writable(path);
-        }
+        if (World::rank() == 0) require_safe_outputs(settings_, action_ == run_info);
         const HostRuntime runtime;
         return action_(settings_);
     }

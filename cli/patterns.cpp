@@ -97,9 +97,11 @@ RowSource rmat(int scale, const RowFilter& is_wanted) {
         for (const std::uint64_t edge : edges)
             targets[(*ends)[edge >> 32]++] = static_cast<int>(edge & INT32_MAX);
     return {rows, [=](int row, std::vector<int>& columns) {
-                const auto first =
-                    columns.insert(columns.end(), &targets[row == 0 ? 0 : (*ends)[row - 1]],
-                                   targets.get() + (*ends)[row]);
+                const auto before = std::ssize(columns);
+                columns.push_back(row);
+                columns.insert(columns.end(), &targets[row == 0 ? 0 : (*ends)[row - 1]],
+                               targets.get() + (*ends)[row]);
+                const auto first = columns.begin() + before;
                 std::sort(first, columns.end());
                 columns.erase(std::unique(first, columns.end()), columns.end());
             }};

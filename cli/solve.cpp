@@ -48,25 +48,34 @@ struct Files {
     }
 };
 
+/// With where it came from, in words.
 template <Scalar T>
-MultiVector<T> right_hand_side(Files& files, const Operator<T>& A,
-                               std::vector<std::string>& warnings) {
-    if (files.rhs) return files.rhs->vectors<T>(A.range(), "one for each row of the matrix");
+std::pair<MultiVector<T>, std::string> right_hand_side(Files& files, const Operator<T>& A,
+                                                       std::vector<std::string>& warnings) {
+    if (files.rhs)
+        return {files.rhs->vectors<T>(A.range(), "one for each row of the matrix"),
+                files.rhs->name()};
+    // A generator's row sums are nearly an eigenvector, and far too easy.
+    if (files.matrix.generator()) return {hashed_vectors<T>(A.range(), 1), "a hashed vector"};
+    const MarketHeader& header = files.matrix.header();
+    if (!header.unread_rhs.empty())
+        detail::refuse(files.matrix.name(),
+                       ": the right-hand side is not read: ", header.unread_rhs,
+                       "; give it with --rhs");
     if (auto own = files.matrix.own_rhs<T>(A.range())) {
         warnings.push_back("the right-hand side is the one in " + files.matrix.name());
-        return std::move(*own);
+        return {std::move(*own), (header.rhs_member.empty() ? "the one" : header.rhs_member) +
+                                     " in " + files.matrix.name()};
     }
-    // A generator's row sums are nearly an eigenvector, and far too easy.
-    if (files.matrix.generator()) return hashed_vectors<T>(A.range(), 1);
     MultiVector<T> ones(A.domain()), b(A.range()), other(A.range());
     fill(ones, 1);
     A.apply(ones, b);
     A.apply(hashed_vectors<T>(A.domain(), 1), other);
     // Files often keep fewer digits than the scalar type has.
     const double noise = std::max(1e-11, 100.0 * std::numeric_limits<Real<T>>::epsilon());
-    if (!(norm(b)[0] < noise * norm(other)[0])) return b;
+    if (!(norm(b)[0] < noise * norm(other)[0])) return {std::move(b), "A times ones"};
     warnings.emplace_back("A times ones is only rounding noise, so b is A times a hashed vector");
-    return other;
+    return {std::move(other), "A times a hashed vector"};
 }
 
 template <Scalar T>
@@ -198,7 +207,7 @@ int solve(const Settings& settings, const Device& device, Files& files) {
     require_served(settings.solver, A);
     const Inputs inputs = inputs_for<T>(settings, files.matrix, A.range());
     std::vector<std::string> warnings;
-    const MultiVector<T> b = right_hand_side(files, A, warnings);
+    const auto [b, origin_of_b] = right_hand_side(files, A, warnings);
     MultiVector<T> x = first_guess(files, A, b.cols(), warnings);
     const Stopwatch setup;
     const Solver<T> solver = build(A, config, inputs);
@@ -226,6 +235,7 @@ int solve(const Settings& settings, const Device& device, Files& files) {
                   {"device", device.name()},
                   {"scalar", scalar_name<T>()},
                   {"format", to_string(format)},
+                  {"rhs", origin_of_b},
                   {"solver", method},
                   {"precond", precond},
                   {"config", report.config},
@@ -238,6 +248,7 @@ int solve(const Settings& settings, const Device& device, Files& files) {
                   {"solve_seconds", solve_seconds}};
     if (!settings.report.empty() && World::rank() == 0) {
         detail::Page page = page_of(solver, unspread, report);
+        page.facts.emplace_back("right-hand side", origin_of_b);
         page.seconds = {{files.matrix.generator() ? "generating" : "reading", reading_seconds},
                         {"conversion", conversion_seconds},
                         {"set-up", setup_seconds + report.setup_seconds},

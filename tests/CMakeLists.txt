@@ -13,6 +13,7 @@ krylith_sources(krylith_tests
   vectors/view_test.cpp
   cli/commands_test.cpp
   cli/files_test.cpp
+  cli/outputs_test.cpp
   cli/released_test.cpp
   cli/solve_test.cpp)
 krylith_sources(krylith_tests

@@ -7,14 +7,14 @@
 namespace krylith::detail {
 namespace {
 
-/// A format of Fortran's, such as (16I5) or (1P,4D20.12).
+/// A format of Fortran's with one repeated field, such as (16I5), (1P,4D20.12) or (4(1X,E19.11)).
 struct CardFormat {
     Index count = 1, width = 0, decimals = 0, scale = 0;
 
     CardFormat() = default;
     CardFormat(const Lines& lines, std::string_view spelled) {
         std::string plain = lower_case(spelled);
-        std::erase_if(plain, [](char c) { return c == ' ' || c == '(' || c == ')' || c == ','; });
+        std::erase_if(plain, [](char c) { return c == ' ' || c == ')'; });
         std::string_view rest = plain;
         const auto number = [&](Index otherwise) {
             int value = 0;
@@ -28,18 +28,31 @@ struct CardFormat {
             rest.remove_prefix(does ? 1 : 0);
             return does;
         };
-        count = number(1);
-        if (skips("p")) scale = std::exchange(count, number(1));
+        // Before the field come counts of groups, a scale, and blanks that lead each repeat.
+        Index repeat = number(1), blanks = 0;
+        for (; !rest.empty() && count < 1 << 20; repeat = number(1)) {
+            if (blanks == 0 && skips("(")) {
+                count *= repeat;
+            } else if (skips("p")) {
+                scale = repeat;
+            } else if (skips("x")) {
+                blanks += repeat;
+            } else if (!skips(",")) {
+                break;
+            }
+        }
+        count *= repeat;
         const bool is_whole = rest.starts_with('i'), is_known = skips("iedfg");
         skips("sn");
         width = number(0);
         if (skips(".")) decimals = number(0);
         if (is_whole) decimals = 0;
         if (skips("e")) number(0);
-        if (!is_known || !rest.empty() || count < 1 || width < 1 ||
-            spelled.find_first_of("xX/") != spelled.npos)
+        if (!is_known || !rest.empty() || count < 1 || width < 1 || blanks < 0 ||
+            (blanks > 0 && repeat != 1))
             lines.refuse("the format ", shown(spelled),
                          " is not read; expected one such as (16I5) or (1P,4E20.12)");
+        width += blanks;
     }
 };
 
@@ -60,6 +73,8 @@ public:
         read_columns(contents_, formats_[2]);
         contents_.mirror(file_);
         if (has_rhs && formats_[3].width > 0) read_rhs();
+        if (has_rhs && formats_[3].width == 0)
+            header.unread_rhs = "it belongs to a pattern, which has no values";
         // A compressed file's checksum is at its end.
         while (lines_.next()) {
         }

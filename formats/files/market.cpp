@@ -18,6 +18,15 @@ int choose(const Lines& lines, Fields& banner, const char* what,
                  "; expected one of ", listed);
 }
 
+/// A spreadsheet may put a line's one number in quotes, and end it with separators.
+std::string_view cell_of(std::string_view line) {
+    line = line.substr(0, line.find_last_not_of(" \t,;") + 1);
+    line.remove_prefix(std::min(line.find_first_not_of(" \t"), line.size()));
+    const bool is_quoted =
+        line.size() > 1 && (line[0] == '"' || line[0] == '\'') && line.back() == line[0];
+    return is_quoted ? line.substr(1, line.size() - 2) : line;
+}
+
 }  // namespace
 
 MarketParser::MarketParser(Bytes& bytes, MarketReader::Content content) : lines_(bytes) {
@@ -28,7 +37,7 @@ MarketParser::MarketParser(Bytes& bytes, MarketReader::Content content) : lines_
 /// The next line that is neither blank nor a comment.
 std::optional<Fields> MarketParser::next_fields() {
     while (const auto line = lines_.next()) {
-        if (Fields fields(lines_, *line);
+        if (Fields fields(lines_, first_number_ ? cell_of(*line) : *line);
             !fields.at_end() && !(first_number_ && fields.starts_with('#')))
             return fields;
     }
@@ -47,7 +56,7 @@ void MarketParser::read_banner(MarketReader::Content content) {
     Fields banner(lines_, line);
     if (content == MarketReader::Content::vectors && !banner.at_end() &&
         line.find('\0') == std::string_view::npos) {
-        first_number_.emplace(banner);
+        first_number_.emplace(lines_, cell_of(line));
         header_ = {.cols = 1, .dense = true, .file_format = "a column of numbers"};
         return;
     }
@@ -70,7 +79,6 @@ void MarketParser::read_banner(MarketReader::Content content) {
     }
 }
 
-/// Its block sizes do not matter, since the entries are listed singly all the same.
 void MarketParser::read_amgx_words(Fields words) {
     header_.file_format = "AmgX's Matrix Market";
     while (!words.at_end()) {
@@ -78,6 +86,9 @@ void MarketParser::read_amgx_words(Fields words) {
         has_rhs_ |= word == "rhs";
         has_guess_ |= word == "solution";
         if (word == "base0") base_ = 0;
+        Index size = 0;
+        std::from_chars(word.data(), word.data() + word.size(), size);
+        if (size > 1) block_size_ = size;
         if (word == "diagonal")
             lines_.refuse("AmgX's separate diagonal is not read; save it among the entries");
     }
@@ -217,6 +228,7 @@ MarketData<T> MarketParser::read(const std::function<void(double)>& progress, In
     };
     Index row = first_stored_row(0), col = 0;
     bool has_lower = false, has_upper = false;
+    std::vector<Index> in_diagonal_blocks;
     for (Index k = 0; k < header_.stored_entries; ++k) {
         auto fields = next_fields();
         if (!fields)
@@ -230,7 +242,10 @@ MarketData<T> MarketParser::read(const std::function<void(double)>& progress, In
         fields->expect_end("one entry on a line");
         lines_.count_entry();
         add(row, col, value);
-        if (header_.symmetry != Symmetry::general && row != col) {
+        if (header_.symmetry != Symmetry::general && row != col &&
+            row / block_size_ == col / block_size_) {
+            in_diagonal_blocks.push_back(std::ssize(data.values) - 1);
+        } else if (header_.symmetry != Symmetry::general && row != col) {
             (row > col ? has_lower : has_upper) = true;
             if (has_lower && has_upper) {
                 lines_.refuse(
@@ -244,6 +259,14 @@ MarketData<T> MarketParser::read(const std::function<void(double)>& progress, In
         if (header_.dense && ++row == header_.rows) row = first_stored_row(++col);
         if (progress && k % (1 << 18) == 0)
             progress(static_cast<double>(k) / static_cast<double>(header_.stored_entries));
+    }
+    // AmgX reads whole blocks, so in its own files those on the diagonal have both triangles.
+    const auto below = std::ranges::count_if(
+        in_diagonal_blocks, [&](Index k) { return data.row_indices[k] > data.col_indices[k]; });
+    if (below == 0 || below == std::ssize(in_diagonal_blocks)) {
+        for (const Index k : in_diagonal_blocks)
+            add(data.col_indices[k], data.row_indices[k],
+                mirror_of(data.values[k], header_.symmetry));
     }
     read_amgx_vectors(data);
     if (next_fields())

@@ -37,7 +37,7 @@ private:
     bool is_vector_ = false;
     /// What a line of AmgX's says.
     bool has_rhs_ = false, has_guess_ = false;
-    Index base_ = 1;
+    Index base_ = 1, block_size_ = 1;
     /// A plain column of numbers, whose first has been met in the search for a banner.
     std::optional<Fields> first_number_;
 };

@@ -7,9 +7,35 @@
 namespace krylith::detail {
 namespace {
 
+namespace fs = std::filesystem;
+using Content = MarketReader::Content;
+
+std::string stem_of(const fs::path& path) {
+    const std::string last = path.extension();
+    const bool is_packed = last == ".gz" || last == ".bz2" || last == ".xz" || last == ".zst";
+    return is_packed ? path.stem().stem() : path.stem();
+}
+
+/// A capital B is more often a second matrix.
+bool names_rhs(const std::string& stem) {
+    const std::string last = stem.substr(stem.find_last_of("_-.") + 1);
+    return last == "b" || lower_case(last) == "rhs";
+}
+
+/// Whether a text of no known format has a line of numbers among its first.
+bool looks_numeric(std::string_view head) {
+    std::istringstream lines{std::string(head)};
+    for (std::string line; std::getline(lines, line);) {
+        if (line.find_first_not_of("0123456789+-.eEdD,;\" \t\r") == line.npos &&
+            line.find_first_of("0123456789") != line.npos)
+            return true;
+    }
+    return false;
+}
+
 class Members {
 public:
-    Members(Bytes& file, MarketReader::Content content, int depth)
+    Members(Bytes& file, Content content, int depth)
         : file_(file),
           is_zip_(kind_of(file) == FileKind::zip),
           archive_(file),
@@ -23,43 +49,61 @@ public:
             Bytes bytes(
                 file_.name() + ": " + shown(member->name, 120),
                 [&](char* buffer, std::size_t size) { return archive_.read(buffer, size); });
+            files_ += member->is_file ? 1 : 0;
+            const std::size_t others = others_.size();
             if (!member->is_file || !takes(member->name, bytes)) check_spare(member->size);
             // To its end, where its checksum is.
             while (const Index spare = std::ssize(bytes.take_up_to(1 << 20))) {
                 check_spare(spare);
                 spare_bytes_ -= spare;
+                if (others_.size() > others) others_.back().most_numbers += (spare + 1) / 2;
             }
         }
         archive_.check_end();
-        if (!matrix_ && !arrays_.empty()) return contents_of_npz(file_, arrays_);
-        if (!matrix_ && rhs_) return std::move(*rhs_);
-        if (!matrix_ && foreign_) std::rethrow_exception(foreign_);
-        if (!matrix_) file_.refuse("the archive holds no matrix in a format that is read");
-        // In the collection, a NAME_b of another length has some other meaning.
-        if (rhs_ && rhs_->header.rows == matrix_->header.rows) {
-            matrix_->rhs = rhs_->columns(file_);
-            matrix_->guess = {};
-            if (rhs_->header.field == Field::complex) matrix_->header.field = Field::complex;
+        if (!matrix_ && !arrays_.empty()) {
+            matrix_ = {contents_of_npz(file_, arrays_), ""};
+            std::erase_if(others_, [&](const Other& other) {
+                return arrays_.contains(stem_of(other.name)) &&
+                       is_part_of_npz(stem_of(other.name), arrays_);
+            });
+        } else if (matrix_ || named_a_) {
+            if (!matrix_) matrix_ = std::move(named_a_);
+            matrix_.value().contents.header.file_format += ", in an archive";
+            matrix_.value().contents.header.has_more = files_ > 1;
         }
-        matrix_->header.file_format += ", in an archive";
-        return std::move(*matrix_);
+        return matrix_ ? with_rhs(std::move(matrix_->contents)) : without_matrix();
     }
 
 private:
+    struct Member {
+        Contents contents;
+        std::string name;
+    };
+    /// A member that is not read, and might be b all the same.
+    struct Other {
+        std::string name;
+        Index most_numbers;
+    };
+
     void check_spare(Index bytes) const {
         if (bytes <= spare_bytes_) return;
         file_.refuse("the archive unpacks to too much beside its matrix; the limit is ",
                      spare_archive_bytes, " bytes, plus ", file_bytes_per_entry, " for each entry");
     }
 
-    bool takes(const std::filesystem::path& path, Bytes& bytes) {
-        const std::string stem = path.stem(), folder = path.parent_path().filename();
+    bool takes(const fs::path& path, Bytes& bytes) {
+        const std::string stem = stem_of(path), folder = path.parent_path().filename();
+        // macOS packs a hidden file beside each of the user's.
+        if (stem.starts_with("._")) return false;
         const FileKind kind = kind_of(bytes);
+        const bool is_read = kind != FileKind::unknown && kind != FileKind::foreign;
+        if (stem != folder && names_rhs(stem)) return takes_rhs(path, bytes, is_read);
         if (kind == FileKind::npy && is_zip_) {
             // Each was checked against the memory by itself.
-            array_elements_ += static_cast<double>(
-                arrays_.insert_or_assign(stem, NumpyArray(bytes)).first->second.size());
-            require_memory(file_, array_elements_ / 3, 0);
+            const Index size =
+                arrays_.insert_or_assign(stem, NumpyArray(bytes)).first->second.size();
+            require_memory(file_, (array_elements_ += static_cast<double>(size)) / 3, 0);
+            others_.push_back({path, size});
             return true;
         }
         if (kind == FileKind::foreign) {
@@ -69,30 +113,92 @@ private:
                 foreign_ = std::current_exception();
             }
         }
-        const bool is_rhs = stem != folder && (stem == "b" || stem.ends_with("_b"));
-        const bool is_other_array =
-            !folder.empty() && stem.starts_with(folder + "_") && stem != folder + "_b";
-        if (kind == FileKind::unknown || kind == FileKind::foreign || is_other_array) return false;
-        std::optional<Contents>& slot = is_rhs ? rhs_ : matrix_;
-        std::string& name = is_rhs ? rhs_name_ : matrix_name_;
+        if (!folder.empty() && stem.starts_with(folder + "_")) {
+            if (is_read && stem == folder + "_A" && !matrix_) {
+                keep(named_a_, path, bytes, content_);
+                return true;
+            }
+            if (is_read || looks_numeric(bytes.peek(1024))) siblings_.push_back(path);
+            return false;
+        }
+        if (is_read) keep(matrix_, path, bytes, content_);
+        if (!is_read && looks_numeric(bytes.peek(1024))) others_.push_back({path, 0});
+        return is_read;
+    }
+
+    /// A b that cannot be read is no obstacle to reading the matrix.
+    bool takes_rhs(const fs::path& path, Bytes& bytes, bool is_read) {
+        try {
+            keep(rhs_, path, bytes, is_read ? content_ : Content::vectors);
+        } catch (const Error& error) {
+            if (is_read) throw;
+            unread_rhs_ = error.what();
+        }
+        return true;
+    }
+
+    void keep(std::optional<Member>& slot, const fs::path& path, Bytes& bytes, Content content) {
         if (slot) {
-            file_.refuse("the archive holds both ", shown(name, 120), " and ",
+            file_.refuse("the archive holds both ", shown(slot->name, 120), " and ",
                          shown(path.string(), 120), "; unpack it, and name the one to read");
         }
-        name = path;
-        slot = read_contents(bytes, content_, depth_ + 1);
-        spare_bytes_ += file_bytes_per_entry * slot->header.stored_entries;
-        return true;
+        slot = {read_contents(bytes, content, depth_ + 1), path};
+        spare_bytes_ += file_bytes_per_entry * slot->contents.header.stored_entries;
+    }
+
+    Contents with_rhs(Contents matrix) {
+        MarketHeader& header = matrix.header;
+        if (rhs_) {
+            const MarketHeader& own = rhs_->contents.header;
+            if (own.rows == header.rows || (own.rows == 1 && own.cols == header.rows)) {
+                matrix.rhs = rhs_->contents.columns(file_);
+                matrix.guess = {};
+                if (own.field == Field::complex) header.field = Field::complex;
+                header.rhs_member = shown(rhs_->name, 120);
+                header.unread_rhs.clear();
+            } else {
+                header.unread_rhs = text(shown(rhs_->name, 120), " is ", own.rows, " x ", own.cols,
+                                         ", and the matrix has ", header.rows, " rows");
+            }
+        }
+        if (!unread_rhs_.empty()) header.unread_rhs = unread_rhs_;
+        if (matrix.rhs.size() > 0 || !header.unread_rhs.empty()) return matrix;
+        // In the collection, only NAME_b is a right-hand side.
+        if (const fs::path own = matrix_.value().name;
+            stem_of(own) != own.parent_path().filename()) {
+            for (const std::string& name : siblings_) others_.push_back({name, INT64_MAX});
+        }
+        for (const Other& other : others_) {
+            if (other.most_numbers >= header.rows)
+                header.unread_rhs =
+                    shown(other.name, 120) + " could be it, but is not named b or rhs";
+        }
+        return matrix;
+    }
+
+    Contents without_matrix() {
+        if (rhs_ &&
+            (content_ == Content::vectors || (files_ == 1 && rhs_->contents.header.cols > 1)))
+            return std::move(rhs_->contents);
+        if (foreign_) std::rethrow_exception(foreign_);
+        file_.refuse("the archive holds no matrix in a format that is read",
+                     siblings_.empty() ? ""
+                                       : ", or none that is named as its folder is; unpack it, and "
+                                         "name the one to read");
     }
 
     Bytes& file_;
     bool is_zip_;
     Archive archive_;
-    MarketReader::Content content_;
-    int depth_;
+    Content content_;
+    int depth_, files_ = 0;
     Index spare_bytes_ = spare_archive_bytes;
-    std::optional<Contents> matrix_, rhs_;
-    std::string matrix_name_, rhs_name_;
+    /// NAME/NAME_A is the matrix where there is no other.
+    std::optional<Member> matrix_, named_a_, rhs_;
+    std::string unread_rhs_;
+    std::vector<Other> others_;
+    /// The other arrays of the form NAME/NAME_ANYTHING.
+    std::vector<std::string> siblings_;
     std::map<std::string, NumpyArray> arrays_;
     double array_elements_ = 0;
     std::exception_ptr foreign_;
@@ -100,7 +206,7 @@ private:
 
 }  // namespace
 
-Contents read_members(Bytes& file, MarketReader::Content content, int depth) {
+Contents read_members(Bytes& file, Content content, int depth) {
     if (depth >= deepest_packing)
         file.refuse("the file is packed more than ", deepest_packing, " times over");
     return Members(file, content, depth).read();

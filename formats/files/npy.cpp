@@ -59,7 +59,11 @@ void NumpyArray::read_header(Bytes& file) {
         file.refuse("the header's fortran_order is ", shown(order));
     is_by_columns_ = order == "True";
     std::istringstream extents(value_of("'shape':(", ')'));
-    for (std::string extent; std::getline(extents, extent, ',');) shape_.push_back(whole(extent));
+    for (std::string extent; std::getline(extents, extent, ',');) {
+        // Python 2 marked its long integers.
+        if (extent.ends_with('L')) extent.pop_back();
+        shape_.push_back(whole(extent));
+    }
 }
 
 Field NumpyArray::field() const {

@@ -120,13 +120,20 @@ private:
 
 }  // namespace
 
+bool is_part_of_npz(const std::string& name, const std::map<std::string, NumpyArray>& arrays) {
+    const std::initializer_list<std::string_view> parts{"format",  "shape",    "data", "indices",
+                                                        "indptr",  "row",      "col",  "coords",
+                                                        "offsets", "_is_array"};
+    return !arrays.contains("format") || std::ranges::count(parts, name) > 0;
+}
+
 Contents contents_of_npz(const Bytes& file, const std::map<std::string, NumpyArray>& arrays) {
     if (arrays.contains("format")) return SparseArchive(file, arrays).read();
     if (arrays.size() == 1) return arrays.begin()->second.contents();
     std::string names;
     for (const auto& array : arrays) names += (names.empty() ? "" : ", ") + array.first;
     file.refuse("the file holds the arrays ", shown(names, 200),
-                "; expected one, or what scipy.sparse.save_npz writes");
+                "; expected one, or what scipy.sparse.save_npz writes, and beside it at most b");
 }
 
 }  // namespace krylith::detail

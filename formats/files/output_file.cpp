@@ -45,13 +45,13 @@ std::optional<int> descriptor_named(fs::path path) {
     return std::nullopt;
 }
 
-bool is_written_directly(const fs::path& path) {
+}  // namespace
+
+bool OutputFile::is_written_directly(const fs::path& path) {
     std::error_code ignored;
     return descriptor_named(path) ||
            (fs::exists(path, ignored) && !fs::is_regular_file(path, ignored));
 }
-
-}  // namespace
 
 OutputFile::OutputFile(const fs::path& path) : name_(path), target_(path) {
     const std::string mode = path.extension() == ".gz" ? "w" : "wT";
@@ -63,6 +63,9 @@ OutputFile::OutputFile(const fs::path& path) : name_(path), target_(path) {
     } else {
         // Through a link, the file that it names is replaced, and not the link.
         const fs::file_status existing = fs::status(path, ignored);
+        // Renaming asks only the folder, and would get around the file's own protection.
+        if (fs::exists(existing) && faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0)
+            refuse_to_write(name_);
         if (fs::exists(existing)) target_ = fs::canonical(path, ignored);
         temporary_ = target_.parent_path() / text(".krylith-", std::random_device()());
         replace_unfinished(nullptr, temporary_.c_str());

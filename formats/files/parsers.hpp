@@ -51,5 +51,7 @@ private:
 
 /// The arrays of an .npz by name: what `scipy.sparse.save_npz` writes, or one dense array.
 Contents contents_of_npz(const Bytes& file, const std::map<std::string, NumpyArray>& arrays);
+/// Whether that array is one of those that make up the matrix.
+bool is_part_of_npz(const std::string& name, const std::map<std::string, NumpyArray>& arrays);
 
 }  // namespace krylith::detail

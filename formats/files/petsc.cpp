@@ -2,6 +2,7 @@
 
 #include "formats/files/limits.hpp"
 #include "formats/files/parsers.hpp"
+#include "formats/files/petsc_scalars.hpp"
 
 namespace krylith::detail {
 namespace {
@@ -34,30 +35,39 @@ public:
             columns = indices(entries, "the column indices");
         }
 
-        // At most the values, b and a first guess, and the start of what follows.
-        rest_ = file_.take_up_to(16 * (entries + header.rows + header.cols) + 64);
-        find_scalar_size(entries);
-        header.field = scalar_size_ == 16 ? Field::complex : Field::real;
-        header.file_format =
-            text("PETSc binary, with ", 8 * index_size_, "-bit indices and values in ",
-                 scalar_size_ == 4   ? "float"
-                 : scalar_size_ == 8 ? "double"
-                                     : "complex double");
-        contents.values = numbers(entries);
+        // The values, and the start of what follows.
+        rest_ = file_.take_up_to(32 * entries + 8);
+        find_scalar(entries);
+        header.field = is_complex_type(scalar_) ? Field::complex : Field::real;
+        header.file_format = text("PETSc binary, with ", 8 * index_size_,
+                                  "-bit indices and values in ", to_string(scalar_));
+        contents.may_be_complex_floats = scalar_ == PetscScalar::float64;
+        contents.values = numbers(entries, "the values");
         if (header.dense) contents.place_densely(true);
         if (!header.dense) contents.place_compressed(file_, offsets, std::move(columns), true, 0);
-        if (!is_matrix && place_ < std::ssize(rest_))
+        if (!is_matrix && has(1))
             file_.refuse(
                 "the file holds more than one object; expected one vector, or a matrix first");
-        contents.rhs = next_vector(header.rows, "the right-hand side");
-        if (contents.rhs.size() > 0) contents.guess = next_vector(header.cols, "the first guess");
+        header.has_more = has(1);
+        if (has_vector(header.rows)) {
+            contents.rhs = numbers(header.rows, "the right-hand side");
+            if (has_vector(header.cols)) contents.guess = numbers(header.cols, "the first guess");
+        } else if (may_hold_vector(entries)) {
+            header.unread_rhs =
+                "a vector in the file has another length than the matrix has rows, or does not "
+                "follow it";
+        }
         // A compressed file's checksum is at its end.
         file_.take_up_to(1);
         return contents;
     }
 
 private:
-    static constexpr Index matrix_class = 1211216, vector_class = 1211214;
+    static constexpr Index matrix_class = 1211216, vector_class = 1211214,
+                           index_set_class = 1211218;
+
+    /// Each kind of object that a viewer takes has a number near these.
+    static bool is_class(Index word) { return word >= 1211211 && word <= 1211230; }
 
     std::vector<Index> indices(Index count, const char* what) {
         const std::string bytes = file_.take(count * index_size_, what);
@@ -75,43 +85,63 @@ private:
 
     /// The file does not say its scalar type, but the values must end where the file or the next
     /// object does.
-    void find_scalar_size(Index entries) {
-        for (const int size : {8, 16, 4}) {
+    void find_scalar(Index entries) {
+        for (const int size : {8, 16, 4, 32}) {
+            const Index end = entries * size;
+            if (end != std::ssize(rest_) && !is_class(index_at(end))) continue;
+            const std::string_view values = std::string_view(rest_).substr(0, end);
             scalar_size_ = size;
-            const Index end = entries * size, next = index_at(end);
-            if (end == std::ssize(rest_) || next == matrix_class || next == vector_class) return;
+            scalar_ = scalar_of(file_, values, size);
+            if (end == std::ssize(rest_) && is_cut_in_half(values, scalar_))
+                file_.refuse("the file is cut short: it ends half-way through its values");
+            return;
         }
         file_.refuse("the file is cut short or damaged: ", rest_.size(), " bytes follow where ",
-                     entries, " values of 4, 8 or 16 bytes should");
+                     entries, " values of 4, 8, 16 or 32 bytes should");
     }
 
-    Numbers numbers(Index count) {
-        const int part = std::min(scalar_size_, 8);
-        Numbers all;
-        for (Index k = 0; k < count; ++k, place_ += scalar_size_) {
-            all.real.push_back(unpack_real(&rest_[place_], part, true));
-            if (part < scalar_size_)
-                all.imaginary.push_back(unpack_real(&rest_[place_ + part], part, true));
+    /// Whether that many bytes follow the present place.
+    bool has(Index bytes) {
+        rest_ += file_.take_up_to(place_ + bytes - std::ssize(rest_));
+        return place_ + bytes <= std::ssize(rest_);
+    }
+    std::string_view take(Index bytes, const char* what) {
+        if (!has(bytes)) file_.refuse("the file ends within ", what);
+        return std::string_view(rest_).substr(std::exchange(place_, place_ + bytes), bytes);
+    }
+    Numbers numbers(Index count, const char* what) {
+        return unpack_values(file_, take(count * scalar_size_, what), scalar_);
+    }
+
+    /// Goes past any index sets, and past the header of a vector with that many rows.
+    bool has_vector(Index rows) {
+        const Index header = Index{2} * index_size_;
+        for (Index spare = spare_archive_bytes; has(1);) {
+            if (!has(header)) file_.refuse("the file ends within the header of an object");
+            const Index kind = index_at(place_), length = index_at(place_ + index_size_);
+            if (!is_class(kind)) file_.refuse("the file is damaged where an object would start");
+            if (kind == vector_class && length == rows) return !take(header, "a vector").empty();
+            if (kind != index_set_class || length < 0 || length > spare / index_size_) break;
+            spare -= std::ssize(take(header + length * index_size_, "an index set"));
         }
-        return all;
+        return false;
     }
-
-    /// Empty where the file ends, or goes on with another matrix or a vector of another length.
-    Numbers next_vector(Index rows, const char* what) {
-        if (place_ == std::ssize(rest_) || index_at(place_) == matrix_class) return {};
-        const Index start = place_ + Index{2} * index_size_;
-        if (start > std::ssize(rest_)) file_.refuse("the file ends within ", what);
-        if (index_at(place_) != vector_class)
-            file_.refuse("the file is damaged where ", what, " would start");
-        if (index_at(place_ + index_size_) != rows) return {};
-        if (start + rows * scalar_size_ > std::ssize(rest_))
-            file_.refuse("the file ends within ", what);
-        place_ = start;
-        return numbers(rows);
+    /// Other objects are not parsed, so this looks for a vector's mark among their bytes.
+    bool may_hold_vector(Index entries) {
+        for (Index spare = spare_archive_bytes + file_bytes_per_entry * entries; spare > 0;
+             spare -= 4, place_ += 4) {
+            if (place_ + index_size_ > std::ssize(rest_)) {
+                rest_.erase(0, std::exchange(place_, 0));
+                if (!has(1 << 20) && !has(index_size_)) return false;
+            }
+            if (index_at(place_) == vector_class) return true;
+        }
+        return true;
     }
 
     Bytes& file_;
     int index_size_, scalar_size_ = 8;
+    PetscScalar scalar_ = PetscScalar::float64;
     std::string rest_;
     Index place_ = 0;
 };

@@ -6,6 +6,7 @@
 #include "device/build.hpp"
 #include "formats/files/archive.hpp"
 #include "formats/files/market.hpp"
+#include "formats/files/petsc_scalars.hpp"
 
 namespace krylith {
 namespace detail {
@@ -102,6 +103,8 @@ struct MarketReader::State {
     template <Scalar T>
     MarketData<T> convert() {
         using detail::values_in;
+        if (std::same_as<T, std::complex<float>> && contents.may_be_complex_floats)
+            detail::reconsider_doubles(file, contents);
         if (contents.header.field == MarketHeader::Field::complex && !is_complex<T>)
             file.refuse("the file is complex; expected real values");
         return {contents.header,
@@ -127,6 +130,8 @@ MarketData<T> MarketReader::read(const std::function<void(double)>& progress, In
         state.file.refuse("the entries have been read already");
     MarketData<T> data =
         state.market ? state.market->read<T>(progress, max_rows) : state.convert<T>();
+    if (state.content == Content::vectors && !data.header.unread_rhs.empty())
+        state.file.refuse("the right-hand side is not read: ", data.header.unread_rhs);
     if (state.content == Content::vectors && !data.rhs.empty())
         return detail::rhs_of(std::move(data));
     return data;

@@ -23,6 +23,12 @@ struct MarketHeader {
     Symmetry symmetry = Symmetry::general;
     /// In words, such as "Harwell-Boeing".
     std::string file_format{};
+    /// The member of an archive that the right-hand sides come from.
+    std::string rhs_member{};
+    /// Where the file seems to bring a right-hand side that was not taken: why not.
+    std::string unread_rhs{};
+    /// Whether it holds other members or objects beside the matrix.
+    bool has_more = false;
 };
 
 /// A file's entries, as 0-based triplets in its own order, with mirrored ones added.
@@ -69,7 +75,9 @@ Matrix<T> to_device(const Device& device, const MarketData<T>& data,
 template <Scalar T = double>
 Matrix<T> read_matrix(const Device& device, const std::filesystem::path& path,
                       Format format = Format::automatic) {
-    return to_device(device, MarketReader(path).read<T>(), format);
+    Matrix<T> A = to_device(device, MarketReader(path).read<T>(), format);
+    detail::forget_order(A);
+    return A;
 }
 
 /// A file of any format, or a plain column of numbers.

@@ -20,6 +20,7 @@ public:
     void write(std::string_view text);
     void commit();
 
+    static bool is_written_directly(const std::filesystem::path& path);
     /// Refuses now what would be refused after long work. It leaves no trace.
     static void require_writable(const std::filesystem::path& path);
     /// For a signal handler that ends the process: removes what was not committed.

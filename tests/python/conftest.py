@@ -76,6 +76,20 @@ def cupy():
     return pytest.importorskip("cupy")
 
 
+@pytest.fixture
+def torch(device):
+    torch = pytest.importorskip("torch")
+    with torch.device("cuda" if device == "cuda" else "cpu"):
+        yield torch
+
+
+@pytest.fixture
+def jax(device):
+    jax = pytest.importorskip("jax")
+    with jax.default_device(jax.devices("gpu" if device == "cuda" else "cpu")[0]):
+        yield jax
+
+
 @pytest.fixture(params=["float32", "float64", "complex64", "complex128"])
 def dtype(request):
     return np.dtype(request.param)
@@ -96,6 +110,15 @@ def random():
 def laplacian():
     line = sp.diags_array([-1.0, 2.0, -1.0], offsets=[-1, 0, 1], shape=(18, 18))
     return sp.csr_array(sp.kronsum(line, line))
+
+
+@pytest.fixture
+def read(tmp_path):
+    def run(content, reader=krylith.read_system):
+        (tmp_path / "file").write_bytes(content.encode() if isinstance(content, str) else content)
+        return reader(tmp_path / "file")
+
+    return run
 
 
 @pytest.fixture

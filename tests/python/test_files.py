@@ -31,15 +31,6 @@ ROWS = (
 )
 
 
-@pytest.fixture
-def read(tmp_path):
-    def run(content, reader=krylith.read_system):
-        (tmp_path / "file").write_bytes(content.encode() if isinstance(content, str) else content)
-        return reader(tmp_path / "file")
-
-    return run
-
-
 def dense(A):
     return A.to_scipy().toarray()
 
@@ -134,7 +125,7 @@ REFUSED = {
     "pickle": lambda: pickle.dumps(S),
     "pickled Python objects": lambda: saved(np.save, np.array({}, object)),
     "3 dimensions": lambda: saved(np.save, np.ones((1, 2, 3))),
-    "the arrays 'A, b'": lambda: saved(np.savez, A=S.toarray(), b=B),
+    "the arrays 'A, c'": lambda: saved(np.savez, A=S.toarray(), c=B),
     "both 'one.mtx' and 'two.mtx'": lambda: tar_of({"one.mtx": MARKET, "two.mtx": MARKET}),
     "no matrix": lambda: tar_of({"notes": b"words"}),
     "unpacks to too much": zip_of_zeros,
@@ -168,7 +159,7 @@ def test_every_cut_is_refused_and_no_damage_does_harm(name, read):
             read(content[:length])
     for place in range(len(content)):
         try:
-            read(flipped(content, place), lambda path: krylith._core.read_file(path, False))
+            read(flipped(content, place), lambda path: krylith._core.read_file(path, False, False))
         except ValueError as error:
             assert "/file:" in str(error)
 

@@ -6,12 +6,14 @@
 namespace krylith::python {
 namespace {
 
-/// Rows, columns, whether it is dense, the triplets' three arrays, b and the first guess.
-nb::tuple read_file(const std::filesystem::path& path, bool as_vectors) {
+/// Rows, columns, whether it is dense, the triplets' three arrays, b, the first guess, and why a b
+/// was not read.
+nb::tuple read_file(const std::filesystem::path& path, bool as_vectors, bool as_complex_float) {
     const auto read = [&]() -> AnyOf<MarketData> {
         const Turn on_no_device(std::vector<Lock*>{});
         MarketReader reader(
             path, as_vectors ? MarketReader::Content::vectors : MarketReader::Content::matrix);
+        if (as_complex_float) return reader.read<std::complex<float>>();
         if (reader.header().field == MarketHeader::Field::complex)
             return reader.read<std::complex<double>>();
         return reader.read<double>();
@@ -22,7 +24,7 @@ nb::tuple read_file(const std::filesystem::path& path, bool as_vectors) {
                                   to_numpy(std::move(data.row_indices)),
                                   to_numpy(std::move(data.col_indices)),
                                   to_numpy(std::move(data.values)), to_numpy(std::move(data.rhs)),
-                                  to_numpy(std::move(data.guess)));
+                                  to_numpy(std::move(data.guess)), data.header.unread_rhs);
         },
         read());
 }

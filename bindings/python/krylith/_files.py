@@ -8,7 +8,8 @@ from numpy.typing import DTypeLike
 
 from . import _core
 from ._device import Device
-from ._matrix import Matrix, SparseParts, matrix
+from ._matrix import Matrix, matrix
+from ._sparse import SparseParts
 
 
 def _dense(shape: tuple[int, int], rows: Any, columns: Any, values: Any) -> Any:
@@ -19,6 +20,29 @@ def _dense(shape: tuple[int, int], rows: Any, columns: Any, values: Any) -> Any:
 
 def _squeezed(columns: Any) -> Any:
     return columns[:, 0] if columns.shape[1] == 1 else columns
+
+
+def _read(
+    path: str | PathLike[str], device: Device | str | None, format: str, dtype: DTypeLike | None
+) -> tuple[Matrix, Any, Any, str]:
+    # PETSc's complex floats have the size of doubles, so the reader wants to know.
+    is_complex_float = dtype is not None and np.dtype(dtype) == np.complex64
+    m, n, is_dense, rows, columns, values, rhs, guess, unread_rhs = _core.read_file(
+        path, False, is_complex_float
+    )
+    source = (
+        _dense((m, n), rows, columns, values)
+        if is_dense
+        else SparseParts("coo", rows, columns, values, 1, (m, n))
+    )
+    A = matrix(source, device=device, format=format, dtype=dtype)
+    if A._core.has_other_order():
+        A._order = "its file was not sorted by rows"
+    b, x0 = (
+        _squeezed(own.astype(A.dtype).reshape((length, -1), order="F")) if own.size else None
+        for own, length in ((rhs, m), (guess, n))
+    )
+    return A, b, x0, unread_rhs
 
 
 def read_system(
@@ -32,17 +56,11 @@ def read_system(
 
     The keywords are those of `krylith.matrix`; the dtype is by default float64 or complex128.
     """
-    m, n, is_dense, rows, columns, values, rhs, guess = _core.read_file(path, False)
-    source = (
-        _dense((m, n), rows, columns, values)
-        if is_dense
-        else SparseParts("coo", rows, columns, values, 1, (m, n))
-    )
-    A = matrix(source, device=device, format=format, dtype=dtype)
-    b, x0 = (
-        _squeezed(own.astype(A.dtype).reshape((length, -1), order="F")) if own.size else None
-        for own, length in ((rhs, m), (guess, n))
-    )
+    A, b, x0, unread_rhs = _read(path, device, format, dtype)
+    if unread_rhs:
+        raise ValueError(
+            f"{path}: the right-hand side is not read: {unread_rhs}; read_matrix gives A"
+        )
     return A, b, x0
 
 
@@ -54,10 +72,10 @@ def read_matrix(
     dtype: DTypeLike | None = None,
 ) -> Matrix:
     """The A of `read_system`."""
-    return read_system(path, device=device, format=format, dtype=dtype)[0]
+    return _read(path, device, format, dtype)[0]
 
 
 def read_vectors(path: str | PathLike[str]) -> Any:
     """A NumPy array, of one dimension for one column. The file may be a plain column of numbers."""
-    m, n, _, rows, columns, values, _, _ = _core.read_file(path, True)
+    m, n, _, rows, columns, values, *_ = _core.read_file(path, True, False)
     return _squeezed(_dense((m, n), rows, columns, values))
