@@ -22,20 +22,6 @@ def system(request, random):
     )
 
 
-@pytest.fixture
-def torch(device):
-    torch = pytest.importorskip("torch")
-    with torch.device("cuda" if device == "cuda" else "cpu"):
-        yield torch
-
-
-@pytest.fixture
-def jax(device):
-    jax = pytest.importorskip("jax")
-    with jax.default_device(jax.devices("gpu" if device == "cuda" else "cpu")[0]):
-        yield jax
-
-
 def leaves(torch, *arrays):
     return [torch.tensor(array, requires_grad=True) for array in arrays]
 

@@ -3,6 +3,9 @@
 import ctypes
 import itertools
 import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import krylith
 import numpy as np
@@ -224,3 +227,26 @@ def test_refusals(queue):
             call()
     with pytest.raises(krylith.ClblastError, match="InsufficientMemoryY"):
         _clblast.call("Sswap", queue, [], [4, x.data, 0, 1, x.data, 2, 1])
+
+
+def test_trsv_takes_the_last_column_of_a_matrix(queue, random):
+    L, B = np.tril(random(8, 8, dtype="f")) + 4 * np.eye(8, dtype="f"), random(8, 3, dtype="f")
+    X = cl_array.to_device(queue, B)
+    blas.trsv(cl_array.to_device(queue, L), X[:, 2]).wait()
+    np.testing.assert_allclose(X.get(), np.c_[B[:, :2], np.linalg.solve(L, B[:, 2])], atol=1e-5)
+
+
+def test_threads_take_turns_in_clblast(queue, monkeypatch):
+    inside, most = [], []
+
+    def routine(*arguments):
+        inside.append(1)
+        time.sleep(0.01)
+        most.append(len(inside))
+        inside.pop()
+        return 0
+
+    monkeypatch.setattr(_clblast, "_library", lambda: SimpleNamespace(CLBlastSscal=routine))
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: _clblast.call("Sscal", queue, [], []), range(8)))
+    assert most == [1] * 8

@@ -83,15 +83,39 @@ AnyOperator from_dense(const DevicePointer& device, const Input& elements) {
             })};
 }
 
-/// Returns a report and whether it failed, for each solver in the operator.
-nb::list multiply(const AnyOperator& self, const Input& x, const Output& y, char op) {
+/// x without its part in the span of the orthonormal columns of `basis`.
+template <Scalar T>
+MultiVector<T> without(const Operator<T>& basis, const View<const T>& x) {
+    MultiVector<T> rest = clone(x), parts(basis.domain(), x.cols());
+    for (int pass = 0; pass < 2; ++pass) {
+        basis.apply(rest, parts, Op::adjoint);
+        basis.apply(-1, parts, 1, rest);
+    }
+    // What rounding leaves of a column in that span may lie in it too.
+    const std::vector<Real<T>> before = norm(x), after = norm(rest);
+    for (Index j = 0; j < x.cols(); ++j) {
+        if (after[j] < 8 * std::numeric_limits<Real<T>>::epsilon() * before[j])
+            fill(rest.column(j), 0);
+    }
+    return rest;
+}
+
+/// Returns a report and whether it failed, for each solver in the operator. With a `basis`, x first
+/// loses its part along that.
+nb::list multiply(const AnyOperator& self, const Input& x, const Output& y, char op,
+                  const AnyOperator* basis) {
     std::vector<detail::WholeProduct> solves;
     const SharedDevice& device = *self.device;
     self.use([&]<Scalar T>(const Held<T>& A) {
         Operand<const T> in(device, {device, x});
         Operand<T> out(device, {device, y}, false);
-        const detail::ProductScope scope(&solves);
-        A.op().apply(in.view(), out.view(), op_of(op));
+        std::optional<detail::ProductScope> scope;
+        if (!detail::ProductScope::is_inside_solve()) scope.emplace(&solves);
+        if (basis == nullptr) {
+            A.op().apply(in.view(), out.view(), op_of(op));
+        } else {
+            A.op().apply(without(basis->as<T>().op(), in.view()), out.view(), op_of(op));
+        }
         out.write_back();
     });
     nb::list reports;
@@ -141,11 +165,20 @@ Exported zeros(const DevicePointer& device, int scalar, Index rows, Index cols, 
     });
 }
 
+double first_element(const DevicePointer& device, const Input& array) {
+    const Layout given(*device, array);
+    const Turn turn(device->lock);
+    float value = 0;
+    download(given.view<const float>(*device).block(0, 0, 1, 1), &value, 1);
+    return value;
+}
+
 }  // namespace
 
 void define_operators(nb::module_& module) {
     using Self = const AnyOperator&;
     module.def("zeros", zeros);
+    module.def("first_element", first_element);
     module.def("from_function", from_function);
     module.def("from_sparse", from_sparse);
     module.def("from_dense", from_dense);
@@ -160,7 +193,7 @@ void define_operators(nb::module_& module) {
              })
         .def("describe",
              [](Self self) { return self.use([](const auto& A) { return A.describe(); }); })
-        .def("multiply", multiply)
+        .def("multiply", multiply, nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
         .def("refresh", [](Self self) { self.use([](const auto& A) { A.op().refresh(); }); })
         .def("flipped",
              [](Self self, char op) {
@@ -212,6 +245,10 @@ void define_operators(nb::module_& module) {
                  });
              })
         .def("set_values", set_values)
+        .def("has_other_order",
+             [](Self self) {
+                 return self.use([](const auto& A) { return detail::has_other_order(A.matrix()); });
+             })
         .def("assign",
              [](Self self, Self source) {
                  self.use([&]<Scalar T>(const Held<T>& A) {

@@ -101,6 +101,9 @@ AnyOperator make_solver(const std::string& text, const AnyOperator& A,
         given.inputs.set_monitor(
             [shared = std::make_shared<nb::object>(monitor)](const Progress& now) {
                 bool goes_on = true;
+                // A product that the monitor asks for is the caller's, and no step of this solve.
+                std::vector<detail::WholeProduct> unused;
+                const detail::ProductScope scope(&unused);
                 Turn::in_python([&] {
                     goes_on =
                         nb::cast<bool>(call(*shared, nb::make_tuple(now.iterations, now.residual)));

@@ -41,6 +41,10 @@ class Library:
     mutable = True
 
     def take(self, x: Any) -> Array:
+        if type(x) is not np.ndarray and np.ma.is_masked(x):
+            raise ValueError(
+                "an array has masked elements; expected values for all, as from filled"
+            )
         array = np.asarray(x)
         if array.dtype == object:
             raise TypeError(
@@ -110,8 +114,20 @@ class Library:
 _UNTRACKED = "gradients go only through krylith.solve, krylith.batch.solve and `A @ x`"
 
 
+def _is_tracked_tensor(x: Any) -> bool:
+    """For a gradient, for a tangent, or by a transform of `torch.func`."""
+    torch = sys.modules.get("torch")
+    if torch is None or not isinstance(x, torch.Tensor):
+        return False
+    return bool(
+        (x.requires_grad and torch.is_grad_enabled())
+        or torch._C._functorch.is_functorch_wrapped_tensor(x)
+        or torch.autograd.forward_ad.unpack_dual(x).tangent is not None
+    )
+
+
 def _plain_tensor(x: Any) -> Array:
-    if x.requires_grad and sys.modules["torch"].is_grad_enabled():
+    if _is_tracked_tensor(x):
         raise TypeError(f"a tensor requires a gradient, but {_UNTRACKED}; detach it")
     return (x.detach() if x.requires_grad else x).resolve_conj().resolve_neg()
 
@@ -277,7 +293,7 @@ def tracker_of(*operands: Any) -> Any:
         if type(x) in _by_type:
             continue
         x = getattr(x, "_source", x)
-        if getattr(x, "requires_grad", False) and sys.modules["torch"].is_grad_enabled():
+        if _is_tracked_tensor(x):
             return import_module("._torch", __package__)
         jax = sys.modules.get("jax")
         if jax and any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(x)):
@@ -350,11 +366,16 @@ def writable(x: Any, dtype: DType, name: str) -> tuple[Library, Array]:
         raise TypeError(
             f"{name} is of type {type(x).__name__}; expected an array that can be written"
         )
-    if getattr(x, "is_conj", bool)():
-        raise ValueError(f"{name} is a lazy conjugate; expected a tensor that can be written")
-    x = library.take(x)
+    if getattr(x, "is_conj", bool)() or getattr(x, "is_neg", bool)():
+        raise ValueError(
+            f"{name} is a lazy conjugate or negation; expected a tensor that can be written"
+        )
+    given, x = x, library.take(x)
     if library.dtype(x) != dtype:
         raise TypeError(f"{name} has dtype {library.dtype(x)}; expected {dtype}")
     if isinstance(x, np.ndarray) and not x.flags.writeable:
         raise ValueError(f"{name} is read-only; expected an array that can be written")
+    if hasattr(given, "requires_grad"):
+        # PyTorch then refuses a backward pass that had saved this tensor.
+        sys.modules["torch"].autograd.graph.increment_version(given)
     return library, x

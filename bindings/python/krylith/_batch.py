@@ -14,7 +14,7 @@ from . import _core
 from ._arrays import SCALARS, Array, DType, library_of, scalar_for
 from ._config import Config, keys_of, text_of
 from ._device import Device, numbered, resolve
-from ._matrix import sparse_parts
+from ._sparse import SparseParts, sparse_parts
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,14 +66,26 @@ class Pattern:
         if isinstance(given, int):
             return Pattern(np.arange(given + 1) * given, np.tile(np.arange(given), given))
         if hasattr(given, "nse") and hasattr(given, "indptr"):
-            parts: Any = "csr", given.indptr, given.indices
+            parts: Any = SparseParts("csr", given.indptr, given.indices, given.data, 1, given.shape)
         else:
-            parts = sparse_parts(given.tocsr() if hasattr(given, "tocsr") else given)
+            # These have no array of values whose order a caller could mean.
+            has_no_order = getattr(given, "format", "") in ("dia", "dok", "lil")
+            parts = sparse_parts(given.tocsr() if has_no_order else given)
         if parts is None or len(given.shape) != 2 or given.shape[0] != given.shape[1]:
             raise TypeError("pattern is no square sparse matrix")
-        if parts[0] != "csr":
-            raise TypeError(f"pattern has the form {parts[0]}; expected compressed rows")
-        return Pattern(_on_host(parts[1]), _on_host(parts[2]))
+        first, second, order = _on_host(parts.first), _on_host(parts.second), given.shape[0]
+        if parts.form in ("csr", "bsr") and parts.block_size == 1:
+            return Pattern(first, second)
+        outer = (
+            first if parts.form == "coo" else np.repeat(np.arange(len(first) - 1), np.diff(first))
+        )
+        rows, columns = (second, outer) if parts.form == "csc" else (outer, second)
+        if parts.form == "bsr" or (np.diff(rows * order + columns) <= 0).any():
+            raise TypeError(
+                f"pattern has the form {parts.form}, whose entries are in another order than the "
+                "compressed rows that values must follow; expected a CSR matrix, as from tocsr()"
+            )
+        return Pattern(np.searchsorted(rows, np.arange(order + 1)), columns)
 
     @property
     def order(self) -> int:
@@ -83,12 +95,18 @@ class Pattern:
     def rows(self) -> NDArray[np.int64]:
         return np.repeat(np.arange(self.order), np.diff(self.offsets))
 
+    @property
+    def is_sorted(self) -> bool:
+        return bool((np.diff(self.rows * self.order + self.columns) > 0).all())
+
     def flattened(self, values: Array, b: Array) -> Array:
         """Checks the shapes, and gives the values with one row for each system."""
         order, entries = self.order, len(self.columns)
         if b.ndim != 2 or b.shape[1] != order:
             raise ValueError(f"b has shape {tuple(b.shape)}; expected (systems, {order})")
         if tuple(values.shape) == (len(b), order, order) and entries == order**2:
+            if not self.is_sorted:
+                raise ValueError("values are whole matrices, but the pattern's rows are not sorted")
             return values.reshape(len(b), entries)
         if tuple(values.shape) != (len(b), entries):
             raise ValueError(

@@ -3,6 +3,7 @@
 import ctypes
 from collections.abc import Sequence
 from functools import cache
+from threading import Lock
 from typing import Any
 
 from ._errors import ClblastError
@@ -26,6 +27,9 @@ _RUNS = {
     "InvalidVectorScalar InsufficientMemoryScalar DatabaseError UnknownError UnexpectedError",
 }
 _NAMES = {first + k: name for first, run in _RUNS.items() for k, name in enumerate(run.split())}
+
+# CLBlast fills its tables at first use, without a lock of its own.
+_calling = Lock()
 
 
 @cache
@@ -61,7 +65,8 @@ def call(name: str, queue: Any, options: Sequence[int], arguments: Sequence[Any]
         return ctypes.c_size_t(argument) if isinstance(argument, int) else argument
 
     function = getattr(_library(), f"CLBlast{name}")
-    status = function(*options, *map(for_c, arguments), ctypes.byref(for_c(queue)), None)
+    with _calling:
+        status = function(*options, *map(for_c, arguments), ctypes.byref(for_c(queue)), None)
     if status != 0:
         from pyopencl import status_code
 

@@ -10,8 +10,9 @@ import numpy as np
 
 from . import _core
 from ._arrays import library_of, scalar_for
-from ._matrix import is_sparse, widened
+from ._matrix import widened
 from ._operator import Operator
+from ._sparse import is_sparse
 
 Config: TypeAlias = "str | Mapping[str, Any]"
 """A text such as "cg(pc=amg, rtol=1e-10)", or {"kind": "cg", "pc": "amg", "rtol": 1e-10}."""

@@ -2,23 +2,33 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import partial, reduce
-from operator import add
+from importlib import import_module
+from operator import add, or_
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
-from jax.extend.core import Primitive
+from jax.extend.core import Primitive, get_opaque_trace_state
 from jax.interpreters import ad, batching, mlir
 
+from . import _core
 from ._arrays import Array, OnGpu, library_of, register, require_held_by_jax
 from ._batch import PlainSolver, Reports
 from ._device import Device, numbered, on_stream, resolve
 from ._linear import BatchCall, LinearCall, MatrixCall
-from ._matrix import jax_triplets
+from ._originals import Original
+from ._setups import Pass
+from ._sparse import jax_triplets
+
+_AS_TRACED = -1
+_STAMP_TYPE = jax.ShapeDtypeStruct((1,), np.float32)
+_REMEDY = "pass A to that function as a JAX array, or change it only outside any gradient or trace"
 
 
 class _GpuBuffer:
@@ -49,49 +59,148 @@ class _GpuBuffers(OnGpu):
 register(_GpuBuffer, _GpuBuffers())
 
 
-def _on_buffers(call: LinearCall, adjoint: bool, context: Any, out: Any, *buffers: Any) -> None:
+def _stamp_of(original: Original) -> int:
+    """As a float holds it."""
+    return original.stamp() % 2**24
+
+
+def _await_computations() -> None:
+    """A callback inside one of them, which JAX runs on a thread of its own, would wait forever."""
+    if not isinstance(threading.current_thread(), threading._DummyThread):
+        for array in jax.live_arrays():
+            # Its failure is for whoever reads it.
+            with suppress(RuntimeError):
+                array.block_until_ready()
+
+
+def _follows_changes(call: LinearCall) -> bool:
+    """For a computation that is being compiled: whether it takes a constant A as that is when it
+    runs. If A changed while JAX traced the program, each call keeps the values that it saw.
+    """
+    if call.original is None:
+        return False
+    with jax.ensure_compile_time_eval():
+        is_current = call.original.is_current()
+    if is_current:
+        for own in call.original.matrices:
+            own._await_users = _await_computations
+        return True
+    if not any(edition.is_succeeded for edition in call.original.editions):
+        raise ValueError(
+            "A has got new values since JAX traced a function that uses it, and JAX reuses that "
+            f"trace, so it is in doubt which values are meant; {_REMEDY}"
+        )
+    return False
+
+
+def _is_live(call: LinearCall, stamp: float) -> bool:
+    """Whether the forward pass with this stamp saw A as it is now, or else as it was traced."""
+    if call.original is None or stamp == _AS_TRACED:
+        return False
+    if stamp == _stamp_of(call.original):
+        return True
+    if stamp == call.first_stamp:
+        return False
+    raise ValueError(
+        "A has got new values between a compiled forward pass and its backward pass, and the "
+        f"earlier ones are gone; {_REMEDY}"
+    )
+
+
+def _run(
+    call: LinearCall,
+    turn: Pass,
+    is_live: bool,
+    device: Device,
+    arrays: Sequence[Array],
+    x: Array,
+    y: Array,
+) -> None:
+    """Under a derivative, a constant A has one array: the stamp of its forward pass."""
+    if call.original is not None and arrays:
+        library = library_of(arrays[0])
+        is_live = _is_live(
+            call, _core.first_element(device._core, library.export(arrays[0], device))
+        )
+    call.run(device, arrays, x, turn, y, None, is_live)
+
+
+def _on_buffers(
+    call: LinearCall, turn: Pass, is_live: bool, context: Any, out: Any, *buffers: Any
+) -> None:
     cpu, (kind, ordinal) = 1, out.__dlpack_device__()
     if kind == cpu:
         result, given, *parts = (np.asarray(buffer) for buffer in (out, *buffers))
-        return call.run(resolve("auto"), parts, given, adjoint, result)
+        return _run(call, turn, is_live, resolve("auto"), parts, given, result)
     y, x, *arrays = (_GpuBuffer(buffer) for buffer in (out, *buffers))
     device = on_stream(ordinal, context.stream)
     if call.own_device is None:
-        return call.run(device, arrays, x, adjoint, y)
+        return _run(call, turn, is_live, device, arrays, x, y)
     # The caller's operator works on a stream of its own.
     device.synchronize()
-    call.run(device, arrays, x, adjoint, y)
+    _run(call, turn, is_live, device, arrays, x, y)
     call.own_device.synchronize()
 
 
-def _result_like(x: Any, *arrays: Any, call: LinearCall, adjoint: bool) -> Any:
-    return jax.core.ShapedArray(call.result_shape(x.shape, adjoint), x.dtype)
+def _result_like(x: Any, *arrays: Any, call: LinearCall, turn: Pass) -> Any:
+    """It keeps the axes along which x varies under `shard_map`."""
+    return x.update(shape=call.result_shape(x.shape, turn.adjoint), weak_type=False)
 
 
-def _staged(x: Any, *arrays: Any, call: LinearCall, adjoint: bool) -> Any:
-    result = jax.ShapeDtypeStruct(call.result_shape(x.shape, adjoint), x.dtype)
-    return buffer_callback(partial(_on_buffers, call, adjoint), result)(x, *arrays)
+def _staged(x: Any, *arrays: Any, call: LinearCall, turn: Pass) -> Any:
+    result = jax.ShapeDtypeStruct(call.result_shape(x.shape, turn.adjoint), x.dtype)
+    is_live = not arrays and _follows_changes(call)
+    return buffer_callback(partial(_on_buffers, call, turn, is_live), result)(x, *arrays)
 
 
-def _at_once(x: Any, *arrays: Any, call: LinearCall, adjoint: bool) -> Any:
+def _at_once(x: Any, *arrays: Any, call: LinearCall, turn: Pass) -> Any:
     """Outside `jit`, where a failure can raise its own exception."""
     x, *own = (jnp.asarray(array) for array in (x, *arrays))
     library = library_of(x)
-    shape = call.result_shape(x.shape, adjoint)
+    shape = call.result_shape(x.shape, turn.adjoint)
     if not library.on_gpu:
         y = np.empty(shape, x.dtype)
-        call.run(resolve("auto"), [np.asarray(array) for array in own], np.asarray(x), adjoint, y)
+        _run(
+            call,
+            turn,
+            False,
+            resolve("auto"),
+            [np.asarray(array) for array in own],
+            np.asarray(x),
+            y,
+        )
         return library.wrap(y)
     # A new array that nothing else has seen may still be written.
     result, *operands = jax.block_until_ready((jnp.empty_like(x, shape=shape), x, *own))
     out, vector, *buffers = (_GpuBuffer(array) for array in (result, *operands))
     device = call.own_device or numbered(library.ordinal(x))
-    call.run(device, buffers, vector, adjoint, out)
+    _run(call, turn, False, device, buffers, vector, out)
     device.synchronize()
     return result
 
 
+def _stamp_as_traced(*, call: LinearCall) -> Any:
+    return jnp.full(1, _AS_TRACED, np.float32)
+
+
+def _staged_stamp(*, call: LinearCall) -> Any:
+    original = call.original
+    if original is None or not _follows_changes(call):
+        return _stamp_as_traced(call=call)
+    call.first_stamp = _stamp_of(original)
+    return jax.pure_callback(lambda: np.full(1, _stamp_of(original), np.float32), _STAMP_TYPE)
+
+
+_stamp = Primitive("krylith_stamp")
+_stamp.def_impl(_stamp_as_traced)
+_stamp.def_abstract_eval(lambda *, call: jax.core.ShapedArray(_STAMP_TYPE.shape, _STAMP_TYPE.dtype))
+mlir.register_lowering(_stamp, mlir.lower_fun(_staged_stamp, multiple_results=False))
+
 _linear = Primitive("krylith")
+# Or a cache of JAX's would keep thousands of calls alive, each with the values that it saw.
+getattr(import_module("jax._src.util"), "weakref_cache_key_types", set()).update(
+    (MatrixCall, BatchCall)
+)
 
 
 def _tangent_product(
@@ -111,16 +220,17 @@ def _tangent_product(
 
 
 def _derivative(
-    primals: Sequence[Any], tangents: Sequence[Any], *, call: LinearCall, adjoint: bool
+    primals: Sequence[Any], tangents: Sequence[Any], *, call: LinearCall, turn: Pass
 ) -> tuple[Any, Any]:
     x, *arrays = primals
-    apply = partial(_linear.bind, call=call, adjoint=adjoint)
-    y = apply(x, *arrays)
+    arrays = arrays or [_stamp.bind(call=call)]
+    y = _linear.bind(x, *arrays, call=call, turn=turn)
+    apply = partial(_linear.bind, call=call, turn=Pass(turn.adjoint, True))
     of_x = [] if isinstance(tangents[0], ad.Zero) else [tangents[0]]
     of_values = []
-    if arrays and not isinstance(tangents[1], ad.Zero):
+    if call.original is None and not isinstance(tangents[1], ad.Zero):
         of_values = [
-            _tangent_product(call, tangents[1], arrays[1:], -y if call.inverts else x, adjoint)
+            _tangent_product(call, tangents[1], arrays[1:], -y if call.inverts else x, turn.adjoint)
         ]
     if call.inverts:
         terms = [apply(reduce(add, of_x + of_values), *arrays)]
@@ -129,15 +239,16 @@ def _derivative(
     return y, reduce(add, terms)
 
 
-def _transpose(of_y: Any, x: Any, *arrays: Any, call: LinearCall, adjoint: bool) -> tuple[Any, ...]:
-    of_x = _linear.bind(ad.instantiate_zeros(of_y).conj(), *arrays, call=call, adjoint=not adjoint)
+def _transpose(of_y: Any, x: Any, *arrays: Any, call: LinearCall, turn: Pass) -> tuple[Any, ...]:
+    flipped = Pass(not turn.adjoint, True)
+    of_x = _linear.bind(ad.instantiate_zeros(of_y).conj(), *arrays, call=call, turn=flipped)
     return of_x.conj(), *[None] * len(arrays)
 
 
 def _mapped(
-    operands: Sequence[Any], axes: Sequence[int | None], *, call: LinearCall, adjoint: bool
+    operands: Sequence[Any], axes: Sequence[int | None], *, call: LinearCall, turn: Pass
 ) -> tuple[Any, int]:
-    apply = partial(_linear.bind, call=call, adjoint=adjoint)
+    apply = partial(_linear.bind, call=call, turn=turn)
     moved = {
         k: jnp.moveaxis(operands[k], axis, 0) for k, axis in enumerate(axes) if axis is not None
     }
@@ -163,8 +274,20 @@ def _apply(call: LinearCall, arrays: Sequence[Any], x: Any, x0: Any = None) -> A
     if x0 is not None:
         raise ValueError("x0 was given, but JAX is tracing the solve, which starts from zero")
     require_held_by_jax(call.dtype)
-    floats = (jnp.asarray(own, call.dtype) for own in (x, *arrays[:1]))
-    return _linear.bind(*floats, *arrays[1:], call=call, adjoint=False)
+    operands = [_fixed(own, call.dtype) for own in (x, *arrays[:1])] + [
+        _fixed(own) for own in arrays[1:]
+    ]
+    if jax.sharding.get_abstract_mesh().manual_axes:
+        # Under `shard_map` the result varies wherever an operand does, and so must all of them, for
+        # a shared one's gradient to be summed over the devices.
+        never = reduce(or_, (jnp.zeros_like(own, bool, ()) for own in operands))
+        operands = [jnp.where(never, 0, own) for own in operands]
+    return _linear.bind(*operands, call=call, turn=Pass())
+
+
+def _fixed(array: Any, dtype: Any = None) -> Any:
+    """JAX may share the memory of a NumPy array, which could change before the backward pass."""
+    return jnp.asarray(array if isinstance(array, jax.Array) else np.array(array), dtype)
 
 
 def _matrix_call(A: Any, x: Any, x0: Any, options: Mapping[str, Any] | None) -> Any:
@@ -172,8 +295,13 @@ def _matrix_call(A: Any, x: Any, x0: Any, options: Mapping[str, Any] | None) -> 
     if hasattr(A, "nse"):
         rows, columns, values = jax_triplets(A)
         form, arrays = "coo", [values, rows, columns]
-    x = jnp.asarray(x)
-    return _apply(MatrixCall(A, form, x, options), arrays, x, x0)
+    x = _fixed(x)
+    with jax.ensure_compile_time_eval():
+        call = MatrixCall(A, form, x, options)
+    trace = get_opaque_trace_state()
+    for edition in call.original.editions if call.original else ():
+        edition.is_tracing = lambda: bool(get_opaque_trace_state() == trace)
+    return _apply(call, arrays, x, x0)
 
 
 def multiply(A: Any, x: Any) -> Any:

@@ -13,10 +13,12 @@ from ._arrays import Array, DType, library_of, scalar_for
 from ._batch import PlainSolver, Reports
 from ._device import Device
 from ._errors import ConvergenceError
-from ._matrix import SparseParts, dtype_of
+from ._matrix import Matrix, dtype_of
 from ._operator import Operator
-from ._setups import SetUp, set_up_for
+from ._originals import Original
+from ._setups import Pass, SetUp, fixed, set_up_for_arrays, set_up_for_matrix
 from ._solver import is_function
+from ._sparse import SparseParts
 
 
 class LinearCall(ABC):
@@ -32,6 +34,10 @@ class LinearCall(ABC):
     """Where an operator of the caller's, or an argument, decides it."""
     report: Any = None
     """Of the last forward solve."""
+    original: Original | None = None
+    """Of a constant A."""
+    first_stamp: int | None = None
+    """That of A when JAX compiled the call."""
 
     @abstractmethod
     def result_shape(self, x: Sequence[int], adjoint: bool) -> tuple[int, ...]: ...
@@ -42,18 +48,22 @@ class LinearCall(ABC):
         device: Device,
         arrays: Sequence[Array],
         x: Array,
-        adjoint: bool,
+        turn: Pass,
         out: Array,
         x0: Array = None,
+        is_live: bool = False,
     ) -> None:
-        """out = M x, or M^H x. All have the call's dtype, and `out` is in C order."""
+        """out = M x, or M^H x. All have the call's dtype, and `out` is in C order.
+
+        A constant A counts as it was at the call, or if it `is_live` as it is now.
+        """
 
 
 class MatrixCall(LinearCall):
     """A product, or with `options` a solve."""
 
     def __init__(self, A: Any, form: str, x: Array, options: Mapping[str, Any] | None) -> None:
-        self.form, self.inverts, self.options = form, options is not None, options or {}
+        self.form, self.inverts, self.options = form, options is not None, fixed(options or {})
         if x.ndim not in (1, 2):
             raise ValueError(f"the vector has shape {tuple(x.shape)}; expected 1 or 2 dimensions")
         self.shape = tuple(getattr(A, "shape", (x.shape[0],) * 2))
@@ -77,39 +87,47 @@ class MatrixCall(LinearCall):
             raise TypeError(
                 "A is a callable; for a gradient, expected what krylith.operator makes of it"
             )
-        self._own = SetUp(A, self.options) if isinstance(A, Operator) else None
+        self._own: SetUp | None = None
         given = (A, self.options.get("preconditioner"))
         self.own_device = next((op.device for op in given if isinstance(op, Operator)), None)
-        self._constant: Any = A if form == "constant" else None
+        self.original = Original.of(A) if form == "constant" else None
 
     def result_shape(self, x: Sequence[int], adjoint: bool) -> tuple[int, ...]:
         return (self.shape[adjoint], *x[1:])
 
-    def _set_up(self, device: Device, arrays: Sequence[Array]) -> AbstractContextManager[SetUp]:
-        if self._own is not None:
-            return nullcontext(self._own)
-        if self.form == "constant":
-            source = self._constant.astype(self.dtype, copy=False)
+    def _set_up(
+        self, device: Device, arrays: Sequence[Array], is_live: bool
+    ) -> AbstractContextManager[SetUp]:
+        if self.original is not None:
+            source = self.original.present() if is_live else self.original.restored()
         elif self.form == "dense":
             source = arrays[0]
         else:
             source = SparseParts(self.form, arrays[1], arrays[2], arrays[0], 1, self.shape)
-        return set_up_for(source, self.dtype, self.own_device or device, self.options)
+        if self.original is None or not isinstance(source, Operator):
+            return set_up_for_arrays(source, self.dtype, self.own_device or device, self.options)
+        if self.inverts and isinstance(source, Matrix):
+            return set_up_for_matrix(self.original.present(), source, self.options)
+        if source is not self.original.present():
+            return nullcontext(SetUp(source, self.options))
+        self._own = self._own or SetUp(source, self.options)
+        return nullcontext(self._own)
 
     def run(
         self,
         device: Device,
         arrays: Sequence[Array],
         x: Array,
-        adjoint: bool,
+        turn: Pass,
         out: Array,
         x0: Array = None,
+        is_live: bool = False,
     ) -> None:
-        with self._set_up(device, arrays) as set_up:
+        with self._set_up(device, arrays, is_live) as set_up:
             if not self.inverts:
-                return set_up.multiply(x, adjoint, out)
-            report = set_up.solve(x, x0, adjoint, out)
-        if not adjoint:
+                return set_up.multiply(x, turn, out)
+            report = set_up.solve(x, x0, turn, out)
+        if not turn.is_derivative:
             self.report = report
 
 
@@ -137,24 +155,25 @@ class BatchCall(LinearCall):
         device: Device,
         arrays: Sequence[Array],
         x: Array,
-        adjoint: bool,
+        turn: Pass,
         out: Array,
         x0: Array = None,
+        is_live: bool = False,
     ) -> None:
-        solver = self.solver.relative() if adjoint else self.solver
+        solver = self.solver.relative() if turn.is_derivative else self.solver
         _, reports = solver.solve(
             self.own_device or device,
             arrays[0],
             x,
             x0,
             library_of(out).take(out),
-            "C" if adjoint else "N",
+            "C" if turn.adjoint else "N",
         )
         if failed := np.flatnonzero(~reports.converged).tolist():
             raise ConvergenceError(
-                f"{'in the backward pass, ' * adjoint}"
+                f"{'in the backward pass, ' * turn.adjoint}"
                 f"{len(failed)} of {len(reports.converged)} systems have not converged; "
                 f"the first is system {failed[0]}, with {reports.status[failed[0]]}"
             )
-        if not adjoint:
+        if not turn.is_derivative:
             self.report = reports

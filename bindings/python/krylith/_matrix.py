@@ -1,7 +1,9 @@
 from __future__ import annotations
 
+import weakref
+from collections.abc import Callable
 from importlib import import_module
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -10,10 +12,33 @@ from . import _core
 from ._arrays import Array, DType, library_of, scalar_for, tracker_of
 from ._device import Device, numbered, resolve
 from ._operator import Operator, Transposed
+from ._sparse import SparseParts, ValueOrder, is_sparse, sparse_parts
+
+
+class Edition:
+    """A matrix's values between two changes, for as long as some gradient may need them."""
+
+    def __init__(self, number: int, earlier: Edition | None) -> None:
+        self.number = number
+        self.saved: Any = None
+        """A copy, which a `Matrix` makes only just before a change."""
+        self.is_succeeded = False
+        """The program that used these values is known to have gone on with others."""
+        self.is_tracing: Callable[[], bool] = bool
+        """Whether JAX is still tracing the function that last used them."""
+        if earlier is not None:
+            earlier.is_succeeded = True
 
 
 class Matrix(Operator):
     """An operator with entries. `krylith.matrix` makes one."""
+
+    _changes = 0
+    _last_edition: Callable[[], Edition | None] = staticmethod(lambda: None)
+    _await_users: Callable[[], object] = staticmethod(lambda: None)
+    """Waits for the compiled functions of JAX that read the values, and that run on their own."""
+    _order: ValueOrder | str | None = None
+    """None where an array of values can mean only one thing; a text where it is refused."""
 
     @property
     def nnz(self) -> int:
@@ -39,10 +64,52 @@ class Matrix(Operator):
     def set_values(self, values: Any) -> None:
         """New values for the same pattern, which solvers that hold the matrix then use.
 
-        `values` is a sparse matrix with that pattern; for the dense format a 2-D array; or else an
-        array like the source's `data`.
-        Preconditioners follow on `refresh()`.
+        `values` is a sparse matrix with that pattern or a part of it; for the dense format a 2-D
+        array; or else an array like the source's `data`. Preconditioners follow on `refresh()`.
         """
+        self._await_users()
+        edition = self._last_edition()
+        is_needed = edition is not None and edition.number == self._changes
+        saved = (
+            Matrix(self._core.converted(self._plain_format(), "N"), self.device)
+            if is_needed
+            else None
+        )
+        self._store(
+            values if isinstance(values, Matrix) or is_sparse(values) else self._placed(values)
+        )
+        self._changes += 1
+        if edition is not None and is_needed:
+            edition.saved = saved
+            edition.is_succeeded |= edition.is_tracing()
+
+    def _plain_format(self) -> str:
+        return "dense" if self.format == "dense" else "csr"
+
+    def _edition(self) -> Edition:
+        edition = self._last_edition()
+        if edition is None or edition.number != self._changes:
+            edition = Edition(self._changes, edition)
+            self._last_edition = weakref.ref(edition)
+        return edition
+
+    def _placed(self, values: Array) -> Any:
+        """The array, or the sparse matrix that knows where its values belong."""
+        order = self._order
+        if order is None or getattr(values, "ndim", 1) == 2:
+            return values
+        if isinstance(order, ValueOrder):
+            if not order.has_changed():
+                return values
+            if (source := order.source_of(values)) is not None:
+                return source
+            order = "its source has been sorted or changed since"
+        raise ValueError(
+            f"set_values cannot tell the order of an array's values for this matrix: {order}; "
+            "expected a sparse matrix"
+        )
+
+    def _store(self, values: Any) -> None:
         if isinstance(values, Matrix) or is_sparse(values):
             source = (
                 values
@@ -90,66 +157,6 @@ class TrackedMatrix:
         return tracker.multiply(self._source, x) if tracker else matrix(self._source) @ x
 
 
-class SparseParts(NamedTuple):
-    """A sparse matrix of any library: "csr", "csc", "coo" or "bsr", with its two index arrays."""
-
-    form: str
-    first: Array
-    second: Array
-    values: Array
-    block_size: int
-    shape: tuple[int, ...]
-
-
-def jax_triplets(A: Any) -> tuple[Array, Array, Array]:
-    """The rows, columns and values of a BCOO or BCSR array. Its padding becomes zeros."""
-    A = A.to_bcoo() if hasattr(A, "to_bcoo") else A
-    if A.ndim != 2 or A.n_sparse != 2:
-        raise ValueError(f"A is {A}; expected two sparse dimensions and no others")
-    jnp = import_module("jax.numpy")
-    rows, columns = A.indices.astype(jnp.promote_types(A.indices.dtype, "int32")).T
-    is_entry = (rows < A.shape[0]) & (columns < A.shape[1])
-    return rows * is_entry, columns * is_entry, jnp.where(is_entry, A.data, 0)
-
-
-def sparse_parts(A: Any) -> SparseParts | None:
-    """None for anything dense."""
-    if isinstance(A, SparseParts):
-        return A
-    return SparseParts(*_arrays_of(A), tuple(A.shape)) if is_sparse(A) else None
-
-
-def _arrays_of(A: Any) -> tuple[str, Array, Array, Array, int]:
-    if hasattr(A, "nse"):
-        return "coo", *jax_triplets(A), 1
-    if not hasattr(A, "tocoo"):
-        if str(A.layout) == "torch.sparse_bsr" and _has_square_blocks(blocks := A.values()):
-            return "bsr", A.crow_indices(), A.col_indices(), blocks.reshape(-1), blocks.shape[1]
-        tensor = A.to_sparse_csr()
-        return "csr", tensor.crow_indices(), tensor.col_indices(), tensor.values(), 1
-    if A.format in ("csr", "csc"):
-        # There may be spare room after the last entry.
-        return A.format, A.indptr, A.indices[: A.nnz], A.data[: A.nnz], 1
-    if A.format == "bsr" and _has_square_blocks(A.data):
-        blocks = int(A.indptr[-1])
-        return "bsr", A.indptr, A.indices[:blocks], A.data[:blocks].reshape(-1), A.data.shape[1]
-    coo = A.tocoo()
-    return "coo", coo.row, coo.col, coo.data, 1
-
-
-def _has_square_blocks(values: Array) -> bool:
-    return bool(values.ndim == 3 and values.shape[1] == values.shape[2])
-
-
-def is_sparse(A: Any) -> bool:
-    """Of SciPy or CuPy, of JAX, or of PyTorch."""
-    return (
-        hasattr(A, "tocoo")
-        or hasattr(A, "nse")
-        or str(getattr(A, "layout", "")).startswith("torch.sparse")
-    )
-
-
 def dtype_of(A: Any) -> Any:
     """Of a source for `matrix`, or of an operator; None for a callable that has none."""
     if getattr(A, "dtype", None) is None:
@@ -180,6 +187,25 @@ def matrix(
             raise ValueError("A needs a gradient or is being traced; expected no other argument")
         return cast(Matrix, TrackedMatrix(A))
     parts = sparse_parts(A)
+    copy = _from_arrays(A, parts, device, format, dtype)
+    layout = str(getattr(A, "layout", ""))
+    if parts is not None and parts.form == "csr" and layout.startswith("torch.sparse_bs"):
+        copy._order = "PyTorch has reordered its blocks"
+    elif parts is not None and copy._core.has_other_order():
+        if hasattr(A, "tocoo"):
+            copy._order = ValueOrder(A, parts)
+        elif layout == "torch.sparse_coo":
+            copy._order = "its source was not coalesced"
+    return copy
+
+
+def _from_arrays(
+    A: Any,
+    parts: SparseParts | None,
+    device: Device | str | None,
+    format: str,
+    dtype: DTypeLike | None,
+) -> Matrix:
     given = A if parts is None else parts.values
     library = library_of(given)
     values = library.take(given)
@@ -226,7 +252,9 @@ def widened(A: Any, dtype: DType, device: Device | None, format: str = "auto") -
     own = dtype_of(A)
     if not np.can_cast(own, dtype):
         raise TypeError(f"the matrix has dtype {own}; expected {dtype}")
-    return matrix(A, device=device, format=format, dtype=dtype)
+    if tracker_of(A):
+        raise TypeError("a matrix needs a gradient or is being traced; expected a constant here")
+    return _from_arrays(A, sparse_parts(A), device, format, dtype)
 
 
 def _from_operator(
@@ -236,6 +264,10 @@ def _from_operator(
     if not isinstance(base, Matrix):
         raise TypeError(f"A is {A!r}, which has no entries; expected a matrix")
     copy = Matrix(base._core.converted(format, op), A.device)
-    if resolve(device or A.device) is A.device and (dtype is None or np.dtype(dtype) == A.dtype):
-        return copy
-    return matrix(copy.to_scipy(), device=device or A.device, format=copy.format, dtype=dtype)
+    if resolve(device or A.device) is not A.device or (
+        dtype is not None and np.dtype(dtype) != A.dtype
+    ):
+        copy = matrix(copy.to_scipy(), device=device or A.device, format=copy.format, dtype=dtype)
+    if op != "N" or base._order or base._core.has_other_order():
+        copy._order = "it is a transpose, or a copy of one whose source was not sorted by rows"
+    return copy

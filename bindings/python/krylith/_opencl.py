@@ -179,6 +179,9 @@ class _Job:
         for name in self.call.inputs:
             if given[name].buffer == target.buffer:
                 self.views[name] = given[name].copy(queue, by_rows)
+        if self.routine == "trsv" and target.increment() != 1:
+            # Before 1.6, CLBlast copies a whole stride past the last element.
+            self.views["x"] = target.copy(queue)
         if "beta" in self.arguments and self.call.beta == 0:
             # CLBlast would multiply what is there by 0, and so keep a NaN.
             uplo = self.call.letters[0].upper() if self.routine.endswith("k") else ""

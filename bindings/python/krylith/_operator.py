@@ -3,6 +3,7 @@ from __future__ import annotations
 import weakref
 from collections.abc import Callable
 from numbers import Complex
+from operator import add, matmul
 from typing import Any
 
 from numpy.typing import DTypeLike
@@ -33,6 +34,11 @@ class Operator:
     # So that NumPy and CuPy leave `x @ A` to the operator.
     __array_ufunc__ = None
     ndim = 2
+    # A gradient makes an operator anew, from its operands as they were.
+    _operands: tuple[Operator, ...] = ()
+    _make: Callable[..., Operator]
+    _follows_operands = False
+    """It has no state of its own, which a callable and a preconditioner do."""
 
     def __init__(self, core: _core.Operator, device: Device, *parts: object) -> None:
         self._core = core
@@ -44,9 +50,17 @@ class Operator:
         self.shape = rows, cols
         self.dtype = SCALARS[scalar]
 
+    def _made_by(
+        self, make: Callable[..., Operator], *operands: Operator, follows: bool = True
+    ) -> Operator:
+        self._make, self._operands, self._follows_operands = make, operands, follows
+        return self
+
     def __matmul__(self, x: Array) -> Array:
         if isinstance(x, Operator):
-            return Operator(self._core.after(x._core), self.device, self, x)
+            return Operator(self._core.after(x._core), self.device, self, x)._made_by(
+                matmul, self, x
+            )
         if tracker := tracker_of(x):
             return tracker.multiply(self, x)
         device, dtype = self.device, self.dtype
@@ -60,7 +74,9 @@ class Operator:
         if not 0 < len(shape) < 3 or shape[0] != cols:
             raise self._wrong_shape("x", shape, cols)
         y = library.empty((rows, *shape[1:]), dtype, device)
-        solves = self._core.multiply(library.export(x, device), library.export(y, device), "N")
+        solves = self._core.multiply(
+            library.export(x, device), library.export(y, device), "N", None
+        )
         result = library.deliver(y, device)
         if solves:
             check_products(solves, result)
@@ -74,7 +90,9 @@ class Operator:
     def __add__(self, other: Operator) -> Operator:
         if not isinstance(other, Operator):
             return NotImplemented
-        return Operator(self._core.plus(other._core), self.device, self, other)
+        return Operator(self._core.plus(other._core), self.device, self, other)._made_by(
+            add, self, other
+        )
 
     def __sub__(self, other: Operator) -> Operator:
         if not isinstance(other, Operator):
@@ -84,7 +102,9 @@ class Operator:
     def __mul__(self, factor: complex) -> Operator:
         if not isinstance(factor, Complex):
             return NotImplemented
-        return Operator(self._core.times(complex(factor)), self.device, self)
+        return Operator(self._core.times(complex(factor)), self.device, self)._made_by(
+            lambda own: own * factor, self
+        )
 
     __rmul__ = __mul__
 
@@ -145,6 +165,7 @@ class Transposed(Operator):
     def __init__(self, base: Operator, op: str) -> None:
         super().__init__(base._core.flipped(op), base.device, base)
         self._base, self._op = base, op
+        self._made_by(lambda own: Transposed(own, op), base)
 
     def _flipped(self, op: str) -> Operator:
         if op == self._op or self.dtype.kind != "c":

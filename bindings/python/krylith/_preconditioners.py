@@ -27,7 +27,7 @@ def named(name: str, A: Any, near_null: Array = None, **options: float | None) -
     # It has no report, in which a solver would say that the work left the GPU.
     if warning := M.describe().partition("| warning: ")[2]:
         warnings.warn(warning.splitlines()[0], stacklevel=3)
-    return M
+    return M._made_by(lambda own: named(name, own, near_null, **options), A, follows=False)
 
 
 def jacobi(A: Matrix) -> Operator:
@@ -109,7 +109,9 @@ def amg(
         coarsest_rows=coarsest_rows,
         single_precision=single_precision,
     )
-    return Multigrid(M._core, M.device)
+    multigrid = Multigrid(M._core, M.device)
+    multigrid._made_by(M._make, A, follows=False)
+    return multigrid
 
 
 def lu(A: Matrix, *, single_precision: bool = False) -> Operator:
@@ -118,7 +120,7 @@ def lu(A: Matrix, *, single_precision: bool = False) -> Operator:
 
 
 def cholesky(A: Matrix, *, single_precision: bool = False) -> Operator:
-    """The inverse of a Hermitian positive definite A, from a dense copy of its lower triangle."""
+    """The inverse of a Hermitian positive definite A, stored whole or as its lower triangle."""
     return named("cholesky", A, single_precision=single_precision)
 
 

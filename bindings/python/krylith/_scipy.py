@@ -29,6 +29,13 @@ def _as_vector(argument: str, x: Any) -> Array:
     return x
 
 
+def _pass_on(method: str, report: Report, outcome: str, stacklevel: int) -> None:
+    if report.residual_is_met and report.status not in ("converged", "least_squares"):
+        warnings.warn(f"{method} ended with {outcome}", stacklevel=stacklevel)
+    for sentence in report.warnings:
+        warnings.warn(sentence, stacklevel=stacklevel)
+
+
 class _System:
     def __init__(self, A: Any, b: Array, x0: Array, M: Any, callback: object = None) -> None:
         self.b = _as_vector("b", b)
@@ -52,10 +59,7 @@ class _System:
         finally:
             # Or the monitor and the solver would keep each other alive until the next collection.
             self.solver = None
-        if report.residual_is_met and report.status not in ("converged", "least_squares"):
-            warnings.warn(f"{method} ended with {outcome}", stacklevel=4)
-        for sentence in report.warnings:
-            warnings.warn(sentence, stacklevel=4)
+        _pass_on(method, report, outcome, 5)
         return x, report
 
     def iterate(self) -> Array:
@@ -250,13 +254,18 @@ def lsmr(
     limit = 0 if conlim is _USUAL_CONLIM or not 0 < conlim < np.inf else float(conlim)
     method = f"lsmr(condition_limit={limit!r})"
     if maxiter is None and limit == 0 and isinstance(system.A, Matrix):
-        x, report = Solver(system.A, method, rtol=rtol).solve(system.b, system.x0)
-        if report.status not in ("converged", "least_squares", "non_finite") or report.warnings:
+        first = method if system.A.shape[0] == system.A.shape[1] else "auto"
+        x, report = Solver(system.A, config=first, rtol=rtol).solve(system.b, system.x0)
+        if first != "auto" and (
+            report.status not in ("converged", "least_squares", "non_finite") or report.warnings
+        ):
             try:
                 x, report = system.solve("augmented-lu", rtol=rtol)
             except (MemoryError, ValueError) as refusal:
                 message = f"lsmr may not have reached x, and A could not be factored: {refusal}"
                 warnings.warn(message, stacklevel=2)
+        else:
+            _pass_on("lsmr", report, report.status, 3)
     else:
         x, report = system.solve(method, rtol=rtol, max_iterations=maxiter)
     r = system.b - system.A @ x

@@ -13,9 +13,10 @@ import numpy as np
 
 from ._arrays import Array, library_of, scalar_for
 from ._errors import ConvergenceError, PivotError
-from ._matrix import Matrix, dtype_of, is_sparse, matrix
+from ._matrix import Matrix, dtype_of, matrix
 from ._preconditioners import lu, sparse_lu
 from ._solver import Solver
+from ._sparse import is_sparse
 
 
 class Factors:

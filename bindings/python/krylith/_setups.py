@@ -6,20 +6,46 @@ A backward pass finds its forward pass's here, and so does the next step of a tr
 from __future__ import annotations
 
 import threading
+import weakref
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
-from typing import Any
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
 
 from . import _core
 from ._arrays import Array, DType, library_of
+from ._config import text_of
 from ._device import Device
 from ._errors import ConvergenceError, check_products
-from ._matrix import Matrix, matrix, sparse_parts
+from ._matrix import Matrix, matrix
 from ._operator import Operator
 from ._report import Report
-from ._solver import Solver, solve_or_raise
+from ._solver import Solver, require_solved, solve_or_raise
+from ._sparse import sparse_parts
 
 _KEPT = 4
+
+
+class Pass(NamedTuple):
+    adjoint: bool = False
+    is_derivative: bool = False
+    """Its vector is a tangent or a gradient, to which no absolute tolerance applies."""
+
+
+def fixed(options: Mapping[str, Any]) -> dict[str, Any]:
+    """A solver's options, with copies of those that decide x and could be changed in place."""
+    inputs = dict(options.get("inputs") or {})
+    own = {**options, "inputs": inputs}
+    if own.get("config") is not None:
+        own["config"] = text_of(own["config"])
+    for place in (own, inputs):
+        if (given := place.get("null_space")) is not None:
+            library = library_of(given)
+            given = library.take(given)
+            place["null_space"] = np.array(given.tolist() if library.on_gpu else given)
+    return own
 
 
 class _Snapshot:
@@ -38,9 +64,12 @@ class _Snapshot:
 
 
 def _is_same(first: Any, second: Any) -> bool:
-    """Texts and numbers count by their value, and anything else by its identity."""
+    """Texts, numbers and a null space count by their value, and anything else by its identity."""
     if isinstance(first, Mapping) and isinstance(second, Mapping):
-        return first.keys() == second.keys() and all(_is_same(first[k], second[k]) for k in first)
+        return first.keys() == second.keys() and all(
+            (np.array_equal if key == "null_space" else _is_same)(first[key], second[key])
+            for key in first
+        )
     return first is second or (
         isinstance(first, str | int | float)
         and isinstance(second, str | int | float)
@@ -48,70 +77,105 @@ def _is_same(first: Any, second: Any) -> bool:
     )
 
 
+@contextmanager
+def _without_atol(op: Operator) -> Iterator[None]:
+    with ExitStack() as stack:
+        if isinstance(op, Solver) and op.atol:
+            for key, value in (("atol", 0), *([("rtol", 1e-5)] if op.rtol == 0 else [])):
+                stack.callback(_core.set_tolerances, op._core, {key: getattr(op, key)})
+                _core.set_tolerances(op._core, {key: value})
+        for operand in op._operands:
+            stack.enter_context(_without_atol(operand))
+        yield
+
+
+def _product(op: Operator, x: Array, turn: Pass, out: Array, basis: Matrix | None = None) -> Any:
+    library, device = library_of(x), op.device
+    x = library.readable(x, op.dtype, "x")
+    with _without_atol(op) if turn.is_derivative else ExitStack():
+        solves = op._core.multiply(
+            library.export(x, device),
+            library.export(library.take(out), device),
+            "C" if turn.adjoint else "N",
+            basis._core if basis else None,
+        )
+    library.release(device)
+    return solves
+
+
 class SetUp:
-    """An operator with its solvers, which are made when they are first needed."""
+    """An operator with its solver, which is made when it is first needed."""
 
     def __init__(self, A: Operator, options: Mapping[str, Any]) -> None:
         self.A = A
         self.options = options
         self._solver: Solver | None = None
-        self._adjoint: Solver | None = None
 
     def outdate(self) -> None:
         """After A got new values."""
-        solver, self._solver, self._adjoint = self._solver, None, None
-        # A refusal comes again from the new set-up, unless that can take these values.
+        solver, self._solver = self._solver, None
+        # A refusal comes again from the new set-up, unless that can take these values. The
+        # caller's own preconditioner is not ours to refresh.
         with suppress(ValueError):
-            if solver is not None:
+            if solver is not None and solver._given is None:
                 solver.refresh()
                 self._solver = solver
 
-    def multiply(self, x: Array, adjoint: bool, out: Array) -> None:
-        library, device = library_of(x), self.A.device
-        x = library.readable(x, self.A.dtype, "x")
-        solves = self.A._core.multiply(
-            library.export(x, device),
-            library.export(library.take(out), device),
-            "C" if adjoint else "N",
-        )
-        library.release(device)
-        check_products(solves, out)
+    def multiply(self, x: Array, turn: Pass, out: Array) -> None:
+        check_products(_product(self.A, x, turn, out), out)
 
-    def solve(self, b: Array, x0: Array, adjoint: bool, out: Array) -> Report:
+    def solve(self, b: Array, x0: Array, turn: Pass, out: Array) -> Report:
         if self._solver is None:
             self._solver = Solver(self.A, **self.options)
-        if not adjoint:
+        if not turn.is_derivative:
             return solve_or_raise(self._solver, b, x0, out)[1]
-        if self._adjoint is None:
-            self._adjoint = self._adjoint_of(self._solver)
+        # x has no part in the null space, so the loss cannot depend on that part.
+        basis = self._null_basis if turn.adjoint else None
+        report, outcome = Report._from_core(*_product(self._solver, b, turn, out, basis)[-1][0])
         try:
-            return solve_or_raise(self._adjoint, b, None, out)[1]
+            require_solved(self._solver, out, report, outcome)
         except ConvergenceError as error:
-            error.args = (f"in the backward pass, {error}",)
+            error.args = (f"in the {'backward pass' if turn.adjoint else 'tangent'}, {error}",)
             raise
+        return report
 
-    def _adjoint_of(self, forward: Solver) -> Solver:
-        # An absolute tolerance says nothing about a gradient's size.
-        if not forward.atol and _core.is_hermitian(self.A._core):
-            return forward
-        if forward.method == "augmented-lu":
-            # It needs entries, which the adjoint lacks, but its own factors solve that too.
-            return Solver(self.A.H, "fgmres", forward.H, rtol=forward.rtol or None)
-        M = forward.preconditioner
-        keys = {
-            key: _core.key_of_config(forward.config, key)
-            for key in ("etol", "max_iterations", "restart", "shadow_vectors")
-        }
-        return Solver(
-            self.A.H,
-            forward.method,
-            "none" if M is None else M.H,
-            rtol=forward.rtol or None,
-            **keys,
+    @cached_property
+    def _null_basis(self) -> Matrix | None:
+        vectors = self.options.get("null_space")
+        vectors = self.options["inputs"].get("null_space") if vectors is None else vectors
+        if vectors is None:
+            return None
+        columns = vectors.reshape(len(vectors), -1)
+        basis = np.linalg.qr(columns.astype(np.result_type(columns, float)))[0]
+        return matrix(basis, device=self.A.device, dtype=self.A.dtype)
+
+
+class _OfMatrix(SetUp):
+    """On the caller's `Matrix` itself, or on a twin that takes its earlier values."""
+
+    A: Matrix
+
+    def __init__(self, owner: Matrix, values: Matrix, options: Mapping[str, Any]) -> None:
+        super().__init__(owner if values is owner else matrix(values), options)
+        self._owner, self._values, self._changes = owner, weakref.ref(values), values._changes
+
+    def serves(self, owner: Matrix, values: Matrix, options: Mapping[str, Any]) -> bool:
+        return (
+            owner is self._owner
+            and (values is owner) == (self.A is owner)
+            and _is_same(self.options, options)
         )
 
+    def take_values(self, values: Matrix) -> None:
+        if values is self._values() and values._changes == self._changes:
+            return
+        if values is not self.A:
+            self.A.set_values(values)
+        self.outdate()
+        self._values, self._changes = weakref.ref(values), values._changes
 
-class _Kept(SetUp):
+
+class _OfArrays(SetUp):
     A: Matrix
 
     def __init__(
@@ -135,7 +199,9 @@ class _Kept(SetUp):
         if self._values is not None and self._values.equals(values):
             return
         self._values = None
-        self.A.set_values(values)
+        self.A.set_values(
+            library_of(values).readable(values, self.A.dtype, "values", may_narrow=True)
+        )
         self.outdate()
         self._values = _Snapshot(values, self.A.device)
 
@@ -148,23 +214,24 @@ def _parts_of(source: Any) -> tuple[object, tuple[Array, ...], Array]:
     return (parts.form, parts.block_size, parts.shape), (parts.first, parts.second), parts.values
 
 
-_kept: list[_Kept] = []
+_kept: list[SetUp] = []
 _lock = threading.Lock()
+copies: dict[object, Any] = {}
+"""The last few tensors that PyTorch's calls have saved, by where they came from."""
+_Kind = TypeVar("_Kind", _OfArrays, _OfMatrix)
 
 
 @contextmanager
-def set_up_for(
-    source: Any, dtype: DType, device: Device, options: Mapping[str, Any]
-) -> Iterator[SetUp]:
-    """With the values of `source`. No other thread gets it meanwhile."""
+def _borrowed(kind: type[_Kind], values: Any, *key: Any) -> Iterator[SetUp]:
+    """No other thread gets it meanwhile."""
     with _lock:
-        found = next((own for own in _kept if own.serves(source, dtype, device, options)), None)
+        found = next((own for own in _kept if isinstance(own, kind) and own.serves(*key)), None)
         if found is not None:
             _kept.remove(found)
     if found is None:
-        found = _Kept(source, dtype, device, options)
+        found = kind(*key)
     else:
-        found.take_values(source)
+        found.take_values(values)
     try:
         yield found
     finally:
@@ -173,7 +240,20 @@ def set_up_for(
             del _kept[_KEPT:]
 
 
+def set_up_for_arrays(
+    source: Any, dtype: DType, device: Device, options: Mapping[str, Any]
+) -> AbstractContextManager[SetUp]:
+    return _borrowed(_OfArrays, source, source, dtype, device, options)
+
+
+def set_up_for_matrix(
+    owner: Matrix, values: Matrix, options: Mapping[str, Any]
+) -> AbstractContextManager[SetUp]:
+    return _borrowed(_OfMatrix, values, owner, values, options)
+
+
 def forget_setups() -> None:
     """Frees the matrices and solvers that the last few differentiable calls have kept."""
     with _lock:
         _kept.clear()
+        copies.clear()

@@ -41,7 +41,9 @@ def as_operator(
     """A callable is square, and gets the arrays of `library`."""
     if isinstance(A, Operator):
         if dtype.kind == "c" and A.dtype == np.finfo(dtype).dtype:
-            return from_function(A.matvec, A.rmatvec, A.shape, dtype, A.device, library)
+            widen = partial(as_operator, order=order, dtype=dtype, device=device, library=library)
+            wide = from_function(A.matvec, A.rmatvec, A.shape, dtype, A.device, library)
+            return wide._made_by(widen, A)
         if A.dtype != dtype:
             raise TypeError(f"an operator has dtype {A.dtype}; expected {dtype}")
         return A
@@ -103,6 +105,7 @@ def _tolerance(key: str) -> property:
         if value is None:
             raise TypeError(f"{key} is None; expected a number")
         _core.set_tolerances(solver._core, keys_of(**{key: value}))
+        solver._options[key] = value
 
     return property(
         read, write, doc="For all later solves and products; it reads None until it is set."
@@ -227,6 +230,8 @@ class Solver(Operator):
             "fields": fields,
         }
         for name, given in (inputs or {}).items():
+            if known.get(name) is not None:
+                raise ValueError(f"{name} was given both as a keyword and among the inputs")
             is_callable = is_function(given)
             known[name] = (
                 as_operator(given, self.A.shape[1], self.A.dtype, self.A.device, NUMPY)
@@ -247,6 +252,14 @@ class Solver(Operator):
         )
         super().__init__(core, self.A.device, self.A, self._given, goes_on, *kept)
         self._setup_seconds = time.perf_counter() - started
+        options = self._options = {
+            "method": method,
+            "preconditioner": preconditioner,
+            "config": None if config is None else text_of(config),
+            "inputs": known,
+            **keys,
+        }
+        self._made_by(lambda own: Solver(own, **options), self.A)
 
     def __setattr__(self, name: str, value: object) -> None:
         if name in _SETTINGS_ELSEWHERE:
@@ -440,15 +453,21 @@ def solve(
 
 def solve_or_raise(solver: Solver, b: Array, x0: Array, out: Array) -> tuple[Array, Report]:
     x, report, outcome = solver._solve(b, x0, out, {})
+    require_solved(solver, x, report, outcome)
+    return x, report
+
+
+def require_solved(solver: Solver, x: Array, report: Report, outcome: str) -> None:
     sentences = list(report.warnings)
     if report.residual_floor and solver.rtol is None and not solver.atol:
+        # An operator's noise may be larger than the residual that was fitted to it.
+        residual = max(report.residual, report.residual_floor)
         sentences.append(
-            f"x has a residual of {report.residual:.2g}, since rounding in {solver.dtype} allows "
+            f"x has a residual of {residual:.2g}, since rounding in {solver.dtype} allows "
             "no less; the default tolerance is not met"
         )
     elif report.status not in ("converged", "least_squares"):
         message = "; ".join([f"{report.config} ended with {outcome}", *sentences])
         raise ConvergenceError(message, x, report)
     for sentence in sentences:
-        warnings.warn(sentence, stacklevel=3)
-    return x, report
+        warnings.warn(sentence, stacklevel=4)

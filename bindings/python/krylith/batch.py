@@ -10,6 +10,7 @@ from ._arrays import Array, scalar_for, tracker_of
 from ._batch import Pattern, PlainSolver, Reports
 from ._config import Config
 from ._device import Device, resolve
+from ._sparse import ValueOrder, sparse_parts
 
 __all__ = ["Reports", "Solver", "solve"]
 
@@ -21,9 +22,10 @@ def _as_array(x: Any) -> Array:
 class Solver:
     """Keeps its work space from solve to solve.
 
-    `pattern` is a square sparse matrix, whose own values are ignored; or for dense systems their
-    number of rows. `config` is "cg", "bicgstab" or "gmres" with a `pc` of "none", "jacobi" or
-    "block-jacobi"; or "lu"; or "auto", which leaves to LU what an iteration does not solve.
+    `pattern` is a square sparse matrix in the order of compressed rows, whose own values are
+    ignored; or for dense systems their number of rows. `config` is "cg", "bicgstab" or "gmres" with
+    a `pc` of "none", "jacobi" or "block-jacobi"; or "lu"; or "auto", which leaves to LU what an
+    iteration does not solve.
     `device` is by default the arrays' GPU, else the first GPU, else the host.
     """
 
@@ -47,6 +49,11 @@ class Solver:
             max_iterations=max_iterations,
         )
         self._device = None if device is None else resolve(device)
+        may_get_sorted = (
+            getattr(pattern, "format", "") == "csr" and not self._plain.pattern.is_sorted
+        )
+        parts = sparse_parts(pattern) if may_get_sorted else None
+        self._order = None if parts is None else ValueOrder(pattern, parts)
 
     def solve(self, values: Array, b: Array, x0: Array = None) -> tuple[Array, Reports]:
         """x, in b's library, and how each system's solve ended. Not converging is no exception.
@@ -56,6 +63,11 @@ class Solver:
 
         PyTorch and JAX can differentiate it in `values` and b. A system that fails then raises.
         """
+        if self._order is not None and self._order.has_changed():
+            raise ValueError(
+                "the pattern has been sorted in place since, so the order of values is in doubt; "
+                "expected a new Solver"
+            )
         b = _as_array(b)
         values = self._plain.pattern.flattened(_as_array(values), b)
         if tracker := tracker_of(values, b):
