@@ -2,6 +2,10 @@
 # where BLAS has the C interface itself.
 function(krylith_find_cblas)
   set(advice "Krylith needs CBLAS and LAPACK; on Debian and Ubuntu, install libopenblas-dev")
+  include(${CMAKE_CURRENT_FUNCTION_LIST_DIR}/lapack_width.cmake)
+  if(wide_lapack)
+    message(FATAL_ERROR " ${wide_lapack}")
+  endif()
   find_package(LAPACK)
   find_path(KRYLITH_CBLAS_INCLUDE cblas.h PATH_SUFFIXES openblas)
   if(NOT LAPACK_FOUND OR NOT KRYLITH_CBLAS_INCLUDE)

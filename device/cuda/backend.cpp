@@ -1,5 +1,8 @@
 #include "device/cuda/backend.hpp"
 
+#include <atomic>
+#include <iostream>
+
 #include <cstring>
 #include <limits>
 
@@ -64,8 +67,17 @@ private:
 
 int count_cuda_devices() {
     int count = 0;
-    if (cudaGetDeviceCount(&count) == cudaSuccess) return count;
+    const cudaError_t status = cudaGetDeviceCount(&count);
+    if (status == cudaSuccess) return count;
     cudaGetLastError();
+    // With a driver there is a GPU that the caller expects us to use, and a count has no report.
+    int driver = 0;
+    cudaDriverGetVersion(&driver);
+    static std::atomic_flag has_warned;
+    if (driver > 0 && status != cudaErrorNoDevice && status != cudaErrorStubLibrary &&
+        !has_warned.test_and_set())
+        std::cerr << "krylith: no GPU can be used, so work runs on the host: "
+                  << cudaGetErrorString(status) << '\n';
     return 0;
 }
 

@@ -60,6 +60,8 @@ private:
     struct KernelFacts {
         Index resident_blocks;
         bool awaits_earlier_kernels;
+        /// The most that a launch can ask for, beside what the kernel declares.
+        int most_shared_bytes;
     };
     using Memory = std::shared_ptr<void>;
 

@@ -42,7 +42,8 @@ const CudaBackend::KernelFacts& CudaBackend::facts(const void* kernel) {
     check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, block_threads, 0),
           "cudaOccupancyMaxActiveBlocksPerMultiprocessor");
     return kernels_[kernel] = {Index{blocks} * sizes_.multiprocessors,
-                               features_.programmatic_launch && attributes.ptxVersion >= 90};
+                               features_.programmatic_launch && attributes.ptxVersion >= 90,
+                               sizes_.shared_bytes - static_cast<int>(attributes.sharedSizeBytes)};
 }
 
 bool CudaBackend::may_overlap_earlier_work() const {
@@ -71,9 +72,10 @@ void CudaBackend::launch(const void* kernel, Grid grid, void** arguments) {
     config.gridDim = dim3(static_cast<unsigned>(grid.x), static_cast<unsigned>(grid.y));
     config.blockDim = dim3(grid.threads);
     config.dynamicSmemBytes = grid.shared_bytes;
+    // The limit belongs to the kernel, so threads share it, and all must set the same.
     if (grid.shared_bytes > 0)
         check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                   grid.shared_bytes),
+                                   facts(kernel).most_shared_bytes),
               "cudaFuncSetAttribute");
     config.stream = stream();
     config.attrs = &overlap;

@@ -43,7 +43,10 @@ void RecordingContext::run(const std::function<void()>& work) const {
     if (context_ == nullptr) return work();
     static const auto push = KRYLITH_DRIVER_FUNCTION(cuCtxPushCurrent);
     static const auto pop = KRYLITH_DRIVER_FUNCTION(cuCtxPopCurrent);
-    push(context_);
+    const std::lock_guard lock(in_use_);
+    if (const CUresult status = push(context_); status != CUDA_SUCCESS)
+        throw Error(Error::Kind::device,
+                    text("cuCtxPushCurrent failed with status ", static_cast<int>(status)));
     const std::unique_ptr<CUctx_st, void (*)(CUcontext)> leave(context_,
                                                                [](CUcontext own) { pop(&own); });
     work();

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <memory>
+#include <mutex>
 
 namespace krylith::detail {
 
@@ -28,6 +29,8 @@ public:
 
 private:
     int ordinal_;
+    /// A green context may be current to only one thread at a time.
+    mutable std::mutex in_use_;
     CUgreenCtx green_ = nullptr;
     CUcontext context_ = nullptr;
 };

@@ -4,7 +4,10 @@
 
 #include <algorithm>
 #include <array>
+#include <csignal>
 #include <cstdint>
+#include <cstdlib>
+#include <mutex>
 #include <numeric>
 #include <span>
 
@@ -28,6 +31,38 @@ MetisPartition load_metis() {
         return nullptr;
     return reinterpret_cast<MetisPartition>(dlsym(library, "METIS_PartGraphRecursive"));
 }
+
+/// METIS seeds `rand`, and traps two signals with `signal`. While this lives, it draws from a state
+/// of its own, and the calling thread's SIGTERM waits for the program's handler.
+class ProgramState {
+public:
+    ProgramState() : random_(initstate(1, own_random_.data(), own_random_.size())) {
+        sigset_t held;
+        sigemptyset(&held);
+        sigaddset(&held, SIGTERM);
+        pthread_sigmask(SIG_BLOCK, &held, &mask_);
+        sigaction(SIGTERM, nullptr, &on_termination_);
+        sigaction(SIGABRT, nullptr, &on_abort_);
+    }
+    ProgramState(const ProgramState&) = delete;
+    ProgramState& operator=(const ProgramState&) = delete;
+    ~ProgramState() {
+        setstate(random_);
+        sigaction(SIGTERM, &on_termination_, nullptr);
+        sigaction(SIGABRT, &on_abort_, nullptr);
+        pthread_sigmask(SIG_SETMASK, &mask_, nullptr);
+    }
+
+private:
+    static inline std::mutex mutex;
+    std::lock_guard<std::mutex> alone_{mutex};
+    /// The size of the usual state, so that METIS draws the same numbers.
+    alignas(8) std::array<char, 128> own_random_{};
+    char* random_;
+    sigset_t mask_{};
+    struct sigaction on_termination_ {
+    }, on_abort_{};
+};
 
 /// Reorders the vertices as a search from the first one meets them. All others count as met.
 void order_by_search(const WeightedGraph& graph, std::span<int> vertices,
@@ -73,6 +108,7 @@ std::optional<std::vector<int>> partition_by_metis(WeightedGraph graph, int part
     static const MetisPartition partition = load_metis();
     int vertices = static_cast<int>(graph.weights.size()), constraints = 1, cut = 0;
     std::vector<int> result(vertices);
+    const ProgramState kept;
     if (partition == nullptr ||
         partition(&vertices, &constraints, graph.offsets.data(), graph.neighbours.data(),
                   graph.weights.data(), nullptr, graph.edge_weights.data(), &parts, nullptr,

@@ -1,3 +1,5 @@
+#include <csignal>
+
 #include "tests/mpi/shares.hpp"
 #include "tests/support/methods.hpp"
 #include "tests/support/nasty.hpp"
@@ -179,6 +181,33 @@ TEST_CASE("an exception of any type on one rank is thrown on all", "[.mpi]") {
     CHECK_REFUSED("no std::exception", ranks.together([] {
         if (is_last_rank()) throw 7;
     }));
+}
+
+TEST_CASE("Chebyshev takes a negative definite matrix on spread rows", "[.mpi]") {
+    ON_EVERY_DEVICE_OF_THE_RANKS;
+    const Sparse host = -model_problem(6, false);
+    const Dense b = Random(9, false).block(36, 1);
+    const Solver<double> solver =
+        build(spread<double>(ranks, host, uneven_cuts(36)), "cg(pc=chebyshev)");
+    CHECK(relative_residual(host, b, spread_solve(solver, b).x) <= 1e-8);
+}
+
+TEST_CASE("a repartition leaves the program's random numbers and signals alone", "[.mpi]") {
+    const mpi::Communicator ranks(MPI_COMM_WORLD, Device::host());
+    const auto A = spread<double>(ranks, model_problem(60, false), uneven_cuts(3600));
+    struct sigaction own {
+    }, before{}, after{};
+    own.sa_sigaction = [](int, siginfo_t*, void*) {};
+    own.sa_flags = SA_SIGINFO | SA_RESTART;
+    sigaction(SIGTERM, &own, &before);
+    std::srand(7);
+    const int expected = std::rand();
+    std::srand(7);
+    build(A, "cg(pc=jacobi, repartition=true)");
+    CHECK(std::rand() == expected);
+    sigaction(SIGTERM, &before, &after);
+    CHECK((after.sa_flags & own.sa_flags) == own.sa_flags);
+    CHECK((after.sa_flags & SA_RESETHAND) == 0);
 }
 
 }  // namespace

@@ -122,3 +122,11 @@ def test_the_package_takes_the_builds_kokkos_or_is_not_found(shop, prefix):
     assert "found 0" in shop.project(body, build="second", CMAKE_PREFIX_PATH=prefix)
     said = shop.project(body, build="third", CMAKE_PREFIX_PATH=prefix, Kokkos_ROOT=moved)
     assert f"found 1 with {moved}" in said
+
+
+def test_a_lapack_with_wide_integers_is_refused(shop, prefix):
+    for use in (f"add_subdirectory({shop.root} krylith)", "find_package(krylith REQUIRED)"):
+        said = shop.project(
+            f"set(BLA_SIZEOF_INTEGER 8)\n{use}", CMAKE_PREFIX_PATH=prefix, fails=True
+        )
+        assert "32-bit integers" in " ".join(said.split())

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <fstream>
 #include <future>
+#include <latch>
 
 #if KRYLITH_WITH_CUDA
 #include <cuda_runtime_api.h>
@@ -117,6 +118,38 @@ TEST_CASE("eight threads, each with its own device, solve at once", "[resources]
     results.reserve(8);
     for (int k = 0; k < 8; ++k) results.push_back(std::async(std::launch::async, work, k));
     for (auto& result : results) CHECK(relative_residual(host, b, result.get()) <= 1e-8);
+}
+
+// The races are in a process's first calls, so scripts/test-gpu runs this in many fresh ones.
+TEST_CASE("four threads record their first solves and launch batches at once", "[threads]") {
+    const int ordinal = Device::cuda_count() > 0 ? 0 : -1;
+    std::latch start(4);
+    const auto work = [&](int k) {
+        const Device device = open_device(ordinal);
+        const Sparse host = model_problem(4 + 6 * k, false);
+        const Dense b = Random(83, false).block(host.rows(), 1);
+        const auto values = put<double>(
+                       device, Eigen::Map<const Dense>(host.valuePtr(), host.nonZeros(), 1)),
+                   rhs = put<double>(device, b);
+        const Matrix<double> A = put<double>(device, host);
+        const batch::Solver<double> batch(device,
+                                          {host.rows(),
+                                           {host.outerIndexPtr(), host.rows() + 1},
+                                           {host.innerIndexPtr(), host.nonZeros()}},
+                                          "cg(pc=jacobi)");
+        start.arrive_and_wait();
+        double worst = relative_residual(host, b, solve(Cg(A, jacobi(A)), b).x);
+        for (int round = 0; round < (device.is_cuda() ? 100 : 1); ++round) {
+            MultiVector<double> x(device, host.rows());
+            batch.solve(values, rhs, x);
+            worst = std::max(worst, relative_residual(host, b, get(x)));
+        }
+        return worst;
+    };
+    std::vector<std::future<double>> results;
+    results.reserve(4);
+    for (int k = 0; k < 4; ++k) results.push_back(std::async(std::launch::async, work, k));
+    for (auto& result : results) CHECK(result.get() <= 1e-8);
 }
 
 /// Of this process on the host, and of all on the GPU.
