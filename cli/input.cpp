@@ -57,6 +57,8 @@ std::function<Matrix<T>()> Input::load(const Device& device, Format format, Inde
                 status.show(fmt::format("reading {}: {:.0f}%", name_, 100 * share));
             },
             max_rows));
+        has_more_ = data->header.has_more || !data->header.unread_rhs.empty() ||
+                    !data->rhs.empty() || !data->guess.empty();
         if (!data->rhs.empty()) rhs_ = std::move(data->rhs);
         if (!data->guess.empty()) guess_ = std::move(data->guess);
         return deferred(data);

@@ -19,6 +19,10 @@ public:
     bool is_dense() const;
     /// Of a file.
     const MarketHeader& header() const { return reader_.value().header(); }
+    /// For vectors, which may take their scalar type from the matrix's file.
+    void match(const Input& matrix) {
+        if (reader_ && matrix.reader_) reader_->match(matrix.header());
+    }
 
     /// Reads or generates on the host, and returns the step that moves the result to the device.
     template <Scalar T>
@@ -32,10 +36,7 @@ public:
     /// These four are for a file that has been loaded: its format and what else it holds, and this
     /// rank's rows of its own right-hand sides and first guesses.
     std::string describe_file() const;
-    bool has_more() const {
-        return reader_ && (header().has_more || !header().unread_rhs.empty() || rhs_.has_value() ||
-                           guess_.has_value());
-    }
+    bool has_more() const { return has_more_; }
     template <Scalar T>
     std::optional<MultiVector<T>> own_rhs(const Space& range) const {
         return rows_of<T>(rhs_, range);
@@ -60,6 +61,7 @@ private:
     std::optional<MarketReader> reader_;
     /// Each a `std::vector` of the type that was loaded, or nothing.
     std::any rhs_, guess_;
+    bool has_more_ = false;
 };
 
 /// The files of `--input` and `--near-null`, or the near-null vectors of the matrix's generator.

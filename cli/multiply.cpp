@@ -7,6 +7,7 @@ namespace krylith::cli {
 int run_multiply(const Settings& settings) {
     const Device device = open_device(settings.device);
     Input matrix(settings.matrix), vectors(settings.x, MarketReader::Content::vectors);
+    vectors.match(matrix);
     return with_scalar(
         choose_scalar(settings, matrix.is_complex() || vectors.is_complex()), [&]<Scalar T>() {
             const Share<T> share = load_share<T>(matrix, device, settings)();

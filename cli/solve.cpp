@@ -8,6 +8,7 @@
 
 #include "cli/input.hpp"
 #include "cli/output.hpp"
+#include "cli/own_files.hpp"
 #include "cli/plots.hpp"
 #include "cli/shares.hpp"
 #include "cli/world.hpp"
@@ -207,8 +208,14 @@ int solve(const Settings& settings, const Device& device, Files& files) {
     require_served(settings.solver, A);
     const Inputs inputs = inputs_for<T>(settings, files.matrix, A.range());
     std::vector<std::string> warnings;
+    if (files.rhs) files.rhs->match(files.matrix);
+    if (files.guess) files.guess->match(files.matrix);
     const auto [b, origin_of_b] = right_hand_side(files, A, warnings);
     MultiVector<T> x = first_guess(files, A, b.cols(), warnings);
+    if (files.guess && files.guess->has_more() && is_same_file(settings.x0, settings.out))
+        detail::refuse("--out ", settings.out,
+                       " would replace a file that holds more than a first guess; expected another "
+                       "file");
     const Stopwatch setup;
     const Solver<T> solver = build(A, config, inputs);
     device.synchronize();

@@ -38,8 +38,6 @@ struct Contents {
     MarketHeader header{};
     std::vector<Index> row_indices{}, col_indices{};
     Numbers values{}, rhs{}, guess{};
-    /// They were taken for doubles, and have the size of PETSc's complex floats too.
-    bool may_be_complex_floats = false;
 
     /// Gives the values the places of a dense matrix.
     void place_densely(bool by_rows);

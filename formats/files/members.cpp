@@ -16,10 +16,21 @@ std::string stem_of(const fs::path& path) {
     return is_packed ? path.stem().stem() : path.stem();
 }
 
-/// A capital B is more often a second matrix.
-bool names_rhs(const std::string& stem) {
-    const std::string last = stem.substr(stem.find_last_of("_-.") + 1);
-    return last == "b" || lower_case(last) == "rhs";
+/// Without a number at its end, as in NAME_rhs1.
+std::string last_word(const std::string& name) {
+    const std::string bare = name.substr(0, name.find_last_not_of("_-0123456789") + 1);
+    return bare.substr(bare.find_last_of("_-.") + 1);
+}
+
+/// A capital B is more often a second matrix, and b1 a part of another name.
+bool names_rhs(const std::string& name) {
+    const std::string last = last_word(name);
+    return (last == "b" && name.ends_with(last)) || lower_case(last) == "rhs";
+}
+
+bool hints_at_rhs(const std::string& name) {
+    const std::initializer_list<std::string_view> words{"b", "rhs", "f", "load", "force", "source"};
+    return std::ranges::count(words, lower_case(last_word(name))) > 0;
 }
 
 /// Whether a text of no known format has a line of numbers among its first.
@@ -51,12 +62,15 @@ public:
                 [&](char* buffer, std::size_t size) { return archive_.read(buffer, size); });
             files_ += member->is_file ? 1 : 0;
             const std::size_t others = others_.size();
+            if (!member->is_file && hints_at_rhs(stem_of(member->name)))
+                unread_rhs_ = shown(member->name, 120) + " is a link";
             if (!member->is_file || !takes(member->name, bytes)) check_spare(member->size);
             // To its end, where its checksum is.
             while (const Index spare = std::ssize(bytes.take_up_to(1 << 20))) {
                 check_spare(spare);
                 spare_bytes_ -= spare;
-                if (others_.size() > others) others_.back().most_numbers += (spare + 1) / 2;
+                if (others_.size() > others && others_.back().most_numbers < INT64_MAX)
+                    others_.back().most_numbers += (spare + 1) / 2;
             }
         }
         archive_.check_end();
@@ -66,6 +80,10 @@ public:
                 return arrays_.contains(stem_of(other.name)) &&
                        is_part_of_npz(stem_of(other.name), arrays_);
             });
+            matrix_->contents.header.has_more =
+                files_ > std::ranges::count_if(arrays_, [&](const auto& array) {
+                    return is_part_of_npz(array.first, arrays_);
+                });
         } else if (matrix_ || named_a_) {
             if (!matrix_) matrix_ = std::move(named_a_);
             matrix_.value().contents.header.file_format += ", in an archive";
@@ -97,7 +115,8 @@ private:
         if (stem.starts_with("._")) return false;
         const FileKind kind = kind_of(bytes);
         const bool is_read = kind != FileKind::unknown && kind != FileKind::foreign;
-        if (stem != folder && names_rhs(stem)) return takes_rhs(path, bytes, is_read);
+        if ((stem != folder && names_rhs(stem)) || names_rhs(path.filename()))
+            return takes_rhs(path, bytes);
         if (kind == FileKind::npy && is_zip_) {
             // Each was checked against the memory by itself.
             const Index size =
@@ -113,25 +132,31 @@ private:
                 foreign_ = std::current_exception();
             }
         }
-        if (!folder.empty() && stem.starts_with(folder + "_")) {
+        const bool is_sibling = !folder.empty() && stem.starts_with(folder + "_");
+        // Matrix Market's `coordinate` is the form of a second matrix.
+        if ((is_sibling || !is_read) && hints_at_rhs(stem) &&
+            bytes.peek(64).find("coordinate") == std::string_view::npos)
+            others_.push_back({path, INT64_MAX});
+        if (!is_sibling && !is_read && hints_at_rhs(stem.substr(0, stem.find('_'))))
+            others_.push_back({path, INT64_MAX});
+        if (is_sibling) {
             if (is_read && stem == folder + "_A" && !matrix_) {
                 keep(named_a_, path, bytes, content_);
                 return true;
             }
-            if (is_read || looks_numeric(bytes.peek(1024))) siblings_.push_back(path);
+            if (is_read || looks_numeric(bytes.peek(1 << 16))) siblings_.push_back(path);
             return false;
         }
         if (is_read) keep(matrix_, path, bytes, content_);
-        if (!is_read && looks_numeric(bytes.peek(1024))) others_.push_back({path, 0});
+        if (!is_read && looks_numeric(bytes.peek(1 << 16))) others_.push_back({path, 0});
         return is_read;
     }
 
     /// A b that cannot be read is no obstacle to reading the matrix.
-    bool takes_rhs(const fs::path& path, Bytes& bytes, bool is_read) {
+    bool takes_rhs(const fs::path& path, Bytes& bytes) {
         try {
-            keep(rhs_, path, bytes, is_read ? content_ : Content::vectors);
+            keep(rhs_, path, bytes, Content::vectors);
         } catch (const Error& error) {
-            if (is_read) throw;
             unread_rhs_ = error.what();
         }
         return true;
@@ -177,9 +202,16 @@ private:
     }
 
     Contents without_matrix() {
-        if (rhs_ &&
-            (content_ == Content::vectors || (files_ == 1 && rhs_->contents.header.cols > 1)))
-            return std::move(rhs_->contents);
+        if (rhs_ && unread_rhs_.empty()) {
+            MarketHeader& own = rhs_->contents.header;
+            own.has_more = files_ > 1;
+            // The name of a lone matrix, such as case-b.mtx, may happen to end as b's does.
+            const bool is_alone = !foreign_ && siblings_.empty() && others_.empty() && !own.dense;
+            if (content_ == Content::vectors || (own.cols > 1 && (files_ == 1 || is_alone)))
+                return std::move(rhs_->contents);
+        }
+        if (!unread_rhs_.empty() && (content_ == Content::vectors || files_ == 1))
+            refuse(unread_rhs_);
         if (foreign_) std::rethrow_exception(foreign_);
         file_.refuse("the archive holds no matrix in a format that is read",
                      siblings_.empty() ? ""

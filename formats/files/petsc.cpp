@@ -37,11 +37,13 @@ public:
 
         // The values, and the start of what follows.
         rest_ = file_.take_up_to(32 * entries + 8);
-        find_scalar(entries);
+        find_scalar(entries, header.dense);
         header.field = is_complex_type(scalar_) ? Field::complex : Field::real;
         header.file_format = text("PETSc binary, with ", 8 * index_size_,
                                   "-bit indices and values in ", to_string(scalar_));
-        contents.may_be_complex_floats = scalar_ == PetscScalar::float64;
+        if (scalar_ == PetscScalar::float64) header.eight_bytes = MarketHeader::EightBytes::doubles;
+        if (scalar_ == PetscScalar::complex64)
+            header.eight_bytes = MarketHeader::EightBytes::complex_floats;
         contents.values = numbers(entries, "the values");
         if (header.dense) contents.place_densely(true);
         if (!header.dense) contents.place_compressed(file_, offsets, std::move(columns), true, 0);
@@ -85,14 +87,14 @@ private:
 
     /// The file does not say its scalar type, but the values must end where the file or the next
     /// object does.
-    void find_scalar(Index entries) {
+    void find_scalar(Index entries, bool is_dense) {
         for (const int size : {8, 16, 4, 32}) {
             const Index end = entries * size;
             if (end != std::ssize(rest_) && !is_class(index_at(end))) continue;
             const std::string_view values = std::string_view(rest_).substr(0, end);
             scalar_size_ = size;
             scalar_ = scalar_of(file_, values, size);
-            if (end == std::ssize(rest_) && is_cut_in_half(values, scalar_))
+            if (end == std::ssize(rest_) && is_cut_in_half(values, scalar_, is_dense))
                 file_.refuse("the file is cut short: it ends half-way through its values");
             return;
         }

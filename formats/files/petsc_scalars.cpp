@@ -1,6 +1,7 @@
 #include "formats/files/petsc_scalars.hpp"
 
 #include <bit>
+#include <charconv>
 #include <cmath>
 #include <set>
 
@@ -22,17 +23,49 @@ std::set<Words> sample_of(std::string_view values, int size) {
 
 int exponent_of_float(std::uint64_t bits) { return static_cast<int>(bits >> 23 & 0xFF); }
 
-/// The binary logarithm of the odds for complex floats against doubles. A double's lower half is
-/// random, and an imaginary part is about as large as its real one.
+template <std::floating_point R>
+int decimal_digits(R value) {
+    char text[32];
+    const char* end = std::to_chars(text, std::end(text), value, std::chars_format::scientific).ptr;
+    return static_cast<int>(std::count_if(+text, std::find(text, text + (end - text), 'e'),
+                                          [](char letter) { return letter >= '0'; }));
+}
+
+/// The bits that it takes to write down a field of a number: all of them, or the leading ones with
+/// their count, or decimal digits with theirs.
+double field_length(std::uint64_t field, int width, int digits) {
+    const int leading = field == 0 ? 0 : width - std::countr_zero(field);
+    return std::min({width + 1.0, leading + 5.0, 3.33 * std::max(digits, 0) + 2});
+}
+
+/// The binary logarithm of the odds for complex floats against doubles, as the bits that one
+/// reading saves over the other. A double's lower half is random unless the number is round, and an
+/// imaginary part is about as large as its real one.
 double odds_of_complex_floats(const std::set<Words>& sample) {
     double odds = 0;
+    // Multiples by a power of two repeat their digits, which is no new evidence.
+    std::set<Words> seen;
     for (const auto& [upper, lower] : sample) {
-        // Doubles with few digits, or made from floats, end in zeros, as do real complex floats.
-        if ((lower & 0x1FFFFFFF) == 0) continue;
-        const int gap = std::abs(exponent_of_float(lower) -
-                                 (exponent_of_float(upper) == 0 ? 127 : exponent_of_float(upper)));
-        const bool is_short = (lower & 0x7FFF) == 0;
-        odds += gap > 30 ? -4 : gap <= 4 && is_short ? 16 : gap <= 16 ? 2 : 0;
+        if (!seen.emplace(lower == 0 ? upper & 0xFFFFF : 0, lower).second) continue;
+        const int digits = decimal_digits(std::bit_cast<double>(upper << 32 | lower));
+        const auto as_float = [](std::uint64_t bits) {
+            const auto value = std::bit_cast<float>(static_cast<std::uint32_t>(bits));
+            return field_length(bits & 0x7FFFFF, 23, decimal_digits(value));
+        };
+        if (lower == 0) {
+            // With few bits, both readings give round numbers.
+            if ((upper & 0xFF) != 0)
+                odds += field_length(upper & 0xFFFFF, 20, digits) - as_float(upper) - 2;
+            continue;
+        }
+        const int real = exponent_of_float(upper),
+                  gap = std::abs(exponent_of_float(lower) - (real == 0 ? 127 : real));
+        odds += field_length(lower, 32, digits - 6) - as_float(lower) -
+                (gap <= 8    ? 6
+                 : gap <= 32 ? 9
+                             : 17);
+        // As a double, two round parts make a few bits far behind a few others.
+        if (gap <= 8 && (upper & 0xFFF) == 0 && (lower & 0x7FFF) == 0) odds += 8;
     }
     return odds;
 }
@@ -79,11 +112,15 @@ PetscScalar scalar_of(const Bytes& file, std::string_view values, int size) {
     if (size == 32) return complex256;
     const std::set<Words> sample = sample_of(values, size);
     // Doubles are by far the most common, so it takes long odds to rule them out.
-    if (size == 8) return odds_of_complex_floats(sample) >= 30 ? complex64 : float64;
+    if (size == 8) return odds_of_complex_floats(sample) >= 14 ? complex64 : float64;
     double saved = 0;
     for (const Words& halves : sample)
         saved += length_as_quadruple(halves) - length_as_double(halves.first) -
                  length_as_double(halves.second);
+    // A long quadruple goes on into its lower half, even if it was made from a double.
+    if (std::ranges::all_of(sample, [](const Words& halves) { return halves.second == 0; })) {
+        for (const Words& halves : sample) saved += (halves.first & 0xFF) != 0 ? 4 : 0;
+    }
     // Both types write 2 alike.
     if (sample.empty() || sample == std::set{Words{std::bit_cast<std::uint64_t>(2.0), 0}})
         return complex128;
@@ -114,7 +151,7 @@ Numbers unpack_values(const Bytes& file, std::string_view values, PetscScalar sc
     return all;
 }
 
-bool is_cut_in_half(std::string_view values, PetscScalar scalar) {
+bool is_cut_in_half(std::string_view values, PetscScalar scalar, bool is_dense) {
     if (scalar != PetscScalar::float32 && scalar != PetscScalar::float64) return false;
     const std::set<Words> pairs = sample_of(values, 2 * part_size(scalar));
     Index zeros = 0, strays = 0;
@@ -125,12 +162,14 @@ bool is_cut_in_half(std::string_view values, PetscScalar scalar) {
                       ? 1
                       : 0;
     }
-    return (std::ssize(values) >= Index{8} * part_size(scalar) && !pairs.empty() &&
+    // Zeros in every other place are ordinary in a vector, as of a point load.
+    return (!is_dense && std::ssize(values) >= Index{8} * part_size(scalar) && !pairs.empty() &&
             zeros == std::ssize(pairs)) ||
            (strays >= 4 && 2 * strays >= std::ssize(pairs));
 }
 
-void reconsider_doubles(const Bytes& file, Contents& contents) {
+void reconsider_doubles(const Bytes& file, Contents& contents, bool is_expected) {
+    if (contents.header.eight_bytes != MarketHeader::EightBytes::doubles) return;
     const auto halves = [](double value) {
         const auto bits = std::bit_cast<std::uint64_t>(value);
         return Words{bits >> 32, bits & 0xFFFFFFFF};
@@ -140,8 +179,8 @@ void reconsider_doubles(const Bytes& file, Contents& contents) {
         if (sample.size() < 256) sample.insert(halves(value));
     }
     const double odds = odds_of_complex_floats(sample);
-    if (odds <= -4) return;
-    if (odds <= 0)
+    if (odds <= -5) return;
+    if (odds < 5 && !is_expected)
         file.refuse(
             "the values could be doubles or complex floats; read doubles as double or complex "
             "double, and have PETSc write complex floats with the viewer format "
@@ -155,6 +194,7 @@ void reconsider_doubles(const Bytes& file, Contents& contents) {
     }
     MarketHeader& header = contents.header;
     header.field = Field::complex;
+    header.eight_bytes = MarketHeader::EightBytes::complex_floats;
     header.file_format += ", read as complex float";
 }
 

@@ -16,10 +16,11 @@ bool is_complex_type(PetscScalar scalar);
 Numbers unpack_values(const Bytes& file, std::string_view values, PetscScalar scalar);
 
 /// Whether the values look like the first half of twice as wide ones.
-bool is_cut_in_half(std::string_view values, PetscScalar scalar);
+bool is_cut_in_half(std::string_view values, PetscScalar scalar, bool is_dense);
 
 /// For a caller who wants complex floats from a file that was taken for doubles. It reads them anew
-/// where their bits favour that, and refuses where the bits cannot tell.
-void reconsider_doubles(const Bytes& file, Contents& contents);
+/// where their bits favour that, and refuses where the bits cannot tell, unless the type
+/// `is_expected` for another reason.
+void reconsider_doubles(const Bytes& file, Contents& contents, bool is_expected);
 
 }  // namespace krylith::detail

@@ -55,6 +55,7 @@ MarketData<T> rhs_of(MarketData<T> system) {
     Contents places{system.header};
     places.header.cols = std::ssize(system.rhs) / system.header.rows;
     places.header.symmetry = Symmetry::general;
+    places.header.has_more = true;
     places.values.real.resize(system.rhs.size());
     places.place_densely(false);
     return {places.header, std::move(places.row_indices), std::move(places.col_indices),
@@ -103,8 +104,7 @@ struct MarketReader::State {
     template <Scalar T>
     MarketData<T> convert() {
         using detail::values_in;
-        if (std::same_as<T, std::complex<float>> && contents.may_be_complex_floats)
-            detail::reconsider_doubles(file, contents);
+        if (std::same_as<T, std::complex<float>>) detail::reconsider_doubles(file, contents, false);
         if (contents.header.field == MarketHeader::Field::complex && !is_complex<T>)
             file.refuse("the file is complex; expected real values");
         return {contents.header,
@@ -120,6 +120,11 @@ MarketReader::MarketReader(const std::filesystem::path& path, Content content)
     : state_(std::make_shared<State>(path, content)) {}
 
 const MarketHeader& MarketReader::header() const { return state_->contents.header; }
+
+void MarketReader::match(const MarketHeader& matrix) {
+    if (matrix.eight_bytes == MarketHeader::EightBytes::complex_floats)
+        detail::reconsider_doubles(state_->file, state_->contents, true);
+}
 
 template <class T>
 MarketData<T> MarketReader::read(const std::function<void(double)>& progress, Index max_rows) {

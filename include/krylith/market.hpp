@@ -13,6 +13,7 @@ namespace krylith {
 struct MarketHeader {
     enum class Field { real, integer, complex, pattern };
     enum class Symmetry { general, symmetric, skew_symmetric, hermitian };
+    enum class EightBytes { none, doubles, complex_floats };
 
     Index rows = 0, cols = 0;
     /// Entries in the file, before mirroring.
@@ -29,6 +30,8 @@ struct MarketHeader {
     std::string unread_rhs{};
     /// Whether it holds other members or objects beside the matrix.
     bool has_more = false;
+    /// What values of that size were taken for in a file of PETSc's, which does not say.
+    EightBytes eight_bytes = EightBytes::none;
 };
 
 /// A file's entries, as 0-based triplets in its own order, with mirrored ones added.
@@ -55,6 +58,9 @@ public:
 
     explicit MarketReader(const std::filesystem::path& path, Content content = Content::matrix);
     const MarketHeader& header() const;
+    /// For a vector that belongs to this matrix: if that has PETSc's complex floats, so has the
+    /// vector, unless its bits speak against it.
+    void match(const MarketHeader& matrix);
 
     /// Reads the entries, once. A complex file needs a complex `T`. `progress` is called now and
     /// then, with the share that is done. A plain column longer than `max_rows` is refused there.

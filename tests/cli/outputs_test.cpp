@@ -19,7 +19,7 @@ TEST_CASE("no output replaces an input or another output", "[cli]") {
           "solve /dev/stdin --out A <A", "solve A --rhs b --x0 b --out b",
           "solve A --x0 b --plot b", "solve A --near-null b --out b",
           "solve A --input fields=b --out b", "info A --plot A", "multiply A --x b --out b",
-          "bench spmv grid7:2 A --plot A", "info both --out both",
+          "bench spmv grid7:2 A --plot A", "info both --out both", "solve A --x0 both --out both",
           "solve A --out new --report sub/../new", "info A --out new --plot new"}) {
         const Run run = shell(folder, "krylith " + arguments + " --device host");
         CHECK((run.status == 2 && (run.says("would replace") || run.says("both name"))));
@@ -65,6 +65,8 @@ TEST_CASE("solve says where b came from, and never drops a file's own", "[cli]")
     }
     const Run run = shell(folder, "krylith solve unnamed");
     CHECK((run.status == 2 && run.says("'load'") && run.says("--rhs")));
+    const Run linked = shell(folder, "ln -s load b; tar cf linked A b; krylith solve linked");
+    CHECK((linked.status == 2 && linked.says("is a link")));
 }
 
 }  // namespace

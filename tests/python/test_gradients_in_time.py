@@ -136,6 +136,40 @@ def test_a_compiled_function_follows_new_values_or_refuses(jax, device, is_ours)
             wrap(steps)(START).block_until_ready()
 
 
+@pytest.mark.parametrize("way", ["matrix", "scipy", "transpose"])
+def test_a_traced_loop_keeps_the_values_that_it_sets(jax, device, way):
+    step, dense = stepper(way, device)
+    steps = STEPS[::6]
+
+    def fresh(new, u):
+        return jax.checkpoint(lambda u: step(new, u))(u)
+
+    for gradient in (
+        jax.jit(jax.grad(lambda u: through(step, u, steps) @ WEIGHTS)),
+        jax.jit(jax.grad(lambda u: through(fresh, u, steps) @ WEIGHTS)),
+        jax.grad(lambda u: through(fresh, u, steps) @ WEIGHTS),
+        jax.grad(jax.checkpoint(lambda u: through(step, u, steps) @ WEIGHTS)),
+    ):
+        for _ in range(2):
+            assert_near(gradient(START), expected(dense, steps))
+            step(STEPS[1], START)
+
+
+@pytest.mark.parametrize("is_transposed", [False, True])
+@pytest.mark.parametrize("wrapper", ["jit", "checkpoint"])
+def test_a_step_that_is_traced_once_follows_new_values(jax, device, wrapper, is_transposed):
+    A = krylith.matrix(STEPS[0], device=device)
+    once = getattr(jax, wrapper)(lambda u: krylith.solve(A.T if is_transposed else A, u, etol=1e-9))
+
+    def loop(u):
+        return through(lambda new, u: A.set_values(new.data) or once(u), u)
+
+    dense = [(new.T if is_transposed else new).toarray() for new in STEPS]
+    assert_near(loop(jax.numpy.array(START)), through(np.linalg.solve, START, dense))
+    with pytest.raises((ValueError, jax.errors.JaxRuntimeError), match="new values"):
+        jax.grad(lambda u: loop(u) @ WEIGHTS)(START).block_until_ready()
+
+
 def test_new_values_do_not_overtake_a_compiled_solve(jax, device):
     A = krylith.matrix(STEPS[0], device=device)
     ballast = jax.numpy.ones((500, 500))
@@ -144,17 +178,51 @@ def test_new_values_do_not_overtake_a_compiled_solve(jax, device):
     assert_near(found, through(lambda new, u: np.linalg.solve(new.toarray(), u), START))
 
 
-def test_a_callable_that_has_changed_is_refused(torch, device):
+@pytest.mark.parametrize("penalty", [1, 1e20])
+def test_a_callable_that_has_changed_is_refused(torch, device, penalty):
     D = STEPS[0].toarray()
+    D[0, 0] *= penalty
     A = krylith.operator(lambda x: D @ x, D.shape, adjoint=lambda x: D.T @ x, device=device)
     u = torch.tensor(START, requires_grad=True)
     loss = krylith.solve(A, u, rtol=1e-12) @ torch.tensor(WEIGHTS)
     assert_near(
         torch.autograd.grad(loss, u, retain_graph=True)[0].cpu(), np.linalg.solve(D.T, WEIGHTS)
     )
-    D *= 2
+    D[1:] *= 2
     with pytest.raises(ValueError, match="has changed since the forward pass"):
         loss.backward()
+
+
+def test_factors_that_change_after_a_compiled_product_are_refused(jax, device):
+    A = krylith.matrix(STEPS[0], device=device)
+    factors = krylith.lu(A)
+    product = jax.jit(lambda u: factors @ u)
+    assert_near(
+        jax.vjp(product, START)[1](WEIGHTS)[0], expected(stepper("factors", device)[1], STEPS[:1])
+    )
+    A.set_values(STEPS[-1])
+    x, pull = jax.vjp(product, START)
+    x.block_until_ready()
+    factors.refresh()
+    with pytest.raises((ValueError, jax.errors.JaxRuntimeError), match="new values"):
+        pull(WEIGHTS)[0].block_until_ready()
+
+
+def test_parameters_inside_a_callable_do_not_lose_their_gradient(torch, device):
+    scale, u = torch.tensor(2.0, requires_grad=True), torch.tensor(START, requires_grad=True)
+    A = krylith.operator(lambda x: scale * x, K.shape, device=device, arrays="torch")
+    with pytest.raises(TypeError, match="detach"):
+        krylith.solve(A, u)
+
+
+@pytest.mark.parametrize("setting", [("rtol", 0.3), ("max_iterations", 1)])
+def test_a_solvers_settings_count_as_they_were_at_the_product(torch, device, setting):
+    solver = krylith.Solver(krylith.matrix(STEPS[-1], device=device), "gmres", "none", rtol=1e-12)
+    u = torch.tensor(START, requires_grad=True)
+    loss = (solver @ u) @ torch.tensor(WEIGHTS)
+    setattr(solver, *setting)
+    loss.backward()
+    assert_near(u.grad.cpu(), np.linalg.solve(STEPS[-1].toarray().T, WEIGHTS))
 
 
 def test_saved_values_go_with_their_gradient(torch, jax, device):
@@ -211,10 +279,16 @@ def test_the_backward_pass_tries_the_next_method(jax, laplacian, random):
 
 
 @pytest.mark.parametrize("weights", [1 + WEIGHTS, np.ones(ORDER)])
-def test_the_gradient_with_a_null_space_is_the_pseudo_inverses(torch, weights):
-    D = sp.diags_array([-1.0, 1.0], offsets=[0, 1], shape=(ORDER - 1, ORDER))
+@pytest.mark.parametrize("is_product", [False, True])
+def test_the_gradient_with_a_null_space_is_the_pseudo_inverses(torch, weights, is_product):
+    D, ones = sp.diags_array([-1.0, 1.0], offsets=[0, 1], shape=(ORDER - 1, ORDER)), np.ones(ORDER)
     A, b = sp.csr_array(D.T @ D), torch.tensor(START - START.mean(), requires_grad=True)
-    (krylith.solve(A, b, null_space=np.ones(ORDER)) @ torch.tensor(weights)).backward()
+    x = (
+        krylith.Solver(A, null_space=ones) @ b
+        if is_product
+        else krylith.solve(A, b, null_space=ones)
+    )
+    (x @ torch.tensor(weights)).backward()
     np.testing.assert_allclose(
         b.grad.cpu(), np.linalg.pinv(A.toarray(), 1e-10) @ weights, atol=1e-6
     )

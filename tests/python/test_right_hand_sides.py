@@ -1,8 +1,11 @@
 """The b that a file brings is used or refused, and its values are read in their own type."""
 
 import ctypes.util
+import gzip
 import io
+import os
 import struct
+import subprocess
 import zipfile
 
 import krylith
@@ -26,8 +29,8 @@ def zip_of(members):
     return file.getvalue()
 
 
-def petsc_vector(x):
-    return np.array([1211214, len(x)], ">i4").tobytes() + x.astype(">f8").tobytes()
+def petsc_vector(x, scalar=">f8"):
+    return np.array([1211214, len(x)], ">i4").tobytes() + x.astype(scalar).tobytes()
 
 
 WITH_B = {
@@ -39,6 +42,10 @@ WITH_B = {
     "dense npz": saved(np.savez, A=S.toarray(), b=B),
     "sparse npz": saved(np.savez, **PARTS, rhs=B),
     "a folder": tar_of({"run/run_b.mtx": COLUMN, "run/run_A.mtx": MARKET}),
+    "NIST's name": tar_of({"e05/e05.mtx": MARKET, "e05/e05_rhs1.mtx": COLUMN}),
+    "an extension": tar_of({"A.mtx": MARKET, "A.rhs": TEXT}),
+    "gzipped text": tar_of({"A.mtx": MARKET, "b.txt.gz": gzip.compress(TEXT)}),
+    "an npz of its own": tar_of({"A.mtx": MARKET, "x_b.npz": saved(np.savez, b=B)}),
     "after an index set": petsc_of(S) + INDEX_SET + petsc_vector(B),
 }
 IN_DOUBT = {
@@ -49,6 +56,10 @@ IN_DOUBT = {
     "another name in a zip": zip_of({"A.mtx": MARKET, "f.npy": NPY}),
     "another name in an npz": saved(np.savez, **PARTS, f=B),
     "another name in a folder": tar_of({"run/run_A.mtx": MARKET, "run/run_f.mtx": COLUMN}),
+    "a load in the collection": tar_of({"m/m.mtx": MARKET, "m/m_f.mtx": COLUMN}),
+    "raw bytes": tar_of({"A.mtx": MARKET, "b0.bin": B.tobytes()}),
+    "a long comment": tar_of({"A.mtx": MARKET, "c.txt": b"#" * 2000 + b"\n" + TEXT}),
+    "damaged": tar_of({"A.mtx": MARKET, "b.mtx": COLUMN[: len(COLUMN) - 8]}),
     "a short Vec": petsc_of(S, B[1:]),
     "after a second Mat": petsc_of(S) + petsc_of(S, B),
 }
@@ -71,6 +82,8 @@ def test_a_b_that_is_not_taken_is_not_dropped(name, read):
 def test_other_members_are_no_b_and_a_b_is_no_matrix(read):
     assert read(tar_of({"m/m.mtx": MARKET, "m/m_coord.mtx": COLUMN, "m/size": b"4\n"}))[1] is None
     assert read(petsc_of(S) + INDEX_SET + petsc_of(S))[1] is None
+    assert read(tar_of({"m/m.mtx": MARKET, "m/m_B.mtx": MARKET}))[1] is None
+    assert (read(tar_of({"case-b.mtx": MARKET, "README": b"Hello"}))[0].to_scipy() != S).nnz == 0
     with pytest.raises(ValueError, match="no matrix"):
         read(tar_of({"run/run_K.mtx": MARKET, "run/run_b.mtx": COLUMN}))
 
@@ -120,6 +133,44 @@ def test_petscs_values_are_never_read_as_other_numbers(stencil, read, random):
     if stencil in (*STENCILS[:3], None):
         with pytest.raises(ValueError, match="cut short"):
             found(petsc_of(A)[: -4 * A.nnz])
+
+
+def test_scaled_stencils_keep_their_type(read):
+    L = sp.csr_array(sp.diags_array([-1.0, 2, -1], offsets=[-1, 0, 1], shape=(5, 5)))
+    for k in range(1, 300):
+        for A, scalar, dtype in (
+            (L * (k * 1e8), ">f8", None),
+            (L * (12000.0 + k) ** 2, ">f8", None),
+            (L + sp.eye_array(5) / (k + 3000) ** 2, ">f8", None),
+            (L * (k / 100 + 0.001), ">c16", None),
+            (L + (k // 4 * 2 + 1.2) * 0.1j * sp.eye_array(5), ">c8", "c8"),
+        ):
+            found = read(
+                petsc_of(A, scalar=scalar), lambda p, d=dtype: krylith.read_matrix(p, dtype=d)
+            )
+            assert np.array_equal(found.to_scipy().data, A.data.astype(scalar))
+
+
+@pytest.mark.parametrize("scalar", [">f4", ">f8", ">c16"])
+def test_point_loads_and_constants_of_petscs(scalar, read):
+    for x in (np.eye(20)[0], np.tile([3.0, 0], 10), np.full(20, 2.1)):
+        assert np.array_equal(read(petsc_vector(x, scalar), krylith.read_vectors), x.astype(scalar))
+
+
+def test_the_program_reads_a_vec_in_its_matrixs_type(tmp_path, random):
+    A = sp.csr_array(random(9, 9, dtype="F") + 9 * np.eye(9, dtype="F"))
+    (tmp_path / "A").write_bytes(petsc_of(A, scalar=">c8"))
+    (tmp_path / "b").write_bytes(petsc_vector(np.ones(9), ">c8"))
+    command = [os.environ["KRYLITH_PROGRAM"], "solve", "A", "--rhs", "b", "--out", "x.npy"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    np.testing.assert_allclose(A @ np.load(tmp_path / "x.npy"), 1, atol=1e-6)
+
+
+def test_an_npz_with_other_arrays_is_not_converted_in_place(tmp_path):
+    content = saved(np.savez, **PARTS, parameters=[1.0])
+    (path := tmp_path / "A.npz").write_bytes(content)
+    run = subprocess.run([os.environ["KRYLITH_PROGRAM"], "info", path, "--out", path], check=False)
+    assert run.returncode == 2 and path.read_bytes() == content
 
 
 @pytest.mark.parametrize("spelled", ["(3(1PE25.16))", "(1P,3(E25.16))", "(3(1X,E24.16))"])

@@ -36,6 +36,17 @@ def test_a_source_that_is_sorted_in_place(device, form):
     assert equals(A, source)
 
 
+def test_a_source_that_is_summed_and_then_dropped():
+    source = unsorted().tocoo()
+    A, doubled = krylith.matrix(source), 2 * unsorted()
+    source.sum_duplicates()
+    values = source.data
+    del source
+    values *= 2
+    A.set_values(values)
+    assert equals(A, doubled)
+
+
 @pytest.mark.parametrize("format", ["auto", "csr", "ell", "dense"])
 def test_missing_entries_become_zeros(device, format):
     A = krylith.matrix(S, device=device, format=format)

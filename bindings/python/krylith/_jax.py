@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import weakref
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial, reduce
@@ -14,7 +15,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.experimental.buffer_callback import buffer_callback
-from jax.extend.core import Primitive, get_opaque_trace_state
+from jax.extend.core import Primitive, find_top_trace, get_opaque_trace_state
+from jax.extend.source_info_util import current_name_stack
 from jax.interpreters import ad, batching, mlir
 
 from . import _core
@@ -73,24 +75,47 @@ def _await_computations() -> None:
                 array.block_until_ready()
 
 
+def _is_baked(call: LinearCall, original: Original) -> bool:
+    return call.is_baked or any(edition.is_baked for edition in original.editions)
+
+
+def _reused_trace() -> ValueError:
+    return ValueError(
+        "A has got new values since JAX traced a function that uses it, and JAX reuses that "
+        f"trace, so it is in doubt which values are meant; {_REMEDY}"
+    )
+
+
 def _follows_changes(call: LinearCall) -> bool:
     """For a computation that is being compiled: whether it takes a constant A as that is when it
     runs. If A changed while JAX traced the program, each call keeps the values that it saw.
     """
     if call.original is None:
         return False
+    for own in call.original.matrices:
+        own._await_users = _await_computations
+    if _is_baked(call, call.original):
+        return False
     with jax.ensure_compile_time_eval():
-        is_current = call.original.is_current()
-    if is_current:
-        for own in call.original.matrices:
-            own._await_users = _await_computations
-        return True
+        if call.original.is_current():
+            return True
     if not any(edition.is_succeeded for edition in call.original.editions):
-        raise ValueError(
-            "A has got new values since JAX traced a function that uses it, and JAX reuses that "
-            f"trace, so it is in doubt which values are meant; {_REMEDY}"
-        )
+        raise _reused_trace()
     return False
+
+
+def _is_run_anew(call: LinearCall) -> bool:
+    """Outside `jit`: whether JAX runs an earlier trace forward again, and A has changed since.
+    `checkpoint` does so for a step in a loop.
+    """
+    if call.original is None or "rematted_computation" in str(current_name_stack()):
+        return False
+    if _is_baked(call, call.original) or not call.is_staged:
+        return False
+    is_changed = not call.original.is_current()
+    call.is_baked = is_changed and not call.has_run
+    call.has_run = True
+    return is_changed and not call.is_baked
 
 
 def _is_live(call: LinearCall, stamp: float) -> bool:
@@ -157,13 +182,14 @@ def _at_once(x: Any, *arrays: Any, call: LinearCall, turn: Pass) -> Any:
     """Outside `jit`, where a failure can raise its own exception."""
     x, *own = (jnp.asarray(array) for array in (x, *arrays))
     library = library_of(x)
+    is_live = not own and not turn.is_derivative and _is_run_anew(call)
     shape = call.result_shape(x.shape, turn.adjoint)
     if not library.on_gpu:
         y = np.empty(shape, x.dtype)
         _run(
             call,
             turn,
-            False,
+            is_live,
             resolve("auto"),
             [np.asarray(array) for array in own],
             np.asarray(x),
@@ -174,13 +200,19 @@ def _at_once(x: Any, *arrays: Any, call: LinearCall, turn: Pass) -> Any:
     result, *operands = jax.block_until_ready((jnp.empty_like(x, shape=shape), x, *own))
     out, vector, *buffers = (_GpuBuffer(array) for array in (result, *operands))
     device = call.own_device or numbered(library.ordinal(x))
-    _run(call, turn, False, device, buffers, vector, out)
+    _run(call, turn, is_live, device, buffers, vector, out)
     device.synchronize()
     return result
 
 
 def _stamp_as_traced(*, call: LinearCall) -> Any:
     return jnp.full(1, _AS_TRACED, np.float32)
+
+
+def _stamp_at_once(*, call: LinearCall) -> Any:
+    if _is_run_anew(call):
+        raise _reused_trace()
+    return _stamp_as_traced(call=call)
 
 
 def _staged_stamp(*, call: LinearCall) -> Any:
@@ -192,7 +224,7 @@ def _staged_stamp(*, call: LinearCall) -> Any:
 
 
 _stamp = Primitive("krylith_stamp")
-_stamp.def_impl(_stamp_as_traced)
+_stamp.def_impl(_stamp_at_once)
 _stamp.def_abstract_eval(lambda *, call: jax.core.ShapedArray(_STAMP_TYPE.shape, _STAMP_TYPE.dtype))
 mlir.register_lowering(_stamp, mlir.lower_fun(_staged_stamp, multiple_results=False))
 
@@ -290,6 +322,15 @@ def _fixed(array: Any, dtype: Any = None) -> Any:
     return jnp.asarray(array if isinstance(array, jax.Array) else np.array(array), dtype)
 
 
+def _outermost_staging() -> Any:
+    """The trace that records the whole function, as under `jit`; None if calls run at once."""
+    found, trace = None, find_top_trace(())
+    while trace is not None:
+        found = trace if hasattr(trace, "frame") else found
+        trace = getattr(trace, "parent_trace", None)
+    return found
+
+
 def _matrix_call(A: Any, x: Any, x0: Any, options: Mapping[str, Any] | None) -> Any:
     form, arrays = ("dense", [A]) if isinstance(A, jax.Array) else ("constant", [])
     if hasattr(A, "nse"):
@@ -298,9 +339,13 @@ def _matrix_call(A: Any, x: Any, x0: Any, options: Mapping[str, Any] | None) -> 
     x = _fixed(x)
     with jax.ensure_compile_time_eval():
         call = MatrixCall(A, form, x, options)
-    trace = get_opaque_trace_state()
-    for edition in call.original.editions if call.original else ():
+    trace, program = get_opaque_trace_state(), _outermost_staging()
+    call.is_staged = program is not None
+    for edition in call.original.editions if call.original and program else ():
         edition.is_tracing = lambda: bool(get_opaque_trace_state() == trace)
+        edition.program = weakref.ref(program)
+        if (earlier := edition.earlier()) is not None and earlier.program() is program:
+            call.is_baked = earlier.is_baked = True
     return _apply(call, arrays, x, x0)
 
 

@@ -13,8 +13,8 @@ from ._arrays import Array, DType, library_of, scalar_for
 from ._batch import PlainSolver, Reports
 from ._device import Device
 from ._errors import ConvergenceError
-from ._matrix import Matrix, dtype_of
-from ._operator import Operator
+from ._matrix import Matrix, dtype_of, matrix
+from ._operator import Operator, Transposed
 from ._originals import Original
 from ._setups import Pass, SetUp, fixed, set_up_for_arrays, set_up_for_matrix
 from ._solver import is_function
@@ -36,6 +36,9 @@ class LinearCall(ABC):
     """Of the last forward solve."""
     original: Original | None = None
     """Of a constant A."""
+    is_baked = False
+    """A changes within the traced function, so each call in it keeps the values that it saw."""
+    is_staged = has_run = False
     first_stamp: int | None = None
     """That of A when JAX compiled the call."""
 
@@ -88,6 +91,7 @@ class MatrixCall(LinearCall):
                 "A is a callable; for a gradient, expected what krylith.operator makes of it"
             )
         self._own: SetUp | None = None
+        self._flipped: tuple[tuple[Matrix, int], Matrix] | None = None
         given = (A, self.options.get("preconditioner"))
         self.own_device = next((op.device for op in given if isinstance(op, Operator)), None)
         self.original = Original.of(A) if form == "constant" else None
@@ -106,6 +110,11 @@ class MatrixCall(LinearCall):
             source = SparseParts(self.form, arrays[1], arrays[2], arrays[0], 1, self.shape)
         if self.original is None or not isinstance(source, Operator):
             return set_up_for_arrays(source, self.dtype, self.own_device or device, self.options)
+        if self.inverts and isinstance(source, Transposed) and isinstance(source._base, Matrix):
+            # The choice of a method needs entries.
+            if self._flipped is None or self._flipped[0] != (source._base, source._base._changes):
+                self._flipped = (source._base, source._base._changes), matrix(source)
+            source = self._flipped[1]
         if self.inverts and isinstance(source, Matrix):
             return set_up_for_matrix(self.original.present(), source, self.options)
         if source is not self.original.present():

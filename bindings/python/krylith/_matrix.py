@@ -26,14 +26,18 @@ class Edition:
         """The program that used these values is known to have gone on with others."""
         self.is_tracing: Callable[[], bool] = bool
         """Whether JAX is still tracing the function that last used them."""
+        self.is_baked = False
+        """They changed within the traced function that used them."""
+        self.program: Callable[[], object] = lambda: None
+        """The outermost trace that last used them."""
+        self.earlier: Callable[[], Edition | None] = lambda: None
         if earlier is not None:
-            earlier.is_succeeded = True
+            earlier.is_succeeded, self.earlier = True, weakref.ref(earlier)
 
 
 class Matrix(Operator):
     """An operator with entries. `krylith.matrix` makes one."""
 
-    _changes = 0
     _last_edition: Callable[[], Edition | None] = staticmethod(lambda: None)
     _await_users: Callable[[], object] = staticmethod(lambda: None)
     """Waits for the compiled functions of JAX that read the values, and that run on their own."""
@@ -81,7 +85,7 @@ class Matrix(Operator):
         self._changes += 1
         if edition is not None and is_needed:
             edition.saved = saved
-            edition.is_succeeded |= edition.is_tracing()
+            edition.is_baked |= edition.is_tracing()
 
     def _plain_format(self) -> str:
         return "dense" if self.format == "dense" else "csr"

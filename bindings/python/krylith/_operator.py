@@ -37,6 +37,8 @@ class Operator:
     # A gradient makes an operator anew, from its operands as they were.
     _operands: tuple[Operator, ...] = ()
     _make: Callable[..., Operator]
+    _changes = 0
+    """Counts a matrix's new values, and a solver's new tolerances."""
     _follows_operands = False
     """It has no state of its own, which a callable and a preconditioner do."""
 

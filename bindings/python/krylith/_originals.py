@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import count
 from typing import Any
 from weakref import WeakValueDictionary
@@ -106,7 +106,9 @@ class _OfOperator(Original):
         self._A = A
         self._of_matrix: dict[Matrix, Edition] = {}
         self._images: dict[Operator, Array] = {}
+        self._makers: dict[Operator, Callable[..., Operator]] = {}
         self._note(A)
+        self._last_images, self._image_changes = dict(self._images), 0
         self.matrices, self.editions = list(self._of_matrix), list(self._of_matrix.values())
 
     def _note(self, op: Operator) -> None:
@@ -115,21 +117,24 @@ class _OfOperator(Original):
             return
         if not op._follows_operands:
             self._images[op] = _image(op)
+        if op._operands:
+            self._makers[op] = op._make
         for operand in op._operands:
             self._note(operand)
 
     def is_current(self) -> bool:
-        return all(edition.saved is None for edition in self.editions) and all(
-            map(self._is_unchanged, self._images)
+        return (
+            all(edition.saved is None for edition in self.editions)
+            and all(op._make is make for op, make in self._makers.items())
+            and all(_has_image(op, image) for op, image in self._images.items())
         )
 
-    def _is_unchanged(self, op: Operator, candidate: Operator | None = None) -> bool:
-        image = self._images[op]
-        gap = np.linalg.norm(_image(candidate or op) - image)
-        return not gap > np.finfo(image.dtype).eps ** 0.7 * np.linalg.norm(image)
-
     def stamp(self) -> int:
-        return sum(own._changes for own in self._of_matrix)
+        for op, image in self._last_images.items():
+            if not _has_image(op, image):
+                self._last_images[op] = _image(op)
+                self._image_changes += 1
+        return self._image_changes + sum(op._changes for op in (*self._of_matrix, *self._makers))
 
     def present(self) -> Operator:
         return self._A
@@ -140,11 +145,12 @@ class _OfOperator(Original):
     def _restored(self, op: Operator) -> Operator:
         if isinstance(op, Matrix):
             return self._of_matrix[op].saved or op
-        if op in self._images and self._is_unchanged(op):
+        if op in self._images and _has_image(op, self._images[op]):
             return op
         operands = tuple(map(self._restored, op._operands))
-        again = op if operands == op._operands else op._make(*operands)
-        if op in self._images and not self._is_unchanged(op, again):
+        is_same = not operands or (operands == op._operands and op._make is self._makers[op])
+        again = op if is_same else self._makers[op](*operands)
+        if op in self._images and not _has_image(again, self._images[op]):
             raise ValueError(
                 f"{op!r} has changed since the forward pass, and its earlier values cannot be "
                 "kept; for a gradient, make a new one for each set of values"
@@ -154,3 +160,15 @@ class _OfOperator(Original):
 
 def _image(op: Operator) -> Array:
     return op @ np.random.default_rng(0).standard_normal(op.shape[1]).astype(op.dtype)
+
+
+def _has_image(op: Operator, image: Array) -> bool:
+    now = _image(op)
+    if _is_equal(now, image):
+        return True
+    gaps, sizes, slack = abs(now - image), abs(image), np.finfo(image.dtype).eps ** 0.7
+    if not _is_equal(now, _image(op)):
+        # Its sums have no fixed order, so a single row says little.
+        return not np.linalg.norm(gaps) > slack * np.linalg.norm(sizes)
+    # Row by row, or a heavy one would hide the others.
+    return not (gaps > slack * np.maximum(sizes, np.median(sizes))).any()

@@ -122,7 +122,8 @@ class SetUp:
                 self._solver = solver
 
     def multiply(self, x: Array, turn: Pass, out: Array) -> None:
-        check_products(_product(self.A, x, turn, out), out)
+        basis = self._null_basis if turn.adjoint else None
+        check_products(_product(self.A, x, turn, out, basis), out)
 
     def solve(self, b: Array, x0: Array, turn: Pass, out: Array) -> Report:
         if self._solver is None:
@@ -141,8 +142,9 @@ class SetUp:
 
     @cached_property
     def _null_basis(self) -> Matrix | None:
-        vectors = self.options.get("null_space")
-        vectors = self.options["inputs"].get("null_space") if vectors is None else vectors
+        options = fixed(self.A._options) if isinstance(self.A, Solver) else self.options
+        vectors = options.get("null_space")
+        vectors = options["inputs"].get("null_space") if vectors is None else vectors
         if vectors is None:
             return None
         columns = vectors.reshape(len(vectors), -1)

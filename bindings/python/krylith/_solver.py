@@ -105,7 +105,8 @@ def _tolerance(key: str) -> property:
         if value is None:
             raise TypeError(f"{key} is None; expected a number")
         _core.set_tolerances(solver._core, keys_of(**{key: value}))
-        solver._options[key] = value
+        solver._keep({**solver._options, key: value})
+        solver._changes += 1
 
     return property(
         read, write, doc="For all later solves and products; it reads None until it is set."
@@ -252,13 +253,17 @@ class Solver(Operator):
         )
         super().__init__(core, self.A.device, self.A, self._given, goes_on, *kept)
         self._setup_seconds = time.perf_counter() - started
-        options = self._options = {
+        options = {
             "method": method,
             "preconditioner": preconditioner,
             "config": None if config is None else text_of(config),
             "inputs": known,
             **keys,
         }
+        self._keep(options)
+
+    def _keep(self, options: dict[str, Any]) -> None:
+        self._options = options
         self._made_by(lambda own: Solver(own, **options), self.A)
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -421,8 +426,6 @@ def solve(
 
     PyTorch and JAX can differentiate it in b and in the stored values of a square A.
     """
-    if isinstance(A, Transposed) and isinstance(A._base, Matrix):
-        A = matrix(A)
     options = {
         "method": method,
         "preconditioner": preconditioner,
@@ -442,6 +445,8 @@ def solve(
         if out is not None:
             raise ValueError("out was given, but x needs a gradient or is being traced")
         return tracker.solve(getattr(A, "_source", A), b, x0, options, return_report)
+    if isinstance(A, Transposed) and isinstance(A._base, Matrix):
+        A = matrix(A)
     A, options["preconditioner"] = operators_for(getattr(A, "_source", A), preconditioner, b)
     solver = Solver(A, **options)
     x, report = solve_or_raise(solver, b, x0, out)

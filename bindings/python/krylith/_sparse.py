@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import weakref
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -48,7 +47,7 @@ def _arrays_of(A: Any) -> tuple[str, Array, Array, Array, int]:
             return "csc", A.ccol_indices(), A.row_indices(), A.values(), 1
         if str(A.layout) == "torch.sparse_coo" and A.ndim == A.sparse_dim() == 2:
             return "coo", A._indices()[0], A._indices()[1], A._values(), 1
-        tensor = A.to_sparse_csr()
+        tensor = (A.to_sparse_coo() if "_bs" in str(A.layout) else A).to_sparse_csr()
         return "csr", tensor.crow_indices(), tensor.col_indices(), tensor.values(), 1
     if A.format in ("csr", "csc"):
         # There may be spare room after the last entry.
@@ -81,14 +80,13 @@ class ValueOrder:
     """
 
     def __init__(self, source: Any, parts: SparseParts) -> None:
-        self._source = weakref.ref(source)
-        # Sorting changes these too, even once the source itself has gone.
-        self._shared = parts.first, parts.second
+        # With its attributes, this sees new arrays too, even once the source itself has gone.
+        self._twin = type(source).__new__(type(source))
+        self._twin.__dict__ = source.__dict__
         self._copies = parts.first.copy(), parts.second.copy()
 
     def has_changed(self) -> bool:
-        source = self._source()
-        now = self._shared if source is None else _arrays_of(source)[1:3]
+        now = _arrays_of(self._twin)[1:3]
         return not all(
             own.shape == copy.shape and bool((own == copy).all())
             for own, copy in zip(now, self._copies, strict=True)
@@ -96,5 +94,4 @@ class ValueOrder:
 
     def source_of(self, values: Array) -> Any:
         """The source, if these are its own values; else None."""
-        source = self._source()
-        return source if values is getattr(source, "data", None) else None
+        return self._twin if values is getattr(self._twin, "data", None) else None

@@ -181,8 +181,8 @@ def _matrix_call(A: Any, x: Any, x0: Any, options: Mapping[str, Any] | None) -> 
     else:
         A = (A if A.layout == torch.sparse_coo else A.to_sparse_coo()).coalesce()
         form, arrays = "coo", [A.values(), *A.indices()]
-    with torch.no_grad():
-        call = MatrixCall(A, form, x, options)
+    # This refuses a callable with parameters that need a gradient, which they would not get.
+    call = MatrixCall(A, form, x, options)
     return _apply(call, arrays, x, x0), call.report
 
 
