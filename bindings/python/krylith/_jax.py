@@ -230,9 +230,8 @@ mlir.register_lowering(_stamp, mlir.lower_fun(_staged_stamp, multiple_results=Fa
 
 _linear = Primitive("krylith")
 # Or a cache of JAX's would keep thousands of calls alive, each with the values that it saw.
-getattr(import_module("jax._src.util"), "weakref_cache_key_types", set()).update(
-    (MatrixCall, BatchCall)
-)
+_held_weakly: set[type] = getattr(import_module("jax._src.util"), "weakref_cache_key_types", set())
+_held_weakly.update((MatrixCall, BatchCall))
 
 
 def _tangent_product(

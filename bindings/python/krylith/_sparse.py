@@ -81,7 +81,7 @@ class ValueOrder:
 
     def __init__(self, source: Any, parts: SparseParts) -> None:
         # With its attributes, this sees new arrays too, even once the source itself has gone.
-        self._twin = type(source).__new__(type(source))
+        self._twin = source.__new__(type(source))
         self._twin.__dict__ = source.__dict__
         self._copies = parts.first.copy(), parts.second.copy()
 
