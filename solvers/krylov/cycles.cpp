@@ -173,7 +173,7 @@ template <Scalar T>
 void Cycles<T>::probe_profile(const std::function<View<const T>()>& product, const View<T>& probe,
                               double power) {
     for_each(r_.device(), system_.count, StartProfile{columns()});
-    repeat_while(r_.device(), Any<&Referee::awaits_profile>{columns()}, [&] {
+    repeat_while(r_.device(), AnyAwaitsProfile{columns()}, [&] {
         for_each(probe.space(), system_.count,
                  MakeProfileProbe<T>{columns(), probe, probe.space().first_row()});
         const View<const T> image = product();
@@ -264,7 +264,7 @@ template <Scalar T>
 void Cycles<T>::compare_halves(const View<const T>& b, const View<const T>& x) {
     const Columns columns = this->columns();
     const Operator<T>& A = A_;
-    repeat_while(A.device(), Any<&Referee::awaits_halves>{columns}, [&] {
+    repeat_while(A.device(), AnyAwaitsHalves{columns}, [&] {
         copy(b, r_);
         for (const bool first : {true, false}) {
             for_each(A.domain(), columns.count,

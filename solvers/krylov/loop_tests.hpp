@@ -33,11 +33,18 @@ struct AnyDoubtful : Columns {
     }
 };
 
-template <bool (Referee::*holds)() const>
-struct Any : Columns {
+struct AnyAwaitsProfile : Columns {
     KRYLITH_FUNCTION bool operator()() const {
         bool any = false;
-        for (Index j = 0; j < count; ++j) any = any || (referee(j).*holds)();
+        for (Index j = 0; j < count; ++j) any = any || referee(j).awaits_profile();
+        return any;
+    }
+};
+
+struct AnyAwaitsHalves : Columns {
+    KRYLITH_FUNCTION bool operator()() const {
+        bool any = false;
+        for (Index j = 0; j < count; ++j) any = any || referee(j).awaits_halves();
         return any;
     }
 };
