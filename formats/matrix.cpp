@@ -253,11 +253,8 @@ bool detail::has_other_order(const Matrix<T>& A) {
 
 template <class T>
 void detail::forget_order(const Matrix<T>& A) {
-    if (A.format() == Format::dense && A.entries() == A.rows() * A.cols()) {
+    if (A.format() == Format::dense && A.entries() == A.rows() * A.cols())
         storage_of(A).forget_pattern();
-    } else if (has_other_order(A)) {
-        storage_of(A).input_order = {.dropped = true};
-    }
 }
 
 #define KRYLITH_INSTANTIATE(T)                                                     \

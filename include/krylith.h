@@ -189,8 +189,8 @@ KRYLITH_API krylith_status krylith_matrix_from_file(krylith_device device, const
                                                     krylith_operator* A);
 KRYLITH_API krylith_status krylith_matrix_convert(krylith_operator A, const char* format,
                                                   krylith_operator* converted);
-/* As many values, and in the same order, as the matrix was made from. Refused for a matrix from a
-   file that was not sorted by rows. */
+/* As many values, and in the same order, as the matrix was made from. A sparse matrix from a file
+   has the order of that file. */
 KRYLITH_API krylith_status krylith_matrix_set_values(krylith_operator A, const krylith_array values,
                                                      krylith_memory memory);
 KRYLITH_API krylith_status krylith_matrix_entries(krylith_operator A, int64_t* entries);

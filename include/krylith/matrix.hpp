@@ -61,7 +61,7 @@ namespace detail {
 /// Whether an array for `set_values` is in another order than row by row.
 template <class T>
 bool has_other_order(const Matrix<T>& A);
-/// For a matrix whose input the user has never seen, and so cannot know the order of.
+/// A full dense matrix then takes its elements column by column, whatever the order of its file.
 template <class T>
 void forget_order(const Matrix<T>& A);
 }  // namespace detail

@@ -12,8 +12,10 @@ TEST_CASE("no output replaces an input or another output", "[cli]") {
     const TemporaryFolder folder;
     folder.write("A", matrix);
     folder.write("b", "2\n8\n");
-    REQUIRE(shell(folder, "ln -s A soft; ln b hard; mkdir sub; tar cf both A b").status == 0);
-    const std::string archive = read_text(folder.path() / "both");
+    REQUIRE(shell(folder, "ln -s A soft; ln b hard; mkdir sub").status == 0);
+    const std::string system =
+        "%%MatrixMarket matrix coordinate real general\n%%AMGX rhs\n2 2 2\n1 1 2\n2 2 4\n2\n8\n";
+    folder.write("both", system);
     for (const std::string arguments :
          {"solve A --out soft", "solve soft --plot sub/../A", "solve A --rhs b --report hard",
           "solve /dev/stdin --out A <A", "solve A --rhs b --x0 b --out b",
@@ -25,7 +27,7 @@ TEST_CASE("no output replaces an input or another output", "[cli]") {
         CHECK((run.status == 2 && (run.says("would replace") || run.says("both name"))));
         CHECK(read_text(folder.path() / "A") == matrix);
         CHECK(read_text(folder.path() / "b") == "2\n8\n");
-        CHECK(read_text(folder.path() / "both") == archive);
+        CHECK(read_text(folder.path() / "both") == system);
         CHECK(!std::filesystem::exists(folder.path() / "new"));
     }
     folder.write("x", "0\n0\n");
@@ -56,6 +58,7 @@ TEST_CASE("solve says where b came from, and never drops a file's own", "[cli]")
     folder.write("b.txt", "2\n8\n");
     folder.write("load", "2\n8\n");
     REQUIRE(shell(folder, "tar cf named A b.txt; tar cf unnamed A load").status == 0);
+    if (shell(folder, "krylith info named").says("need libarchive")) SKIP("it needs libarchive");
     for (const auto& [arguments, origin] : {std::pair("named", "'b.txt' in named"),
                                             {"unnamed --rhs load", "load"},
                                             {"A", "A times ones"},

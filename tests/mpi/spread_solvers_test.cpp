@@ -20,8 +20,10 @@ TEMPLATE_TEST_CASE("every method runs on spread rows as it does in one process",
         const Matrix<T> serial = put<T>(device, host);
         const Solved solved = spread_solve(method.make(A, jacobi(A), {}), b);
         CHECK((solved.report.converged() && relative_residual(host, b, solved.x) <= 1e-8));
-        CHECK(std::abs(solved.report.iterations -
-                       solve(method.make(serial, jacobi(serial), {}), b).report.iterations) <= 2);
+        // One GPU's graph looks at the error only between passes of several iterations.
+        const SolveOptions rule{.etol = device.is_cuda() ? std::optional(0.0) : std::nullopt};
+        CHECK(std::abs(spread_solve(method.make(A, jacobi(A), rule), b).report.iterations -
+                       solve(method.make(serial, jacobi(serial), rule), b).report.iterations) <= 2);
     }
 }
 

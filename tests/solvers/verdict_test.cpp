@@ -18,7 +18,8 @@ TEMPLATE_TEST_CASE("a long row does not spoil the verdict, nor keep a solve from
         const double truth = relative_residual(host, b, solved.x);
         CHECK(solved.report.converged());
         CHECK(truth <= rtol);
-        CHECK(std::abs(solved.report.residual - truth) <= 0.01 * truth);
+        // The solve may go on to the floor, where the oracle has no two digits to spare.
+        CHECK(std::abs(solved.report.residual - truth) <= 0.01 * rtol);
     }
 }
 

@@ -69,7 +69,11 @@ def _stamp_of(original: Original) -> int:
 def _await_computations() -> None:
     """A callback inside one of them, which JAX runs on a thread of its own, would wait forever."""
     if not isinstance(threading.current_thread(), threading._DummyThread):
-        for array in jax.live_arrays():
+        arrays = jax.live_arrays()
+        # Those are the default platform's alone, and the host's may be turned off.
+        with suppress(RuntimeError):
+            arrays += jax.live_arrays("cpu") if jax.default_backend() != "cpu" else []
+        for array in arrays:
             # Its failure is for whoever reads it.
             with suppress(RuntimeError):
                 array.block_until_ready()

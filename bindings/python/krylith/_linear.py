@@ -14,10 +14,10 @@ from ._batch import PlainSolver, Reports
 from ._device import Device
 from ._errors import ConvergenceError
 from ._matrix import Matrix, dtype_of, matrix
+from ._operands import is_function
 from ._operator import Operator, Transposed
 from ._originals import Original
 from ._setups import Pass, SetUp, fixed, set_up_for_arrays, set_up_for_matrix
-from ._solver import is_function
 from ._sparse import SparseParts
 
 

@@ -15,9 +15,10 @@ import numpy as np
 from . import _core
 from ._arrays import NUMPY, Array, library_of
 from ._matrix import Matrix, matrix
+from ._operands import operators_for
 from ._operator import Operator, from_function
 from ._report import Report
-from ._solver import Solver, operators_for
+from ._solver import Solver
 
 
 def _as_vector(argument: str, x: Any) -> Array:
