@@ -134,11 +134,11 @@ private:
         }
         const bool is_sibling = !folder.empty() && stem.starts_with(folder + "_");
         // Matrix Market's `coordinate` is the form of a second matrix.
-        if ((is_sibling || !is_read) && hints_at_rhs(stem) &&
-            bytes.peek(64).find("coordinate") == std::string_view::npos)
-            others_.push_back({path, INT64_MAX});
-        if (!is_sibling && !is_read && hints_at_rhs(stem.substr(0, stem.find('_'))))
-            others_.push_back({path, INT64_MAX});
+        const bool ends_like_rhs = (is_sibling || !is_read) && hints_at_rhs(stem) &&
+                                   bytes.peek(64).find("coordinate") == std::string_view::npos;
+        const bool starts_like_rhs =
+            !is_sibling && !is_read && hints_at_rhs(stem.substr(0, stem.find('_')));
+        if (ends_like_rhs || starts_like_rhs) others_.push_back({path, INT64_MAX});
         if (is_sibling) {
             if (is_read && stem == folder + "_A" && !matrix_) {
                 keep(named_a_, path, bytes, content_);
