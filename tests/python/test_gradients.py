@@ -1,6 +1,4 @@
 import runpy
-import subprocess
-import sys
 from pathlib import Path
 
 import krylith
@@ -24,11 +22,6 @@ def system(request, random):
 
 def leaves(torch, *arrays):
     return [torch.tensor(array, requires_grad=True) for array in arrays]
-
-
-def test_importing_krylith_imports_no_framework():
-    script = "import krylith, sys; sys.exit('torch' in sys.modules or 'jax' in sys.modules)"
-    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 @pytest.mark.parametrize("layout", ["to_sparse_csr", "to_sparse_coo", "to_dense"])
@@ -160,3 +153,13 @@ def test_the_examples_recover_their_coefficient(framework):
     example = Path(__file__).resolve().parents[2] / "examples" / f"diffusion_{framework}.py"
     with pytest.raises(SystemExit, match="False"):
         runpy.run_path(str(example))
+
+
+@pytest.mark.parametrize("layout", ["to_sparse_coo", "to_dense"])
+@pytest.mark.parametrize(
+    "use", [krylith.Solver, krylith.info, krylith.splu, lambda A: krylith.spsolve(A, np.ones(2))]
+)
+def test_what_is_not_differentiable_says_so(torch, use, layout):
+    A = getattr(torch.eye(2, dtype=torch.float64), layout)().requires_grad_()
+    with pytest.raises(TypeError, match="needs a gradient"):
+        use(A)

@@ -2,11 +2,12 @@
 
 from . import _core, _cudss, batch, blas, tiled
 from ._device import Device, Event, gpu_count, trim
+from ._differentiable import matrix, solve
 from ._dot import dot
 from ._errors import ClblastError, ConvergenceError, PivotError
 from ._files import read_matrix, read_system, read_vectors
 from ._info import Info, info
-from ._matrix import Matrix, matrix
+from ._matrix import Matrix
 from ._operator import Operator, operator
 from ._preconditioners import (
     amg,
@@ -25,7 +26,7 @@ from ._report import Attempt, Report
 from ._scipy import bicgstab, cg, gmres, lsmr, minres
 from ._scipy_direct import factorized, splu, spsolve
 from ._setups import forget_setups
-from ._solver import Solver, describe_kinds, solve
+from ._solver import Solver, describe_kinds
 
 __version__ = _core.version
 _cudss.point_at_wheel()

@@ -30,6 +30,13 @@ def scalar_for(dtype: Any, argument: str) -> DType:
     return given
 
 
+def dtype_of(A: Any) -> Any:
+    """Of a source for `matrix`, or of an operator; None for a callable that has none."""
+    if getattr(A, "dtype", None) is None:
+        return None if callable(A) or hasattr(A, "matvec") else np.asarray(A).dtype
+    return np.dtype(str(A.dtype).removeprefix("torch."))
+
+
 class Library:
     """NumPy, and the base of the others.
 
@@ -164,6 +171,12 @@ class OnGpu(Library):
     def take(self, x: Any) -> Array:
         return x
 
+    def in_place(self, x: Array) -> bool:
+        return True
+
+    def contiguous(self, x: Array) -> Array:
+        return x
+
     def export(self, x: Array, device: Device) -> Any:
         return x.__dlpack__(stream=device._stream)
 
@@ -213,9 +226,6 @@ class Torch(OnGpu):
     def dtype(self, x: Array) -> DType:
         return np.dtype(str(x.dtype).removeprefix("torch."))
 
-    def in_place(self, x: Array) -> bool:
-        return True
-
     def copy(self, x: Array, dtype: DType) -> Array:
         return x.to(getattr(self.torch, dtype.name), copy=True)
 
@@ -237,15 +247,9 @@ class Jax(OnGpu):
 
     mutable = False
 
-    def in_place(self, x: Array) -> bool:
-        return True
-
     def copy(self, x: Array, dtype: DType) -> Array:
         require_held_by_jax(dtype)
         return x.astype(dtype)
-
-    def contiguous(self, x: Array) -> Array:
-        return x
 
     def empty(self, shape: tuple[int, ...], dtype: DType, device: Device) -> Array:
         require_held_by_jax(dtype)
@@ -287,17 +291,17 @@ def library_named(name: str, on_gpu: bool) -> Library:
     return chosen()
 
 
-def tracker_of(*operands: Any) -> Any:
-    """Our module for the framework that follows one of these for a gradient or trace; or None."""
+def framework_of(*operands: Any) -> str | None:
+    """The name of the framework that follows one of these, for a gradient or a trace."""
     for x in operands:
         if type(x) in _by_type:
             continue
         x = getattr(x, "_source", x)
         if _is_tracked_tensor(x):
-            return import_module("._torch", __package__)
+            return "torch"
         jax = sys.modules.get("jax")
         if jax and any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(x)):
-            return import_module("._jax", __package__)
+            return "jax"
     return None
 
 
@@ -318,10 +322,16 @@ def library_of(x: Any) -> Library:
     if "torch" in packages:
         return library_named("torch", x.is_cuda)
     if packages & {"jax", "jaxlib"}:
-        if tracker_of(x):
+        if framework_of(x):
             raise TypeError(f"JAX is tracing an array, but jit, vmap and {_UNTRACKED}")
         return library_named("jax", next(iter(x.devices())).platform != "cpu")
     return NUMPY
+
+
+def copy_on_host(x: Any) -> Array:
+    """As a NumPy array. It is slow from a GPU, and so for what is small or rare."""
+    library = library_of(x)
+    return np.array(library.take(x).tolist() if library.on_gpu else library.take(x))
 
 
 class _Copy(np.ndarray[Any, Any]):

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _core
-from ._arrays import SCALARS, Array, DType, library_of, scalar_for
+from ._arrays import SCALARS, Array, DType, copy_on_host, library_of, scalar_for
 from ._config import Config, keys_of, text_of
 from ._device import Device, numbered, resolve
 from ._sparse import SparseParts, sparse_parts
@@ -47,9 +47,8 @@ class Reports:
         return f"<krylith.batch.Reports: {self.converged.sum()} of {len(self._codes)} converged>"
 
 
-def _on_host(indices: Array) -> NDArray[np.int64]:
-    """A pattern is small."""
-    return np.array(indices.tolist() if library_of(indices).on_gpu else indices, np.int64)
+def _is_sorted(rows: NDArray[np.int64], columns: NDArray[np.int64], order: int) -> bool:
+    return bool((np.diff(rows * order + columns) > 0).all())
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,19 +72,19 @@ class Pattern:
             parts = sparse_parts(given.tocsr() if has_no_order else given)
         if parts is None or len(given.shape) != 2 or given.shape[0] != given.shape[1]:
             raise TypeError("pattern is no square sparse matrix")
-        first, second, order = _on_host(parts.first), _on_host(parts.second), given.shape[0]
+        first, second = (copy_on_host(own).astype(np.int64) for own in (parts.first, parts.second))
         if parts.form in ("csr", "bsr") and parts.block_size == 1:
             return Pattern(first, second)
         outer = (
             first if parts.form == "coo" else np.repeat(np.arange(len(first) - 1), np.diff(first))
         )
         rows, columns = (second, outer) if parts.form == "csc" else (outer, second)
-        if parts.form == "bsr" or (np.diff(rows * order + columns) <= 0).any():
+        if parts.form == "bsr" or not _is_sorted(rows, columns, given.shape[0]):
             raise TypeError(
                 f"pattern has the form {parts.form}, whose entries are in another order than the "
                 "compressed rows that values must follow; expected a CSR matrix, as from tocsr()"
             )
-        return Pattern(np.searchsorted(rows, np.arange(order + 1)), columns)
+        return Pattern(np.searchsorted(rows, np.arange(given.shape[0] + 1)), columns)
 
     @property
     def order(self) -> int:
@@ -97,7 +96,7 @@ class Pattern:
 
     @property
     def is_sorted(self) -> bool:
-        return bool((np.diff(self.rows * self.order + self.columns) > 0).all())
+        return _is_sorted(self.rows, self.columns, self.order)
 
     def flattened(self, values: Array, b: Array) -> Array:
         """Checks the shapes, and gives the values with one row for each system."""

@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from . import _core
 from ._device import Device
-from ._matrix import Matrix, matrix
+from ._matrix import Matrix, plain_matrix
 from ._sparse import SparseParts
 
 
@@ -35,7 +35,7 @@ def _read(
         if is_dense
         else SparseParts("coo", rows, columns, values, 1, (m, n))
     )
-    A = matrix(source, device=device, format=format, dtype=dtype)
+    A = plain_matrix(source, device=device, format=format, dtype=dtype)
     if A._core.has_other_order():
         A._order = "its file was not sorted by rows"
     b, x0 = (

@@ -2,7 +2,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from . import _core
-from ._matrix import Matrix, matrix
+from ._matrix import Matrix, plain_matrix
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Info:
 
 def info(A: Any) -> Info:
     """Looks at a `Matrix`, or at whatever `krylith.matrix` takes, as `solve` would."""
-    A = A if isinstance(A, Matrix) else matrix(A)
+    A = A if isinstance(A, Matrix) else plain_matrix(A)
     found = _core.findings(A._core)
     looks: Any = found[:-2] if A.shape[0] == A.shape[1] else [None] * (len(found) - 2)
     values: list[Any] = [A.shape, A.nnz, A.block_size, *looks, *found[-2:]]

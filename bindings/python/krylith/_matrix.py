@@ -3,44 +3,23 @@ from __future__ import annotations
 import weakref
 from collections.abc import Callable
 from importlib import import_module
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _core
-from ._arrays import Array, DType, library_of, scalar_for, tracker_of
+from ._arrays import Array, DType, dtype_of, framework_of, library_of, scalar_for
 from ._device import Device, numbered, resolve
 from ._operator import Operator, Transposed
+from ._plain import Edition
 from ._sparse import SparseParts, ValueOrder, is_sparse, sparse_parts
-
-
-class Edition:
-    """A matrix's values between two changes, for as long as some gradient may need them."""
-
-    def __init__(self, number: int, earlier: Edition | None) -> None:
-        self.number = number
-        self.saved: Any = None
-        """A copy, which a `Matrix` makes only just before a change."""
-        self.is_succeeded = False
-        """The program that used these values is known to have gone on with others."""
-        self.is_tracing: Callable[[], bool] = bool
-        """Whether JAX is still tracing the function that last used them."""
-        self.is_baked = False
-        """They changed within the traced function that used them."""
-        self.program: Callable[[], object] = lambda: None
-        """The outermost trace that last used them."""
-        self.earlier: Callable[[], Edition | None] = lambda: None
-        if earlier is not None:
-            earlier.is_succeeded, self.earlier = True, weakref.ref(earlier)
 
 
 class Matrix(Operator):
     """An operator with entries. `krylith.matrix` makes one."""
 
     _last_edition: Callable[[], Edition | None] = staticmethod(lambda: None)
-    _await_users: Callable[[], object] = staticmethod(lambda: None)
-    """Waits for the compiled functions of JAX that read the values, and that run on their own."""
     _order: ValueOrder | str | None = None
     """None where an array of values can mean only one thing; a text where it is refused."""
 
@@ -72,23 +51,15 @@ class Matrix(Operator):
         array; or else an array like the source's `data`. Preconditioners follow on `refresh()`.
         """
         self._await_users()
-        edition = self._last_edition()
-        is_needed = edition is not None and edition.number == self._changes
-        saved = (
-            Matrix(self._core.converted(self._plain_format(), "N"), self.device)
-            if is_needed
-            else None
-        )
-        self._store(
-            values if isinstance(values, Matrix) or is_sparse(values) else self._placed(values)
-        )
+        edition, saved = self._last_edition(), None
+        if edition is not None and edition.number == self._changes:
+            format = "dense" if self.format == "dense" else "csr"
+            saved = Matrix(self._core.converted(format, "N"), self.device)
+        self._store(self._placed(values))
         self._changes += 1
-        if edition is not None and is_needed:
+        if edition is not None and saved is not None:
             edition.saved = saved
-            edition.is_baked |= edition.is_tracing()
-
-    def _plain_format(self) -> str:
-        return "dense" if self.format == "dense" else "csr"
+            edition.on_change(edition)
 
     def _edition(self) -> Edition:
         edition = self._last_edition()
@@ -98,7 +69,7 @@ class Matrix(Operator):
         return edition
 
     def _placed(self, values: Array) -> Any:
-        """The array, or the sparse matrix that knows where its values belong."""
+        """As given, or for a bare array the sparse matrix that knows where its values belong."""
         order = self._order
         if order is None or getattr(values, "ndim", 1) == 2:
             return values
@@ -114,15 +85,12 @@ class Matrix(Operator):
         )
 
     def _store(self, values: Any) -> None:
-        if isinstance(values, Matrix) or is_sparse(values):
-            source = (
-                values
-                if isinstance(values, Matrix)
-                else widened(values, self.dtype, self.device, "csr")
-            )
-            if source.dtype != self.dtype:
-                raise TypeError(f"values has dtype {source.dtype}; expected {self.dtype}")
-            self._core.assign(source._core)
+        if is_sparse(values):
+            values = widened(values, self.dtype, self.device, "csr")
+        if isinstance(values, Matrix):
+            if values.dtype != self.dtype:
+                raise TypeError(f"values has dtype {values.dtype}; expected {self.dtype}")
+            self._core.assign(values._core)
             return
         library = library_of(values)
         if getattr(values, "ndim", 1) == 3:
@@ -146,50 +114,15 @@ class Matrix(Operator):
         return _core.pattern_picture(self._core, f"{self.dtype} on {self.device._core.name()}")
 
 
-class TrackedMatrix:
-    """What `krylith.matrix` gives for a matrix that PyTorch or JAX follows.
-
-    It serves `A @ x` and `krylith.solve`, which are then differentiable in its values.
-    """
-
-    def __init__(self, source: Any) -> None:
-        self._source = source
-        self.shape = tuple(source.shape)
-
-    def __matmul__(self, x: Array) -> Array:
-        tracker = tracker_of(self, x)
-        return tracker.multiply(self._source, x) if tracker else matrix(self._source) @ x
-
-
-def dtype_of(A: Any) -> Any:
-    """Of a source for `matrix`, or of an operator; None for a callable that has none."""
-    if getattr(A, "dtype", None) is None:
-        return None if callable(A) or hasattr(A, "matvec") else np.asarray(A).dtype
-    return np.dtype(str(A.dtype).removeprefix("torch."))
-
-
-def matrix(
-    A: Any,
-    *,
-    device: Device | str | None = None,
-    format: str = "auto",
-    dtype: DTypeLike | None = None,
+def plain_matrix(
+    A: Any, device: Device | str | None = None, format: str = "auto", dtype: DTypeLike | None = None
 ) -> Matrix:
-    """A copy of A on a device, in the fastest format.
-
-    A is sparse (SciPy, CuPy, PyTorch or JAX), a dense array, or a `Matrix` or its `T` or `H`.
-    `device` is by default A's GPU, else the first GPU, else the host. `format` is "auto", "tiles",
-    "sliced", "csr", "ell" or "dense". Integers become float64 unless `dtype` says otherwise.
-
-    Of a matrix that needs a gradient or is being traced, it gives only `A @ x` and `krylith.solve`.
-    """
+    """`krylith.matrix` for a constant."""
     if isinstance(A, Operator):
         return _from_operator(A, device, format, dtype)
     A = getattr(A, "_source", A)
-    if not isinstance(A, SparseParts) and tracker_of(A):
-        if device is not None or format != "auto" or dtype is not None:
-            raise ValueError("A needs a gradient or is being traced; expected no other argument")
-        return cast(Matrix, TrackedMatrix(A))
+    if framework_of(A):
+        raise TypeError("A needs a gradient or is being traced; expected krylith.solve for that")
     parts = sparse_parts(A)
     copy = _from_arrays(A, parts, device, format, dtype)
     layout = str(getattr(A, "layout", ""))
@@ -224,6 +157,7 @@ def _from_arrays(
     shape = tuple(values.shape if parts is None else A.shape)
     if len(shape) != 2 or (parts is not None and values.ndim != 1):
         raise ValueError(f"A has shape {shape}; expected 2 dimensions")
+    rows, cols = shape
     try:
         if parts is not None:
             arrays = [
@@ -231,20 +165,10 @@ def _from_arrays(
                 for x in (library.take(parts.first), library.take(parts.second), values)
             ]
             first, second, data = (library.export(x, place) for x in arrays)
-            return Matrix(
-                _core.from_sparse(
-                    place._core,
-                    parts.form,
-                    shape[0],
-                    shape[1],
-                    first,
-                    second,
-                    data,
-                    parts.block_size,
-                    format,
-                ),
-                place,
+            core = _core.from_sparse(
+                place._core, parts.form, rows, cols, first, second, data, parts.block_size, format
             )
+            return Matrix(core, place)
         core = _core.from_dense(place._core, library.export(values, place))
         return Matrix(core if format in ("auto", "dense") else core.converted(format, "N"), place)
     finally:
@@ -252,11 +176,11 @@ def _from_arrays(
 
 
 def widened(A: Any, dtype: DType, device: Device | None, format: str = "auto") -> Matrix:
-    """`matrix` in a dtype that the caller did not ask for, and which so must not be narrower."""
+    """A copy in a dtype that the caller did not ask for, and which so must not be narrower."""
     own = dtype_of(A)
     if not np.can_cast(own, dtype):
         raise TypeError(f"the matrix has dtype {own}; expected {dtype}")
-    if tracker_of(A):
+    if framework_of(A):
         raise TypeError("a matrix needs a gradient or is being traced; expected a constant here")
     return _from_arrays(A, sparse_parts(A), device, format, dtype)
 
@@ -271,7 +195,7 @@ def _from_operator(
     if resolve(device or A.device) is not A.device or (
         dtype is not None and np.dtype(dtype) != A.dtype
     ):
-        copy = matrix(copy.to_scipy(), device=device or A.device, format=copy.format, dtype=dtype)
+        copy = plain_matrix(copy.to_scipy(), device or A.device, copy.format, dtype)
     if op != "N" or base._order or base._core.has_other_order():
         copy._order = "it is a transpose, or a copy of one whose source was not sorted by rows"
     return copy

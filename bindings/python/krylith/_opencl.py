@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
 
 from . import _clblast
 from ._arrays import SCALARS, is_opencl
+from ._dense import Call
 from ._opencl_views import View, launch
-
-if TYPE_CHECKING:
-    from ._dense import Call
 
 # For each routine: its letters; each array's axes, of which those in a bracket change places under
 # a transpose, and s is m or n by the side; and CLBlast's arguments after the options.

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Array, DType, Library, library_of, scalar_for
+from ._arrays import Array, DType, Library, dtype_of, library_of, scalar_for
 from ._device import Device, numbered
-from ._matrix import dtype_of, widened
+from ._matrix import widened
 from ._operator import Operator, from_function
 
 

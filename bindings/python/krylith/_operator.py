@@ -9,21 +9,15 @@ from typing import Any
 from numpy.typing import DTypeLike
 
 from . import _core
-from ._arrays import (
-    SCALARS,
-    Array,
-    Library,
-    is_complex_for,
-    library_named,
-    library_of,
-    scalar_for,
-    tracker_of,
-)
+from ._arrays import SCALARS, Array, Library, is_complex_for, library_named, library_of, scalar_for
 from ._device import Device, resolve
 from ._errors import check_products
+from ._frameworks import tracker_of
+from ._linear import MatrixCall
+from ._plain import PlainOperator
 
 
-class Operator:
+class Operator(PlainOperator):
     """A linear map on a device: a matrix, a preconditioner, a solver or a callable.
 
     `A @ x` takes one column or several, and gives an array of x's library. SciPy takes an operator
@@ -34,26 +28,9 @@ class Operator:
     # So that NumPy and CuPy leave `x @ A` to the operator.
     __array_ufunc__ = None
     ndim = 2
-    # A gradient makes an operator anew, from its operands as they were.
-    _operands: tuple[Operator, ...] = ()
-    _make: Callable[..., Operator]
-    _changes = 0
-    """Counts a matrix's new values, and a solver's new tolerances."""
-    _follows_operands = False
-    """It has no state of its own, which a callable and a preconditioner do."""
-
-    def __init__(self, core: _core.Operator, device: Device, *parts: object) -> None:
-        self._core = core
-        # The core refers to callbacks only weakly, since the garbage collector cannot look into it.
-        # So each operator keeps its own, and the operators that it is made of.
-        self._parts = parts
-        rows, cols, scalar = core.traits()
-        self.device = device
-        self.shape = rows, cols
-        self.dtype = SCALARS[scalar]
 
     def _made_by(
-        self, make: Callable[..., Operator], *operands: Operator, follows: bool = True
+        self, make: Callable[..., PlainOperator], *operands: Operator, follows: bool = True
     ) -> Operator:
         self._make, self._operands, self._follows_operands = make, operands, follows
         return self
@@ -64,7 +41,7 @@ class Operator:
                 matmul, self, x
             )
         if tracker := tracker_of(x):
-            return tracker.multiply(self, x)
+            return tracker.apply_matrix(MatrixCall, self, x)
         device, dtype = self.device, self.dtype
         rows, cols = self.shape
         x = x if hasattr(x, "dtype") else library_of(x).take(x)

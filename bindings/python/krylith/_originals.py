@@ -11,18 +11,18 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from ._arrays import Array
-from ._matrix import Edition, Matrix
-from ._operator import Operator
+from ._errors import check_products
+from ._plain import Edition, Pass, PlainOperator
 from ._sparse import sparse_parts
 
 
 class Original(ABC):
     editions: list[Edition]
-    matrices: Iterable[Matrix] = ()
+    matrices: Iterable[PlainOperator] = ()
 
     @staticmethod
     def of(A: Any) -> Original:
-        return _OfOperator(A) if isinstance(A, Operator) else _OfArrays(A)
+        return _OfOperator(A) if isinstance(A, PlainOperator) else _OfArrays(A)
 
     @abstractmethod
     def is_current(self) -> bool: ...
@@ -102,18 +102,18 @@ class _OfOperator(Original):
     image of one vector tells whether it is still the same.
     """
 
-    def __init__(self, A: Operator) -> None:
+    def __init__(self, A: PlainOperator) -> None:
         self._A = A
-        self._of_matrix: dict[Matrix, Edition] = {}
-        self._images: dict[Operator, Array] = {}
-        self._makers: dict[Operator, Callable[..., Operator]] = {}
+        self._of_matrix: dict[PlainOperator, Edition] = {}
+        self._images: dict[PlainOperator, Array] = {}
+        self._makers: dict[PlainOperator, Callable[..., PlainOperator]] = {}
         self._note(A)
         self._last_images, self._image_changes = dict(self._images), 0
         self.matrices, self.editions = list(self._of_matrix), list(self._of_matrix.values())
 
-    def _note(self, op: Operator) -> None:
-        if isinstance(op, Matrix):
-            self._of_matrix[op] = op._edition()
+    def _note(self, op: PlainOperator) -> None:
+        if edition := op._edition():
+            self._of_matrix[op] = edition
             return
         if not op._follows_operands:
             self._images[op] = _image(op)
@@ -136,14 +136,14 @@ class _OfOperator(Original):
                 self._image_changes += 1
         return self._image_changes + sum(op._changes for op in (*self._of_matrix, *self._makers))
 
-    def present(self) -> Operator:
+    def present(self) -> PlainOperator:
         return self._A
 
-    def restored(self) -> Operator:
+    def restored(self) -> PlainOperator:
         return self._restored(self._A)
 
-    def _restored(self, op: Operator) -> Operator:
-        if isinstance(op, Matrix):
+    def _restored(self, op: PlainOperator) -> PlainOperator:
+        if op in self._of_matrix:
             return self._of_matrix[op].saved or op
         if op in self._images and _has_image(op, self._images[op]):
             return op
@@ -158,11 +158,14 @@ class _OfOperator(Original):
         return again
 
 
-def _image(op: Operator) -> Array:
-    return op @ np.random.default_rng(0).standard_normal(op.shape[1]).astype(op.dtype)
+def _image(op: PlainOperator) -> Array:
+    x = np.random.default_rng(0).standard_normal(op.shape[1]).astype(op.dtype)
+    image = np.empty(op.shape[0], op.dtype)
+    check_products(op._multiply(x, Pass(), image), image)
+    return image
 
 
-def _has_image(op: Operator, image: Array) -> bool:
+def _has_image(op: PlainOperator, image: Array) -> bool:
     now = _image(op)
     if _is_equal(now, image):
         return True

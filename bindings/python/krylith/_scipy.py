@@ -14,7 +14,7 @@ import numpy as np
 
 from . import _core
 from ._arrays import NUMPY, Array, library_of
-from ._matrix import Matrix, matrix
+from ._matrix import Matrix, plain_matrix
 from ._operands import operators_for
 from ._operator import Operator, from_function
 from ._report import Report
@@ -209,7 +209,7 @@ def _over_damping(A: Operator, damp: float) -> Operator:
     if isinstance(A, Matrix):
         sparse = import_module("scipy.sparse")
         stacked = sparse.vstack([A.to_scipy(), damp * sparse.eye(cols)])
-        return matrix(stacked, device=A.device, dtype=A.dtype)
+        return plain_matrix(stacked, device=A.device, dtype=A.dtype)
     return from_function(
         lambda x: np.concatenate([A @ x, damp * x]),
         lambda y: A.H @ y[:rows] + damp * y[rows:],

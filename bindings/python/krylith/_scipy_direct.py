@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Array, library_of, scalar_for
+from ._arrays import Array, dtype_of, library_of, scalar_for
 from ._errors import ConvergenceError, PivotError
-from ._matrix import Matrix, dtype_of, matrix
+from ._matrix import Matrix, plain_matrix
 from ._preconditioners import lu, sparse_lu
 from ._solver import Solver
 from ._sparse import is_sparse
@@ -62,7 +62,7 @@ def splu(
 ) -> Factors:
     """The LU factors of A, as `scipy.sparse.linalg.splu`. A singular A raises `RuntimeError`."""
     try:
-        return Factors(matrix(A))
+        return Factors(plain_matrix(A))
     except PivotError as error:
         raise RuntimeError(str(error)) from error
 
@@ -86,7 +86,7 @@ def spsolve(A: Any, b: Any, permc_spec: str | None = None, use_umfpack: bool = T
     precision = np.finfo(scalar_for(np.result_type(dtype_of(A), dtype_of(rhs)), "the system")).dtype
     dtype = np.result_type(precision, np.complex64) if dtype_of(A).kind == "c" else precision
     try:
-        x = Factors(matrix(A, dtype=dtype)).solve(rhs)
+        x = Factors(plain_matrix(A, dtype=dtype)).solve(rhs)
     except (PivotError, ConvergenceError) as error:
         category = import_module("scipy.sparse.linalg").MatrixRankWarning
         warnings.warn(str(error), category, stacklevel=2)

@@ -8,30 +8,25 @@ from __future__ import annotations
 import threading
 import weakref
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import Any, TypeVar
 
 import numpy as np
 
 from . import _core
-from ._arrays import Array, DType, library_of
+from ._arrays import Array, DType, copy_on_host, library_of
 from ._config import text_of
 from ._device import Device
-from ._errors import ConvergenceError, check_products
-from ._matrix import Matrix, matrix
+from ._errors import ConvergenceError
+from ._linear import copies
+from ._matrix import Matrix, plain_matrix
 from ._operator import Operator
+from ._plain import Pass
 from ._report import Report
 from ._solver import Solver, require_solved, solve_or_raise
 from ._sparse import sparse_parts
 
 _KEPT = 4
-
-
-class Pass(NamedTuple):
-    adjoint: bool = False
-    is_derivative: bool = False
-    """Its vector is a tangent or a gradient, to which no absolute tolerance applies."""
 
 
 def fixed(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -42,9 +37,7 @@ def fixed(options: Mapping[str, Any]) -> dict[str, Any]:
         own["config"] = text_of(own["config"])
     for place in (own, inputs):
         if (given := place.get("null_space")) is not None:
-            library = library_of(given)
-            given = library.take(given)
-            place["null_space"] = np.array(given.tolist() if library.on_gpu else given)
+            place["null_space"] = copy_on_host(given)
     return own
 
 
@@ -77,32 +70,6 @@ def _is_same(first: Any, second: Any) -> bool:
     )
 
 
-@contextmanager
-def _without_atol(op: Operator) -> Iterator[None]:
-    with ExitStack() as stack:
-        if isinstance(op, Solver) and op.atol:
-            for key, value in (("atol", 0), *([("rtol", 1e-5)] if op.rtol == 0 else [])):
-                stack.callback(_core.set_tolerances, op._core, {key: getattr(op, key)})
-                _core.set_tolerances(op._core, {key: value})
-        for operand in op._operands:
-            stack.enter_context(_without_atol(operand))
-        yield
-
-
-def _product(op: Operator, x: Array, turn: Pass, out: Array, basis: Matrix | None = None) -> Any:
-    library, device = library_of(x), op.device
-    x = library.readable(x, op.dtype, "x")
-    with _without_atol(op) if turn.is_derivative else ExitStack():
-        solves = op._core.multiply(
-            library.export(x, device),
-            library.export(library.take(out), device),
-            "C" if turn.adjoint else "N",
-            basis._core if basis else None,
-        )
-    library.release(device)
-    return solves
-
-
 class SetUp:
     """An operator with its solver, which is made when it is first needed."""
 
@@ -121,35 +88,18 @@ class SetUp:
                 solver.refresh()
                 self._solver = solver
 
-    def multiply(self, x: Array, turn: Pass, out: Array) -> None:
-        basis = self._null_basis if turn.adjoint else None
-        check_products(_product(self.A, x, turn, out, basis), out)
-
     def solve(self, b: Array, x0: Array, turn: Pass, out: Array) -> Report:
         if self._solver is None:
             self._solver = Solver(self.A, **self.options)
         if not turn.is_derivative:
             return solve_or_raise(self._solver, b, x0, out)[1]
-        # x has no part in the null space, so the loss cannot depend on that part.
-        basis = self._null_basis if turn.adjoint else None
-        report, outcome = Report._from_core(*_product(self._solver, b, turn, out, basis)[-1][0])
+        report, outcome = Report._from_core(*self._solver._multiply(b, turn, out)[-1][0])
         try:
             require_solved(self._solver, out, report, outcome)
         except ConvergenceError as error:
             error.args = (f"in the {'backward pass' if turn.adjoint else 'tangent'}, {error}",)
             raise
         return report
-
-    @cached_property
-    def _null_basis(self) -> Matrix | None:
-        options = fixed(self.A._options) if isinstance(self.A, Solver) else self.options
-        vectors = options.get("null_space")
-        vectors = options["inputs"].get("null_space") if vectors is None else vectors
-        if vectors is None:
-            return None
-        columns = vectors.reshape(len(vectors), -1)
-        basis = np.linalg.qr(columns.astype(np.result_type(columns, float)))[0]
-        return matrix(basis, device=self.A.device, dtype=self.A.dtype)
 
 
 class _OfMatrix(SetUp):
@@ -158,7 +108,7 @@ class _OfMatrix(SetUp):
     A: Matrix
 
     def __init__(self, owner: Matrix, values: Matrix, options: Mapping[str, Any]) -> None:
-        super().__init__(owner if values is owner else matrix(values), options)
+        super().__init__(owner if values is owner else plain_matrix(values), options)
         self._owner, self._values, self._changes = owner, weakref.ref(values), values._changes
 
     def serves(self, owner: Matrix, values: Matrix, options: Mapping[str, Any]) -> bool:
@@ -183,7 +133,7 @@ class _OfArrays(SetUp):
     def __init__(
         self, source: Any, dtype: DType, device: Device, options: Mapping[str, Any]
     ) -> None:
-        super().__init__(matrix(source, device=device, dtype=dtype), options)
+        super().__init__(plain_matrix(source, device=device, dtype=dtype), options)
         self._form, indices, values = _parts_of(source)
         self._indices = [_Snapshot(array, device) for array in indices]
         self._values: _Snapshot | None = _Snapshot(values, device)
@@ -218,8 +168,6 @@ def _parts_of(source: Any) -> tuple[object, tuple[Array, ...], Array]:
 
 _kept: list[SetUp] = []
 _lock = threading.Lock()
-copies: dict[object, Any] = {}
-"""The last few tensors that PyTorch's calls have saved, by where they came from."""
 _Kind = TypeVar("_Kind", _OfArrays, _OfMatrix)
 
 

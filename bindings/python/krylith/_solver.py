@@ -6,6 +6,7 @@ import time
 import warnings
 import weakref
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
@@ -15,17 +16,18 @@ from . import _core
 from ._arrays import (
     NUMPY,
     Array,
+    copy_on_host,
+    dtype_of,
     is_complex_for,
     library_of,
     scalar_for,
-    tracker_of,
     writable,
 )
 from ._config import Config, inputs_for, keys_of, text_of
 from ._errors import ConvergenceError
-from ._matrix import Matrix, dtype_of, matrix
-from ._operands import as_operator, is_function, operators_for
-from ._operator import Operator, Transposed
+from ._matrix import plain_matrix
+from ._operands import as_operator, is_function
+from ._operator import Operator
 from ._report import Report, joined
 
 
@@ -40,10 +42,11 @@ def _tree_of(solver: weakref.ref[Solver]) -> str:
     return "" if alive is None else alive.describe()
 
 
-def _tolerance(key: str) -> property:
-    def read(solver: Solver) -> Any:
-        return _core.key_of_config(solver.config, key)
+def _read(key: str, solver: Solver) -> Any:
+    return _core.key_of_config(solver.config, key)
 
+
+def _tolerance(key: str) -> property:
     def write(solver: Solver, value: float) -> None:
         if value is None:
             raise TypeError(f"{key} is None; expected a number")
@@ -51,19 +54,15 @@ def _tolerance(key: str) -> property:
         solver._keep({**solver._options, key: value})
         solver._changes += 1
 
-    return property(
-        read, write, doc="For all later solves and products; it reads None until it is set."
-    )
+    doc = "For all later solves and products; it reads None until it is set."
+    return property(partial(_read, key), write, doc=doc)
 
 
 def _fixed(key: str) -> property:
-    def read(solver: Solver) -> Any:
-        return _core.key_of_config(solver.config, key)
-
     def write(solver: Solver, value: object) -> None:
         raise AttributeError(f"{key} is fixed when a Solver is made; make another for a new one")
 
-    return property(None if key == "monitor" else read, write)
+    return property(None if key == "monitor" else partial(_read, key), write, doc="As it was made.")
 
 
 # Other libraries' names and the arguments of `Solver`, which would be assigned without effect.
@@ -110,6 +109,7 @@ class Solver(Operator):
     scaled = _fixed("scaled")
     history = _fixed("history")
     monitor = _fixed("monitor")
+    _basis: _core.Operator | None = None
 
     def __init__(
         self,
@@ -136,21 +136,15 @@ class Solver(Operator):
             A = as_operator(A, 0, scalar_for(dtype_of(A) or float, "A"), None, NUMPY)
         elif is_function(A):
             raise TypeError("A is a callable without a shape; krylith.operator gives it one")
-        if tracker_of(A):
-            raise TypeError(
-                "A needs a gradient or is being traced; expected krylith.solve for that"
-            )
-        self.A: Operator = A if isinstance(A, Operator) else matrix(A)
+        self.A: Operator = A if isinstance(A, Operator) else plain_matrix(A)
         is_named = isinstance(preconditioner, str)
         if is_named and method is not None and "(" in method:
             raise ValueError("method names the whole solver; expected no preconditioner by name")
         if config is not None and (method is not None or is_named):
             raise ValueError("config names the whole solver; expected no method or preconditioner")
-        self._given: Operator | None = None
-        if preconditioner is not None and not is_named:
-            self._given = as_operator(
-                preconditioner, self.A.shape[1], self.A.dtype, self.A.device, NUMPY
-            )
+        like_a = self.A.shape[1], self.A.dtype, self.A.device, NUMPY
+        is_given = preconditioner is not None and not is_named
+        self._given = as_operator(preconditioner, *like_a) if is_given else None
         # A method that is named by itself gets a preconditioner chosen for it.
         is_bare = method is not None and "(" not in method and preconditioner is None
 
@@ -176,16 +170,12 @@ class Solver(Operator):
         for name, given in (inputs or {}).items():
             if known.get(name) is not None:
                 raise ValueError(f"{name} was given both as a keyword and among the inputs")
-            is_callable = is_function(given)
-            known[name] = (
-                as_operator(given, self.A.shape[1], self.A.dtype, self.A.device, NUMPY)
-                if is_callable
-                else given
-            )
+            known[name] = as_operator(given, *like_a) if is_function(given) else given
         started = time.perf_counter()
         named, kept = inputs_for(self.A, known)
+        text = None if config is None else text_of(config)
         core = _core.solver(
-            (method or "auto") if config is None else text_of(config),
+            (method or "auto") if text is None else text,
             self.A._core,
             preconditioner if is_named else None,
             is_bare,
@@ -196,18 +186,26 @@ class Solver(Operator):
         )
         super().__init__(core, self.A.device, self.A, self._given, goes_on, *kept)
         self._setup_seconds = time.perf_counter() - started
-        options = {
-            "method": method,
-            "preconditioner": preconditioner,
-            "config": None if config is None else text_of(config),
-            "inputs": known,
-            **keys,
-        }
-        self._keep(options)
+        choice = {"method": method, "preconditioner": preconditioner, "config": text}
+        self._keep({**choice, "inputs": known, **keys})
 
     def _keep(self, options: dict[str, Any]) -> None:
         self._options = options
         self._made_by(lambda own: Solver(own, **options), self.A)
+
+    def _null_basis(self) -> _core.Operator | None:
+        if self._basis is None and (given := self._options["inputs"]["null_space"]) is not None:
+            columns = copy_on_host(given).reshape(len(given), -1)
+            basis = np.linalg.qr(columns.astype(np.result_type(columns, float)))[0]
+            self._basis = plain_matrix(basis, self.device, dtype=self.dtype)._core
+        return self._basis
+
+    def _drop_atol(self, stack: ExitStack) -> None:
+        if self.atol:
+            for key, value in (("atol", 0), *([("rtol", 1e-5)] if self.rtol == 0 else [])):
+                stack.callback(_core.set_tolerances, self._core, {key: getattr(self, key)})
+                _core.set_tolerances(self._core, {key: value})
+        super()._drop_atol(stack)
 
     def __setattr__(self, name: str, value: object) -> None:
         if name in _SETTINGS_ELSEWHERE:
@@ -327,76 +325,9 @@ class Solver(Operator):
         report = joined(
             first[1], second[1], [r / (r + i or 1) for r, i in zip(real, imaginary, strict=True)]
         )
-        return (
-            x if out is None else out,
-            report,
-            (
-                first
-                if (report.status, report.residual_floor)
-                == (first[1].status, first[1].residual_floor)
-                else second
-            )[2],
-        )
-
-
-def solve(
-    A: Any,
-    b: Array,
-    x0: Array = None,
-    *,
-    config: Config | None = None,
-    method: str | None = None,
-    preconditioner: Any = None,
-    rtol: float | None = None,
-    atol: float | None = None,
-    etol: float | None = None,
-    max_iterations: int | None = None,
-    history: bool | None = None,
-    near_null_space: Array = None,
-    null_space: Array = None,
-    coordinates: Array = None,
-    fields: Any = None,
-    inputs: Mapping[str, Any] | None = None,
-    out: Array = None,
-    return_report: bool = False,
-) -> Any:
-    """x with A x = b; for a matrix that is not square, the least-squares solution.
-
-    A is an `Operator`, whatever `krylith.matrix` takes, a SciPy `LinearOperator` or a callable. The
-    other arguments are those of `Solver`. Raises `ConvergenceError` if no method reaches the
-    tolerance; but where the default one lies below what rounding allows, it warns and returns the
-    best x. With `return_report` it returns (x, report).
-
-    PyTorch and JAX can differentiate it in b and in the stored values of a square A.
-    """
-    options = {
-        "method": method,
-        "preconditioner": preconditioner,
-        "config": config,
-        "rtol": rtol,
-        "atol": atol,
-        "etol": etol,
-        "max_iterations": max_iterations,
-        "history": history,
-        "near_null_space": near_null_space,
-        "null_space": null_space,
-        "coordinates": coordinates,
-        "fields": fields,
-        "inputs": inputs,
-    }
-    if tracker := tracker_of(A, b):
-        if out is not None:
-            raise ValueError("out was given, but x needs a gradient or is being traced")
-        return tracker.solve(getattr(A, "_source", A), b, x0, options, return_report)
-    if isinstance(A, Transposed) and isinstance(A._base, Matrix):
-        A = matrix(A)
-    A, options["preconditioner"] = operators_for(getattr(A, "_source", A), preconditioner, b)
-    solver = Solver(A, **options)
-    x, report = solve_or_raise(solver, b, x0, out)
-    if not return_report:
-        return x
-    report._note(_tree=partial(str, solver.describe()))
-    return x, report
+        ending = report.status, report.residual_floor
+        worse = first if ending == (first[1].status, first[1].residual_floor) else second
+        return x if out is None else out, report, worse[2]
 
 
 def solve_or_raise(solver: Solver, b: Array, x0: Array, out: Array) -> tuple[Array, Report]:

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ._batch import PlainSolver, Reports
 from ._device import Device, numbered, on_stream, resolve
-from ._linear import BatchCall, LinearCall, MatrixCall
-from ._setups import Pass, copies
+from ._linear import LinearCall, copies
+from ._plain import Pass
 
 
 def _device_for(x: Tensor) -> Device:
@@ -24,11 +23,9 @@ def _device_for(x: Tensor) -> Device:
 
 def _places(call: LinearCall, indices: list[Tensor]) -> list[Tensor]:
     """The row and the column of each entry. A batch takes only the device from `indices`."""
-    if isinstance(call, BatchCall):
-        pattern = call.solver.pattern
-        return [
-            torch.from_numpy(own).to(indices[0].device) for own in (pattern.rows, pattern.columns)
-        ]
+    if call.form == "batch":
+        places = call.pattern.rows, call.pattern.columns
+        return [torch.from_numpy(own).to(indices[0].device) for own in places]
     rows, columns = indices
     if call.form == "csr":
         rows = torch.repeat_interleave(rows.diff(), output_size=len(columns))
@@ -38,7 +35,7 @@ def _places(call: LinearCall, indices: list[Tensor]) -> list[Tensor]:
 def _on_pattern(call: LinearCall, indices: list[Tensor], left: Tensor, right: Tensor) -> Tensor:
     """The entries of left right^H that A stores."""
     right = right.conj()
-    if isinstance(call, BatchCall):
+    if call.form == "batch":
         rows, columns = _places(call, [left])
         return left[:, rows] * right[:, columns]
     left, right = left.reshape(len(left), -1), right.reshape(len(right), -1)
@@ -57,7 +54,7 @@ def _tangent_product(
         return (values.mT if adjoint else values) @ x
     rows, columns = _places(call, indices or [x])[:: -1 if adjoint else 1]
     zeros = x.new_zeros(call.result_shape(x.shape, adjoint))
-    if isinstance(call, BatchCall):
+    if call.form == "batch":
         return zeros.index_add(1, rows, values * x[:, columns])
     return zeros.index_add(0, rows, (values if x.ndim == 1 else values[:, None]) * x[columns])
 
@@ -141,7 +138,7 @@ class _Linear(torch.autograd.Function):
         info: Any, axes: Any, call: LinearCall, turn: Pass, *operands: Any
     ) -> tuple[Tensor, int]:
         x0, x, *arrays = operands
-        if x0 is None and isinstance(call, MatrixCall) and all(axis is None for axis in axes[4:]):
+        if x0 is None and call.form != "batch" and all(axis is None for axis in axes[4:]):
             # One matrix takes all the vectors as columns.
             x = x.movedim(axes[3], -1)
             y = _Linear.apply(call, turn, None, x.reshape(len(x), -1), *arrays)
@@ -156,7 +153,7 @@ class _Linear(torch.autograd.Function):
         return torch.stack([_Linear.apply(call, turn, *own) for own in slices]), 0
 
 
-def _apply(call: LinearCall, arrays: list[Any], x: Any, x0: Any = None) -> Tensor:
+def apply(call: LinearCall, arrays: list[Any], x: Any, x0: Any = None) -> Tensor:
     place = next(own.device for own in (x, *arrays) if isinstance(own, Tensor))
     dtype = getattr(torch, call.dtype.name)
     x, *values = (torch.as_tensor(own, device=place).to(dtype) for own in (x, *arrays[:1]))
@@ -169,7 +166,10 @@ def _apply(call: LinearCall, arrays: list[Any], x: Any, x0: Any = None) -> Tenso
     return y
 
 
-def _matrix_call(A: Any, x: Any, x0: Any, options: Mapping[str, Any] | None) -> tuple[Tensor, Any]:
+def apply_matrix(
+    make: Callable[..., LinearCall], A: Any, x: Any, x0: Any = None, return_report: bool = False
+) -> Any:
+    """Applies the call that `make(A, form, x)` gives."""
     x = x if hasattr(x, "shape") else np.asarray(x)
     arrays: list[Tensor]
     if not isinstance(A, Tensor):
@@ -182,21 +182,6 @@ def _matrix_call(A: Any, x: Any, x0: Any, options: Mapping[str, Any] | None) -> 
         A = (A if A.layout == torch.sparse_coo else A.to_sparse_coo()).coalesce()
         form, arrays = "coo", [A.values(), *A.indices()]
     # This refuses a callable with parameters that need a gradient, which they would not get.
-    call = MatrixCall(A, form, x, options)
-    return _apply(call, arrays, x, x0), call.report
-
-
-def multiply(A: Any, x: Any) -> Tensor:
-    return _matrix_call(A, x, None, None)[0]
-
-
-def solve(A: Any, b: Any, x0: Any, options: Mapping[str, Any], return_report: bool) -> Any:
-    x, report = _matrix_call(A, b, x0, options)
-    return (x, report) if return_report else x
-
-
-def solve_batch(
-    solver: PlainSolver, device: Device | None, values: Any, b: Any, x0: Any
-) -> tuple[Tensor, Reports]:
-    call = BatchCall(solver, device, values, b)
-    return _apply(call, [values], b, x0), call.report
+    call = make(A, form, x)
+    y = apply(call, arrays, x, x0)
+    return (y, call.report) if return_report else y

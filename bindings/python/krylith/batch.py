@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ._arrays import Array, scalar_for, tracker_of
+from ._arrays import Array, dtype_of, library_of, scalar_for
 from ._batch import Pattern, PlainSolver, Reports
 from ._config import Config
 from ._device import Device, resolve
+from ._errors import ConvergenceError
+from ._frameworks import tracker_of
+from ._linear import LinearCall
+from ._plain import Pass
 from ._sparse import ValueOrder, sparse_parts
 
 __all__ = ["Reports", "Solver", "solve"]
@@ -17,6 +22,41 @@ __all__ = ["Reports", "Solver", "solve"]
 
 def _as_array(x: Any) -> Array:
     return x if hasattr(x, "shape") else np.asarray(x)
+
+
+class _BatchCall(LinearCall):
+    form, inverts = "batch", True
+
+    def __init__(self, solver: PlainSolver, device: Device | None, values: Array, b: Array) -> None:
+        self.solver, self.pattern, self.own_device = solver, solver.pattern, device
+        self.dtype = scalar_for(np.result_type(dtype_of(values), dtype_of(b)), "the batch")
+        # Where a failure raises, any x that is returned has converged.
+        count = len(b)
+        self.report = Reports(
+            np.zeros(count, np.uint8),
+            np.full(count, -1, np.int32),
+            np.full(count, np.nan),
+            np.zeros(count, bool),
+            np.full(count, np.inf),
+        )
+
+    def result_shape(self, x: Sequence[int], adjoint: bool) -> tuple[int, ...]:
+        return tuple(x)
+
+    def run(
+        self, device: Device, arrays: Sequence[Array], x: Array, turn: Pass, out: Array, x0: Array
+    ) -> None:
+        solver = self.solver.relative() if turn.is_derivative else self.solver
+        out, op = library_of(out).take(out), "C" if turn.adjoint else "N"
+        _, reports = solver.solve(self.own_device or device, arrays[0], x, x0, out, op)
+        if failed := np.flatnonzero(~reports.converged).tolist():
+            raise ConvergenceError(
+                f"{'in the backward pass, ' * turn.adjoint}"
+                f"{len(failed)} of {len(reports.converged)} systems have not converged; "
+                f"the first is system {failed[0]}, with {reports.status[failed[0]]}"
+            )
+        if not turn.is_derivative:
+            self.report = reports
 
 
 class Solver:
@@ -40,14 +80,8 @@ class Solver:
         max_iterations: int | None = None,
         device: Device | str | None = None,
     ) -> None:
-        self._plain = PlainSolver(
-            Pattern.of(pattern),
-            config,
-            rtol=rtol,
-            atol=atol,
-            etol=etol,
-            max_iterations=max_iterations,
-        )
+        tolerances = {"rtol": rtol, "atol": atol, "etol": etol, "max_iterations": max_iterations}
+        self._plain = PlainSolver(Pattern.of(pattern), config, **tolerances)
         self._device = None if device is None else resolve(device)
         may_get_sorted = (
             getattr(pattern, "format", "") == "csr" and not self._plain.pattern.is_sorted
@@ -71,10 +105,8 @@ class Solver:
         b = _as_array(b)
         values = self._plain.pattern.flattened(_as_array(values), b)
         if tracker := tracker_of(values, b):
-            solved: tuple[Array, Reports] = tracker.solve_batch(
-                self._plain, self._device, values, b, x0
-            )
-            return solved
+            call = _BatchCall(self._plain, self._device, values, b)
+            return tracker.apply(call, [values], b, x0), call.report
         return self._plain.solve(self._device, values, b, x0)
 
     def describe(self, dtype: Any = float) -> str:

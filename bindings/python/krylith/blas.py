@@ -8,7 +8,6 @@ by default all that there are, from the offsets `offx` and `offy`, `incx` and `i
 PyOpenCL's arrays go to CLBlast, on their own queue, and the event is then PyOpenCL's.
 """
 
-from importlib import import_module
 from typing import Any, cast
 
 from . import _core
@@ -19,7 +18,9 @@ from ._device import Event, numbered, on_stream
 
 def _run(call: Call, stream: Any = None) -> Event:
     if call.on_opencl:
-        return cast(Event, import_module("._opencl", __package__).run(call, stream))
+        from . import _opencl
+
+        return cast(Event, _opencl.run(call, stream))
     ordinal = max(library.ordinal(x) for library, x in call.arrays)
     device = numbered(ordinal) if stream is None else on_stream(max(ordinal, 0), stream)
     exported = [library.export(x, device) for library, x in call.arrays]
