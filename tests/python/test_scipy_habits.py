@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from xml.etree import ElementTree
 
 import krylith
 import numpy as np
@@ -28,36 +29,64 @@ def test_the_signatures_are_scipys(name):
     ]
 
 
+# A release of SciPy that lacks one of these tests, or skips it, is not held to it.
+EXPECTED_FAILURES = {
+    # Our atol=None counts as 0, where SciPy refuses it.
+    "test_invalid_atol[bicgstab-None]",
+    "test_invalid_atol[cg-None]",
+    "test_invalid_atol[gmres-None]",
+    # Our M acts on the right, so the callback gets the residual and not M times it.
+    "TestGMRES.test_callback",
+    # They allow three products, and our estimate of the error in x takes more.
+    "test_precond_inverse[poisson1d-bicgstab]",
+    "test_precond_inverse[poisson1d-cg]",
+    "test_precond_inverse[poisson1d-gmres]",
+    "test_precond_inverse[poisson1d-minres]",
+    "test_precond_inverse[poisson2d-bicgstab]",
+    "test_precond_inverse[poisson2d-cg]",
+    "test_precond_inverse[poisson2d-gmres]",
+    # We refuse a stack of systems too, but in other words.
+    "test_nD[bicgstab]",
+    "test_nD[cg]",
+    "test_nD[gmres]",
+    "test_nD[minres]",
+}
+
+
+def name_of(case):
+    """Without the parameters that SciPy 1.18 adds, each of which has one value here."""
+    owner = case.get("classname").rpartition(".")[2]
+    name = re.sub(r"-(numpy|batch_[Ab]0)\b", "", case.get("name"))
+    return f"{owner}.{name}" if owner.startswith("Test") else name
+
+
 def test_scipys_own_tests_pass_with_our_functions(tmp_path):
-    package = Path(scipy.__file__).parent
-    command = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "-q",
-        "-p",
-        "in_scipys_place",
-        "-p",
-        "no:cacheprovider",
-    ]
-    command += ["--tb=line", f"--rootdir={package}", f"--confcutdir={package}"]
+    package, results = Path(scipy.__file__).parent, tmp_path / "results.xml"
+    command = [sys.executable, "-m", "pytest", "-q", "--tb=line", f"--junitxml={results}"]
+    command += ["-p", "in_scipys_place", "-p", "no:cacheprovider"]
+    command += [f"--rootdir={package}", f"--confcutdir={package}"]
+    if np.lib.NumpyVersion(scipy.__version__) < "1.17.0":
+        # Their conftest.py needs Hypothesis, and these tests need neither.
+        command.append("--noconftest")
     command += [
         package / f"sparse/linalg/_isolve/tests/test_{name}.py" for name in ("iterative", "minres")
     ]
-    path = f"{Path(__file__).parent}:{Path(krylith.__file__).absolute().parents[1]}"
-    done = subprocess.run(
-        command,
-        cwd=tmp_path,
-        env={**os.environ, "PYTHONPATH": path},
-        capture_output=True,
-        text=True,
-    )
-    print(done.stdout)
-    counts = {
-        word: int(count) for count, word in re.findall(r"(\d+) (passed|failed|error)", done.stdout)
-    }
-    # SciPy 1.18 has 307, and other releases a few more or fewer.
-    assert counts.get("passed", 0) >= max(250, 285 * sum(counts.values()) / 307), done.stderr
+    paths = [Path(__file__).parent, Path(krylith.__file__).absolute().parents[1], package.parent]
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, paths))}
+    done = subprocess.run(command, cwd=tmp_path, env=environment)
+    assert done.returncode in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
+
+    passed, failed = set(), set()
+    for case in ElementTree.parse(results).iter("testcase"):
+        outcomes = {child.tag for child in case}
+        if outcomes & {"failure", "error"}:
+            failed.add(name_of(case))
+        elif "skipped" not in outcomes:
+            passed.add(name_of(case))
+    assert failed - EXPECTED_FAILURES == set()
+    assert passed & EXPECTED_FAILURES == set(), "these pass now, so take them off the list"
+    # SciPy 1.15 to 1.18 have over 280. Far fewer mean that the plugin no longer finds them.
+    assert len(passed) >= 250
 
 
 def test_one_cycle_of_gmres_gives_scipys_iterate_with_heavy_rows():
