@@ -229,9 +229,7 @@ int solve(const Settings& settings, const Device& device, Files& files) {
     const Config used(report.config);
     const bool is_direct = settings.solver.is_direct();
     const std::string method = is_direct ? settings.solver.solver : used.kind();
-    const std::string precond = !is_direct              ? precond_in_words(used)
-                                : settings.solver.mixed ? "none, factors in float"
-                                                        : "none";
+    const std::string precond = is_direct ? "none" : used.child("pc").kind();
     if (!settings.out.empty()) write_gathered(settings.out, x);
     if (!settings.plot.empty()) {
         const std::string title =

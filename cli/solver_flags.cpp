@@ -13,22 +13,6 @@ std::vector<std::string> names_of_kinds(const std::function<bool(const detail::K
     return names;
 }
 
-std::string in_words(const Config& node) {
-    if (node.kind() == "single") return in_words(node.child("inner")) + " in float";
-    if (node.kind() == "project") return in_words(node.child("inner")) + ", projected";
-    if (node.kind() == "on-blocks") return in_words(node.child("inner")) + " on each block";
-    if (node.kind() == "repartition") return in_words(node.child("inner")) + ", repartitioned";
-    return detail::kind_named(node.kind()).is_method
-               ? node.kind() + " with " + precond_in_words(node)
-               : node.kind();
-}
-
-/// `method` around `pc`. The flags have always let any method take an inner solver.
-Config around(const std::string& method, const std::function<Config(bool assume_linear)>& pc) {
-    const detail::KindInfo& kind = detail::kind_named(method);
-    return Config(method).with_child("pc", pc(kind.is_method && !kind.is_flexible));
-}
-
 }  // namespace
 
 bool SolverFlags::is_direct() const {
@@ -41,19 +25,18 @@ Config SolverFlags::to_config() const {
         detail::refuse("--solver ", solver, " takes no --precond and no --inner");
     if (mixed && precond == "none" && inner.empty() && !is_direct())
         detail::refuse("--mixed needs a preconditioner or an --inner solver");
-    const auto pc = [&](bool assume_linear) {
-        Config part(is_direct() ? solver : precond.empty() ? "auto" : precond);
-        if (!inner.empty()) {
-            part = Config(inner)
-                       .with_child("pc", part)
-                       .with_value("rtol", inner_rtol.value_or(1e-2))
-                       .with_value("max_iterations", inner_iterations.value_or(100));
-            if (assume_linear) part = part.with_value("assume_linear", true);
-        }
-        return mixed ? Config("single").with_child("inner", part) : part;
-    };
-    Config whole = !config.empty() ? detail::as_solver(config)
-                                   : around(solver.empty() || is_direct() ? "auto" : solver, pc);
+    Config pc(is_direct() ? solver : precond.empty() ? "auto" : precond);
+    if (!inner.empty()) {
+        pc = Config(inner)
+                 .with_child("pc", pc)
+                 .with_value("rtol", inner_rtol.value_or(1e-2))
+                 .with_value("max_iterations", inner_iterations.value_or(100));
+    }
+    if (mixed) pc = Config("single").with_child("inner", pc);
+    Config whole =
+        !config.empty()
+            ? detail::as_solver(config)
+            : Config(solver.empty() || is_direct() ? "auto" : solver).with_child("pc", pc);
     for (const Key& key : keys) whole = detail::with_key_throughout(whole, key.name, key.value);
     return whole;
 }
@@ -77,7 +60,5 @@ std::vector<std::string> preconditioner_names() {
                (!detail::is_solver(kind.name) && kind.name != "single" && kind.name != "given");
     });
 }
-
-std::string precond_in_words(const Config& config) { return in_words(config.child("pc")); }
 
 }  // namespace krylith::cli

@@ -30,7 +30,4 @@ struct SolverFlags {
 std::vector<std::string> solver_names(bool with_direct);
 std::vector<std::string> preconditioner_names();
 
-/// A config's `pc` without its values, as in "cg with amg in float".
-std::string precond_in_words(const Config& config);
-
 }  // namespace krylith::cli

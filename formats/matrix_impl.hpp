@@ -55,12 +55,6 @@ public:
     /// A matrix with the same entries, where the format can make one by copying its arrays.
     virtual std::shared_ptr<MatrixImpl> quick_copy() const { return nullptr; }
 
-    /// `band` may be called. It gives some consecutive rows, and needs no room for the others.
-    virtual bool reads_bands() const { return false; }
-    virtual Csr<T> band(Index /*first*/, Index /*count*/) const {
-        return {nullptr, Values<T>(this->device())};
-    }
-
     virtual void over_rows(const MeasureRow<T>& pass) const = 0;
     virtual void over_rows(const CompareWithMirror<T>& pass) const = 0;
     /// True if the storage itself shows it, given that so many diagonal entries are not zero.

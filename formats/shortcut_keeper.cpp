@@ -64,7 +64,7 @@ template <Scalar T>
 void ShortcutKeeper<T>::make_tiles(const SlicedStorage<T>& slices, const Csr<T>* entries) {
     const bool has_fitted = fits([&] {
         std::optional<Csr<T>> loaded;
-        if (entries == nullptr) loaded = SlicedValues<T>::load(slices, 0, slices.index.rows);
+        if (entries == nullptr) loaded = SlicedValues<T>::load(slices);
         shortcut_ = Shortcuts<T>::tiles(loaded ? *loaded : *entries, slices.bytes(), shares_pairs_);
     });
     tiling_ = has_fitted ? Tiling::never : Tiling::lacked_memory;

@@ -236,8 +236,6 @@ KRYLITH_API krylith_status krylith_options_parse(krylith_options options, const 
 /* One key, which is set wherever the config has it. */
 KRYLITH_API krylith_status krylith_options_set(krylith_options options, const char* name,
                                                double value);
-KRYLITH_API krylith_status krylith_options_set_near_null_space(krylith_options options,
-                                                               krylith_vector vectors);
 /* Inputs by name. Vectors are read when a solver is made, and labels at once. */
 KRYLITH_API krylith_status krylith_options_set_vectors(krylith_options options, const char* name,
                                                        krylith_vector vectors);

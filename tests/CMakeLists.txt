@@ -14,7 +14,6 @@ krylith_sources(krylith_tests
   cli/commands_test.cpp
   cli/files_test.cpp
   cli/outputs_test.cpp
-  cli/released_test.cpp
   cli/solve_test.cpp)
 krylith_sources(krylith_tests
   blas/factors_test.cpp
@@ -156,8 +155,7 @@ if(KRYLITH_PYTHON)
   set_tests_properties(python PROPERTIES COST 150)
   add_test(NAME example_python COMMAND Python::Interpreter ${PROJECT_SOURCE_DIR}/examples/quick_start.py)
   add_test(NAME example_stokes_python COMMAND Python::Interpreter ${PROJECT_SOURCE_DIR}/examples/stokes.py)
-  add_test(NAME released_python COMMAND Python::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/released/0.1.0/quick_start.py)
-  set_tests_properties(python opencl example_python example_stokes_python released_python
+  set_tests_properties(python opencl example_python example_stokes_python
                        PROPERTIES ENVIRONMENT "${environment}")
   add_test(NAME packaging COMMAND Python::Interpreter -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/packaging)
   set_tests_properties(packaging PROPERTIES ENVIRONMENT KRYLITH_BUILD=${PROJECT_BINARY_DIR})

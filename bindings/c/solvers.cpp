@@ -67,14 +67,6 @@ krylith_status krylith_options_set(krylith_options options, const char* name, do
     });
 }
 
-krylith_status krylith_options_set_near_null_space(krylith_options options,
-                                                   krylith_vector vectors) {
-    return guarded(__func__, [&] {
-        get("options", options)
-            .vectors.insert_or_assign("near_null_space", get("vectors", vectors));
-    });
-}
-
 krylith_status krylith_options_set_vectors(krylith_options options, const char* name,
                                            krylith_vector vectors) {
     return guarded(__func__, [&] {
@@ -131,12 +123,9 @@ krylith_status krylith_solver_create(const char* method, krylith_operator A,
                                      krylith_operator preconditioner, krylith_options options,
                                      krylith_operator* solver) {
     return guarded(__func__, [&] {
-        krylith_options_handle given = options_or_defaults(options);
+        const krylith_options_handle given = options_or_defaults(options);
         Config config =
             with_keys(detail::as_solver(config_of("method", method, given)), given.keys);
-        // The same options have often served to make the preconditioner.
-        if (preconditioner != nullptr && !detail::takes_input(config, "near_null_space"))
-            given.vectors.erase("near_null_space");
         Inputs inputs = inputs_of(given);
         with_operator("A", A, [&]<Scalar T>(const Held<T>& held) {
             if (preconditioner != nullptr) {

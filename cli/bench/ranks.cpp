@@ -172,7 +172,7 @@ void bench_solvers_on_ranks(const Settings& settings, Input& input, Results& res
             const auto add = [&](const Holder<double>& holder, const std::string& name, Role role) {
                 results.add(time_solver(
                     {input.name(), task + (columns == 1 ? "" : std::to_string(columns)),
-                     fmt::format("{}, {}, {}", config.kind(), precond_in_words(config), name),
+                     fmt::format("{}, {}, {}", config.kind(), to_string(config.child("pc")), name),
                      role},
                     config, inputs, own, holder.A, columns));
             };

@@ -86,9 +86,10 @@ public:
                 result.task = task + suffix_;
                 results_.add(std::move(result));
             };
-            const std::string name = flags.config.empty() ? fmt::format("krylith {}, {}", method,
-                                                                        precond_in_words(config))
-                                                          : "krylith " + to_string(config);
+            const std::string name =
+                flags.config.empty()
+                    ? fmt::format("krylith {}, {}", method, to_string(config.child("pc")))
+                    : "krylith " + to_string(config);
             // A table of times to one tolerance has no place for another.
             for (const char* key : {"rtol", "atol", "max_iterations"}) {
                 if (config.value(key))

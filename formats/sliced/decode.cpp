@@ -38,12 +38,11 @@ struct CountEncodings {
 
 struct CountRow {
     SlicedView index;
-    Index first;
     Index* lengths;
 
     KRYLITH_FUNCTION void operator()(Index row) const {
         Index length = 0;
-        index.visit_row(first + row,
+        index.visit_row(row,
                         [&](Index /*column*/, Index /*position*/, bool /*mirrored*/) { ++length; });
         lengths[row] = length;
     }
@@ -51,43 +50,36 @@ struct CountRow {
 
 struct CountLongRow {
     const Piece* pieces;
-    Index first, count;
     Index* lengths;
 
     KRYLITH_FUNCTION void operator()(Index p) const {
         const Piece piece = pieces[p];
-        const Index row = piece.row - first;
-        if (row >= 0 && row < count && piece.ordinal == piece.pieces_of_row - 1)
-            lengths[row] = piece.skipped() + piece.length;
+        if (piece.ordinal == piece.pieces_of_row - 1)
+            lengths[piece.row] = piece.skipped() + piece.length;
     }
 };
 
 struct ReadColumns {
     Team team;
     SlicedView index;
-    Index first;
     PatternView pattern;
 
     KRYLITH_FUNCTION void operator()(Index thread) const {
         Index k = pattern.offsets[team.row(thread)] + team.lane(thread);
-        index.visit_share(team, first * team.size + thread,
-                          [&](Index column, Index /*position*/, bool /*mirrored*/) {
-                              pattern.columns.set(k, column);
-                              k += team.size;
-                          });
+        index.visit_share(team, thread, [&](Index column, Index /*position*/, bool /*mirrored*/) {
+            pattern.columns.set(k, column);
+            k += team.size;
+        });
     }
 };
 
 struct ReadLongColumns {
     SlicedView index;
-    Index first;
     PatternView pattern;
 
     KRYLITH_FUNCTION void operator()(Index p) const {
         const Piece piece = index.pieces[p];
-        const Index row = piece.row - first;
-        if (row < 0 || row >= pattern.rows) return;
-        const Index target = pattern.offsets[row] + piece.skipped();
+        const Index target = pattern.offsets[piece.row] + piece.skipped();
         spread_over_lanes(piece.length, [&](int k) {
             pattern.columns.set(target + k,
                                 index.original(index.long_columns[piece.first_entry + k]));
@@ -101,17 +93,17 @@ void SlicedIndex::take_census() {
     census = total(device(), slices.size() + pieces.size(), CountEncodings{view(), cols});
 }
 
-Array<Index> SlicedIndex::row_lengths(Index first, Index count) const {
-    Array<Index> lengths(device(), count + 1);
-    for_each(device(), count, CountRow{view(), first, lengths.data()});
-    for_each(device(), pieces.size(), CountLongRow{pieces.data(), first, count, lengths.data()});
+Array<Index> SlicedIndex::row_lengths() const {
+    Array<Index> lengths(device(), rows + 1);
+    for_each(device(), rows, CountRow{view(), lengths.data()});
+    for_each(device(), pieces.size(), CountLongRow{pieces.data(), lengths.data()});
     return lengths;
 }
 
-Pattern SlicedIndex::decode(Index first, Index count) const {
-    Pattern pattern = Pattern::from_lengths(cols, row_lengths(first, count));
-    for_each(device(), count * team().size, ReadColumns{team(), view(), first, pattern.view()});
-    for_each_warp(device(), pieces.size(), ReadLongColumns{view(), first, pattern.view()});
+Pattern SlicedIndex::decode() const {
+    Pattern pattern = Pattern::from_lengths(cols, row_lengths());
+    for_each(device(), rows * team().size, ReadColumns{team(), view(), pattern.view()});
+    for_each_warp(device(), pieces.size(), ReadLongColumns{view(), pattern.view()});
     return pattern;
 }
 

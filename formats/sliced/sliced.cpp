@@ -58,15 +58,14 @@ public:
 
     void store_values(const Number<T>* values) {
         if (row_offsets_.size() == 0) {
-            Array<Index> lengths = index().row_lengths(0, index().rows);
+            Array<Index> lengths = index().row_lengths();
             counts_to_offsets(lengths);
             row_offsets_ = std::move(lengths);
         }
         const IndexPointer offsets{row_offsets_.data(), true};
         if (!SlicedValues<T>::store(storage_, offsets, values)) {
             // The symmetry is gone. Left unfolded, the storage never has to move again.
-            SlicedStorage<T> unfolded =
-                SlicedValues<T>::build(index().decode(0, index().rows), values);
+            SlicedStorage<T> unfolded = SlicedValues<T>::build(index().decode(), values);
             unfolded.index.share_equal_steps();
             storage_ = std::move(unfolded);
             ++revision_;
@@ -176,13 +175,9 @@ public:
     }
 
     std::shared_ptr<const Pattern> pattern() const override {
-        return std::make_shared<const Pattern>(plain_.index().decode(0, plain_.index().rows));
+        return std::make_shared<const Pattern>(plain_.index().decode());
     }
-    Csr<T> csr() const override { return band(0, plain_.index().rows); }
-    bool reads_bands() const override { return true; }
-    Csr<T> band(Index first, Index count) const override {
-        return SlicedValues<T>::load(plain_.storage(), first, count);
-    }
+    Csr<T> csr() const override { return SlicedValues<T>::load(plain_.storage()); }
     MatrixPointer<T> quick_copy() const override {
         return std::make_shared<SlicedImpl>(plain_, asked_);
     }

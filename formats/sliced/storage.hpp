@@ -90,9 +90,8 @@ struct SlicedIndex {
     /// cache.
     void share_equal_steps();
     /// Each row's length, and an item to spare.
-    kernels::Array<Index> row_lengths(Index first, Index count) const;
-    /// The pattern of some consecutive rows.
-    Pattern decode(Index first, Index count) const;
+    kernels::Array<Index> row_lengths() const;
+    Pattern decode() const;
 };
 
 template <Scalar T>
@@ -112,8 +111,7 @@ public:
     /// False if a mirrored pair got two different values, of which the storage then holds one.
     static bool store(const SlicedStorage<T>& storage, IndexPointer offsets,
                       const kernels::Number<T>* values);
-    /// Some consecutive rows.
-    static Csr<T> load(const SlicedStorage<T>& storage, Index first, Index count);
+    static Csr<T> load(const SlicedStorage<T>& storage);
     static void copy_diagonal(const SlicedStorage<T>& storage, const View<T>& diagonal);
     /// Copies x, in the order that the index reads it, into a row-major view without gaps.
     static void pack(const SlicedIndex& index, const View<const T>& x, const View<T>& packed);

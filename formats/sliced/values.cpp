@@ -57,25 +57,21 @@ template <class T>
 struct LoadRow {
     Team team;
     SlicedRows<T> rows;
-    Index first;
-    CsrView<T> band;
+    CsrView<T> csr;
 
     KRYLITH_FUNCTION void operator()(Index thread) const {
         const Index row = team.row(thread);
-        Index k = band.offsets[row] + team.lane(thread);
-        rows.index.visit_share(team, first * team.size + thread,
-                               [&](Index /*column*/, Index position, bool mirrored) {
-                                   band.values[k] = rows.value(first + row, position, mirrored);
-                                   k += team.size;
-                               });
+        Index k = csr.offsets[row] + team.lane(thread);
+        rows.index.visit_share(team, thread, [&](Index /*column*/, Index position, bool mirrored) {
+            csr.values[k] = rows.value(row, position, mirrored);
+            k += team.size;
+        });
     }
 };
 
-/// `offsets` are those of `count` rows from the `first`.
 template <class T>
 struct MovePiece {
     const Piece* pieces;
-    Index first, count;
     IndexPointer offsets;
     bool into_pieces;
     const Number<T>* from;
@@ -83,9 +79,7 @@ struct MovePiece {
 
     KRYLITH_FUNCTION void operator()(Index p) const {
         const Piece piece = pieces[p];
-        const Index row = piece.row - first;
-        if (row < 0 || row >= count) return;
-        const Index in_rows = offsets[row] + piece.skipped();
+        const Index in_rows = offsets[piece.row] + piece.skipped();
         const Index source = into_pieces ? in_rows : piece.first_entry;
         const Index target = into_pieces ? piece.first_entry : in_rows;
         spread_over_lanes(piece.length, [&](int k) { to[target + k] = from[source + k]; });
@@ -158,23 +152,22 @@ bool SlicedValues<T>::store(const SlicedStorage<T>& storage, IndexPointer offset
     const SlicedView index = storage.index.view();
     for_each(device, index.rows, StoreRow<T>{index, offsets, values, storage.values.data()});
     for_each_warp(device, index.piece_count,
-                  MovePiece<T>{index.pieces, 0, index.rows, offsets, true, values,
-                               storage.long_values.data()});
+                  MovePiece<T>{index.pieces, offsets, true, values, storage.long_values.data()});
     return storage.index.mirrored() == 0 ||
            total(device, index.rows, CountBrokenMirrors<T>{rows_of(storage), offsets, values}) == 0;
 }
 
 template <Scalar T>
-Csr<T> SlicedValues<T>::load(const SlicedStorage<T>& storage, Index first, Index count) {
+Csr<T> SlicedValues<T>::load(const SlicedStorage<T>& storage) {
     const Device& device = storage.index.device();
     const SlicedView index = storage.index.view();
-    Csr<T> result = Csr<T>::on(storage.index.decode(first, count));
-    const CsrView<T> band(result);
+    Csr<T> result = Csr<T>::on(storage.index.decode());
+    const CsrView<T> csr(result);
     const Team team = storage.index.team();
-    for_each(device, count * team.size, LoadRow<T>{team, rows_of(storage), first, band});
-    for_each_warp(device, index.piece_count,
-                  MovePiece<T>{index.pieces, first, count, band.offsets, false,
-                               storage.long_values.data(), band.values});
+    for_each(device, index.rows * team.size, LoadRow<T>{team, rows_of(storage), csr});
+    for_each_warp(
+        device, index.piece_count,
+        MovePiece<T>{index.pieces, csr.offsets, false, storage.long_values.data(), csr.values});
     return result;
 }
 

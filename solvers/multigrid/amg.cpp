@@ -134,24 +134,12 @@ private:
         adopt(now);
     }
 
-    /// The hierarchy can read A as it is, without a copy of it in compressed rows.
-    bool gives_bands() const {
-        return hierarchy_->has_bands() && !units_.any() && !order_ && !options_.smoother &&
-               !options_.coarse && storage().reads_bands() && is_known_hermitian();
-    }
-
     void around_refresh(const std::function<void()>& refresh) override {
         together(A_.range(), refresh);
         Handles::inversion<T>(*this).has_null_space = hierarchy_->has_null_space();
     }
     void refresh_own() override {
         if (!hierarchy_->can_refresh()) return build(MultiVector<T>(A_.device(), 0, 0));
-        if (gives_bands()) {
-            Entries<T>::invert_diagonal("amg", A_.diagonal(), false);
-            if (!hierarchy_->refresh_by_bands(A_.block())) ++changes_;
-            levels_are_hermitian_ = true;
-            return this->set_hermitian(hierarchy_->is_hermitian());
-        }
         Reading now = read(units_.any());
         if (order_) now.csr = SpreadCsr<T>::serial(order_->applied_to(now.csr));
         // A dense matrix's pattern is wherever its nonzeros are now.

@@ -67,11 +67,6 @@ public:
         return {};
     }
 
-    /// `refresh_by_bands` may be called for a Hermitian finest level. It sets P's values, and reads
-    /// only the level's A and scaling.
-    virtual bool has_bands() const { return false; }
-    virtual void refresh_by_bands(const LevelEntries<T>& /*level*/, const Csr<T>& /*P*/) {}
-
     /// True if a V-cycle over its levels is likely to need more iterations the more of them there
     /// are.
     virtual bool loses_with_depth() const { return false; }

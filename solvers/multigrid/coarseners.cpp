@@ -74,11 +74,6 @@ public:
         return depth < smoothed_levels_ ? prolongator.smoothed(level) : prolongator.tentative();
     }
 
-    bool has_bands() const override { return smoothed_levels_ > 0 && prolongators_[0].has_bands(); }
-    void refresh_by_bands(const LevelEntries<T>& level, const Csr<T>& P) override {
-        prolongators_[0].smooth_by_bands(level, P);
-    }
-
     /// Weak connections come from jumps and anisotropy. On an irregular mesh they come from its
     /// worst elements, and then it is the finest level that sets the iterations.
     bool loses_with_depth() const override {

@@ -62,13 +62,6 @@ struct ScalePoint {
 };
 
 template <Scalar T>
-Bounds invert_rows(const Csr<T>& csr, const Overlap& known, const View<const T>& diagonal,
-                   bool by_row_sum, const View<T>& inverse) {
-    const auto rows = RowTeams<T>::of(csr);
-    return total(known, rows.team, InvertRow<T>{rows, diagonal, by_row_sum, inverse});
-}
-
-template <Scalar T>
 void divide_by_largest_eigenvalue(const Operator<T>& A, const Bounds& bounds,
                                   const View<T>& inverse) {
     if (bounds.radius.value == 0) return;
@@ -88,7 +81,9 @@ template <Scalar T>
 MultiVector<T> DiagonalScalings<T>::bounded(const Operator<T>& A, const SpreadCsr<T>& csr,
                                             const View<const T>& diagonal, bool hermitian) {
     MultiVector<T> inverse(A.device(), diagonal.rows());
-    const Bounds bounds = invert_rows<T>(csr, csr.known_rows, diagonal, !hermitian, inverse);
+    const auto rows = RowTeams<T>::of(csr);
+    const Bounds bounds =
+        total(csr.known_rows, rows.team, InvertRow<T>{rows, diagonal, !hermitian, inverse});
     if (hermitian) divide_by_largest_eigenvalue(A, bounds, csr.known_rows.own_part(inverse.view()));
     return inverse;
 }
@@ -103,21 +98,6 @@ MultiVector<T> DiagonalScalings<T>::by_points(const View<const T>& diagonal,
     return scalings;
 }
 
-template <Scalar T>
-void BandedScaling<T>::add(const Csr<T>& band, Index first_row) {
-    const View<T> rows = inverse_.view().block(first_row, 0, band.pattern->rows, 1);
-    const Bounds bounds = invert_rows<T>(band, Overlap(rows.space()), clone(rows), false, rows);
-    radius_ = std::max(radius_, bounds.radius.value);
-    negative_rows_ += bounds.negative_rows;
-}
-
-template <Scalar T>
-MultiVector<T> BandedScaling<T>::finish(const Matrix<T>& A) && {
-    divide_by_largest_eigenvalue(A, {{radius_}, negative_rows_}, inverse_.view());
-    return std::move(inverse_);
-}
-
 KRYLITH_INSTANTIATE_CLASS(DiagonalScalings);
-KRYLITH_INSTANTIATE_CLASS(BandedScaling);
 
 }  // namespace krylith::detail

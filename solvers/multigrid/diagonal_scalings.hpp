@@ -19,21 +19,4 @@ public:
                                     const kernels::Array<int>& coarse_numbers);
 };
 
-/// `DiagonalScalings::bounded` for a Hermitian matrix that comes a band of rows at a time.
-template <Scalar T>
-class BandedScaling {
-public:
-    explicit BandedScaling(MultiVector<T> diagonal) : inverse_(std::move(diagonal)) {}
-
-    void add(const Csr<T>& band, Index first_row);
-    /// After the last band, once A holds those values.
-    MultiVector<T> finish(const Matrix<T>& A) &&;
-
-private:
-    /// The diagonal, in the rows that are still to come.
-    MultiVector<T> inverse_;
-    double radius_ = 0;
-    Index negative_rows_ = 0;
-};
-
 }  // namespace krylith::detail

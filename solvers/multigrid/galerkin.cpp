@@ -41,28 +41,6 @@ struct MarkNeededRows {
     }
 };
 
-/// The last column of some rows, and the first as counted from the end.
-struct Reach {
-    Largest<double> last, first_from_end;
-
-    KRYLITH_FUNCTION void operator+=(const Reach& other) {
-        last += other.last;
-        first_from_end += other.first_from_end;
-    }
-};
-
-struct ReachOfRow {
-    PatternView R;
-    Index first;
-
-    KRYLITH_FUNCTION Reach operator()(Index k) const {
-        const Index begin = R.offsets[first + k], end = R.offsets[first + k + 1];
-        if (begin == end) return {};
-        return {{static_cast<double>(R.columns[end - 1])},
-                {static_cast<double>(R.cols - R.columns[begin])}};
-    }
-};
-
 /// `lengths`, but 0 for a row that the band has no column for.
 RowLengths needed_by(const Device& device, const PatternView& band, const int* lengths,
                      Index rows) {
@@ -72,17 +50,6 @@ RowLengths needed_by(const Device& device, const PatternView& band, const int* l
                   MarkNeededRows{band, lengths, needed.data()});
     return needed;
 }
-
-template <class T>
-struct LookUpAdjoint : RowTeams<T> {
-    CsrView<T> P;
-
-    KRYLITH_FUNCTION void operator()(Index thread) const {
-        const Index i = this->row(thread);
-        this->visit_entries(thread,
-                            [&](Index k, Index j) { this->A.values[k] = conj(P.at(j, i)); });
-    }
-};
 
 struct Append {
     IndexPointer from, to;
@@ -165,8 +132,8 @@ std::vector<Csr<T>> Galerkin<T>::multiply(const GalerkinFactors<T>& factors, con
     const Index fine = A.pattern->rows, coarse = R.pattern->rows;
     Index entries = 0;
     for (Index b = 0, count = std::ssize(band_lengths_); b < count; ++b) {
-        const Band rows = Band::of(coarse, b, count);
-        const auto band = LeftFactor<T>::of(R).band(rows.first, rows.count);
+        const Index first = coarse * b / count;
+        const auto band = LeftFactor<T>::of(R).band(first, coarse * (b + 1) / count - first);
         RowLengths needed;
         if (count > 1) needed = needed_by(device, band.rows, ap_lengths_->data(), fine);
         const Csr<T> AP =
@@ -178,53 +145,6 @@ std::vector<Csr<T>> Galerkin<T>::multiply(const GalerkinFactors<T>& factors, con
     }
     if (sum_over(factors.A.range(), entries) > factors.limit.result) bands.clear();
     return bands;
-}
-
-template <Scalar T>
-void Galerkin<T>::plan_bands(const Pattern& A, const Pattern& R) {
-    if (blocks_ || R.rows < Band::per_matrix) return;
-    std::vector<Band> reaches;
-    for (Index b = 0; b < Band::per_matrix; ++b) {
-        const Band rows = Band::of(R.rows, b);
-        const Reach reach = total(R.device(), rows.count, ReachOfRow{R.view(), rows.first});
-        const Index first = R.cols - static_cast<Index>(reach.first_from_end.value);
-        const Index count = static_cast<Index>(reach.last.value) + 1 - first;
-        if (count <= 0 || count > 3 * A.rows / Band::per_matrix) return;
-        reaches.push_back({first, count});
-    }
-    reaches_ = std::move(reaches);
-    longest_of_a_ = A.longest_row();
-    longest_of_r_ = R.longest_row();
-    band_lengths_ = std::vector<RowLengths>(Band::per_matrix);
-}
-
-template <Scalar T>
-void Galerkin<T>::look_up_adjoint(const Csr<T>& P, const Csr<T>& R) {
-    const LookUpAdjoint<T> pass{RowTeams<T>::of(R, RowWork::writing), CsrView<T>(P)};
-    for_each(R.pattern->device(), pass.threads(), pass);
-}
-
-template <Scalar T>
-Values<T> Galerkin<T>::multiply_stored(const Matrix<T>& R, const Matrix<T>& A, const Csr<T>& P,
-                                       Index entries) {
-    const Device& device = A.device();
-    Values<T> values(device, entries);
-    BandCollector<T> collector(values);
-    for (Index b = 0; b < Band::per_matrix; ++b) {
-        const Band rows = Band::of(R.rows(), b), reach = reaches_[b];
-        const Csr<T> of_r = storage_of(R).band(rows.first, rows.count);
-        // From here on its columns count from the first row that it reaches.
-        const CsrView<T> left(of_r);
-        for_each(device, of_r.values.size(), Append{left.columns, left.columns, 0, -reach.first});
-        const Csr<T> AP = [&] {
-            RowLengths needed =
-                needed_by(device, left, ap_lengths_->data() + reach.first, reach.count);
-            const Csr<T> of_a = storage_of(A).band(reach.first, reach.count);
-            return Spgemm<T>::multiply({CsrView<T>(of_a), longest_of_a_}, P, needed);
-        }();
-        collector.add(Spgemm<T>::multiply({left, longest_of_r_}, AP, band_lengths_[b]));
-    }
-    return values;
 }
 
 template <Scalar T>

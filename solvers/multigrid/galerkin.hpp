@@ -3,7 +3,6 @@
 #include <vector>
 
 #include "formats/spgemm.hpp"
-#include "solvers/multigrid/bands.hpp"
 #include "solvers/multigrid/coarsener.hpp"
 
 namespace krylith::detail {
@@ -38,15 +37,6 @@ public:
     /// The bands as one matrix; a step of its own, so that the caller can free the operands first.
     static Csr<T> join(std::vector<Csr<T>> bands);
 
-    /// After `multiply`. Plans `multiply_stored`, unless a band of R needs rows from all over A.
-    void plan_bands(const Pattern& A, const Pattern& R);
-    bool has_bands() const { return !reaches_.empty(); }
-    /// Makes R, whose pattern is the transpose of P's, the adjoint of P.
-    static void look_up_adjoint(const Csr<T>& P, const Csr<T>& R);
-    /// The values of R A P, with only a band of R and of A as compressed rows at any time.
-    Values<T> multiply_stored(const Matrix<T>& R, const Matrix<T>& A, const Csr<T>& P,
-                              Index entries);
-
     std::size_t bytes() const {
         return (ap_lengths_ ? ap_lengths_->bytes() : 0) +
                (blocks_ ? blocks_->R.blocks->bytes() + blocks_->AP.blocks->bytes() +
@@ -57,9 +47,6 @@ public:
 private:
     RowLengths ap_lengths_;
     std::vector<RowLengths> band_lengths_;
-    /// For each band of R, the rows of A that it needs.
-    std::vector<Band> reaches_;
-    Index longest_of_a_ = 0, longest_of_r_ = 0;
     /// In place of all these, where the products go by blocks.
     struct Blocks {
         BlockPattern R, AP, result;

@@ -17,14 +17,6 @@ namespace {
 
 constexpr std::size_t max_levels = 25;
 
-/// Bands cost a refresh time, so they are for a large matrix whose transfers are not small beside
-/// it.
-template <Scalar T>
-bool earns_bands(const RowMatrix<T>& A, const Csr<T>& P) {
-    return !A.is_spread() && A.entries() >= Index{1} << (A.device().is_cuda() ? 25 : 22) &&
-           3 * P.values.size() > A.entries() && storage_of(A.block()).reads_bands();
-}
-
 /// Puts the values into the matrix, or makes the matrix the first time.
 template <Scalar T>
 void store(std::optional<RowMatrix<T>>& matrix, SpreadCsr<T> csr) {
@@ -42,7 +34,7 @@ Hierarchy<T>::Hierarchy(const RowMatrix<T>& finest, SpreadCsr<T> entries, bool h
       counts_columns_(!hermitian),
       has_foreign_parts_(options_.smoother || options_.coarse) {
     levels_.emplace_back(finest, true);
-    compute(0, std::move(entries), hermitian, true);
+    compute(std::move(entries), hermitian, true);
     const bool is_asked = options_.cycle == AmgCycle::w;
     if (is_asked || (options_.cycle == AmgCycle::automatic && coarsener_->loses_with_depth()))
         Cycling<T>::visit_twice(levels_, is_asked);
@@ -50,27 +42,9 @@ Hierarchy<T>::Hierarchy(const RowMatrix<T>& finest, SpreadCsr<T> entries, bool h
 
 template <Scalar T>
 bool Hierarchy<T>::refresh(SpreadCsr<T> entries, bool hermitian) {
-    if (!hermitian || !has_bands()) return refresh_from(0, std::move(entries), hermitian);
-    entries.release();
-    return refresh_by_bands(finest().block());
-}
-
-template <Scalar T>
-bool Hierarchy<T>::has_bands() const {
-    const Level<T>& level = levels_.front();
-    return level.galerkin.has_bands() && storage_of(level.R->block()).reads_bands();
-}
-
-template <Scalar T>
-bool Hierarchy<T>::refresh_by_bands(const Matrix<T>& source) {
-    return refresh_from(1, refresh_finest(source), true);
-}
-
-template <Scalar T>
-bool Hierarchy<T>::refresh_from(std::size_t depth, SpreadCsr<T> entries, bool hermitian) {
     const bool was_same = hermitian == hermitian_ && !deflation_;
     deflation_.reset();
-    compute(depth, std::move(entries), hermitian, false);
+    compute(std::move(entries), hermitian, false);
     return was_same && !deflation_;
 }
 
@@ -89,9 +63,9 @@ void Hierarchy<T>::cycle(Op op, const View<const T>& b, const View<T>& x) {
 }
 
 template <Scalar T>
-void Hierarchy<T>::compute(std::size_t depth, SpreadCsr<T> csr, bool hermitian, bool is_first) {
+void Hierarchy<T>::compute(SpreadCsr<T> csr, bool hermitian, bool is_first) {
     hermitian_ = hermitian;
-    for (std::size_t l = depth;; ++l) {
+    for (std::size_t l = 0;; ++l) {
         Level<T>& level = levels_[l];
         const RowMatrix<T>& A = level.A;
         if (level.solver || A.range().global_rows() <= options_.coarsest_rows)
@@ -117,12 +91,6 @@ void Hierarchy<T>::compute(std::size_t depth, SpreadCsr<T> csr, bool hermitian, 
         set_smoother(level, *entries, transfer);
         if (!transfer) return;
 
-        if (is_first && l == 0 && hermitian && coarsener_->has_bands() &&
-            earns_bands(A, transfer->P)) {
-            level.galerkin.plan_bands(*entries->csr.pattern, *next->R.pattern);
-            if (level.galerkin.has_bands()) level.transposition.reset();
-        }
-
         // Each operand goes as soon as it can, since this is where memory peaks.
         entries.reset();
         store(level.P, std::move(transfer->P));
@@ -137,59 +105,6 @@ void Hierarchy<T>::compute(std::size_t depth, SpreadCsr<T> csr, bool hermitian, 
         }
         csr = std::move(csr).with_neighbours(next->columns.node_size());
     }
-}
-
-template <Scalar T>
-MultiVector<T> Hierarchy<T>::take_by_bands(const Matrix<T>& source) {
-    BandedScaling<T> scaling(source.diagonal());
-    {
-        const bool is_own = &source.impl() == &finest().impl();
-        const Values<T> values(source.device(), is_own ? 0 : source.entries());
-        BandCollector<T> collector(values);
-        for (Index b = 0; b < Band::per_matrix; ++b) {
-            const auto [first, count] = Band::of(source.rows(), b);
-            const Csr<T> band = storage_of(source).band(first, count);
-            scaling.add(band, first);
-            if (!is_own) collector.add(band);
-        }
-        if (!is_own) storage_of(finest().block()).store_values(values.data());
-    }
-    return std::move(scaling).finish(finest().block());
-}
-
-template <Scalar T>
-SpreadCsr<T> Hierarchy<T>::refresh_finest(const Matrix<T>& source) {
-    Level<T>& level = levels_.front();
-    const Device& device = level.A.device();
-    const Matrix<T>&stored_p = level.P->block(), &stored_r = level.R->block();
-    const Overlap rows(level.A.range());
-    const auto with_pattern_of = [&](const Matrix<T>& matrix) {
-        return Csr<T>{storage_of(matrix).pattern(), Values<T>(device, matrix.entries())};
-    };
-    // Values that were not Hermitian may have left one.
-    level.transposition.reset();
-    std::optional<LevelEntries<T>> entries({level.A,
-                                            {{nullptr, Values<T>(device)}, rows, rows},
-                                            MultiVector<T>(device, 0, 0),
-                                            take_by_bands(source),
-                                            true,
-                                            options_.coarsest_rows});
-    level.smoother->refresh(*entries);
-    std::optional<Csr<T>> P = with_pattern_of(stored_p);
-    coarsener_->refresh_by_bands(*entries, *P);
-    entries.reset();
-    storage_of(stored_p).store_values(P->values.data());
-    {
-        const Csr<T> R = with_pattern_of(stored_r);
-        Galerkin<T>::look_up_adjoint(*P, R);
-        storage_of(stored_r).store_values(R.values.data());
-    }
-    const Matrix<T>& next = levels_[1].A.block();
-    Values<T> values =
-        level.galerkin.multiply_stored(stored_r, level.A.block(), *P, next.entries());
-    P.reset();
-    storage_of(next).store_values(values.data());
-    return SpreadCsr<T>::serial({storage_of(next).pattern(), std::move(values)});
 }
 
 template <Scalar T>

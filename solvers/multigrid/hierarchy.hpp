@@ -31,11 +31,6 @@ public:
     /// Computes all values again, in place, after those of the finest matrix have changed. False if
     /// a recorded cycle is out of date.
     bool refresh(SpreadCsr<T> entries, bool hermitian);
-    /// The same in little memory, for Hermitian values: those of the finest matrix, or of a
-    /// `source` with its pattern that `reads_bands`.
-    bool refresh_by_bands(const Matrix<T>& source);
-    /// Whether that may be called.
-    bool has_bands() const;
 
     /// `op` is `none` or `adjoint`.
     void prepare(Op op, Index columns);
@@ -61,13 +56,7 @@ private:
         Overlap columns;
     };
 
-    bool refresh_from(std::size_t depth, SpreadCsr<T> entries, bool hermitian);
-    /// From the level at that depth down.
-    void compute(std::size_t depth, SpreadCsr<T> csr, bool hermitian, bool is_first);
-    /// Gives the next level's entries.
-    SpreadCsr<T> refresh_finest(const Matrix<T>& source);
-    /// Copies the source's values into the finest matrix, and gives their scaling.
-    MultiVector<T> take_by_bands(const Matrix<T>& source);
+    void compute(SpreadCsr<T> csr, bool hermitian, bool is_first);
     Operator<T> make_part(const char* what, const typename AmgOptions<T>::OperatorFunction& make,
                           const RowMatrix<T>& A, bool needs_whole);
     void set_solver(Level<T>& level, const SpreadCsr<T>& csr);

@@ -12,7 +12,6 @@
 #include "device/build.hpp"
 #include "formats/row_teams.hpp"
 #include "formats/spread/own_totals.hpp"
-#include "solvers/multigrid/bands.hpp"
 #include "solvers/multigrid/hubs.hpp"
 #include "solvers/multigrid/node_graph.hpp"
 
@@ -35,15 +34,6 @@ struct CountTentative {
     Index* lengths;
     KRYLITH_FUNCTION void operator()(Index i) const {
         lengths[i] = owners[i / unknowns] >= 0 ? vectors : 0;
-    }
-};
-
-struct CopyLength {
-    PatternView pattern;
-    Index first_row;
-    int* lengths;
-    KRYLITH_FUNCTION void operator()(Index k) const {
-        lengths[k] = static_cast<int>(pattern.length(first_row + k));
     }
 };
 
@@ -174,12 +164,10 @@ struct SmoothingRow : RowTeams<T> {
     bool hermitian;
     Index hub_length;
     Number<T>* values;
-    /// Where A is a band of a Hermitian matrix.
-    Index first_row = 0;
 
     KRYLITH_FUNCTION void operator()(Index thread) const {
         const CsrView<T>& A = this->A;
-        const Index i = first_row + this->row(thread);
+        const Index i = this->row(thread);
         const Number<T> factor = scaling(i) * static_cast<Real<T>>(-4.0 / 3);
         Number<T> lumped = 0;
         Index own = -1;
@@ -197,7 +185,7 @@ struct SmoothingRow : RowTeams<T> {
         });
         lumped = this->team.sum(lumped);
         if (own < 0) return;
-        if (A.length(i - first_row) > hub_length) {
+        if (A.length(i) > hub_length) {
             values[own] = 1;
             return;
         }
@@ -334,40 +322,6 @@ CsrTransfer<T> Prolongator<T>::smoothed(const LevelEntries<T>& level) {
     return {.P = placed(BlockSpgemm<T>::multiply(smoother, nodes_->A, tentative_, nodes_->P,
                                                  *smoothed_nodes_)),
             .nodes = NodePatterns{nodes_->A, *smoothed_nodes_}};
-}
-
-template <Scalar T>
-void Prolongator<T>::smooth_by_bands(const LevelEntries<T>& level, const Csr<T>& P) {
-    const Matrix<T>& A = level.A.block();
-    const Device& device = A.device();
-    // P's pattern has them too.
-    lengths_.reset();
-    // As for the whole matrix, so that the sums keep their order.
-    const Team team =
-        Team::for_entries(device, A.entries(), A.rows(), static_cast<Index>(RowWork::writing));
-    std::optional<MultiVector<T>> ones;
-    const Number<T>* vector = lumping_vector(ones);
-    const std::uint8_t* strengths = strengths_.data();
-    BandCollector<T> collector(P.values);
-    for (Index b = 0; b < Band::per_matrix; ++b) {
-        const auto [first, count] = Band::of(A.rows(), b);
-        const Csr<T> band = storage_of(A).band(first, count);
-        const CsrView<T> rows(band);
-        // A Hermitian row needs no other row, so it is overwritten in place.
-        for_each(device, team.threads(count),
-                 SmoothingRow<T>{{team, rows},
-                                 level.scaling,
-                                 strengths,
-                                 vector,
-                                 true,
-                                 longest_row_,
-                                 rows.values,
-                                 first});
-        RowLengths lengths(std::in_place, device, count);
-        for_each(device, count, CopyLength{P.pattern->view(), first, lengths->data()});
-        collector.add(Spgemm<T>::multiply({rows, longest_row_}, tentative_, lengths, strengths));
-        strengths += band.values.size();
-    }
 }
 
 KRYLITH_INSTANTIATE_CLASS(Prolongator);

@@ -27,9 +27,6 @@ public:
     /// (I - 4/3 scaling A') times that, where A' is the strong and Hermitian part of A. The row of
     /// a hub is not smoothed.
     CsrTransfer<T> smoothed(const LevelEntries<T>& level);
-    bool has_bands() const { return filters_ && !has_hubs_ && longest_row_ <= longest_walk; }
-    /// The values of that P, for new values of a Hermitian A, which is read a band at a time.
-    void smooth_by_bands(const LevelEntries<T>& level, const Csr<T>& P);
 
 private:
     /// The one near-null vector, if weak entries are lumped by it. `ones` holds the default one.

@@ -82,12 +82,6 @@ private:
     std::deque<Entry> entries_;
 };
 
-std::string with_hyphens(std::string_view name) {
-    std::string spelled(name);
-    std::replace(spelled.begin(), spelled.end(), '_', '-');
-    return spelled;
-}
-
 void require_name(const char* what, const std::string& name) {
     if (name.empty() || name.size() > 64 ||
         !std::all_of(name.begin(), name.end(), is_word_character))
@@ -106,14 +100,10 @@ std::vector<const KindInfo*> all_kinds() { return Registry::instance().all(); }
 
 const KindInfo& kind_named(std::string_view name) {
     const std::vector<const KindInfo*> kinds = all_kinds();
-    for (const KindInfo* kind : kinds) {
-        if (kind->name == name) return *kind;
-    }
-    std::vector<std::string> known;
-    for (const KindInfo* kind : kinds) {
-        // Python and C++ spell `block-jacobi` with an underscore.
-        if (with_hyphens(known.emplace_back(kind->name)) == with_hyphens(name)) return *kind;
-    }
+    const auto found = std::ranges::find(kinds, name, &KindInfo::name);
+    if (found != kinds.end()) return **found;
+    std::vector<std::string> known(kinds.size());
+    std::ranges::transform(kinds, known.begin(), &KindInfo::name);
     refuse_name("the kind", name, known);
 }
 

@@ -30,11 +30,6 @@ inline Run shell(const TemporaryFolder& folder, const std::string& command) {
     return run;
 }
 
-/// The flags and the JSON keys that must stay.
-inline nlohmann::json released_program() {
-    return nlohmann::json::parse(read_text(KRYLITH_SOURCE "/tests/released/0.1.0/program.json"));
-}
-
 inline std::string device_flag(const Device& device) {
     return device.is_cuda() ? " --device cuda" : " --device host";
 }

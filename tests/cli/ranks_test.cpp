@@ -23,9 +23,7 @@ TEST_CASE("under mpirun, each generator gives the serial product and iteration c
         const auto serial = shell(folder, "krylith " + command + " --out serial.mtx").json();
         const auto shared = shell(folder, on_ranks(count) + command + " --out shared.mtx").json();
         CHECK((shared["status"] == "converged" && shared.value("ranks", 1) == count));
-        const auto keys = released_program()["keys_on_ranks"];
-        for (const std::string key : keys)
-            CHECK(shared.contains(nlohmann::json::json_pointer(key)) == (count > 1));
+        CHECK(shared.contains("ranks") == (count > 1));
         CHECK(std::abs(shared["iterations"].get<int>() - serial["iterations"].get<int>()) <= 2);
         CHECK(distance(result("shared.mtx"), result("serial.mtx")) <=
               1e-5 * result("serial.mtx").norm());

@@ -24,8 +24,6 @@ TEST_CASE("each flag has its effect, which is that of its config", "[cli]") {
               "sr-cg(pc=block-jacobi(block_size=8))"},
              {"--solver fgmres --inner bicgstab --inner-iters 5",
               "fgmres(pc=bicgstab(pc=jacobi, rtol=0.01, max_iterations=5))"},
-             {"--solver cg --inner cg --precond none --inner-rtol 1e-9",
-              "cg(pc=cg(rtol=1e-9, max_iterations=100, assume_linear=true))"},
              {"--inner cg --inner-rtol 1e-3 --mixed --rtol 1e-11",
               "fcg(pc=single(cg(pc=jacobi, rtol=0.001, max_iterations=100)), rtol=1e-11)"},
              {"--solver cholesky --max-iters 1", "fgmres(pc=cholesky, max_iterations=1)"},

@@ -142,7 +142,7 @@ static void test_solvers(krylith_device device) {
     OK(krylith_options_create(&options));
     REFUSED("the option is 'tol'", krylith_options_set(options, "tol", 1));
     OK(krylith_options_set(options, "rtol", 1e-10));
-    OK(krylith_options_set_near_null_space(options, b));
+    OK(krylith_options_set_vectors(options, "near_null_space", b));
 
     for (int k = 0; k < 9; ++k) {
         OK(krylith_operator_free(&solver));

@@ -108,14 +108,11 @@ TEST_CASE("a refresh keeps the aggregates, and follows values that lose their sy
     CHECK(iterations(Bicgstab(A, M), windy, b) <= 14);
 }
 
-// Only real storage shows that it is Hermitian, and is read without a whole copy.
-TEMPLATE_TEST_CASE("a large matrix is refreshed band by band, to the bits of its set-up",
-                   "[multigrid]", double, Complex) {
+TEMPLATE_TEST_CASE("a refresh with the first values gives the bits of the set-up", "[multigrid]",
+                   double, Complex) {
     using T = TestType;
     ON_EVERY_DEVICE;
-    if (is_complex<T> && !device.is_cuda()) SKIP("too slow under the host's sanitizers");
-    // Just large enough for bands.
-    const Index m = device.is_cuda() ? 2600 : 1000, rows = m * m;
+    const Index m = device.is_cuda() ? 1000 : 100, rows = m * m;
     std::vector<int> offsets{0}, columns;
     for (Index i = 0; i < rows; ++i) {
         for (const Index j : {i - m, i - 1, i, i + 1, i + m}) {
@@ -144,9 +141,7 @@ TEMPLATE_TEST_CASE("a large matrix is refreshed band by band, to the bits of its
     const Dense first = product(M, b);
 
     A.set_values(values(0.01, 0));
-    const std::size_t before = device.memory_use().peak_bytes;
     M.refresh();
-    CHECK(device.memory_use().peak_bytes < before + before / 8);
     CHECK(distance(product(M, b), first) > 0.01);
     const auto distance_with_first_values = [&] {
         A.set_values(first_values);
@@ -154,7 +149,7 @@ TEMPLATE_TEST_CASE("a large matrix is refreshed band by band, to the bits of its
         return distance(product(M, b), first);
     };
     CHECK(distance_with_first_values() == 0);
-    // Values that are not Hermitian take no bands, and unfold the levels for good.
+    // Values that are not Hermitian unfold the levels for good.
     A.set_values(values(0.01, 0.1));
     M.refresh();
     CHECK(says(M, "l1-Jacobi"));
