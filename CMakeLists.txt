@@ -87,6 +87,7 @@ krylith_sources(krylith
   blas/vectors.cpp)
 krylith_sources(krylith
   formats/matrix.cpp
+  formats/analysis/fill.cpp
   formats/assembled.cpp
   formats/dense/host_product.cpp
   formats/host_spgemm.cpp
@@ -120,18 +121,19 @@ krylith_sources(krylith
   formats/spread/spread_matrix.cpp
   solvers/spread/graph_partition.cpp
   solvers/spread/on_blocks.cpp
-  solvers/spread/relocation.cpp)
+  solvers/transform/relocation.cpp)
+krylith_sources(krylith
+  solvers/transform/inputs.cpp
+  solvers/transform/transformed.cpp)
 krylith_sources(krylith PORTABLE
   formats/spread/border.cpp
   formats/spread/overlap.cpp
   formats/spread/selection.cpp
-  solvers/spread/node_size.cpp
   solvers/spread/repartition.cpp)
 krylith_sources(krylith
   solvers/batch/layout.cpp
   solvers/batch/solver.cpp
   solvers/direct/direct.cpp
-  solvers/direct/fill.cpp
   solvers/direct/least_squares.cpp
   solvers/direct/sparse_direct.cpp
   solvers/fields/hiptmair_xu.cpp
@@ -227,7 +229,6 @@ krylith_sources(krylith PORTABLE
   solvers/multigrid/hubs.cpp
   solvers/multigrid/node_graph.cpp
   solvers/multigrid/prolongator.cpp
-  solvers/multigrid/reordering.cpp
   solvers/multigrid/symmetrizer.cpp
   solvers/multigrid/units.cpp)
 krylith_sources(krylith PORTABLE
@@ -236,19 +237,23 @@ krylith_sources(krylith PORTABLE
   solvers/precond/fsai.cpp
   solvers/precond/incomplete.cpp
   solvers/precond/jacobi.cpp
-  solvers/precond/mixed_precision.cpp
   solvers/precond/smoother.cpp
   solvers/precond/triangle.cpp)
 krylith_sources(krylith PORTABLE
   solvers/direct/augmented_system.cpp
-  solvers/direct/equilibration.cpp
-  solvers/direct/triangles.cpp
   solvers/fields/geometry.cpp
-  solvers/precond/census.cpp
   solvers/precond/column_scaling.cpp
   solvers/precond/directions.cpp
-  solvers/precond/mending.cpp
   solvers/precond/row_scaling.cpp)
+krylith_sources(krylith PORTABLE
+  formats/analysis/block_size.cpp
+  formats/analysis/row_statistics.cpp
+  formats/analysis/symmetry.cpp
+  solvers/transform/equilibration.cpp
+  solvers/transform/precision.cpp
+  solvers/transform/regularization.cpp
+  solvers/transform/reordering.cpp
+  solvers/transform/vector_maps.cpp)
 krylith_sources(krylith PORTABLE
   solvers/batch/factors.cpp
   solvers/batch/iteration.cpp

@@ -122,7 +122,7 @@ template <Scalar T>
 void require_served(const SolverFlags& flags, const Operator<T>& A) {
     if (flags.mixed && !std::same_as<T, Double<T>>)
         detail::refuse("--mixed needs a --scalar of double precision");
-    if (flags.solver == "cholesky" && A.rows() == A.cols() && !detail::looks_hermitian(A))
+    if (flags.solver == "cholesky" && A.rows() == A.cols() && !detail::is_hermitian(A))
         detail::refuse("--solver cholesky: the matrix is not ",
                        is_complex<T> ? "Hermitian" : "symmetric", "; --solver lu takes it");
 }
@@ -130,24 +130,25 @@ void require_served(const SolverFlags& flags, const Operator<T>& A) {
 /// Adds the flags that had no effect to the warnings, and says all that went wrong on the way.
 void warn(const Settings& settings, const Input& matrix, Report& report) {
     const SolverFlags& flags = settings.solver;
-    const auto drop = [&](const std::string& start) {
-        std::erase_if(report.warnings,
-                      [&](const std::string& warning) { return warning.starts_with(start); });
+    const auto drop = [&](const std::string& name) {
+        if (const auto unused = report.unused.extract(name))
+            std::erase(report.warnings, unused.mapped());
     };
     const auto add = [&](const std::string& flag) {
         report.warnings.push_back(flag + " had no effect on " + report.config);
     };
     // The user did not give what a generator knows of itself.
     if (matrix.generator() && settings.near_null.empty() && settings.inputs.empty()) {
-        drop("the input near_null_space ");
-        if (flags.config.find("unknowns_per_node") == std::string::npos)
-            drop("the key unknowns_per_node ");
+        drop("near_null_space");
+        if (!detail::find_key_throughout(flags.to_config(), "unknowns_per_node"))
+            drop("unknowns_per_node");
     }
     for (const SolverFlags::Key& key : flags.keys) {
-        drop("the key " + key.name + " ");
+        drop(key.name);
         if (!detail::find_key_throughout(report.config, key.name)) add(key.flag);
     }
-    if (flags.mixed && report.config.find("single") == std::string::npos) add("--mixed");
+    const auto is_single = [](const Config& node) { return node.kind() == "single"; };
+    if (flags.mixed && !detail::any_node(report.config, is_single)) add("--mixed");
     if (flags.inner.empty() && flags.inner_rtol) add("--inner-rtol");
     if (flags.inner.empty() && flags.inner_iterations) add("--inner-iters");
     for (const Attempt& attempt : report.attempts)
@@ -156,15 +157,6 @@ void warn(const Settings& settings, const Input& matrix, Report& report) {
     const bool is_solved = report.converged() || report.status == Status::least_squares;
     if (report.residual_floor > 0 || (report.residual_is_met && !is_solved))
         std::cerr << "krylith: " << to_string(report) << '\n';
-}
-
-/// The levels of the first multigrid in the solver; empty if there is none.
-template <Scalar T>
-std::string hierarchy_of(const Solver<T>& solver) {
-    for (const std::string& node : detail::Tree::descriptions(solver)) {
-        if (node.starts_with("amg\n")) return node.substr(4, node.size() - 5);
-    }
-    return "";
 }
 
 template <Scalar T>
@@ -263,8 +255,8 @@ int solve(const Settings& settings, const Device& device, Files& files) {
     if (settings.json || report.residual_floor > 0)
         record.emplace(record.end() - 2, "residual_floor", floor_if_any(report.residual_floor));
     if (A.range().spread()) record.insert(record.begin() + 2, {"ranks", Index{World::size()}});
-    if (const std::string levels = hierarchy_of(solver); !levels.empty())
-        record.emplace_back("hierarchy", levels);
+    if (const std::string levels = detail::Tree::levels(solver); !levels.empty())
+        record.emplace_back("hierarchy", levels.substr(0, levels.size() - 1));
     print_report(settings, record, report);
     const bool fitted = report.status == Status::least_squares &&
                         A.range().global_rows() != A.domain().global_rows();

@@ -75,7 +75,6 @@ public:
         });
         if (!arranged) return this->block().set_values(values, memory);
         ranks.together([&] { this->store_values(arranged->data()); });
-        ++storage_of(this->block()).value_changes;
     }
 
     const mpi::Communicator ranks;

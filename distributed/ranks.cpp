@@ -238,14 +238,18 @@ void Ranks::throw_error_of(  // NOLINT(*-make-member-function-const)
     int failed, const std::optional<Error>& own) {
     struct {
         Error::Kind kind;
-        char message[4096];
+        Error::Cause cause;
+        char message[4096], input[256];
     } shared{};
     if (own) {
         shared.kind = own->kind();
+        shared.cause = own->cause();
+        std::strncpy(shared.input, own->input().c_str(), sizeof shared.input - 1);
         std::strncpy(shared.message, own->what(), sizeof shared.message - 1);
     }
     check_mpi(MPI_Bcast(&shared, sizeof shared, MPI_BYTE, failed, mpi_.comm), "MPI_Bcast");
-    throw SharedError(shared.kind, text("on rank ", failed, ": ", shared.message));
+    throw SharedError(shared.kind, text("on rank ", failed, ": ", shared.message), shared.cause,
+                      shared.input);
 }
 
 }  // namespace krylith::detail

@@ -45,11 +45,11 @@ template <Scalar T>
 RowMatrix<T> assembled(const Operator<T>& A) {
     const auto terms = terms_of(A);
     if (!terms) refuse("assembled needs a sum of matrices, and a part of A has only products");
-    std::vector<RowMatrix<T>> sources;
+    std::vector<Source> sources;
     for (const Term<T>& term : *terms) {
-        if (!term.is_identity) sources.push_back(RowMatrix<T>::of(term.op).value());
+        if (!term.is_identity) sources.emplace_back(RowMatrix<T>::of(term.op).value());
     }
-    return RowMatrix<T>::derive(sources, [terms = *terms] {
+    return RowMatrix<T>::derive(sources, [terms = *terms](bool /*plans*/) {
         SpreadCsr<T> sum = entries_of(terms[0]);
         sum = SpreadCsr<T>::sum(terms[0].factor, sum, 0, sum);
         for (std::size_t k = 1; k < terms.size(); ++k)

@@ -95,14 +95,6 @@ std::optional<BlockPattern> BlockPattern::of(const std::shared_ptr<const Pattern
     return total(device, teams.threads(), pass) == 0 ? std::optional(found) : std::nullopt;
 }
 
-int BlockPattern::size_of(const std::shared_ptr<const Pattern>& pattern) {
-    const Index rows = pattern->rows, entries = pattern->entries();
-    if (entries == 0 || entries / rows == pattern->cols) return 1;
-    int size = 8;
-    while (size > 1 && (rows < Index{8} * size || !of(pattern, size))) --size;
-    return size;
-}
-
 Pattern BlockPattern::expanded() const {
     const Device& device = blocks->device();
     Pattern pattern =

@@ -11,8 +11,6 @@ struct BlockPattern {
 
     /// Empty unless the pattern consists of full, aligned square blocks of this size.
     static std::optional<BlockPattern> of(const std::shared_ptr<const Pattern>& pattern, int size);
-    /// The largest such size up to 8 that leaves 8 rows of blocks, and a block that is missing.
-    static int size_of(const std::shared_ptr<const Pattern>& pattern);
 
     Index entries() const { return blocks->entries() * height * width; }
     BlockPattern operator*(const BlockPattern& right) const;

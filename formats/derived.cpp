@@ -31,6 +31,39 @@ struct InvertUnlessZero {
     }
 };
 
+struct NumberEntry {
+    double* numbers;
+    KRYLITH_FUNCTION void operator()(Index k) const { numbers[k] = static_cast<double>(k); }
+};
+
+struct TakePosition {
+    const double* numbers;
+    IndexPointer positions;
+    KRYLITH_FUNCTION void operator()(Index k) const {
+        positions.set(k, static_cast<Index>(numbers[k]));
+    }
+};
+
+/// A matrix whose entries are some of another's own, in other places.
+struct Gather {
+    SpreadPattern shape;
+    InputOrder order;
+
+    /// Finds where each entry comes from, by moving the entries' positions in place of their
+    /// values.
+    static Gather plan(const SpreadPattern& A,
+                       const std::function<SpreadCsr<double>(const SpreadCsr<double>&)>& move) {
+        const Device& device = A.pattern->device();
+        const auto numbered = SpreadCsr<double>::ones_on(A);
+        for_each(device, numbered.values.size(), NumberEntry{numbered.values.data()});
+        const SpreadCsr<double> moved = move(numbered);
+        IndexArray positions(device, moved.values.size(),
+                             needs_wide_indices(numbered.values.size()));
+        for_each(device, positions.size(), TakePosition{moved.values.data(), positions.pointer()});
+        return {moved.shape(), {std::move(positions)}};
+    }
+};
+
 void require_distinct(const char* what, std::span<const Index> picked, Index order) {
     std::vector<bool> is_picked(static_cast<std::size_t>(order));
     for (const Index index : picked) {
@@ -46,32 +79,46 @@ void require_distinct(const char* what, std::span<const Index> picked, Index ord
 template <Scalar T>
 auto Derived<T>::submatrix(const Rows& A, std::span<const Index> rows, std::span<const Index> cols)
     -> Rows {
-    using Entries = SpreadCsr<T>;
+    using Entries = SpreadCsr<double>;
     const auto left = std::make_shared<const Entries>(Entries::picking(A.range(), rows));
     const auto right =
         std::make_shared<const Entries>(Entries::picking(A.domain(), cols).adjoint());
-    return Rows::derive({A},
-                        [=] { return Entries::product(Entries::product(*left, A.csr()), *right); });
+    const auto pick = [=](const Entries& all) {
+        return Entries::product(Entries::product(*left, all), *right);
+    };
+    return Rows::derive({A}, [=, gather = std::shared_ptr<const Gather>()](bool plans) mutable {
+        const SpreadCsr<T> all = A.csr();
+        if (plans) gather = std::make_shared<const Gather>(Gather::plan(all.shape(), pick));
+        const auto& [pattern, known_rows, known_columns] = gather->shape;
+        return SpreadCsr<T>{
+            {pattern, Ordering<T>::arrange(A.device(), gather->order, all.values.data())},
+            known_rows,
+            known_columns};
+    });
 }
 
 template <Scalar T>
 auto Derived<T>::product(const Rows& A, const Rows& B) -> Rows {
-    return Rows::derive({A, B}, [=] { return SpreadCsr<T>::product(A.csr(), B.csr()); });
+    return Rows::derive({A, B}, [=, lengths = std::make_shared<RowLengths>()](bool plans) {
+        if (plans) lengths->reset();
+        return SpreadCsr<T>::product(A.csr(), B.csr(), *lengths);
+    });
 }
 
 template <Scalar T>
 auto Derived<T>::sum(T alpha, const Rows& A, T beta, const Rows& B) -> Rows {
-    return Rows::derive({A, B}, [=] { return SpreadCsr<T>::sum(alpha, A.csr(), beta, B.csr()); });
+    return Rows::derive(
+        {A, B}, [=](bool /*plans*/) { return SpreadCsr<T>::sum(alpha, A.csr(), beta, B.csr()); });
 }
 
 template <Scalar T>
 auto Derived<T>::adjoint(const Rows& A) -> Rows {
-    return Rows::derive({A}, [=] { return A.csr().adjoint(); });
+    return Rows::derive({A}, [=](bool /*plans*/) { return A.csr().adjoint(); });
 }
 
 template <Scalar T>
 auto Derived<T>::diagonal(const Rows& A, bool inverts) -> Rows {
-    return Rows::derive({A}, [=] {
+    return Rows::derive({A}, [=](bool /*plans*/) {
         MultiVector<T> values = A.diagonal();
         if (inverts) for_each(A.device(), A.rows(), InvertUnlessZero<T>{values});
         return on_diagonal(A.range(), values);

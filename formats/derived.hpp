@@ -12,7 +12,7 @@ public:
     using Rows = RowMatrix<T>;
 
     // Those of <krylith/derived.hpp> without their checks, for matrices that may be spread. The
-    // lists of `submatrix` hold global numbers, and each rank gets the rows that it names.
+    // lists of `submatrix` hold global numbers, and each rank names only rows of its own.
     static Rows submatrix(const Rows& A, std::span<const Index> rows, std::span<const Index> cols);
     static Rows product(const Rows& A, const Rows& B);
     static Rows sum(T alpha, const Rows& A, T beta, const Rows& B);

@@ -8,6 +8,7 @@
 #include "device/build.hpp"
 #include "formats/matrix_impl.hpp"
 #include "formats/spgemm.hpp"
+#include "formats/spread/row_matrix.hpp"
 
 namespace krylith {
 
@@ -114,7 +115,7 @@ Matrix<T>::Matrix(const Device& device, const BsrArrays<T>& arrays, Format forma
 
 template <Scalar T>
 int Matrix<T>::block_size() const {
-    return storage().block_size();
+    return RowMatrix<T>(*this).block_size();
 }
 
 template <Scalar T>
@@ -206,7 +207,6 @@ void Matrix<T>::set_values(std::span<const T> values, Memory memory) const {
         source = copy.data();
     }
     storage().store_values(source);
-    ++storage().value_changes;
 }
 
 template <Scalar T>
@@ -217,7 +217,6 @@ void Matrix<T>::set_values(const Matrix& source) const {
                this->rows(), " x ", this->cols());
     }
     storage().assign(source.storage().csr());
-    ++storage().value_changes;
 }
 
 template <class T>

@@ -2,10 +2,11 @@
 
 #include <krylith/formats/traffic.hpp>
 
+#include "formats/analysis/analysis.hpp"
+#include "formats/analysis/row_measures.hpp"
 #include "formats/assemble.hpp"
 #include "formats/block_pattern.hpp"
 #include "formats/relaxation.hpp"
-#include "formats/row_measures.hpp"
 #include "vectors/residual.hpp"
 
 namespace krylith::detail {
@@ -29,7 +30,11 @@ public:
     virtual Csr<T> csr() const = 0;
     /// `diagonal` comes filled with zeros.
     virtual void copy_diagonal(const View<T>& diagonal) const = 0;
-    virtual void store_values(const kernels::Number<T>* values) = 0;
+    /// Every way to new values ends here or in `note_new_pattern`.
+    void store_values(const kernels::Number<T>* values) {
+        write_values(values);
+        ++stamps.values;
+    }
     virtual void assign(const Csr<T>& source) {
         const auto own = pattern();
         if (!first_different_row(*own, *source.pattern)) return store_values(source.values.data());
@@ -37,16 +42,9 @@ public:
     }
     /// A dense matrix then takes all its elements, column by column.
     virtual void forget_pattern() {}
-    /// `assign`, but a dense matrix also takes over the source's pattern.
-    virtual void replace(const Csr<T>& source) { assign(source); }
+    /// Takes over the source's pattern too, if the format can.
+    virtual void replace(Csr<T>&& source) { assign(source); }
 
-    /// A caller that has the matrix's pattern at hand may give it.
-    int block_size(const std::shared_ptr<const Pattern>& own = nullptr) const {
-        if (block_size_ == 0)
-            block_size_ =
-                format() == Format::dense ? 1 : BlockPattern::size_of(own ? own : pattern());
-        return block_size_;
-    }
     /// Says that so many products with one column follow that it should get ready for them now.
     virtual void expect_many_products() {}
     /// What a product with one column reads of it.
@@ -71,20 +69,21 @@ public:
     }
     std::size_t stored_bytes() const final { return format_bytes() + input_order.bytes(); }
     void refresh() final {
-        if (!recompute) return;
-        assign(recompute());
-        ++value_changes;
+        if (follow_sources) follow_sources();
     }
 
     InputOrder input_order;
-    /// Gives the present entries of a matrix that is derived from others.
-    std::function<Csr<T>()> recompute;
-    /// Counts the calls of `set_values` and of `recompute`, and the writable views of a dense
-    /// matrix.
-    Index value_changes = 0;
+    Stamps stamps;
+    Analysis analysis;
+    /// Brings a matrix that is derived from others up to date.
+    std::function<void()> follow_sources;
 
-private:
-    mutable int block_size_ = 0;
+protected:
+    virtual void write_values(const kernels::Number<T>* values) = 0;
+    void note_new_pattern() {
+        ++stamps.pattern;
+        ++stamps.values;
+    }
 };
 
 template <Scalar T>

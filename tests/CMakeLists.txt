@@ -22,6 +22,7 @@ krylith_sources(krylith_tests
   blas/ways.cpp
   tiled/tiled_test.cpp)
 krylith_sources(krylith_tests
+  formats/analysis_test.cpp
   formats/assembly_test.cpp
   formats/block_product_test.cpp
   formats/blocks_test.cpp
@@ -54,6 +55,7 @@ krylith_sources(krylith_tests
   solvers/accuracy_test.cpp
   solvers/batch_test.cpp
   solvers/fields_test.cpp
+  solvers/refresh_test.cpp
   solvers/sparse_direct_test.cpp)
 krylith_sources(krylith_tests
   solvers/multigrid_parts_test.cpp

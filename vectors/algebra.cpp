@@ -34,7 +34,7 @@ namespace detail {
 namespace {
 
 template <class T>
-struct Fill {
+struct FillWith {
     Number<T> value;
     Elements<T> y;
     KRYLITH_FUNCTION void operator()(Index i, Index j) const { y(i, j) = value; }
@@ -183,7 +183,7 @@ void Algebra<T>::download(In x, T* host, Index ld) {
 
 template <Scalar T>
 void Algebra<T>::fill(Out y, T value) {
-    for_each(y.space(), y.cols(), Fill<T>{number(value), y});
+    for_each(y.space(), y.cols(), FillWith<T>{number(value), y});
 }
 
 template <Scalar T>

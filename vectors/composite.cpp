@@ -28,7 +28,6 @@ struct Tree::Walk {
     template <Scalar T>
     void refresh(OperatorImpl<T>& impl) {
         if (!meets(impl)) return;
-        for (const auto& source : Handles::sources(impl)) refresh(*source);
         auto* composite = dynamic_cast<Composite<T>*>(&impl);
         if (composite == nullptr) {
             impl.refresh();
@@ -41,10 +40,17 @@ struct Tree::Walk {
         Inversion& inversion = Handles::inversion(impl);
         if (inversion.inverted == nullptr) return;
         inversion.changes_at_set_up = inversion.changes.total();
+        inversion.has_null_space = false;
         for_parts(impl, [&](const Part& part, auto& /*child*/) {
             inversion.has_null_space =
                 inversion.has_null_space || Tree::any(part.op, &Inversion::has_null_space);
         });
+    }
+
+    template <Scalar T>
+    static bool plan_fits(const OperatorImpl<T>& impl) {
+        const auto* composite = dynamic_cast<const Composite<T>*>(&impl);
+        return composite == nullptr || composite->plan_fits();
     }
 
     template <Scalar T>
@@ -73,30 +79,44 @@ struct Tree::Walk {
     }
 
     template <Scalar T>
-    std::string describe(const OperatorImpl<T>& impl, const std::string& label,
-                         const std::string& indent) {
+    std::string describe(OperatorImpl<T>& impl, const std::string& label, const std::string& indent,
+                         std::size_t bytes = 0) {
+        bytes += own_bytes(impl);
+        if (Handles::inversion(impl).stands_for_its_part) {
+            std::string tree;
+            for_parts(impl, [&](const Part& /*part*/, auto& child) {
+                tree = describe(child, label, indent, bytes);
+            });
+            return tree;
+        }
         std::istringstream lines(impl.describe());
         std::string line;
         std::getline(lines, line);
         std::string tree = text(indent, label, line, ", ", impl.range().global_rows(), " x ",
                                 impl.domain().global_rows());
         if (!meets(impl)) return tree + ", the same as above\n";
-        tree += text(", ", own_bytes(impl), " bytes\n");
+        tree += text(", ", bytes, " bytes\n");
         while (std::getline(lines, line)) tree += text(indent, "  | ", line, "\n");
         for (const std::string& sentence : impl.warnings())
             tree += text(indent, "  | warning: ", sentence, "\n");
-        for_parts(impl, [&](const Part& part, const auto& child) {
+        for_parts(impl, [&](const Part& part, auto& child) {
             tree += describe(child, part.name + ": ", indent + "  ");
         });
         return tree;
     }
 };
 
-std::vector<std::string> Tree::descriptions(const AnyOperator& root) {
-    std::vector<std::string> all;
-    const auto add = [&](const auto& impl) { all.push_back(impl.describe()); };
-    std::visit([&](const auto& op) { Walk().visit(op.impl(), add); }, root);
-    return all;
+std::string Tree::levels(const AnyOperator& root) {
+    const Multilevel* first = nullptr;
+    const auto look = [&](const auto& impl) {
+        if (first == nullptr) first = dynamic_cast<const Multilevel*>(&impl);
+    };
+    std::visit([&](const auto& op) { Walk().visit(op.impl(), look); }, root);
+    return first != nullptr ? first->describe_levels() : "";
+}
+
+bool Tree::plan_fits(const AnyOperator& root) {
+    return std::visit([](const auto& op) { return Walk::plan_fits(op.impl()); }, root);
 }
 
 std::vector<std::string> Tree::warnings(const AnyOperator& root) {

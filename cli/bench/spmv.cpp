@@ -146,8 +146,8 @@ private:
                 }
             } catch (const Error& error) {
                 if (error.kind() == Error::Kind::device || contender.role == Role::ours) throw;
-                const std::string cause = error.what();
-                result.note = cause.substr(0, cause.find(':'));
+                result.note =
+                    error.kind() == Error::Kind::out_of_memory ? "out of memory" : error.what();
             }
             results_.add(std::move(result));
         }

@@ -83,7 +83,9 @@ public:
           values_(std::move(csr.values)),
           plans_(this->device(), {vendor_type<T>, pattern_->rows, pattern_->cols, values_.size(),
                                   pattern_->columns.wide(), pattern_->offsets.data(),
-                                  pattern_->columns.data(), values_.data()}) {}
+                                  pattern_->columns.data(), values_.data()}) {
+        this->stamps.hides_values = borrowed;
+    }
 
     Format format() const override { return Format::csr; }
     Index entries() const override { return values_.size(); }
@@ -105,7 +107,7 @@ public:
     void copy_diagonal(const View<T>& diagonal) const override {
         for_each(this->device(), diagonal.rows(), CsrDiagonal<T>{rows(), diagonal});
     }
-    void store_values(const Number<T>* values) override {
+    void write_values(const Number<T>* values) override {
         if (borrowed_)
             refuse("set_values: this matrix borrows its arrays; write the new values to your own");
         copy_within(this->device(), values_.data(), values, values_.bytes());
@@ -164,8 +166,8 @@ public:
     std::size_t format_bytes() const override {
         return CsrImpl<T>::format_bytes() + (transposed_ ? transposed_->bytes() : 0);
     }
-    void store_values(const Number<T>* values) override {
-        CsrImpl<T>::store_values(values);
+    void write_values(const Number<T>* values) override {
+        CsrImpl<T>::write_values(values);
         if (transposed_) transposed_->store_values(values);
     }
     void prepare(Op op, Index /*columns*/) override {

@@ -102,19 +102,19 @@ class DenseImpl final : public VendorMatrix<T> {
 public:
     explicit DenseImpl(MultiVector<T> elements)
         : VendorMatrix<T>(elements.device(), elements.rows(), elements.cols()),
-          elements_(std::move(elements)) {}
+          elements_(std::move(elements)) {
+        keep_pattern(nullptr);
+    }
     explicit DenseImpl(const Csr<T>& csr)
         : DenseImpl(MultiVector<T>(csr.pattern->device(), csr.pattern->rows, csr.pattern->cols)) {
-        pattern_ = csr.pattern;
+        keep_pattern(csr.pattern);
         write_entries(*pattern_, csr.values.data());
     }
 
     const MultiVector<T>& elements() const { return elements_; }
     bool has_pattern() const { return pattern_ != nullptr; }
     View<T> writable() {
-        pattern_ = nullptr;
-        this->input_order = {};
-        ++this->value_changes;
+        keep_pattern(nullptr);
         return elements_;
     }
     void write(const T* host, Index ld) {
@@ -165,7 +165,7 @@ public:
              diagonal);
     }
     /// Without a pattern, the values are all the elements, column by column.
-    void store_values(const Number<T>* values) override {
+    void write_values(const Number<T>* values) override {
         if (pattern_) return write_entries(*pattern_, values);
         copy({this->device(), reinterpret_cast<const T*>(values), elements_.rows(),
               elements_.cols()},
@@ -175,12 +175,13 @@ public:
         if (pattern_) return MatrixImpl<T>::assign(source);
         fill(elements_, 0);
         write_entries(*source.pattern, source.values.data());
+        this->note_new_pattern();
     }
     void forget_pattern() override { writable(); }
-    void replace(const Csr<T>& source) override {
+    void replace(Csr<T>&& source) override {
         writable();
         assign(source);
-        pattern_ = source.pattern;
+        keep_pattern(source.pattern);
     }
     bool has_residual(Op /*op*/) const override { return true; }
     void accurate_residual(const Residual<T>& residual) override {
@@ -190,6 +191,13 @@ public:
     }
 
 private:
+    /// Without one, the caller may hold a view of the elements.
+    void keep_pattern(std::shared_ptr<const Pattern> pattern) {
+        pattern_ = std::move(pattern);
+        this->input_order = {};
+        this->stamps.hides_pattern = this->stamps.hides_values = pattern_ == nullptr;
+        this->note_new_pattern();
+    }
     void write_entries(const Pattern& pattern, const Number<T>* values) {
         for_each(this->device(), pattern.entries(),
                  WriteEntries<T>{values, pattern.view(), elements_});

@@ -172,7 +172,7 @@ public:
     void copy_diagonal(const View<T>& diagonal) const override {
         for_each(this->device(), diagonal.rows(), DiagonalOfRows<T, EllRows<T>>{rows(), diagonal});
     }
-    void store_values(const Number<T>* values) override {
+    void write_values(const Number<T>* values) override {
         move_values(offsets_only(), true, values, values_.data());
     }
 

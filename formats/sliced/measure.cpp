@@ -1,5 +1,5 @@
 #include "device/build.hpp"
-#include "formats/row_measures.hpp"
+#include "formats/analysis/row_measures.hpp"
 #include "formats/sliced/product.hpp"
 #include "vectors/residual.hpp"
 

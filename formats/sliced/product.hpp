@@ -32,7 +32,7 @@ template <Scalar T>
 void sliced_residual(const SlicedStorage<T>& storage, RowSum<T>* piece_sums,
                      const Residual<T>& residual);
 
-/// `Pass` is one of those in formats/row_measures.hpp.
+/// `Pass` is one of those in formats/analysis/row_measures.hpp.
 template <Scalar T, class Pass>
 void over_sliced_rows(const SlicedStorage<T>& storage, const Pass& pass);
 

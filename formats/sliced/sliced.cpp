@@ -41,6 +41,7 @@ public:
         : storage_(other.storage_.clone()), shortcuts_(other.shortcuts_.clone()) {
         allocate_scratch();
     }
+    Orientation& operator=(Orientation&&) noexcept = default;
 
     const SlicedStorage<T>& storage() const { return storage_; }
     const SlicedIndex& index() const { return storage_.index; }
@@ -171,7 +172,7 @@ public:
     }
     void expect_many_products() override { plain_.expect_many_products(); }
     Index revision() const override {
-        return plain_.revision() + (transposed_ ? transposed_->revision() : 0);
+        return replaced_at_ + plain_.revision() + (transposed_ ? transposed_->revision() : 0);
     }
 
     std::shared_ptr<const Pattern> pattern() const override {
@@ -194,12 +195,18 @@ public:
     void copy_diagonal(const View<T>& diagonal) const override {
         SlicedValues<T>::copy_diagonal(plain_.storage(), diagonal);
     }
-    void store_values(const Number<T>* values) override {
+    void write_values(const Number<T>* values) override {
         plain_.store_values(values);
         if (transposed_) {
             transposed_->store_values(
                 Ordering<T>::arrange(this->device(), transposing_, values).data());
         }
+    }
+    void replace(Csr<T>&& source) override {
+        replaced_at_ = revision() + 1;
+        plain_ = Orientation<T>(std::move(source), asked_);
+        transposed_.reset();
+        this->note_new_pattern();
     }
 
     void prepare(Op op, Index columns) override {
@@ -242,6 +249,7 @@ private:
     /// Made at the first transposed product, with the order that carries new values over to it.
     std::optional<Orientation<T>> transposed_;
     InputOrder transposing_;
+    Index replaced_at_ = 0;
 };
 
 template <Scalar T>

@@ -4,8 +4,28 @@
 
 namespace krylith::detail {
 
+/// What a wrapper tells the set-up inside it about the matrix that it hands over.
+template <Scalar T>
+struct Handover {
+    /// Nothing else writes to the matrix, and a refresh that fails puts its values back.
+    bool is_private = false;
+    /// What was done to it, in words.
+    std::string steps{};
+    /// Its entries, where the wrapper has just had them. The next `csr()` takes them.
+    std::optional<SpreadCsr<T>> entries{};
+};
+
+/// A matrix of any scalar type that another one is computed from.
+struct Source {
+    template <class SystemMatrix>
+    Source(const SystemMatrix& A) : refresh([A] { A.refresh(); }), stamps(&A.stamps()) {}
+
+    std::function<void()> refresh;
+    const Stamps* stamps;
+};
+
 /// A shared handle to an operator with entries: a `Matrix`, or one whose rows are spread over
-/// ranks.
+/// ranks. It is the one place to ask what the matrix is like.
 template <Scalar T>
 class RowMatrix : public Operator<T> {
 public:
@@ -15,11 +35,15 @@ public:
     /// From the own rows. All ranks call it together.
     static RowMatrix make(SpreadCsr<T> entries,
                           const MatrixMaker<T>& make_block = make_for_own_use<T>);
-    /// A matrix whose entries `compute` gives, now and after its sources on each refresh.
-    static RowMatrix derive(const std::vector<RowMatrix>& sources,
-                            std::function<SpreadCsr<T>()> compute, Format format = Format::sliced);
+    /// Gives a derived matrix's entries. With `plans`, the patterns are new; otherwise it may reuse
+    /// what it has learnt of them.
+    using Compute = std::function<SpreadCsr<T>(bool plans)>;
+    /// A matrix whose `refresh()` refreshes its sources, and computes it again if one has changed.
+    static RowMatrix derive(std::vector<Source> sources, Compute compute,
+                            Format format = Format::sliced);
 
     bool is_spread() const { return spread_ != nullptr; }
+    bool is_dense() const { return !is_spread() && block_.format() == Format::dense; }
     /// This rank's rows in its own columns: in one process, the whole.
     const Matrix<T>& block() const { return block_; }
     /// Of all ranks.
@@ -29,6 +53,20 @@ public:
     SpreadCsr<T> csr() const;
     /// The own rows have the pattern that it was made with.
     void store_values(const SpreadCsr<T>& entries) const;
+    /// In one process, they may have another pattern.
+    void replace(SpreadCsr<T> entries) const;
+
+    const Stamps& stamps() const { return storage_of(block_).stamps; }
+    // These are computed once for each stamp. All ranks ask together, and find the same.
+    Properties properties() const;
+    Structure& structure() const { return analysis().structure; }
+    /// The largest size from 2 to 8 for which it consists of full blocks, or else 1.
+    int block_size() const;
+    /// The same, but a few rows may differ from the others of their node, and blocks may have gaps.
+    int node_size() const;
+
+    /// Null unless a wrapper has made this handle.
+    std::shared_ptr<Handover<T>> handover{};
 
     /// As those of `MatrixImpl`.
     std::optional<RowMatrix> quick_copy() const;
@@ -40,6 +78,8 @@ public:
 private:
     explicit RowMatrix(const std::shared_ptr<SpreadMatrix<T>>& spread)
         : Operator<T>(spread), block_(spread->block()), spread_(spread.get()) {}
+    /// Without what is out of date.
+    Analysis& analysis() const;
 
     Matrix<T> block_;
     SpreadMatrix<T>* spread_ = nullptr;

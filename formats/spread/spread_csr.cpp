@@ -159,9 +159,10 @@ SpreadCsr<T> SpreadCsr<T>::picking(const Space& domain, std::span<const Index> p
 }
 
 template <Scalar T>
-SpreadCsr<T> SpreadCsr<T>::product(const SpreadCsr& A, const SpreadCsr& B) {
+SpreadCsr<T> SpreadCsr<T>::product(const SpreadCsr& A, const SpreadCsr& B, RowLengths& lengths) {
     const SpreadCsr needed = B.borrowed().over(A.known_columns);
-    return {Spgemm<T>::multiply(A, needed), A.known_rows, needed.known_columns};
+    return {Spgemm<T>::multiply(LeftFactor<T>::of(A), needed, lengths), A.known_rows,
+            needed.known_columns};
 }
 
 template <Scalar T>

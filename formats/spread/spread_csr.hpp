@@ -1,5 +1,6 @@
 #pragma once
 
+#include "formats/spgemm.hpp"
 #include "formats/spread/selection.hpp"
 
 // The one form in which set-up code reads a matrix: a rank's compressed rows, with the overlaps
@@ -41,7 +42,12 @@ struct SpreadCsr : Csr<T> {
     static SpreadCsr ones_on(const SpreadPattern& shape);
     /// Row k has a 1 in the column `picked[k]`, which is a global number.
     static SpreadCsr picking(const Space& domain, std::span<const Index> picked);
-    static SpreadCsr product(const SpreadCsr& A, const SpreadCsr& B);
+    /// Fills in `lengths` if it is empty, and otherwise skips the counting.
+    static SpreadCsr product(const SpreadCsr& A, const SpreadCsr& B, RowLengths& lengths);
+    static SpreadCsr product(const SpreadCsr& A, const SpreadCsr& B) {
+        RowLengths lengths;
+        return product(A, B, lengths);
+    }
     /// Local: alpha A + beta B.
     static SpreadCsr sum(T alpha, const SpreadCsr& A, T beta, const SpreadCsr& B);
 

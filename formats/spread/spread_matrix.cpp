@@ -68,15 +68,9 @@ void SpreadMatrix<T>::store_values(const kernels::Number<T>* values, IndexPointe
     const Values<T> block(this->device(), own_.block.entries()),
         border(this->device(), own_.border.entries());
     BorderPasses<T>::deal(values, first, own_.places, block, border);
-    if (block.size() > 0) storage_of(own_.block).store_values(block.data());
+    // The block's stamps stand for the whole matrix, so even an empty one is written.
+    storage_of(own_.block).store_values(block.data());
     if (border.size() > 0) storage_of(own_.border).store_values(border.data());
-}
-
-template <Scalar T>
-void SpreadMatrix<T>::refresh() {
-    if (!recompute) return;
-    together(this->range(), [&] { recompute(*this); });
-    ++storage_of(own_.block).value_changes;
 }
 
 template <Scalar T>

@@ -40,12 +40,15 @@ public:
                        const View<T>& dots) override;
     void accurate_residual(const Residual<T>& wanted) override;
     bool replayable() const override { return is_alone(); }
-    void refresh() override;
+    void refresh() override {
+        if (follow_sources) together(this->range(), follow_sources);
+    }
     std::string describe() const override;
     std::size_t stored_bytes() const override;
 
-    /// Stores the present entries of a matrix that is derived from others.
-    std::function<void(SpreadMatrix&)> recompute;
+    /// As those of `MatrixImpl`.
+    Analysis analysis;
+    std::function<void()> follow_sources;
 
 private:
     struct OwnRows {

@@ -43,10 +43,26 @@ struct Part {
     bool is_borrowed;
 };
 
+/// An operator with levels, such as multigrid.
+struct Multilevel {
+    virtual ~Multilevel() = default;
+    virtual std::string describe_levels() const = 0;
+};
+
+/// The first line of `OperatorImpl::describe()`.
+template <Scalar T>
+std::string name_of(const Operator<T>& op) {
+    std::string name;
+    std::getline(std::istringstream(op.impl().describe()), name);
+    return name;
+}
+
 /// Walks over an operator and all its parts, and meets each of them once.
 struct Tree {
-    /// The `OperatorImpl::describe()` of each, parents first.
-    static std::vector<std::string> descriptions(const AnyOperator& root);
+    /// The levels of the first `Multilevel`; empty if there is none.
+    static std::string levels(const AnyOperator& root);
+    /// `Composite::plan_fits` of the root.
+    static bool plan_fits(const AnyOperator& root);
     /// Each sentence once.
     static std::vector<std::string> warnings(const AnyOperator& root);
     static std::string describe(const AnyOperator& root);
@@ -109,6 +125,9 @@ protected:
     virtual void prepare_own(Op /*op*/, Index /*columns*/) {}
     /// Computes its own values again, after the parts have been refreshed.
     virtual void refresh_own() {}
+    /// Asked before a refresh, in a kind that declares a `transform`. If what it has planned does
+    /// not suit the new values, it is built again.
+    virtual bool plan_fits() const { return true; }
     /// Calls `refresh`, for an operator that must act before it, or when it throws.
     virtual void around_refresh(const std::function<void()>& refresh) { refresh(); }
     /// The device memory that it holds beyond its parts and `scratch`.

@@ -51,14 +51,6 @@ public:
 };
 
 namespace detail {
-template <Scalar T>
-struct Triangles {
-    /// For a call that reads one triangle: refuses another one that is neither empty nor, up to
-    /// rounding, its mirror image. Returns whether it is that image.
-    static bool require_alike(const char* call, const View<const T>& A, Uplo uplo);
-    static bool require_alike(const char* call, const Matrix<T>& A, Uplo uplo);
-};
-
 /// The file that is tried first unless KRYLITH_CUDSS names one.
 std::string& cudss_hint();
 }  // namespace detail

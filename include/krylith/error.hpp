@@ -14,11 +14,26 @@ class Error : public std::runtime_error {
 public:
     enum class Kind { bad_input, out_of_memory, device, not_converged };
 
-    Error(Kind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
+    /// Why `bad_input` was refused, for code that would try something else.
+    enum class Cause {
+        other,
+        /// One of a solver's `Inputs`, which `input()` names.
+        input,
+        /// A factorization found the matrix singular, or not definite where it must be.
+        singular,
+        not_hermitian
+    };
+
+    Error(Kind kind, const std::string& message, Cause cause = Cause::other, std::string input = {})
+        : std::runtime_error(message), kind_(kind), cause_(cause), input_(std::move(input)) {}
     Kind kind() const noexcept { return kind_; }
+    Cause cause() const noexcept { return cause_; }
+    const std::string& input() const noexcept { return input_; }
 
 private:
     Kind kind_;
+    Cause cause_;
+    std::string input_;
 };
 
 namespace detail {
@@ -34,6 +49,27 @@ std::string text(const Parts&... parts) {
 template <class... Parts>
 [[noreturn]] void refuse(const Parts&... parts) {
     throw Error(Error::Kind::bad_input, text(parts...));
+}
+
+template <class... Parts>
+[[noreturn]] void refuse_for(Error::Cause cause, const Parts&... parts) {
+    throw Error(Error::Kind::bad_input, text(parts...), cause);
+}
+
+template <class... Parts>
+[[noreturn]] void refuse_input(const std::string& name, const Parts&... parts) {
+    throw Error(Error::Kind::bad_input, text(parts...), Error::Cause::input, name);
+}
+
+/// Runs checks that do not communicate, and puts what they refuse down to that input.
+template <class Checks>
+void check_input(const std::string& name, const Checks& checks) {
+    try {
+        checks();
+    } catch (const Error& error) {
+        if (error.kind() == Error::Kind::bad_input) refuse_input(name, error.what());
+        throw;
+    }
 }
 
 /// The one of `known` that takes the fewest edits to reach.

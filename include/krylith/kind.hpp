@@ -20,6 +20,27 @@ struct Needs {
     bool hermitian = false, definite = false;
 };
 
+/// What a kind wants done to its matrix before the builder sees it. The vectors and the inputs are
+/// transformed to match, so the result still serves the caller's matrix.
+struct Transform {
+    /// Each empty row gets an entry on the diagonal.
+    bool regularize = false;
+    /// A matrix with a negative diagonal is negated.
+    bool positive = false;
+    /// Rows and columns are scaled alike, by powers of two, so that the diagonal is near 1.
+    bool equilibrate = false;
+};
+
+/// How an input changes with a transformed matrix.
+enum class InputRole {
+    /// It stays as it is.
+    other,
+    /// Vectors in the units and the order of x, of which only the directions count.
+    unknowns,
+    /// A matrix that is multiplied by any factor that A is.
+    like_matrix
+};
+
 /// The values that a key takes.
 struct KeyRange {
     double least = 0, most = std::numeric_limits<double>::infinity();
@@ -50,7 +71,9 @@ struct KindInfo {
     std::vector<KeyInfo> keys{};
     /// Pairs of a name and its help.
     std::vector<std::pair<std::string, std::string>> inputs{};
+    std::map<std::string, InputRole> roles{};
     Needs needs{};
+    std::optional<Transform> transform{};
     bool is_method = false, is_flexible = false, is_exact = false;
 
     /// Null for a key that it lacks.
@@ -173,8 +196,12 @@ public:
     /// A key whose value is a config. In the text, the first child may go without its key.
     Kind& child(std::string name, std::string by_default, std::string help);
     /// Declares an input that the builder reads, so that it does not count as unused.
-    Kind& input(std::string name, std::string help);
+    Kind& input(std::string name, std::string help, InputRole role = InputRole::other);
     Kind& needs(const Needs& needs);
+    /// For a kind that needs `entries`. Before each `refresh()` of what the builder made, its
+    /// matrix gets the new values, transformed. If the pattern has changed, or that refresh throws
+    /// an `Error`, the builder is called again.
+    Kind& transform(const Transform& transform);
     /// Says that it is the inverse up to rounding, so that `auto` only refines and confirms x.
     Kind& exact();
 

@@ -61,6 +61,13 @@ namespace detail {
 /// Whether an array for `set_values` is in another order than row by row.
 template <class T>
 bool has_other_order(const Matrix<T>& A);
+/// Up to rounding. An operator without entries is probed with products, and is square.
+template <class T>
+bool is_hermitian(const Operator<T>& A);
+/// For a call that reads one triangle: refuses another one that is neither empty nor its mirror
+/// image. Returns whether it is that image.
+template <class T>
+bool require_triangle(const char* call, const Matrix<T>& A, bool is_lower);
 /// A full dense matrix then takes its elements column by column, whatever the order of its file.
 template <class T>
 void forget_order(const Matrix<T>& A);

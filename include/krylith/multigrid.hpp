@@ -1,5 +1,6 @@
 #pragma once
 
+#include <krylith/composite.hpp>
 #include <krylith/preconditioners.hpp>
 
 namespace krylith {
@@ -27,8 +28,8 @@ struct AmgOptions {
 
     /// Each node's unknowns are consecutive rows, and stay together. 0 takes A's `block_size()`.
     int unknowns_per_node = 0;
-    /// Up to 16 vectors that A nearly annihilates, such as rigid-body modes; read during `amg`
-    /// alone. By default one for each unknown of a node, with ones in its rows.
+    /// Up to 16 vectors that A nearly annihilates, such as rigid-body modes; `amg` copies
+    /// them. By default one for each unknown of a node, with ones in its rows.
     std::optional<View<const T>> near_null_space{};
     /// A connection is weak below this share of the strongest one of both its nodes.
     double strength = 0.25;
@@ -58,14 +59,13 @@ struct AmgOptions {
 template <Scalar T>
 class Multigrid : public Operator<T> {
 public:
-    Multigrid(const Operator<T>& cycle, std::function<std::string()> describe)
-        : Operator<T>(cycle), describe_(std::move(describe)) {}
-
     /// The levels, the operator complexity, the smoother, and how the last level is solved.
-    std::string describe() const { return describe_(); }
+    std::string describe() const { return detail::Tree::levels(*this); }
 
 private:
-    std::function<std::string()> describe_;
+    friend struct detail::Handles;
+
+    explicit Multigrid(const Operator<T>& cycle) : Operator<T>(cycle) {}
 };
 
 template <class T>

@@ -44,7 +44,7 @@ struct Handles;
 /// its weakest modes for a null space removes only the regular ones.
 enum class Coverage { unknown, regular_modes, smooth_modes, given_modes, all_modes };
 
-/// How often some matrices have got new values.
+/// The stamps of some matrices' values. Their total grows with every write.
 struct ValueChanges {
     std::vector<const Index*> counters{};
 
@@ -58,13 +58,15 @@ struct ValueChanges {
 /// A coverage holds for one operator, as long as its values are those of the set-up.
 struct Inversion {
     Coverage coverage = Coverage::unknown;
-    const void* inverted = nullptr;
+    std::shared_ptr<const void> inverted{};
     ValueChanges changes{};
     Index changes_at_set_up = 0;
     /// It, or a part of it, sets a null space apart.
     bool has_null_space = false;
     /// It is a solver whose products may be whole solves.
     bool is_solver = false;
+    /// It only wraps its one part, which takes its place in `describe()`.
+    bool stands_for_its_part = false;
 };
 
 }  // namespace detail
@@ -119,8 +121,6 @@ private:
     friend struct detail::Handles;
 
     Space domain_, range_;
-    /// The matrices that its values come from, which are refreshed before it.
-    std::vector<std::shared_ptr<OperatorImpl>> sources_;
     detail::Inversion inversion_;
 };
 
@@ -169,15 +169,10 @@ struct Handles {
     static const std::shared_ptr<OperatorImpl<T>>& shared(const Operator<T>& handle) {
         return handle.impl_;
     }
-    /// Makes `refresh()` of the first bring the second up to date before, and returns the first.
+    /// A handle of a kind that only the library makes.
     template <class Handle, Scalar T>
-    static Handle follow(Handle follower, const Operator<T>& source) {
-        follower.impl().sources_.push_back(source.impl_);
-        return follower;
-    }
-    template <Scalar T>
-    static const auto& sources(const OperatorImpl<T>& impl) {
-        return impl.sources_;
+    static Handle as(const Operator<T>& op) {
+        return Handle(op);
     }
     template <Scalar T>
     static Inversion& inversion(OperatorImpl<T>& impl) {

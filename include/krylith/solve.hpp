@@ -55,11 +55,6 @@ template <class T>
 Operator<T> build_with_spare_inputs(const Operator<T>& A, const Config& config,
                                     const Inputs& inputs);
 
-/// Compares <u, A v> with <A u, v>, which needs no transpose, with each row scaled to its own size.
-/// A is square.
-template <class T>
-bool looks_hermitian(const Operator<T>& A);
-
 /// For each column v, |op(A) v| over what it would be without cancellation: near epsilon for a null
 /// vector, whatever the scales of A's rows.
 template <class T>

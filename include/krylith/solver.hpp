@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -125,6 +126,8 @@ struct Report {
     double error_estimate = 0;
     /// In every column.
     bool residual_is_met = true;
+    /// The inputs and keys that had no effect, each with its sentence in `warnings`.
+    std::map<std::string, std::string> unused{};
 
     bool converged() const { return status == Status::converged; }
 };

@@ -9,6 +9,7 @@
 #include "formats/dense/products.hpp"
 #include "solvers/precond/coverage.hpp"
 #include "solvers/precond/entries.hpp"
+#include "solvers/transform/transformed.hpp"
 #include "vectors/blend.hpp"
 
 namespace krylith {
@@ -19,18 +20,18 @@ template <Scalar T>
 class DenseInverse final : public OperatorImpl<T> {
 public:
     /// Cholesky of that triangle, or without one LU.
-    DenseInverse(const char* name, const Matrix<T>& A, std::optional<Uplo> uplo)
+    DenseInverse(const RowMatrix<T>& A, const char* name, std::optional<Uplo> uplo)
         : OperatorImpl<T>(A.device(), A.rows(), A.cols()),
           name_(name),
-          A_(require_square(name, A)),
+          A_(require_square(name, A.block())),
           uplo_(uplo),
           work_(A.range(), 2) {
         DenseInverse::refresh();
     }
 
     void refresh() override {
+        const bool is_whole = !uplo_ || require_triangle(name_, A_, uplo_ == Uplo::lower);
         const DenseMatrix<T> factors(A_);
-        const bool is_whole = !uplo_ || Triangles<T>::require_alike(name_, factors.view(), *uplo_);
         if (uplo_) {
             Lapack<T>::potrf(name_, *uplo_, factors.writable_view());
         } else {
@@ -51,9 +52,9 @@ public:
     }
     void apply(const Product<T>& product) override {
         if (is_singular_ && !ProductScope::is_inside_solve())
-            refuse(name_,
-                   ": the matrix is singular in this precision; if b lies in its range, put a "
-                   "solver around these factors");
+            refuse_for(Error::Cause::singular, name_,
+                       ": the matrix is singular in this precision; if b lies in its range, put a "
+                       "solver around these factors");
         const View<T> work = work_.get(product.x.cols()), ordered = work_.get(product.x.cols(), 1);
         const bool orders_first = order_ && product.op == Op::none,
                    orders_last = order_ && !orders_first;
@@ -100,16 +101,14 @@ private:
 
 template <Scalar T>
 Lu<T>::Lu(const Matrix<T>& A)
-    : Operator<T>(std::make_shared<detail::DenseInverse<T>>("Lu", A, std::nullopt)) {
+    : Operator<T>(detail::set_up<detail::DenseInverse<T>, T>(A, {}, "Lu", std::nullopt)) {
     detail::note_coverage<T>(*this, A, detail::Coverage::all_modes);
-    detail::Handles::follow(*this, A);
 }
 
 template <Scalar T>
 Cholesky<T>::Cholesky(const Matrix<T>& A, Uplo uplo)
-    : Operator<T>(std::make_shared<detail::DenseInverse<T>>("Cholesky", A, uplo)) {
+    : Operator<T>(detail::set_up<detail::DenseInverse<T>, T>(A, {}, "Cholesky", uplo)) {
     detail::note_coverage<T>(*this, A, detail::Coverage::all_modes);
-    detail::Handles::follow(*this, A);
 }
 
 KRYLITH_INSTANTIATE_CLASS(Lu);

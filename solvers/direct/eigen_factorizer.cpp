@@ -10,8 +10,8 @@
 
 #include <krylith/algebra.hpp>
 
+#include "formats/analysis/fill.hpp"
 #include "solvers/direct/factorizer.hpp"
-#include "solvers/direct/fill.hpp"
 
 namespace krylith::detail {
 namespace {

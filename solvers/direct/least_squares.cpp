@@ -41,9 +41,7 @@ public:
                             ? to_string(with_tolerances(*origin_.config,
                                                         overridden(changed_, request.tolerances)))
                             : "";
-        report.reason = origin_.reason;
-        report.warnings.insert(report.warnings.end(), origin_.warnings.begin(),
-                               origin_.warnings.end());
+        origin_.tell(report);
         for (std::string& warning : Tree::warnings(system(side).factors()))
             report.warnings.push_back(std::move(warning));
         return std::make_shared<std::optional<Report>>(std::move(report));

@@ -1,4 +1,5 @@
-// What stands around any library's sparse factors: scaling before, and refinement and a test after.
+// What stands around any library's sparse factors: equilibration before, and a test and refinement
+// after.
 
 #include <limits>
 
@@ -6,12 +7,13 @@
 
 #include "device/backend.hpp"
 #include "device/build.hpp"
+#include "formats/analysis/analyser.hpp"
+#include "formats/analysis/fill.hpp"
 #include "formats/derived.hpp"
-#include "solvers/direct/equilibration.hpp"
 #include "solvers/direct/factorizer.hpp"
-#include "solvers/direct/fill.hpp"
 #include "solvers/precond/coverage.hpp"
 #include "solvers/precond/entries.hpp"
+#include "solvers/transform/transformed.hpp"
 
 namespace krylith {
 namespace detail {
@@ -19,22 +21,25 @@ namespace {
 
 constexpr int max_refinements = 4;
 
+const char* sparse_name(bool definite) { return definite ? "sparse-cholesky" : "sparse-lu"; }
+
+/// The inverse of a matrix that is equilibrated already.
 template <Scalar T>
 class SparseInverse final : public Composite<T> {
     static constexpr double epsilon = std::numeric_limits<Real<T>>::epsilon();
 
 public:
-    SparseInverse(const Matrix<T>& A, bool definite, const SparseDirectOptions& options)
-        : Composite<T>(name_of(definite), require_square(name_of(definite), A).range(), A.domain()),
+    SparseInverse(const RowMatrix<T>& A, bool definite, const SparseDirectOptions& options)
+        : Composite<T>(sparse_name(definite), A.range(), A.domain()),
           A_(A),
           definite_(definite),
           options_(options),
           on_gpu_(!options.on_host && factors_on_gpu(A.device())),
-          work_(this->scratch(A.range(), 3)) {
+          work_(this->scratch(A.range(), 2)) {
         if (options.max_bytes.value_or(0) < 0)
             refuse(name(), ": max_bytes is ", *options.max_bytes, "; expected 0 or more");
         this->set_hermitian(definite);
-        if (A.rows() > 0) take(equilibrated());
+        if (A.rows() > 0) take_values();
     }
 
     bool replayable() const override { return !this->device().is_cuda(); }
@@ -55,26 +60,14 @@ public:
     }
 
 private:
-    static const char* name_of(bool definite) { return definite ? "sparse-cholesky" : "sparse-lu"; }
-    const char* name() const { return name_of(definite_); }
-    const Equilibration<T>& system() const { return system_.value(); }
-
-    Equilibration<T> equilibrated() const {
-        Equilibration<T> fresh = Equilibration<T>::of(storage_of(A_).csr(), definite_);
-        if (!fresh.is_finite) refuse(name(), ": the matrix holds an Inf or a NaN");
-        if (definite_ && !Entries<T>::is_hermitian(fresh.scaled)) {
-            refuse(name(), ": the matrix is not ", is_complex<T> ? "Hermitian" : "symmetric",
-                   ", or only one triangle is stored; sparse-lu takes any");
-        }
-        return fresh;
-    }
+    const char* name() const { return sparse_name(definite_); }
 
     std::unique_ptr<Factorizer<T>> analysed(const Csr<T>& matrix) const {
         const double room =
             on_gpu_ ? static_cast<double>(Backend::of(this->device()).free_bytes().value_or(0))
                     : 0.8 * host_memory_limit();
         const FactorRequest request{
-            name(), definite_, system().has_strong_diagonal,
+            name(), definite_, A_.properties().rows.weak <= A_.rows() / 1000,
             options_.max_bytes ? static_cast<double>(*options_.max_bytes) : room};
         if constexpr (built_with_cuda) {
             if (on_gpu_) return make_cudss_factorizer<T>(request, matrix);
@@ -83,34 +76,40 @@ private:
         refuse(name(), ": this Krylith was built without Eigen, so it cannot factor on the host");
     }
 
-    /// Factors these values, and keeps the analysis unless a dense matrix's nonzeros have moved.
-    void take(Equilibration<T> fresh) {
-        if (system_ && first_different_row(*system().scaled.pattern, *fresh.scaled.pattern)) {
-            factors_.reset();
-            adjoint_factors_.reset();
-            copy_.reset();
-        }
-        system_ = std::move(fresh);
+    Csr<T> shifted(const Csr<T>& entries, double shift) const {
+        MultiVector<T> ones(A_.range());
+        fill(ones, 1);
+        return Spgemm<T>::add(1, entries, static_cast<Real<T>>(shift),
+                              Derived<T>::on_diagonal(ones));
+    }
+    /// Only the first call analyses the pattern. False if a pivot could not be used.
+    bool factor(Csr<T> entries) {
+        entries_ = std::move(entries);
         ++factorizations_;
-        if (!factors_) factors_ = analysed(system().scaled);
-        is_shifted_ = !factors_->factorize(system().scaled);
-        // This much lifts a zero pivot clear of rounding, and hardly changes anything else.
-        if (is_shifted_ && options_.allow_singular) system_->shift(256 * epsilon);
-        if (is_shifted_ && !(options_.allow_singular && factors_->factorize(system().scaled)))
-            refuse_singular();
+        if (!factors_) factors_ = analysed(*entries_);
+        if (!factors_->factorize(*entries_)) return false;
         if (adjoint_factors_) factor_adjoint();
+        return true;
+    }
+    void take_values() {
+        // Even a shift of 0 puts an entry on each diagonal place, as the libraries need.
+        is_shifted_ = !factor(shifted(A_.csr(), 0));
+        // This much lifts a zero pivot clear of rounding, and hardly changes anything else.
+        if (is_shifted_ &&
+            !(options_.allow_singular && factor(shifted(entries_.value(), 256 * epsilon))))
+            refuse_singular();
         if (!options_.allow_singular) confirm();
     }
     void factor_adjoint() {
-        adjoint_matrix_ = Derived<T>::adjoint_of(system().scaled);
+        adjoint_matrix_ = Derived<T>::adjoint_of(entries_.value());
         std::unique_ptr<Factorizer<T>> factors =
             adjoint_factors_ ? std::move(adjoint_factors_) : analysed(*adjoint_matrix_);
         if (!factors->factorize(*adjoint_matrix_)) refuse_singular();
         adjoint_factors_ = std::move(factors);
     }
     [[noreturn]] void refuse_singular() const {
-        refuse(
-            name(),
+        refuse_for(
+            Error::Cause::singular, name(),
             definite_
                 ? ": the matrix is not definite, or is singular in this precision; try sparse-lu"
                 : ": the matrix is singular in this precision",
@@ -122,12 +121,6 @@ private:
     /// A library may report success whatever it found. One step of inverse iteration gives the
     /// hardest b, whose true residual tells a singular matrix, and how much refinement is needed.
     void confirm() {
-        const Csr<T>& scaled = system().scaled;
-        if (copy_) {
-            storage_of(*copy_).store_values(scaled.values.data());
-        } else {
-            copy_.emplace(make_sliced(Csr<T>{scaled.pattern, scaled.values.clone()}));
-        }
         MultiVector<T> vectors(A_.range(), 4);
         const View<T> b = vectors.column(0), x = vectors.column(1), r = vectors.column(2),
                       step = vectors.column(3);
@@ -138,7 +131,7 @@ private:
         double residual = std::numeric_limits<double>::infinity();
         for (refinements_ = 0;; ++refinements_) {
             copy(b, r);
-            copy_->apply(-1, x, 1, r);
+            A_.apply(-1, x, 1, r);
             const auto sizes = norm(vectors.columns(1, 2));
             const double earlier = std::exchange(residual, sizes[1]);
             if (residual <= 32 * epsilon * (sizes[0] + 1) || !(residual < earlier / 2) ||
@@ -151,23 +144,20 @@ private:
         }
     }
 
-    void solve_scaled(const View<const T>& b, const View<T>& x, Op op) {
+    void substitute(const View<const T>& b, const View<T>& x, Op op) {
         const bool has_own = op != Op::none && adjoint_factors_;
         (has_own ? adjoint_factors_ : factors_)->solve(b, x, op != Op::none && !has_own);
     }
+    /// x is a work vector of the wrapper, and so column-major, as the libraries need.
     void solve(const View<const T>& x, const View<T>& y, Op op) {
-        const Index columns = x.cols();
-        const View<T> b = work_.get(columns), r = work_.get(columns, 1),
-                      step = work_.get(columns, 2);
-        multiply_elementwise(op == Op::none ? system().rows : system().columns, x, b);
-        solve_scaled(b, y, op);
+        const View<T> r = work_.get(x.cols()), step = work_.get(x.cols(), 1);
+        substitute(x, y, op);
         for (int k = 0; k < refinements_; ++k) {
-            copy(b, r);
-            copy_->apply(-1, y, 1, r, op);
-            solve_scaled(r, step, op);
+            copy(x, r);
+            A_.apply(-1, y, 1, r, op);
+            substitute(r, step, op);
             axpby(1, step, 1, y);
         }
-        multiply_elementwise(op == Op::none ? system().columns : system().rows, y, y);
     }
 
     void multiply(const View<const T>& x, const View<T>& y) override { solve(x, y, Op::none); }
@@ -176,42 +166,35 @@ private:
     }
     void prepare_own(Op op, Index columns) override {
         if (op != Op::none && !factors_->has_adjoint() && !adjoint_factors_) factor_adjoint();
-        if (refinements_ > 0) copy_->prepare(op, columns);
+        if (refinements_ > 0) A_.prepare(op, columns);
     }
     /// Values that are refused leave the factors of the earlier ones, which are computed again.
     void refresh_own() override {
-        if (!system_) return;
-        Equilibration<T> fresh = equilibrated();
-        const Equilibration<T>& now = system();
-        Equilibration<T> earlier{{now.scaled.pattern, now.scaled.values.clone()},
-                                 clone(now.rows),
-                                 clone(now.columns),
-                                 true,
-                                 now.has_strong_diagonal};
+        if (!entries_) return;
+        Csr<T> earlier{entries_->pattern, entries_->values.clone()};
+        const std::pair before(is_shifted_, refinements_);
         try {
-            take(std::move(fresh));
+            take_values();
         } catch (const Error&) {
-            take(std::move(earlier));
+            factor(std::move(earlier));
+            std::tie(is_shifted_, refinements_) = before;
             throw;
         }
     }
     std::size_t own_bytes() const override {
-        if (!system_) return 0;
+        if (!entries_) return 0;
         return factors_->device_bytes() +
                (adjoint_factors_ ? adjoint_factors_->device_bytes() : 0) +
-               system().scaled.pattern->bytes() + system().scaled.values.bytes() +
-               (copy_ ? copy_->stored_bytes() : 0) +
-               2 * static_cast<std::size_t>(A_.rows()) * sizeof(T);
+               entries_->pattern->bytes() + entries_->values.bytes();
     }
 
-    Matrix<T> A_;
+    RowMatrix<T> A_;
     bool definite_;
     SparseDirectOptions options_;
     bool on_gpu_, is_shifted_ = false;
     Scratch<T>& work_;
-    std::optional<Equilibration<T>> system_;
-    /// The scaled matrix, for the residuals of the refinement.
-    std::optional<Matrix<T>> copy_;
+    /// What was factored.
+    std::optional<Csr<T>> entries_;
     /// For a library that cannot solve with the adjoint of its factors.
     std::optional<Csr<T>> adjoint_matrix_;
     std::unique_ptr<Factorizer<T>> factors_, adjoint_factors_;
@@ -221,10 +204,20 @@ private:
 
 template <Scalar T>
 Operator<T> sparse_inverse(const Matrix<T>& A, bool definite, const SparseDirectOptions& options) {
+    const char* name = sparse_name(definite);
+    const auto equilibrate = [=, whole = RowMatrix<T>(require_square(name, A))](
+                                 const SpreadCsr<T>& entries, const MultiVector<T>& diagonal) {
+        if (whole.properties().rows.non_finite > 0)
+            refuse(name, ": the matrix holds an Inf or a NaN");
+        if (!definite) return Scaling<T>::by_largest_entries(entries);
+        Symmetry<T>::require(name, whole, "; expected both triangles; sparse-lu takes any matrix");
+        return Scaling<T>::by_diagonal(diagonal);
+    };
     try {
-        const Operator<T> inverse(std::make_shared<SparseInverse<T>>(A, definite, options));
+        Operator<T> inverse = set_up<SparseInverse<T>, T>(
+            A, {.positive = definite, .equilibrate = equilibrate}, definite, options);
         note_coverage<T>(inverse, A, Coverage::all_modes);
-        return Handles::follow(inverse, A);
+        return inverse;
     } catch (const std::bad_alloc&) {
         throw Error(Error::Kind::out_of_memory,
                     "out of memory on the host, in a sparse factorization");

@@ -90,8 +90,9 @@ MultiVector<T> Geometry<T>::rigid_body_modes(const MultiVector<double>& coordina
     const Space points = coordinates.space();
     const bool by_node = points.global_rows() != rows.global_rows();
     if (coordinates.rows() * (by_node ? dimensions : 1) != rows.rows()) {
-        refuse("coordinates has ", coordinates.rows(), " rows; expected one for each of the ",
-               rows.rows(), " unknowns, or for each of their nodes");
+        refuse_input("coordinates", "coordinates has ", coordinates.rows(),
+                     " rows; expected one for each of the ", rows.rows(),
+                     " unknowns, or for each of their nodes");
     }
     const Point origin =
         total(Space(rows.device(), std::min<Index>(points.rows(), 1), points.spread()),

@@ -56,9 +56,9 @@ Operator<T> build_hiptmair_xu(const BuildContext<T>& at) {
     const auto points = coordinates_input(at.inputs(), A.range());
     if (!gradient || !points) refuse("hiptmair-xu needs the inputs gradient and coordinates");
     if (gradient->rows() != A.rows() || gradient->cols() != points->rows()) {
-        refuse("hiptmair-xu: gradient is ", gradient->rows(), " x ", gradient->cols(),
-               "; expected ", A.rows(), " x ", points->rows(),
-               ": a row for each edge, and a column for each row of coordinates");
+        refuse_input("gradient", "hiptmair-xu: gradient is ", gradient->rows(), " x ",
+                     gradient->cols(), "; expected ", A.rows(), " x ", points->rows(),
+                     ": a row for each edge, and a column for each row of coordinates");
     }
     // The nodal problems have other rows than A, so the inputs do not apply to them.
     const Inputs none;

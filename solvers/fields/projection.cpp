@@ -7,7 +7,6 @@
 #include "device/build.hpp"
 #include "solvers/precond/directions.hpp"
 #include "solvers/tree/building.hpp"
-#include "solvers/tree/traits.hpp"
 
 namespace krylith::detail {
 
@@ -26,6 +25,7 @@ public:
           work_(this->scratch(inner.range())),
           parts_(this->scratch(Space(inner.device(), basis_.cols()))) {
         Handles::inversion<T>(*this) = Handles::inversion(inner.impl());
+        Handles::inversion<T>(*this).stands_for_its_part = false;
     }
 
 private:
@@ -60,8 +60,8 @@ void require_null_vectors(const Operator<T>& A, const MultiVector<T>& basis) {
     const std::vector<double> shares = null_shares<T>(A, basis, Op::none);
     for (std::size_t k = 0; k < shares.size(); ++k) {
         if (!(shares[k] <= std::cbrt(std::numeric_limits<Real<T>>::epsilon())))
-            refuse("null_space: A does not map vector ", k,
-                   " to zero; for vectors that it nearly does, use near_null_space");
+            refuse_input("null_space", "null_space: A does not map vector ", k,
+                         " to zero; for vectors that it nearly does, use near_null_space");
     }
 }
 
@@ -71,14 +71,14 @@ template <Scalar T>
 Operator<T> build_projection(const BuildContext<T>& at) {
     const Operator<T>& A = at.op();
     require_square("project", A.range(), A.domain());
-    std::optional<MultiVector<T>> basis = directions_input(at, "null_space");
+    std::optional<MultiVector<T>> basis = directions_input<T>(at.inputs(), "null_space", A.range());
     if (!basis) fill(basis.emplace(A.range()), 1);
     require_null_vectors(A, *basis);
     if (const auto lost = Directions<T>::orthonormalise(*basis))
-        refuse("null_space: vector ", *lost,
-               " is zero, is not finite, or depends on those before it");
+        refuse_input("null_space", "null_space: vector ", *lost,
+                     " is zero, is not finite, or depends on those before it");
     return Operator<T>(
-        std::make_shared<Projected<T>>(at.child("inner"), std::move(*basis), looks_hermitian(A)));
+        std::make_shared<Projected<T>>(at.child("inner"), std::move(*basis), is_hermitian(A)));
 }
 
 #define KRYLITH_INSTANTIATE(T) template Operator<T> build_projection(const BuildContext<T>&);

@@ -7,7 +7,6 @@
 #include "device/build.hpp"
 #include "formats/derived.hpp"
 #include "solvers/fields/builders.hpp"
-#include "solvers/precond/census.hpp"
 #include "solvers/tree/building.hpp"
 
 namespace krylith::detail {
@@ -63,8 +62,8 @@ Sides sides_of(const RowMatrix<T>& A, const std::optional<std::vector<Index>>& l
     std::vector<bool> is_dual = looks_like_constraint(A);
     if (labels) {
         if (std::ssize(*labels) != A.rows())
-            refuse("split: fields has ", labels->size(), " labels; expected one for each of the ",
-                   A.rows(), " rows");
+            refuse_input("fields", "split: fields has ", labels->size(),
+                         " labels; expected one for each of the ", A.rows(), " rows");
         if (!field) field = constraint_field(*labels, is_dual, A.range());
         for (Index row = 0; row < A.rows(); ++row) is_dual[row] = (*labels)[row] == field;
     }
@@ -73,11 +72,18 @@ Sides sides_of(const RowMatrix<T>& A, const std::optional<std::vector<Index>>& l
         (is_dual[row] ? sides.dual : sides.primal).push_back(row);
     if (holds_everywhere(A.range(), sides.primal.empty()) ||
         holds_everywhere(A.range(), sides.dual.empty())) {
-        refuse("split needs rows inside and outside the field that it splits off; ",
-               labels ? "the input fields has none for one side"
-                      : "the diagonal shows no constraint, so give the input fields");
+        const char* need = "split needs rows inside and outside the field that it splits off; ";
+        if (labels) refuse_input("fields", need, "the input fields has none for one side");
+        refuse(need, "the diagonal shows no constraint, so give the input fields");
     }
     return sides;
+}
+
+/// 1 unless most of the diagonal is negative.
+template <Scalar T>
+T sign_of(const RowMatrix<T>& A) {
+    const RowStatistics rows = A.properties().rows;
+    return rows.negative > rows.positive ? -1 : 1;
 }
 
 template <Scalar T>
@@ -86,19 +92,21 @@ public:
     /// Without a `coupling` it is block diagonal.
     Split(const Space& space, const Sides& sides, const std::string& name,
           const Operator<T>& primal, const Operator<T>& dual,
-          const std::optional<Operator<T>>& coupling)
+          const std::optional<Operator<T>>& coupling, std::function<bool()> keeps_signs)
         : Composite<T>(name, space, space),
           primal_rows_(space.device(), sides.primal),
           dual_rows_(space.device(), sides.dual),
           primal_(this->part("primal", primal)),
           dual_(this->part("dual", dual)),
           coupling_(coupling),
+          keeps_signs_(std::move(keeps_signs)),
           u_(this->scratch(primal.range(), 2)),
           p_(this->scratch(dual.range(), 2)) {
         if (coupling) this->part("coupling", *coupling);
     }
 
 private:
+    bool plan_fits() const override { return keeps_signs_(); }
     /// The dual side comes first in the product, and last in its adjoint.
     void run(Op op, const View<const T>& r, const View<T>& z) {
         const Index columns = r.cols();
@@ -126,25 +134,19 @@ private:
     RowList primal_rows_, dual_rows_;
     Operator<T> primal_, dual_;
     std::optional<Operator<T>> coupling_;
+    std::function<bool()> keeps_signs_;
     Scratch<T>&u_, &p_;
 };
-
-/// 1 unless most of the diagonal is negative.
-template <Scalar T>
-T sign_of(const Census& census) {
-    return census.negative > census.positive ? -1 : 1;
-}
 
 /// Where F is like a mass matrix, its diagonal stands in for it. Where it is like a Laplacian, S is
 /// like a mass matrix, but only while convection is weak.
 template <Scalar T>
-SplitOptions::Schur schur_for(const RowLook<T>& F, Index rows, const RowMatrix<T>& C,
-                              bool has_mass) {
+SplitOptions::Schur schur_for(const RowMatrix<T>& F, const RowMatrix<T>& C, bool has_mass) {
     using enum SplitOptions::Schur;
-    const Census own = RowLook<T>(C).census();
-    if (own.empty + own.zero == 0 && sign_of<T>(own) == sign_of<T>(F.census())) return block;
-    if (has_mass && F.is_hermitian()) return mass;
-    return 2 * F.census().balanced < rows ? diagonal : commutator;
+    const RowStatistics own = C.properties().rows;
+    if (own.empty + own.zero == 0 && sign_of(C) == sign_of(F)) return block;
+    if (has_mass && F.properties().is_hermitian) return mass;
+    return 2 * F.properties().rows.balanced < F.range().global_rows() ? diagonal : commutator;
 }
 
 }  // namespace
@@ -165,10 +167,8 @@ Operator<T> build_split(const BuildContext<T>& at) {
                        B = Derived<T>::submatrix(A, global.dual, global.primal),
                        C = Derived<T>::submatrix(A, global.dual, global.dual);
     const std::optional<RowMatrix<T>> given_mass = matrix_input(at, "pressure_mass");
-    const RowLook<T> look(F);
-    const auto schur = options.schur == automatic
-                           ? schur_for(look, F.range().global_rows(), C, given_mass.has_value())
-                           : options.schur;
+    const auto schur =
+        options.schur == automatic ? schur_for(F, C, given_mass.has_value()) : options.schur;
 
     const Inputs of_primal = inputs_for_rows(at.inputs(), A.range(), sides.primal);
     const Inputs of_dual;
@@ -179,14 +179,20 @@ Operator<T> build_split(const BuildContext<T>& at) {
     const RowMatrix<T> scaled_G = Derived<T>::product(scaling, G);
     const RowMatrix<T> approximate =
         schur == block ? C : Derived<T>::sum(1, C, -1, Derived<T>::product(B, scaled_G));
-    const T sign = sign_of<T>(RowLook<T>(approximate).census());
+    const T sign = sign_of(approximate), sign_of_f = sign_of(F);
+    const auto keeps_signs = [=] {
+        F.refresh();
+        const bool needs_sign = schur == mass || options.form == SplitOptions::Form::diagonal;
+        if (needs_sign) approximate.refresh();
+        return !needs_sign || (sign_of(approximate) == sign && sign_of(F) == sign_of_f);
+    };
 
     std::optional<Operator<T>> dual;
     if (schur == mass) {
         if (!given_mass) refuse("split: schur=mass needs the input pressure_mass");
         if (given_mass->rows() != C.rows() || given_mass->cols() != C.rows()) {
-            refuse("split: pressure_mass is ", given_mass->rows(), " x ", given_mass->cols(),
-                   "; expected ", C.rows(), " x ", C.rows());
+            refuse_input("pressure_mass", "split: pressure_mass is ", given_mass->rows(), " x ",
+                         given_mass->cols(), "; expected ", C.rows(), " x ", C.rows());
         }
         dual = inverse_of(Derived<T>::sum(1, C, sign, *given_mass));
     } else if (schur == commutator) {
@@ -198,7 +204,7 @@ Operator<T> build_split(const BuildContext<T>& at) {
     }
     const bool is_diagonal = options.form == SplitOptions::Form::diagonal;
     // MINRES needs both blocks to have one sign.
-    if (is_diagonal && sign != sign_of<T>(look.census())) dual = T(-1) * *dual;
+    if (is_diagonal && sign != sign_of_f) dual = T(-1) * *dual;
     constexpr const char* sources[] = {"", "a mass matrix", "the diagonal of F",
                                        "the least-squares commutator", "its own block"};
     return Operator<T>(std::make_shared<Split<T>>(
@@ -206,7 +212,7 @@ Operator<T> build_split(const BuildContext<T>& at) {
         text("split\nblock ", is_diagonal ? "diagonal" : "triangular",
              ", with a Schur complement from ", sources[static_cast<int>(schur)]),
         build_operator<T>(F, at.config().child("primal"), of_primal), *dual,
-        is_diagonal ? std::nullopt : std::optional<Operator<T>>(G)));
+        is_diagonal ? std::nullopt : std::optional<Operator<T>>(G), keeps_signs));
 }
 
 #define KRYLITH_INSTANTIATE(T) template Operator<T> build_split(const BuildContext<T>&);

@@ -187,7 +187,8 @@ bool Driver<T>::scale_heavy_rows(const StopRule& rule) {
 template <Scalar T>
 void Driver<T>::confirm_symmetry(Op op) {
     const ProductScope scope;
-    if (op != Op::none && this->is_hermitian() && !looks_hermitian(A)) this->set_hermitian(false);
+    if (op != Op::none && this->is_hermitian() && !detail::is_hermitian(A))
+        this->set_hermitian(false);
 }
 
 template <Scalar T>
@@ -356,10 +357,10 @@ FutureReport Driver<T>::start(const View<const T>& b, const View<T>& x, const Re
 template <Scalar T>
 Report Driver<T>::with_origin(Report report) const {
     report.config = reported_config_.value().second;
-    report.reason = origin_.reason;
+    origin_.tell(report);
     if (row_scaling_) report.reason += "; some rows are far heavier than others, so all are scaled";
-    for (const auto* warnings : {&origin_.warnings, &warnings_of_parts_})
-        report.warnings.insert(report.warnings.end(), warnings->begin(), warnings->end());
+    report.warnings.insert(report.warnings.end(), warnings_of_parts_.begin(),
+                           warnings_of_parts_.end());
     return report;
 }
 

@@ -15,10 +15,13 @@ const char* to_string(Status status) {
 }
 
 std::string to_string(const Report& report) {
-    using detail::text;
+    return detail::summary_of(report, to_string(report.status));
+}
+
+std::string detail::summary_of(const Report& report, const char* outcome) {
     std::string words =
-        text(to_string(report.status), " after ", report.iterations,
-             " iterations, at a residual of ", std::setprecision(3), report.residual);
+        text(outcome, " after ", report.iterations, " iterations, at a residual of ",
+             std::setprecision(3), report.residual);
     if (std::isfinite(report.error_estimate))
         words += text(" and an estimated error of ", std::setprecision(2), report.error_estimate);
     if (report.residual_is_met && !detail::is_solved(report.status))

@@ -32,4 +32,7 @@ inline bool is_solved(Status status) {
     return status == Status::converged || status == Status::least_squares;
 }
 
+/// `to_string`, with other words in place of the status.
+std::string summary_of(const Report& report, const char* outcome);
+
 }  // namespace krylith::detail

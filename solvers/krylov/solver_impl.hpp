@@ -21,11 +21,19 @@ inline Tolerances overridden(const Tolerances& usual, const Tolerances& changes)
 /// The config, with those tolerances in it.
 Config with_tolerances(Config config, const Tolerances& tolerances);
 
+using Unused = decltype(Report::unused);
+
 /// What a report says of how its solver came to be.
 struct Origin {
     std::optional<Config> config{};
     std::string reason = "as asked";
-    std::vector<std::string> warnings{};
+    Unused unused{};
+
+    void tell(Report& report) const {
+        report.reason = reason;
+        report.unused = unused;
+        for (const auto& [name, sentence] : unused) report.warnings.push_back(sentence);
+    }
 };
 
 /// One solve.

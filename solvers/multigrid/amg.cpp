@@ -5,14 +5,11 @@
 #include "device/build.hpp"
 #include "solvers/multigrid/dense_inverse.hpp"
 #include "solvers/multigrid/hierarchy.hpp"
-#include "solvers/multigrid/reordering.hpp"
 #include "solvers/multigrid/units.hpp"
 #include "solvers/precond/coverage.hpp"
 #include "solvers/precond/entries.hpp"
-#include "solvers/precond/mending.hpp"
-#include "solvers/precond/precision.hpp"
-#include "solvers/spread/node_size.hpp"
-#include "solvers/spread/relocation.hpp"
+#include "solvers/transform/inputs.hpp"
+#include "solvers/transform/transformed.hpp"
 
 namespace krylith {
 namespace detail {
@@ -23,197 +20,105 @@ bool may_aggregate(const AmgOptions<T>& options) {
     return !options.transfer && options.coarsening != AmgCoarsening::classical;
 }
 
-/// The cycle as an operator: it reads A, takes out its units, and keeps a hierarchy for the rest.
+/// The cycle as an operator, for a matrix that is transformed already.
 template <Scalar T>
-class Amg final : public Composite<T> {
+class Amg final : public Composite<T>, public Multilevel {
 public:
-    /// `near_null` takes the place of the options' own. A private A changes only in a refresh that
-    /// succeeds.
-    Amg(const RowMatrix<T>& A, const AmgOptions<T>& options, MultiVector<T> near_null,
-        bool is_private)
+    /// `near_null` takes the place of the options' own.
+    Amg(const RowMatrix<T>& A, const AmgOptions<T>& options,
+        std::optional<MultiVector<T>> near_null, const Convection& convection)
         : Composite<T>("amg", A.range(), A.domain()),
           A_(A),
-          options_(options),
-          is_private_(is_private),
-          has_near_null_(near_null.cols() > 0),
-          scaled_b_(A.range()),
-          reordered_(A.range(), 2) {
-        options_.near_null_space.reset();
+          unknowns_per_node_(options.unknowns_per_node),
+          has_given_parts_(options.smoother || options.coarse) {
         this->borrowed_part("A", A);
-        build(std::move(near_null));
+        SpreadCsr<T> csr = read();
+        auto coarsener = options.transfer ? Coarseners<T>::given(options.transfer)
+                         : options.coarsening == AmgCoarsening::classical ||
+                                 (options.coarsening == AmgCoarsening::automatic && !near_null &&
+                                  unknowns_per_node_ == 1 && convection.favours_classical(csr))
+                             ? Coarseners<T>::classical(A.device(), options.strength)
+                             : Coarseners<T>::aggregation(
+                                   unknowns_per_node_, options.strength,
+                                   std::move(near_null).value_or(MultiVector<T>(A.device(), 0, 0)));
+        const RowMatrix<T> finest = finest_for(csr);
+        levels_are_hermitian_ = A.properties().is_hermitian;
+        hierarchy_ = std::make_unique<Hierarchy<T>>(
+            finest, std::move(csr), levels_are_hermitian_, std::move(coarsener),
+            LevelOptions<T>{options.smoothing_steps, options.coarsest_rows, options.cycle,
+                            options.smoother, options.coarse, bool(options.transfer)});
+        adopt_levels();
     }
 
     std::string describe() const override { return "amg\n" + describe_levels(); }
-    std::string describe_levels() const {
-        return hierarchy_->describe() + (order_ ? "; neighbours are numbered together" : "") +
-               (units_.right  ? "; rows and unknowns are rescaled\n"
-                : units_.left ? "; rows are rescaled\n"
-                              : "\n");
+    std::string describe_levels() const override {
+        return hierarchy_->describe() + A_.handover->steps + "\n";
     }
     std::vector<std::string> warnings() const override { return hierarchy_->warnings(); }
     bool replayable() const override { return hierarchy_->replayable(); }
     Index revision() const override { return Composite<T>::revision() + changes_; }
 
 private:
-    /// A's present entries, as the hierarchy gets them.
-    struct Reading {
-        SpreadCsr<T> csr;
-        Units<T> units;
-        /// Before and after the units are removed.
-        bool was_hermitian, is_hermitian;
-    };
-
-    MatrixImpl<T>& storage() const { return storage_of(A_.block()); }
-    bool is_known_hermitian() const {
-        return !A_.is_spread() && storage().is_known_hermitian(A_.rows());
-    }
-    bool is_dense() const { return !A_.is_spread() && storage().format() == Format::dense; }
-    bool expects_constant() const { return !has_near_null_ && options_.unknowns_per_node == 1; }
-
-    Reading read(bool removes_units) {
-        MultiVector<T> diagonal = A_.diagonal();
-        Entries<T>::invert_diagonal("amg", clone(diagonal), false);
-        SpreadCsr<T> csr = A_.csr();
-        if (options_.unknowns_per_node == 0)
-            options_.unknowns_per_node =
-                may_aggregate(options_) ? storage().block_size(csr.pattern) : 1;
-        csr = std::move(csr).with_neighbours(options_.unknowns_per_node);
-        diagonal = csr.known_rows.with_ghosts(std::move(diagonal));
-        const auto is_hermitian = [&] {
-            return holds_everywhere(A_.range(), Entries<T>::is_hermitian(csr));
-        };
-        const bool hermitian = is_known_hermitian() || is_hermitian();
-        if (!removes_units) return {std::move(csr), {}, hermitian, hermitian};
-        Units<T> units = Units<T>::remove(csr, diagonal, hermitian, expects_constant());
-        const bool is_now_hermitian = hermitian || (units.any() && is_hermitian());
-        return {std::move(csr), std::move(units), hermitian, is_now_hermitian};
-    }
-
-    std::unique_ptr<Coarsener<T>> coarsener(const Reading& now, MultiVector<T> near_null) const {
-        if (options_.transfer) return Coarseners<T>::given(options_.transfer);
-        if (options_.coarsening == AmgCoarsening::classical ||
-            (options_.coarsening == AmgCoarsening::automatic && expects_constant() &&
-             now.units.convection.favours_classical(now.csr)))
-            return Coarseners<T>::classical(A_.device(), options_.strength);
-        return Coarseners<T>::aggregation(options_.unknowns_per_node, options_.strength,
-                                          std::move(near_null));
+    SpreadCsr<T> read() const {
+        together(A_.range(), [&] { Entries<T>::invert_diagonal("amg", A_.diagonal(), false); });
+        // Entries that were handed over have been through the search for units, and have their
+        // neighbours.
+        return A_.handover->entries ? A_.csr() : A_.csr().with_neighbours(unknowns_per_node_);
     }
 
     /// The hierarchy has a finest matrix of its own, so that it stays whole when A gets new values.
-    RowMatrix<T> finest_for(const Reading& now) const {
-        if (!now.units.any() && !order_) {
-            if (is_private_) return A_;
-            if (const auto copy = A_.quick_copy()) return *copy;
-        }
+    RowMatrix<T> finest_for(const SpreadCsr<T>& csr) const {
+        // With the user's parts, it must also remember the values that they last accepted.
+        if (A_.handover->is_private && !has_given_parts_) return RowMatrix<T>::of(A_).value();
+        if (const auto copy = A_.quick_copy()) return *copy;
         // A spread matrix copies its own rows out anyway.
-        return RowMatrix<T>::make(A_.is_spread() ? now.csr.borrowed() : now.csr.clone(),
+        return RowMatrix<T>::make(A_.is_spread() ? csr.borrowed() : csr.clone(),
                                   [](Csr<T> block) { return make_automatic(std::move(block)); });
     }
-
-    /// The user's parts and nodes rely on the rows' own numbers.
-    bool may_reorder() const {
-        return !options_.transfer && !options_.smoother && options_.unknowns_per_node == 1 &&
-               !is_dense() && !A_.is_spread();
-    }
-
-    void build(MultiVector<T> near_null) {
-        Reading now = read(!options_.transfer);
-        if (!hierarchy_ && may_reorder()) order_ = Reordering<T>::of(*now.csr.pattern);
-        if (order_) now.csr = SpreadCsr<T>::serial(order_->applied_to(now.csr));
-        if (order_ && near_null.cols() > 0) order_->to_new_order(clone(near_null), near_null);
-        const RowMatrix<T> finest = finest_for(now);
-        const auto pattern = is_dense() ? now.csr.pattern : nullptr;
-        auto chosen = coarsener(now, std::move(near_null));
-        hierarchy_ = std::make_unique<Hierarchy<T>>(
-            finest, std::move(now.csr), now.is_hermitian, std::move(chosen),
-            LevelOptions<T>{options_.smoothing_steps, options_.coarsest_rows, options_.cycle,
-                            options_.smoother, options_.coarse, bool(options_.transfer)});
-        dense_pattern_ = pattern;
-        Handles::inversion<T>(*this).has_null_space = hierarchy_->has_null_space();
-        ++changes_;
-        adopt(now);
-    }
-
-    void around_refresh(const std::function<void()>& refresh) override {
-        together(A_.range(), refresh);
+    bool shares_finest() const { return &hierarchy_->finest().impl() == &A_.impl(); }
+    void adopt_levels() {
+        this->set_hermitian(hierarchy_->is_hermitian());
         Handles::inversion<T>(*this).has_null_space = hierarchy_->has_null_space();
     }
+
+    bool plan_fits() const override { return hierarchy_->can_refresh(); }
     void refresh_own() override {
-        if (!hierarchy_->can_refresh()) return build(MultiVector<T>(A_.device(), 0, 0));
-        Reading now = read(units_.any());
-        if (order_) now.csr = SpreadCsr<T>::serial(order_->applied_to(now.csr));
-        // A dense matrix's pattern is wherever its nonzeros are now.
-        if (const auto row = dense_pattern_ ? first_different_row(*dense_pattern_, *now.csr.pattern)
-                                            : std::nullopt) {
-            refuse_row("amg", "the nonzero entries of", *row,
-                       "are not where they were; expected the same pattern, or else a new amg");
-        }
+        const bool hermitian = A_.properties().is_hermitian;
+        SpreadCsr<T> csr = read();
         // Only the user's parts can refuse values that have come this far.
         std::optional<SpreadCsr<T>> earlier;
-        if (options_.smoother || options_.coarse)
-            earlier = hierarchy_->finest().csr().with_neighbours(options_.unknowns_per_node);
+        if (has_given_parts_)
+            earlier = hierarchy_->finest().csr().with_neighbours(unknowns_per_node_);
         try {
-            together(A_.range(), [&] { take_values(std::move(now.csr), now.is_hermitian); });
+            together(A_.range(), [&] { take(std::move(csr), hermitian); });
         } catch (const Error&) {
-            if (earlier) take_values(std::move(*earlier), levels_are_hermitian_);
+            if (earlier) take(std::move(*earlier), levels_are_hermitian_);
             ++changes_;
             throw;
         }
-        adopt(now);
+        levels_are_hermitian_ = hermitian;
+        adopt_levels();
+    }
+    void take(SpreadCsr<T> entries, bool hermitian) {
+        if (!shares_finest()) hierarchy_->finest().store_values(entries);
+        if (!hierarchy_->refresh(std::move(entries), hermitian)) ++changes_;
     }
 
-    void take_values(SpreadCsr<T> csr, bool hermitian) {
-        if (!shares_finest()) hierarchy_->finest().store_values(csr);
-        const bool is_same_work = hierarchy_->refresh(std::move(csr), hermitian);
-        // A recorded cycle also holds the addresses of the scalings.
-        if (!is_same_work || units_.any()) ++changes_;
+    void multiply(const View<const T>& x, const View<T>& y) override {
+        hierarchy_->cycle(Op::none, x, y);
     }
-
-    void adopt(Reading& now) {
-        levels_are_hermitian_ = now.is_hermitian;
-        units_ = std::move(now.units);
-        this->set_hermitian(now.was_hermitian && hierarchy_->is_hermitian());
-    }
-
-    bool shares_finest() const { return &hierarchy_->finest().impl() == &A_.impl(); }
-
-    void cycle(Op op, const View<const T>& b, const View<T>& x) {
-        const auto& first = op == Op::none ? units_.left : units_.right;
-        const auto& last = op == Op::none ? units_.right : units_.left;
-        if (first) multiply_elementwise(*first, b, scaled_b_.get(b.cols()));
-        const View<const T> scaled = first ? scaled_b_.get(b.cols()) : b;
-        if (order_) {
-            const View<T> new_b = reordered_.get(b.cols()), new_x = reordered_.get(b.cols(), 1);
-            order_->to_new_order(scaled, new_b);
-            hierarchy_->cycle(op, new_b, new_x);
-            order_->to_old_order(new_x, x);
-        } else {
-            hierarchy_->cycle(op, scaled, x);
-        }
-        if (last) multiply_elementwise(*last, x, x);
-    }
-    void multiply(const View<const T>& x, const View<T>& y) override { cycle(Op::none, x, y); }
     void multiply_adjoint(const View<const T>& x, const View<T>& y) override {
-        cycle(Op::adjoint, x, y);
+        hierarchy_->cycle(Op::adjoint, x, y);
     }
-    void prepare_own(Op op, Index columns) override {
-        if (units_.any()) scaled_b_.reserve(columns);
-        if (order_) reordered_.reserve(columns);
-        hierarchy_->prepare(op, columns);
-    }
+    void prepare_own(Op op, Index columns) override { hierarchy_->prepare(op, columns); }
     std::size_t own_bytes() const override {
-        return hierarchy_->bytes() + units_.bytes() + scaled_b_.bytes() + reordered_.bytes() +
-               (order_ ? order_->bytes() : 0) - (shares_finest() ? A_.stored_bytes() : 0);
+        return hierarchy_->bytes() - (shares_finest() ? A_.stored_bytes() : 0);
     }
 
     RowMatrix<T> A_;
-    AmgOptions<T> options_;
-    bool is_private_, has_near_null_, levels_are_hermitian_ = false;
-    Units<T> units_;
-    std::optional<Reordering<T>> order_;
-    Scratch<T> scaled_b_, reordered_;
+    int unknowns_per_node_;
+    bool has_given_parts_, levels_are_hermitian_ = false;
     std::unique_ptr<Hierarchy<T>> hierarchy_;
-    std::shared_ptr<const Pattern> dense_pattern_;
     Index changes_ = 0;
 };
 
@@ -249,25 +154,21 @@ void check(const RowMatrix<T>& A, const AmgOptions<T>& options) {
         refuse(
             "amg: single_precision cannot use parts in double precision; build the amg inside "
             "mixed_precision instead");
-    if (const auto& vectors = options.near_null_space) {
+    const auto& vectors = options.near_null_space;
+    if (!vectors) return;
+    check_input("near_null_space", [&] {
         require_operand("amg", "near_null_space", *vectors, A.device(), A.rows(), vectors->cols());
         require_between("the number of near-null vectors", vectors->cols(), 1, 16);
         for (const Real<T> size : norm(vectors->block(0, 0, A.rows(), vectors->cols()))) {
             if (!std::isfinite(size)) refuse("amg: near_null_space holds an Inf or a NaN");
         }
-    }
+    });
 }
 
+/// The near-null vectors are among the inputs, so that they are transformed with the matrix.
 template <Scalar T>
-Multigrid<T> make_cycle(const RowMatrix<T>& A, const AmgOptions<T>& options,
-                        MultiVector<T> near_null, bool is_private) {
-    const auto cycle = std::make_shared<Amg<T>>(A, options, std::move(near_null), is_private);
-    return {Operator<T>(cycle), [cycle] { return cycle->describe_levels(); }};
-}
-
-template <Scalar T>
-Multigrid<T> in_its_precision(const RowMatrix<T>& A, const AmgOptions<T>& options) {
-    const auto& vectors = options.near_null_space;
+Operator<T> on_whole_nodes(const RowMatrix<T>& A, const AmgOptions<T>& options,
+                           const Inputs& inputs) {
     if constexpr (std::same_as<T, Double<T>>) {
         using S = Single<T>;
         if (options.single_precision) {
@@ -277,47 +178,54 @@ Multigrid<T> in_its_precision(const RowMatrix<T>& A, const AmgOptions<T>& option
                                      .coarsest_rows = options.coarsest_rows,
                                      .coarsening = options.coarsening,
                                      .cycle = options.cycle};
-            std::optional<Multigrid<S>> inner;
-            const Operator<T> cycle = in_single_precision<T>(A, [&](const RowMatrix<S>& narrow) {
-                return inner.emplace(make_cycle(narrow, same,
-                                                vectors ? narrow_basis(vectors->over(A.range()))
-                                                        : MultiVector<S>(A.device(), 0, 0),
-                                                true));
-            });
-            return {cycle, [inner] { return inner->describe(); }};
+            return transformed<T, S>(A, inputs, {},
+                                     [&](const RowMatrix<S>& narrow, const Inputs& given) {
+                                         return on_whole_nodes(narrow, same, given);
+                                     });
         }
     }
-    return make_cycle(A, options, vectors ? clone(*vectors) : MultiVector<T>(A.device(), 0, 0),
-                      false);
-}
-
-template <Scalar T>
-Multigrid<T> mended(const RowMatrix<T>& A, const AmgOptions<T>& options) {
-    const auto mending = Mending<T>::of(A, true);
-    if (!mending) return in_its_precision(A, options);
-    const Multigrid<T> cycle = in_its_precision(mending->matrix, options);
-    return {mending->around(cycle), [cycle] { return cycle.describe(); }};
+    const int unknowns = options.unknowns_per_node;
+    const bool expects_constant = !inputs.has("near_null_space") && unknowns == 1;
+    // The search for units also measures the convection, which the choice of a coarsening needs.
+    const auto convection = std::make_shared<Convection>();
+    const auto find_units = [=](SpreadCsr<T>& entries, const MultiVector<T>& diagonal) {
+        together(A.range(), [&] { Entries<T>::invert_diagonal("amg", clone(diagonal), false); });
+        entries = std::move(entries).with_neighbours(unknowns);
+        Units<T> units = Units<T>::of(entries, entries.known_rows.with_ghosts(clone(diagonal)),
+                                      A.properties().is_hermitian, expects_constant);
+        *convection = units.convection;
+        return std::move(units.scaling);
+    };
+    // The user's parts and nodes rely on the rows' own numbers, and transfers on their units too.
+    Steps<T> steps{.regularize = true,
+                   .positive = true,
+                   .reorder = !options.transfer && !options.smoother && unknowns == 1 &&
+                              !A.is_dense() && !A.is_spread()};
+    if (!options.transfer) steps.equilibrate = find_units;
+    return transformed<T>(A, inputs, steps, [=](const RowMatrix<T>& own, const Inputs& given) {
+        return Operator<T>(std::make_shared<Amg<T>>(
+            own, options, directions_input<T>(given, "near_null_space", own.range()), *convection));
+    });
 }
 
 /// The levels need each node on one rank, and so all of a matrix that is solved directly.
 template <Scalar T>
-Multigrid<T> on_ranks(const RowMatrix<T>& A, AmgOptions<T> options) {
+Operator<T> on_any_ranks(const RowMatrix<T>& A, AmgOptions<T> options) {
     if (options.unknowns_per_node == 0)
-        options.unknowns_per_node = may_aggregate(options) ? block_size_of(A.csr().shape()) : 1;
+        options.unknowns_per_node = may_aggregate(options) ? A.block_size() : 1;
+    Inputs inputs;
+    if (const auto vectors = std::exchange(options.near_null_space, std::nullopt))
+        inputs.set("near_null_space", *vectors);
     const std::optional<Relocation> relocation =
-        A.range().global_rows() <= options.coarsest_rows && !is_on_one_rank(A.range())
+        !A.is_spread() ? std::nullopt
+        : A.range().global_rows() <= options.coarsest_rows && !is_on_one_rank(A.range())
             ? Relocation::gathering(A.range())
             : Relocation::to_whole_nodes(A.range(), options.unknowns_per_node);
-    if (!relocation) return mended(A, options);
-    std::optional<MultiVector<T>> vectors;
-    if (options.near_null_space)
-        options.near_null_space =
-            vectors.emplace(Relocated<T>::vectors(*relocation, *options.near_null_space)).view();
-    std::optional<Multigrid<T>> inner;
-    const Operator<T> cycle = Relocated<T>::build(*relocation, A, [&](const RowMatrix<T>& moved) {
-        return inner.emplace(mended(moved, options));
-    });
-    return {cycle, [inner] { return inner->describe(); }};
+    if (!relocation) return on_whole_nodes(A, options, inputs);
+    return transformed<T>(A, inputs, {.redistribution = relocation},
+                          [&](const RowMatrix<T>& moved, const Inputs& given) {
+                              return on_whole_nodes(moved, options, given);
+                          });
 }
 
 }  // namespace
@@ -336,13 +244,13 @@ Multigrid<T> make_amg(const RowMatrix<T>& A, const AmgOptions<T>& options) {
          {"the number of near-null vectors", vectors ? static_cast<double>(vectors->cols()) : 0},
          checksum("a checksum of the options", choices)},
         [&] { check(A, options); });
-    std::optional<Multigrid<T>> cycle;
-    together(A.range(), [&] { cycle = A.is_spread() ? on_ranks(A, options) : mended(A, options); });
+    std::optional<Operator<T>> cycle;
+    together(A.range(), [&] { cycle = on_any_ranks(A, options); });
     // Levels in less precision, or of the user's making, may miss modes.
     const bool is_narrow = options.single_precision && std::same_as<T, Double<T>>;
     if (!is_narrow && !options.transfer && !options.coarse)
         note_coverage<T>(*cycle, A, vectors ? Coverage::given_modes : Coverage::smooth_modes);
-    return *cycle;
+    return Handles::as<Multigrid<T>>(cycle.value());
 }
 
 }  // namespace detail

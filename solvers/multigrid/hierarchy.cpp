@@ -10,7 +10,7 @@
 #include "solvers/multigrid/diagonal_scalings.hpp"
 #include "solvers/multigrid/hubs.hpp"
 #include "solvers/spread/on_blocks.hpp"
-#include "solvers/spread/relocation.hpp"
+#include "solvers/transform/transformed.hpp"
 
 namespace krylith::detail {
 namespace {
@@ -142,11 +142,14 @@ Operator<T> Hierarchy<T>::make_part(const char* what,
                    own.rows(), " x ", own.cols(), ", as its level is");
         return part;
     };
-    const auto on_blocks = [&](const RowMatrix<T>& own) { return on_each_block<T>(own, checked); };
-    Operator<T> given = !A.is_spread() ? checked(A.block())
-                        : needs_whole && !is_on_one_rank(A.range())
-                            ? Relocated<T>::build(Relocation::gathering(A.range()), A, on_blocks)
-                            : on_blocks(A);
+    const auto on_blocks = [&](const RowMatrix<T>& own, const Inputs& /*inputs*/) {
+        return on_each_block<T>(own, checked);
+    };
+    Operator<T> given =
+        !A.is_spread() ? checked(A.block())
+        : needs_whole && !is_on_one_rank(A.range())
+            ? transformed<T>(A, {}, {.redistribution = Relocation::gathering(A.range())}, on_blocks)
+            : on_blocks(A, {});
     for (const std::string& sentence : Tree::warnings(given)) {
         if (std::ranges::count(warnings_, sentence) == 0) warnings_.push_back(sentence);
     }
@@ -235,7 +238,6 @@ std::string Hierarchy<T>::describe() const {
         if (levels_[l].visits > 1) doubled += text(doubled.empty() ? "" : ", ", l);
     }
     const Level<T>&first = levels_.front(), &last = levels_.back();
-    const std::string solver = last.solver ? last.solver->impl().describe() : "";
     return text(coarsener_->name(), " in ", sizeof(Real<T>) == 4 ? "single" : "double",
                 " precision, ", levels_.size(), levels_.size() == 1 ? " level" : " levels",
                 ", operator complexity ", std::fixed, std::setprecision(2),
@@ -243,7 +245,7 @@ std::string Hierarchy<T>::describe() const {
                 "  ", first.smoother ? first.smoother->describe() + "; " : "",
                 doubled.empty() ? "" : "two visits to level " + doubled + "; ",
                 last.inverse  ? "the last level is solved densely"
-                : last.solver ? "the last level is solved by " + solver.substr(0, solver.find('\n'))
+                : last.solver ? "the last level is solved by " + name_of(*last.solver)
                               : "coarsening stalled, so the last level is only smoothed",
                 deflation_
                     ? text("; a null space of dimension ", deflation_->count(), " is set apart")

@@ -139,9 +139,8 @@ public:
     }
     bool replayable() const override { return S_.impl().replayable(); }
     std::string describe() const override {
-        const std::string name = S_.impl().describe();
-        return text(steps_, steps_ == 1 ? " step of " : " steps of ",
-                    name.substr(0, name.find('\n')), " before and after");
+        return text(steps_, steps_ == 1 ? " step of " : " steps of ", name_of(S_),
+                    " before and after");
     }
     std::size_t bytes() const override { return S_.stored_bytes(); }
 

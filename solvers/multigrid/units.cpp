@@ -131,20 +131,6 @@ struct Polish : RowTeams<T> {
 };
 
 template <class T>
-struct ScaleEntries : RowTeams<T> {
-    Elements<const T> left, right;
-
-    KRYLITH_FUNCTION void operator()(Index thread) const {
-        const Index i = this->row(thread);
-        this->visit_entries(thread, [&](Index k, Index j) {
-            this->A.values[k] = Number<T>(widen(this->A.values[k]) *
-                                          ((left.data != nullptr ? real(left(i)) : 1) *
-                                           (right.data != nullptr ? real(right(j)) : 1)));
-        });
-    }
-};
-
-template <class T>
 struct MultiplyFactors {
     FactorView first, second;
     Elements<T> product;
@@ -210,15 +196,15 @@ struct UnitFinder {
         if (!first && !second) return std::nullopt;
         MultiVector<T> product(diagonal.device(), diagonal.rows());
         for_each(diagonal.device(), diagonal.rows(), MultiplyFactors<T>{first, second, product});
-        return product;
+        return known.without_ghosts(std::move(product));
     }
 };
 
 }  // namespace
 
 template <Scalar T>
-Units<T> Units<T>::remove(SpreadCsr<T>& A, const View<const T>& diagonal, bool hermitian,
-                          bool expects_constant) {
+Units<T> Units<T>::of(const SpreadCsr<T>& A, const View<const T>& diagonal, bool hermitian,
+                      bool expects_constant) {
     const Overlap& known = A.known_rows;
     if (known.space().global_rows() == 0 || (hermitian && !expects_constant)) return {};
     const UnitFinder<T> finder{RowTeams<T>::of(A), known, diagonal};
@@ -245,19 +231,9 @@ Units<T> Units<T>::remove(SpreadCsr<T>& A, const View<const T>& diagonal, bool h
     }
     if (!is_symmetric) scaled = left || right ? finder.survey(left, right, true) : plain;
     const auto count = static_cast<double>(known.space().global_rows());
-    Units units{is_symmetric ? finder.product_of(left, right) : finder.product_of(left, {}),
-                finder.product_of(right, {}),
-                {scaled.skew / count, scaled.opposed / count}};
-    if (!units.any()) return units;
-    const auto elements = [](const std::optional<MultiVector<T>>& factors) {
-        return factors ? Elements<const T>(*factors) : Elements<const T>();
-    };
-    for_each(diagonal.device(), finder.rows.threads(),
-             ScaleEntries<T>{finder.rows, elements(units.left), elements(units.right)});
-    for (auto* factors : {&units.left, &units.right}) {
-        if (*factors) *factors = known.without_ghosts(std::move(**factors));
-    }
-    return units;
+    return {{is_symmetric ? finder.product_of(left, right) : finder.product_of(left, {}),
+             finder.product_of(right, {})},
+            {scaled.skew / count, scaled.opposed / count}};
 }
 
 template struct Units<float>;

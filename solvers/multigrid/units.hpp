@@ -1,8 +1,7 @@
 #pragma once
 
-#include <krylith/multivector.hpp>
-
 #include "solvers/multigrid/convection.hpp"
+#include "solvers/transform/equilibration.hpp"
 
 namespace krylith::detail {
 
@@ -11,21 +10,14 @@ namespace krylith::detail {
 /// hierarchy is built for diag(left) A diag(right).
 template <Scalar T>
 struct Units {
-    /// Each has the own rows, or is empty where it would be all ones.
-    std::optional<MultiVector<T>> left{}, right{};
+    Scaling<T> scaling{};
     /// Of the scaled matrix.
     Convection convection{};
 
-    /// Scales A's values in place; A and `diagonal` have the neighbours too. The unknowns' units
-    /// are guessed only with `expects_constant`.
-    static Units remove(SpreadCsr<T>& A, const View<const T>& diagonal, bool hermitian,
-                        bool expects_constant);
-
-    bool any() const { return left || right; }
-    std::size_t bytes() const {
-        return sizeof(T) *
-               static_cast<std::size_t>((left ? left->rows() : 0) + (right ? right->rows() : 0));
-    }
+    /// A and `diagonal` have the neighbours too. The unknowns' units are guessed only with
+    /// `expects_constant`.
+    static Units of(const SpreadCsr<T>& A, const View<const T>& diagonal, bool hermitian,
+                    bool expects_constant);
 };
 
 }  // namespace krylith::detail

@@ -5,7 +5,7 @@
 #include "device/build.hpp"
 #include "device/total.hpp"
 #include "solvers/precond/entries.hpp"
-#include "solvers/precond/mending.hpp"
+#include "solvers/transform/transformed.hpp"
 
 namespace krylith {
 namespace detail {
@@ -97,9 +97,9 @@ struct MultiplyBlocks : Blocks<T> {
 template <Scalar T>
 class BlockJacobi final : public OperatorImpl<T> {
 public:
-    BlockJacobi(const Matrix<T>& A, int block_size)
+    BlockJacobi(const RowMatrix<T>& A, int block_size)
         : OperatorImpl<T>(A.device(), A.rows(), A.cols()),
-          A_(A),
+          A_(A.block()),
           block_size_(block_size),
           inverses_(invert()) {}
 
@@ -151,10 +151,8 @@ Operator<T> block_jacobi(const Matrix<T>& A, int block_size) {
                        detail::max_block_size);
     }
     if (block_size == 0) block_size = A.block_size() > 1 ? A.block_size() : 4;
-    const auto mending = detail::Mending<T>::of(detail::require_square("block_jacobi", A), false);
-    const Matrix<T>& own = mending ? mending->matrix.block() : A;
-    return detail::Handles::follow(
-        Operator<T>(std::make_shared<detail::BlockJacobi<T>>(own, block_size)), own);
+    return detail::set_up<detail::BlockJacobi<T>, T>(detail::require_square("block_jacobi", A),
+                                                     {.regularize = true}, block_size);
 }
 
 #define KRYLITH_INSTANTIATE(T) template Operator<T> block_jacobi(const Matrix<T>&, int);

@@ -4,9 +4,9 @@
 #include "device/build.hpp"
 #include "solvers/precond/entries.hpp"
 #include "solvers/precond/from_diagonal.hpp"
-#include "solvers/precond/mending.hpp"
 #include "solvers/precond/smoother.hpp"
 #include "solvers/spread/on_blocks.hpp"
+#include "solvers/transform/transformed.hpp"
 
 namespace krylith {
 namespace detail {
@@ -79,14 +79,13 @@ private:
 
 template <Scalar T>
 Operator<T> make_chebyshev(const Operator<T>& A, const ChebyshevOptions& options) {
-    const auto on = [&](const Operator<T>& own) {
-        return Operator<T>(std::make_shared<Chebyshev<T>>(
-            own, [own] { return Mending<T>::diagonal(own); }, options));
-    };
     // On one rank that is A's block, since a `Matrix` fuses each step into its product.
-    const RowMatrix<T> matrix = RowMatrix<T>::of(A).value();
-    const auto mending = Mending<T>::of(matrix, true);
-    return mending ? mending->around(on(mending->matrix)) : on(matrix);
+    const RowMatrix<T> matrix = RowMatrix<T>::of(require_square("chebyshev", A)).value();
+    return transformed<T>(matrix, {}, {.regularize = true, .positive = true},
+                          [=](const RowMatrix<T>& own, const Inputs& /*inputs*/) {
+                              return Operator<T>(std::make_shared<Chebyshev<T>>(
+                                  own, [own] { return own.diagonal(); }, options));
+                          });
 }
 
 }  // namespace detail

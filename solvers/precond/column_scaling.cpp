@@ -56,8 +56,7 @@ double ColumnScaling<T>::spread(const Matrix<T>& A) {
 
 template <Scalar T>
 Operator<T> ColumnScaling<T>::make(const Matrix<T>& A) {
-    return Handles::follow(
-        inverse_of_diagonal<T>("column-scaling", [A] { return norms_of_columns(A, 1); }), A);
+    return inverse_of_diagonal<T>("column-scaling", A, [A] { return norms_of_columns(A, 1); });
 }
 
 KRYLITH_INSTANTIATE_CLASS(ColumnScaling);

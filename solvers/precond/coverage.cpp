@@ -9,9 +9,9 @@ namespace {
 
 /// A spread matrix on one rank is its block.
 template <Scalar T>
-const void* identity_of(const Operator<T>& A) {
+std::shared_ptr<const void> identity_of(const Operator<T>& A) {
     const auto matrix = RowMatrix<T>::of(A);
-    return matrix ? &matrix->block().impl() : &A.impl();
+    return Handles::shared<T>(matrix ? matrix->block() : A);
 }
 
 }  // namespace
@@ -23,16 +23,19 @@ ValueChanges value_changes_of(const Operator<T>& A) {
     ValueChanges changes;
     for (const Term<T>& term : terms) {
         if (const auto matrix = RowMatrix<T>::of(term.op))
-            changes.counters.push_back(&storage_of(matrix->block()).value_changes);
+            changes.counters.push_back(&matrix->stamps().values);
     }
     return changes;
 }
 
 template <Scalar T>
 void note_coverage(const Operator<T>& M, const Operator<T>& A, Coverage coverage) {
-    const ValueChanges changes = value_changes_of(A);
-    Handles::inversion(M.impl()) = {coverage, identity_of(A), changes, changes.total(),
-                                    Tree::any(M, &Inversion::has_null_space)};
+    Inversion& noted = Handles::inversion(M.impl());
+    noted.coverage = coverage;
+    noted.inverted = identity_of(A);
+    noted.changes = value_changes_of(A);
+    noted.changes_at_set_up = noted.changes.total();
+    noted.has_null_space = Tree::any(M, &Inversion::has_null_space);
 }
 
 template <Scalar T>

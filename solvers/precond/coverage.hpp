@@ -8,7 +8,7 @@ namespace krylith::detail {
 template <Scalar T>
 ValueChanges value_changes_of(const Operator<T>& A);
 
-/// Notes that M, which keeps A's matrices alive, was set up for their present values.
+/// Notes that M was set up for their present values.
 template <Scalar T>
 void note_coverage(const Operator<T>& M, const Operator<T>& A, Coverage coverage);
 

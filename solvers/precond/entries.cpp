@@ -1,12 +1,9 @@
 #include "solvers/precond/entries.hpp"
 
-#include <limits>
-
 #include <krylith/algebra.hpp>
 
 #include "device/build.hpp"
 #include "device/total.hpp"
-#include "formats/row_teams.hpp"
 
 namespace krylith::detail {
 
@@ -56,31 +53,6 @@ struct Invert {
 };
 
 template <class T>
-struct DiffersFromMirror : RowTeams<T> {
-    double tolerance;
-
-    KRYLITH_FUNCTION FirstFound operator()(Index thread) const {
-        const CsrView<T>& A = this->A;
-        const Index row = this->row(thread);
-        bool differs = false;
-        this->visit_entries(thread, [&](Index k, Index column) {
-            if (differs) return;
-            const double gap = magnitude(A.values[k] - conj(A.at(column, row)));
-            differs =
-                gap > 0 && gap > tolerance * (magnitude(A.at(row, row)) + magnitude(A.values[k]));
-        });
-        return FirstFound::at(row, differs);
-    }
-};
-
-template <Scalar T>
-FirstFound first_unsymmetric_row(const Csr<T>& A) {
-    const double tolerance = std::sqrt(std::numeric_limits<Real<T>>::epsilon());
-    const auto rows = RowTeams<T>::of(A);
-    return total(A.pattern->device(), rows.threads(), DiffersFromMirror<T>{rows, tolerance});
-}
-
-template <class T>
 struct PickValues {
     CsrView<T> from, to;
 
@@ -119,20 +91,6 @@ MultiVector<T> Entries<T>::invert_diagonal(const char* call, MultiVector<T> diag
                describe_pivot(entry),
                positive ? "; expected a positive definite matrix" : ", and has no finite inverse",
                "; try block Jacobi, or MINRES or GMRES without a preconditioner");
-}
-
-template <Scalar T>
-bool Entries<T>::is_hermitian(const Csr<T>& A) {
-    return !first_unsymmetric_row(A).found();
-}
-
-template <Scalar T>
-void Entries<T>::require_hermitian(const char* call, const Csr<T>& A) {
-    const FirstFound bad = first_unsymmetric_row(A);
-    if (!bad.found()) return;
-    refuse_row(call, "an entry of", bad.position(),
-               "differs from its mirror image; expected both triangles of a ",
-               is_complex<T> ? "Hermitian" : "symmetric", " matrix; try ILU(0)");
 }
 
 template <Scalar T>

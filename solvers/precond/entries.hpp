@@ -15,9 +15,6 @@ class Entries {
 public:
     /// Refuses an entry that has no finite inverse or, where asked, is not positive.
     static MultiVector<T> invert_diagonal(const char* call, MultiVector<T> diagonal, bool positive);
-    /// Up to what rounding could explain.
-    static bool is_hermitian(const Csr<T>& A);
-    static void require_hermitian(const char* call, const Csr<T>& A);
     /// A's values on another pattern.
     static Csr<T> restrict_to(const Csr<T>& A, std::shared_ptr<const Pattern> pattern);
 };

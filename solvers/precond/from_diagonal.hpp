@@ -2,6 +2,8 @@
 
 #include <krylith/preconditioners.hpp>
 
+#include "formats/spread/row_matrix.hpp"
+
 // The preconditioners that need only a diagonal, which they ask for again on `refresh`.
 namespace krylith::detail {
 
@@ -9,7 +11,8 @@ template <Scalar T>
 using DiagonalSource = std::function<MultiVector<T>()>;
 
 template <Scalar T>
-Operator<T> inverse_of_diagonal(const char* name, const DiagonalSource<T>& source);
+Operator<T> inverse_of_diagonal(const char* name, const RowMatrix<T>& A,
+                                const DiagonalSource<T>& source);
 
 /// A is a `Matrix` or an `mpi::Matrix` in both.
 template <Scalar T>

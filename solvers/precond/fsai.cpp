@@ -6,8 +6,9 @@
 
 #include "device/build.hpp"
 #include "device/total.hpp"
+#include "formats/analysis/analyser.hpp"
 #include "solvers/precond/entries.hpp"
-#include "solvers/precond/mending.hpp"
+#include "solvers/transform/transformed.hpp"
 
 namespace krylith {
 namespace detail {
@@ -121,7 +122,6 @@ std::shared_ptr<const Pattern> choose_pattern(const Matrix<T>& A, const Csr<T>& 
 
 template <Scalar T>
 Csr<T> solve_rows(const Csr<T>& A, const std::shared_ptr<const Pattern>& pattern) {
-    Entries<T>::require_hermitian("fsai", A);
     const Device& device = pattern->device();
     Csr<T> G{pattern, Values<T>(device, pattern->entries())};
     const Index size = pattern->longest_row(), triangle = size * (size + 1) / 2;
@@ -141,6 +141,9 @@ Csr<T> solve_rows(const Csr<T>& A, const std::shared_ptr<const Pattern>& pattern
 template <Scalar T>
 class Fsai final : public Composite<T> {
 public:
+    Fsai(const RowMatrix<T>& A, int limit) : Fsai(A.block(), entries_of(A), limit) {}
+
+private:
     Fsai(const Matrix<T>& A, const Csr<T>& csr, int limit)
         : Composite<T>("fsai", A.range(), A.domain()),
           A_(A),
@@ -151,7 +154,10 @@ public:
         G_.prepare(Op::adjoint, 1);
     }
 
-private:
+    static Csr<T> entries_of(const RowMatrix<T>& A) {
+        Symmetry<T>::require("fsai", A, "; expected both triangles; try ILU(0)");
+        return A.csr();
+    }
     void multiply(const View<const T>& x, const View<T>& y) override {
         G_.apply(x, work_.get(x.cols()));
         G_.apply(work_.get(x.cols()), y, Op::adjoint);
@@ -159,7 +165,7 @@ private:
     void prepare_own(Op /*op*/, Index columns) override { G_.prepare(Op::adjoint, columns); }
     void refresh_own() override {
         storage_of(G_).store_values(
-            solve_rows(storage_of(A_).csr(), storage_of(G_).pattern()).values.data());
+            solve_rows(entries_of(A_), storage_of(G_).pattern()).values.data());
     }
 
     Matrix<T> A_, G_;
@@ -175,10 +181,8 @@ Operator<T> fsai(const Matrix<T>& A, const FsaiOptions& options) {
     if (options.max_row_entries < 1 || options.max_row_entries > row_limit) {
         refuse("fsai: max_row_entries is ", options.max_row_entries, "; expected 1 to ", row_limit);
     }
-    if (const auto mending = Mending<T>::of(require_square("fsai", A), true))
-        return mending->around(fsai(mending->matrix.block(), options));
-    return Handles::follow(
-        Operator<T>(std::make_shared<Fsai<T>>(A, storage_of(A).csr(), options.max_row_entries)), A);
+    return set_up<Fsai<T>, T>(require_square("fsai", A), {.regularize = true, .positive = true},
+                              options.max_row_entries);
 }
 
 #define KRYLITH_INSTANTIATE(T) template Operator<T> fsai(const Matrix<T>&, const FsaiOptions&);

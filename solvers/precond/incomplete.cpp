@@ -9,9 +9,10 @@
 
 #include "device/build.hpp"
 #include "device/total.hpp"
+#include "formats/analysis/analyser.hpp"
 #include "solvers/precond/entries.hpp"
-#include "solvers/precond/mending.hpp"
 #include "solvers/precond/triangle_solves.hpp"
+#include "solvers/transform/transformed.hpp"
 
 namespace krylith {
 namespace detail {
@@ -95,15 +96,15 @@ struct InvertPivot {
 template <Scalar T>
 class Incomplete final : public Composite<T> {
 public:
-    Incomplete(const Matrix<T>& A, const Csr<T>& csr, bool definite, int sweeps, double shift)
+    Incomplete(const RowMatrix<T>& A, bool definite, int sweeps, double shift)
         : Composite<T>(text(definite ? "ic0" : "ilu0",
                             sweeps == 0 ? " with exact solves" : text(" with ", sweeps, " sweeps")),
                        A.range(), A.domain()),
-          A_(A),
+          A_(A.block()),
           definite_(definite),
           sweeps_(sweeps),
           shift_(shift),
-          plain_(set_up(csr)),
+          plain_(plan(A.csr())),
           work_(this->scratch(A.range(), sweeps > 0 ? 2 : 1)) {
         this->set_hermitian(definite);
     }
@@ -131,7 +132,7 @@ public:
     }
 
 private:
-    TriangleSolves<T> set_up(const Csr<T>& csr) const {
+    TriangleSolves<T> plan(const Csr<T>& csr) const {
         Triangle lower(*csr.pattern, false, true), upper(*csr.pattern, true, sweeps_ == 0);
         Factors<T> factors = factorize(csr, lower, upper);
         return {std::move(lower), std::move(upper), std::move(factors), sweeps_};
@@ -139,7 +140,7 @@ private:
 
     Factors<T> factorize(const Csr<T>& csr, const Triangle& lower, const Triangle& upper) const {
         const char* call = definite_ ? "ic0" : "ilu0";
-        if (definite_) Entries<T>::require_hermitian(call, csr);
+        if (definite_) Symmetry<T>::require(call, A_, "; expected both triangles; try ILU(0)");
         // A zero that the elimination would fill is refused too: ILU(0) has no place for it.
         MultiVector<T> pivots = A_.diagonal();
         Factors<T> factors{Entries<T>::restrict_to(csr, lower.pattern()),
@@ -202,13 +203,9 @@ IncompleteFactors<T> factorize(const char* call, const Matrix<T>& A, bool defini
     if (sweeps < 0 || sweeps > 1000) refuse(call, ": sweeps is ", sweeps, "; expected 0 to 1000");
     if (!(options.shift >= 0) || !std::isfinite(options.shift))
         refuse(call, ": shift is ", options.shift, "; expected a finite number, 0 or more");
-    if (const auto mending = Mending<T>::of(require_square(call, A), definite)) {
-        return IncompleteFactors<T>(Handles::shared(
-            mending->around(factorize(call, mending->matrix.block(), definite, options))));
-    }
-    return Handles::follow(IncompleteFactors<T>(std::make_shared<Incomplete<T>>(
-                               A, storage_of(A).csr(), definite, sweeps, options.shift)),
-                           A);
+    return IncompleteFactors<T>(Handles::shared(set_up<Incomplete<T>, T>(
+        require_square(call, A), {.regularize = true, .positive = definite}, definite, sweeps,
+        options.shift)));
 }
 
 }  // namespace
@@ -216,14 +213,14 @@ IncompleteFactors<T> factorize(const char* call, const Matrix<T>& A, bool defini
 
 template <Scalar T>
 HostCsr<T> IncompleteFactors<T>::lower() const {
-    return detail::impl_as<detail::Incomplete<T>>(*this,
+    return detail::impl_as<detail::Incomplete<T>>(detail::unwrapped(*this),
                                                   "ILU(0), or IC(0) of a positive definite matrix")
         .factor(0);
 }
 
 template <Scalar T>
 HostCsr<T> IncompleteFactors<T>::upper() const {
-    return detail::impl_as<detail::Incomplete<T>>(*this,
+    return detail::impl_as<detail::Incomplete<T>>(detail::unwrapped(*this),
                                                   "ILU(0), or IC(0) of a positive definite matrix")
         .factor(1);
 }

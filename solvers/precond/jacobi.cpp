@@ -6,7 +6,8 @@
 #include "device/build.hpp"
 #include "solvers/precond/entries.hpp"
 #include "solvers/precond/from_diagonal.hpp"
-#include "solvers/precond/mending.hpp"
+#include "solvers/transform/regularization.hpp"
+#include "solvers/transform/transformed.hpp"
 
 namespace krylith {
 namespace detail {
@@ -68,15 +69,19 @@ private:
 }  // namespace
 
 template <Scalar T>
-Operator<T> inverse_of_diagonal(const char* name, const DiagonalSource<T>& source) {
-    return Operator<T>(std::make_shared<Jacobi<T>>(name, source(), source));
+Operator<T> inverse_of_diagonal(const char* name, const RowMatrix<T>& A,
+                                const DiagonalSource<T>& source) {
+    return transformed<T>(A, {}, {}, [=](const RowMatrix<T>& /*same*/, const Inputs& /*inputs*/) {
+        return Operator<T>(std::make_shared<Jacobi<T>>(name, source(), source));
+    });
 }
 
 template <Scalar T>
 Operator<T> make_jacobi(const Operator<T>& A) {
-    require_square("jacobi", A);
-    return Handles::follow(
-        inverse_of_diagonal<T>("jacobi", [A] { return Mending<T>::diagonal(A); }), A);
+    // It reads only the diagonal, and so needs no regularized copy of the rest.
+    const RowMatrix<T> matrix = RowMatrix<T>::of(require_square("jacobi", A)).value();
+    return inverse_of_diagonal<T>(
+        "jacobi", matrix, [matrix] { return Regularization<T>::of(matrix, true, false).diagonal; });
 }
 
 }  // namespace detail
@@ -91,11 +96,11 @@ Operator<T> jacobi(MultiVector<T> diagonal) {
     return Operator<T>(std::make_shared<detail::Jacobi<T>>("jacobi", std::move(diagonal), nullptr));
 }
 
-#define KRYLITH_INSTANTIATE(T)                                                          \
-    template Operator<T> detail::make_jacobi(const Operator<T>&);                       \
-    template Operator<T> detail::inverse_of_diagonal(const char*,                       \
-                                                     const detail::DiagonalSource<T>&); \
-    template Operator<T> jacobi(const Matrix<T>&);                                      \
+#define KRYLITH_INSTANTIATE(T)                                                                 \
+    template Operator<T> detail::make_jacobi(const Operator<T>&);                              \
+    template Operator<T> detail::inverse_of_diagonal(const char*, const detail::RowMatrix<T>&, \
+                                                     const detail::DiagonalSource<T>&);        \
+    template Operator<T> jacobi(const Matrix<T>&);                                             \
     template Operator<T> jacobi(MultiVector<T>);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 

@@ -13,8 +13,9 @@ template <Scalar T>
 class OnBlocks final : public Composite<T> {
 public:
     /// A rank without rows has no `inner`.
-    OnBlocks(const Space& space, std::optional<Operator<T>> inner, std::string warning)
-        : Composite<T>("on each rank's block", space, space),
+    OnBlocks(const Operator<T>& A, std::optional<Operator<T>> inner, std::string warning)
+        : Composite<T>("on each rank's block", A.range(), A.range()),
+          A_(A),
           inner_(std::move(inner)),
           warning_(std::move(warning)) {
         if (inner_) this->part("this rank's", *inner_);
@@ -34,9 +35,12 @@ public:
 
 private:
     void around_refresh(const std::function<void()>& refresh) override {
+        // A block does not know what the whole matrix is derived from.
+        A_.refresh();
         together(this->range(), refresh);
     }
 
+    Operator<T> A_;
     std::optional<Operator<T>> inner_;
     std::string warning_;
 };
@@ -67,7 +71,7 @@ Operator<T> on_each_block(const Operator<T>& A,
         }
     });
     if (inner && !A.range().spread()) return *inner;
-    return Operator<T>(std::make_shared<OnBlocks<T>>(A.range(), inner, warning));
+    return Operator<T>(std::make_shared<OnBlocks<T>>(A, inner, warning));
 }
 
 template <Scalar T>

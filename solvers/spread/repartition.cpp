@@ -7,7 +7,7 @@
 
 #include "formats/spread/own_totals.hpp"
 #include "solvers/spread/graph_partition.hpp"
-#include "solvers/spread/relocation.hpp"
+#include "solvers/transform/relocation.hpp"
 
 namespace krylith::detail {
 

@@ -7,6 +7,7 @@
 #include "device/build.hpp"
 #include "formats/spread/network.hpp"
 #include "solvers/direct/least_squares.hpp"
+#include "solvers/krylov/outcome.hpp"
 #include "solvers/krylov/solver_impl.hpp"
 #include "solvers/precond/coverage.hpp"
 #include "solvers/tree/building.hpp"
@@ -113,10 +114,9 @@ private:
     std::size_t own_bytes() const override { return guess_.bytes() + adjoint_guess_.bytes(); }
 
     void tell_origin() const {
-        std::vector<std::string> warnings = unused_inputs(now_.config, inputs_);
-        for (std::string& sentence : unused_keys(asked_, now_.config))
-            warnings.push_back(std::move(sentence));
-        chosen().set_origin({now_.config, plan_.reason, std::move(warnings)});
+        Unused unused = unused_inputs(now_.config, inputs_);
+        unused.merge(unused_keys(asked_, now_.config));
+        chosen().set_origin({now_.config, plan_.reason, std::move(unused)});
     }
     bool has_pc_of(const Config& config) const {
         return solver_ && now_.config.child("pc") == config.child("pc");
@@ -154,29 +154,19 @@ private:
             work();
             return true;
         } catch (const Error& error) {
-            if (error.kind() == Error::Kind::device || is_callers_fault(error)) throw;
+            // Another candidate might do without a bad input, but the caller should learn of it.
+            if (error.kind() == Error::Kind::device || inputs_.has(error.input())) throw;
             return note(error.what());
         } catch (const std::bad_alloc&) {
             if (this->is_spread()) throw;
             return note("out of memory on the host");
         }
     }
-    /// Another candidate might do without a bad input, but the caller should learn of it.
-    bool is_callers_fault(const Error& error) const {
-        const std::string_view message = error.what();
-        return error.kind() == Error::Kind::bad_input &&
-               std::ranges::any_of(inputs_.all(), [&](const auto& input) {
-                   return message.find(input.first + ": ") != message.npos ||
-                          message.find(input.first + " is ") != message.npos ||
-                          message.find(input.first + " has ") != message.npos ||
-                          message.find(input.first + " holds ") != message.npos;
-               });
-    }
 
     /// With `refresh`, the present solver is brought up to date where a candidate can use it.
     void plan_anew(const std::function<void()>& refresh) {
         const std::vector<Candidate> earlier = plan_.candidates;
-        plan_ = make_plan(A, asked_, inputs_, fill_);
+        plan_ = make_plan(A, asked_, inputs_);
         planned_for_ = changes_.total();
         refusals_.clear();
         full_rank_at_.reset();
@@ -253,8 +243,8 @@ private:
         const bool is_cut_short =
             (round.tolerances.max_iterations || has_limit()) &&
             std::ranges::count(report.columns, Status::iteration_limit, &ColumnReport::status) > 0;
-        std::string reason = to_string(report);
-        if (was_given_up) reason.replace(0, reason.find(' '), "given up as too slow");
+        std::string reason =
+            summary_of(report, was_given_up ? "given up as too slow" : to_string(report.status));
         if (!doubt.empty()) reason += "; " + doubt;
         round.awaits_factors = round.awaits_factors || !doubt.empty();
         // The factors of a singular matrix may give a huge x, whose floor is no other method's.
@@ -389,7 +379,6 @@ private:
 
     Config asked_;
     Inputs inputs_;
-    std::optional<Fill> fill_;
     SolverPlan plan_;
     ValueChanges changes_;
     /// Their total when the plan was made.
@@ -433,7 +422,8 @@ template <class T>
 Operator<T> build_preconditioner(const Operator<T>& A, const Config& config, const Inputs& inputs) {
     const Config pc =
         choose(A, Config("fgmres").with_child("pc", config), inputs).configs[0].child("pc");
-    for (const std::string& sentence : detail::unused_inputs(pc, inputs)) detail::refuse(sentence);
+    for (const auto& [name, sentence] : detail::unused_inputs(pc, inputs))
+        detail::refuse_input(name, sentence);
     return detail::build_operator(A, pc, inputs);
 }
 

@@ -7,6 +7,7 @@
 #include "solvers/krylov/solver_impl.hpp"
 #include "solvers/precond/coverage.hpp"
 #include "solvers/spread/on_blocks.hpp"
+#include "solvers/transform/transformed.hpp"
 #include "solvers/tree/repartitioned.hpp"
 
 namespace krylith {
@@ -15,15 +16,31 @@ namespace detail {
 namespace {
 
 template <Scalar T>
+Operator<T> run_builder(const Kind<T>& kind, const Operator<T>& A, const Config& config,
+                        const Inputs& inputs) {
+    // Kinds are never removed, so the wrapper may keep this function.
+    const auto build = [&kind, config](const Operator<T>& own, const Inputs& given) {
+        const ProductScope scope;
+        return kind.builder()(BuildContext<T>(own, config, given));
+    };
+    const std::optional<Transform>& wanted = kind.info().transform;
+    if (!wanted) return build(A, inputs);
+    Steps<T> steps{.regularize = wanted->regularize, .positive = wanted->positive};
+    if (wanted->equilibrate)
+        steps.equilibrate = [](const auto& /*entries*/, const MultiVector<T>& diagonal) {
+            return Scaling<T>::by_diagonal(diagonal);
+        };
+    return transformed<T>(RowMatrix<T>::of(A).value(), inputs, steps, build);
+}
+
+template <Scalar T>
 Operator<T> build_node(const Operator<T>& A, const Config& config, const Inputs& inputs) {
     if (asks_to_repartition(A, config)) return build_repartitioned(A, config, inputs, false);
     const Kind<T>& kind = typed_kind<T>(config.kind());
     const KindInfo& info = kind.info();
     if (info.is_method) return build_method(A, build_pc(A, config, inputs), config, inputs, false);
     const auto builder = [&](const Inputs& given) {
-        return [&](const Operator<T>& own) {
-            return kind.builder()(BuildContext<T>(own, config, given));
-        };
+        return [&](const Operator<T>& own) { return run_builder(kind, own, config, given); };
     };
     if (!info.needs.entries || info.needs.diagonal || !A.range().spread())
         return builder(inputs)(A);
@@ -40,10 +57,11 @@ Operator<T> build_node(const Operator<T>& A, const Config& config, const Inputs&
     }
     Relocation relocation = Relocation::gathering(A.range());
     relocation.warning = info.name + " acts on the whole matrix, gathered on rank 0";
-    const Inputs moved = info.inputs.empty() ? Inputs() : relocated_inputs(inputs, relocation);
-    Operator<T> gathered = Relocated<T>::build(relocation, whole, [&](const RowMatrix<T>& own) {
-        return on_each_block<T>(own, builder(moved));
-    });
+    Operator<T> gathered = transformed<T>(whole, info.inputs.empty() ? Inputs() : inputs,
+                                          {.redistribution = relocation},
+                                          [&](const RowMatrix<T>& own, const Inputs& moved) {
+                                              return on_each_block<T>(own, builder(moved));
+                                          });
     note_coverage(gathered, A, Coverage::all_modes);
     return gathered;
 }
@@ -117,29 +135,31 @@ bool takes_input(const Config& config, const std::string& name) {
     });
 }
 
-std::vector<std::string> unused_keys(const Config& asked, const Config& chosen) {
-    std::vector<std::string> sentences;
+Unused unused_keys(const Config& asked, const Config& chosen) {
+    Unused sentences;
     for (const KeyInfo& key : kind_named("auto").keys) {
         const auto has = [&](const Config& node) { return node.value(key.name).has_value(); };
         if (any_node(asked, has) && !any_node(chosen, has))
-            sentences.push_back("the key " + key.name + " had no effect on " + to_string(chosen));
+            sentences.emplace(key.name,
+                              "the key " + key.name + " had no effect on " + to_string(chosen));
     }
     return sentences;
 }
 
-std::vector<std::string> unused_inputs(const Config& config, const Inputs& inputs) {
-    std::vector<std::string> sentences, known;
+Unused unused_inputs(const Config& config, const Inputs& inputs) {
+    Unused sentences;
+    std::vector<std::string> known;
     for (const KindInfo* kind : all_kinds()) {
         for (const auto& [name, help] : kind->inputs) known.push_back(name);
     }
     for (const auto& input : inputs.all()) {
         const std::string& name = input.first;
         if (takes_input(config, name)) continue;
-        sentences.push_back(
-            text("the input ", name, " was not used: ",
-                 std::ranges::count(known, name) > 0
-                     ? "nothing in " + to_string(config) + " takes it"
-                     : "no kind takes that name; the nearest is " + nearest_name(name, known)));
+        sentences.emplace(name, text("the input ", name, " was not used: ",
+                                     std::ranges::count(known, name) > 0
+                                         ? "nothing in " + to_string(config) + " takes it"
+                                         : "no kind takes that name; the nearest is " +
+                                               nearest_name(name, known)));
     }
     return sentences;
 }

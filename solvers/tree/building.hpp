@@ -1,6 +1,7 @@
 #pragma once
 
-#include "solvers/spread/relocation.hpp"
+#include "solvers/krylov/solver_impl.hpp"
+#include "solvers/transform/inputs.hpp"
 #include "solvers/tree/kinds.hpp"
 
 // From a config without `auto` to operators.
@@ -32,21 +33,10 @@ RowMatrix<T> rows_of(const BuildContext<T>& at) {
     return RowMatrix<T>::of(at.op()).value();
 }
 
-/// Vectors of which only the directions count, so that each is scaled to fit single precision.
-template <Scalar T>
-std::optional<MultiVector<T>> directions_input(const BuildContext<T>& at, const std::string& name);
-
 /// An input that must be a matrix, spread if A is. Under `single`, it is a copy in single
-/// precision.
+/// precision, which follows the input.
 template <Scalar T>
 std::optional<RowMatrix<T>> matrix_input(const BuildContext<T>& at, const std::string& name);
-
-/// The inputs that have a row for each of the `whole`, cut down to some of this rank's `rows`. The
-/// null space of the whole says nothing about a part, and is left out.
-Inputs inputs_for_rows(const Inputs& inputs, const Space& whole, const std::vector<Index>& rows);
-
-/// The inputs with their rows in the new places. Refuses a matrix or an operator among them.
-Inputs relocated_inputs(const Inputs& inputs, const Relocation& relocation);
 
 /// The rows on all `ranks`, and the columns of an input; zeros unless it is vectors.
 std::pair<Index, Index> shape_of_vectors(const Inputs& inputs, const std::string& name,
@@ -59,8 +49,8 @@ bool leaves_a_choice(const Config& config);
 std::string input_of_given(const Config& given);
 
 /// A sentence for each input that nothing in the config takes.
-std::vector<std::string> unused_inputs(const Config& config, const Inputs& inputs);
+Unused unused_inputs(const Config& config, const Inputs& inputs);
 /// A sentence for each value of an `auto` that nothing in the chosen config has taken.
-std::vector<std::string> unused_keys(const Config& asked, const Config& chosen);
+Unused unused_keys(const Config& asked, const Config& chosen);
 
 }  // namespace krylith::detail

@@ -32,7 +32,8 @@ Config preconditioner_for(const std::string& method, const Traits& A,
     return "none";
 }
 
-std::string reason_for(const Traits& A, bool complex, const Config& first) {
+/// Without `explains_order`, it says only what the matrix is like.
+std::string reason_for(const Traits& A, bool complex, const Config& first, bool explains_order) {
     if (first.kind() == "augmented-lu")
         return "the matrix is not square, and its rows differ much in size";
     if (!A.is_square)
@@ -52,6 +53,7 @@ std::string reason_for(const Traits& A, bool complex, const Config& first) {
     if (A.has_hubs()) words += ", a few very long rows";
     if (A.has_one_sign() && A.is_like_diffusion())
         words += ", and rows that sum to about zero, as in diffusion";
+    if (!explains_order) return words;
     const auto has = [&](const char* kind) {
         return any_node(first, [&](const Config& node) { return node.kind() == kind; });
     };
@@ -105,13 +107,21 @@ bool has_given_solver(const Config& pc, const Inputs& inputs) {
 }
 
 template <Scalar T>
-Fill estimate_fill(const Matrix<T>& A, double worthwhile_flops) try {
-    const Neighbours graph(*storage_of(A).pattern());
-    const Fill guess = guess_fill(graph);
-    // The guess is far too high for wide stencils, and ordering the rows costs dozens of products.
+Fill estimate_fill(const RowMatrix<T>& A, double worthwhile_flops) try {
+    std::optional<Neighbours> graph;
+    const auto neighbours = [&]() -> const Neighbours& {
+        return graph ? *graph : graph.emplace(*storage_of(A.block()).pattern());
+    };
+    Structure& known = A.structure();
+    if (!known.guessed_fill) known.guessed_fill = guess_fill(neighbours());
+    const Fill guess = *known.guessed_fill;
     if constexpr (built_with_eigen) {
-        if (guess.flops < 30 * worthwhile_flops && guess.flops > worthwhile_flops / 30)
-            return count_fill(graph, minimum_degree_order(graph), 30 * guess.entries);
+        if (guess.flops < 30 * worthwhile_flops && guess.flops > worthwhile_flops / 30) {
+            if (!known.counted_fill)
+                known.counted_fill = count_fill(neighbours(), minimum_degree_order(neighbours()),
+                                                30 * guess.entries);
+            return *known.counted_fill;
+        }
     }
     return guess;
 } catch (const std::bad_alloc&) {
@@ -150,8 +160,7 @@ bool leaves_a_choice(const Config& config) {
 }
 
 template <Scalar T>
-SolverPlan make_plan(const Operator<T>& A, const Config& config, const Inputs& inputs,
-                     std::optional<Fill>& fill) {
+SolverPlan make_plan(const Operator<T>& A, const Config& config, const Inputs& inputs) {
     const Config root = as_solver(config), pc = root.child("pc");
     require_buildable(A, root, inputs);
     if (!leaves_a_choice(root)) return {{{root}}, "as asked"};
@@ -165,8 +174,7 @@ SolverPlan make_plan(const Operator<T>& A, const Config& config, const Inputs& i
     if (is_free) {
         fill_of_A = [&](double worthwhile_flops) {
             if (traits.is_spread) return fill_of_a_solid(traits);
-            if (!fill) fill = estimate_fill(block_of(A).value(), worthwhile_flops);
-            return *fill;
+            return estimate_fill(RowMatrix<T>::of(A).value(), worthwhile_flops);
         };
     }
     std::vector<Candidate> ranked =
@@ -191,14 +199,13 @@ SolverPlan make_plan(const Operator<T>& A, const Config& config, const Inputs& i
                 plan.candidates.push_back({whole, budget});
         }
     }
-    plan.reason = reason_for(traits, is_complex<T>, plan.candidates[0].config);
+    plan.reason = reason_for(traits, is_complex<T>, plan.candidates[0].config, leaves_a_choice(pc));
     // Ranks whose devices or libraries differ might still have ranked otherwise.
     std::string listed;
     for (const auto& [candidate, budget] : plan.candidates)
         listed += A.range().spread() ? text(to_string(candidate), budget) : "";
     const Collective checked(A.range(), "choose", {checksum("a checksum of the choice", listed)},
                              [] {});
-    if (!leaves_a_choice(pc)) plan.reason = plan.reason.substr(0, plan.reason.find(';'));
     return plan;
 }
 
@@ -206,18 +213,16 @@ SolverPlan make_plan(const Operator<T>& A, const Config& config, const Inputs& i
 
 template <class T>
 Choice choose(const Operator<T>& A, const Config& config, const Inputs& inputs) {
-    std::optional<detail::Fill> fill;
-    const detail::SolverPlan plan = detail::make_plan(A, config, inputs, fill);
+    const detail::SolverPlan plan = detail::make_plan(A, config, inputs);
     Choice choice{{}, plan.reason};
     for (const detail::Candidate& candidate : plan.candidates)
         choice.configs.push_back(candidate.config);
     return choice;
 }
 
-#define KRYLITH_INSTANTIATE(T)                                                       \
-    template Choice choose(const Operator<T>&, const Config&, const Inputs&);        \
-    template detail::SolverPlan detail::make_plan(const Operator<T>&, const Config&, \
-                                                  const Inputs&, std::optional<detail::Fill>&);
+#define KRYLITH_INSTANTIATE(T)                                                \
+    template Choice choose(const Operator<T>&, const Config&, const Inputs&); \
+    template detail::SolverPlan detail::make_plan(const Operator<T>&, const Config&, const Inputs&);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 
 }  // namespace krylith

@@ -9,10 +9,9 @@ namespace krylith::detail {
 
 template <class T>
 Findings findings_of(const Matrix<T>& A) {
-    std::optional<Fill> fill;
-    const SolverPlan plan = make_plan<T>(A, {}, {}, fill);
+    const SolverPlan plan = make_plan<T>(A, {}, {});
     const Traits traits = plan.traits.value_or(Traits{});
-    const Census& census = traits.census;
+    const RowStatistics& census = traits.census;
     Findings findings{traits.is_hermitian,
                       census.positive,
                       census.negative,

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "device/build.hpp"
+#include "formats/analysis/analyser.hpp"
 #include "solvers/krylov/null_vectors.hpp"
 #include "solvers/tree/building.hpp"
 
@@ -33,7 +34,7 @@ OutOfRange<T> out_of_range(const Operator<T>& A, const View<const T>& b, const I
     MultiVector<T> vectors(A.range(), 3);
     const View<T> z = vectors.column(0), v = vectors.column(1), other = vectors.column(2);
     const auto given = BuildContext<T>(A, Config(), inputs).input_vectors("null_space");
-    const RowLook<T> look(A);
+    const MeasuredRows<T> rows(RowMatrix<T>::of(A).value());
     for (Index j = 0; j < b.cols(); ++j) {
         if (is_solved(report.columns[j].status) || !std::isfinite(b_norms[j])) continue;
         fill(z, 1);
@@ -41,7 +42,7 @@ OutOfRange<T> out_of_range(const Operator<T>& A, const View<const T>& b, const I
         for (Index k = 0; given && k < given->cols(); ++k)
             try_vector(given->column(k), j, 16 * epsilon);
         fill(z, 0);
-        look.fill_empty_rows(z, 1);
+        rows.fill_empty_rows(z, 1);
         multiply_elementwise(z, b.column(j), z);
         try_vector(z, j, 0);
         if (!factors) continue;

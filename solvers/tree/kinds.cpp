@@ -156,7 +156,8 @@ Kind<T>& Kind<T>::child(std::string name, std::string by_default, std::string he
 }
 
 template <Scalar T>
-Kind<T>& Kind<T>::input(std::string name, std::string help) {
+Kind<T>& Kind<T>::input(std::string name, std::string help, InputRole role) {
+    info_.roles.emplace(name, role);
     info_.inputs.emplace_back(std::move(name), std::move(help));
     return *this;
 }
@@ -164,6 +165,12 @@ Kind<T>& Kind<T>::input(std::string name, std::string help) {
 template <Scalar T>
 Kind<T>& Kind<T>::needs(const Needs& needs) {
     info_.needs = needs;
+    return *this;
+}
+
+template <Scalar T>
+Kind<T>& Kind<T>::transform(const Transform& transform) {
+    info_.transform = transform;
     return *this;
 }
 
@@ -177,6 +184,9 @@ template <class T>
 void add_kind(const Kind<T>& kind) {
     const detail::KindInfo& info = kind.info();
     detail::require_name("the name", info.name);
+    if (info.transform && (!info.needs.entries || info.is_method))
+        detail::refuse("add_kind: '", info.name,
+                       "' has a transform, so it must be a preconditioner that needs entries");
     for (const detail::KeyInfo& key : info.keys) {
         detail::require_name("a key", key.name);
         if (info.find(key.name) != &key)

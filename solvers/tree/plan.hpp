@@ -18,11 +18,9 @@ struct SolverPlan {
     std::optional<Traits> traits{};
 };
 
-/// What `choose` gives, with the budgets. `fill` keeps its estimate for a later call with the same
-/// pattern.
+/// What `choose` gives, with the budgets.
 template <Scalar T>
-SolverPlan make_plan(const Operator<T>& A, const Config& config, const Inputs& inputs,
-                     std::optional<Fill>& fill);
+SolverPlan make_plan(const Operator<T>& A, const Config& config, const Inputs& inputs);
 
 /// The solvers that suit an operator, the cheapest first. With `estimate_fill` they include a
 /// factorization, and have budgets. It is told the flops below which an exact count is worth its

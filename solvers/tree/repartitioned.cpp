@@ -4,7 +4,7 @@
 
 #include "device/build.hpp"
 #include "solvers/krylov/solver_impl.hpp"
-#include "solvers/spread/node_size.hpp"
+#include "solvers/transform/transformed.hpp"
 #include "solvers/tree/traits.hpp"
 
 namespace krylith::detail {
@@ -16,13 +16,12 @@ Relocation partition_for(const Operator<T>& A, const Config& config, const Input
     if (!matrix) refuse("repartition needs the entries of a matrix, and A has only products");
     require_square("repartition", A.range(), A.domain());
     // Whatever may be taken for a node later must stay together.
-    const SpreadPattern pattern = matrix->csr().shape();
-    Index size = std::lcm(traits_of(A, inputs).unknowns_per_node, block_size_of(pattern));
+    Index size = std::lcm(traits_of(A, inputs).unknowns_per_node, matrix->block_size());
     for (const char* key : {"unknowns_per_node", "block_size"})
         size = std::lcm(
             size, std::max<Index>(
                       std::get<Index>(find_key_throughout(config, key).value_or(Index{1})), 1));
-    return Relocation::by_graph(pattern, static_cast<int>(size));
+    return Relocation::by_graph(matrix->csr().shape(), static_cast<int>(size));
 }
 
 std::string with_repartition(const std::string& config) {
@@ -36,33 +35,32 @@ public:
                   const Inputs& inputs, bool is_outermost)
         : SolverImpl<T>(relocation.name, A),
           warning_(relocation.warning),
-          moved_(relocation),
-          copy_(moved_.matrix(RowMatrix<T>::of(A).value())),
-          copied_at_(value_changes()),
+          mover_(relocation),
+          copy_(moved(RowMatrix<T>::of(A).value())),
           vectors_(copy_.range(), 2),
           solver_(this->part(
               "inner", is_outermost ? build(copy_, config, relocated_inputs(inputs, relocation))
                                     : build_operator<T>(copy_, config,
                                                         relocated_inputs(inputs, relocation)))),
-          as_operator_(moved_.around(solver_)) {
+          as_operator_(around(solver_)) {
         this->share_signals(inner());
     }
 
     FutureReport start(const View<const T>& b, const View<T>& x, const Request& request) override {
-        const RowMatrix<T>& mover = moved_.mover();
         {
             const Collective checked(A.range(), "solve", {columns_alike(b.cols())}, [&] {
                 this->require_operands(b, x, request.op);
                 vectors_.reserve(b.cols());
-                for (const Op op : {Op::none, Op::adjoint}) mover.prepare(op, b.cols());
+                for (const Op op : {Op::none, Op::adjoint}) mover_.prepare(op, b.cols());
             });
         }
-        follow_values();
+        // A solver sees A's new values without a refresh, so the copy must too.
+        copy_.refresh();
         const View<T> moved_b = vectors_.get(b.cols()), moved_x = vectors_.get(b.cols(), 1);
-        mover.apply(b, moved_b);
-        mover.apply(x, moved_x);
+        mover_.apply(b, moved_b);
+        mover_.apply(x, moved_x);
         Report report = inner().solve(moved_b, moved_x, request);
-        mover.apply(moved_x, x, Op::adjoint);
+        mover_.apply(moved_x, x, Op::adjoint);
         A.device().synchronize();
         report.config = with_repartition(report.config);
         if (!warning_.empty()) report.warnings.push_back(warning_);
@@ -74,12 +72,12 @@ public:
     std::string config() const override { return with_repartition(inner().config()); }
     std::optional<Operator<T>> preconditioner() const override {
         const std::optional<Operator<T>> own = inner().preconditioner();
-        return own ? std::optional(moved_.around(*own)) : std::nullopt;
+        return own ? std::optional(around(*own)) : std::nullopt;
     }
 
     void prepare(Op op, Index columns) override { as_operator_.prepare(op, columns); }
     void apply(const Product<T>& p) override {
-        follow_values();
+        copy_.refresh();
         as_operator_.apply(p.alpha, p.x, p.beta, p.y, p.op);
     }
 
@@ -87,25 +85,21 @@ private:
     using SolverImpl<T>::A;
 
     SolverImpl<T>& inner() const { return impl_of(solver_); }
-    Index value_changes() const {
-        return storage_of(RowMatrix<T>::of(A).value().block()).value_changes;
+    RowMatrix<T> moved(const RowMatrix<T>& whole) const {
+        return RowMatrix<T>::derive(
+            {whole}, [whole, mover = mover_](bool /*plans*/) { return mover.moved(whole.csr()); },
+            Format::automatic);
     }
-    /// A solver sees A's new values without a refresh, so the copy must too.
-    void follow_values() {
-        if (!holds_anywhere(A.range(), copied_at_ != value_changes())) return;
-        copy_.impl().refresh();
-        ++storage_of(copy_.block()).value_changes;
-        copied_at_ = value_changes();
+    Operator<T> around(const Operator<T>& op) const {
+        return adjoint_view<T>(mover_) * op * Operator<T>(mover_);
     }
-    void refresh_own() override { copied_at_ = value_changes(); }
     std::size_t own_bytes() const override {
-        return copy_.stored_bytes() + moved_.mover().stored_bytes() + vectors_.bytes();
+        return copy_.stored_bytes() + mover_.stored_bytes() + vectors_.bytes();
     }
 
     std::string warning_;
-    Relocated<T> moved_;
+    Mover<T> mover_;
     RowMatrix<T> copy_;
-    Index copied_at_;
     Scratch<T> vectors_;
     Operator<T> solver_, as_operator_;
 };
@@ -129,10 +123,10 @@ template <Scalar T>
 Operator<T> build_on_new_partition(const BuildContext<T>& at) {
     if (!at.op().range().spread()) return at.child("inner");
     const Relocation relocation = partition_for(at.op(), at.config(), at.inputs());
-    return Relocated<T>::build(relocation, rows_of(at), [&](const RowMatrix<T>& moved) {
-        return build_operator<T>(moved, at.config().child("inner"),
-                                 relocated_inputs(at.inputs(), relocation));
-    });
+    return transformed<T>(rows_of(at), at.inputs(), {.redistribution = relocation},
+                          [&](const RowMatrix<T>& moved, const Inputs& inputs) {
+                              return build_operator<T>(moved, at.config().child("inner"), inputs);
+                          });
 }
 
 #define KRYLITH_INSTANTIATE(T)                                                               \

@@ -13,8 +13,8 @@
 #include "solvers/precond/column_scaling.hpp"
 #include "solvers/precond/coverage.hpp"
 #include "solvers/precond/from_diagonal.hpp"
-#include "solvers/precond/precision.hpp"
 #include "solvers/spread/on_blocks.hpp"
+#include "solvers/transform/transformed.hpp"
 #include "solvers/tree/repartitioned.hpp"
 
 namespace krylith::detail {
@@ -87,7 +87,8 @@ Operator<T> build_amg(const BuildContext<T>& at) {
             at.op(),
             Config("single").with_child("inner", at.config().with_value("single_precision", false)),
             at.inputs());
-    std::optional<MultiVector<T>> vectors = directions_input(at, "near_null_space");
+    std::optional<MultiVector<T>> vectors =
+        directions_input<T>(at.inputs(), "near_null_space", at.op().range());
     if (const auto points =
             vectors ? std::nullopt : coordinates_input(at.inputs(), at.op().range())) {
         const bool is_by_node =
@@ -104,9 +105,11 @@ Operator<T> build_amg(const BuildContext<T>& at) {
 template <Scalar T>
 Operator<T> build_single(const BuildContext<T>& at) {
     if constexpr (std::same_as<T, Double<T>>) {
-        return in_single_precision<T>(rows_of(at), [&](const RowMatrix<Single<T>>& narrow) {
-            return build_operator<Single<T>>(narrow, at.config().child("inner"), at.inputs());
-        });
+        return transformed<T, Single<T>>(
+            rows_of(at), at.inputs(), {},
+            [&](const RowMatrix<Single<T>>& narrow, const Inputs& inputs) {
+                return build_operator<Single<T>>(narrow, at.config().child("inner"), inputs);
+            });
     } else {
         return at.child("inner");
     }
@@ -115,7 +118,7 @@ Operator<T> build_single(const BuildContext<T>& at) {
 template <Scalar T>
 Operator<T> build_assembled(const BuildContext<T>& at) {
     const Operator<T> matrix = assembled(at.op());
-    Operator<T> inner = Handles::follow(at.child("inner", matrix), at.op());
+    Operator<T> inner = at.child("inner", matrix);
     note_coverage(inner, at.op(), coverage_of(inner, matrix));
     return inner;
 }
@@ -253,12 +256,14 @@ std::vector<Kind<T>> own_kinds() {
             .key("single_precision", &Amg::single_precision, "the same as `single(amg)`")
             .input("near_null_space",
                    "1 to 16 vectors that A nearly annihilates; by default a constant for each "
-                   "unknown of a node")
+                   "unknown of a node",
+                   InputRole::unknowns)
             .input("coordinates",
                    "a row for each node or each unknown; they give the rigid-body modes where a "
                    "node has an unknown for each dimension"),
         Kind<T>("split", "a block preconditioner for a system with several fields", build_split<T>)
             .needs(entries_of_all_ranks)
+            .transform({})
             .child("primal", "amg", "for the block of all fields but the one that is split off")
             .child("dual", "amg", "for the matrix that stands in for the Schur complement")
             .key("form", &SplitOptions::form, {"triangular", "diagonal"},
@@ -271,7 +276,8 @@ std::vector<Kind<T>> own_kinds() {
                    "a label for each row; by default the rows with a zero diagonal, or with the "
                    "rarer sign, are split off")
             .input("pressure_mass",
-                   "the mass matrix of the field that is split off, divided by the viscosity"),
+                   "the mass matrix of the field that is split off, divided by the viscosity",
+                   InputRole::like_matrix),
         Kind<T>("hiptmair-xu",
                 "auxiliary spaces for curl-curl problems on lowest-order edge elements",
                 build_hiptmair_xu<T>)
@@ -312,7 +318,8 @@ std::vector<Kind<T>> own_kinds() {
         Kind<T>("project", "its child, with the null space removed from the result",
                 build_projection<T>)
             .child("inner", "auto", "a preconditioner or a solver")
-            .input("null_space", "vectors that A maps to zero; by default the constant"),
+            .input("null_space", "vectors that A maps to zero; by default the constant",
+                   InputRole::unknowns),
         Kind<T>("on-blocks", "its child, on each rank's block alone",
                 [](At at) {
                     return on_each_block<T>(

@@ -1,8 +1,5 @@
 #include "solvers/tree/traits.hpp"
 
-#include <algorithm>
-#include <limits>
-
 #include "device/build.hpp"
 #include "formats/assembled.hpp"
 #include "solvers/precond/column_scaling.hpp"
@@ -11,17 +8,6 @@
 
 namespace krylith::detail {
 namespace {
-
-/// The largest size for which most nodes' rows have one pattern.
-int node_size_of(const Census& census, Index rows) {
-    for (int size = Census::largest_node; size > 1; --size) {
-        const Index followers = rows / size * (size - 1);
-        if (rows % size == 0 && rows >= 8 * size &&
-            census.repeats[size - 2] >= followers - followers / 10)
-            return size;
-    }
-    return 1;
-}
 
 /// Zeros that were dropped can hide the nodes from the pattern, but not from these inputs.
 int node_size_from(const Inputs& inputs, const Space& space) {
@@ -35,25 +21,6 @@ int node_size_from(const Inputs& inputs, const Space& space) {
 
 }  // namespace
 
-template <class T>
-bool looks_hermitian(const Operator<T>& A) {
-    MultiVector<T> probes(A.domain(), 2), images(A.domain(), 2), weights(A.domain());
-    Algebra<T>::fill_randomly(probes);
-    // A first product gives each row's size. With D their inverse roots, all rows of D A D count
-    // alike, so that a few huge ones cannot hide what the others are.
-    A.apply(probes, images);
-    const Real<T> usual = norm(images, Norm::infinity)[0];
-    Algebra<T>::weigh_rows(images, usual > 0 ? usual : 1, weights);
-    multiply_elementwise(weights, probes, probes);
-    A.apply(probes, images);
-    const T gap =
-        dot(probes.column(0), images.column(1))[0] - dot(images.column(0), probes.column(1))[0];
-    multiply_elementwise(weights, images, images);
-    const std::vector<Real<T>> sizes = norm(images);
-    return std::abs(gap) <=
-           100 * std::numeric_limits<Real<T>>::epsilon() * std::max(sizes[0], sizes[1]);
-}
-
 template <Scalar T>
 Traits traits_of(const Operator<T>& A, const Inputs& inputs) {
     const std::optional<Matrix<T>> block = block_of(A);
@@ -65,27 +32,25 @@ Traits traits_of(const Operator<T>& A, const Inputs& inputs) {
     if (traits.is_square) require_square("choosing a solver", A.range(), A.domain());
     traits.can_be_assembled = !block && can_be_assembled(A);
     if (!block) return traits;
-    traits.entries = RowMatrix<T>::of(A).value().entries();
+    const auto matrix = RowMatrix<T>::of(A).value();
+    traits.entries = matrix.entries();
     if (!traits.is_square) {
-        if (!traits.is_spread) traits.census = RowLook<T>(A).census();
+        if (!traits.is_spread) traits.census = matrix.properties().rows;
         // Scaling changes which x is the shortest, and a wide matrix has many.
         traits.has_uneven_columns =
             !traits.is_spread && A.rows() > A.cols() && ColumnScaling<T>::spread(*block) > 16;
         return traits;
     }
-    const RowLook<T> look(A);
-    traits.census = look.census();
-    traits.is_hermitian = look.is_hermitian();
-    traits.is_dense = !traits.is_spread && block->format() == Format::dense;
+    const Properties properties = matrix.properties();
+    traits.census = properties.rows;
+    traits.is_hermitian = properties.is_hermitian;
+    traits.is_dense = matrix.is_dense();
     traits.unknowns_per_node = node_size_from(inputs, A.range());
-    if (traits.unknowns_per_node == 1 && !traits.is_dense)
-        traits.unknowns_per_node = node_size_of(traits.census, traits.rows);
+    if (traits.unknowns_per_node == 1) traits.unknowns_per_node = matrix.node_size();
     return traits;
 }
 
-#define KRYLITH_INSTANTIATE(T)                         \
-    template bool looks_hermitian(const Operator<T>&); \
-    template Traits traits_of(const Operator<T>&, const Inputs&);
+#define KRYLITH_INSTANTIATE(T) template Traits traits_of(const Operator<T>&, const Inputs&);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 
 }  // namespace krylith::detail

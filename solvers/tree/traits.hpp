@@ -2,8 +2,7 @@
 
 #include <krylith/solve.hpp>
 
-#include "solvers/direct/fill.hpp"
-#include "solvers/precond/census.hpp"
+#include "formats/analysis/analysis.hpp"
 
 namespace krylith::detail {
 
@@ -16,7 +15,7 @@ struct Traits {
     bool can_be_assembled = false;
     /// Of a matrix with more rows than columns: whether they differ much in size.
     bool has_uneven_columns = false;
-    Census census{};
+    RowStatistics census{};
     int unknowns_per_node = 1;
 
     bool has_full_diagonal() const {

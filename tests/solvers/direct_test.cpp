@@ -81,7 +81,7 @@ TEMPLATE_TEST_CASE("Cholesky inverts no other matrix than the one that it gets",
     CHECK_REFUSED("only the other one is filled", Cholesky(A, Uplo::upper));
     A.set_values(put<T>(device, model_problem(3, is_complex<T>, 1e-3)));
     CHECK_REFUSED("mirror image", inverse.refresh());
-    CHECK_REFUSED("mirror image", detail::Triangles<T>::require_alike("", A, Uplo::upper));
+    CHECK_REFUSED("mirror image", detail::require_triangle("", A, false));
 }
 
 TEST_CASE("dense factors of a singular matrix serve only as a preconditioner", "[direct]") {

@@ -161,26 +161,6 @@ TEST_CASE("new values reach a solver at once, and its preconditioner on refresh"
     });
 }
 
-TEST_CASE("multigrid refuses a dense matrix whose nonzeros have moved, and stays as it was",
-          "[faults]") {
-    ON_EVERY_DEVICE;
-    const Dense first = tridiagonal(40, -1, 2.5, -1), x = Random(1, false).block(40, 1);
-    Dense moved = first;
-    moved.row(7).swap(moved.row(30));
-    moved.col(7).swap(moved.col(30));
-    const DenseMatrix<double> A(put<double>(device, first));
-    const Operator<double> M =
-        amg(A, {.coarsest_rows = 4, .single_precision = GENERATE(false, true)});
-    const Dense before = product(M, x);
-    copy(put<double>(device, moved), A.writable_view());
-    CHECK_REFUSED("the nonzero entries of row 6", M.refresh());
-    copy(put<double>(device, first), A.writable_view());
-    CHECK(distance(product(M, x), before) == 0);
-    scale(2, A.writable_view());
-    M.refresh();
-    CHECK(distance(2 * product(M, x), before) < 1e-5);
-}
-
 TEST_CASE("a single-precision copy of a dense matrix follows a zero that becomes nonzero",
           "[faults]") {
     ON_EVERY_DEVICE;

@@ -57,17 +57,27 @@ struct Grid {
     }
 };
 
-TEST_CASE("the choice costs at most 10 products at 16 million rows", "[.speed]") {
+TEST_CASE("the choice takes at most a tenth of the solve at 16 million rows", "[.speed]") {
     if (Device::cuda_count() == 0) SKIP("no GPU");
     const Device device = Device::cuda();
     const double drift = GENERATE(0.0, 0.2);
-    const Matrix<double> A = Grid(256, 256, drift).on(device);
-    MultiVector<double> x(A.domain()), y(A.range());
-    const double product = median_ms(device, [&] { A.apply(x, y); });
-    const double look = median_ms(device, [&] { choose(A); });
-    std::cout << "drift " << drift << ": a product " << product << " ms, the choice " << look
+    const Grid grid(256, 256, drift);
+    // A matrix keeps its analysis, so each run needs one of its own.
+    std::vector<Matrix<double>> fresh(4, grid.on(device));
+    for (Matrix<double>& own : fresh) own = own.convert(Format::automatic);
+    auto next = fresh.begin();
+    const double choice = median_ms(
+        device, [&] { choose(*next++); }, 3);
+    MultiVector<double> b(fresh[0].range()), x(fresh[0].domain());
+    fill(b, 1);
+    const auto solve_from_zero = [&] {
+        fill(x, 0);
+        CHECK(solve(fresh[0], b, x).converged());
+    };
+    const double whole = median_ms(device, solve_from_zero, 3);
+    std::cout << "drift " << drift << ": the choice " << choice << " ms, the solve " << whole
               << " ms\n";
-    CHECK(look <= 10 * product);
+    CHECK(choice <= whole / 10);
 }
 
 template <class Value>

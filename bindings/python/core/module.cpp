@@ -1,5 +1,7 @@
 #include "bindings/python/core/module.hpp"
 
+#include <cstring>
+
 #include "bindings/python/core/operators.hpp"
 
 namespace krylith::python {
@@ -18,7 +20,13 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
     } catch (const Error& error) {
         PyObject* const types[] = {PyExc_ValueError, PyExc_MemoryError, PyExc_RuntimeError,
                                    PyExc_RuntimeError};
-        PyErr_SetString(types[static_cast<int>(error.kind())], error.what());
+        constexpr const char* causes[] = {"other", "input", "singular", "not_hermitian"};
+        // A message may quote bytes of a file, which need not be UTF-8.
+        const nb::object message =
+            nb::steal(PyUnicode_DecodeUTF8(error.what(), std::strlen(error.what()), "replace"));
+        const nb::object raised = nb::handle(types[static_cast<int>(error.kind())])(message);
+        raised.attr("cause") = causes[static_cast<int>(error.cause())];
+        PyErr_SetObject(raised.type().ptr(), raised.ptr());
     }
 }
 

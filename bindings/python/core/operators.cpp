@@ -193,6 +193,14 @@ void define_operators(nb::module_& module) {
              })
         .def("describe",
              [](Self self) { return self.use([](const auto& A) { return A.describe(); }); })
+        .def("levels",
+             [](Self self) {
+                 return self.use([](const auto& A) { return detail::Tree::levels(A.op()); });
+             })
+        .def("warnings",
+             [](Self self) {
+                 return self.use([](const auto& A) { return detail::Tree::warnings(A.op()); });
+             })
         .def("multiply", multiply, nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
         .def("refresh", [](Self self) { self.use([](const auto& A) { A.op().refresh(); }); })
         .def("flipped",

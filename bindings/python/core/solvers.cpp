@@ -214,7 +214,7 @@ void define_solvers(nb::module_& module) {
                nb::arg());
     module.def("current_iterate", current_iterate);
     module.def("is_hermitian", [](const AnyOperator& A) {
-        return A.use([](const auto& held) { return detail::looks_hermitian(held.op()); });
+        return A.use([](const auto& held) { return detail::is_hermitian(held.op()); });
     });
 }
 

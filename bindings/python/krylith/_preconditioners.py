@@ -25,8 +25,8 @@ def named(name: str, A: Any, near_null: Array = None, **options: float | None) -
     inputs, _ = inputs_for(A, {"near_null_space": near_null})
     M = Operator(_core.preconditioner(name, A._core, keys_of(**options), inputs), A.device)
     # It has no report, in which a solver would say that the work left the GPU.
-    if warning := M.describe().partition("| warning: ")[2]:
-        warnings.warn(warning.splitlines()[0], stacklevel=3)
+    for warning in M._core.warnings():
+        warnings.warn(warning, stacklevel=3)
     return M._made_by(lambda own: named(name, own, near_null, **options), A, follows=False)
 
 
@@ -75,9 +75,7 @@ class Multigrid(Operator):
 
     def describe(self) -> str:
         """The levels, the operator complexity, the smoother, and how the last level is solved."""
-        # In the tree, those are the lines behind a bar.
-        parts = (line.partition("| ") for line in super().describe().splitlines(keepends=True))
-        return "".join(text for indent, bar, text in parts if bar and indent.isspace())
+        return self._core.levels()
 
 
 def amg(

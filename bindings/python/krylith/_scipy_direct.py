@@ -30,7 +30,7 @@ class Factors:
         try:
             self._inverse = lu(A) if A.format == "dense" else sparse_lu(A)
         except ValueError as error:
-            if "is singular" not in str(error):
+            if not isinstance(error, PivotError) and getattr(error, "cause", "") != "singular":
                 raise
             raise PivotError("the matrix is singular in this precision") from error
         self._solvers: dict[str, Solver] = {}

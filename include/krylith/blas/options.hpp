@@ -16,7 +16,7 @@ enum class Diag { non_unit, unit };
 class PivotError : public Error {
 public:
     PivotError(const std::string& message, Index pivot)
-        : Error(Kind::bad_input, message), pivot_(pivot) {}
+        : Error(Kind::bad_input, message, Cause::singular), pivot_(pivot) {}
     /// Counted from 0.
     Index pivot() const noexcept { return pivot_; }
 

@@ -138,8 +138,7 @@ private:
         if constexpr (UpLo == (Eigen::Lower | Eigen::Upper)) {
             return to_device(device_, A, Format::automatic);
         } else {
-            Triangles<Scalar>::require_alike("compute", to_device(device_, A, Format::csr),
-                                             UpLo == Eigen::Lower ? Uplo::lower : Uplo::upper);
+            require_triangle("compute", to_device(device_, A, Format::csr), UpLo == Eigen::Lower);
             return to_device(device_, A.template selfadjointView<UpLo>(), Format::automatic);
         }
     }

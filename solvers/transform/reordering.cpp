@@ -1,4 +1,4 @@
-#include "solvers/multigrid/reordering.hpp"
+#include "solvers/transform/reordering.hpp"
 
 #include <krylith/kernels.hpp>
 
@@ -73,14 +73,6 @@ struct SortMovedRows : MovedRows<T> {
     }
 };
 
-template <class T>
-struct PickRows {
-    IndexPointer rows;
-    Elements<const T> from;
-    Elements<T> to;
-    KRYLITH_FUNCTION void operator()(Index i, Index j) const { to(i, j) = from(rows[i], j); }
-};
-
 }  // namespace
 
 template <Scalar T>
@@ -111,16 +103,6 @@ Csr<T> Reordering<T>::applied_to(const Csr<T>& A) const {
     for_each(device, teams.threads(), RenumberColumns<T>{teams, new_rows_.pointer()});
     for_each(device, teams.threads(), SortMovedRows<T>{teams});
     return moved;
-}
-
-template <Scalar T>
-void Reordering<T>::to_new_order(const View<const T>& from, const View<T>& to) const {
-    for_each(to.space(), to.cols(), PickRows<T>{old_rows_.pointer(), from, to});
-}
-
-template <Scalar T>
-void Reordering<T>::to_old_order(const View<const T>& from, const View<T>& to) const {
-    for_each(to.space(), to.cols(), PickRows<T>{new_rows_.pointer(), from, to});
 }
 
 KRYLITH_INSTANTIATE_CLASS(Reordering);

@@ -15,8 +15,9 @@ public:
     static std::optional<Reordering> of(const Pattern& pattern);
 
     Csr<T> applied_to(const Csr<T>& A) const;
-    void to_new_order(const View<const T>& from, const View<T>& to) const;
-    void to_old_order(const View<const T>& from, const View<T>& to) const;
+    /// For each new number the old one, and the other way round.
+    IndexPointer old_rows() const { return old_rows_.pointer(); }
+    IndexPointer new_rows() const { return new_rows_.pointer(); }
     std::size_t bytes() const { return old_rows_.bytes() + new_rows_.bytes(); }
 
 private:

@@ -1,4 +1,4 @@
-#include "solvers/direct/fill.hpp"
+#include "formats/analysis/fill.hpp"
 
 #include <sys/resource.h>
 #include <unistd.h>

@@ -4,8 +4,8 @@
 
 #include "device/warp.hpp"
 
-// Two passes over a matrix's entries, in whatever format it has, from which the choice of a solver
-// learns all that it needs.
+// Two passes over a matrix's entries, in whatever format it has, from which it learns its
+// `Properties`.
 namespace krylith::detail {
 
 /// A row in 16 bytes. Its sizes are relative to its largest entry.
@@ -19,10 +19,12 @@ struct alignas(16) RowMeasure {
     float others, sum;
     /// The largest entry lies in [0.5, 1) times two to this power.
     std::int16_t exponent;
-    /// Rows with the same first column and the same length have the same.
+    /// A hash of its columns.
     std::uint8_t signature;
     /// Of the number of entries, rounded up.
-    std::uint8_t log2_length;
+    std::uint8_t log2_length : 6;
+    /// Bit 0 is set if it has a nonzero entry left of the diagonal, and bit 1 if right of it.
+    std::uint8_t sides : 2;
 };
 
 /// Within a factor of 1.5 of the magnitude, without its root.
@@ -37,8 +39,8 @@ struct MeasureRow {
     struct Sum {
         kernels::Wide<T> all;
         double diagonal, others, largest;
-        /// The first column is counted down from the largest index, so that 0 stands for none.
-        Index length, first_from_end;
+        Index length;
+        std::uint32_t column_sum, sides;
 
         KRYLITH_FUNCTION void operator+=(const Sum& other) {
             all += other.all;
@@ -46,7 +48,8 @@ struct MeasureRow {
             others += other.others;
             largest = std::fmax(largest, other.largest);
             length += other.length;
-            if (other.first_from_end > first_from_end) first_from_end = other.first_from_end;
+            column_sum += other.column_sum;
+            sides |= other.sides;
         }
     };
     RowMeasure* measures;
@@ -58,7 +61,10 @@ struct MeasureRow {
                 row == col ? 0 : size,
                 size,
                 1,
-                INT64_MAX - col};
+                static_cast<std::uint32_t>(col),
+                size == 0 || row == col ? 0U
+                : col < row             ? 1U
+                                        : 2U};
     }
     KRYLITH_FUNCTION void finish(Index row, const Sum& sum) const {
         int exponent = 0, bits = 0;
@@ -66,31 +72,24 @@ struct MeasureRow {
         while ((Index{1} << bits) < sum.length) ++bits;
         const bool is_empty = sum.largest == 0 && sum.others == 0 && sum.diagonal == 0;
         const double unit = is_empty ? 1 : sum.largest;
-        measures[row] = {static_cast<float>(sum.diagonal / unit),
-                         static_cast<float>(sum.others / unit),
-                         static_cast<float>(rough_size(sum.all) / unit),
-                         is_empty ? RowMeasure::empty : static_cast<std::int16_t>(exponent),
-                         static_cast<std::uint8_t>(
-                             kernels::scramble(sum.first_from_end - (sum.length << 40)) >> 56),
-                         static_cast<std::uint8_t>(bits)};
+        measures[row] = {
+            static_cast<float>(sum.diagonal / unit),
+            static_cast<float>(sum.others / unit),
+            static_cast<float>(rough_size(sum.all) / unit),
+            is_empty ? RowMeasure::empty : static_cast<std::int16_t>(exponent),
+            static_cast<std::uint8_t>(kernels::scramble(sum.column_sum + (sum.length << 32)) >> 56),
+            static_cast<std::uint8_t>(bits),
+            static_cast<std::uint8_t>(sum.sides)};
     }
 };
 
-/// Gives each entry and its mirror image opposite random weights, so that all terms cancel if the
-/// matrix is Hermitian. Each is scaled by its row and its column, so that huge rows hide nothing.
+/// Gives each entry and its mirror image opposite random factors, so that all terms cancel if the
+/// matrix is Hermitian. Each is relative to the smaller of its two rows.
 template <Scalar T>
 struct CompareWithMirror {
-    struct Sum {
-        kernels::Wide<T> terms;
-        double squares;
-
-        KRYLITH_FUNCTION void operator+=(const Sum& other) {
-            terms += other.terms;
-            squares += other.squares;
-        }
-    };
-    /// For each row, about one over the root of its largest entry.
-    const Real<T>* weights;
+    using Sum = kernels::Wide<T>;
+    /// For each row, about one over its largest entry.
+    const double* weights;
     Sum* sums;
 
     KRYLITH_FUNCTION void add(Sum& sum, Index row, Index col, kernels::Number<T> value) const {
@@ -98,12 +97,10 @@ struct CompareWithMirror {
                    high = static_cast<std::uint32_t>(row < col ? col : row);
         std::uint32_t bits = (low * 0x9E3779B1U ^ high) * 0x85EBCA6BU;
         bits = (bits ^ bits >> 15) * 0xC2B2AE35U;
-        const double random = (bits >> 31 == 0 ? 1 : -1) * (1 + (bits >> 8 & 0xFFFF) * 0x1p-16);
-        const kernels::Wide<T> term = kernels::widen(value) * static_cast<double>(weights[col]) *
-                                      (random * static_cast<double>(weights[row]));
-        if (row <= col) sum.terms += term;
-        if (row >= col) sum.terms -= kernels::conj(term);
-        sum.squares += kernels::magnitude_squared(term);
+        const double random = (bits >> 31 == 0 ? 1 : -1) * (1 + (bits & 0x7FFFFFFF) * 0x1p-31);
+        const Sum term = kernels::widen(value) * std::fmax(weights[row], weights[col]) * random;
+        if (row <= col) sum += term;
+        if (row >= col) sum -= kernels::conj(term);
     }
     KRYLITH_FUNCTION void finish(Index row, const Sum& sum) const { sums[row] = sum; }
 };

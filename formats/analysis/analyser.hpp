@@ -1,0 +1,42 @@
+#pragma once
+
+#include "formats/spread/row_matrix.hpp"
+
+namespace krylith::detail {
+
+/// The passes behind `RowMatrix::properties()`. All ranks make each call together.
+template <Scalar T>
+class MeasuredRows {
+public:
+    explicit MeasuredRows(const RowMatrix<T>& A);
+
+    RowStatistics statistics() const;
+    /// For each row, about one over its largest entry.
+    kernels::Array<double> weights() const;
+    /// y = value in the empty rows; its others stay.
+    void fill_empty_rows(const View<T>& y, T value) const;
+
+private:
+    Space space_;
+    kernels::Array<RowMeasure> measures_;
+};
+
+/// A matrix counts as Hermitian if no entry differs from the conjugate of its mirror image by more
+/// than the root of epsilon, relative to the smaller of their two rows.
+template <Scalar T>
+class Symmetry {
+public:
+    static bool holds(const RowMatrix<T>& A, const MeasuredRows<T>& rows,
+                      const RowStatistics& statistics);
+    /// Refuses any other matrix, and names the first row that differs.
+    static void require(const char* call, const RowMatrix<T>& A, const char* advice);
+};
+
+/// The largest size for which nearly all nodes of so many consecutive rows have one pattern.
+int node_size_of(const RowStatistics& statistics, Index rows);
+/// The largest size for which the matrix consists of full, aligned blocks. It asks for the pattern
+/// only to confirm a size that the statistics suggest.
+int block_size_of(const RowStatistics& statistics, const Space& range, const Space& domain,
+                  const std::function<SpreadPattern()>& pattern);
+
+}  // namespace krylith::detail

@@ -1,0 +1,125 @@
+#include "solvers/transform/equilibration.hpp"
+
+#include <limits>
+
+#include "device/atomic.hpp"
+#include "device/build.hpp"
+#include "formats/analysis/row_measures.hpp"
+#include "formats/row_teams.hpp"
+
+namespace krylith::detail {
+
+using namespace kernels;
+
+namespace {
+
+/// Added to an exponent, so that 0 stands for no nonzero entry.
+constexpr int exponent_bias = 4096;
+
+KRYLITH_FUNCTION int exponent_of(double size) {
+    int exponent = 0;
+    std::frexp(size, &exponent);
+    return size > 0 && is_finite(size) ? exponent + exponent_bias : 0;
+}
+
+/// A thread for each entry, since rows may be long.
+template <class T>
+struct NoteLargest {
+    CsrView<T> A;
+    /// Without them, it is the rows' largest entries that are noted.
+    Elements<const T> row_factors;
+    int* exponents;
+
+    KRYLITH_FUNCTION void operator()(Index k) const {
+        const Index row = A.row_of(k);
+        const bool by_columns = row_factors.data != nullptr;
+        const double size = rough_size(A.values[k]) * (by_columns ? real(row_factors(row)) : 1);
+        raise_atomically(exponents[by_columns ? A.columns[k] : row], exponent_of(size));
+    }
+};
+
+template <class T>
+struct FactorFromExponent {
+    const int* exponents;
+    int limit;
+    Elements<T> factors;
+
+    KRYLITH_FUNCTION void operator()(Index i) const {
+        const int wanted = exponents[i] == 0 ? 0 : exponent_bias - exponents[i];
+        factors(i) = static_cast<Real<T>>(std::ldexp(1.0, wanted < -limit  ? -limit
+                                                          : wanted > limit ? limit
+                                                                           : wanted));
+    }
+};
+
+template <class T>
+struct FactorFromDiagonal {
+    Elements<const T> diagonal;
+    Elements<T> factors;
+
+    KRYLITH_FUNCTION void operator()(Index i) const {
+        const int exponent = exponent_of(rough_size(diagonal(i)));
+        factors(i) = static_cast<Real<T>>(
+            exponent == 0 ? 1 : std::ldexp(1.0, (exponent_bias - exponent) / 2));
+    }
+};
+
+template <class T>
+struct ScaleEntries : RowTeams<T> {
+    Elements<const T> left, right;
+
+    KRYLITH_FUNCTION void operator()(Index thread) const {
+        const Index i = this->row(thread);
+        this->visit_entries(thread, [&](Index k, Index j) {
+            // A factor of a penalty row and one of a tiny column may overflow as a product.
+            this->A.values[k] =
+                Number<T>(widen(this->A.values[k]) * (left.data != nullptr ? real(left(i)) : 1) *
+                          (right.data != nullptr ? real(right(j)) : 1));
+        });
+    }
+};
+
+}  // namespace
+
+template <Scalar T>
+Scaling<T> Scaling<T>::by_diagonal(const MultiVector<T>& diagonal) {
+    MultiVector<T> factors(diagonal.space());
+    for_each(diagonal.device(), diagonal.rows(), FactorFromDiagonal<T>{diagonal, factors});
+    return {clone(factors), std::move(factors)};
+}
+
+template <Scalar T>
+Scaling<T> Scaling<T>::by_largest_entries(const Csr<T>& A) {
+    const Device& device = A.pattern->device();
+    const Index order = A.pattern->rows;
+    MultiVector<T> rows(device, order), columns(device, order);
+    Array<int> exponents(device, order);
+    for (MultiVector<T>* factors : {&rows, &columns}) {
+        exponents.clear();
+        const auto earlier = factors == &rows ? Elements<const T>() : Elements<const T>(rows);
+        for_each(device, A.values.size(), NoteLargest<T>{CsrView<T>(A), earlier, exponents.data()});
+        for_each(device, order,
+                 FactorFromExponent<T>{exponents.data(),
+                                       std::numeric_limits<Real<T>>::max_exponent - 2, *factors});
+    }
+    return {std::move(rows), std::move(columns)};
+}
+
+template <Scalar T>
+void Scaling<T>::apply_to(const SpreadCsr<T>& A) const {
+    if (!any()) return;
+    std::optional<MultiVector<T>> of_rows, of_columns;
+    const auto with_ghosts = [](const std::optional<MultiVector<T>>& own, const Overlap& known,
+                                std::optional<MultiVector<T>>& room) {
+        if (!own) return Elements<const T>();
+        room = known.copy_with_ghosts<T>(*own);
+        return Elements<const T>(room ? *room : *own);
+    };
+    const ScaleEntries<T> pass{RowTeams<T>::of(A), with_ghosts(left, A.known_rows, of_rows),
+                               with_ghosts(right, A.known_columns, of_columns)};
+    for_each(A.pattern->device(), pass.threads(), pass);
+}
+
+KRYLITH_INSTANTIATE_CLASS(Scaling);
+
+}  // namespace krylith::detail

@@ -1,0 +1,59 @@
+#include "solvers/transform/precision.hpp"
+
+#include "device/total.hpp"
+#include "solvers/precond/directions.hpp"
+#include "solvers/transform/vector_maps.hpp"
+
+namespace krylith::detail {
+
+using namespace kernels;
+
+namespace {
+
+template <class T>
+struct MeasureValues {
+    const Number<T>* values;
+    KRYLITH_FUNCTION Largest<double> operator()(Index k) const { return {rough_size(values[k])}; }
+};
+
+template <class T>
+struct NarrowValues {
+    const Number<T>* values;
+    double factor;
+    Number<Single<T>>* narrow;
+    KRYLITH_FUNCTION void operator()(Index k) const {
+        narrow[k] = Number<Single<T>>(values[k] * factor);
+    }
+};
+
+}  // namespace
+
+template <Scalar T>
+double Rounding<T>::factor_for(const SpreadCsr<T>& A) {
+    const Space entries(A.values.device(), A.values.size(), A.range().spread());
+    const double size = total(entries, MeasureValues<T>{A.values.data()}).value;
+    return size > 0x1p-20 && size < 0x1p20 ? 1 : normalising_factor(size);
+}
+
+template <Scalar T>
+SpreadCsr<Single<T>> Rounding<T>::entries(const SpreadCsr<T>& A, double factor) {
+    Values<Single<T>> narrow(A.values.device(), A.values.size());
+    for_each(narrow.device(), narrow.size(),
+             NarrowValues<T>{A.values.data(), factor, narrow.data()});
+    return {{A.pattern, std::move(narrow)}, A.known_rows, A.known_columns};
+}
+
+template <Scalar T>
+MultiVector<Single<T>> Rounding<T>::basis(const View<const T>& vectors) {
+    MultiVector<T> x = clone(vectors);
+    Directions<T>::orthonormalise(x);
+    MultiVector<double> ranges(x.device(), 1, x.cols());
+    MultiVector<Single<T>> narrow(x.space(), x.cols());
+    VectorMaps<T, Single<T>>::inward(x, {}, ranges, narrow);
+    return narrow;
+}
+
+template struct Rounding<double>;
+template struct Rounding<std::complex<double>>;
+
+}  // namespace krylith::detail

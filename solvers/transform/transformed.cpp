@@ -1,0 +1,318 @@
+#include "solvers/transform/transformed.hpp"
+
+#include "device/build.hpp"
+#include "solvers/transform/inputs.hpp"
+#include "solvers/transform/transformation.hpp"
+
+namespace krylith::detail {
+namespace {
+
+/// An operator in S, and the way between its vectors and the caller's.
+template <Scalar T, Scalar S>
+class Mapped : public Composite<T> {
+public:
+    Mapped(std::string name, const Space& range, const Space& domain, const Operator<S>& inner)
+        : Composite<T>(std::move(name), range, domain),
+          inner_(this->part("inner", inner)),
+          in_domain_(inner.domain()),
+          in_range_(inner.range()),
+          ranges_(Space(inner.device(), 1)) {}
+
+    const Operator<S>& inner() const { return inner_; }
+    bool maps_vectors() const {
+        return rounds || done_.mover || done_.order || done_.scaling.any() || *done_.factor != 1;
+    }
+
+    void prepare(Op op, Index columns) override {
+        this->prepare_parts(op, columns);
+        if (!maps_vectors()) return;
+        in_domain_.reserve(columns);
+        in_range_.reserve(columns);
+        if (rounds) ranges_.reserve(columns);
+        for (const Op way : {Op::none, Op::adjoint}) {
+            if (done_.mover) done_.mover->prepare(way, columns);
+        }
+    }
+    void apply(const Product<T>& p) override {
+        if constexpr (!rounds) {
+            if (!maps_vectors()) return inner_.apply(p.alpha, p.x, p.beta, p.y, p.op);
+        }
+        const Index columns = p.x.cols();
+        const View<S> x = (p.op == Op::none ? in_domain_ : in_range_).get(columns),
+                      y = (p.op == Op::none ? in_range_ : in_domain_).get(columns);
+        const View<double> ranges = ranges_.get(rounds ? columns : 0);
+        const RowMap<T> inward = done_.inward(p.op), outward = done_.outward(p.op);
+        if (rounds || inward.does_anything()) VectorMaps<T, S>::inward(p.x, inward, ranges, x);
+        if constexpr (rounds) {
+            inner_.apply(x, y, p.op);
+        } else {
+            if (done_.mover) done_.mover->apply(p.x, x);
+            const View<const T> given = done_.mover || inward.does_anything() ? x : p.x;
+            if (!done_.mover && !outward.does_anything() && *done_.factor == 1)
+                return inner_.apply(p.alpha, given, p.beta, p.y, p.op);
+            inner_.apply(given, y, p.op);
+            if (done_.mover) return done_.mover->apply(p.alpha, y, p.beta, p.y, Op::adjoint);
+        }
+        VectorMaps<T, S>::outward(y, outward, ranges, *done_.factor, p);
+    }
+    std::optional<View<const T>> as_diagonal() const override {
+        if constexpr (!rounds) {
+            if (!maps_vectors()) return inner_.impl().as_diagonal();
+        }
+        return std::nullopt;
+    }
+    bool replayable() const override { return !done_.mover && Composite<T>::replayable(); }
+
+protected:
+    static constexpr bool rounds = !std::same_as<T, S>;
+
+    std::size_t own_bytes() const override {
+        return done_.bytes() + in_domain_.bytes() + in_range_.bytes();
+    }
+
+    Transformation<T> done_;
+    Operator<S> inner_;
+
+private:
+    Scratch<S> in_domain_, in_range_;
+    Scratch<double> ranges_;
+};
+
+template <Scalar T, Scalar S>
+struct Recipe {
+    static constexpr bool rounds = !std::same_as<T, S>;
+
+    RowMatrix<T> A;
+    Inputs inputs;
+    Steps<T> steps;
+    SetUp<S> set_up;
+
+    /// The result of the symbolic phase.
+    struct Plan {
+        Transformation<T> done;
+        Stamps stamps;
+        /// A itself, where no step was taken.
+        RowMatrix<S> matrix;
+        Operator<S> inner;
+    };
+
+    bool fits_any_values() const { return rounds || steps.redistribution; }
+    std::optional<Regularization<T>> regularization() const {
+        if (A.range().global_rows() == 0 ||
+            !(steps.regularize || steps.positive || steps.equilibrate))
+            return std::nullopt;
+        return Regularization<T>::of(A, steps.regularize, steps.positive);
+    }
+
+    /// The copy's entries for A's present values, or nothing if no step reads them.
+    std::optional<SpreadCsr<S>> entries(const std::optional<Regularization<T>>& now,
+                                        Transformation<T>& done, bool plans) const {
+        const bool scales = now && (plans ? bool(steps.equilibrate) : done.is_scaled),
+                   may_reorder = plans && steps.reorder;
+        if (!(fits_any_values() || done.is_regularized || scales || may_reorder || done.order))
+            return std::nullopt;
+        SpreadCsr<T> csr = done.mover            ? done.mover->moved(A.csr())
+                           : done.is_regularized ? now.value().applied_to(A)
+                                                 : A.csr();
+        *done.factor = now ? now->sign : 1;
+        if (scales) done.scaling = steps.equilibrate(csr, now->diagonal);
+        done.scaling.apply_to(csr);
+        if (may_reorder) done.order = Reordering<T>::of(*csr.pattern);
+        if (done.order) csr = SpreadCsr<T>::serial(done.order->applied_to(csr));
+        if constexpr (rounds) {
+            const double range = Rounding<T>::factor_for(csr);
+            *done.factor *= range;
+            return Rounding<T>::entries(csr, range);
+        } else {
+            return csr;
+        }
+    }
+
+    RowMatrix<S> matrix_for(const Transformation<T>& done, std::optional<SpreadCsr<S>> csr) const {
+        const auto handover = std::make_shared<Handover<S>>(Handover<S>{true, done.describe()});
+        // A set-up that has its entries scaled or reordered reads them next.
+        if (steps.equilibrate || steps.reorder) std::swap(handover->entries, csr);
+        if constexpr (!rounds) {
+            if (!done.mover && !done.is_regularized && !done.is_scaled && !done.order) {
+                handover->is_private = A.handover && A.handover->is_private;
+                RowMatrix<S> same = A;
+                same.handover = handover;
+                return same;
+            }
+        }
+        const Format format = rounds && A.is_dense() ? Format::dense : Format::automatic;
+        RowMatrix<S> copy = RowMatrix<S>::make(
+            csr ? std::move(*csr) : handover->entries.value().clone(),
+            [&](Csr<S> block) { return make_in_format(std::move(block), format); });
+        copy.handover = handover;
+        return copy;
+    }
+
+    Plan plan() const {
+        Transformation<T> done;
+        if (steps.redistribution) done.mover.emplace(*steps.redistribution);
+        auto now = regularization();
+        done.is_regularized = now && now->changes_anything();
+        auto csr = entries(now, done, true);
+        now.reset();
+        done.is_scaled = done.scaling.any();
+        const RowMatrix<S> matrix = matrix_for(done, std::move(csr));
+        const Operator<S> inner = set_up(
+            matrix, steps.redistribution
+                        ? relocated_inputs(inputs, *steps.redistribution)
+                        : transformed_inputs(inputs, A, done, rounds || done.is_regularized));
+        matrix.handover->entries.reset();
+        return {std::move(done), A.stamps(), matrix, inner};
+    }
+};
+
+template <Scalar T, Scalar S>
+class Transformed final : public Mapped<T, S> {
+    using Plan = typename Recipe<T, S>::Plan;
+    using Mapped<T, S>::done_, Mapped<T, S>::inner_, Mapped<T, S>::rounds;
+
+public:
+    Transformed(Recipe<T, S> recipe, Plan plan)
+        : Mapped<T, S>(rounds            ? "single"
+                       : plan.done.mover ? recipe.steps.redistribution->name
+                                         : "",
+                       plan.done.mover ? recipe.A.range() : plan.inner.range(),
+                       plan.done.mover ? recipe.A.range() : plan.inner.domain(), plan.inner),
+          recipe_(std::move(recipe)),
+          stamps_(plan.stamps),
+          matrix_(plan.matrix) {
+        done_ = std::move(plan.done);
+        Handles::inversion<T>(*this).stands_for_its_part = !recipe_.fits_any_values();
+        if (!recipe_.fits_any_values()) return;
+        recipe_.set_up = {};
+        recipe_.inputs = {};
+    }
+
+    Index revision() const override { return Composite<T>::revision() + rescalings_; }
+    std::string describe() const override {
+        return recipe_.fits_any_values() ? Composite<T>::describe() : inner_.impl().describe();
+    }
+    std::vector<std::string> warnings() const override {
+        const auto& moves = recipe_.steps.redistribution;
+        return moves && !moves->warning.empty() ? std::vector{moves->warning}
+                                                : std::vector<std::string>();
+    }
+
+private:
+    bool has_copy() const { return static_cast<const void*>(&matrix_.impl()) != &recipe_.A.impl(); }
+    std::size_t own_bytes() const override {
+        return Mapped<T, S>::own_bytes() + (has_copy() ? matrix_.stored_bytes() : 0);
+    }
+
+    void around_refresh(const std::function<void()>& refresh) override {
+        together(this->range(), [&] {
+            recipe_.A.refresh();
+            if (!take_new_values(refresh)) plan_again();
+        });
+    }
+
+    /// The numeric phase. False if it needs another plan.
+    bool take_new_values(const std::function<void()>& refresh) {
+        const Space& ranks = this->range();
+        const bool has_pattern =
+            holds_everywhere(ranks, recipe_.A.stamps().has_pattern_of(stamps_));
+        const auto now = recipe_.regularization();
+        const bool may_plan = !recipe_.fits_any_values();
+        if (may_plan &&
+            (!has_pattern || (now && now->changes_anything() && !done_.is_regularized) ||
+             !Tree::plan_fits(inner_)))
+            return false;
+        const double factor = *done_.factor;
+        Scaling<T> scaling = std::exchange(done_.scaling, {});
+        std::optional<SpreadCsr<S>> earlier;
+        const auto store = [&](SpreadCsr<S>& csr) {
+            has_pattern ? matrix_.store_values(csr) : matrix_.replace(std::move(csr));
+        };
+        try {
+            together(ranks, [&] {
+                if (auto csr = recipe_.entries(now, done_, false)) {
+                    earlier = matrix_.csr();
+                    store(*csr);
+                    if (done_.is_scaled || done_.order) matrix_.handover->entries = std::move(csr);
+                }
+                refresh();
+            });
+        } catch (const Error& error) {
+            matrix_.handover->entries.reset();
+            *done_.factor = factor;
+            done_.scaling = std::move(scaling);
+            if (earlier) store(*earlier);
+            // A new plan may suit these values, but it makes no singular matrix regular.
+            if (may_plan && error.kind() == Error::Kind::bad_input &&
+                error.cause() != Error::Cause::singular)
+                return false;
+            throw;
+        }
+        matrix_.handover->entries.reset();
+        matrix_.handover->steps = done_.describe();
+        stamps_ = recipe_.A.stamps();
+        // A recorded product holds the factor, and the addresses of the scalings.
+        if (done_.is_scaled || *done_.factor != factor) ++rescalings_;
+        return true;
+    }
+
+    /// What was built before stays until the new one is whole.
+    void plan_again() {
+        // The old parts would have refreshed these, and the new ones take them as they are.
+        for (const auto& [name, input] : recipe_.inputs.all()) {
+            if (const auto* op = std::get_if<AnyOperator>(&input)) Tree::refresh(*op);
+        }
+        std::optional<Plan> plan;
+        together(this->range(), [&] { plan.emplace(recipe_.plan()); });
+        done_ = std::move(plan.value().done);
+        stamps_ = plan->stamps;
+        matrix_ = plan->matrix;
+        inner_ = this->part("inner", plan->inner);
+    }
+
+    Recipe<T, S> recipe_;
+    Stamps stamps_;
+    RowMatrix<S> matrix_;
+    Index rescalings_ = 0;
+};
+
+}  // namespace
+
+template <Scalar T, Scalar S>
+Operator<T> transformed(const RowMatrix<T>& A, const Inputs& inputs, Steps<T> steps,
+                        std::type_identity_t<SetUp<S>> set_up) {
+    Recipe<T, S> recipe{A, inputs, std::move(steps), std::move(set_up)};
+    auto plan = recipe.plan();
+    return Operator<T>(std::make_shared<Transformed<T, S>>(std::move(recipe), std::move(plan)));
+}
+
+template <Scalar T>
+Operator<T> unwrapped(const Operator<T>& op) {
+    const auto* wrapper = dynamic_cast<const Mapped<T, T>*>(&op.impl());
+    return wrapper != nullptr && !wrapper->maps_vectors() ? wrapper->inner() : op;
+}
+
+template <Scalar T>
+Operator<T> MixedPrecision<T>::around(const Operator<Single<T>>& inner) {
+    return Operator<T>(
+        std::make_shared<Mapped<T, Single<T>>>("single", inner.range(), inner.domain(), inner));
+}
+
+template <Scalar T>
+Operator<T> MixedPrecision<T>::on_copy(const Matrix<T>& A, const Builder& build) {
+    return transformed<T, Single<T>>(
+        A, {}, {}, [&](const RowMatrix<Single<T>>& narrow, const Inputs& /*inputs*/) {
+            return build(narrow.block());
+        });
+}
+
+#define KRYLITH_INSTANTIATE(T, S) \
+    template Operator<T> transformed<T, S>(const RowMatrix<T>&, const Inputs&, Steps<T>, SetUp<S>);
+KRYLITH_FOR_EACH_PRECISION(KRYLITH_INSTANTIATE)
+#undef KRYLITH_INSTANTIATE
+#define KRYLITH_INSTANTIATE(T) template Operator<T> unwrapped(const Operator<T>&);
+KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
+template struct MixedPrecision<double>;
+template struct MixedPrecision<std::complex<double>>;
+
+}  // namespace krylith::detail
