@@ -158,6 +158,7 @@ krylith_sources(krylith
   solvers/tree/building.cpp
   solvers/tree/choice.cpp
   solvers/tree/config.cpp
+  solvers/tree/effort.cpp
   solvers/tree/findings.cpp
   solvers/tree/help.cpp
   solvers/tree/inconsistency.cpp

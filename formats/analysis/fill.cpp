@@ -107,9 +107,26 @@ Fill guess_fill(const Neighbours& graph) {
         for (const int met : component) level[met] = -1;
         search_from(graph, component.back(), level, component);
         const auto size = static_cast<double>(component.size());
-        const double width = size / (level[component.back()] + 1);
+        // The first cut is the middle level. Only its rows with a neighbour in the next level
+        // separate, which in a wide stencil are few (George and Liu, "An automatic nested
+        // dissection algorithm for irregular finite element problems", 1978).
+        const auto separates = [&](int own) {
+            return std::any_of(graph.columns.begin() + graph.offsets[own],
+                               graph.columns.begin() + graph.offsets[own + 1],
+                               [&](int other) { return level[other] > level[own]; });
+        };
+        const int middle = level[component[component.size() / 2]];
+        const double levels = level[component.back()] + 1;
+        double in_middle = 0, mean = 0;
+        for (const int own : component) {
+            if (!separates(own)) continue;
+            mean += 1 / levels;
+            in_middle += level[own] == middle ? 1 : 0;
+        }
+        // In a network that level holds much of the graph, and an ordering finds far better cuts.
+        const double width = std::max(1.0, in_middle > 2.5 * mean ? mean : in_middle);
         // Nested dissection splits a long graph at each width of its length.
-        const double parts = std::max(1.0, size / (2 * width * width));
+        const double parts = std::max(1.0, levels / (2 * width));
         fill.entries +=
             std::min(size * width, 4 * parts * width * width + 3 * size * std::log2(width + 1));
         fill.flops += std::min(size * width * width, 10 * parts * width * width * width);

@@ -23,6 +23,9 @@ struct Fill {
     double entries, flops;
 };
 
+/// The steps of `minimum_degree_order`, for each entry of the matrix.
+inline constexpr double lookups_to_order = 8;
+
 /// The rows in the order of their elimination, by approximate minimum degree. Needs Eigen.
 std::vector<int> minimum_degree_order(const Neighbours& graph);
 
@@ -30,7 +33,8 @@ std::vector<int> minimum_degree_order(const Neighbours& graph);
 Fill count_fill(const Neighbours& graph, const std::vector<int>& order, double most_entries);
 
 /// From the widths of a breadth-first search's levels, which are separators of the graph. It costs
-/// a few products, and is usually right within a factor of 10; for wide stencils it is too high.
+/// about 15 products. On meshes its flops are right within a factor of 3; on networks they may be
+/// far too high.
 Fill guess_fill(const Neighbours& graph);
 
 /// The host's memory, as far as this process may use it.

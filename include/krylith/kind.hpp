@@ -51,6 +51,11 @@ struct KeyRange {
 
 namespace detail {
 
+struct Effort;
+struct Sizes;
+/// How the kinds that `auto` chooses among count their work.
+using EffortFunction = Effort (*)(const Sizes&, const Config&);
+
 struct KeyInfo {
     enum class Type { flag, whole, real, word, child };
 
@@ -74,6 +79,7 @@ struct KindInfo {
     std::map<std::string, InputRole> roles{};
     Needs needs{};
     std::optional<Transform> transform{};
+    EffortFunction effort = nullptr;
     bool is_method = false, is_flexible = false, is_exact = false;
 
     /// Null for a key that it lacks.
@@ -205,6 +211,10 @@ public:
     /// Says that it is the inverse up to rounding, so that `auto` only refines and confirms x.
     Kind& exact();
 
+    Kind& effort(detail::EffortFunction count) {
+        info_.effort = count;
+        return *this;
+    }
     const detail::KindInfo& info() const { return info_; }
     const Builder& builder() const { return build_; }
     const MethodBuilder& method_builder() const { return make_; }

@@ -10,6 +10,7 @@
 #include "solvers/precond/coverage.hpp"
 #include "solvers/precond/entries.hpp"
 #include "solvers/transform/transformed.hpp"
+#include "solvers/tree/effort.hpp"
 #include "vectors/blend.hpp"
 
 namespace krylith {
@@ -97,6 +98,18 @@ private:
 };
 
 }  // namespace
+Effort effort_of_lu(const Sizes& A, const Config& /*config*/) {
+    // The pivots are found one after the other.
+    const double square = A.rows * A.rows;
+    return {.set_up = {.bytes = 12 * square * A.scalar_bytes,
+                       .dense_flops = 2 * A.flop() * square * A.rows / 3,
+                       .launches = 300 + A.rows}};
+}
+
+Effort effort_of_cholesky(const Sizes& A, const Config& config) {
+    return {.set_up = effort_of_lu(A, config).set_up * 0.5};
+}
+
 }  // namespace detail
 
 template <Scalar T>

@@ -23,10 +23,6 @@ constexpr double diagonal_pivot_share = 0.01;
 /// Pivots off the diagonal take about this many times the entries of a symmetric elimination.
 constexpr double pivoting_growth = 2.5;
 
-/// Eigen's Cholesky has no dense blocks. From this length of the factor's columns on, its LU
-/// without pivoting is faster, by 4 times on a plate of 50,000 unknowns, for twice the memory.
-constexpr double long_columns = 150;
-
 /// For each column, its place in a COLAMD order.
 std::vector<int> places_by_colamd(int order, const std::vector<int>& offsets,
                                   const std::vector<int>& columns) {

@@ -14,6 +14,7 @@
 #include "solvers/precond/coverage.hpp"
 #include "solvers/precond/entries.hpp"
 #include "solvers/transform/transformed.hpp"
+#include "solvers/tree/effort.hpp"
 
 namespace krylith {
 namespace detail {
@@ -229,6 +230,41 @@ Operator<T> sparse_inverse(const Matrix<T>& A, bool definite, const SparseDirect
 std::string& cudss_hint() {
     static std::string path;
     return path;
+}
+
+/// `growth` is the size of the factors over that of a Cholesky factor.
+static Effort effort_of_factors(const Sizes& A, const Config& config, double growth) {
+    const double flops = A.flop() * A.fill.flops;
+    if (A.factors_on_gpu && config.value("on_host") != Config::Value(true)) {
+        // cuDSS is slow to start, and then dissects the graph level by level on the host.
+        return {.set_up = {.flops = growth * flops},
+                .on_host = {.lookups = 3e6 + 25 * A.rows * std::log2(A.rows + 1) + 5 * A.entries}};
+    }
+    // Short columns are eliminated one by one, and read an entry for each pair of flops.
+    const Work numeric =
+        growth == 1 && A.fill.flops < long_columns * A.fill.entries
+            ? Work{.bytes = A.fill.flops * (A.scalar_bytes + 4) / 2,
+                   .lookups = 1.5 * A.fill.entries,
+                   .flops = flops}
+            : Work{.lookups = 4 * A.fill.entries, .flops = flops} * std::max(1.0, growth / 2);
+    // Permuting and converting the entries takes as long as ordering them.
+    return {.on_host = Work{.lookups = 2 * lookups_to_order * A.entries} + numeric};
+}
+
+Effort effort_of_sparse_cholesky(const Sizes& A, const Config& config) {
+    return effort_of_factors(A, config, 1);
+}
+
+Effort effort_of_sparse_lu(const Sizes& A, const Config& config) {
+    // Pivots that leave the diagonal spoil the order.
+    return effort_of_factors(A, config, A.has_full_diagonal ? 2 : 8);
+}
+
+Effort effort_of_augmented_lu(const Sizes& A, const Config& /*config*/) {
+    // The graph is taken for that of a 2-D mesh.
+    Sizes system = A;
+    system.fill = {10 * A.entries, 10 * A.entries * std::sqrt(A.entries)};
+    return effort_of_factors(system, "sparse-lu(on_host=true)", 8);
 }
 
 }  // namespace detail

@@ -6,6 +6,7 @@
 #include "formats/derived.hpp"
 #include "solvers/fields/builders.hpp"
 #include "solvers/tree/building.hpp"
+#include "solvers/tree/effort.hpp"
 
 namespace krylith::detail {
 namespace {
@@ -78,6 +79,13 @@ Operator<T> build_hiptmair_xu(const BuildContext<T>& at) {
             through(Geometry<T>::edge_interpolation(*gradient, points->column(axis))));
     }
     return Operator<T>(std::make_shared<Corrections<T>>("hiptmair-xu", A, corrections));
+}
+
+Effort effort_of_hiptmair_xu(const Sizes& A, const Config& config) {
+    // Each of the four problems on the vertices has a seventh of the edges' rows, and is solved
+    // twice.
+    const Effort whole = effort_of_amg(A, config);
+    return {.set_up = whole.set_up * 2, .step = whole.step + A.product() * 10};
 }
 
 #define KRYLITH_INSTANTIATE(T) template Operator<T> build_hiptmair_xu(const BuildContext<T>&);

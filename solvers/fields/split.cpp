@@ -8,6 +8,7 @@
 #include "formats/derived.hpp"
 #include "solvers/fields/builders.hpp"
 #include "solvers/tree/building.hpp"
+#include "solvers/tree/effort.hpp"
 
 namespace krylith::detail {
 namespace {
@@ -213,6 +214,13 @@ Operator<T> build_split(const BuildContext<T>& at) {
              ", with a Schur complement from ", sources[static_cast<int>(schur)]),
         build_operator<T>(F, at.config().child("primal"), of_primal), *dual,
         is_diagonal ? std::nullopt : std::optional<Operator<T>>(G), keeps_signs));
+}
+
+Effort effort_of_split(const Sizes& A, const Config& config) {
+    // Forming the blocks costs as much as their multigrid does. The commutator has two cycles on
+    // the small field.
+    const Effort whole = effort_of_amg(A, config);
+    return {.set_up = whole.set_up * 2, .step = whole.step * 1.25};
 }
 
 #define KRYLITH_INSTANTIATE(T) template Operator<T> build_split(const BuildContext<T>&);

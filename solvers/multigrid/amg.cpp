@@ -10,6 +10,7 @@
 #include "solvers/precond/entries.hpp"
 #include "solvers/transform/inputs.hpp"
 #include "solvers/transform/transformed.hpp"
+#include "solvers/tree/effort.hpp"
 
 namespace krylith {
 namespace detail {
@@ -251,6 +252,15 @@ Multigrid<T> make_amg(const RowMatrix<T>& A, const AmgOptions<T>& options) {
     if (!is_narrow && !options.transfer && !options.coarse)
         note_coverage<T>(*cycle, A, vectors ? Coverage::given_modes : Coverage::smooth_modes);
     return Handles::as<Multigrid<T>>(cycle.value());
+}
+
+Effort effort_of_amg(const Sizes& A, const Config& /*config*/) {
+    const double levels = 1 + std::log(std::max(A.rows / 256, 1.0)) / std::log(8.0);
+    // Each entry meets about 20 others in the sparse products, for each near-null vector. A cycle
+    // smooths, takes a residual and transfers with 4.5 products a level, and the coarse levels add
+    // a third.
+    return {.set_up = {.lookups = 22 * A.entries * A.near_null_vectors, .launches = 400 * levels},
+            .step = (A.product() + A.passes(0, 3)) * 6 + Work{.launches = 7 * levels}};
 }
 
 }  // namespace detail

@@ -107,23 +107,18 @@ bool has_given_solver(const Config& pc, const Inputs& inputs) {
 }
 
 template <Scalar T>
-Fill estimate_fill(const RowMatrix<T>& A, double worthwhile_flops) try {
-    std::optional<Neighbours> graph;
-    const auto neighbours = [&]() -> const Neighbours& {
-        return graph ? *graph : graph.emplace(*storage_of(A.block()).pattern());
-    };
+Fill estimate_fill(const RowMatrix<T>& A, bool counts) try {
+    const auto graph = [&] { return Neighbours(*storage_of(A.block()).pattern()); };
     Structure& known = A.structure();
-    if (!known.guessed_fill) known.guessed_fill = guess_fill(neighbours());
-    const Fill guess = *known.guessed_fill;
+    if (!known.guessed_fill) known.guessed_fill = guess_fill(graph());
     if constexpr (built_with_eigen) {
-        if (guess.flops < 30 * worthwhile_flops && guess.flops > worthwhile_flops / 30) {
-            if (!known.counted_fill)
-                known.counted_fill = count_fill(neighbours(), minimum_degree_order(neighbours()),
-                                                30 * guess.entries);
-            return *known.counted_fill;
+        if (counts && !known.counted_fill) {
+            const Neighbours own = graph();
+            known.counted_fill =
+                count_fill(own, minimum_degree_order(own), 30 * known.guessed_fill->entries);
         }
     }
-    return guess;
+    return counts && known.counted_fill ? *known.counted_fill : *known.guessed_fill;
 } catch (const std::bad_alloc&) {
     // Where the graph does not fit, the factors cannot: they go to the end of the list.
     const auto rows = static_cast<double>(A.rows());
@@ -170,11 +165,11 @@ SolverPlan make_plan(const Operator<T>& A, const Config& config, const Inputs& i
 
     const Traits traits = traits_of(A, inputs);
     const bool is_free = root.kind() == "auto" && pc.kind() == "auto";
-    std::function<Fill(double)> fill_of_A;
+    FillEstimator fill_of_A;
     if (is_free) {
-        fill_of_A = [&](double worthwhile_flops) {
+        fill_of_A = [&](bool counts) {
             if (traits.is_spread) return fill_of_a_solid(traits);
-            return estimate_fill(RowMatrix<T>::of(A).value(), worthwhile_flops);
+            return estimate_fill(RowMatrix<T>::of(A).value(), counts);
         };
     }
     std::vector<Candidate> ranked =

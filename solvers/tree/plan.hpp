@@ -1,5 +1,6 @@
 #pragma once
 
+#include "solvers/tree/effort.hpp"
 #include "solvers/tree/traits.hpp"
 
 namespace krylith::detail {
@@ -22,11 +23,13 @@ struct SolverPlan {
 template <Scalar T>
 SolverPlan make_plan(const Operator<T>& A, const Config& config, const Inputs& inputs);
 
+/// With `counts`, it orders the rows and counts; otherwise it guesses.
+using FillEstimator = std::function<Fill(bool counts)>;
+
 /// The solvers that suit an operator, the cheapest first. With `estimate_fill` they include a
-/// factorization, and have budgets. It is told the flops below which an exact count is worth its
-/// time.
+/// factorization, and have budgets.
 std::vector<Candidate> rank_solvers(const Traits& A, const Inputs& inputs, const Device& device,
                                     std::size_t scalar_bytes, bool is_complex,
-                                    const std::function<Fill(double)>& estimate_fill);
+                                    const FillEstimator& estimate_fill);
 
 }  // namespace krylith::detail

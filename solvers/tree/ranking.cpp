@@ -6,7 +6,6 @@
 
 #include "solvers/direct/factorizer.hpp"
 #include "solvers/tree/building.hpp"
-#include "solvers/tree/costs.hpp"
 #include "solvers/tree/plan.hpp"
 
 namespace krylith::detail {
@@ -24,23 +23,27 @@ constexpr Index least_budget = 20, budget_with_inputs = 200, budget_of_multigrid
 /// Seconds. A gain below this is not worth the memory of factors, where an iteration is likely to
 /// work.
 constexpr double negligible_time = 2e-3;
+/// An ordering that only serves the choice may take this share of the cheapest candidate's time.
+constexpr double analysis_share = 0.1;
 
 class Ranking {
 public:
-    Ranking(const Traits& A, const Inputs& inputs, const Device& device, const Costs& costs)
+    Ranking(const Traits& A, const Inputs& inputs, const Device& device, const Sizes& sizes)
         : A_(A),
           inputs_(inputs),
           device_(device),
-          costs_(costs),
-          is_definite_(A.is_hermitian && A.has_one_sign()) {}
+          sizes_(sizes),
+          is_definite_(A.is_hermitian && A.has_one_sign()) {
+        const int size = A.unknowns_per_node;
+        sizes_.near_null_vectors = has_modes() ? size * (size + 1) / 2 : size;
+    }
 
     /// Those that the user's inputs ask for, which come first whatever they cost.
     std::vector<Priced> from_inputs() const {
         if (!A_.has_entries) return {};
         if (inputs_.has("gradient") && inputs_.has("coordinates"))
-            return {with_multigrid(
-                is_definite_ ? "cg(pc=hiptmair-xu)" : "gmres(pc=hiptmair-xu, restart=100)", 2, 2,
-                20)};
+            return {priced(
+                is_definite_ ? "cg(pc=hiptmair-xu)" : "gmres(pc=hiptmair-xu, restart=100)", 20)};
         if (inputs_.has("fields") && A_.is_like_saddle_point()) return {split()};
         return {};
     }
@@ -48,15 +51,14 @@ public:
     /// Those that have a fair chance to be the fastest.
     std::vector<Priced> likely() const {
         std::vector<Priced> list;
-        const double products = is_definite_ || (A_.is_hermitian && !A_.has_one_sign()) ? 1 : 2;
+        const double products = A_.is_hermitian ? 1 : 2;
         const std::string method = is_definite_ ? "cg" : A_.is_hermitian ? "minres" : "bicgstab";
         if (suits_multigrid())
-            list.push_back(with_multigrid(Config(method).with_child("pc", multigrid()), 1, products,
-                                          25 / products));
+            list.push_back(priced(Config(method).with_child("pc", multigrid()), 25 / products));
         if (A_.is_like_saddle_point() && !A_.is_dense && !A_.has_hubs()) list.push_back(split());
         const bool scales = A_.is_hermitian ? A_.has_one_sign() : A_.has_full_diagonal();
-        list.push_back({Config(method).with_child("pc", scales ? "jacobi" : "none"),
-                        costs_.step() * products_with_jacobi(), products * costs_.step()});
+        list.push_back(priced(Config(method).with_child("pc", scales ? "jacobi" : "none"),
+                              products_with_jacobi() / products));
         // Hubs make a graph small across, and Jacobi quick, unless they are only added to a mesh.
         if (suits_multigrid() && A_.has_hubs())
             list.front().cost = std::max(list.front().cost, 2 * list.back().cost);
@@ -67,56 +69,57 @@ public:
     std::vector<Priced> unlikely() const {
         const char* scaling = A_.has_full_diagonal() ? "jacobi" : "none";
         std::vector<Priced> list;
-        const auto add = [&](const char* method, const char* pc, double steps) {
-            list.push_back({Config(method).with_child("pc", pc), 0, steps * costs_.step()});
+        const auto add = [&](const char* method, const char* pc) {
+            list.push_back(priced(Config(method).with_child("pc", pc), 0));
         };
-        if (is_definite_) add("minres", "jacobi", 1.5);
-        if (A_.is_hermitian) add("bicgstab", scaling, 2);
-        add("gmres", scaling, 3);
-        if (A_.has_full_diagonal()) add("gmres", "ilu0", 6);
-        if (A_.has_entries) add("idr", "none", 3);
+        if (is_definite_) add("minres", "jacobi");
+        if (A_.is_hermitian) add("bicgstab", scaling);
+        add("gmres", scaling);
+        if (A_.has_full_diagonal()) add("gmres", "ilu0");
+        if (A_.has_entries) add("idr", "none");
         return list;
     }
 
     /// The factorizations, the likeliest first. `rival` is the cost of the surest other way.
-    std::vector<Priced> direct(double rival,
-                               const std::function<Fill(double)>& estimate_fill) const {
-        std::vector<Priced> list;
-        const auto add = [&](const std::string& pc, double cost) {
-            list.push_back({Config("fgmres(restart=10)").with_child("pc", pc),
-                            cost + (A_.has_one_sign() ? negligible_time : 0), 0});
+    std::vector<Priced> direct(double rival, const FillEstimator& estimate_fill) const {
+        if (!A_.has_entries || (A_.is_spread && A_.entries > most_gathered_entries)) return {};
+        Sizes sizes = sizes_;
+        const auto with = [&](const char* pc) -> Priced {
+            const Config config = Config("fgmres(restart=10)").with_child("pc", pc);
+            return {
+                config,
+                price_of(config, sizes, device_).set_up + (A_.has_one_sign() ? negligible_time : 0),
+                0};
         };
-        if (!A_.has_entries || (A_.is_spread && A_.entries > most_gathered_entries)) return list;
-        const bool on_gpu = factors_on_gpu(device_);
+        std::vector<Priced> list;
         const bool has_sparse =
-            (on_gpu || built_with_eigen) && Neighbours::can_hold(A_.rows, A_.entries);
+            (sizes.factors_on_gpu || built_with_eigen) && Neighbours::can_hold(A_.rows, A_.entries);
         if (A_.is_dense || (!has_sparse && A_.rows <= 20'000)) {
-            if (is_definite_ && A_.census.negative == 0)
-                add("cholesky", costs_.dense_factors() / 2);
-            add("lu", costs_.dense_factors());
+            if (is_definite_ && A_.census.negative == 0) list.push_back(with("cholesky"));
+            list.push_back(with("lu"));
         }
         if (!has_sparse || (A_.is_dense && A_.rows > 5000)) return list;
 
-        const auto cost_of = [&](const Fill& fill, double growth) {
-            return on_gpu ? costs_.factors_on_gpu(fill, growth)
-                          : costs_.factors_on_host(fill, growth);
-        };
-        const double lu_growth = A_.has_full_diagonal() ? 2 : 8,
-                     growth = is_definite_ ? 1 : lu_growth;
-        // The fill is estimated on the host, so only where the best case could win.
-        const auto entries = static_cast<double>(A_.entries), rows = static_cast<double>(A_.rows);
-        Fill fill{2 * entries, 10 * rows * std::sqrt(rows)};
-        const double best_case = cost_of(fill, growth),
-                     per_flop = cost_of({0, 1e9}, growth) - cost_of({0, 0}, growth);
-        if (!A_.is_dense && (!device_.is_cuda() || best_case < favour_for_factors * rival) &&
-            A_.census.radius > 0.9)
-            fill = estimate_fill(on_gpu ? 0 : 1e9 * favour_for_factors * rival / per_flop);
-        if (is_definite_) add("sparse-cholesky(allow_singular=true)", cost_of(fill, 1));
-        add("sparse-lu(allow_singular=true)", cost_of(fill, lu_growth));
+        const char* lu = "sparse-lu(allow_singular=true)";
+        const char* first = is_definite_ ? "sparse-cholesky(allow_singular=true)" : lu;
+        // This is the fill of a 2-D mesh, which few matrices beat. A dominant diagonal needs no
+        // factors.
+        sizes.fill = {2 * sizes.entries, 10 * sizes.rows * std::sqrt(sizes.rows)};
+        // The host guesses the fill, which beside a GPU pays only if the best case could win.
+        if (!A_.is_dense && A_.census.radius > 0.9 &&
+            (!device_.is_cuda() || with(first).cost < favour_for_factors * rival)) {
+            sizes.fill = estimate_fill(false);
+            const double guess = with(first).cost,
+                         ordering = seconds_on_host({.lookups = lookups_to_order * sizes.entries});
+            // A guess may be too high, but hardly too low. Only Eigen orders as the count does.
+            if (!sizes.factors_on_gpu && guess > rival && ordering <= analysis_share * rival)
+                sizes.fill = estimate_fill(true);
+        }
+        if (is_definite_) list.push_back(with(first));
+        list.push_back(with(lu));
         // cuDSS pivots only within small blocks, which is not always enough.
-        if (on_gpu && built_with_eigen)
-            add("sparse-lu(allow_singular=true, on_host=true)",
-                costs_.factors_on_host(fill, lu_growth));
+        if (sizes.factors_on_gpu && built_with_eigen)
+            list.push_back(with("sparse-lu(allow_singular=true, on_host=true)"));
         return list;
     }
 
@@ -134,13 +137,11 @@ private:
                    ? Config("amg")
                    : Config("amg").with_value("unknowns_per_node", A_.unknowns_per_node);
     }
-    Priced with_multigrid(const Config& config, double set_ups, double cycles,
-                          double iterations) const {
-        const double step = cycles * costs_.multigrid_step();
-        const int size = A_.unknowns_per_node, vectors = has_modes() ? size * (size + 1) / 2 : size;
-        return {config, set_ups * costs_.multigrid_set_up(vectors) + iterations * step, step};
+    Priced priced(const Config& config, double iterations) const {
+        const Price price = price_of(config, sizes_, device_);
+        return {config, price.set_up + iterations * price.iteration, price.iteration};
     }
-    Priced split() const { return with_multigrid("gmres(pc=split, restart=150)", 2, 1.5, 80); }
+    Priced split() const { return priced("gmres(pc=split, restart=150)", 80); }
 
     /// A dominant diagonal bounds the condition number. Otherwise the count grows with the width of
     /// the mesh, which lies between the square and the cube root of its rows.
@@ -157,25 +158,24 @@ private:
     const Traits& A_;
     const Inputs& inputs_;
     const Device& device_;
-    const Costs& costs_;
+    Sizes sizes_;
     bool is_definite_;
 };
 
 /// Without a `fair` number of iterations, LSMR alone is wanted.
-std::vector<Candidate> for_least_squares(const Traits& A, const Costs& costs, Index fair,
-                                         bool is_single) {
+std::vector<Candidate> for_least_squares(const Traits& A, const Sizes& sizes, const Device& device,
+                                         Index fair) {
     std::vector<Candidate> list{{A.has_uneven_columns ? "lsmr(pc=column-scaling)" : "lsmr"}};
     if (fair == 0 || !A.has_entries || !built_with_eigen ||
         (A.is_spread && 4 * A.entries > most_gathered_entries))
         return list;
-    // The pivots leave the diagonal, and the graph is taken for that of a 2-D mesh.
-    const auto entries = static_cast<double>(A.entries);
-    const Fill fill{10 * entries, 10 * entries * std::sqrt(entries)};
-    const double factors = costs.factors_on_host(fill, 8);
-    list[0].budget = std::max(fair, static_cast<Index>(factors / (2 * costs.step())));
+    const double factors = price_of("augmented-lu", sizes, device).set_up;
+    list[0].budget =
+        std::max(fair, static_cast<Index>(factors / price_of("lsmr", sizes, device).iteration));
     list.push_back({"augmented-lu"});
     // Heavy rows square into LSMR's condition number, and small factors cost next to nothing.
     // Factors of a scattered pattern fill in, and are small only if the matrix is.
+    const bool is_single = sizes.scalar_bytes == (sizes.is_complex ? 8 : 4);
     const bool is_small = std::min(A.rows, A.cols) <= 300;
     if (A.census.log2_spread() > (is_single && is_small ? 8 : 20) && A.entries <= 100'000)
         std::swap(list[0], list[1]);
@@ -186,13 +186,17 @@ std::vector<Candidate> for_least_squares(const Traits& A, const Costs& costs, In
 
 std::vector<Candidate> rank_solvers(const Traits& A, const Inputs& inputs, const Device& device,
                                     std::size_t scalar_bytes, bool is_complex,
-                                    const std::function<Fill(double)>& estimate_fill) {
-    const Costs costs(A, device, scalar_bytes, is_complex);
+                                    const FillEstimator& estimate_fill) {
+    const Sizes sizes{
+        .rows = static_cast<double>(A.rows),
+        .entries = static_cast<double>(A.entries),
+        .scalar_bytes = static_cast<double>(scalar_bytes),
+        .is_complex = is_complex,
+        .has_full_diagonal = A.has_full_diagonal(),
+        .factors_on_gpu = estimate_fill && A.is_square && A.has_entries && factors_on_gpu(device)};
     const auto fair = static_cast<Index>(1000 + 30 * std::sqrt(static_cast<double>(A.rows)));
-    if (!A.is_square)
-        return for_least_squares(A, costs, estimate_fill ? fair : 0,
-                                 scalar_bytes == (is_complex ? 8U : 4U));
-    const Ranking ranking(A, inputs, device, costs);
+    if (!A.is_square) return for_least_squares(A, sizes, device, estimate_fill ? fair : 0);
+    const Ranking ranking(A, inputs, device, sizes);
     std::vector<Priced> list = ranking.likely();
     std::ranges::stable_sort(list, {}, &Priced::cost);
     const std::vector<Priced> direct =

@@ -15,6 +15,7 @@
 #include "solvers/precond/from_diagonal.hpp"
 #include "solvers/spread/on_blocks.hpp"
 #include "solvers/transform/transformed.hpp"
+#include "solvers/tree/effort.hpp"
 #include "solvers/tree/repartitioned.hpp"
 
 namespace krylith::detail {
@@ -37,9 +38,17 @@ Kind<T> method(const char* name, const char* help, bool is_flexible = false) {
     return Kind<T>::method(name, help, make, is_flexible);
 }
 
+/// A method with so many products an iteration, and so many kernels that move so many vectors.
+template <int products, int launches, int vectors>
+Effort iteration(const Sizes& A, const Config& /*config*/) {
+    return {.step = A.passes(launches, vectors), .products = products};
+}
+
 template <Scalar T>
 Kind<T> restarted(Kind<T> kind) {
-    return kind.key("restart", &SolveOptions::restart, "iterations between restarts", {1});
+    // Each iteration reads its basis twice or more, which has about 20 vectors in the mean.
+    return kind.effort(iteration<1, 6, 50>)
+        .key("restart", &SolveOptions::restart, "iterations between restarts", {1});
 }
 
 template <Scalar T>
@@ -166,7 +175,7 @@ std::vector<Kind<T>> own_kinds() {
         Kind<T>("auto", "chosen from the matrix; it passes any kind's keys on to what it chooses",
                 {})
             .child("pc", "auto", "the preconditioner, whichever method is chosen"),
-        method<Cg, T>("cg", "conjugate gradients").needs(definite),
+        method<Cg, T>("cg", "conjugate gradients").needs(definite).effort(iteration<1, 2, 9>),
         method<SingleReductionCg, T>("sr-cg", "CG with one global sum an iteration, for many ranks")
             .needs(definite),
         method<FlexibleCg, T>("fcg", "CG for a preconditioner that varies", true).needs(definite),
@@ -174,14 +183,18 @@ std::vector<Kind<T>> own_kinds() {
                            "CG in which up to 8 right-hand sides share their directions")
             .needs(definite),
         method<Minres, T>("minres", "MINRES; its preconditioner is positive definite")
-            .needs(hermitian),
-        method<Bicgstab, T>("bicgstab", "BiCGSTAB: two products an iteration, and little memory"),
+            .needs(hermitian)
+            .effort(iteration<1, 3, 14>),
+        method<Bicgstab, T>("bicgstab", "BiCGSTAB: two products an iteration, and little memory")
+            .effort(iteration<2, 4, 18>),
         method<Idr, T>("idr", "IDR(s): one product an iteration")
+            .effort(iteration<1, 6, 35>)
             .key("shadow_vectors", &SolveOptions::shadow_vectors, "the s of IDR(s)", {1, 8}),
         restarted(method<Gmres, T>("gmres", "restarted GMRES")),
         restarted(
             method<FlexibleGmres, T>("fgmres", "GMRES for a preconditioner that varies", true)),
         method<Lsmr, T>("lsmr", "least squares, for any shape")
+            .effort(iteration<2, 4, 14>)
             .key("condition_limit", &SolveOptions::condition_limit,
                  "stop when the estimate of the condition number reaches this; 0 never does"),
         factorization(
@@ -190,7 +203,8 @@ std::vector<Kind<T>> own_kinds() {
                 "least squares by the host's LU of the augmented system; the shortest x",
                 [](const Operator<T>& A, const std::optional<Operator<T>>& M,
                    const SolveOptions& options) { return make_augmented_lu(A, M, options); }))
-            .needs(entries),
+            .needs(entries)
+            .effort(effort_of_augmented_lu),
 
         Kind<T>("none", "no preconditioner", [](At at) { return identity<T>(at.op().domain()); }),
         Kind<T>("jacobi", "the inverse of the diagonal",
@@ -218,6 +232,9 @@ std::vector<Kind<T>> own_kinds() {
                            [](At at) -> Operator<T> {
                                return ilu0(at.matrix(), at.template options<FactorOptions>());
                            }))
+            .effort([](const Sizes& A, const Config& /*config*/) {
+                return Effort{.step = A.product() * 3};
+            })
             .needs(entries),
         incomplete(Kind<T>("ic0", "incomplete Cholesky without fill",
                            [](At at) -> Operator<T> {
@@ -230,6 +247,7 @@ std::vector<Kind<T>> own_kinds() {
             .key("max_row_entries", &FsaiOptions::max_row_entries,
                  "the most entries in a row of its factor", {1, 64}),
         Kind<T>("amg", "one cycle of algebraic multigrid", build_amg<T>)
+            .effort(effort_of_amg)
             .needs(entries_of_all_ranks)
             .child("smoother", "auto",
                    "an approximate inverse on each level; `auto` is a diagonal one")
@@ -262,6 +280,7 @@ std::vector<Kind<T>> own_kinds() {
                    "a row for each node or each unknown; they give the rigid-body modes where a "
                    "node has an unknown for each dimension"),
         Kind<T>("split", "a block preconditioner for a system with several fields", build_split<T>)
+            .effort(effort_of_split)
             .needs(entries_of_all_ranks)
             .transform({})
             .child("primal", "amg", "for the block of all fields but the one that is split off")
@@ -281,6 +300,7 @@ std::vector<Kind<T>> own_kinds() {
         Kind<T>("hiptmair-xu",
                 "auxiliary spaces for curl-curl problems on lowest-order edge elements",
                 build_hiptmair_xu<T>)
+            .effort(effort_of_hiptmair_xu)
             .needs({.entries = true, .diagonal = true, .hermitian = true, .definite = true})
             .child("nodal", "amg", "for each of the problems on the vertices")
             .child("smoother", "chebyshev(degree=1, ratio=10)", "on the edges")
@@ -293,19 +313,23 @@ std::vector<Kind<T>> own_kinds() {
                                   return SparseLu(at.matrix(),
                                                   at.template options<SparseDirectOptions>());
                               }))
+            .effort(effort_of_sparse_lu)
             .needs(entries),
         sparse_direct(Kind<T>("sparse-cholesky", "the inverse, by sparse Cholesky",
                               [](At at) -> Operator<T> {
                                   return SparseCholesky(at.matrix(),
                                                         at.template options<SparseDirectOptions>());
                               }))
+            .effort(effort_of_sparse_cholesky)
             .needs(definite_entries),
         Kind<T>("lu", "the inverse, by LU of a dense copy",
                 [](At at) -> Operator<T> { return Lu(at.matrix()); })
+            .effort(effort_of_lu)
             .needs(entries)
             .exact(),
         Kind<T>("cholesky", "the inverse, by Cholesky of a dense copy",
                 [](At at) -> Operator<T> { return Cholesky(at.matrix()); })
+            .effort(effort_of_cholesky)
             .needs(definite_entries)
             .exact(),
         Kind<T>("single", "its child, in single precision on a copy of A", build_single<T>)
