@@ -88,48 +88,48 @@ krylith_sources(krylith
 krylith_sources(krylith
   formats/matrix.cpp
   formats/analysis/fill.cpp
-  formats/assembled.cpp
+  formats/sparse/assembled.cpp
   formats/dense/host_product.cpp
-  formats/host_spgemm.cpp
-  formats/shortcut_keeper.cpp
+  formats/sparse/host_spgemm.cpp
+  formats/auxiliary/keeper.cpp
   formats/sliced/sliced.cpp
-  formats/vendor_matrix.cpp
-  pictures/page.cpp
-  pictures/plots.cpp
-  pictures/svg.cpp)
+  formats/vendor/vendor_matrix.cpp
+  io/pictures/page.cpp
+  io/pictures/plots.cpp
+  io/pictures/svg.cpp)
 krylith_sources(krylith
-  formats/files/archive.cpp
-  formats/files/boeing.cpp
-  formats/files/bytes.cpp
-  formats/files/contents.cpp
-  formats/files/kinds.cpp
-  formats/files/lines.cpp
-  formats/files/market.cpp
-  formats/files/members.cpp
-  formats/files/npy.cpp
-  formats/files/npz.cpp
-  formats/files/output_file.cpp
-  formats/files/petsc.cpp
-  formats/files/petsc_scalars.cpp
-  formats/files/read.cpp
-  formats/files/write.cpp)
+  io/files/archive.cpp
+  io/files/boeing.cpp
+  io/files/bytes.cpp
+  io/files/contents.cpp
+  io/files/kinds.cpp
+  io/files/lines.cpp
+  io/files/market.cpp
+  io/files/members.cpp
+  io/files/npy.cpp
+  io/files/npz.cpp
+  io/files/output_file.cpp
+  io/files/petsc.cpp
+  io/files/petsc_scalars.cpp
+  io/files/read.cpp
+  io/files/write.cpp)
 krylith_sources(krylith
-  formats/spread/halo.cpp
-  formats/spread/network.cpp
-  formats/spread/row_matrix.cpp
-  formats/spread/spread_csr.cpp
-  formats/spread/spread_matrix.cpp
-  solvers/spread/graph_partition.cpp
-  solvers/spread/on_blocks.cpp
-  solvers/transform/relocation.cpp)
+  formats/distributed/halo.cpp
+  formats/distributed/network.cpp
+  formats/system_matrix.cpp
+  formats/distributed/distributed_csr.cpp
+  formats/distributed/distributed_matrix.cpp
+  formats/distributed/graph_partition.cpp
+  solvers/transform/on_blocks.cpp
+  formats/distributed/redistribution.cpp)
 krylith_sources(krylith
   solvers/transform/inputs.cpp
   solvers/transform/transformed.cpp)
 krylith_sources(krylith PORTABLE
-  formats/spread/border.cpp
-  formats/spread/overlap.cpp
-  formats/spread/selection.cpp
-  solvers/spread/repartition.cpp)
+  formats/distributed/off_process.cpp
+  formats/distributed/overlap.cpp
+  formats/distributed/selection.cpp
+  formats/distributed/repartition.cpp)
 krylith_sources(krylith
   solvers/batch/layout.cpp
   solvers/batch/solver.cpp
@@ -154,22 +154,22 @@ krylith_sources(krylith
   solvers/multigrid/hierarchy.cpp
   solvers/multigrid/smoothers.cpp)
 krylith_sources(krylith
-  solvers/tree/attempts.cpp
-  solvers/tree/building.cpp
-  solvers/tree/choice.cpp
-  solvers/tree/config.cpp
-  solvers/tree/effort.cpp
-  solvers/tree/findings.cpp
-  solvers/tree/help.cpp
-  solvers/tree/inconsistency.cpp
-  solvers/tree/inputs.cpp
-  solvers/tree/kinds.cpp
-  solvers/tree/parser.cpp
-  solvers/tree/ranking.cpp
-  solvers/tree/repartitioned.cpp
-  solvers/tree/standing.cpp
-  solvers/tree/table.cpp
-  solvers/tree/traits.cpp)
+  solvers/auto/attempts.cpp
+  solvers/config/building.cpp
+  solvers/auto/choice.cpp
+  solvers/config/config.cpp
+  solvers/auto/effort.cpp
+  solvers/auto/findings.cpp
+  solvers/config/help.cpp
+  solvers/auto/inconsistency.cpp
+  solvers/config/inputs.cpp
+  solvers/config/kinds.cpp
+  solvers/config/parser.cpp
+  solvers/auto/ranking.cpp
+  solvers/config/repartitioned.cpp
+  solvers/auto/standing.cpp
+  solvers/config/table.cpp
+  solvers/auto/traits.cpp)
 krylith_sources(krylith
   tiled/crew.cpp
   tiled/engines.cpp
@@ -183,16 +183,16 @@ krylith_sources(krylith
 krylith_sources(krylith PORTABLE
   vectors/algebra.cpp
   vectors/reductions.cpp
-  formats/assemble.cpp
-  formats/assemble_blocks.cpp
-  formats/block_pattern.cpp
-  formats/block_spgemm.cpp
+  formats/sparse/assemble.cpp
+  formats/sparse/assemble_blocks.cpp
+  formats/sparse/block_pattern.cpp
+  formats/sparse/block_spgemm.cpp
   formats/csr/csr.cpp
   formats/dense/dense.cpp
-  formats/derived.cpp
+  formats/sparse/derived.cpp
   formats/ell/ell.cpp
-  formats/pattern.cpp
-  formats/spgemm.cpp)
+  formats/sparse/pattern.cpp
+  formats/sparse/spgemm.cpp)
 krylith_sources(krylith PORTABLE
   formats/sliced/decode.cpp
   formats/sliced/encode.cpp
@@ -203,18 +203,18 @@ krylith_sources(krylith PORTABLE
   formats/sliced/share.cpp
   formats/sliced/values.cpp)
 krylith_sources(krylith PORTABLE
-  formats/cells.cpp
-  formats/stencils.cpp
-  formats/tiles/encode.cpp
-  formats/tiles/packing.cpp
-  formats/tiles/product.cpp
-  formats/tiles/tiles.cpp
-  formats/tiles/value_table.cpp)
+  formats/sparse/cells.cpp
+  formats/auxiliary/stencils.cpp
+  formats/auxiliary/tiles/encode.cpp
+  formats/auxiliary/tiles/packing.cpp
+  formats/auxiliary/tiles/product.cpp
+  formats/auxiliary/tiles/tiles.cpp
+  formats/auxiliary/tiles/value_table.cpp)
 krylith_sources(krylith PORTABLE
   solvers/krylov/bicgstab.cpp
   solvers/krylov/block_cg.cpp
   solvers/krylov/cg.cpp
-  solvers/krylov/cycles.cpp
+  solvers/krylov/restarts.cpp
   solvers/krylov/flexible_cg.cpp
   solvers/krylov/gmres.cpp
   solvers/krylov/idr.cpp
@@ -231,7 +231,7 @@ krylith_sources(krylith PORTABLE
   solvers/multigrid/node_graph.cpp
   solvers/multigrid/prolongator.cpp
   solvers/multigrid/symmetrizer.cpp
-  solvers/multigrid/units.cpp)
+  solvers/multigrid/equilibration.cpp)
 krylith_sources(krylith PORTABLE
   solvers/precond/block_jacobi.cpp
   solvers/precond/entries.cpp
@@ -292,7 +292,7 @@ if(KRYLITH_WITH_CUDA)
     device/cuda/recording_context.cpp
     device/cuda/staging.cpp
     blas/cusolver.cpp
-    formats/cusparse_plans.cpp
+    formats/vendor/cusparse_plans.cpp
     formats/dense/cublas_product.cpp
     solvers/direct/cudss_factorizer.cpp
     solvers/direct/cudss_library.cpp)

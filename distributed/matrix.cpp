@@ -2,7 +2,7 @@
 
 #include "device/build.hpp"
 #include "distributed/ranks.hpp"
-#include "formats/spread/row_matrix.hpp"
+#include "formats/system_matrix.hpp"
 
 namespace krylith {
 namespace detail {

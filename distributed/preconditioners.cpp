@@ -3,7 +3,7 @@
 #include "device/build.hpp"
 #include "solvers/multigrid/amg.hpp"
 #include "solvers/precond/from_diagonal.hpp"
-#include "solvers/spread/on_blocks.hpp"
+#include "solvers/transform/on_blocks.hpp"
 
 namespace krylith::mpi {
 

@@ -2,7 +2,7 @@
 
 #include <krylith/mpi.hpp>
 
-#include "formats/spread/network.hpp"
+#include "formats/distributed/network.hpp"
 
 namespace krylith::detail {
 

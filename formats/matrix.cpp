@@ -7,8 +7,8 @@
 
 #include "device/build.hpp"
 #include "formats/matrix_impl.hpp"
-#include "formats/spgemm.hpp"
-#include "formats/spread/row_matrix.hpp"
+#include "formats/sparse/spgemm.hpp"
+#include "formats/system_matrix.hpp"
 
 namespace krylith {
 

@@ -4,9 +4,9 @@
 
 #include "formats/analysis/analysis.hpp"
 #include "formats/analysis/row_measures.hpp"
-#include "formats/assemble.hpp"
-#include "formats/block_pattern.hpp"
 #include "formats/relaxation.hpp"
+#include "formats/sparse/assemble.hpp"
+#include "formats/sparse/block_pattern.hpp"
 #include "vectors/residual.hpp"
 
 namespace krylith::detail {

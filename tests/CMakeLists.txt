@@ -30,7 +30,7 @@ krylith_sources(krylith_tests
   formats/eigen_test.cpp
   formats/market_test.cpp
   formats/product_test.cpp
-  formats/shortcut_test.cpp
+  formats/auxiliary_test.cpp
   formats/sliced_test.cpp
   formats/sparse_algebra_test.cpp)
 krylith_sources(krylith_tests
@@ -68,7 +68,7 @@ if(KRYLITH_WITH_CUDA)
 endif()
 
 if(KRYLITH_WITH_MPI)
-  krylith_sources(krylith_tests mpi/spread_matrix_test.cpp mpi/spread_multigrid_test.cpp mpi/spread_solvers_test.cpp
+  krylith_sources(krylith_tests mpi/distributed_matrix_test.cpp mpi/distributed_multigrid_test.cpp mpi/distributed_solvers_test.cpp
                   cli/ranks_test.cpp)
 endif()
 if(KRYLITH_WITH_KOKKOS)

@@ -20,13 +20,12 @@ const std::vector<std::pair<std::string, Names>> layers{
      {"view", "multivector", "algebra", "operator", "compose", "composite", "snapshot",
       "kernels/elements", "kernels.hpp"}},
     {"blas", {"blas", "lapack"}},
-    {"formats",
-     {"arrays", "matrix", "formats", "sparse_algebra", "derived", "market", "output_file"}},
+    {"formats", {"arrays", "matrix", "formats", "sparse_algebra", "derived"}},
     {"solvers",
      {"solve", "config", "inputs", "kind", "method", "krylov", "preconditioners", "multigrid",
       "direct", "batch", "findings", "eigen", "kokkos"}},
+    {"io", {"market", "output_file", "pictures"}},
     {"tiled", {"tiled", "krylith.hpp"}},
-    {"pictures", {"pictures"}},
     {"distributed", {"mpi", "eigen/mpi"}},
     {"bindings", {"c/", "petsc"}},
     {"cli", {}}};
@@ -72,8 +71,9 @@ TEST_CASE("a folder includes only from itself and those below it", "[layout]") {
                 CHECK(starts_with_any(file, {"device/host/", "cli/host_runtime"}));
             }
             if (layer_of(file) >= layer_of("bindings/")) {
-                CHECK_FALSE(starts_with_any(included, {"device/", "vectors/", "blas/", "formats/",
-                                                       "solvers/", "tiled/", "distributed/"}));
+                CHECK_FALSE(
+                    starts_with_any(included, {"device/", "vectors/", "blas/", "formats/",
+                                               "solvers/", "io/", "tiled/", "distributed/"}));
             }
             if (layer_of(file) < layer_of("distributed/")) CHECK_FALSE(included.starts_with("mpi"));
             if (file.starts_with("solvers/krylov/")) {

@@ -1,5 +1,5 @@
 #include "formats/analysis/analyser.hpp"
-#include "formats/spread/own_totals.hpp"
+#include "formats/distributed/own_totals.hpp"
 
 namespace krylith::detail {
 namespace {

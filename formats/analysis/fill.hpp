@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "formats/pattern.hpp"
+#include "formats/sparse/pattern.hpp"
 
 // How much a factorization would fill in, from the graph of A + A^T on the host.
 namespace krylith::detail {

@@ -4,9 +4,9 @@
 
 #include "device/build.hpp"
 #include "formats/analysis/analyser.hpp"
-#include "formats/derived.hpp"
-#include "formats/row_teams.hpp"
-#include "formats/spread/own_totals.hpp"
+#include "formats/distributed/own_totals.hpp"
+#include "formats/sparse/derived.hpp"
+#include "formats/sparse/row_teams.hpp"
 
 namespace krylith::detail {
 

@@ -4,8 +4,8 @@
 
 #include "device/build.hpp"
 #include "formats/csr/team_product.hpp"
-#include "formats/cusparse_plans.hpp"
 #include "formats/rowwise.hpp"
+#include "formats/vendor/cusparse_plans.hpp"
 
 namespace krylith {
 namespace detail {

@@ -2,7 +2,7 @@
 
 #include "device/team.hpp"
 #include "formats/operands.hpp"
-#include "formats/pattern.hpp"
+#include "formats/sparse/pattern.hpp"
 
 namespace krylith::detail {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/vendor_matrix.hpp"
+#include "formats/vendor/vendor_matrix.hpp"
 
 namespace krylith::detail {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "device/build.hpp"
-#include "formats/cusparse_plans.hpp"
 #include "formats/rowwise.hpp"
+#include "formats/vendor/cusparse_plans.hpp"
 
 namespace krylith {
 namespace detail {

@@ -7,8 +7,8 @@
 
 #include "device/build.hpp"
 #include "device/recording.hpp"
+#include "formats/auxiliary/keeper.hpp"
 #include "formats/matrix_impl.hpp"
-#include "formats/shortcut_keeper.hpp"
 #include "formats/sliced/product.hpp"
 
 namespace krylith::detail {

@@ -2,8 +2,8 @@
 
 #include <krylith/operator.hpp>
 
-#include "formats/pattern.hpp"
 #include "formats/sliced/layout.hpp"
+#include "formats/sparse/pattern.hpp"
 
 namespace krylith::detail {
 

@@ -7,7 +7,7 @@
 #include <krylith/solve.hpp>
 
 // A kind is a name in a `Config`, with its keys and its builder. The library's own are declared
-// the same way, in solvers/tree/table.cpp.
+// the same way, in solvers/config/table.cpp.
 namespace krylith {
 
 /// What a kind asks of its matrix.

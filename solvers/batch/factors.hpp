@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/pattern.hpp"
+#include "formats/sparse/pattern.hpp"
 #include "solvers/batch/job.hpp"
 
 namespace krylith::detail {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "formats/assemble.hpp"
+#include "formats/sparse/assemble.hpp"
 
 namespace krylith::detail {
 namespace {

@@ -6,7 +6,7 @@
 #include "device/build.hpp"
 #include "solvers/batch/factors.hpp"
 #include "solvers/batch/iteration.hpp"
-#include "solvers/tree/kinds.hpp"
+#include "solvers/config/kinds.hpp"
 
 namespace krylith {
 namespace detail {

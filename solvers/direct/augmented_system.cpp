@@ -5,9 +5,9 @@
 
 #include "device/build.hpp"
 #include "device/total.hpp"
-#include "formats/derived.hpp"
+#include "formats/sparse/derived.hpp"
+#include "solvers/config/building.hpp"
 #include "solvers/krylov/survey.hpp"
-#include "solvers/tree/building.hpp"
 
 namespace krylith::detail {
 

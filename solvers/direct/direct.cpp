@@ -7,10 +7,10 @@
 #include "blas/factor.hpp"
 #include "device/build.hpp"
 #include "formats/dense/products.hpp"
+#include "solvers/auto/effort.hpp"
 #include "solvers/precond/coverage.hpp"
 #include "solvers/precond/entries.hpp"
 #include "solvers/transform/transformed.hpp"
-#include "solvers/tree/effort.hpp"
 #include "vectors/blend.hpp"
 
 namespace krylith {

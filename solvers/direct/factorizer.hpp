@@ -2,7 +2,7 @@
 
 #include <krylith/direct.hpp>
 
-#include "formats/pattern.hpp"
+#include "formats/sparse/pattern.hpp"
 
 // The seam between the sparse direct solvers and the libraries that factor, with a file for each.
 namespace krylith::detail {

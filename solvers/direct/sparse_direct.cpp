@@ -9,12 +9,12 @@
 #include "device/build.hpp"
 #include "formats/analysis/analyser.hpp"
 #include "formats/analysis/fill.hpp"
-#include "formats/derived.hpp"
+#include "formats/sparse/derived.hpp"
+#include "solvers/auto/effort.hpp"
 #include "solvers/direct/factorizer.hpp"
 #include "solvers/precond/coverage.hpp"
 #include "solvers/precond/entries.hpp"
 #include "solvers/transform/transformed.hpp"
-#include "solvers/tree/effort.hpp"
 
 namespace krylith {
 namespace detail {

@@ -2,7 +2,7 @@
 
 #include <krylith/kind.hpp>
 
-#include "formats/spread/row_matrix.hpp"
+#include "formats/system_matrix.hpp"
 
 // The kinds that work from what the user knows of the problem: fields, a gradient, a null space.
 namespace krylith::detail {

@@ -3,10 +3,10 @@
 // H(curl) problems", 2009).
 
 #include "device/build.hpp"
-#include "formats/derived.hpp"
+#include "formats/sparse/derived.hpp"
+#include "solvers/auto/effort.hpp"
+#include "solvers/config/building.hpp"
 #include "solvers/fields/builders.hpp"
-#include "solvers/tree/building.hpp"
-#include "solvers/tree/effort.hpp"
 
 namespace krylith::detail {
 namespace {

@@ -5,8 +5,8 @@
 #include <krylith/algebra.hpp>
 
 #include "device/build.hpp"
+#include "solvers/config/building.hpp"
 #include "solvers/precond/directions.hpp"
-#include "solvers/tree/building.hpp"
 
 namespace krylith::detail {
 

@@ -5,10 +5,10 @@
 #include <map>
 
 #include "device/build.hpp"
-#include "formats/derived.hpp"
+#include "formats/sparse/derived.hpp"
+#include "solvers/auto/effort.hpp"
+#include "solvers/config/building.hpp"
 #include "solvers/fields/builders.hpp"
-#include "solvers/tree/building.hpp"
-#include "solvers/tree/effort.hpp"
 
 namespace krylith::detail {
 namespace {

@@ -6,11 +6,11 @@
 #include <krylith/solve.hpp>
 
 #include "device/build.hpp"
+#include "solvers/config/kinds.hpp"
 #include "solvers/krylov/rule.hpp"
 #include "solvers/precond/coverage.hpp"
 #include "solvers/precond/row_scaling.hpp"
-#include "solvers/spread/on_blocks.hpp"
-#include "solvers/tree/kinds.hpp"
+#include "solvers/transform/on_blocks.hpp"
 #include "vectors/applying.hpp"
 #include "vectors/blend.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <krylith/interruption.hpp>
 
-#include "solvers/krylov/cycles.hpp"
+#include "solvers/krylov/restarts.hpp"
 #include "solvers/krylov/verdicts.hpp"
 
 // What decides, on the device, whether each loop of a solve makes another pass.

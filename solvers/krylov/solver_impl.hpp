@@ -4,7 +4,7 @@
 #include <krylith/solver.hpp>
 
 #include "device/backend.hpp"
-#include "solvers/krylov/cycles.hpp"
+#include "solvers/krylov/restarts.hpp"
 
 namespace krylith::detail {
 

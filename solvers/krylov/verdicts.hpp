@@ -2,7 +2,7 @@
 
 #include <krylith/method.hpp>
 
-#include "solvers/krylov/referee.hpp"
+#include "solvers/krylov/convergence_test.hpp"
 
 // The passes that measure a solve's vectors for the referee, and carry out what it decides.
 namespace krylith::detail::verdicts {

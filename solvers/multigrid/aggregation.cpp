@@ -6,8 +6,8 @@
 
 #include <krylith/kernels/sums.hpp>
 
-#include "formats/row_teams.hpp"
-#include "formats/spread/own_totals.hpp"
+#include "formats/distributed/own_totals.hpp"
+#include "formats/sparse/row_teams.hpp"
 #include "solvers/multigrid/gathering.hpp"
 #include "solvers/multigrid/hubs.hpp"
 

@@ -3,14 +3,14 @@
 #include <krylith/algebra.hpp>
 
 #include "device/build.hpp"
+#include "solvers/auto/effort.hpp"
 #include "solvers/multigrid/dense_inverse.hpp"
+#include "solvers/multigrid/equilibration.hpp"
 #include "solvers/multigrid/hierarchy.hpp"
-#include "solvers/multigrid/units.hpp"
 #include "solvers/precond/coverage.hpp"
 #include "solvers/precond/entries.hpp"
 #include "solvers/transform/inputs.hpp"
 #include "solvers/transform/transformed.hpp"
-#include "solvers/tree/effort.hpp"
 
 namespace krylith {
 namespace detail {

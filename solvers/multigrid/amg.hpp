@@ -2,7 +2,7 @@
 
 #include <krylith/multigrid.hpp>
 
-#include "formats/spread/row_matrix.hpp"
+#include "formats/system_matrix.hpp"
 
 namespace krylith::detail {
 

@@ -8,9 +8,9 @@
 #include <krylith/kernels.hpp>
 
 #include "device/build.hpp"
-#include "formats/derived.hpp"
-#include "formats/row_teams.hpp"
-#include "formats/spread/own_totals.hpp"
+#include "formats/distributed/own_totals.hpp"
+#include "formats/sparse/derived.hpp"
+#include "formats/sparse/row_teams.hpp"
 #include "solvers/multigrid/aggregation.hpp"
 #include "solvers/multigrid/gathering.hpp"
 

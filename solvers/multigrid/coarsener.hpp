@@ -2,8 +2,8 @@
 
 #include <krylith/multigrid.hpp>
 
-#include "formats/block_spgemm.hpp"
-#include "formats/spread/row_matrix.hpp"
+#include "formats/sparse/block_spgemm.hpp"
+#include "formats/system_matrix.hpp"
 
 namespace krylith::detail {
 

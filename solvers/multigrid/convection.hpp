@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "formats/spgemm.hpp"
+#include "formats/sparse/spgemm.hpp"
 #include "solvers/multigrid/hubs.hpp"
 
 namespace krylith::detail {

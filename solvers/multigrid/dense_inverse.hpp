@@ -2,7 +2,7 @@
 
 #include <krylith/multivector.hpp>
 
-#include "formats/pattern.hpp"
+#include "formats/sparse/pattern.hpp"
 
 namespace krylith::detail {
 

@@ -4,8 +4,8 @@
 #include <krylith/kernels.hpp>
 
 #include "device/build.hpp"
-#include "formats/row_teams.hpp"
-#include "formats/spread/own_totals.hpp"
+#include "formats/distributed/own_totals.hpp"
+#include "formats/sparse/row_teams.hpp"
 #include "solvers/precond/smoother.hpp"
 
 namespace krylith::detail {

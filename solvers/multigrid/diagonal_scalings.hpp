@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/spread/row_matrix.hpp"
+#include "formats/system_matrix.hpp"
 
 namespace krylith::detail {
 

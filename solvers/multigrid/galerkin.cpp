@@ -8,7 +8,7 @@
 #include "device/build.hpp"
 #include "device/total.hpp"
 #include "device/warp.hpp"
-#include "formats/row_teams.hpp"
+#include "formats/sparse/row_teams.hpp"
 
 namespace krylith::detail {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "formats/spgemm.hpp"
+#include "formats/sparse/spgemm.hpp"
 #include "solvers/multigrid/coarsener.hpp"
 
 namespace krylith::detail {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "formats/spread/network.hpp"
+#include "formats/distributed/network.hpp"
 
 namespace krylith::detail {
 

@@ -9,7 +9,7 @@
 #include "solvers/multigrid/dense_inverse.hpp"
 #include "solvers/multigrid/diagonal_scalings.hpp"
 #include "solvers/multigrid/hubs.hpp"
-#include "solvers/spread/on_blocks.hpp"
+#include "solvers/transform/on_blocks.hpp"
 #include "solvers/transform/transformed.hpp"
 
 namespace krylith::detail {

@@ -3,7 +3,7 @@
 #include <krylith/kernels/sums.hpp>
 
 #include "device/build.hpp"
-#include "formats/spread/own_totals.hpp"
+#include "formats/distributed/own_totals.hpp"
 
 namespace krylith::detail {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/assemble.hpp"
+#include "formats/sparse/assemble.hpp"
 #include "solvers/multigrid/galerkin.hpp"
 #include "solvers/multigrid/smoothers.hpp"
 

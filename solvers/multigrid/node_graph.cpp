@@ -3,9 +3,9 @@
 #include <krylith/kernels.hpp>
 
 #include "device/build.hpp"
-#include "formats/block_pattern.hpp"
-#include "formats/row_teams.hpp"
-#include "formats/spgemm.hpp"
+#include "formats/sparse/block_pattern.hpp"
+#include "formats/sparse/row_teams.hpp"
+#include "formats/sparse/spgemm.hpp"
 
 namespace krylith::detail {
 

@@ -2,7 +2,7 @@
 
 #include <krylith/view.hpp>
 
-#include "formats/pattern.hpp"
+#include "formats/sparse/pattern.hpp"
 
 namespace krylith::detail {
 

@@ -10,8 +10,8 @@
 #include <krylith/kernels.hpp>
 
 #include "device/build.hpp"
-#include "formats/row_teams.hpp"
-#include "formats/spread/own_totals.hpp"
+#include "formats/distributed/own_totals.hpp"
+#include "formats/sparse/row_teams.hpp"
 #include "solvers/multigrid/hubs.hpp"
 #include "solvers/multigrid/node_graph.hpp"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/spgemm.hpp"
+#include "formats/sparse/spgemm.hpp"
 #include "solvers/multigrid/aggregation.hpp"
 #include "solvers/multigrid/coarsener.hpp"
 

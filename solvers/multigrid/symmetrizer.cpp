@@ -9,7 +9,7 @@
 
 #include "device/atomic.hpp"
 #include "device/build.hpp"
-#include "formats/spread/own_totals.hpp"
+#include "formats/distributed/own_totals.hpp"
 
 namespace krylith::detail {
 

@@ -2,8 +2,8 @@
 
 #include <krylith/multivector.hpp>
 
-#include "formats/row_teams.hpp"
-#include "formats/spread/overlap.hpp"
+#include "formats/distributed/overlap.hpp"
+#include "formats/sparse/row_teams.hpp"
 
 namespace krylith::detail {
 

@@ -5,7 +5,7 @@
 #include "solvers/precond/entries.hpp"
 #include "solvers/precond/from_diagonal.hpp"
 #include "solvers/precond/smoother.hpp"
-#include "solvers/spread/on_blocks.hpp"
+#include "solvers/transform/on_blocks.hpp"
 #include "solvers/transform/transformed.hpp"
 
 namespace krylith {

@@ -2,7 +2,7 @@
 
 #include "device/build.hpp"
 #include "device/total.hpp"
-#include "formats/derived.hpp"
+#include "formats/sparse/derived.hpp"
 #include "solvers/precond/from_diagonal.hpp"
 
 namespace krylith::detail {

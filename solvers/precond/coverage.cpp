@@ -1,7 +1,7 @@
 #include "solvers/precond/coverage.hpp"
 
 #include "device/build.hpp"
-#include "formats/spread/row_matrix.hpp"
+#include "formats/system_matrix.hpp"
 #include "vectors/terms.hpp"
 
 namespace krylith::detail {

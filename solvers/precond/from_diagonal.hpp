@@ -2,7 +2,7 @@
 
 #include <krylith/preconditioners.hpp>
 
-#include "formats/spread/row_matrix.hpp"
+#include "formats/system_matrix.hpp"
 
 // The preconditioners that need only a diagonal, which they ask for again on `refresh`.
 namespace krylith::detail {

@@ -3,7 +3,7 @@
 #include <krylith/view.hpp>
 
 #include "device/ordered.hpp"
-#include "formats/pattern.hpp"
+#include "formats/sparse/pattern.hpp"
 
 namespace krylith::detail {
 

@@ -2,7 +2,7 @@
 
 #include <krylith/algebra.hpp>
 
-#include "formats/derived.hpp"
+#include "formats/sparse/derived.hpp"
 #include "solvers/precond/smoother.hpp"
 #include "solvers/precond/triangle.hpp"
 #include "vectors/blend.hpp"

@@ -5,7 +5,7 @@
 #include "device/atomic.hpp"
 #include "device/build.hpp"
 #include "formats/analysis/row_measures.hpp"
-#include "formats/row_teams.hpp"
+#include "formats/sparse/row_teams.hpp"
 
 namespace krylith::detail {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/spread/spread_csr.hpp"
+#include "formats/distributed/distributed_csr.hpp"
 
 namespace krylith::detail {
 

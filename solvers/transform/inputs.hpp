@@ -2,7 +2,7 @@
 
 #include <krylith/inputs.hpp>
 
-#include "solvers/transform/relocation.hpp"
+#include "formats/distributed/redistribution.hpp"
 
 namespace krylith::detail {
 

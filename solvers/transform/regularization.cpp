@@ -5,7 +5,7 @@
 #include "device/build.hpp"
 #include "device/total.hpp"
 #include "formats/analysis/analyser.hpp"
-#include "formats/derived.hpp"
+#include "formats/sparse/derived.hpp"
 
 namespace krylith::detail {
 

@@ -3,8 +3,8 @@
 #include <krylith/kernels.hpp>
 
 #include "device/build.hpp"
-#include "formats/cells.hpp"
-#include "formats/row_teams.hpp"
+#include "formats/sparse/cells.hpp"
+#include "formats/sparse/row_teams.hpp"
 
 namespace krylith::detail {
 

@@ -2,8 +2,8 @@
 
 #include <krylith/inputs.hpp>
 
+#include "formats/distributed/redistribution.hpp"
 #include "solvers/transform/equilibration.hpp"
-#include "solvers/transform/relocation.hpp"
 
 // Every set-up goes through this wrapper. It transforms the matrix, the vectors and the inputs
 // together, and brings new values to what was built. The steps themselves are small rules beside

@@ -1,5 +1,5 @@
-#include "formats/block_spgemm.hpp"
 #include "formats/matrix_impl.hpp"
+#include "formats/sparse/block_spgemm.hpp"
 #include "tests/support/oracle.hpp"
 
 namespace krylith::test {

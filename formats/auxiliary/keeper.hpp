@@ -1,0 +1,47 @@
+#pragma once
+
+#include "formats/auxiliary/format.hpp"
+
+namespace krylith::detail {
+
+/// Decides when a matrix's slices get a `Shortcut`, and when they lose it. It goes by counts and
+/// never by a clock, so the same calls give the same bits.
+template <Scalar T>
+class ShortcutKeeper {
+public:
+    /// For slices that never get one.
+    ShortcutKeeper() = default;
+    /// Looks for stencils, which cost only a few products. Tiles wait.
+    ShortcutKeeper(const SlicedStorage<T>& slices, Index longest_row);
+    ShortcutKeeper clone() const;
+
+    /// Null where the slices must do it.
+    const Shortcut<T>* for_product(const Operands<T>& operands) const {
+        return operands.is_plain_column() ? shortcut_.get() : nullptr;
+    }
+    /// Of those with one column, outside a graph.
+    void count_product() { ++products_; }
+    /// Makes the tiles if the products so far would have paid for them, and work may allocate now.
+    /// `entries` are the slices', if the caller has them at hand.
+    void prepare(const SlicedStorage<T>& slices, const Csr<T>* entries = nullptr);
+    void expect_many_products(const SlicedStorage<T>& slices, const Csr<T>* entries = nullptr);
+    /// After the slices got these values. False if graphs that were recorded are out of date.
+    bool follow(const SlicedStorage<T>& slices, IndexPointer offsets,
+                const kernels::Number<T>* values);
+
+    const Shortcut<T>* shortcut() const { return shortcut_.get(); }
+    std::string details() const;
+
+private:
+    enum class Tiling { never, awaited, lacked_memory };
+
+    void make_tiles(const SlicedStorage<T>& slices, const Csr<T>* entries);
+
+    std::unique_ptr<Shortcut<T>> shortcut_;
+    Tiling tiling_ = Tiling::never;
+    /// Until new values part a pair.
+    bool shares_pairs_ = true;
+    Index products_ = 0;
+};
+
+}  // namespace krylith::detail

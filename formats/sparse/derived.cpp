@@ -1,0 +1,205 @@
+#include "formats/sparse/derived.hpp"
+
+#include "device/build.hpp"
+
+namespace krylith {
+namespace detail {
+
+using namespace kernels;
+
+namespace {
+
+template <class T>
+struct FillDiagonal {
+    Elements<const T> values;
+    CsrView<T> D;
+
+    KRYLITH_FUNCTION void operator()(Index i) const {
+        D.offsets.set(i, i);
+        if (i == D.rows) return;
+        D.columns.set(i, i);
+        D.values[i] = values(i);
+    }
+};
+
+template <class T>
+struct InvertUnlessZero {
+    Elements<T> values;
+
+    KRYLITH_FUNCTION void operator()(Index i) const {
+        if (!(values(i) == Number<T>(0))) values(i) = Number<T>(1) / values(i);
+    }
+};
+
+struct NumberEntry {
+    double* numbers;
+    KRYLITH_FUNCTION void operator()(Index k) const { numbers[k] = static_cast<double>(k); }
+};
+
+struct TakePosition {
+    const double* numbers;
+    IndexPointer positions;
+    KRYLITH_FUNCTION void operator()(Index k) const {
+        positions.set(k, static_cast<Index>(numbers[k]));
+    }
+};
+
+/// A matrix whose entries are some of another's own, in other places.
+struct Gather {
+    SpreadPattern shape;
+    InputOrder order;
+
+    /// Finds where each entry comes from, by moving the entries' positions in place of their
+    /// values.
+    static Gather plan(const SpreadPattern& A,
+                       const std::function<SpreadCsr<double>(const SpreadCsr<double>&)>& move) {
+        const Device& device = A.pattern->device();
+        const auto numbered = SpreadCsr<double>::ones_on(A);
+        for_each(device, numbered.values.size(), NumberEntry{numbered.values.data()});
+        const SpreadCsr<double> moved = move(numbered);
+        IndexArray positions(device, moved.values.size(),
+                             needs_wide_indices(numbered.values.size()));
+        for_each(device, positions.size(), TakePosition{moved.values.data(), positions.pointer()});
+        return {moved.shape(), {std::move(positions)}};
+    }
+};
+
+void require_distinct(const char* what, std::span<const Index> picked, Index order) {
+    std::vector<bool> is_picked(static_cast<std::size_t>(order));
+    for (const Index index : picked) {
+        if (index < 0 || index >= order)
+            refuse("submatrix: ", what, " holds ", index, "; expected 0 to ", order - 1);
+        if (is_picked[index]) refuse("submatrix: ", what, " holds ", index, " twice");
+        is_picked[index] = true;
+    }
+}
+
+}  // namespace
+
+template <Scalar T>
+auto Derived<T>::submatrix(const Rows& A, std::span<const Index> rows, std::span<const Index> cols)
+    -> Rows {
+    using Entries = SpreadCsr<double>;
+    const auto left = std::make_shared<const Entries>(Entries::picking(A.range(), rows));
+    const auto right =
+        std::make_shared<const Entries>(Entries::picking(A.domain(), cols).adjoint());
+    const auto pick = [=](const Entries& all) {
+        return Entries::product(Entries::product(*left, all), *right);
+    };
+    return Rows::derive({A}, [=, gather = std::shared_ptr<const Gather>()](bool plans) mutable {
+        const SpreadCsr<T> all = A.csr();
+        if (plans) gather = std::make_shared<const Gather>(Gather::plan(all.shape(), pick));
+        const auto& [pattern, known_rows, known_columns] = gather->shape;
+        return SpreadCsr<T>{
+            {pattern, Ordering<T>::arrange(A.device(), gather->order, all.values.data())},
+            known_rows,
+            known_columns};
+    });
+}
+
+template <Scalar T>
+auto Derived<T>::product(const Rows& A, const Rows& B) -> Rows {
+    return Rows::derive({A, B}, [=, lengths = std::make_shared<RowLengths>()](bool plans) {
+        if (plans) lengths->reset();
+        return SpreadCsr<T>::product(A.csr(), B.csr(), *lengths);
+    });
+}
+
+template <Scalar T>
+auto Derived<T>::sum(T alpha, const Rows& A, T beta, const Rows& B) -> Rows {
+    return Rows::derive(
+        {A, B}, [=](bool /*plans*/) { return SpreadCsr<T>::sum(alpha, A.csr(), beta, B.csr()); });
+}
+
+template <Scalar T>
+auto Derived<T>::adjoint(const Rows& A) -> Rows {
+    return Rows::derive({A}, [=](bool /*plans*/) { return A.csr().adjoint(); });
+}
+
+template <Scalar T>
+auto Derived<T>::diagonal(const Rows& A, bool inverts) -> Rows {
+    return Rows::derive({A}, [=](bool /*plans*/) {
+        MultiVector<T> values = A.diagonal();
+        if (inverts) for_each(A.device(), A.rows(), InvertUnlessZero<T>{values});
+        return on_diagonal(A.range(), values);
+    });
+}
+
+template <Scalar T>
+Csr<T> Derived<T>::on_diagonal(const View<const T>& values) {
+    const Index order = values.rows();
+    Csr<T> D = Csr<T>::on(Pattern::allocate(values.device(), order, order, order));
+    for_each(values.device(), order + 1, FillDiagonal<T>{values, CsrView<T>(D)});
+    return D;
+}
+
+template <Scalar T>
+Csr<T> Derived<T>::adjoint_of(const Csr<T>& A) {
+    const Assembly assembly = transposed(*A.pattern);
+    return {assembly.pattern,
+            Ordering<T>::arrange(A.pattern->device(), assembly.order, A.values.data(), true)};
+}
+
+KRYLITH_INSTANTIATE_CLASS(Derived);
+
+}  // namespace detail
+
+template <class T>
+Matrix<T> submatrix(const Matrix<T>& A, std::span<const Index> rows, std::span<const Index> cols) {
+    using namespace detail;
+    require_distinct("rows", rows, A.rows());
+    require_distinct("cols", cols, A.cols());
+    return Derived<T>::submatrix(A, rows, cols).block();
+}
+
+template <class T>
+Matrix<T> derived::product(const Matrix<T>& A, const Matrix<T>& B) {
+    using namespace detail;
+    require_device("derived::product", "B", B.device(), A.device());
+    if (A.cols() != B.rows())
+        refuse("derived::product: B has ", B.rows(), " rows; expected ", A.cols());
+    return Derived<T>::product(A, B).block();
+}
+
+template <class T>
+Matrix<T> derived::sum(std::type_identity_t<T> alpha, const Matrix<T>& A,
+                       std::type_identity_t<T> beta, const Matrix<T>& B) {
+    using namespace detail;
+    require_device("derived::sum", "B", B.device(), A.device());
+    if (A.rows() != B.rows() || A.cols() != B.cols()) {
+        refuse("derived::sum: B is ", B.rows(), " x ", B.cols(), "; expected ", A.rows(), " x ",
+               A.cols());
+    }
+    return Derived<T>::sum(alpha, A, beta, B).block();
+}
+
+template <class T>
+Matrix<T> derived::adjoint(const Matrix<T>& A) {
+    return detail::Derived<T>::adjoint(A).block();
+}
+
+template <class T>
+Matrix<T> derived::diagonal(const Matrix<T>& A) {
+    using namespace detail;
+    require_square("derived::diagonal", A.range(), A.domain());
+    return Derived<T>::diagonal(A, false).block();
+}
+
+template <class T>
+Matrix<T> derived::inverse_diagonal(const Matrix<T>& A) {
+    using namespace detail;
+    require_square("derived::inverse_diagonal", A.range(), A.domain());
+    return Derived<T>::diagonal(A, true).block();
+}
+
+#define KRYLITH_INSTANTIATE(T)                                                    \
+    template Matrix<T> submatrix(const Matrix<T>&, std::span<const Index>,        \
+                                 std::span<const Index>);                         \
+    template Matrix<T> derived::product(const Matrix<T>&, const Matrix<T>&);      \
+    template Matrix<T> derived::sum<T>(T, const Matrix<T>&, T, const Matrix<T>&); \
+    template Matrix<T> derived::adjoint(const Matrix<T>&);                        \
+    template Matrix<T> derived::diagonal(const Matrix<T>&);                       \
+    template Matrix<T> derived::inverse_diagonal(const Matrix<T>&);
+KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
+
+}  // namespace krylith

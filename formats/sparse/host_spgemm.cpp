@@ -1,0 +1,132 @@
+// Gustavson, "Two fast algorithms for sparse matrices: multiplication and permuted transposition",
+// 1978. A CPU thread can afford a slot for each column of the result, and then touches each term
+// once, where merging compares all of a row's cursors for each entry that it writes.
+
+#include "formats/sparse/host_spgemm.hpp"
+
+#include <algorithm>
+
+#include <krylith/kernels/runtime.hpp>
+
+#include "device/build.hpp"
+#include "device/host/clones.hpp"
+
+namespace krylith::detail {
+namespace {
+
+/// Calls `task(first, end)` on ranges of rows that are long enough to pay for their slots.
+template <class Task>
+void over_ranges(const PatternView& A, Index slots, const Task& task) {
+    const Index entries = A.offsets[A.rows] - A.offsets[0];
+    const Index count = std::clamp<Index>(entries / (2 * slots + 16384), 1, 64);
+    run_on_host(count, [&](Index k) { task(A.rows * k / count, A.rows * (k + 1) / count); });
+}
+
+/// Calls `visit(k, e, column)` for entry k of A and entry e of B, for each term of a row.
+template <class Visit>
+void over_terms(const PatternView& A, const PatternView& B, const std::uint8_t* keep, Index row,
+                const Visit& visit) {
+    // The low half of a wide index is the whole of it.
+    const auto* columns = static_cast<const int*>(B.columns.data);
+    const Index stride = B.columns.wide ? 2 : 1;
+    for (Index k = A.offsets[row], last = A.offsets[row + 1]; k < last; ++k) {
+        if (keep != nullptr && keep[k] == 0) continue;
+        const Index middle = A.columns[k];
+        for (Index e = B.offsets[middle], end = B.offsets[middle + 1]; e < end; ++e)
+            visit(k, e, columns[e * stride]);
+    }
+}
+
+/// c += a b for one block of each, whose rows lie a stride apart. `Step` divides the width.
+template <int Step, class N>
+KRYLITH_CPU_CLONES void add_block_product(const BlockView& of_a, const N* a, Index a_stride,
+                                          const N* b, Index b_stride, int width, N* c,
+                                          Index c_stride) {
+    for (int r = 0; r < of_a.height; ++r, a += a_stride, c += c_stride) {
+        for (int left = 0; left < width; left += Step) {
+            N sums[Step];
+            for (int j = 0; j < Step; ++j) sums[j] = c[left + j];
+            for (int m = 0; m < of_a.width; ++m) {
+                for (int j = 0; j < Step; ++j) sums[j] += a[m] * b[m * b_stride + left + j];
+            }
+            for (int j = 0; j < Step; ++j) c[left + j] = sums[j];
+        }
+    }
+}
+
+}  // namespace
+
+template <Scalar T>
+void HostSpgemm<T>::measure(const PatternView& A, const PatternView& B, const std::uint8_t* keep,
+                            int* lengths) {
+    over_ranges(A, B.cols, [=](Index first, Index end) {
+        std::vector<Index> last_rows(B.cols, -1);
+        for (Index row = first; row < end; ++row) {
+            int count = 0;
+            over_terms(A, B, keep, row, [&](Index /*k*/, Index /*e*/, int column) {
+                count += int{std::exchange(last_rows[column], row) != row};
+            });
+            lengths[row] = count;
+        }
+    });
+}
+
+template <Scalar T>
+void HostSpgemm<T>::fill(const CsrView<T>& A, const CsrView<T>& B, const CsrView<T>& C,
+                         const std::uint8_t* keep) {
+    struct Slot {
+        Index last_row = -1;
+        kernels::Number<T> sum = 0;
+    };
+    over_ranges(A, B.cols, [=](Index first, Index end) {
+        std::vector<Slot> slots(B.cols);
+        std::vector<int> met(B.cols + 1);
+        for (Index row = first; row < end; ++row) {
+            if (C.length(row) == 0) continue;
+            int count = 0;
+            over_terms(A, B, keep, row, [&](Index k, Index e, int column) {
+                Slot& slot = slots[column];
+                slot.sum += A.values[k] * B.values[e];
+                // Without a branch, which the CPU would often guess wrong.
+                met[count] = column;
+                count += int{std::exchange(slot.last_row, row) != row};
+            });
+            std::sort(met.begin(), met.begin() + count);
+            const Index start = C.offsets[row];
+            for (int c = 0; c < count; ++c) {
+                C.columns.set(start + c, met[c]);
+                C.values[start + c] = std::exchange(slots[met[c]].sum, 0);
+            }
+        }
+    });
+}
+
+template <Scalar T>
+void HostSpgemm<T>::fill_blocks(const BlockView& of_a, const kernels::Number<T>* a,
+                                const BlockView& of_b, const kernels::Number<T>* b,
+                                const BlockView& of_c, kernels::Number<T>* c) {
+    using N = kernels::Number<T>;
+    const int width = of_c.width;
+    const auto add = width % 6 == 0   ? add_block_product<6, N>
+                     : width % 3 == 0 ? add_block_product<3, N>
+                                      : add_block_product<1, N>;
+    over_ranges(of_a, of_c.cols, [=](Index first, Index end) {
+        std::vector<N*> blocks(of_c.cols);
+        for (Index row = first; row < end; ++row) {
+            const Index a_stride = of_a.length(row) * of_a.width,
+                        c_stride = of_c.length(row) * width;
+            std::fill_n(c + of_c.position(row, of_c.offsets[row], 0), c_stride * of_c.height, N(0));
+            for (Index k = of_c.offsets[row]; k < of_c.offsets[row + 1]; ++k)
+                blocks[of_c.columns[k]] = c + of_c.position(row, k, 0);
+            over_terms(of_a, of_b, nullptr, row, [&](Index k, Index e, int column) {
+                const Index middle = of_a.columns[k];
+                add(of_a, a + of_a.position(row, k, 0), a_stride, b + of_b.position(middle, e, 0),
+                    of_b.length(middle) * width, width, blocks[column], c_stride);
+            });
+        }
+    });
+}
+
+KRYLITH_INSTANTIATE_CLASS(HostSpgemm);
+
+}  // namespace krylith::detail

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "formats/sparse/block_pattern.hpp"
+
+namespace krylith::detail {
+
+/// The rows of A B on the host, without the entries of A whose `keep` is 0.
+template <Scalar T>
+class HostSpgemm {
+public:
+    static void measure(const PatternView& A, const PatternView& B, const std::uint8_t* keep,
+                        int* lengths);
+    /// C has its offsets. A row without room there is left out.
+    static void fill(const CsrView<T>& A, const CsrView<T>& B, const CsrView<T>& C,
+                     const std::uint8_t* keep);
+    /// The values of A B, where all three consist of full blocks.
+    static void fill_blocks(const BlockView& of_a, const kernels::Number<T>* a,
+                            const BlockView& of_b, const kernels::Number<T>* b,
+                            const BlockView& of_c, kernels::Number<T>* c);
+};
+
+}  // namespace krylith::detail

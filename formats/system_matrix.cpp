@@ -1,0 +1,136 @@
+#include "formats/system_matrix.hpp"
+
+#include "device/build.hpp"
+#include "formats/analysis/analyser.hpp"
+
+namespace krylith::detail {
+namespace {
+
+/// Where the own rows' values begin.
+template <Scalar T>
+IndexPointer first_own_offset(const SpreadCsr<T>& entries) {
+    return CsrView<T>(entries).band(entries.known_rows.first_own(), 0).offsets;
+}
+
+}  // namespace
+
+template <Scalar T>
+std::optional<RowMatrix<T>> RowMatrix<T>::of(const Operator<T>& A) {
+    if (const auto spread = std::dynamic_pointer_cast<SpreadMatrix<T>>(Handles::shared(A)))
+        return A.range().spread() ? RowMatrix(spread) : RowMatrix(spread->block());
+    auto impl = std::dynamic_pointer_cast<MatrixImpl<T>>(Handles::shared(A));
+    return impl ? std::optional<RowMatrix>(Matrix<T>(std::move(impl))) : std::nullopt;
+}
+
+template <Scalar T>
+RowMatrix<T> RowMatrix<T>::make(SpreadCsr<T> entries, const MatrixMaker<T>& make_block) {
+    if (!entries.known_rows.is_spread()) return Matrix<T>(make_block(std::move(entries)));
+    return RowMatrix(std::make_shared<SpreadMatrix<T>>(std::move(entries), make_block));
+}
+
+template <Scalar T>
+RowMatrix<T> RowMatrix<T>::derive(std::vector<Source> sources, Compute compute, Format format) {
+    RowMatrix matrix =
+        make(compute(true), [&](Csr<T> block) { return make_in_format(std::move(block), format); });
+    const auto stamps_of = [](const RowMatrix& own, const std::vector<Source>& sources) {
+        std::vector<Stamps> stamps{own.stamps()};
+        for (const Source& source : sources) stamps.push_back(*source.stamps);
+        return stamps;
+    };
+    // The matrix owns this function, which therefore must not own the matrix.
+    auto follow = [weak = std::weak_ptr(Handles::shared<T>(matrix)),
+                   seen = stamps_of(matrix, sources), stamps_of, sources = std::move(sources),
+                   compute = std::move(compute)]() mutable {
+        const RowMatrix own = of(Operator<T>(weak.lock())).value();
+        for (const Source& source : sources) source.refresh();
+        const auto all_have = [&](bool (Stamps::*same)(const Stamps&) const) {
+            return holds_everywhere(own.range(),
+                                    std::ranges::equal(stamps_of(own, sources), seen, same));
+        };
+        if (all_have(&Stamps::has_values_of)) return;
+        all_have(&Stamps::has_pattern_of) ? own.store_values(compute(false))
+                                          : own.replace(compute(true));
+        seen = stamps_of(own, sources);
+    };
+    (matrix.is_spread() ? matrix.spread_->follow_sources
+                        : storage_of(matrix.block_).follow_sources) = std::move(follow);
+    return matrix;
+}
+
+template <Scalar T>
+MultiVector<T> RowMatrix<T>::diagonal() const {
+    MultiVector<T> own = block_.diagonal();
+    return is_spread() ? clone(own.view().over(this->range())) : std::move(own);
+}
+
+template <Scalar T>
+SpreadCsr<T> RowMatrix<T>::csr() const {
+    if (handover && handover->entries)
+        return std::exchange(handover->entries, std::nullopt).value();
+    return is_spread() ? spread_->csr() : SpreadCsr<T>::serial(storage_of(block_).csr());
+}
+
+template <Scalar T>
+void RowMatrix<T>::store_values(const SpreadCsr<T>& entries) const {
+    if (is_spread()) return spread_->store_values(entries.values.data(), first_own_offset(entries));
+    storage_of(block_).store_values(entries.values.data());
+}
+
+template <Scalar T>
+void RowMatrix<T>::replace(SpreadCsr<T> entries) const {
+    is_spread() ? store_values(entries) : storage_of(block_).replace(std::move(entries));
+}
+
+template <Scalar T>
+Analysis& RowMatrix<T>::analysis() const {
+    Analysis& kept = is_spread() ? spread_->analysis : storage_of(block_).analysis;
+    if (holds_everywhere(this->range(), stamps().has_values_of(kept.stamps))) return kept;
+    kept.properties.reset();
+    if (!holds_everywhere(this->range(), stamps().has_pattern_of(kept.stamps))) kept.structure = {};
+    kept.stamps = stamps();
+    return kept;
+}
+
+template <Scalar T>
+Properties RowMatrix<T>::properties() const {
+    std::optional<Properties>& kept = analysis().properties;
+    if (kept) return *kept;
+    // The entries that were handed over are for the set-up.
+    const RowMatrix A = of(*this).value();
+    const MeasuredRows<T> rows(A);
+    Properties found{rows.statistics()};
+    together(this->range(), [&] { found.is_hermitian = Symmetry<T>::holds(A, rows, found.rows); });
+    return kept.emplace(found);
+}
+
+template <Scalar T>
+int RowMatrix<T>::block_size() const {
+    if (is_dense()) return 1;
+    if (const std::optional<int> known = structure().block_size) return *known;
+    const int size = block_size_of(properties().rows, this->range(), this->domain(), [&] {
+        return is_spread() ? spread_->csr().shape()
+                           : SpreadPattern::from_global(storage_of(block_).pattern(),
+                                                        Overlap(this->range()), this->domain());
+    });
+    return structure().block_size.emplace(size);
+}
+
+template <Scalar T>
+int RowMatrix<T>::node_size() const {
+    return is_dense() ? 1 : node_size_of(properties().rows, this->range().global_rows());
+}
+
+template <Scalar T>
+std::optional<RowMatrix<T>> RowMatrix<T>::quick_copy() const {
+    std::shared_ptr<OperatorImpl<T>> copy;
+    if (is_spread()) {
+        copy = spread_->quick_copy();
+    } else {
+        copy = storage_of(block_).quick_copy();
+    }
+    return copy ? of(Operator<T>(copy)) : std::nullopt;
+}
+
+KRYLITH_INSTANTIATE_CLASS(RowMatrix);
+
+}  // namespace krylith::detail

@@ -1,0 +1,223 @@
+// Puts the ranking's solvers into the places where a config says `auto`.
+
+#include <algorithm>
+
+#include "device/build.hpp"
+#include "formats/matrix_impl.hpp"
+#include "solvers/auto/plan.hpp"
+#include "solvers/config/building.hpp"
+#include "solvers/direct/factorizer.hpp"
+#include "solvers/krylov/solver_impl.hpp"
+#include "solvers/transform/on_blocks.hpp"
+
+namespace krylith {
+namespace detail {
+namespace {
+
+/// For a method that the user named: the first of the ranking's that it can work with.
+Config preconditioner_for(const std::string& method, const Traits& A,
+                          const std::vector<Candidate>& ranked) {
+    if (kind_named(method).is_exact) return "none";
+    if (method == "lsmr") return A.has_uneven_columns ? "column-scaling" : "none";
+    const bool needs_definite = kind_named(method).needs.hermitian;
+    for (const Candidate& candidate : ranked) {
+        Config pc = candidate.config.child("pc");
+        if (pc.kind() == "split" && needs_definite) {
+            if (method == "minres" && &candidate == ranked.data())
+                return pc.with_value("form", "diagonal");
+        } else if (pc.kind() != "split" || &candidate == ranked.data()) {
+            return pc.kind() == "none" && !needs_definite && A.has_full_diagonal() ? "jacobi" : pc;
+        }
+    }
+    return "none";
+}
+
+/// Without `explains_order`, it says only what the matrix is like.
+std::string reason_for(const Traits& A, bool complex, const Config& first, bool explains_order) {
+    if (first.kind() == "augmented-lu")
+        return "the matrix is not square, and its rows differ much in size";
+    if (!A.is_square)
+        return A.has_uneven_columns
+                   ? "the matrix is not square, and its columns differ much in size"
+                   : "the matrix is not square";
+    if (!A.has_entries) return "the operator has no entries to look at";
+    std::string words = text("the matrix is ", A.is_hermitian ? "" : "not ",
+                             complex ? "Hermitian" : "symmetric", ", with ",
+                             !A.has_full_diagonal()  ? "zeros on the diagonal"
+                             : !A.has_one_sign()     ? "both signs on the diagonal"
+                             : A.census.negative > 0 ? "a negative diagonal"
+                                                     : "a positive diagonal");
+    if (A.census.empty > 0) words += text(", ", A.census.empty, " empty rows");
+    if (A.census.has_uneven_rows()) words += ", rows of very different sizes";
+    if (A.unknowns_per_node > 1) words += text(", ", A.unknowns_per_node, " unknowns a node");
+    if (A.has_hubs()) words += ", a few very long rows";
+    if (A.has_one_sign() && A.is_like_diffusion())
+        words += ", and rows that sum to about zero, as in diffusion";
+    if (!explains_order) return words;
+    const auto has = [&](const char* kind) {
+        return any_node(first, [&](const Config& node) { return node.kind() == kind; });
+    };
+    if (has("split"))
+        return words + "; it has the blocks of a saddle point, so a field split comes first";
+    if (has("hiptmair-xu"))
+        return words + "; a discrete gradient was given, so Hiptmair-Xu comes first";
+    const bool factors =
+        any_node(first, [](const Config& node) { return kind_named(node.kind()).is_exact; });
+    return text(words, "; ",
+                factors      ? "a factorization"
+                : has("amg") ? "multigrid"
+                             : "a plain iteration",
+                " is expected to be fastest");
+}
+
+/// Puts a preconditioner in the place of each `auto`, given the nearest method above it. It gets
+/// the values of that `auto`, and else those of `root`.
+Config filled(const Config& config, const std::string& method, const Config& root,
+              const std::function<Config(const std::string&)>& preconditioner) {
+    if (config.kind() == "auto")
+        return with_values_of(with_values_of(preconditioner(method), root), config);
+    // The children of these work on other matrices than the one that was looked at.
+    const bool has_own_matrices =
+        config.kind() == "split" || config.kind() == "hiptmair-xu" || config.kind() == "amg";
+    Config whole = config;
+    for (const auto& [key, child] : children_of(config)) {
+        Config usual = config.kind() == "amg" ? "jacobi" : Config(config.kind()).child(key);
+        Config chosen =
+            filled(child, is_solver(config) ? config.kind() : method, root,
+                   has_own_matrices ? [&](const std::string& /*method*/) { return usual; }
+                                    : preconditioner);
+        if (config.kind() == "single" && chosen.kind() == "none") return chosen;
+        whole = whole.with_child(key, chosen);
+    }
+    return whole;
+}
+
+bool is_exact(const Config& pc) {
+    return pc.kind() == "single" ? is_exact(pc.child("inner")) : kind_named(pc.kind()).is_exact;
+}
+
+template <Scalar T>
+bool has_given_solver(const Config& pc, const Inputs& inputs) {
+    return any_node(pc, [&](const Config& node) {
+        if (node.kind() != "given") return false;
+        const auto* any = std::get_if<AnyOperator>(&inputs.all().at(input_of_given(node)));
+        const auto* op = any != nullptr ? std::get_if<Operator<T>>(any) : nullptr;
+        return op != nullptr && dynamic_cast<const SolverImpl<T>*>(&op->impl()) != nullptr;
+    });
+}
+
+template <Scalar T>
+Fill estimate_fill(const RowMatrix<T>& A, bool counts) try {
+    const auto graph = [&] { return Neighbours(*storage_of(A.block()).pattern()); };
+    Structure& known = A.structure();
+    if (!known.guessed_fill) known.guessed_fill = guess_fill(graph());
+    if constexpr (built_with_eigen) {
+        if (counts && !known.counted_fill) {
+            const Neighbours own = graph();
+            known.counted_fill =
+                count_fill(own, minimum_degree_order(own), 30 * known.guessed_fill->entries);
+        }
+    }
+    return counts && known.counted_fill ? *known.counted_fill : *known.guessed_fill;
+} catch (const std::bad_alloc&) {
+    // Where the graph does not fit, the factors cannot: they go to the end of the list.
+    const auto rows = static_cast<double>(A.rows());
+    return {rows * rows, rows * rows * rows};
+}
+
+/// No rank has the graph to estimate from, so a spread matrix is taken for a 3-D mesh.
+Fill fill_of_a_solid(const Traits& A) {
+    const auto rows = static_cast<double>(A.rows), entries = static_cast<double>(A.entries);
+    return {entries * std::cbrt(rows), 2 * entries * rows};
+}
+
+Config with_projection(const Config& solver, const Traits& A, const Inputs& inputs) {
+    if (!inputs.has("null_space") || !A.is_square || takes_input(solver, "null_space"))
+        return solver;
+    return solver.with_child("pc", Config("project").with_child("inner", solver.child("pc")));
+}
+
+/// The candidate, around what the user's `root` fixes.
+Config completed(const Config& root, const Config& candidate, bool needs_flexible, const Traits& A,
+                 const Inputs& inputs) {
+    Config method = candidate;
+    if (needs_flexible && !kind_named(candidate.kind()).is_flexible)
+        method = with_values_of(candidate.kind() == "cg" ? "fcg" : "fgmres", candidate);
+    const Config pc = filled(root.child("pc"), method.kind(), root,
+                             [&](const std::string& /*method*/) { return candidate.child("pc"); });
+    return with_projection(with_values_of(method, root).with_child("pc", pc), A, inputs);
+}
+
+}  // namespace
+
+bool leaves_a_choice(const Config& config) {
+    return any_node(config, [](const Config& node) { return node.kind() == "auto"; });
+}
+
+template <Scalar T>
+SolverPlan make_plan(const Operator<T>& A, const Config& config, const Inputs& inputs) {
+    const Config root = as_solver(config), pc = root.child("pc");
+    require_buildable(A, root, inputs);
+    if (!leaves_a_choice(root)) return {{{root}}, "as asked"};
+    // Around a factorization, GMRES confirms the residual, and refines x where that is needed.
+    if (root.kind() == "auto" && is_exact(pc))
+        return {{{with_values_of("fgmres", root).with_child("pc", pc)}}, "as asked"};
+
+    const Traits traits = traits_of(A, inputs);
+    const bool is_free = root.kind() == "auto" && pc.kind() == "auto";
+    FillEstimator fill_of_A;
+    if (is_free) {
+        fill_of_A = [&](bool counts) {
+            if (traits.is_spread) return fill_of_a_solid(traits);
+            return estimate_fill(RowMatrix<T>::of(A).value(), counts);
+        };
+    }
+    std::vector<Candidate> ranked =
+        rank_solvers(traits, inputs, A.device(), sizeof(T), is_complex<T>, fill_of_A);
+    SolverPlan plan{{}, "", traits};
+    if (root.kind() != "auto") {
+        const Config whole = filled(root, root.kind(), Config(), [&](const std::string& method) {
+            return preconditioner_for(method, traits, ranked);
+        });
+        plan.candidates.push_back({with_projection(whole, traits, inputs)});
+    } else {
+        // Around the user's preconditioner, a method that was ranked for a split's sake has no
+        // place.
+        if (!leaves_a_choice(pc))
+            std::erase_if(ranked, [](const Candidate& own) {
+                return own.config.child("pc").kind() == "split";
+            });
+        const bool needs_flexible = varies(pc) || has_given_solver<T>(pc, inputs);
+        for (const auto& [candidate, budget] : ranked) {
+            const Config whole = completed(root, candidate, needs_flexible, traits, inputs);
+            if (std::ranges::count(plan.candidates, whole, &Candidate::config) == 0)
+                plan.candidates.push_back({whole, budget});
+        }
+    }
+    plan.reason = reason_for(traits, is_complex<T>, plan.candidates[0].config, leaves_a_choice(pc));
+    // Ranks whose devices or libraries differ might still have ranked otherwise.
+    std::string listed;
+    for (const auto& [candidate, budget] : plan.candidates)
+        listed += A.range().spread() ? text(to_string(candidate), budget) : "";
+    const Collective checked(A.range(), "choose", {checksum("a checksum of the choice", listed)},
+                             [] {});
+    return plan;
+}
+
+}  // namespace detail
+
+template <class T>
+Choice choose(const Operator<T>& A, const Config& config, const Inputs& inputs) {
+    const detail::SolverPlan plan = detail::make_plan(A, config, inputs);
+    Choice choice{{}, plan.reason};
+    for (const detail::Candidate& candidate : plan.candidates)
+        choice.configs.push_back(candidate.config);
+    return choice;
+}
+
+#define KRYLITH_INSTANTIATE(T)                                                \
+    template Choice choose(const Operator<T>&, const Config&, const Inputs&); \
+    template detail::SolverPlan detail::make_plan(const Operator<T>&, const Config&, const Inputs&);
+KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
+
+}  // namespace krylith

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "solvers/auto/effort.hpp"
+#include "solvers/auto/traits.hpp"
+
+namespace krylith::detail {
+
+/// A solver to try. With a `budget` other than 0, it is given up early if it will need more
+/// iterations than that.
+struct Candidate {
+    Config config;
+    Index budget = 0;
+};
+
+struct SolverPlan {
+    std::vector<Candidate> candidates;
+    std::string reason;
+    /// Empty where the matrix was not looked at.
+    std::optional<Traits> traits{};
+};
+
+/// What `choose` gives, with the budgets.
+template <Scalar T>
+SolverPlan make_plan(const Operator<T>& A, const Config& config, const Inputs& inputs);
+
+/// With `counts`, it orders the rows and counts; otherwise it guesses.
+using FillEstimator = std::function<Fill(bool counts)>;
+
+/// The solvers that suit an operator, the cheapest first. With `estimate_fill` they include a
+/// factorization, and have budgets.
+std::vector<Candidate> rank_solvers(const Traits& A, const Inputs& inputs, const Device& device,
+                                    std::size_t scalar_bytes, bool is_complex,
+                                    const FillEstimator& estimate_fill);
+
+}  // namespace krylith::detail

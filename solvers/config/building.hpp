@@ -1,0 +1,56 @@
+#pragma once
+
+#include "solvers/config/kinds.hpp"
+#include "solvers/krylov/solver_impl.hpp"
+#include "solvers/transform/inputs.hpp"
+
+// From a config without `auto` to operators.
+namespace krylith::detail {
+
+template <Scalar T>
+Operator<T> build_operator(const Operator<T>& A, const Config& config, const Inputs& inputs);
+
+/// The method at the root, around a preconditioner that is built already.
+template <Scalar T>
+Solver<T> build_method(const Operator<T>& A, const std::optional<Operator<T>>& M,
+                       const Config& config, const Inputs& inputs, bool is_outermost);
+
+/// The root's `pc`; empty for `none`.
+template <Scalar T>
+std::optional<Operator<T>> build_pc(const Operator<T>& A, const Config& config,
+                                    const Inputs& inputs);
+
+/// Refuses a config that A or the inputs cannot serve, or that differs between ranks.
+template <Scalar T>
+void require_buildable(const Operator<T>& A, const Config& config, const Inputs& inputs);
+
+/// A factorization of a spread matrix with more entries is one of each rank's block.
+inline constexpr Index most_gathered_entries = Index{1} << 24;
+
+/// For a kind that needs entries, and works across ranks.
+template <Scalar T>
+RowMatrix<T> rows_of(const BuildContext<T>& at) {
+    return RowMatrix<T>::of(at.op()).value();
+}
+
+/// An input that must be a matrix, spread if A is. Under `single`, it is a copy in single
+/// precision, which follows the input.
+template <Scalar T>
+std::optional<RowMatrix<T>> matrix_input(const BuildContext<T>& at, const std::string& name);
+
+/// The rows on all `ranks`, and the columns of an input; zeros unless it is vectors.
+std::pair<Index, Index> shape_of_vectors(const Inputs& inputs, const std::string& name,
+                                         const Space& ranks);
+
+/// Whether it has an `auto` anywhere.
+bool leaves_a_choice(const Config& config);
+
+/// The name of the input that a `given` stands for.
+std::string input_of_given(const Config& given);
+
+/// A sentence for each input that nothing in the config takes.
+Unused unused_inputs(const Config& config, const Inputs& inputs);
+/// A sentence for each value of an `auto` that nothing in the chosen config has taken.
+Unused unused_keys(const Config& asked, const Config& chosen);
+
+}  // namespace krylith::detail
