@@ -20,7 +20,7 @@ void combine(const Routine& routine, const View<X>& x_view, const View<T>& y_vie
 void require_whole(const char* call, const Space& space) {
     if (space.global_rows() != space.rows())
         refuse(call,
-               ": x is spread over ranks, of which BLAS would see one; use dot or norm of "
+               ": x is distributed over ranks, of which BLAS would see one; use dot or norm of "
                "<krylith/algebra.hpp>");
 }
 

@@ -104,7 +104,7 @@ ScalarName widest_scalar(const Input& file) {
 template <Scalar T>
 void read_input(const std::string& name, const std::string& path, const Space& rows,
                 Inputs& inputs) {
-    const Space own(Device::host(), rows.rows(), rows.spread());
+    const Space own(Device::host(), rows.rows(), rows.distribution());
     Input file(path,
                name == "fields" ? MarketReader::Content::vectors : MarketReader::Content::matrix);
     if (name == "fields") {
@@ -121,7 +121,7 @@ void read_input(const std::string& name, const std::string& path, const Space& r
         inputs.set(name, labels);
     } else if (file.is_dense() && name != "pressure_mass" && name != "gradient") {
         with_scalar(widest_scalar(file), [&]<Scalar Own>() {
-            if (rows.spread())
+            if (rows.distribution())
                 return void(inputs.set(
                     name,
                     file.vectors<Own>(own, "one for each row of the matrix on several ranks")));
@@ -142,7 +142,7 @@ Inputs inputs_for(const Settings& settings, const Input& matrix, const Space& ro
     if (!settings.near_null.empty()) {
         Input file(settings.near_null, MarketReader::Content::vectors);
         const char* why = "one for each row of the matrix";
-        const Space own(Device::host(), rows.rows(), rows.spread());
+        const Space own(Device::host(), rows.rows(), rows.distribution());
         // Its values may all be real, whatever its banner says.
         with_scalar(widest_scalar(file), [&]<Scalar Own>() {
             inputs.set("near_null_space", file.vectors<Own>(own, why));

@@ -26,15 +26,15 @@ HostMatrix<T> load_own_rows(Input& input, int unknowns) {
 }
 
 template <Scalar T>
-Share<T> spread_rows(const Device& device, const HostMatrix<T>& own, Format format) {
+Share<T> distributed_rows(const Device& device, const HostMatrix<T>& own, Format format) {
     const auto A = to_device(mpi::Communicator(MPI_COMM_WORLD, device), own, {.format = format});
     return {A, A.block().format()};
 }
 
-#define KRYLITH_INSTANTIATE_SPREAD(T)                  \
+#define KRYLITH_INSTANTIATE_DISTRIBUTED(T)             \
     template HostMatrix<T> load_own_rows(Input&, int); \
-    template Share<T> spread_rows(const Device&, const HostMatrix<T>&, Format);
-KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE_SPREAD)
+    template Share<T> distributed_rows(const Device&, const HostMatrix<T>&, Format);
+KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE_DISTRIBUTED)
 #endif
 
 template <Scalar T>
@@ -43,7 +43,7 @@ std::function<Share<T>()> load_share(Input& input, const Device& device, const S
         if (World::size() > 1) {
             const auto own = std::make_shared<HostMatrix<T>>();
             load_own_rows<T>(input, unknowns_per_node(settings)).swap(*own);
-            return [=, format = settings.format] { return spread_rows(device, *own, format); };
+            return [=, format = settings.format] { return distributed_rows(device, *own, format); };
         }
     }
     return input.load<T>(device, settings.format);
@@ -62,7 +62,7 @@ HostBlock<T> gather_rows(const MultiVector<T>& x) {
 
 template <Scalar T>
 void write_gathered(const std::string& path, const MultiVector<T>& x) {
-    if (!x.space().spread()) return write_vectors(path, x);
+    if (!x.space().distribution()) return write_vectors(path, x);
     const HostBlock<T> whole = gather_rows(x);
     detail::together(x.space(), [&] {
         if (World::rank() == 0)

@@ -11,13 +11,13 @@ inline constexpr bool with_mpi = KRYLITH_WITH_MPI;
 /// A `Matrix` or an `mpi::Matrix`, and the format of this rank's part.
 template <Scalar T>
 struct Share {
-    Share(const Matrix<T>& A) : whole(A), format(A.format()), unspread(A) {}
+    Share(const Matrix<T>& A) : whole(A), format(A.format()), collected(A) {}
     Share(Operator<T> A, Format own) : whole(std::move(A)), format(own) {}
 
     Operator<T> whole;
     Format format;
     /// `whole`, where there is one rank.
-    std::optional<Matrix<T>> unspread;
+    std::optional<Matrix<T>> collected;
 };
 
 /// This rank's rows, in all columns. A generator makes only those, an equal count on each rank. A
@@ -27,7 +27,7 @@ HostMatrix<T> load_own_rows(Input& input, int unknowns);
 
 /// Only `with_mpi`.
 template <Scalar T>
-Share<T> spread_rows(const Device& device, const HostMatrix<T>& own, Format format);
+Share<T> distributed_rows(const Device& device, const HostMatrix<T>& own, Format format);
 
 /// As `Input::load`.
 template <Scalar T>

@@ -193,7 +193,7 @@ int solve(const Settings& settings, const Device& device, Files& files) {
     auto move_to_device = load_share<T>(files.matrix, device, settings);
     const double reading_seconds = reading.seconds();
     const Stopwatch conversion;
-    const auto [A, format, unspread] = move_to_device();
+    const auto [A, format, collected] = move_to_device();
     const double conversion_seconds = conversion.seconds();
     move_to_device = nullptr;
 
@@ -244,7 +244,7 @@ int solve(const Settings& settings, const Device& device, Files& files) {
                   {"setup_seconds", conversion_seconds + setup_seconds + report.setup_seconds},
                   {"solve_seconds", solve_seconds}};
     if (!settings.report.empty() && World::rank() == 0) {
-        detail::Page page = page_of(solver, unspread, report);
+        detail::Page page = page_of(solver, collected, report);
         page.facts.emplace_back("right-hand side", origin_of_b);
         page.seconds = {{files.matrix.generator() ? "generating" : "reading", reading_seconds},
                         {"conversion", conversion_seconds},
@@ -254,7 +254,8 @@ int solve(const Settings& settings, const Device& device, Files& files) {
     }
     if (settings.json || report.residual_floor > 0)
         record.emplace(record.end() - 2, "residual_floor", floor_if_any(report.residual_floor));
-    if (A.range().spread()) record.insert(record.begin() + 2, {"ranks", Index{World::size()}});
+    if (A.range().distribution())
+        record.insert(record.begin() + 2, {"ranks", Index{World::size()}});
     if (const std::string levels = detail::Tree::levels(solver); !levels.empty())
         record.emplace_back("hierarchy", levels.substr(0, levels.size() - 1));
     print_report(settings, record, report);

@@ -2,14 +2,16 @@
 
 namespace krylith {
 
-Space::Space(Device device, Index rows, std::shared_ptr<const detail::Spread> spread)
-    : device_(std::move(device)), rows_(rows), spread_(std::move(spread)) {
+Space::Space(Device device, Index rows, std::shared_ptr<const detail::Distribution> distribution)
+    : device_(std::move(device)), rows_(rows), distribution_(std::move(distribution)) {
     if (rows < 0) detail::refuse("a size is ", rows, "; expected 0 or more");
 }
 
 bool detail::same_rows(const Space& a, const Space& b) {
-    if (!a.spread() || !b.spread()) return a.spread() == b.spread() && a.rows() == b.rows();
-    return a.spread()->peers == b.spread()->peers && a.spread()->starts == b.spread()->starts;
+    if (!a.distribution() || !b.distribution())
+        return a.distribution() == b.distribution() && a.rows() == b.rows();
+    return a.distribution()->communicator == b.distribution()->communicator &&
+           a.distribution()->starts == b.distribution()->starts;
 }
 
 void detail::require_square(const char* call, const Space& range, const Space& domain) {
@@ -18,20 +20,23 @@ void detail::require_square(const char* call, const Space& range, const Space& d
                "; expected a square one");
     if (!same_rows(range, domain))
         refuse(call,
-               ": on some rank own_cols differs from the count of rows; expected x to be spread as "
+               ": on some rank own_cols differs from the count of rows; expected x to be "
+               "distributed as "
                "b is");
 }
 
-void detail::require_same_spread(const char* call, const char* argument, const Space& actual,
-                                 const Space& expected) {
-    if ((!actual.spread() && !expected.spread()) || same_rows(actual, expected)) return;
-    if (!actual.spread()) {
-        refuse(call, ": ", argument, " belongs to one rank; expected one that is spread over all, ",
+void detail::require_same_distribution(const char* call, const char* argument, const Space& actual,
+                                       const Space& expected) {
+    if ((!actual.distribution() && !expected.distribution()) || same_rows(actual, expected)) return;
+    if (!actual.distribution()) {
+        refuse(call, ": ", argument,
+               " belongs to one rank; expected one that is distributed over all, ",
                "such as mpi::on_blocks makes");
     }
-    if (!expected.spread()) refuse(call, ": ", argument, " is spread over ranks, and A is not");
+    if (!expected.distribution())
+        refuse(call, ": ", argument, " is distributed over ranks, and A is not");
     refuse(call, ": ", argument,
-           actual.spread()->peers == expected.spread()->peers
+           actual.distribution()->communicator == expected.distribution()->communicator
                ? " has another count of rows than A on some rank"
                : " has another mpi::Communicator than A");
 }

@@ -26,9 +26,10 @@ Space domain_for(Ranks& ranks, const Space& range, Index cols, std::optional<Ind
 
 }  // namespace
 
-/// A spread matrix that remembers the caller's communicator, and the order of the caller's arrays.
+/// A distributed matrix that remembers the caller's communicator, and the order of the caller's
+/// arrays.
 template <Scalar T>
-class CallersMatrix final : public SpreadMatrix<T> {
+class CallersMatrix final : public DistributedMatrix<T> {
 public:
     static std::shared_ptr<CallersMatrix> make(const mpi::Communicator& ranks, IndexInput own,
                                                std::span<const T> given,
@@ -47,16 +48,18 @@ public:
             }
             Assembly assembly = assemble(device, own);
             Values<T> values = row_by_row(device, given, own.memory, assembly.order);
-            auto entries = SpreadCsr<T>::from_global(
+            auto entries = DistributedCsr<T>::from_global(
                 {std::move(assembly.pattern), std::move(values)}, Overlap(range), domain);
             matrix = std::make_shared<CallersMatrix>(ranks, std::move(entries), options.format,
                                                      std::move(assembly.order));
         });
         return matrix;
     }
-    CallersMatrix(mpi::Communicator ranks, SpreadCsr<T> entries, Format format, InputOrder order)
-        : SpreadMatrix<T>(std::move(entries),
-                          [&](Csr<T> block) { return make_in_format(std::move(block), format); }),
+    CallersMatrix(mpi::Communicator ranks, DistributedCsr<T> entries, Format format,
+                  InputOrder order)
+        : DistributedMatrix<T>(
+              std::move(entries),
+              [&](Csr<T> block) { return make_in_format(std::move(block), format); }),
           ranks(std::move(ranks)) {
         (this->halo_size() == 0 ? storage_of(this->block()).input_order : order_) =
             std::move(order);
@@ -140,7 +143,7 @@ const krylith::Matrix<T>& Matrix<T>::block() const {
 template <Scalar T>
 MultiVector<T> Matrix<T>::diagonal() const {
     detail::require_square("diagonal", this->range(), this->domain());
-    return detail::RowMatrix<T>::of(*this).value().diagonal();
+    return detail::SystemMatrix<T>::of(*this).value().diagonal();
 }
 
 template <Scalar T>

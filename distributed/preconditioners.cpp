@@ -24,7 +24,7 @@ Operator<T> chebyshev(const Matrix<T>& A, const ChebyshevOptions& options) {
 
 template <class T>
 Multigrid<T> amg(const Matrix<T>& A, const std::type_identity_t<AmgOptions<T>>& options) {
-    return detail::make_amg(detail::RowMatrix<T>::of(A).value(), options);
+    return detail::make_amg(detail::SystemMatrix<T>::of(A).value(), options);
 }
 
 #define KRYLITH_INSTANTIATE(T)                                                \

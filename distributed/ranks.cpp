@@ -45,7 +45,7 @@ bool mpi_is_cuda_aware() {
 
 /// MPI gives an operation no context, so the addition of the reduction under way waits here.
 thread_local struct {
-    Peers::Add add;
+    Communicator::Add add;
     std::size_t bytes;
 } term_kind;
 
@@ -110,8 +110,8 @@ Space Ranks::space(Index own_rows) {
     starts.insert(starts.begin(), 0);
     std::partial_sum(starts.begin(), starts.end(), starts.begin());
     return {device(), own_rows,
-            std::make_shared<Spread>(
-                Spread{shared_from_this(), std::move(starts), static_cast<std::size_t>(rank_)})};
+            std::make_shared<Distribution>(Distribution{shared_from_this(), std::move(starts),
+                                                        static_cast<std::size_t>(rank_)})};
 }
 
 Index Ranks::sum(Index own) {

@@ -13,13 +13,13 @@ class RootTransfer {
 public:
     RootTransfer(const char* call, const View<const T>& x, const T* whole, Index ld, int root)
         : space_(x.space()), cols_(x.cols()), whole_(const_cast<T*>(whole)), ld_(ld), root_(root) {
-        const auto& spread = space_.spread();
-        const Index size = spread ? std::ssize(spread->starts) - 1 : 1;
+        const auto& distribution = space_.distribution();
+        const Index size = distribution ? std::ssize(distribution->starts) - 1 : 1;
         const Collective checked(
             space_, call, {columns_alike(cols_), {"the root", static_cast<double>(root)}}, [&] {
                 if (root < 0 || root >= size)
                     refuse(call, ": the root is ", root, "; expected 0 to ", size - 1);
-                if (spread) own.resize(space_.rows() * cols_);
+                if (distribution) own.resize(space_.rows() * cols_);
                 if (!is_root() || space_.global_rows() * cols_ == 0) return;
                 if (whole == nullptr) refuse(call, ": the root's array is a null pointer");
                 if (ld < space_.global_rows())
@@ -28,8 +28,8 @@ public:
     }
 
     void run(bool to_root) {
-        const std::vector<Index>& starts = space_.spread()->starts;
-        Ranks& ranks = static_cast<Ranks&>(*space_.spread()->peers);
+        const std::vector<Index>& starts = space_.distribution()->starts;
+        Ranks& ranks = static_cast<Ranks&>(*space_.distribution()->communicator);
         for (Index j = 0; j < cols_; ++j) {
             std::vector<Message> of_root;
             for (int rank = 0; is_root() && rank < ranks.size(); ++rank) {
@@ -47,7 +47,8 @@ public:
 
 private:
     bool is_root() const {
-        return !space_.spread() || space_.spread()->own == static_cast<std::size_t>(root_);
+        return !space_.distribution() ||
+               space_.distribution()->own == static_cast<std::size_t>(root_);
     }
 
     Space space_;
@@ -65,7 +66,7 @@ namespace mpi {
 template <class T>
 void scatter(const T* whole, Index ld, const std::type_identity_t<View<T>>& x, int root) {
     detail::RootTransfer<T> transfer("scatter", x, whole, ld, root);
-    if (!x.space().spread()) return upload(whole, ld, x);
+    if (!x.space().distribution()) return upload(whole, ld, x);
     transfer.run(false);
     upload(transfer.own.data(), x.rows(), x);
 }
@@ -73,7 +74,7 @@ void scatter(const T* whole, Index ld, const std::type_identity_t<View<T>>& x, i
 template <class T>
 void gather(const std::type_identity_t<View<const T>>& x, T* whole, Index ld, int root) {
     detail::RootTransfer<T> transfer("gather", x, whole, ld, root);
-    if (!x.space().spread()) return download(x, whole, ld);
+    if (!x.space().distribution()) return download(x, whole, ld);
     download(x, transfer.own.data(), x.rows());
     transfer.run(true);
 }

@@ -115,7 +115,7 @@ Matrix<T>::Matrix(const Device& device, const BsrArrays<T>& arrays, Format forma
 
 template <Scalar T>
 int Matrix<T>::block_size() const {
-    return RowMatrix<T>(*this).block_size();
+    return SystemMatrix<T>(*this).block_size();
 }
 
 template <Scalar T>

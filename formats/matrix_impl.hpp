@@ -103,7 +103,7 @@ template <Scalar T>
 MatrixPointer<T> make_csr(Csr<T> csr);
 template <Scalar T>
 MatrixPointer<T> make_sliced(Csr<T> csr);
-/// Slices, and beside them a `Shortcut` where one pays.
+/// Slices, and beside them an `AuxiliaryFormat` where one pays.
 template <Scalar T>
 MatrixPointer<T> make_automatic(Csr<T> csr, Format format = Format::automatic);
 /// For our own matrices with few rows: compressed rows as they are, with a `Team` for each. That

@@ -8,31 +8,34 @@ namespace {
 
 /// Where the own rows' values begin.
 template <Scalar T>
-IndexPointer first_own_offset(const SpreadCsr<T>& entries) {
+IndexPointer first_own_offset(const DistributedCsr<T>& entries) {
     return CsrView<T>(entries).band(entries.known_rows.first_own(), 0).offsets;
 }
 
 }  // namespace
 
 template <Scalar T>
-std::optional<RowMatrix<T>> RowMatrix<T>::of(const Operator<T>& A) {
-    if (const auto spread = std::dynamic_pointer_cast<SpreadMatrix<T>>(Handles::shared(A)))
-        return A.range().spread() ? RowMatrix(spread) : RowMatrix(spread->block());
+std::optional<SystemMatrix<T>> SystemMatrix<T>::of(const Operator<T>& A) {
+    if (const auto distributed =
+            std::dynamic_pointer_cast<DistributedMatrix<T>>(Handles::shared(A)))
+        return A.range().distribution() ? SystemMatrix(distributed)
+                                        : SystemMatrix(distributed->block());
     auto impl = std::dynamic_pointer_cast<MatrixImpl<T>>(Handles::shared(A));
-    return impl ? std::optional<RowMatrix>(Matrix<T>(std::move(impl))) : std::nullopt;
+    return impl ? std::optional<SystemMatrix>(Matrix<T>(std::move(impl))) : std::nullopt;
 }
 
 template <Scalar T>
-RowMatrix<T> RowMatrix<T>::make(SpreadCsr<T> entries, const MatrixMaker<T>& make_block) {
-    if (!entries.known_rows.is_spread()) return Matrix<T>(make_block(std::move(entries)));
-    return RowMatrix(std::make_shared<SpreadMatrix<T>>(std::move(entries), make_block));
+SystemMatrix<T> SystemMatrix<T>::make(DistributedCsr<T> entries, const MatrixMaker<T>& make_block) {
+    if (!entries.known_rows.is_distributed()) return Matrix<T>(make_block(std::move(entries)));
+    return SystemMatrix(std::make_shared<DistributedMatrix<T>>(std::move(entries), make_block));
 }
 
 template <Scalar T>
-RowMatrix<T> RowMatrix<T>::derive(std::vector<Source> sources, Compute compute, Format format) {
-    RowMatrix matrix =
+SystemMatrix<T> SystemMatrix<T>::derive(std::vector<Source> sources, Compute compute,
+                                        Format format) {
+    SystemMatrix matrix =
         make(compute(true), [&](Csr<T> block) { return make_in_format(std::move(block), format); });
-    const auto stamps_of = [](const RowMatrix& own, const std::vector<Source>& sources) {
+    const auto stamps_of = [](const SystemMatrix& own, const std::vector<Source>& sources) {
         std::vector<Stamps> stamps{own.stamps()};
         for (const Source& source : sources) stamps.push_back(*source.stamps);
         return stamps;
@@ -41,7 +44,7 @@ RowMatrix<T> RowMatrix<T>::derive(std::vector<Source> sources, Compute compute, 
     auto follow = [weak = std::weak_ptr(Handles::shared<T>(matrix)),
                    seen = stamps_of(matrix, sources), stamps_of, sources = std::move(sources),
                    compute = std::move(compute)]() mutable {
-        const RowMatrix own = of(Operator<T>(weak.lock())).value();
+        const SystemMatrix own = of(Operator<T>(weak.lock())).value();
         for (const Source& source : sources) source.refresh();
         const auto all_have = [&](bool (Stamps::*same)(const Stamps&) const) {
             return holds_everywhere(own.range(),
@@ -52,38 +55,40 @@ RowMatrix<T> RowMatrix<T>::derive(std::vector<Source> sources, Compute compute, 
                                           : own.replace(compute(true));
         seen = stamps_of(own, sources);
     };
-    (matrix.is_spread() ? matrix.spread_->follow_sources
-                        : storage_of(matrix.block_).follow_sources) = std::move(follow);
+    (matrix.is_distributed() ? matrix.distributed_->follow_sources
+                             : storage_of(matrix.block_).follow_sources) = std::move(follow);
     return matrix;
 }
 
 template <Scalar T>
-MultiVector<T> RowMatrix<T>::diagonal() const {
+MultiVector<T> SystemMatrix<T>::diagonal() const {
     MultiVector<T> own = block_.diagonal();
-    return is_spread() ? clone(own.view().over(this->range())) : std::move(own);
+    return is_distributed() ? clone(own.view().over(this->range())) : std::move(own);
 }
 
 template <Scalar T>
-SpreadCsr<T> RowMatrix<T>::csr() const {
+DistributedCsr<T> SystemMatrix<T>::csr() const {
     if (handover && handover->entries)
         return std::exchange(handover->entries, std::nullopt).value();
-    return is_spread() ? spread_->csr() : SpreadCsr<T>::serial(storage_of(block_).csr());
+    return is_distributed() ? distributed_->csr()
+                            : DistributedCsr<T>::serial(storage_of(block_).csr());
 }
 
 template <Scalar T>
-void RowMatrix<T>::store_values(const SpreadCsr<T>& entries) const {
-    if (is_spread()) return spread_->store_values(entries.values.data(), first_own_offset(entries));
+void SystemMatrix<T>::store_values(const DistributedCsr<T>& entries) const {
+    if (is_distributed())
+        return distributed_->store_values(entries.values.data(), first_own_offset(entries));
     storage_of(block_).store_values(entries.values.data());
 }
 
 template <Scalar T>
-void RowMatrix<T>::replace(SpreadCsr<T> entries) const {
-    is_spread() ? store_values(entries) : storage_of(block_).replace(std::move(entries));
+void SystemMatrix<T>::replace(DistributedCsr<T> entries) const {
+    is_distributed() ? store_values(entries) : storage_of(block_).replace(std::move(entries));
 }
 
 template <Scalar T>
-Analysis& RowMatrix<T>::analysis() const {
-    Analysis& kept = is_spread() ? spread_->analysis : storage_of(block_).analysis;
+Analysis& SystemMatrix<T>::analysis() const {
+    Analysis& kept = is_distributed() ? distributed_->analysis : storage_of(block_).analysis;
     if (holds_everywhere(this->range(), stamps().has_values_of(kept.stamps))) return kept;
     kept.properties.reset();
     if (!holds_everywhere(this->range(), stamps().has_pattern_of(kept.stamps))) kept.structure = {};
@@ -92,11 +97,11 @@ Analysis& RowMatrix<T>::analysis() const {
 }
 
 template <Scalar T>
-Properties RowMatrix<T>::properties() const {
+Properties SystemMatrix<T>::properties() const {
     std::optional<Properties>& kept = analysis().properties;
     if (kept) return *kept;
     // The entries that were handed over are for the set-up.
-    const RowMatrix A = of(*this).value();
+    const SystemMatrix A = of(*this).value();
     const MeasuredRows<T> rows(A);
     Properties found{rows.statistics()};
     together(this->range(), [&] { found.is_hermitian = Symmetry<T>::holds(A, rows, found.rows); });
@@ -104,33 +109,34 @@ Properties RowMatrix<T>::properties() const {
 }
 
 template <Scalar T>
-int RowMatrix<T>::block_size() const {
+int SystemMatrix<T>::block_size() const {
     if (is_dense()) return 1;
     if (const std::optional<int> known = structure().block_size) return *known;
     const int size = block_size_of(properties().rows, this->range(), this->domain(), [&] {
-        return is_spread() ? spread_->csr().shape()
-                           : SpreadPattern::from_global(storage_of(block_).pattern(),
-                                                        Overlap(this->range()), this->domain());
+        return is_distributed()
+                   ? distributed_->csr().shape()
+                   : DistributedPattern::from_global(storage_of(block_).pattern(),
+                                                     Overlap(this->range()), this->domain());
     });
     return structure().block_size.emplace(size);
 }
 
 template <Scalar T>
-int RowMatrix<T>::node_size() const {
+int SystemMatrix<T>::node_size() const {
     return is_dense() ? 1 : node_size_of(properties().rows, this->range().global_rows());
 }
 
 template <Scalar T>
-std::optional<RowMatrix<T>> RowMatrix<T>::quick_copy() const {
+std::optional<SystemMatrix<T>> SystemMatrix<T>::quick_copy() const {
     std::shared_ptr<OperatorImpl<T>> copy;
-    if (is_spread()) {
-        copy = spread_->quick_copy();
+    if (is_distributed()) {
+        copy = distributed_->quick_copy();
     } else {
         copy = storage_of(block_).quick_copy();
     }
     return copy ? of(Operator<T>(copy)) : std::nullopt;
 }
 
-KRYLITH_INSTANTIATE_CLASS(RowMatrix);
+KRYLITH_INSTANTIATE_CLASS(SystemMatrix);
 
 }  // namespace krylith::detail

@@ -12,49 +12,49 @@ struct Handover {
     /// What was done to it, in words.
     std::string steps{};
     /// Its entries, where the wrapper has just had them. The next `csr()` takes them.
-    std::optional<SpreadCsr<T>> entries{};
+    std::optional<DistributedCsr<T>> entries{};
 };
 
 /// A matrix of any scalar type that another one is computed from.
 struct Source {
-    template <class SystemMatrix>
-    Source(const SystemMatrix& A) : refresh([A] { A.refresh(); }), stamps(&A.stamps()) {}
+    template <class Handle>
+    Source(const Handle& A) : refresh([A] { A.refresh(); }), stamps(&A.stamps()) {}
 
     std::function<void()> refresh;
     const Stamps* stamps;
 };
 
-/// A shared handle to an operator with entries: a `Matrix`, or one whose rows are spread over
+/// A shared handle to an operator with entries: a `Matrix`, or one whose rows are distributed over
 /// ranks. It is the one place to ask what the matrix is like.
 template <Scalar T>
-class RowMatrix : public Operator<T> {
+class SystemMatrix : public Operator<T> {
 public:
-    RowMatrix(const Matrix<T>& A) : Operator<T>(A), block_(A) {}
-    /// Empty for an operator without entries. Of a spread matrix on one rank, it is the block.
-    static std::optional<RowMatrix> of(const Operator<T>& A);
+    SystemMatrix(const Matrix<T>& A) : Operator<T>(A), block_(A) {}
+    /// Empty for an operator without entries. Of a distributed matrix on one rank, it is the block.
+    static std::optional<SystemMatrix> of(const Operator<T>& A);
     /// From the own rows. All ranks call it together.
-    static RowMatrix make(SpreadCsr<T> entries,
-                          const MatrixMaker<T>& make_block = make_for_own_use<T>);
+    static SystemMatrix make(DistributedCsr<T> entries,
+                             const MatrixMaker<T>& make_block = make_for_own_use<T>);
     /// Gives a derived matrix's entries. With `plans`, the patterns are new; otherwise it may reuse
     /// what it has learnt of them.
-    using Compute = std::function<SpreadCsr<T>(bool plans)>;
+    using Compute = std::function<DistributedCsr<T>(bool plans)>;
     /// A matrix whose `refresh()` refreshes its sources, and computes it again if one has changed.
-    static RowMatrix derive(std::vector<Source> sources, Compute compute,
-                            Format format = Format::sliced);
+    static SystemMatrix derive(std::vector<Source> sources, Compute compute,
+                               Format format = Format::sliced);
 
-    bool is_spread() const { return spread_ != nullptr; }
-    bool is_dense() const { return !is_spread() && block_.format() == Format::dense; }
+    bool is_distributed() const { return distributed_ != nullptr; }
+    bool is_dense() const { return !is_distributed() && block_.format() == Format::dense; }
     /// This rank's rows in its own columns: in one process, the whole.
     const Matrix<T>& block() const { return block_; }
     /// Of all ranks.
-    Index entries() const { return is_spread() ? spread_->entries() : block_.entries(); }
-    /// Of a square one, spread as its rows are.
+    Index entries() const { return is_distributed() ? distributed_->entries() : block_.entries(); }
+    /// Of a square one, distributed as its rows are.
     MultiVector<T> diagonal() const;
-    SpreadCsr<T> csr() const;
+    DistributedCsr<T> csr() const;
     /// The own rows have the pattern that it was made with.
-    void store_values(const SpreadCsr<T>& entries) const;
+    void store_values(const DistributedCsr<T>& entries) const;
     /// In one process, they may have another pattern.
-    void replace(SpreadCsr<T> entries) const;
+    void replace(DistributedCsr<T> entries) const;
 
     const Stamps& stamps() const { return storage_of(block_).stamps; }
     // These are computed once for each stamp. All ranks ask together, and find the same.
@@ -69,20 +69,21 @@ public:
     std::shared_ptr<Handover<T>> handover{};
 
     /// As those of `MatrixImpl`.
-    std::optional<RowMatrix> quick_copy() const;
+    std::optional<SystemMatrix> quick_copy() const;
     bool fuses_relaxation() const { return storage_of(block_).fuses_relaxation(); }
     void relax(const Relaxation<T>& relaxation, const View<const T>& x, const View<T>& y) const {
-        is_spread() ? spread_->relax(relaxation, x, y) : storage_of(block_).relax(relaxation, x, y);
+        is_distributed() ? distributed_->relax(relaxation, x, y)
+                         : storage_of(block_).relax(relaxation, x, y);
     }
 
 private:
-    explicit RowMatrix(const std::shared_ptr<SpreadMatrix<T>>& spread)
-        : Operator<T>(spread), block_(spread->block()), spread_(spread.get()) {}
+    explicit SystemMatrix(const std::shared_ptr<DistributedMatrix<T>>& distributed)
+        : Operator<T>(distributed), block_(distributed->block()), distributed_(distributed.get()) {}
     /// Without what is out of date.
     Analysis& analysis() const;
 
     Matrix<T> block_;
-    SpreadMatrix<T>* spread_ = nullptr;
+    DistributedMatrix<T>* distributed_ = nullptr;
 };
 
 }  // namespace krylith::detail

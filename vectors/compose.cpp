@@ -274,8 +274,8 @@ Operator<T> make_operator(const Space& range, const Space& domain, ProductFuncti
 
 template <class T>
 Operator<T> operator+(const Operator<T>& A, const Operator<T>& B) {
-    detail::require_same_spread("A + B", "B", B.range(), A.range());
-    detail::require_same_spread("A + B", "B", B.domain(), A.domain());
+    detail::require_same_distribution("A + B", "B", B.range(), A.range());
+    detail::require_same_distribution("A + B", "B", B.domain(), A.domain());
     if (A.rows() != B.rows() || A.cols() != B.cols()) {
         refuse("A + B: B is ", B.rows(), " x ", B.cols(), "; expected ", A.rows(), " x ", A.cols());
     }
@@ -285,7 +285,7 @@ Operator<T> operator+(const Operator<T>& A, const Operator<T>& B) {
 
 template <class T>
 Operator<T> operator*(const Operator<T>& A, const Operator<T>& B) {
-    detail::require_same_spread("A * B", "B", B.range(), A.domain());
+    detail::require_same_distribution("A * B", "B", B.range(), A.domain());
     if (A.cols() != B.rows()) refuse("A * B: B has ", B.rows(), " rows; expected ", A.cols());
     detail::require_device("A * B", "B", B.device(), A.device());
     return Operator<T>(std::make_shared<detail::Chain<T>>(A, B));

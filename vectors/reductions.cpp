@@ -56,7 +56,7 @@ struct Norms {
 
 template <Scalar T>
 void Reductions<T>::dot(In x, In y, bool conjugate, const View<T>& result) {
-    const Space space = x.space().spread() ? x.space() : y.space();
+    const Space space = x.space().distribution() ? x.space() : y.space();
     const Collective checked(space, "dot", {columns_alike(x.cols())}, [&] {
         require_operand("dot", "y", y, x.device(), x.rows(), x.cols());
         require_operand("dot", "the result", result, x.device(), 1, x.cols());

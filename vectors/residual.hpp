@@ -125,9 +125,9 @@ struct Residual {
     const RowSum<T>* earlier = nullptr;
     RowSum<T>* later = nullptr;
     /// Over MPI, the ascending rows that reach other ranks' columns have a sum from those too.
-    const Index* border_rows = nullptr;
-    Index border_count = 0;
-    const RowSum<T>* border_sums = nullptr;
+    const Index* off_process_rows = nullptr;
+    Index off_process_count = 0;
+    const RowSum<T>* off_process_sums = nullptr;
 
     KRYLITH_FUNCTION bool wants(Index j) const { return boosts[j] != 0; }
     KRYLITH_FUNCTION void subtract(RowSum<T>& sum, kernels::Number<T> entry, Index i, Index column,
@@ -137,9 +137,10 @@ struct Residual {
     }
     /// Takes the sum over all the entries of row i.
     KRYLITH_FUNCTION void finish(Index i, Index j, RowSum<T> sum) const {
-        const Index k =
-            IndexPointer{const_cast<Index*>(border_rows), true}.lower_bound(0, border_count, i);
-        if (k < border_count && border_rows[k] == i) sum += border_sums[k + j * border_count];
+        const Index k = IndexPointer{const_cast<Index*>(off_process_rows), true}.lower_bound(
+            0, off_process_count, i);
+        if (k < off_process_count && off_process_rows[k] == i)
+            sum += off_process_sums[k + j * off_process_count];
         if (!(factor == kernels::Wide<T>(1))) sum = sum.times(factor);
         if (earlier != nullptr) sum += earlier[i + j * rows];
         if (later != nullptr) {

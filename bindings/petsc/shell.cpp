@@ -44,8 +44,9 @@ PetscErrorCode make_shell(MPI_Comm comm, const Operator<PetscScalar>& A,
     return guarded([&] {
         int size = 0;
         MPI_Comm_size(comm, &size);
-        const auto& spread = A.range().spread();
-        if (const Index ranks = spread ? std::ssize(spread->starts) - 1 : 1; ranks != size)
+        const auto& distribution = A.range().distribution();
+        if (const Index ranks = distribution ? std::ssize(distribution->starts) - 1 : 1;
+            ranks != size)
             detail::refuse("create_shell: comm has ", size, " ranks; expected ", ranks,
                            ", as A has");
         if (std::max(A.range().global_rows(), A.domain().global_rows()) >

@@ -45,7 +45,7 @@ std::vector<Holder<T>> holders_of(const Settings& settings, const HostMatrix<T>&
         holders.push_back({A.value(), name, role, seconds});
     };
     add(fmt::format("{} rank{}", World::size(), World::size() > 1 ? "s" : ""), Role::ours,
-        [&] { return spread_rows(device, own, settings.format); });
+        [&] { return distributed_rows(device, own, settings.format); });
     if (World::size() == 1)
         add("without MPI", Role::baseline, [&] { return to_device(device, own, settings.format); });
     return holders;

@@ -4,11 +4,11 @@
 
 namespace krylith::detail {
 
-/// The passes behind `RowMatrix::properties()`. All ranks make each call together.
+/// The passes behind `SystemMatrix::properties()`. All ranks make each call together.
 template <Scalar T>
 class MeasuredRows {
 public:
-    explicit MeasuredRows(const RowMatrix<T>& A);
+    explicit MeasuredRows(const SystemMatrix<T>& A);
 
     RowStatistics statistics() const;
     /// For each row, about one over its largest entry.
@@ -26,10 +26,10 @@ private:
 template <Scalar T>
 class Symmetry {
 public:
-    static bool holds(const RowMatrix<T>& A, const MeasuredRows<T>& rows,
+    static bool holds(const SystemMatrix<T>& A, const MeasuredRows<T>& rows,
                       const RowStatistics& statistics);
     /// Refuses any other matrix, and names the first row that differs.
-    static void require(const char* call, const RowMatrix<T>& A, const char* advice);
+    static void require(const char* call, const SystemMatrix<T>& A, const char* advice);
 };
 
 /// The largest size for which nearly all nodes of so many consecutive rows have one pattern.
@@ -37,6 +37,6 @@ int node_size_of(const RowStatistics& statistics, Index rows);
 /// The largest size for which the matrix consists of full, aligned blocks. It asks for the pattern
 /// only to confirm a size that the statistics suggest.
 int block_size_of(const RowStatistics& statistics, const Space& range, const Space& domain,
-                  const std::function<SpreadPattern()>& pattern);
+                  const std::function<DistributedPattern()>& pattern);
 
 }  // namespace krylith::detail

@@ -89,12 +89,12 @@ struct FillEmptyRow {
 }  // namespace
 
 template <Scalar T>
-MeasuredRows<T>::MeasuredRows(const RowMatrix<T>& A) : space_(A.range()), measures_(A.device()) {
+MeasuredRows<T>::MeasuredRows(const SystemMatrix<T>& A) : space_(A.range()), measures_(A.device()) {
     together(space_, [&] {
         measures_ = Array<RowMeasure>(A.device(), A.rows());
         const MeasureRow<T> pass{measures_.data()};
-        if (!A.is_spread()) return storage_of(A.block()).over_rows(pass);
-        const SpreadCsr<T> rows = A.csr();
+        if (!A.is_distributed()) return storage_of(A.block()).over_rows(pass);
+        const DistributedCsr<T> rows = A.csr();
         for_each(A.device(), A.rows(),
                  OverRow<RowsWithGhosts<T>, MeasureRow<T>>{
                      {CsrView<T>(rows), rows.known_columns.numbering()}, pass});

@@ -37,7 +37,7 @@ struct DiffersFromMirror : RowTeams<T> {
 };
 
 template <Scalar T>
-FirstFound first_unsymmetric_row(SpreadCsr<T> A, const Array<double>& own_weights) {
+FirstFound first_unsymmetric_row(DistributedCsr<T> A, const Array<double>& own_weights) {
     A = std::move(A).with_neighbours(1);
     const Overlap& known = A.known_rows;
     const Array<double> weights = known.take(own_weights, known.own_only());
@@ -76,20 +76,20 @@ template <Scalar T>
 }  // namespace
 
 template <Scalar T>
-bool Symmetry<T>::holds(const RowMatrix<T>& A, const MeasuredRows<T>& rows,
+bool Symmetry<T>::holds(const SystemMatrix<T>& A, const MeasuredRows<T>& rows,
                         const RowStatistics& statistics) {
     if (!same_rows(A.range(), A.domain())) return false;
     const MatrixImpl<T>& block = storage_of(A.block());
-    if (!A.is_spread() && block.is_known_hermitian(statistics.positive + statistics.negative))
+    if (!A.is_distributed() && block.is_known_hermitian(statistics.positive + statistics.negative))
         return true;
     const Array<double> weights = rows.weights();
-    if (const auto clear = A.is_spread() ? std::nullopt : is_clearly_hermitian(block, weights))
+    if (const auto clear = A.is_distributed() ? std::nullopt : is_clearly_hermitian(block, weights))
         return *clear;
     return !first_unsymmetric_row(A.csr(), weights).found();
 }
 
 template <Scalar T>
-void Symmetry<T>::require(const char* call, const RowMatrix<T>& A, const char* advice) {
+void Symmetry<T>::require(const char* call, const SystemMatrix<T>& A, const char* advice) {
     if (!A.properties().is_hermitian)
         refuse_unsymmetric<T>(call, first_unsymmetric_row(A.csr(), MeasuredRows<T>(A).weights()),
                               advice);
@@ -98,7 +98,7 @@ void Symmetry<T>::require(const char* call, const RowMatrix<T>& A, const char* a
 template <class T>
 bool require_triangle(const char* call, const Matrix<T>& A, bool is_lower) {
     require_square(call, A.range(), A.domain());
-    const auto [rows, is_whole] = RowMatrix<T>(A).properties();
+    const auto [rows, is_whole] = SystemMatrix<T>(A).properties();
     if (is_whole) return true;
     if (rows.has_lower && rows.has_upper) Symmetry<T>::require(call, A, "");
     if (is_lower ? rows.has_upper : rows.has_lower)
@@ -111,7 +111,7 @@ bool require_triangle(const char* call, const Matrix<T>& A, bool is_lower) {
 
 template <class T>
 bool is_hermitian(const Operator<T>& A) {
-    if (const auto matrix = RowMatrix<T>::of(A)) return matrix->properties().is_hermitian;
+    if (const auto matrix = SystemMatrix<T>::of(A)) return matrix->properties().is_hermitian;
     MultiVector<T> probes(A.domain(), 2), images(A.domain(), 2), weights(A.domain());
     Algebra<T>::fill_randomly(probes);
     // A first product gives each row's size. With D their inverse roots, all rows of D A D count

@@ -5,22 +5,23 @@
 
 namespace krylith::detail {
 
-/// What new values did to a shortcut. Unless it is `kept`, recorded graphs are out of date.
+/// What new values did to an auxiliary format. Unless it is `kept`, recorded graphs are out of
+/// date.
 enum class Followed { kept, moved, lost };
 
 /// A second layout beside a matrix's slices, from which a product with one column reads fewer
 /// bytes. The slices still serve everything else.
 template <Scalar T>
-class Shortcut {
+class AuxiliaryFormat {
 public:
-    virtual ~Shortcut() = default;
+    virtual ~AuxiliaryFormat() = default;
 
     /// The operands are a plain column.
     virtual void multiply(const Operands<T>& operands) const = 0;
     /// Takes the values that the slices just got, row by row from those offsets.
     virtual Followed follow(const SlicedStorage<T>& slices, IndexPointer offsets,
                             const kernels::Number<T>* values) = 0;
-    virtual std::unique_ptr<Shortcut> clone() const = 0;
+    virtual std::unique_ptr<AuxiliaryFormat> clone() const = 0;
 
     virtual std::size_t bytes() const = 0;
     /// Those that a product reads.
@@ -31,9 +32,9 @@ public:
 
 /// Each is null where the matrix does not suit it.
 template <Scalar T>
-class Shortcuts {
+class AuxiliaryFormats {
 public:
-    using Pointer = std::unique_ptr<Shortcut<T>>;
+    using Pointer = std::unique_ptr<AuxiliaryFormat<T>>;
 
     /// For few distinct rows, as with constant coefficients on a grid.
     static Pointer stencils(const SlicedStorage<T>& slices, Index longest_row);

@@ -4,20 +4,20 @@
 
 namespace krylith::detail {
 
-/// Decides when a matrix's slices get a `Shortcut`, and when they lose it. It goes by counts and
-/// never by a clock, so the same calls give the same bits.
+/// Decides when a matrix's slices get an `AuxiliaryFormat`, and when they lose it. It goes by
+/// counts and never by a clock, so the same calls give the same bits.
 template <Scalar T>
-class ShortcutKeeper {
+class AuxiliaryKeeper {
 public:
     /// For slices that never get one.
-    ShortcutKeeper() = default;
+    AuxiliaryKeeper() = default;
     /// Looks for stencils, which cost only a few products. Tiles wait.
-    ShortcutKeeper(const SlicedStorage<T>& slices, Index longest_row);
-    ShortcutKeeper clone() const;
+    AuxiliaryKeeper(const SlicedStorage<T>& slices, Index longest_row);
+    AuxiliaryKeeper clone() const;
 
     /// Null where the slices must do it.
-    const Shortcut<T>* for_product(const Operands<T>& operands) const {
-        return operands.is_plain_column() ? shortcut_.get() : nullptr;
+    const AuxiliaryFormat<T>* for_product(const Operands<T>& operands) const {
+        return operands.is_plain_column() ? auxiliary_.get() : nullptr;
     }
     /// Of those with one column, outside a graph.
     void count_product() { ++products_; }
@@ -29,7 +29,7 @@ public:
     bool follow(const SlicedStorage<T>& slices, IndexPointer offsets,
                 const kernels::Number<T>* values);
 
-    const Shortcut<T>* shortcut() const { return shortcut_.get(); }
+    const AuxiliaryFormat<T>* auxiliary() const { return auxiliary_.get(); }
     std::string details() const;
 
 private:
@@ -37,7 +37,7 @@ private:
 
     void make_tiles(const SlicedStorage<T>& slices, const Csr<T>* entries);
 
-    std::unique_ptr<Shortcut<T>> shortcut_;
+    std::unique_ptr<AuxiliaryFormat<T>> auxiliary_;
     Tiling tiling_ = Tiling::never;
     /// Until new values part a pair.
     bool shares_pairs_ = true;

@@ -197,7 +197,7 @@ int batch_for(int width) {
 }
 
 template <Scalar T>
-class Stencils final : public Shortcut<T> {
+class Stencils final : public AuxiliaryFormat<T> {
 public:
     Stencils(const Device& device, Index rows, int width)
         : batch_(batch_for(width)),
@@ -240,8 +240,8 @@ public:
         // Lanes that all read other stencils would be slower than the slices.
         return 3 * total(device, rows, CountChanges{of_row_.data()}) < rows;
     }
-    std::unique_ptr<Shortcut<T>> clone() const override {
-        return std::unique_ptr<Shortcut<T>>(new Stencils(*this));
+    std::unique_ptr<AuxiliaryFormat<T>> clone() const override {
+        return std::unique_ptr<AuxiliaryFormat<T>>(new Stencils(*this));
     }
 
     std::size_t bytes() const override {
@@ -293,7 +293,7 @@ private:
 }  // namespace
 
 template <Scalar T>
-auto Shortcuts<T>::stencils(const SlicedStorage<T>& slices, Index width) -> Pointer {
+auto AuxiliaryFormats<T>::stencils(const SlicedStorage<T>& slices, Index width) -> Pointer {
     const SlicedIndex& index = slices.index;
     if (index.pieces.size() > 0 || index.is_scattered() ||
         std::max(index.rows, index.cols) > max_distance)
@@ -304,8 +304,9 @@ auto Shortcuts<T>::stencils(const SlicedStorage<T>& slices, Index width) -> Poin
     return table->search(slices) ? std::move(table) : nullptr;
 }
 
-#define KRYLITH_INSTANTIATE(T) \
-    template Shortcuts<T>::Pointer Shortcuts<T>::stencils(const SlicedStorage<T>&, Index);
+#define KRYLITH_INSTANTIATE(T)                                                                   \
+    template AuxiliaryFormats<T>::Pointer AuxiliaryFormats<T>::stencils(const SlicedStorage<T>&, \
+                                                                        Index);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 
 }  // namespace krylith::detail

@@ -26,7 +26,7 @@ struct TravellingRows {
     std::vector<char> values;
 };
 
-TravellingRows rows_for_others(const SpreadPattern& from, RawValues values, const Halo& halo) {
+TravellingRows rows_for_others(const DistributedPattern& from, RawValues values, const Halo& halo) {
     RawCsr given = select_entries(*from.pattern, values, from.known_rows.counted_from_own(),
                                   from.known_columns.numbering(), {},
                                   Numbering::listed(halo.given_rows(), halo.given().size()),
@@ -50,7 +50,7 @@ TravellingRows swap_rows(const TravellingRows& given, std::size_t value_bytes, H
     return received;
 }
 
-std::pair<RawCsr, Overlap> fetch_rows(const SpreadPattern& from, RawValues values,
+std::pair<RawCsr, Overlap> fetch_rows(const DistributedPattern& from, RawValues values,
                                       const Overlap& rows, const std::optional<Overlap>& wanted) {
     const Device& device = rows.device();
     const TravellingRows received =
@@ -79,30 +79,30 @@ std::pair<RawCsr, Overlap> localise(const Pattern& global, RawValues values, con
 
 }  // namespace
 
-SpreadPattern SpreadPattern::from_global(std::shared_ptr<const Pattern> global, const Overlap& rows,
-                                         const Space& domain) {
-    if (!rows.is_spread()) return {std::move(global), rows, Overlap(domain)};
+DistributedPattern DistributedPattern::from_global(std::shared_ptr<const Pattern> global,
+                                                   const Overlap& rows, const Space& domain) {
+    if (!rows.is_distributed()) return {std::move(global), rows, Overlap(domain)};
     const auto [local, columns] = localise(*global, {}, domain);
     return {local.pattern, rows, columns};
 }
 
-std::vector<ForeignEntry> SpreadPattern::border() const {
-    if (!known_rows.is_spread()) return {};
+std::vector<ForeignEntry> DistributedPattern::off_process() const {
+    if (!known_rows.is_distributed()) return {};
     return foreign_entries(*pattern, known_rows.first_own(), known_rows.space().rows(),
                            known_columns.numbering(), known_columns.space());
 }
 
-Index SpreadPattern::global_entries() const {
-    if (!known_rows.is_spread()) return pattern->entries();
+Index DistributedPattern::global_entries() const {
+    if (!known_rows.is_distributed()) return pattern->entries();
     const Index first = known_rows.first_own(), end = first + known_rows.space().rows();
     return sum_over(known_rows.space(), pattern->offsets.read(end) - pattern->offsets.read(first));
 }
 
-Overlap SpreadPattern::rows_reaching_here() const {
-    if (!known_rows.is_spread()) return known_rows;
+Overlap DistributedPattern::rows_reaching_here() const {
+    if (!known_rows.is_distributed()) return known_rows;
     const Space& range = known_rows.space();
     std::vector<std::vector<Index>> offers(rank_count(range));
-    for (const ForeignEntry& entry : border()) {
+    for (const ForeignEntry& entry : off_process()) {
         std::vector<Index>& offer = offers[owner_of(known_columns.space(), entry.column)];
         const Index row = range.first_row() + entry.row;
         if (offer.empty() || offer.back() != row) offer.push_back(row);
@@ -113,34 +113,35 @@ Overlap SpreadPattern::rows_reaching_here() const {
     return Overlap(range, std::move(rows), known_rows.node_size());
 }
 
-SpreadPattern SpreadPattern::over(const Overlap& rows,
-                                  const std::optional<Overlap>& columns) const {
-    if (!rows.is_spread()) return {pattern, rows, columns.value_or(known_columns)};
+DistributedPattern DistributedPattern::over(const Overlap& rows,
+                                            const std::optional<Overlap>& columns) const {
+    if (!rows.is_distributed()) return {pattern, rows, columns.value_or(known_columns)};
     const auto [fetched, known] = fetch_rows(*this, {}, rows, columns);
     return {fetched.pattern, rows, known};
 }
 
-SpreadPattern SpreadPattern::transposed() const {
-    const SpreadPattern own = over(rows_reaching_here(), known_columns.own_only());
+DistributedPattern DistributedPattern::transposed() const {
+    const DistributedPattern own = over(rows_reaching_here(), known_columns.own_only());
     return {detail::transposed(*own.pattern).pattern, own.known_columns, own.known_rows};
 }
 
 template <Scalar T>
-SpreadCsr<T> SpreadCsr<T>::serial(Csr<T> csr) {
+DistributedCsr<T> DistributedCsr<T>::serial(Csr<T> csr) {
     const Pattern& shape = *csr.pattern;
     return {std::move(csr), Overlap(Space(shape.device(), shape.rows)),
             Overlap(Space(shape.device(), shape.cols))};
 }
 
 template <Scalar T>
-SpreadCsr<T> SpreadCsr<T>::from_global(Csr<T> global, const Overlap& rows, const Space& domain) {
-    if (!rows.is_spread()) return {std::move(global), rows, Overlap(domain)};
+DistributedCsr<T> DistributedCsr<T>::from_global(Csr<T> global, const Overlap& rows,
+                                                 const Space& domain) {
+    if (!rows.is_distributed()) return {std::move(global), rows, Overlap(domain)};
     auto [local, columns] = localise(*global.pattern, raw_values(global), domain);
     return {typed<T>(std::move(local)), rows, columns};
 }
 
 template <Scalar T>
-SpreadCsr<T> SpreadCsr<T>::ones_on(const SpreadPattern& shape) {
+DistributedCsr<T> DistributedCsr<T>::ones_on(const DistributedPattern& shape) {
     const Device& device = shape.pattern->device();
     Values<T> values(device, shape.pattern->entries());
     fill(View<T>(device, reinterpret_cast<T*>(values.data()), values.size()), 1);
@@ -148,25 +149,27 @@ SpreadCsr<T> SpreadCsr<T>::ones_on(const SpreadPattern& shape) {
 }
 
 template <Scalar T>
-SpreadCsr<T> SpreadCsr<T>::picking(const Space& domain, std::span<const Index> picked) {
+DistributedCsr<T> DistributedCsr<T>::picking(const Space& domain, std::span<const Index> picked) {
     const Overlap rows(space_beside(domain, std::ssize(picked)));
     std::vector<Index> offsets(picked.size() + 1);
     std::iota(offsets.begin(), offsets.end(), 0);
     const Assembly assembly =
         assemble(domain.device(), {IndexInput::Form::csr, std::ssize(picked), domain.global_rows(),
                                    offsets, picked, std::ssize(picked), 0, Memory::host});
-    return ones_on(SpreadPattern::from_global(assembly.pattern, rows, domain));
+    return ones_on(DistributedPattern::from_global(assembly.pattern, rows, domain));
 }
 
 template <Scalar T>
-SpreadCsr<T> SpreadCsr<T>::product(const SpreadCsr& A, const SpreadCsr& B, RowLengths& lengths) {
-    const SpreadCsr needed = B.borrowed().over(A.known_columns);
+DistributedCsr<T> DistributedCsr<T>::product(const DistributedCsr& A, const DistributedCsr& B,
+                                             RowLengths& lengths) {
+    const DistributedCsr needed = B.borrowed().over(A.known_columns);
     return {Spgemm<T>::multiply(LeftFactor<T>::of(A), needed, lengths), A.known_rows,
             needed.known_columns};
 }
 
 template <Scalar T>
-SpreadCsr<T> SpreadCsr<T>::sum(T alpha, const SpreadCsr& A, T beta, const SpreadCsr& B) {
+DistributedCsr<T> DistributedCsr<T>::sum(T alpha, const DistributedCsr& A, T beta,
+                                         const DistributedCsr& B) {
     const Overlap rows = A.known_rows.own_only(),
                   columns = A.known_columns.with(B.known_columns.ghosts());
     return {Spgemm<T>::add(alpha, A.borrowed().within(rows, columns), beta,
@@ -175,8 +178,8 @@ SpreadCsr<T> SpreadCsr<T>::sum(T alpha, const SpreadCsr& A, T beta, const Spread
 }
 
 template <Scalar T>
-SpreadCsr<T> SpreadCsr<T>::within(const Overlap& rows, const Overlap& columns) && {
-    if (!rows.is_spread()) return {{this->pattern, std::move(this->values)}, rows, columns};
+DistributedCsr<T> DistributedCsr<T>::within(const Overlap& rows, const Overlap& columns) && {
+    if (!rows.is_distributed()) return {{this->pattern, std::move(this->values)}, rows, columns};
     return {typed<T>(select_entries(*this->pattern, raw_values(*this), known_rows.numbering(),
                                     known_columns.numbering(), {}, rows.numbering(),
                                     columns.numbering())),
@@ -184,40 +187,42 @@ SpreadCsr<T> SpreadCsr<T>::within(const Overlap& rows, const Overlap& columns) &
 }
 
 template <Scalar T>
-SpreadCsr<T> SpreadCsr<T>::over(const Overlap& rows, const std::optional<Overlap>& columns) && {
-    if (!rows.is_spread()) return std::move(*this).within(rows, columns.value_or(known_columns));
+DistributedCsr<T> DistributedCsr<T>::over(const Overlap& rows,
+                                          const std::optional<Overlap>& columns) && {
+    if (!rows.is_distributed())
+        return std::move(*this).within(rows, columns.value_or(known_columns));
     auto [fetched, known] = fetch_rows(shape(), raw_values(*this), rows, columns);
     return {typed<T>(std::move(fetched)), rows, known};
 }
 
 template <Scalar T>
-SpreadCsr<T> SpreadCsr<T>::own_columns() && {
+DistributedCsr<T> DistributedCsr<T>::own_columns() && {
     const Overlap rows = shape().rows_reaching_here(), columns = known_columns.own_only();
     return std::move(*this).over(rows, columns);
 }
 
 template <Scalar T>
-SpreadCsr<T> SpreadCsr<T>::with_neighbours(int node_size) && {
+DistributedCsr<T> DistributedCsr<T>::with_neighbours(int node_size) && {
     const Overlap known = Overlap(range(), shape().rows_reaching_here().ghosts(), node_size)
-                              .with(columns_of(shape().border()));
+                              .with(columns_of(shape().off_process()));
     return std::move(*this).over(known, known);
 }
 
 template <Scalar T>
-SpreadCsr<T> SpreadCsr<T>::deepened() && {
+DistributedCsr<T> DistributedCsr<T>::deepened() && {
     const Overlap known = shape().over(known_rows).known_columns;
     return std::move(*this).over(known, known);
 }
 
 template <Scalar T>
-SpreadCsr<T> SpreadCsr<T>::adjoint() const {
-    const SpreadCsr own = borrowed().own_columns();
+DistributedCsr<T> DistributedCsr<T>::adjoint() const {
+    const DistributedCsr own = borrowed().own_columns();
     return {Derived<T>::adjoint_of(own), own.known_columns, own.known_rows};
 }
 
-template struct SpreadCsr<float>;
-template struct SpreadCsr<double>;
-template struct SpreadCsr<std::complex<float>>;
-template struct SpreadCsr<std::complex<double>>;
+template struct DistributedCsr<float>;
+template struct DistributedCsr<double>;
+template struct DistributedCsr<std::complex<float>>;
+template struct DistributedCsr<std::complex<double>>;
 
 }  // namespace krylith::detail

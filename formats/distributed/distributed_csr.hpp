@@ -9,17 +9,17 @@
 // local.
 namespace krylith::detail {
 
-struct SpreadPattern {
+struct DistributedPattern {
     std::shared_ptr<const Pattern> pattern;
     /// A ghost's row may lack entries, or be wrong: only own rows count.
     Overlap known_rows, known_columns;
 
     /// Local. `global` has a row for each of `rows`, and the column numbers of the whole domain.
-    static SpreadPattern from_global(std::shared_ptr<const Pattern> global, const Overlap& rows,
-                                     const Space& domain);
+    static DistributedPattern from_global(std::shared_ptr<const Pattern> global,
+                                          const Overlap& rows, const Space& domain);
 
     /// Local: the entries of the own rows in other ranks' columns.
-    std::vector<ForeignEntry> border() const;
+    std::vector<ForeignEntry> off_process() const;
     /// Of all ranks' own rows.
     Index global_entries() const;
     Index longest_row() const { return largest_over(known_rows.space(), pattern->longest_row()); }
@@ -27,52 +27,53 @@ struct SpreadPattern {
     Overlap rows_reaching_here() const;
     /// With the ghosts' rows as their owners have them. Without `columns`, it has all that they
     /// need; with them, other entries are dropped.
-    SpreadPattern over(const Overlap& rows, const std::optional<Overlap>& columns = {}) const;
-    SpreadPattern transposed() const;
+    DistributedPattern over(const Overlap& rows, const std::optional<Overlap>& columns = {}) const;
+    DistributedPattern transposed() const;
 };
 
 template <Scalar T>
-struct SpreadCsr : Csr<T> {
+struct DistributedCsr : Csr<T> {
     Overlap known_rows, known_columns;
 
-    static SpreadCsr serial(Csr<T> csr);
-    /// Local, as that of `SpreadPattern`.
-    static SpreadCsr from_global(Csr<T> global, const Overlap& rows, const Space& domain);
+    static DistributedCsr serial(Csr<T> csr);
+    /// Local, as that of `DistributedPattern`.
+    static DistributedCsr from_global(Csr<T> global, const Overlap& rows, const Space& domain);
     /// Local, with 1 for every entry.
-    static SpreadCsr ones_on(const SpreadPattern& shape);
+    static DistributedCsr ones_on(const DistributedPattern& shape);
     /// Row k has a 1 in the column `picked[k]`, which is a global number.
-    static SpreadCsr picking(const Space& domain, std::span<const Index> picked);
+    static DistributedCsr picking(const Space& domain, std::span<const Index> picked);
     /// Fills in `lengths` if it is empty, and otherwise skips the counting.
-    static SpreadCsr product(const SpreadCsr& A, const SpreadCsr& B, RowLengths& lengths);
-    static SpreadCsr product(const SpreadCsr& A, const SpreadCsr& B) {
+    static DistributedCsr product(const DistributedCsr& A, const DistributedCsr& B,
+                                  RowLengths& lengths);
+    static DistributedCsr product(const DistributedCsr& A, const DistributedCsr& B) {
         RowLengths lengths;
         return product(A, B, lengths);
     }
     /// Local: alpha A + beta B.
-    static SpreadCsr sum(T alpha, const SpreadCsr& A, T beta, const SpreadCsr& B);
+    static DistributedCsr sum(T alpha, const DistributedCsr& A, T beta, const DistributedCsr& B);
 
-    SpreadPattern shape() const { return {this->pattern, known_rows, known_columns}; }
+    DistributedPattern shape() const { return {this->pattern, known_rows, known_columns}; }
     const Space& range() const { return known_rows.space(); }
     /// The same values, for a call that would use this one up. It may not outlive this one.
-    SpreadCsr borrowed() const {
+    DistributedCsr borrowed() const {
         return {{this->pattern, Overlap::borrowed(this->values)}, known_rows, known_columns};
     }
-    SpreadCsr clone() const {
+    DistributedCsr clone() const {
         return {{this->pattern, this->values.clone()}, known_rows, known_columns};
     }
 
     /// Local: the entries that it has in those rows and columns.
-    SpreadCsr within(const Overlap& rows, const Overlap& columns) &&;
-    /// As that of `SpreadPattern`.
-    SpreadCsr over(const Overlap& rows, const std::optional<Overlap>& columns = {}) &&;
+    DistributedCsr within(const Overlap& rows, const Overlap& columns) &&;
+    /// As that of `DistributedPattern`.
+    DistributedCsr over(const Overlap& rows, const std::optional<Overlap>& columns = {}) &&;
     /// This rank's columns, with the entries of all ranks' rows.
-    SpreadCsr own_columns() &&;
+    DistributedCsr own_columns() &&;
     /// Of a square matrix: with one overlap for rows and columns, in which the own rows and the own
     /// columns are both whole. A pass may then look up the mirror image of any own entry.
-    SpreadCsr with_neighbours(int node_size) &&;
+    DistributedCsr with_neighbours(int node_size) &&;
     /// Of such a one: with so many more ghosts that the rows of its present ones are whole too.
-    SpreadCsr deepened() &&;
-    SpreadCsr adjoint() const;
+    DistributedCsr deepened() &&;
+    DistributedCsr adjoint() const;
 };
 
 }  // namespace krylith::detail

@@ -11,23 +11,23 @@ template <Scalar T>
 using MatrixMaker = std::function<MatrixPointer<T>(Csr<T>)>;
 
 /// A rank's product is that of its *block*, its rows in its own columns, during which the halo
-/// travels. Then comes that of its *border*: the rows that reach other ranks' columns, in those
-/// columns. With one rank it is the block's alone, and a graph can record it.
+/// travels. Then comes that of its *off-process block*: the rows that reach other ranks' columns,
+/// in those columns. With one rank it is the block's alone, and a graph can record it.
 template <Scalar T>
-class SpreadMatrix : public OperatorImpl<T>, public AccurateResiduals<T> {
+class DistributedMatrix : public OperatorImpl<T>, public AccurateResiduals<T> {
 public:
     /// All ranks call it together. `make_block` picks the block's format.
-    SpreadMatrix(SpreadCsr<T> entries, const MatrixMaker<T>& make_block);
+    DistributedMatrix(DistributedCsr<T> entries, const MatrixMaker<T>& make_block);
 
     /// As that of `MatrixImpl`, and null on all ranks if on any.
-    std::shared_ptr<SpreadMatrix> quick_copy() const;
+    std::shared_ptr<DistributedMatrix> quick_copy() const;
 
     const Matrix<T>& block() const { return own_.block; }
     /// Of all ranks.
     Index entries() const { return entries_; }
-    Index own_entries() const { return own_.block.entries() + own_.border.entries(); }
+    Index own_entries() const { return own_.block.entries() + own_.off_process.entries(); }
     Index halo_size() const { return std::ssize(own_.columns.ghosts()); }
-    SpreadCsr<T> csr() const;
+    DistributedCsr<T> csr() const;
     /// Row by row, from the position `*first` on.
     void store_values(const kernels::Number<T>* values, IndexPointer first = {});
     /// As `MatrixImpl::relax`, where the block has that.
@@ -52,24 +52,24 @@ public:
 
 private:
     struct OwnRows {
-        Matrix<T> block, border;
-        BorderPlaces places;
+        Matrix<T> block, off_process;
+        OffProcessPlaces places;
         Overlap rows, columns;
     };
 
-    explicit SpreadMatrix(OwnRows own);
-    static OwnRows split(SpreadCsr<T> entries, const MatrixMaker<T>& make_block);
-    bool is_alone() const { return !this->range().spread(); }
+    explicit DistributedMatrix(OwnRows own);
+    static OwnRows split(DistributedCsr<T> entries, const MatrixMaker<T>& make_block);
+    bool is_alone() const { return !this->range().distribution(); }
     /// Returns the other ranks' elements of x.
     View<T> exchange_halo(const View<const T>& x, const std::function<void()>& meanwhile);
-    View<T> border_product(const View<const T>& x, const std::function<void()>& meanwhile);
+    View<T> off_process_product(const View<const T>& x, const std::function<void()>& meanwhile);
     void apply_transposed(const Product<T>& p);
 
     OwnRows own_;
     Halo& halo_;
     Index entries_, most_ghosts_;
-    Scratch<T> on_border_;
-    kernels::Array<RowSum<T>> border_sums_;
+    Scratch<T> partial_sums_;
+    kernels::Array<RowSum<T>> off_process_sums_;
 };
 
 }  // namespace krylith::detail

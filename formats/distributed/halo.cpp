@@ -35,7 +35,7 @@ Halo::Halo(const Space& domain, const std::vector<Index>& wanted)
       given_(domain.device()),
       received_(domain.device()),
       given_rows_(domain.device()) {
-    if (!domain.spread()) return;
+    if (!domain.distribution()) return;
     std::vector<std::vector<Index>> lists(rank_count(domain));
     for (const Index row : wanted) {
         const int owner = owner_of(domain, row);

@@ -22,39 +22,41 @@ std::vector<std::vector<Index>> Network::swap_lists(std::vector<std::vector<Inde
 }
 
 Index sum_over(const Space& space, Index own) {
-    return space.spread() ? Network::of(space).sum(own) : own;
+    return space.distribution() ? Network::of(space).sum(own) : own;
 }
 
 Index largest_over(const Space& space, Index own) {
-    return space.spread() ? std::ranges::max(Network::of(space).from_each(own)) : own;
+    return space.distribution() ? std::ranges::max(Network::of(space).from_each(own)) : own;
 }
 
 Space space_beside(const Space& model, Index own_rows) {
     std::vector<Index> starts =
-        model.spread() ? Network::of(model).from_each(own_rows) : std::vector{own_rows};
+        model.distribution() ? Network::of(model).from_each(own_rows) : std::vector{own_rows};
     starts.push_back(0);
     std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), Index{0});
     return space_with_starts(model, [&](int rank) { return starts[rank]; });
 }
 
 Space space_with_starts(const Space& model, const std::function<Index(int rank)>& moved) {
-    if (!model.spread()) return {model.device(), moved(1)};
-    auto spread = std::make_shared<Spread>(*model.spread());
-    for (int rank = 0; rank <= rank_count(model); ++rank) spread->starts[rank] = moved(rank);
-    return {model.device(), spread->starts[spread->own + 1] - spread->starts[spread->own], spread};
+    if (!model.distribution()) return {model.device(), moved(1)};
+    auto distribution = std::make_shared<Distribution>(*model.distribution());
+    for (int rank = 0; rank <= rank_count(model); ++rank) distribution->starts[rank] = moved(rank);
+    return {model.device(),
+            distribution->starts[distribution->own + 1] - distribution->starts[distribution->own],
+            distribution};
 }
 
 Index start_of(const Space& space, int rank) {
-    return space.spread() ? space.spread()->starts[rank] : rank * space.rows();
+    return space.distribution() ? space.distribution()->starts[rank] : rank * space.rows();
 }
 
 int rank_count(const Space& space) {
-    return space.spread() ? static_cast<int>(space.spread()->starts.size()) - 1 : 1;
+    return space.distribution() ? static_cast<int>(space.distribution()->starts.size()) - 1 : 1;
 }
 
 int owner_of(const Space& space, Index row) {
-    if (!space.spread()) return 0;
-    const std::vector<Index>& starts = space.spread()->starts;
+    if (!space.distribution()) return 0;
+    const std::vector<Index>& starts = space.distribution()->starts;
     return static_cast<int>(std::ranges::upper_bound(starts, row) - starts.begin()) - 1;
 }
 

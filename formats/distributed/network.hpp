@@ -13,10 +13,12 @@ struct Message {
     std::size_t bytes;
 };
 
-class Network : public Peers {
+class Network : public Communicator {
 public:
-    /// The space is spread.
-    static Network& of(const Space& space) { return static_cast<Network&>(*space.spread()->peers); }
+    /// The space is distributed.
+    static Network& of(const Space& space) {
+        return static_cast<Network&>(*space.distribution()->communicator);
+    }
 
     /// Whether messages may lie in the device's own memory.
     virtual bool reaches_device() const = 0;

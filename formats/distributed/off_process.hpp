@@ -8,7 +8,7 @@
 namespace krylith::detail {
 
 /// Where the entries in other ranks' columns lie among a rank's rows.
-struct BorderPlaces {
+struct OffProcessPlaces {
     /// The rows that have any, and those entries' positions when all are counted row by row.
     kernels::Array<Index> rows, positions;
 };
@@ -16,7 +16,7 @@ struct BorderPlaces {
 /// Passes between a rank's vectors and those few of their rows that other ranks have to do with.
 /// `rows` lies on the device, and has an item for each row of `few`.
 template <Scalar T>
-class BorderPasses {
+class OffProcessPasses {
 public:
     using In = const View<const T>&;
     /// few(i, :) = x(rows[i], :)
@@ -29,12 +29,14 @@ public:
     /// Completes a relaxation whose product lacked `few`.
     static void relax(const Relaxation<T>& relaxation, In few, const Index* rows, const View<T>& y);
 
-    /// Deals values that lie row by row, from the position `*first` on, out to block and border.
+    /// Deals values that lie row by row, from the position `*first` on, out to block and
+    /// off-process block.
     static void deal(const kernels::Number<T>* values, IndexPointer first,
-                     const BorderPlaces& places, const Values<T>& block, const Values<T>& border);
+                     const OffProcessPlaces& places, const Values<T>& block,
+                     const Values<T>& off_process);
     /// The rows that the two make up, with the numbers of `columns`.
-    static Csr<T> join(const Csr<T>& block, const Csr<T>& border, const BorderPlaces& places,
-                       const Overlap& columns);
+    static Csr<T> join(const Csr<T>& block, const Csr<T>& off_process,
+                       const OffProcessPlaces& places, const Overlap& columns);
 };
 
 }  // namespace krylith::detail

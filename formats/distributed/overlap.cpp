@@ -87,7 +87,7 @@ Halo& Overlap::halo() const {
 }
 
 void Overlap::share(void* items, std::size_t item_bytes) const {
-    if (!is_spread()) return;
+    if (!is_distributed()) return;
     Halo& plan = halo();
     // Pinning memory is slow, so the first call takes room for any item.
     plan.reserve(std::max<std::size_t>(item_bytes, 16));

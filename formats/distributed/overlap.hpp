@@ -49,7 +49,7 @@ public:
 
     const Space& space() const { return space_; }
     const Device& device() const { return space_.device(); }
-    bool is_spread() const { return space_.spread() != nullptr; }
+    bool is_distributed() const { return space_.distribution() != nullptr; }
     int node_size() const { return node_size_; }
     const std::vector<Index>& ghosts() const { return shared_->ghosts; }
     Numbering numbering() const {
@@ -74,7 +74,7 @@ public:
     }
     template <Scalar T>
     MultiVector<T> without_ghosts(MultiVector<T> known) const {
-        return is_spread() ? clone(own_part(known.view())) : std::move(known);
+        return is_distributed() ? clone(own_part(known.view())) : std::move(known);
     }
 
     // All ranks make the calls below together.
@@ -88,7 +88,7 @@ public:
     /// From items over another overlap of this space. In one process it borrows them.
     template <class Item>
     kernels::Array<Item> take(const kernels::Array<Item>& items, const Overlap& from) const {
-        if (!is_spread()) return borrowed(items);
+        if (!is_distributed()) return borrowed(items);
         kernels::Array<Item> known(device(), size());
         copy_within(device(), known.data() + first_own_, items.data() + from.first_own_,
                     space_.rows() * sizeof(Item));
@@ -98,7 +98,7 @@ public:
     /// From a rank's own rows. Empty in one process, where those are all.
     template <Scalar T>
     std::optional<MultiVector<T>> copy_with_ghosts(const View<const T>& own) const {
-        if (!is_spread()) return std::nullopt;
+        if (!is_distributed()) return std::nullopt;
         MultiVector<T> known(device(), size(), own.cols());
         copy(own, own_part(known.view()));
         for (Index j = 0; j < own.cols(); ++j) share(known.column(j).data(), sizeof(T));
@@ -106,7 +106,7 @@ public:
     }
     template <Scalar T>
     MultiVector<T> with_ghosts(MultiVector<T> own) const {
-        return is_spread() ? *copy_with_ghosts<T>(own) : std::move(own);
+        return is_distributed() ? *copy_with_ghosts<T>(own) : std::move(own);
     }
 
     /// The same memory, which the caller keeps alive.

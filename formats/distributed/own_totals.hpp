@@ -21,7 +21,7 @@ struct OfOwnRows {
 template <class Term>
 auto total_of_threads(const Overlap& rows, Index threads, int per_row, const Term& term) {
     const Index first = rows.first_own() * per_row;
-    return total(Space(rows.device(), threads, rows.space().spread()),
+    return total(Space(rows.device(), threads, rows.space().distribution()),
                  OfOwnRows<Term>{term, first, first + rows.space().rows() * per_row});
 }
 

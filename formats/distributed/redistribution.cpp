@@ -5,7 +5,7 @@
 namespace krylith::detail {
 namespace {
 
-Relocation in_their_order(const Space& from, const Space& to, std::string name) {
+Redistribution in_their_order(const Space& from, const Space& to, std::string name) {
     std::vector<Index> rows(to.rows());
     std::iota(rows.begin(), rows.end(), to.first_row());
     return {from, std::move(rows), std::move(name)};
@@ -13,12 +13,12 @@ Relocation in_their_order(const Space& from, const Space& to, std::string name) 
 
 }  // namespace
 
-Relocation Relocation::gathering(const Space& from) {
+Redistribution Redistribution::gathering(const Space& from) {
     const auto start = [&](int rank) { return rank == 0 ? 0 : from.global_rows(); };
     return in_their_order(from, space_with_starts(from, start), "gathered on rank 0");
 }
 
-std::optional<Relocation> Relocation::to_whole_nodes(const Space& from, int node_size) {
+std::optional<Redistribution> Redistribution::to_whole_nodes(const Space& from, int node_size) {
     const Space to = space_with_starts(
         from, [&](int rank) { return start_of(from, rank) / node_size * node_size; });
     if (same_rows(from, to)) return std::nullopt;

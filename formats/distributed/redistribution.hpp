@@ -5,7 +5,7 @@
 namespace krylith::detail {
 
 /// The rows of a space, dealt out to the ranks anew.
-struct Relocation {
+struct Redistribution {
     Space from;
     /// The global numbers of those that this rank gets, in their new order.
     std::vector<Index> rows;
@@ -13,26 +13,26 @@ struct Relocation {
     std::string name, warning{};
 
     /// All to the first rank.
-    static Relocation gathering(const Space& from);
+    static Redistribution gathering(const Space& from);
     /// Empty if no rank's rows end inside a node.
-    static std::optional<Relocation> to_whole_nodes(const Space& from, int node_size);
+    static std::optional<Redistribution> to_whole_nodes(const Space& from, int node_size);
     /// So that few entries of a square matrix lie between the ranks. Nodes stay whole.
-    static Relocation by_graph(const SpreadPattern& A, int node_size);
+    static Redistribution by_graph(const DistributedPattern& A, int node_size);
 };
 
-/// Carries out a `Relocation`. All ranks make each call together.
+/// Carries out a `Redistribution`. All ranks make each call together.
 template <Scalar T>
-class Mover : public RowMatrix<T> {
+class Mover : public SystemMatrix<T> {
 public:
     /// As a matrix, it takes vectors to their new places, and its adjoint takes them back.
-    explicit Mover(const Relocation& relocation)
-        : RowMatrix<T>(
-              RowMatrix<T>::make(SpreadCsr<T>::picking(relocation.from, relocation.rows))) {}
+    explicit Mover(const Redistribution& redistribution)
+        : SystemMatrix<T>(SystemMatrix<T>::make(
+              DistributedCsr<T>::picking(redistribution.from, redistribution.rows))) {}
 
     /// A with its rows and columns moved.
-    SpreadCsr<T> moved(const SpreadCsr<T>& A) const {
-        const SpreadCsr<T> moves = this->csr();
-        return SpreadCsr<T>::product(SpreadCsr<T>::product(moves, A), moves.adjoint());
+    DistributedCsr<T> moved(const DistributedCsr<T>& A) const {
+        const DistributedCsr<T> moves = this->csr();
+        return DistributedCsr<T>::product(DistributedCsr<T>::product(moves, A), moves.adjoint());
     }
 };
 

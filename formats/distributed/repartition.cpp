@@ -66,7 +66,7 @@ struct ListCells {
 };
 
 /// A row for each of A's, with its cell as the column.
-SpreadPattern grow_into_cells(const SpreadPattern& A, int node_size) {
+DistributedPattern grow_into_cells(const DistributedPattern& A, int node_size) {
     const Space& rows = A.known_rows.space();
     const Device& device = rows.device();
     const Index ranks = rank_count(rows), order = rows.global_rows();
@@ -90,9 +90,9 @@ SpreadPattern grow_into_cells(const SpreadPattern& A, int node_size) {
         std::make_shared<const Pattern>(Pattern::allocate(device, rows.rows(), count, rows.rows()));
     for_each(device, rows.rows() + 1,
              ListCells{with_leader.numbering(), cells.data(), stretch, node_size, listed->view()});
-    return SpreadPattern::from_global(listed, Overlap(rows), space_with_starts(rows, [&](int rank) {
-                                          return count * rank / ranks;
-                                      }));
+    return DistributedPattern::from_global(
+        listed, Overlap(rows),
+        space_with_starts(rows, [&](int rank) { return count * rank / ranks; }));
 }
 
 /// `ties` counts the entries between any two cells. A cell weighs as much as its rows have entries.
@@ -126,11 +126,11 @@ WeightedGraph graph_of(const Csr<float>& ties) {
 
 }  // namespace
 
-Relocation Relocation::by_graph(const SpreadPattern& A, int node_size) {
-    using Counts = SpreadCsr<float>;
+Redistribution Redistribution::by_graph(const DistributedPattern& A, int node_size) {
+    using Counts = DistributedCsr<float>;
     const Space& rows = A.known_rows.space();
     const int ranks = rank_count(rows);
-    const bool is_root = rows.spread()->own == 0;
+    const bool is_root = rows.distribution()->own == 0;
     const Counts memberships = Counts::ones_on(grow_into_cells(A, node_size)),
                  members = memberships.adjoint();
     const Space& cells = members.range();
@@ -151,7 +151,7 @@ Relocation Relocation::by_graph(const SpreadPattern& A, int node_size) {
             dealt[(*parts)[cell]].push_back(cell);
     }
     const std::vector<Index> own = Network::of(rows).swap_lists(std::move(dealt))[0];
-    const SpreadPattern fetched = members.shape().over(Overlap(cells, own));
+    const DistributedPattern fetched = members.shape().over(Overlap(cells, own));
     const Array<Index> listed(rows.device(), own);
     const RawCsr own_rows = select_entries(
         *fetched.pattern, {}, fetched.known_rows.numbering(), fetched.known_columns.numbering(), {},

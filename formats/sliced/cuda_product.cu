@@ -166,7 +166,7 @@ void launch_with_hubs(const SlicedIndex& index, const SlicedProduct<T>& product)
 /// Where rows reach all over an x that the cache cannot hold, each launch takes a part of every
 /// row. Columns are sorted, so that is mostly one part of x.
 int parts_for(const SlicedIndex& index, std::size_t element_bytes) {
-    if (index.is_renumbered() || 2 * index.census.far_entries <= index.entries) return 1;
+    if (index.is_renumbered() || 2 * index.counts.far_entries <= index.entries) return 1;
     const Index wanted = ceil_div(index.cols * static_cast<Index>(element_bytes),
                                   gpu_sizes(index.device()).cache_bytes * Index{2} / 5);
     // Each part reads and writes y again.
@@ -176,7 +176,7 @@ int parts_for(const SlicedIndex& index, std::size_t element_bytes) {
 /// Diagonals have no columns to load, and are better off with the registers that stages take.
 template <class T, int Batch, int MinBlocks, Ending End>
 void launch_whole(const SlicedIndex& index, const SlicedProduct<T>& product) {
-    if (2 * index.census.entries(Encoding::diagonals) > index.entries)
+    if (2 * index.counts.entries(Encoding::diagonals) > index.entries)
         return launch_sliced<T, 1, Batch, MinBlocks, End>(index, product);
     launch_sliced<T, 1, Batch, MinBlocks, End, Reading::staged>(index, product);
 }
@@ -198,7 +198,7 @@ void multiply_one_column(const SlicedIndex& index, SlicedProduct<T> product) {
 
 bool fuses_dot_on_cuda(const SlicedIndex& index, std::size_t element_bytes) {
     // The order in which a row's pieces end varies, and with it the warp that would add its term.
-    return index.census.split_rows == 0 && !index.is_renumbered() &&
+    return index.counts.split_rows == 0 && !index.is_renumbered() &&
            parts_for(index, element_bytes) == 1;
 }
 
@@ -215,7 +215,7 @@ void multiply_sliced_on_cuda(const SlicedIndex& index, SlicedProduct<T> product)
     if (product.columns <= 4 && !relaxes) return launch_sliced<T, 4, 4 / shrink, 3>(index, product);
 
     // The sums of a row's pieces have room for one pass.
-    const Index per_launch = columns_per_pass * (index.census.split_rows > 0 ? 1 : max_grid_y);
+    const Index per_launch = columns_per_pass * (index.counts.split_rows > 0 ? 1 : max_grid_y);
     for (Index left = product.columns; left > 0; left -= per_launch) {
         product.columns = std::min(left, per_launch);
         if (relaxes) {

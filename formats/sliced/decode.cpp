@@ -12,27 +12,27 @@ struct CountEncodings {
     SlicedView index;
     Index cols;
 
-    KRYLITH_FUNCTION SlicedCensus operator()(Index k) const {
-        SlicedCensus census{};
+    KRYLITH_FUNCTION EncodingCounts operator()(Index k) const {
+        EncodingCounts counts{};
         if (k >= index.slice_count) {
             const Piece piece = index.pieces[k - index.slice_count];
-            census.long_rows = Index{piece.ordinal == 0};
-            census.split_rows = Index{piece.ordinal == 1};
-            return census;
+            counts.long_rows = Index{piece.ordinal == 0};
+            counts.split_rows = Index{piece.ordinal == 1};
+            return counts;
         }
         const Slice slice = index.slices[k];
         for (int step = 0; step < slice.steps; ++step) {
             const int entries = count_lanes(index.steps_of(slice)[step].lanes);
             for (int e = 0; e < 3; ++e)
-                census.encoded[e] += e == static_cast<int>(slice.encoding) ? entries : 0;
+                counts.encoded[e] += e == static_cast<int>(slice.encoding) ? entries : 0;
         }
         if (slice.encoding == Encoding::wide) {
             const Step* steps = index.steps_of(slice);
             const Index reach = Index{steps[slice.steps - 1].distance} - steps[0].distance;
             if (4 * reach > cols)
-                census.far_entries = census.encoded[static_cast<int>(Encoding::wide)];
+                counts.far_entries = counts.encoded[static_cast<int>(Encoding::wide)];
         }
-        return census;
+        return counts;
     }
 };
 
@@ -89,8 +89,8 @@ struct ReadLongColumns {
 
 }  // namespace
 
-void SlicedIndex::take_census() {
-    census = total(device(), slices.size() + pieces.size(), CountEncodings{view(), cols});
+void SlicedIndex::count_encodings() {
+    counts = total(device(), slices.size() + pieces.size(), CountEncodings{view(), cols});
 }
 
 Array<Index> SlicedIndex::row_lengths() const {

@@ -279,7 +279,7 @@ SlicedIndex encode_rows(const Device& device, const PatternView& pattern, Index 
     for_each_warp(device, count, WriteSlice{pattern, index.view(), shares});
     for_each_warp(device, index.pieces.size(), WriteLongColumns{pattern, index.view()});
     if (device.is_cuda()) index.pieces = sorted_by_length(index.pieces);
-    index.take_census();
+    index.count_encodings();
     return index;
 }
 

@@ -156,7 +156,7 @@ struct WriteLinks {
 template <Scalar T>
 void fold_symmetric_part(SlicedStorage<T>& storage) {
     SlicedIndex& index = storage.index;
-    if (index.census.entries(Encoding::diagonals) * least_gain <= index.entries) return;
+    if (index.counts.entries(Encoding::diagonals) * least_gain <= index.entries) return;
     if (index.is_renumbered()) return;
     const Device device = index.device();
     const SlicedView plain = index.view();

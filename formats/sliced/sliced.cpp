@@ -17,28 +17,29 @@ using namespace kernels;
 
 namespace {
 
-/// A smaller matrix mostly stays in a GPU's cache, and its products cannot earn a shortcut back.
-constexpr Index least_shortcut_entries = Index{1} << 22;
+/// A smaller matrix mostly stays in a GPU's cache, and its products cannot earn an auxiliary format
+/// back.
+constexpr Index least_auxiliary_entries = Index{1} << 22;
 
-/// The slices of a matrix or of its transpose, with their shortcut and the scratch space of their
-/// products.
+/// The slices of a matrix or of its transpose, with their auxiliary format and the scratch space of
+/// their products.
 template <Scalar T>
 class Orientation {
 public:
     Orientation(Csr<T> csr, Format format)
         : storage_(SlicedValues<T>::build(*csr.pattern, csr.values.data())) {
-        const bool seeks_shortcut = format != Format::sliced && device().is_cuda() &&
-                                    index().entries >= least_shortcut_entries;
-        const Index longest = seeks_shortcut ? csr.pattern->longest_row() : 0;
+        const bool seeks_auxiliary = format != Format::sliced && device().is_cuda() &&
+                                     index().entries >= least_auxiliary_entries;
+        const Index longest = seeks_auxiliary ? csr.pattern->longest_row() : 0;
         if (format != Format::tiles) csr.release();
         fold_symmetric_part(storage_);
         storage_.index.share_equal_steps();
         allocate_scratch();
-        if (seeks_shortcut) shortcuts_ = ShortcutKeeper<T>(storage_, longest);
-        if (format == Format::tiles) shortcuts_.expect_many_products(storage_, &csr);
+        if (seeks_auxiliary) keeper_ = AuxiliaryKeeper<T>(storage_, longest);
+        if (format == Format::tiles) keeper_.expect_many_products(storage_, &csr);
     }
     Orientation(const Orientation& other)
-        : storage_(other.storage_.clone()), shortcuts_(other.shortcuts_.clone()) {
+        : storage_(other.storage_.clone()), keeper_(other.keeper_.clone()) {
         allocate_scratch();
     }
     Orientation& operator=(Orientation&&) noexcept = default;
@@ -48,13 +49,13 @@ public:
     const Device& device() const { return index().device(); }
     Index revision() const { return revision_; }
 
-    const ShortcutKeeper<T>& shortcuts() const { return shortcuts_; }
+    const AuxiliaryKeeper<T>& keeper() const { return keeper_; }
     std::size_t bytes() const {
         return storage_.bytes() + row_offsets_.bytes() +
-               (shortcuts_.shortcut() ? shortcuts_.shortcut()->bytes() : 0);
+               (keeper_.auxiliary() ? keeper_.auxiliary()->bytes() : 0);
     }
     std::size_t product_bytes() const {
-        return shortcuts_.shortcut() ? shortcuts_.shortcut()->product_bytes() : storage_.bytes();
+        return keeper_.auxiliary() ? keeper_.auxiliary()->product_bytes() : storage_.bytes();
     }
 
     void store_values(const Number<T>* values) {
@@ -71,13 +72,13 @@ public:
             storage_ = std::move(unfolded);
             ++revision_;
         }
-        if (!shortcuts_.follow(storage_, offsets, values)) ++revision_;
-        if (shortcuts_.shortcut() == nullptr) row_offsets_ = Array<Index>(device());
+        if (!keeper_.follow(storage_, offsets, values)) ++revision_;
+        if (keeper_.auxiliary() == nullptr) row_offsets_ = Array<Index>(device());
     }
 
-    void expect_many_products() { shortcuts_.expect_many_products(storage_); }
+    void expect_many_products() { keeper_.expect_many_products(storage_); }
     void prepare(Index columns) {
-        shortcuts_.prepare(storage_);
+        keeper_.prepare(storage_);
         const Index needed = packed_rows() * std::min<Index>(columns, columns_per_pass);
         if (!packs_x(columns) || packed_x_.size() >= needed) return;
         packed_x_ = Values<T>(device(), packed_rows() * (columns == 1 ? 1 : columns_per_pass));
@@ -85,7 +86,7 @@ public:
     }
 
     bool fuses_dot(const Operands<T>& operands) const {
-        if (shortcuts_.for_product(operands) != nullptr) return true;
+        if (keeper_.for_product(operands) != nullptr) return true;
         if constexpr (built_with_cuda)
             return device().is_cuda() && operands.columns == 1 &&
                    fuses_dot_on_cuda(index(), sizeof(T));
@@ -94,9 +95,9 @@ public:
 
     /// `operands` were made with this x.
     void multiply(const Operands<T>& operands, const View<const T>& x) {
-        if (const Shortcut<T>* shortcut = shortcuts_.for_product(operands))
-            return shortcut->multiply(operands);
-        if (x.cols() == 1 && Recording::active() == nullptr) shortcuts_.count_product();
+        if (const AuxiliaryFormat<T>* auxiliary = keeper_.for_product(operands))
+            return auxiliary->multiply(operands);
+        if (x.cols() == 1 && Recording::active() == nullptr) keeper_.count_product();
         SlicedProduct<T> product{
             operands,           index().view(), storage_.values.data(), storage_.long_values.data(),
             piece_sums_.data(), tickets_.data()};
@@ -119,7 +120,7 @@ public:
 private:
     void allocate_scratch() {
         residual_sums_ = Array<RowSum<T>>(device(), index().pieces.size());
-        if (device().is_cuda() && index().census.split_rows > 0) {
+        if (device().is_cuda() && index().counts.split_rows > 0) {
             piece_sums_ = Values<T>(device(), index().pieces.size() * columns_per_pass);
             tickets_ = Array<unsigned>(device(), index().pieces.size());
             tickets_.clear();
@@ -142,9 +143,9 @@ private:
     }
 
     SlicedStorage<T> storage_;
-    ShortcutKeeper<T> shortcuts_;
-    /// Where new values' rows begin. Beside a shortcut's quick products, finding them again would
-    /// show.
+    AuxiliaryKeeper<T> keeper_;
+    /// Where new values' rows begin. Beside an auxiliary format's quick products, finding them
+    /// again would show.
     Array<Index> row_offsets_{device()};
     Values<T> piece_sums_{device()}, packed_x_{device()};
     Array<unsigned> tickets_{device()};
@@ -264,17 +265,17 @@ std::string SlicedImpl<T>::details() const {
         lines +=
             text("  ", std::fixed, std::setprecision(1), std::setw(5), percent, "% ", what, "\n");
     };
-    share(index.census.entries(Encoding::diagonals),
+    share(index.counts.entries(Encoding::diagonals),
           "diagonals: rows share their distances from the diagonal, so no index an entry");
-    share(index.census.entries(Encoding::narrow),
+    share(index.counts.entries(Encoding::narrow),
           "narrow: columns lie close together, so 16 bits an entry");
-    share(index.census.entries(Encoding::wide), "wide: columns are scattered, so 32 bits an entry");
-    share(index.long_columns.size(), text("long: ", index.census.long_rows,
+    share(index.counts.entries(Encoding::wide), "wide: columns are scattered, so 32 bits an entry");
+    share(index.long_columns.size(), text("long: ", index.counts.long_rows,
                                           " rows would hold up their slices, so a warp for each"));
     share(index.mirrored(), "mirrored: values equal those across the diagonal, so not stored");
     if (index.is_renumbered())
         lines += "  columns are renumbered: a few hold many entries, and now share the cache\n";
-    lines += plain_.shortcuts().details();
+    lines += plain_.keeper().details();
     if (transposed_)
         lines += text("  ", transposed_bytes(),
                       " bytes hold the transpose, since a product asked for it\n");

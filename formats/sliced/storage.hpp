@@ -8,7 +8,7 @@
 namespace krylith::detail {
 
 /// What the encodings cover, for `describe()` and for the choice of a kernel.
-struct SlicedCensus {
+struct EncodingCounts {
     /// Entries in slices of each `Encoding`.
     Index encoded[3];
     /// Entries in wide slices whose steps go through a good part of x.
@@ -17,7 +17,7 @@ struct SlicedCensus {
     /// Long rows of more than one piece.
     Index split_rows;
 
-    KRYLITH_FUNCTION void operator+=(const SlicedCensus& other) {
+    KRYLITH_FUNCTION void operator+=(const EncodingCounts& other) {
         for (int k = 0; k < 3; ++k) encoded[k] += other.encoded[k];
         far_entries += other.far_entries;
         long_rows += other.long_rows;
@@ -47,7 +47,7 @@ struct SlicedIndex {
     IndexArray long_columns;
     /// Empty unless the columns are renumbered; a product then reads x gathered in this order.
     kernels::Array<int> originals;
-    SlicedCensus census{};
+    EncodingCounts counts{};
 
     /// Chooses each slice's long rows and encoding. Mirrors nothing.
     static SlicedIndex encode(const Pattern& pattern);
@@ -62,7 +62,7 @@ struct SlicedIndex {
                 pieces.clone(),
                 long_columns.clone(),
                 originals.clone(),
-                census};
+                counts};
     }
     const Device& device() const { return slices.device(); }
     SlicedView view() const {
@@ -77,7 +77,7 @@ struct SlicedIndex {
     Index mirrored() const { return entries - value_count - long_columns.size(); }
     /// Most entries read x at places that have nothing to do with their neighbours', and often.
     bool is_scattered() const {
-        const Index scattered = census.entries(Encoding::wide) + long_columns.size();
+        const Index scattered = counts.entries(Encoding::wide) + long_columns.size();
         return 2 * scattered > entries && scattered > 4 * cols;
     }
     bool is_renumbered() const { return originals.size() > 0; }
@@ -85,7 +85,7 @@ struct SlicedIndex {
     Team team() const {
         return {device(), std::min<Index>(entries / std::max<Index>(rows, 1) + 1, 4)};
     }
-    void take_census();
+    void count_encodings();
     /// The last stage of a build: slices with the same steps get one copy, which stays in the
     /// cache.
     void share_equal_steps();

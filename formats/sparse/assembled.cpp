@@ -14,19 +14,19 @@ std::optional<std::vector<Term<T>>> terms_of(const Operator<T>& A) {
     std::vector<Term<T>> terms;
     list_terms<T>({A}, terms);
     for (const Term<T>& term : terms) {
-        if (!term.is_identity && !RowMatrix<T>::of(term.op)) return std::nullopt;
+        if (!term.is_identity && !SystemMatrix<T>::of(term.op)) return std::nullopt;
     }
     return terms;
 }
 
 template <Scalar T>
-SpreadCsr<T> entries_of(const Term<T>& term) {
+DistributedCsr<T> entries_of(const Term<T>& term) {
     if (term.is_identity) {
         MultiVector<T> ones(term.op.range());
         fill(ones, 1);
         return Derived<T>::on_diagonal(term.op.range(), ones);
     }
-    SpreadCsr<T> entries = RowMatrix<T>::of(term.op).value().csr();
+    DistributedCsr<T> entries = SystemMatrix<T>::of(term.op).value().csr();
     if (term.is_transposed) entries = entries.adjoint();
     if (term.is_transposed != term.is_conjugated)
         Blending<T>::conjugate(
@@ -42,25 +42,25 @@ bool can_be_assembled(const Operator<T>& A) {
 }
 
 template <Scalar T>
-RowMatrix<T> assembled(const Operator<T>& A) {
+SystemMatrix<T> assembled(const Operator<T>& A) {
     const auto terms = terms_of(A);
     if (!terms) refuse("assembled needs a sum of matrices, and a part of A has only products");
     std::vector<Source> sources;
     for (const Term<T>& term : *terms) {
-        if (!term.is_identity) sources.emplace_back(RowMatrix<T>::of(term.op).value());
+        if (!term.is_identity) sources.emplace_back(SystemMatrix<T>::of(term.op).value());
     }
-    return RowMatrix<T>::derive(sources, [terms = *terms](bool /*plans*/) {
-        SpreadCsr<T> sum = entries_of(terms[0]);
-        sum = SpreadCsr<T>::sum(terms[0].factor, sum, 0, sum);
+    return SystemMatrix<T>::derive(sources, [terms = *terms](bool /*plans*/) {
+        DistributedCsr<T> sum = entries_of(terms[0]);
+        sum = DistributedCsr<T>::sum(terms[0].factor, sum, 0, sum);
         for (std::size_t k = 1; k < terms.size(); ++k)
-            sum = SpreadCsr<T>::sum(1, sum, terms[k].factor, entries_of(terms[k]));
+            sum = DistributedCsr<T>::sum(1, sum, terms[k].factor, entries_of(terms[k]));
         return sum;
     });
 }
 
 #define KRYLITH_INSTANTIATE(T)                          \
     template bool can_be_assembled(const Operator<T>&); \
-    template RowMatrix<T> assembled(const Operator<T>&);
+    template SystemMatrix<T> assembled(const Operator<T>&);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 
 }  // namespace krylith::detail

@@ -10,6 +10,6 @@ bool can_be_assembled(const Operator<T>& A);
 
 /// Such an operator as one matrix, which takes their new values on `refresh()`.
 template <Scalar T>
-RowMatrix<T> assembled(const Operator<T>& A);
+SystemMatrix<T> assembled(const Operator<T>& A);
 
 }  // namespace krylith::detail

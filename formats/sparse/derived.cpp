@@ -46,17 +46,18 @@ struct TakePosition {
 
 /// A matrix whose entries are some of another's own, in other places.
 struct Gather {
-    SpreadPattern shape;
+    DistributedPattern shape;
     InputOrder order;
 
     /// Finds where each entry comes from, by moving the entries' positions in place of their
     /// values.
-    static Gather plan(const SpreadPattern& A,
-                       const std::function<SpreadCsr<double>(const SpreadCsr<double>&)>& move) {
+    static Gather plan(
+        const DistributedPattern& A,
+        const std::function<DistributedCsr<double>(const DistributedCsr<double>&)>& move) {
         const Device& device = A.pattern->device();
-        const auto numbered = SpreadCsr<double>::ones_on(A);
+        const auto numbered = DistributedCsr<double>::ones_on(A);
         for_each(device, numbered.values.size(), NumberEntry{numbered.values.data()});
-        const SpreadCsr<double> moved = move(numbered);
+        const DistributedCsr<double> moved = move(numbered);
         IndexArray positions(device, moved.values.size(),
                              needs_wide_indices(numbered.values.size()));
         for_each(device, positions.size(), TakePosition{moved.values.data(), positions.pointer()});
@@ -79,7 +80,7 @@ void require_distinct(const char* what, std::span<const Index> picked, Index ord
 template <Scalar T>
 auto Derived<T>::submatrix(const Rows& A, std::span<const Index> rows, std::span<const Index> cols)
     -> Rows {
-    using Entries = SpreadCsr<double>;
+    using Entries = DistributedCsr<double>;
     const auto left = std::make_shared<const Entries>(Entries::picking(A.range(), rows));
     const auto right =
         std::make_shared<const Entries>(Entries::picking(A.domain(), cols).adjoint());
@@ -87,10 +88,10 @@ auto Derived<T>::submatrix(const Rows& A, std::span<const Index> rows, std::span
         return Entries::product(Entries::product(*left, all), *right);
     };
     return Rows::derive({A}, [=, gather = std::shared_ptr<const Gather>()](bool plans) mutable {
-        const SpreadCsr<T> all = A.csr();
+        const DistributedCsr<T> all = A.csr();
         if (plans) gather = std::make_shared<const Gather>(Gather::plan(all.shape(), pick));
         const auto& [pattern, known_rows, known_columns] = gather->shape;
-        return SpreadCsr<T>{
+        return DistributedCsr<T>{
             {pattern, Ordering<T>::arrange(A.device(), gather->order, all.values.data())},
             known_rows,
             known_columns};
@@ -101,14 +102,15 @@ template <Scalar T>
 auto Derived<T>::product(const Rows& A, const Rows& B) -> Rows {
     return Rows::derive({A, B}, [=, lengths = std::make_shared<RowLengths>()](bool plans) {
         if (plans) lengths->reset();
-        return SpreadCsr<T>::product(A.csr(), B.csr(), *lengths);
+        return DistributedCsr<T>::product(A.csr(), B.csr(), *lengths);
     });
 }
 
 template <Scalar T>
 auto Derived<T>::sum(T alpha, const Rows& A, T beta, const Rows& B) -> Rows {
-    return Rows::derive(
-        {A, B}, [=](bool /*plans*/) { return SpreadCsr<T>::sum(alpha, A.csr(), beta, B.csr()); });
+    return Rows::derive({A, B}, [=](bool /*plans*/) {
+        return DistributedCsr<T>::sum(alpha, A.csr(), beta, B.csr());
+    });
 }
 
 template <Scalar T>

@@ -9,9 +9,9 @@
 
 #include <krylith/krylith.hpp>
 
-// Rows spread over MPI ranks; link krylith::mpi. The solvers are the usual ones. Every rank makes
-// each call of this header, and each product, dot, norm and solve, in the same order. Bad input to
-// one of those on any rank throws the same `Error` on all.
+// Rows distributed over MPI ranks; link krylith::mpi. The solvers are the usual ones. Every rank
+// makes each call of this header, and each product, dot, norm and solve, in the same order. Bad
+// input to one of those on any rank throws the same `Error` on all.
 namespace krylith {
 
 namespace detail {
@@ -41,7 +41,7 @@ public:
     int rank() const;
     int size() const;
     const Device& device() const;
-    /// The ranks' rows, one after the other. `MultiVector(space, cols)` is a vector spread so.
+    /// The ranks' rows, one after the other. `MultiVector(space, cols)` is a vector distributed so.
     Space space(Index own_rows) const;
     /// Runs a `step` that makes no MPI call of its own. If it throws on any rank, all throw its
     /// error.
@@ -65,7 +65,7 @@ struct MatrixOptions {
     Format format = Format::automatic;
 };
 
-/// A shared handle to a sparse matrix whose rows are spread. `rows()` and `cols()` are this
+/// A shared handle to a sparse matrix whose rows are distributed. `rows()` and `cols()` are this
 /// rank's; `range()` and `domain()` know the whole.
 template <Scalar T>
 class Matrix : public Operator<T> {
@@ -84,7 +84,7 @@ public:
     Index halo_size() const;
     /// This rank's rows, in its own columns.
     const krylith::Matrix<T>& block() const;
-    /// Spread as the rows are, which must be as the columns are.
+    /// Distribution as the rows are, which must be as the columns are.
     MultiVector<T> diagonal() const;
     /// In the order of the arrays that the matrix was made from.
     void set_values(std::span<const T> values, Memory memory = Memory::host) const;

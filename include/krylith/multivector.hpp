@@ -17,27 +17,27 @@ public:
     /// This process's rows of vectors over `space`.
     explicit MultiVector(const Space& space, Index cols = 1)
         : MultiVector(space.device(), space.rows(), cols) {
-        spread_ = space.spread();
+        distribution_ = space.distribution();
     }
     MultiVector(MultiVector&& other) noexcept
         : rows_(std::exchange(other.rows_, 0)),
           cols_(std::exchange(other.cols_, 0)),
           pitch_(other.pitch_),
           buffer_(std::move(other.buffer_)),
-          spread_(std::move(other.spread_)) {}
+          distribution_(std::move(other.distribution_)) {}
     MultiVector& operator=(MultiVector&& other) noexcept {
         rows_ = std::exchange(other.rows_, 0);
         cols_ = std::exchange(other.cols_, 0);
         pitch_ = other.pitch_;
         buffer_ = std::move(other.buffer_);
-        spread_ = std::move(other.spread_);
+        distribution_ = std::move(other.distribution_);
         return *this;
     }
 
     const Device& device() const { return buffer_.device(); }
     Index rows() const { return rows_; }
     Index cols() const { return cols_; }
-    Space space() const { return {device(), rows_, spread_}; }
+    Space space() const { return {device(), rows_, distribution_}; }
     /// Elements from one column to the next.
     Index pitch() const { return pitch_; }
     T* data() { return static_cast<T*>(buffer_.data()); }
@@ -62,12 +62,12 @@ private:
     template <class Element>
     View<Element> view_of(Element* data) const {
         const View<Element> own(detail::Unchecked{}, device(), data, rows_, cols_, 1, pitch_);
-        return spread_ ? own.over(space()) : own;
+        return distribution_ ? own.over(space()) : own;
     }
 
     Index rows_, cols_, pitch_;
     detail::Buffer buffer_;
-    std::shared_ptr<const detail::Spread> spread_;
+    std::shared_ptr<const detail::Distribution> distribution_;
 };
 
 template <Readable X>

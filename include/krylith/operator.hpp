@@ -77,11 +77,13 @@ class OperatorImpl {
 public:
     OperatorImpl(const Device& device, Index rows, Index cols)
         : domain_(device, cols), range_(device, rows) {}
-    /// For rows that may be spread over ranks. Every rank is then asked for every product.
+    /// For rows that may be distributed over ranks. Every rank is then asked for every product.
     OperatorImpl(Space range, Space domain) : domain_(std::move(domain)), range_(std::move(range)) {
         detail::require_device("OperatorImpl", "the domain", domain_.device(), range_.device());
-        if (range_.spread() ? !domain_.spread() || domain_.spread()->peers != range_.spread()->peers
-                            : domain_.spread() != nullptr)
+        if (range_.distribution()
+                ? !domain_.distribution() ||
+                      domain_.distribution()->communicator != range_.distribution()->communicator
+                : domain_.distribution() != nullptr)
             detail::refuse(
                 "OperatorImpl: the range and the domain belong to different communicators");
     }

@@ -23,11 +23,11 @@ inline Alike columns_alike(Index columns) {
 
 /// The processes that share some rows. distributed/ has the one implementation, so that nothing
 /// below it knows MPI.
-class Peers {
+class Communicator {
 public:
     using Add = void (*)(void* sum, const void* term);
 
-    virtual ~Peers() = default;
+    virtual ~Communicator() = default;
     /// Host memory for the terms of `combine`, which the device's kernels can reach.
     virtual void* room(std::size_t bytes) = 0;
     /// Waits for the device, and sums each of `count` terms in the room over all processes.
@@ -42,8 +42,8 @@ public:
     bool in_collective = false;
 };
 
-struct Spread {
-    std::shared_ptr<Peers> peers;
+struct Distribution {
+    std::shared_ptr<Communicator> communicator;
     /// Each process's first row, and the end.
     std::vector<Index> starts;
     std::size_t own;
@@ -52,23 +52,28 @@ struct Spread {
 }  // namespace detail
 
 /// The rows of a vector that this process owns, and their device. Every global sum runs over one.
-/// <krylith/mpi.hpp> makes those that are spread over several processes.
+/// <krylith/mpi.hpp> makes those that are distributed over several processes.
 class Space {
 public:
-    Space(Device device, Index rows, std::shared_ptr<const detail::Spread> spread = nullptr);
+    Space(Device device, Index rows,
+          std::shared_ptr<const detail::Distribution> distribution = nullptr);
 
     const Device& device() const { return device_; }
     /// The number of rows that this process owns.
     Index rows() const { return rows_; }
-    Index first_row() const { return spread_ ? spread_->starts[spread_->own] : 0; }
-    Index global_rows() const { return spread_ ? spread_->starts.back() : rows_; }
+    Index first_row() const {
+        return distribution_ ? distribution_->starts[distribution_->own] : 0;
+    }
+    Index global_rows() const { return distribution_ ? distribution_->starts.back() : rows_; }
     /// Null in a single process.
-    const std::shared_ptr<const detail::Spread>& spread() const { return spread_; }
+    const std::shared_ptr<const detail::Distribution>& distribution() const {
+        return distribution_;
+    }
 
 private:
     Device device_;
     Index rows_;
-    std::shared_ptr<const detail::Spread> spread_;
+    std::shared_ptr<const detail::Distribution> distribution_;
 };
 
 namespace detail {
@@ -76,20 +81,20 @@ namespace detail {
 /// The same rows in the same processes; all of them find the same answer.
 bool same_rows(const Space& a, const Space& b);
 /// Refuses `argument` of `call` unless `same_rows`. Single processes' sizes are checked already.
-void require_same_spread(const char* call, const char* argument, const Space& actual,
-                         const Space& expected);
+void require_same_distribution(const char* call, const char* argument, const Space& actual,
+                               const Space& expected);
 
-/// Refuses an operator whose rows and columns differ in number, or in how they are spread.
+/// Refuses an operator whose rows and columns differ in number, or in how they are distributed.
 void require_square(const char* call, const Space& range, const Space& domain);
 
 /// Runs a step, which may make our collective calls. If it throws in any process of the space, all
 /// throw.
 inline void together(const Space& space, const std::function<void()>& step) {
-    space.spread() ? space.spread()->peers->agree("", {}, step) : step();
+    space.distribution() ? space.distribution()->communicator->agree("", {}, step) : step();
 }
 
 inline bool holds_anywhere(const Space& space, bool own) {
-    return space.spread() ? space.spread()->peers->any(own) : own;
+    return space.distribution() ? space.distribution()->communicator->any(own) : own;
 }
 inline bool holds_everywhere(const Space& space, bool own) { return !holds_anywhere(space, !own); }
 
@@ -100,22 +105,22 @@ public:
     template <class Check>
     Collective(const Space& space, const char* call, std::initializer_list<Alike> figures,
                const Check& check) {
-        if (!space.spread() || space.spread()->peers->in_collective) {
+        if (!space.distribution() || space.distribution()->communicator->in_collective) {
             check();
             return;
         }
-        space.spread()->peers->agree(call, figures, std::cref(check));
-        peers_ = space.spread()->peers;
-        peers_->in_collective = true;
+        space.distribution()->communicator->agree(call, figures, std::cref(check));
+        communicator_ = space.distribution()->communicator;
+        communicator_->in_collective = true;
     }
     Collective(const Collective&) = delete;
     Collective& operator=(const Collective&) = delete;
     ~Collective() {
-        if (peers_) peers_->in_collective = false;
+        if (communicator_) communicator_->in_collective = false;
     }
 
 private:
-    std::shared_ptr<Peers> peers_;
+    std::shared_ptr<Communicator> communicator_;
 };
 
 }  // namespace detail

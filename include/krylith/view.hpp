@@ -59,7 +59,7 @@ public:
     View(const View<Writable>& other)
         : View(detail::Unchecked{}, other.device(), other.data(), other.rows(), other.cols(),
                other.row_stride(), other.col_stride()) {
-        spread_ = other.spread_;
+        distribution_ = other.distribution_;
     }
 
     const Device& device() const { return device_; }
@@ -68,14 +68,14 @@ public:
     Index cols() const { return cols_; }
     Index row_stride() const { return row_stride_; }
     Index col_stride() const { return col_stride_; }
-    /// Of a spread vector, only views of whole columns are spread.
-    Space space() const { return {device_, rows_, spread_}; }
+    /// Of a distributed vector, only views of whole columns are distributed.
+    Space space() const { return {device_, rows_, distribution_}; }
     /// The same memory, as this process's part of a vector over `space`.
     View over(const Space& space) const {
         detail::require_device("over", "the view", device_, space.device());
         detail::require_shape("over", "the view", footprint(), space.rows(), cols_);
         View part = *this;
-        part.spread_ = space.spread();
+        part.distribution_ = space.distribution();
         return part;
     }
 
@@ -87,7 +87,7 @@ public:
     }
     View columns(Index first, Index count) const {
         View some = block(0, first, rows_, count);
-        some.spread_ = spread_;
+        some.distribution_ = distribution_;
         return some;
     }
     View column(Index col) const { return columns(col, 1); }
@@ -118,7 +118,7 @@ private:
     Device device_;
     Element* data_;
     Index rows_, cols_, row_stride_, col_stride_;
-    std::shared_ptr<const detail::Spread> spread_;
+    std::shared_ptr<const detail::Distribution> distribution_;
 };
 
 /// The scalar of a view or a multivector.

@@ -126,7 +126,7 @@ void write_densely(const std::filesystem::path& path, const HostCsr<T>& csr) {
 template <class T>
 void detail::write_array(const std::filesystem::path& path, const View<const T>& x) {
     if (x.space().global_rows() != x.rows())
-        refuse("write_vectors: x is spread over ranks; gather it, and write it on one");
+        refuse("write_vectors: x is distributed over ranks; gather it, and write it on one");
     std::vector<T> values(static_cast<std::size_t>(x.rows() * x.cols()));
     download(x, values.data(), x.rows());
     if (extension_of(path) == ".npy" || extension_of(path) == ".npz")

@@ -158,7 +158,7 @@ private:
             if (error.kind() == Error::Kind::device || inputs_.has(error.input())) throw;
             return note(error.what());
         } catch (const std::bad_alloc&) {
-            if (this->is_spread()) throw;
+            if (this->is_distributed()) throw;
             return note("out of memory on the host");
         }
     }
@@ -290,7 +290,7 @@ private:
     bool explains_by_range(Round& round, Report& report) {
         if (round.op != Op::none || !plan_.traits || !plan_.traits->has_entries ||
             !plan_.traits->is_square || report.status == Status::iteration_limit ||
-            Standing::of(report, false).is_solved || plan_.traits->census.non_finite > 0)
+            Standing::of(report, false).is_solved || plan_.traits->statistics.non_finite > 0)
             return false;
         // The least residual so far limits what can lie outside.
         Report least = report;
@@ -341,12 +341,12 @@ private:
         if (round.is_over) return;
         // New values without a refresh may have made the choice, or its set-up, wrong.
         const bool is_outdated = changes_.total() != planned_for_;
-        const bool looks_again = holds_anywhere(A.range(), is_outdated);
-        if (looks_again) {
+        const bool chooses_again = holds_anywhere(A.range(), is_outdated);
+        if (chooses_again) {
             this->refresh();
             attempt(round, Candidate(now_));
         }
-        const Config tried = looks_again ? now_.config : first.config;
+        const Config tried = chooses_again ? now_.config : first.config;
         for (const Candidate& candidate : std::vector(plan_.candidates)) {
             if (!round.is_over && candidate.config != tried) attempt(round, candidate);
         }

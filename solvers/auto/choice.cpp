@@ -43,12 +43,12 @@ std::string reason_for(const Traits& A, bool complex, const Config& first, bool 
     if (!A.has_entries) return "the operator has no entries to look at";
     std::string words = text("the matrix is ", A.is_hermitian ? "" : "not ",
                              complex ? "Hermitian" : "symmetric", ", with ",
-                             !A.has_full_diagonal()  ? "zeros on the diagonal"
-                             : !A.has_one_sign()     ? "both signs on the diagonal"
-                             : A.census.negative > 0 ? "a negative diagonal"
-                                                     : "a positive diagonal");
-    if (A.census.empty > 0) words += text(", ", A.census.empty, " empty rows");
-    if (A.census.has_uneven_rows()) words += ", rows of very different sizes";
+                             !A.has_full_diagonal()      ? "zeros on the diagonal"
+                             : !A.has_one_sign()         ? "both signs on the diagonal"
+                             : A.statistics.negative > 0 ? "a negative diagonal"
+                                                         : "a positive diagonal");
+    if (A.statistics.empty > 0) words += text(", ", A.statistics.empty, " empty rows");
+    if (A.statistics.has_uneven_rows()) words += ", rows of very different sizes";
     if (A.unknowns_per_node > 1) words += text(", ", A.unknowns_per_node, " unknowns a node");
     if (A.has_hubs()) words += ", a few very long rows";
     if (A.has_one_sign() && A.is_like_diffusion())
@@ -107,7 +107,7 @@ bool has_given_solver(const Config& pc, const Inputs& inputs) {
 }
 
 template <Scalar T>
-Fill estimate_fill(const RowMatrix<T>& A, bool counts) try {
+Fill estimate_fill(const SystemMatrix<T>& A, bool counts) try {
     const auto graph = [&] { return Neighbours(*storage_of(A.block()).pattern()); };
     Structure& known = A.structure();
     if (!known.guessed_fill) known.guessed_fill = guess_fill(graph());
@@ -125,7 +125,7 @@ Fill estimate_fill(const RowMatrix<T>& A, bool counts) try {
     return {rows * rows, rows * rows * rows};
 }
 
-/// No rank has the graph to estimate from, so a spread matrix is taken for a 3-D mesh.
+/// No rank has the graph to estimate from, so a distributed matrix is taken for a 3-D mesh.
 Fill fill_of_a_solid(const Traits& A) {
     const auto rows = static_cast<double>(A.rows), entries = static_cast<double>(A.entries);
     return {entries * std::cbrt(rows), 2 * entries * rows};
@@ -168,8 +168,8 @@ SolverPlan make_plan(const Operator<T>& A, const Config& config, const Inputs& i
     FillEstimator fill_of_A;
     if (is_free) {
         fill_of_A = [&](bool counts) {
-            if (traits.is_spread) return fill_of_a_solid(traits);
-            return estimate_fill(RowMatrix<T>::of(A).value(), counts);
+            if (traits.is_distributed) return fill_of_a_solid(traits);
+            return estimate_fill(SystemMatrix<T>::of(A).value(), counts);
         };
     }
     std::vector<Candidate> ranked =
@@ -198,7 +198,7 @@ SolverPlan make_plan(const Operator<T>& A, const Config& config, const Inputs& i
     // Ranks whose devices or libraries differ might still have ranked otherwise.
     std::string listed;
     for (const auto& [candidate, budget] : plan.candidates)
-        listed += A.range().spread() ? text(to_string(candidate), budget) : "";
+        listed += A.range().distribution() ? text(to_string(candidate), budget) : "";
     const Collective checked(A.range(), "choose", {checksum("a checksum of the choice", listed)},
                              [] {});
     return plan;

@@ -11,14 +11,14 @@ template <class T>
 Findings findings_of(const Matrix<T>& A) {
     const SolverPlan plan = make_plan<T>(A, {}, {});
     const Traits traits = plan.traits.value_or(Traits{});
-    const RowStatistics& census = traits.census;
+    const RowStatistics& statistics = traits.statistics;
     Findings findings{traits.is_hermitian,
-                      census.positive,
-                      census.negative,
-                      census.zero,
-                      census.empty,
-                      census.non_finite,
-                      std::ldexp(1.0, census.log2_spread()),
+                      statistics.positive,
+                      statistics.negative,
+                      statistics.zero,
+                      statistics.empty,
+                      statistics.non_finite,
+                      std::ldexp(1.0, statistics.log2_spread()),
                       traits.unknowns_per_node,
                       {{}, plan.reason}};
     for (const Candidate& candidate : plan.candidates)

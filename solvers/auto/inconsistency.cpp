@@ -34,7 +34,7 @@ OutOfRange<T> out_of_range(const Operator<T>& A, const View<const T>& b, const I
     MultiVector<T> vectors(A.range(), 3);
     const View<T> z = vectors.column(0), v = vectors.column(1), other = vectors.column(2);
     const auto given = BuildContext<T>(A, Config(), inputs).input_vectors("null_space");
-    const MeasuredRows<T> rows(RowMatrix<T>::of(A).value());
+    const MeasuredRows<T> rows(SystemMatrix<T>::of(A).value());
     for (Index j = 0; j < b.cols(); ++j) {
         if (is_solved(report.columns[j].status) || !std::isfinite(b_norms[j])) continue;
         fill(z, 1);

@@ -82,7 +82,7 @@ public:
 
     /// The factorizations, the likeliest first. `rival` is the cost of the surest other way.
     std::vector<Priced> direct(double rival, const FillEstimator& estimate_fill) const {
-        if (!A_.has_entries || (A_.is_spread && A_.entries > most_gathered_entries)) return {};
+        if (!A_.has_entries || (A_.is_distributed && A_.entries > most_gathered_entries)) return {};
         Sizes sizes = sizes_;
         const auto with = [&](const char* pc) -> Priced {
             const Config config = Config("fgmres(restart=10)").with_child("pc", pc);
@@ -95,7 +95,7 @@ public:
         const bool has_sparse =
             (sizes.factors_on_gpu || built_with_eigen) && Neighbours::can_hold(A_.rows, A_.entries);
         if (A_.is_dense || (!has_sparse && A_.rows <= 20'000)) {
-            if (is_definite_ && A_.census.negative == 0) list.push_back(with("cholesky"));
+            if (is_definite_ && A_.statistics.negative == 0) list.push_back(with("cholesky"));
             list.push_back(with("lu"));
         }
         if (!has_sparse || (A_.is_dense && A_.rows > 5000)) return list;
@@ -106,7 +106,7 @@ public:
         // factors.
         sizes.fill = {2 * sizes.entries, 10 * sizes.rows * std::sqrt(sizes.rows)};
         // The host guesses the fill, which beside a GPU pays only if the best case could win.
-        if (!A_.is_dense && A_.census.radius > 0.9 &&
+        if (!A_.is_dense && A_.statistics.radius > 0.9 &&
             (!device_.is_cuda() || with(first).cost < favour_for_factors * rival)) {
             sizes.fill = estimate_fill(false);
             const double guess = with(first).cost,
@@ -129,7 +129,7 @@ private:
         return inputs_.has("coordinates") && A_.unknowns_per_node > 1;
     }
     bool suits_multigrid() const {
-        return A_.has_one_sign() && !A_.is_dense && (A_.is_spread || A_.rows < INT32_MAX) &&
+        return A_.has_one_sign() && !A_.is_dense && (A_.is_distributed || A_.rows < INT32_MAX) &&
                (A_.is_like_diffusion() || has_modes());
     }
     Config multigrid() const {
@@ -151,7 +151,7 @@ private:
         const double usual =
             A_.has_hubs() ? 300
                           : (A_.is_like_diffusion() || has_modes() ? 3 : 1) * std::pow(rows, 0.45);
-        const double radius = A_.census.radius;
+        const double radius = A_.statistics.radius;
         return radius < 1 ? std::min(usual, 9 * std::sqrt((1 + radius) / (1 - radius))) : usual;
     }
 
@@ -167,7 +167,7 @@ std::vector<Candidate> for_least_squares(const Traits& A, const Sizes& sizes, co
                                          Index fair) {
     std::vector<Candidate> list{{A.has_uneven_columns ? "lsmr(pc=column-scaling)" : "lsmr"}};
     if (fair == 0 || !A.has_entries || !built_with_eigen ||
-        (A.is_spread && 4 * A.entries > most_gathered_entries))
+        (A.is_distributed && 4 * A.entries > most_gathered_entries))
         return list;
     const double factors = price_of("augmented-lu", sizes, device).set_up;
     list[0].budget =
@@ -177,7 +177,7 @@ std::vector<Candidate> for_least_squares(const Traits& A, const Sizes& sizes, co
     // Factors of a scattered pattern fill in, and are small only if the matrix is.
     const bool is_single = sizes.scalar_bytes == (sizes.is_complex ? 8 : 4);
     const bool is_small = std::min(A.rows, A.cols) <= 300;
-    if (A.census.log2_spread() > (is_single && is_small ? 8 : 20) && A.entries <= 100'000)
+    if (A.statistics.log2_spread() > (is_single && is_small ? 8 : 20) && A.entries <= 100'000)
         std::swap(list[0], list[1]);
     return list;
 }

@@ -27,22 +27,22 @@ Traits traits_of(const Operator<T>& A, const Inputs& inputs) {
     Traits traits{.rows = A.range().global_rows(),
                   .cols = A.domain().global_rows(),
                   .has_entries = block.has_value(),
-                  .is_spread = A.range().spread() != nullptr};
+                  .is_distributed = A.range().distribution() != nullptr};
     traits.is_square = traits.rows == traits.cols;
     if (traits.is_square) require_square("choosing a solver", A.range(), A.domain());
     traits.can_be_assembled = !block && can_be_assembled(A);
     if (!block) return traits;
-    const auto matrix = RowMatrix<T>::of(A).value();
+    const auto matrix = SystemMatrix<T>::of(A).value();
     traits.entries = matrix.entries();
     if (!traits.is_square) {
-        if (!traits.is_spread) traits.census = matrix.properties().rows;
+        if (!traits.is_distributed) traits.statistics = matrix.properties().rows;
         // Scaling changes which x is the shortest, and a wide matrix has many.
         traits.has_uneven_columns =
-            !traits.is_spread && A.rows() > A.cols() && ColumnScaling<T>::spread(*block) > 16;
+            !traits.is_distributed && A.rows() > A.cols() && ColumnScaling<T>::spread(*block) > 16;
         return traits;
     }
     const Properties properties = matrix.properties();
-    traits.census = properties.rows;
+    traits.statistics = properties.rows;
     traits.is_hermitian = properties.is_hermitian;
     traits.is_dense = matrix.is_dense();
     traits.unknowns_per_node = node_size_from(inputs, A.range());

@@ -6,35 +6,35 @@
 
 namespace krylith::detail {
 
-/// What a quick look at an operator shows. Without entries, only its shape is known.
+/// What the choice knows of an operator. Without entries, only its shape is known.
 struct Traits {
     Index rows = 0, cols = 0, entries = 0;
-    bool is_square = false, has_entries = false, is_spread = false, is_dense = false;
+    bool is_square = false, has_entries = false, is_distributed = false, is_dense = false;
     bool is_hermitian = false;
     /// Without entries of its own, it is a sum of matrices.
     bool can_be_assembled = false;
     /// Of a matrix with more rows than columns: whether they differ much in size.
     bool has_uneven_columns = false;
-    RowStatistics census{};
+    RowStatistics statistics{};
     int unknowns_per_node = 1;
 
     bool has_full_diagonal() const {
-        return has_entries && census.zero == 0 && census.empty < rows;
+        return has_entries && statistics.zero == 0 && statistics.empty < rows;
     }
     /// As a definite matrix has. Empty rows do not count.
     bool has_one_sign() const {
-        return has_full_diagonal() && (census.positive == 0 || census.negative == 0);
+        return has_full_diagonal() && (statistics.positive == 0 || statistics.negative == 0);
     }
     /// Most rows sum to nearly zero, so the errors that are hard to remove are smooth.
-    bool is_like_diffusion() const { return 2 * census.balanced >= rows - census.empty; }
+    bool is_like_diffusion() const { return 2 * statistics.balanced >= rows - statistics.empty; }
     /// A few rows are far longer than the usual one, as in a power-law graph.
     bool has_hubs() const {
-        return (Index{1} << census.log2_longest) >
+        return (Index{1} << statistics.log2_longest) >
                std::max<Index>(128, 32 * entries / std::max<Index>(rows, 1));
     }
     /// A minority of rows has no diagonal or the other sign, as constraints do.
     bool is_like_saddle_point() const {
-        const Index odd = census.zero + std::min(census.positive, census.negative);
+        const Index odd = statistics.zero + std::min(statistics.positive, statistics.negative);
         return has_entries && odd > 0 && 2 * odd <= rows;
     }
 };

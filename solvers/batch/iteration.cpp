@@ -10,7 +10,8 @@ using namespace kernels;
 
 namespace {
 
-/// Cycles of the method, each from the true residual, for as long as that falls or the error does.
+/// Restarts of the method, each from the true residual, for as long as that falls or the error
+/// does.
 template <BatchMethod Method, class T>
 KRYLITH_FUNCTION batch::SystemReport solve_system(const BatchJob<T>& job, Index system,
                                                   Number<T>* values, Number<T>* work) {

@@ -30,7 +30,7 @@ Operator<T> run_builder(const Kind<T>& kind, const Operator<T>& A, const Config&
         steps.equilibrate = [](const auto& /*entries*/, const MultiVector<T>& diagonal) {
             return Scaling<T>::by_diagonal(diagonal);
         };
-    return transformed<T>(RowMatrix<T>::of(A).value(), inputs, steps, build);
+    return transformed<T>(SystemMatrix<T>::of(A).value(), inputs, steps, build);
 }
 
 template <Scalar T>
@@ -42,11 +42,11 @@ Operator<T> build_node(const Operator<T>& A, const Config& config, const Inputs&
     const auto builder = [&](const Inputs& given) {
         return [&](const Operator<T>& own) { return run_builder(kind, own, config, given); };
     };
-    if (!info.needs.entries || info.needs.diagonal || !A.range().spread())
+    if (!info.needs.entries || info.needs.diagonal || !A.range().distribution())
         return builder(inputs)(A);
     if (is_on_one_rank(A.range())) return on_each_block<T>(A, builder(inputs));
 
-    const auto whole = RowMatrix<T>::of(A).value();
+    const auto whole = SystemMatrix<T>::of(A).value();
     if (!info.is_exact || whole.entries() > most_gathered_entries) {
         return on_each_block<T>(
             A, builder(inputs),
@@ -55,11 +55,11 @@ Operator<T> build_node(const Operator<T>& A, const Config& config, const Inputs&
                                       " entries is not gathered")
                                : ""));
     }
-    Relocation relocation = Relocation::gathering(A.range());
-    relocation.warning = info.name + " acts on the whole matrix, gathered on rank 0";
+    Redistribution redistribution = Redistribution::gathering(A.range());
+    redistribution.warning = info.name + " acts on the whole matrix, gathered on rank 0";
     Operator<T> gathered = transformed<T>(whole, info.inputs.empty() ? Inputs() : inputs,
-                                          {.redistribution = relocation},
-                                          [&](const RowMatrix<T>& own, const Inputs& moved) {
+                                          {.redistribution = redistribution},
+                                          [&](const SystemMatrix<T>& own, const Inputs& moved) {
                                               return on_each_block<T>(own, builder(moved));
                                           });
     note_coverage(gathered, A, Coverage::all_modes);
@@ -173,7 +173,7 @@ BuildContext<T>::BuildContext(Operator<T> A, Config config, const Inputs& inputs
 template <Scalar T>
 Matrix<T> BuildContext<T>::matrix() const {
     const auto block = detail::block_of(A_);
-    if (!block || A_.range().spread())
+    if (!block || A_.range().distribution())
         detail::refuse(config_.kind(), " needs the entries of a matrix, in one process");
     return *block;
 }

@@ -24,19 +24,19 @@ std::optional<Operator<T>> build_pc(const Operator<T>& A, const Config& config,
 template <Scalar T>
 void require_buildable(const Operator<T>& A, const Config& config, const Inputs& inputs);
 
-/// A factorization of a spread matrix with more entries is one of each rank's block.
+/// A factorization of a distributed matrix with more entries is one of each rank's block.
 inline constexpr Index most_gathered_entries = Index{1} << 24;
 
 /// For a kind that needs entries, and works across ranks.
 template <Scalar T>
-RowMatrix<T> rows_of(const BuildContext<T>& at) {
-    return RowMatrix<T>::of(at.op()).value();
+SystemMatrix<T> rows_of(const BuildContext<T>& at) {
+    return SystemMatrix<T>::of(at.op()).value();
 }
 
-/// An input that must be a matrix, spread if A is. Under `single`, it is a copy in single
+/// An input that must be a matrix, distributed if A is. Under `single`, it is a copy in single
 /// precision, which follows the input.
 template <Scalar T>
-std::optional<RowMatrix<T>> matrix_input(const BuildContext<T>& at, const std::string& name);
+std::optional<SystemMatrix<T>> matrix_input(const BuildContext<T>& at, const std::string& name);
 
 /// The rows on all `ranks`, and the columns of an input; zeros unless it is vectors.
 std::pair<Index, Index> shape_of_vectors(const Inputs& inputs, const std::string& name,

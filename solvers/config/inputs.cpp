@@ -57,11 +57,12 @@ std::optional<MultiVector<double>> coordinates_input(const Inputs& inputs, const
 }
 
 template <Scalar T>
-std::optional<RowMatrix<T>> matrix_input(const BuildContext<T>& at, const std::string& name) {
+std::optional<SystemMatrix<T>> matrix_input(const BuildContext<T>& at, const std::string& name) {
     const auto as_matrix = [&]<Scalar S>(const Operator<S>& op) {
-        const auto matrix = RowMatrix<S>::of(op);
-        const auto &own = op.range().spread(), &expected = at.op().range().spread();
-        if (!matrix || (own ? !expected || own->peers != expected->peers : expected != nullptr))
+        const auto matrix = SystemMatrix<S>::of(op);
+        const auto &own = op.range().distribution(), &expected = at.op().range().distribution();
+        if (!matrix ||
+            (own ? !expected || own->communicator != expected->communicator : expected != nullptr))
             refuse_input(name, "the input ", name, " is no matrix ",
                          expected ? "on the ranks of A" : "of one process");
         check_input(name,
@@ -71,8 +72,8 @@ std::optional<RowMatrix<T>> matrix_input(const BuildContext<T>& at, const std::s
     if constexpr (std::same_as<T, Single<T>>) {
         const auto* any = std::get_if<AnyOperator>(find_input(at.inputs(), name));
         if (const auto* wide = std::get_if<Operator<Double<T>>>(any)) {
-            const RowMatrix<Double<T>> M = as_matrix(*wide);
-            return RowMatrix<T>::derive(
+            const SystemMatrix<Double<T>> M = as_matrix(*wide);
+            return SystemMatrix<T>::derive(
                 {M}, [M](bool /*plans*/) { return Rounding<Double<T>>::entries(M.csr(), 1); });
         }
     }
@@ -135,8 +136,8 @@ std::optional<std::vector<Index>> BuildContext<T>::input_labels(const std::strin
     template std::optional<Operator<T>> BuildContext<T>::input_operator(const std::string&) const; \
     template std::optional<std::vector<Index>> BuildContext<T>::input_labels(const std::string&)   \
         const;                                                                                     \
-    template std::optional<detail::RowMatrix<T>> detail::matrix_input(const BuildContext<T>&,      \
-                                                                      const std::string&);
+    template std::optional<detail::SystemMatrix<T>> detail::matrix_input(const BuildContext<T>&,   \
+                                                                         const std::string&);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 
 }  // namespace krylith

@@ -11,8 +11,8 @@ namespace krylith::detail {
 namespace {
 
 template <Scalar T>
-Relocation partition_for(const Operator<T>& A, const Config& config, const Inputs& inputs) {
-    const auto matrix = RowMatrix<T>::of(A);
+Redistribution partition_for(const Operator<T>& A, const Config& config, const Inputs& inputs) {
+    const auto matrix = SystemMatrix<T>::of(A);
     if (!matrix) refuse("repartition needs the entries of a matrix, and A has only products");
     require_square("repartition", A.range(), A.domain());
     // Whatever may be taken for a node later must stay together.
@@ -21,7 +21,7 @@ Relocation partition_for(const Operator<T>& A, const Config& config, const Input
         size = std::lcm(
             size, std::max<Index>(
                       std::get<Index>(find_key_throughout(config, key).value_or(Index{1})), 1));
-    return Relocation::by_graph(matrix->csr().shape(), static_cast<int>(size));
+    return Redistribution::by_graph(matrix->csr().shape(), static_cast<int>(size));
 }
 
 std::string with_repartition(const std::string& config) {
@@ -31,17 +31,18 @@ std::string with_repartition(const std::string& config) {
 template <Scalar T>
 class Repartitioned final : public SolverImpl<T> {
 public:
-    Repartitioned(const Operator<T>& A, const Relocation& relocation, const Config& config,
+    Repartitioned(const Operator<T>& A, const Redistribution& redistribution, const Config& config,
                   const Inputs& inputs, bool is_outermost)
-        : SolverImpl<T>(relocation.name, A),
-          warning_(relocation.warning),
-          mover_(relocation),
-          copy_(moved(RowMatrix<T>::of(A).value())),
+        : SolverImpl<T>(redistribution.name, A),
+          warning_(redistribution.warning),
+          mover_(redistribution),
+          copy_(moved(SystemMatrix<T>::of(A).value())),
           vectors_(copy_.range(), 2),
           solver_(this->part(
-              "inner", is_outermost ? build(copy_, config, relocated_inputs(inputs, relocation))
-                                    : build_operator<T>(copy_, config,
-                                                        relocated_inputs(inputs, relocation)))),
+              "inner", is_outermost
+                           ? build(copy_, config, redistributed_inputs(inputs, redistribution))
+                           : build_operator<T>(copy_, config,
+                                               redistributed_inputs(inputs, redistribution)))),
           as_operator_(around(solver_)) {
         this->share_signals(inner());
     }
@@ -85,8 +86,8 @@ private:
     using SolverImpl<T>::A;
 
     SolverImpl<T>& inner() const { return impl_of(solver_); }
-    RowMatrix<T> moved(const RowMatrix<T>& whole) const {
-        return RowMatrix<T>::derive(
+    SystemMatrix<T> moved(const SystemMatrix<T>& whole) const {
+        return SystemMatrix<T>::derive(
             {whole}, [whole, mover = mover_](bool /*plans*/) { return mover.moved(whole.csr()); },
             Format::automatic);
     }
@@ -99,7 +100,7 @@ private:
 
     std::string warning_;
     Mover<T> mover_;
-    RowMatrix<T> copy_;
+    SystemMatrix<T> copy_;
     Scratch<T> vectors_;
     Operator<T> solver_, as_operator_;
 };
@@ -121,10 +122,10 @@ Solver<T> build_repartitioned(const Operator<T>& A, const Config& config, const 
 
 template <Scalar T>
 Operator<T> build_on_new_partition(const BuildContext<T>& at) {
-    if (!at.op().range().spread()) return at.child("inner");
-    const Relocation relocation = partition_for(at.op(), at.config(), at.inputs());
-    return transformed<T>(rows_of(at), at.inputs(), {.redistribution = relocation},
-                          [&](const RowMatrix<T>& moved, const Inputs& inputs) {
+    if (!at.op().range().distribution()) return at.child("inner");
+    const Redistribution redistribution = partition_for(at.op(), at.config(), at.inputs());
+    return transformed<T>(rows_of(at), at.inputs(), {.redistribution = redistribution},
+                          [&](const SystemMatrix<T>& moved, const Inputs& inputs) {
                               return build_operator<T>(moved, at.config().child("inner"), inputs);
                           });
 }

@@ -7,7 +7,7 @@ namespace krylith::detail {
 /// Whether the root has `repartition=true`, and A has several ranks.
 template <Scalar T>
 bool asks_to_repartition(const Operator<T>& A, const Config& config) {
-    return A.range().spread() && config.value("repartition") == Config::Value(true);
+    return A.range().distribution() && config.value("repartition") == Config::Value(true);
 }
 
 /// The solver of that config on a repartitioned copy of A, which takes b and x as A has them.

@@ -116,7 +116,7 @@ Operator<T> build_single(const BuildContext<T>& at) {
     if constexpr (std::same_as<T, Double<T>>) {
         return transformed<T, Single<T>>(
             rows_of(at), at.inputs(), {},
-            [&](const RowMatrix<Single<T>>& narrow, const Inputs& inputs) {
+            [&](const SystemMatrix<Single<T>>& narrow, const Inputs& inputs) {
                 return build_operator<Single<T>>(narrow, at.config().child("inner"), inputs);
             });
     } else {

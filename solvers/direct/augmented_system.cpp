@@ -70,19 +70,19 @@ struct InvertFactor {
 };
 
 template <Scalar T>
-CsrView<T> own_rows(const SpreadCsr<T>& entries) {
+CsrView<T> own_rows(const DistributedCsr<T>& entries) {
     return CsrView<T>(entries).band(entries.known_rows.first_own(), entries.range().rows());
 }
 
 template <Scalar T>
-Unevenness equilibrate_rows(SpreadCsr<T>& entries, const View<T>& factors) {
+Unevenness equilibrate_rows(DistributedCsr<T>& entries, const View<T>& factors) {
     return total(entries.range(), EquilibrateRow<T>{own_rows(entries), factors});
 }
 
 }  // namespace
 
 template <Scalar T>
-AugmentedSystem<T>::AugmentedSystem(SpreadCsr<T> B, const Config& factors, bool is_wary)
+AugmentedSystem<T>::AugmentedSystem(DistributedCsr<T> B, const Config& factors, bool is_wary)
     : range_(B.range()),
       domain_(B.known_columns.space()),
       space_(space_beside(range_, range_.rows() + domain_.rows())),
@@ -92,7 +92,7 @@ AugmentedSystem<T>::AugmentedSystem(SpreadCsr<T> B, const Config& factors, bool 
       to_residual_(range_),
       work_(space_, 5),
       boosts_(range_.device()) {
-    using Entries = SpreadCsr<T>;
+    using Entries = DistributedCsr<T>;
     fill(rows_, 1);
     fill(columns_, 1);
     equilibrate_rows<T>(B, rows_);
@@ -123,7 +123,7 @@ AugmentedSystem<T>::AugmentedSystem(SpreadCsr<T> B, const Config& factors, bool 
                          picking(range_.rows(), domain_.rows()));
     const Entries corners = Entries::sum(1, corner, 1, corner.adjoint());
     const auto with_diagonal = [&] {
-        return RowMatrix<T>::make(
+        return SystemMatrix<T>::make(
             Entries::sum(1, corners, 1, Derived<T>::on_diagonal(space_, diagonal)), make_sliced<T>);
     };
     matrix_ = with_diagonal();

@@ -16,7 +16,7 @@ public:
 
     /// `factors` is the config of the factorization. One that `is_wary` also takes for a null
     /// vector what the rounding of the heaviest rows could make of one.
-    AugmentedSystem(SpreadCsr<T> B, const Config& factors, bool is_wary);
+    AugmentedSystem(DistributedCsr<T> B, const Config& factors, bool is_wary);
 
     /// Whether many x minimise the residual.
     bool is_rank_deficient() const { return is_rank_deficient_; }

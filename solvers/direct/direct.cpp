@@ -21,7 +21,7 @@ template <Scalar T>
 class DenseInverse final : public OperatorImpl<T> {
 public:
     /// Cholesky of that triangle, or without one LU.
-    DenseInverse(const RowMatrix<T>& A, const char* name, std::optional<Uplo> uplo)
+    DenseInverse(const SystemMatrix<T>& A, const char* name, std::optional<Uplo> uplo)
         : OperatorImpl<T>(A.device(), A.rows(), A.cols()),
           name_(name),
           A_(require_square(name, A.block())),

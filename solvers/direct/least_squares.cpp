@@ -13,7 +13,7 @@ namespace {
 template <Scalar T>
 class AugmentedLu final : public SolverImpl<T> {
 public:
-    AugmentedLu(const RowMatrix<T>& A, const SolveOptions& options, Config factors)
+    AugmentedLu(const SystemMatrix<T>& A, const SolveOptions& options, Config factors)
         : SolverImpl<T>("augmented-lu", A),
           matrix_(A),
           own_{options.rtol, options.atol, options.max_iterations, options.etol},
@@ -193,7 +193,7 @@ private:
         return report;
     }
 
-    RowMatrix<T> matrix_;
+    SystemMatrix<T> matrix_;
     /// The options' tolerances with what `set_tolerances` has changed, and those changes alone.
     Tolerances own_, changed_;
     bool keeps_history_;
@@ -229,7 +229,7 @@ template <Scalar T>
 Solver<T> make_augmented_lu(const Operator<T>& A, const std::optional<Operator<T>>& preconditioner,
                             const SolveOptions& options, const SparseDirectOptions& factors) {
     if (preconditioner) refuse("augmented-lu takes no preconditioner");
-    const auto matrix = RowMatrix<T>::of(A);
+    const auto matrix = SystemMatrix<T>::of(A);
     if (!matrix) refuse("augmented-lu needs the entries of a matrix, and A has only products");
     // cuDSS does not pivot freely enough to show a deficient rank, and x is then not the shortest.
     Config lu = "sparse-lu(allow_singular=true, on_host=true)";

@@ -30,7 +30,7 @@ class SparseInverse final : public Composite<T> {
     static constexpr double epsilon = std::numeric_limits<Real<T>>::epsilon();
 
 public:
-    SparseInverse(const RowMatrix<T>& A, bool definite, const SparseDirectOptions& options)
+    SparseInverse(const SystemMatrix<T>& A, bool definite, const SparseDirectOptions& options)
         : Composite<T>(sparse_name(definite), A.range(), A.domain()),
           A_(A),
           definite_(definite),
@@ -189,7 +189,7 @@ private:
                entries_->pattern->bytes() + entries_->values.bytes();
     }
 
-    RowMatrix<T> A_;
+    SystemMatrix<T> A_;
     bool definite_;
     SparseDirectOptions options_;
     bool on_gpu_, is_shifted_ = false;
@@ -206,8 +206,8 @@ private:
 template <Scalar T>
 Operator<T> sparse_inverse(const Matrix<T>& A, bool definite, const SparseDirectOptions& options) {
     const char* name = sparse_name(definite);
-    const auto equilibrate = [=, whole = RowMatrix<T>(require_square(name, A))](
-                                 const SpreadCsr<T>& entries, const MultiVector<T>& diagonal) {
+    const auto equilibrate = [=, whole = SystemMatrix<T>(require_square(name, A))](
+                                 const DistributedCsr<T>& entries, const MultiVector<T>& diagonal) {
         if (whole.properties().rows.non_finite > 0)
             refuse(name, ": the matrix holds an Inf or a NaN");
         if (!definite) return Scaling<T>::by_largest_entries(entries);

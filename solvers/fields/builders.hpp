@@ -35,8 +35,8 @@ public:
     static MultiVector<T> rigid_body_modes(const MultiVector<double>& coordinates,
                                            const Space& rows);
     /// Takes a vector field on the vertices, one component of it, to its integrals along the edges.
-    static RowMatrix<T> edge_interpolation(const RowMatrix<T>& gradient,
-                                           const View<const double>& coordinate);
+    static SystemMatrix<T> edge_interpolation(const SystemMatrix<T>& gradient,
+                                              const View<const double>& coordinate);
 };
 
 }  // namespace krylith::detail

@@ -95,7 +95,7 @@ MultiVector<T> Geometry<T>::rigid_body_modes(const MultiVector<double>& coordina
                      " unknowns, or for each of their nodes");
     }
     const Point origin =
-        total(Space(rows.device(), std::min<Index>(points.rows(), 1), points.spread()),
+        total(Space(rows.device(), std::min<Index>(points.rows(), 1), points.distribution()),
               FirstPoint{coordinates, points.first_row(), dimensions});
     const double extent = total(points, MeasureExtent{coordinates, origin, dimensions}).value;
     MultiVector<T> modes(rows, dimensions * (dimensions + 1) / 2);
@@ -106,13 +106,13 @@ MultiVector<T> Geometry<T>::rigid_body_modes(const MultiVector<double>& coordina
 }
 
 template <Scalar T>
-RowMatrix<T> Geometry<T>::edge_interpolation(const RowMatrix<T>& gradient,
-                                             const View<const double>& coordinate) {
-    SpreadCsr<T> csr = gradient.csr();
+SystemMatrix<T> Geometry<T>::edge_interpolation(const SystemMatrix<T>& gradient,
+                                                const View<const double>& coordinate) {
+    DistributedCsr<T> csr = gradient.csr();
     const auto known = csr.known_columns.copy_with_ghosts(coordinate);
     for_each(gradient.device(), gradient.rows(),
              InterpolateEdge<T>{CsrView<T>(csr), known ? known->view() : coordinate});
-    return RowMatrix<T>::make(std::move(csr), make_sliced<T>);
+    return SystemMatrix<T>::make(std::move(csr), make_sliced<T>);
 }
 
 KRYLITH_INSTANTIATE_CLASS(Geometry);

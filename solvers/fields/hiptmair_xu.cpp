@@ -52,8 +52,8 @@ private:
 
 template <Scalar T>
 Operator<T> build_hiptmair_xu(const BuildContext<T>& at) {
-    const RowMatrix<T> A = rows_of(at);
-    const std::optional<RowMatrix<T>> gradient = matrix_input(at, "gradient");
+    const SystemMatrix<T> A = rows_of(at);
+    const std::optional<SystemMatrix<T>> gradient = matrix_input(at, "gradient");
     const auto points = coordinates_input(at.inputs(), A.range());
     if (!gradient || !points) refuse("hiptmair-xu needs the inputs gradient and coordinates");
     if (gradient->rows() != A.rows() || gradient->cols() != points->rows()) {
@@ -63,8 +63,8 @@ Operator<T> build_hiptmair_xu(const BuildContext<T>& at) {
     }
     // The nodal problems have other rows than A, so the inputs do not apply to them.
     const Inputs none;
-    const auto through = [&](const RowMatrix<T>& P) {
-        const RowMatrix<T> R = Derived<T>::adjoint(P);
+    const auto through = [&](const SystemMatrix<T>& P) {
+        const SystemMatrix<T> R = Derived<T>::adjoint(P);
         return P *
                build_operator<T>(Derived<T>::product(R, Derived<T>::product(A, P)),
                                  at.config().child("nodal"), none) *

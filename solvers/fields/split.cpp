@@ -19,7 +19,7 @@ struct Sides {
 };
 
 template <Scalar T>
-std::vector<T> diagonal_on_host(const RowMatrix<T>& A) {
+std::vector<T> diagonal_on_host(const SystemMatrix<T>& A) {
     std::vector<T> diagonal(static_cast<std::size_t>(A.rows()));
     download(A.diagonal(), diagonal.data(), A.rows());
     return diagonal;
@@ -27,7 +27,7 @@ std::vector<T> diagonal_on_host(const RowMatrix<T>& A) {
 
 /// A constraint shows in a diagonal that is zero, or whose sign differs from most rows'.
 template <Scalar T>
-std::vector<bool> looks_like_constraint(const RowMatrix<T>& A) {
+std::vector<bool> looks_like_constraint(const SystemMatrix<T>& A) {
     const std::vector<T> diagonal = diagonal_on_host(A);
     Index balance = 0;
     for (const T entry : diagonal) balance += (std::real(entry) > 0) - (std::real(entry) < 0);
@@ -57,7 +57,7 @@ Index constraint_field(const std::vector<Index>& labels, const std::vector<bool>
 }
 
 template <Scalar T>
-Sides sides_of(const RowMatrix<T>& A, const std::optional<std::vector<Index>>& labels,
+Sides sides_of(const SystemMatrix<T>& A, const std::optional<std::vector<Index>>& labels,
                std::optional<Index> field) {
     if (field && !labels) refuse("split: the key field needs the input fields");
     std::vector<bool> is_dual = looks_like_constraint(A);
@@ -82,7 +82,7 @@ Sides sides_of(const RowMatrix<T>& A, const std::optional<std::vector<Index>>& l
 
 /// 1 unless most of the diagonal is negative.
 template <Scalar T>
-T sign_of(const RowMatrix<T>& A) {
+T sign_of(const SystemMatrix<T>& A) {
     const RowStatistics rows = A.properties().rows;
     return rows.negative > rows.positive ? -1 : 1;
 }
@@ -142,7 +142,7 @@ private:
 /// Where F is like a mass matrix, its diagonal stands in for it. Where it is like a Laplacian, S is
 /// like a mass matrix, but only while convection is weak.
 template <Scalar T>
-SplitOptions::Schur schur_for(const RowMatrix<T>& F, const RowMatrix<T>& C, bool has_mass) {
+SplitOptions::Schur schur_for(const SystemMatrix<T>& F, const SystemMatrix<T>& C, bool has_mass) {
     using enum SplitOptions::Schur;
     const RowStatistics own = C.properties().rows;
     if (own.empty + own.zero == 0 && sign_of(C) == sign_of(F)) return block;
@@ -156,29 +156,29 @@ template <Scalar T>
 Operator<T> build_split(const BuildContext<T>& at) {
     using enum SplitOptions::Schur;
     const auto options = at.template options<SplitOptions>();
-    const RowMatrix<T> A = rows_of(at);
+    const SystemMatrix<T> A = rows_of(at);
     const auto labels = at.input_labels("fields");
     const Sides sides = sides_of(A, labels, options.field);
     Sides global = sides;
     for (auto* side : {&global.primal, &global.dual}) {
         for (Index& row : *side) row += A.range().first_row();
     }
-    const RowMatrix<T> F = Derived<T>::submatrix(A, global.primal, global.primal),
-                       G = Derived<T>::submatrix(A, global.primal, global.dual),
-                       B = Derived<T>::submatrix(A, global.dual, global.primal),
-                       C = Derived<T>::submatrix(A, global.dual, global.dual);
-    const std::optional<RowMatrix<T>> given_mass = matrix_input(at, "pressure_mass");
+    const SystemMatrix<T> F = Derived<T>::submatrix(A, global.primal, global.primal),
+                          G = Derived<T>::submatrix(A, global.primal, global.dual),
+                          B = Derived<T>::submatrix(A, global.dual, global.primal),
+                          C = Derived<T>::submatrix(A, global.dual, global.dual);
+    const std::optional<SystemMatrix<T>> given_mass = matrix_input(at, "pressure_mass");
     const auto schur =
         options.schur == automatic ? schur_for(F, C, given_mass.has_value()) : options.schur;
 
     const Inputs of_primal = inputs_for_rows(at.inputs(), A.range(), sides.primal);
     const Inputs of_dual;
-    const auto inverse_of = [&](const RowMatrix<T>& S) {
+    const auto inverse_of = [&](const SystemMatrix<T>& S) {
         return build_operator<T>(S, at.config().child("dual"), of_dual);
     };
-    const RowMatrix<T> scaling = Derived<T>::diagonal(F, true);
-    const RowMatrix<T> scaled_G = Derived<T>::product(scaling, G);
-    const RowMatrix<T> approximate =
+    const SystemMatrix<T> scaling = Derived<T>::diagonal(F, true);
+    const SystemMatrix<T> scaled_G = Derived<T>::product(scaling, G);
+    const SystemMatrix<T> approximate =
         schur == block ? C : Derived<T>::sum(1, C, -1, Derived<T>::product(B, scaled_G));
     const T sign = sign_of(approximate), sign_of_f = sign_of(F);
     const auto keeps_signs = [=] {

@@ -4,7 +4,7 @@
 
 namespace krylith::detail {
 
-/// What the referee knows of one column's x, beyond its residual.
+/// What the convergence test knows of one column's x, beyond its residual.
 struct Assessment {
     /// The figures that go with an x to its copy, and back.
     struct Figures {
@@ -31,7 +31,7 @@ struct Assessment {
     /// The cycle may aim below the residual rule, unless that has gone wrong once.
     bool may_aim_lower = true;
 
-    /// The residual rule has been met, or the floor reached. Cycles now serve the error alone.
+    /// The residual rule has been met, or the floor reached. Restarts now serve the error alone.
     bool refines = false;
     /// The share of its first residual that the present cycle is to leave, and what that is of.
     double fall = 0, cycle_unit = 0, least_level = HUGE_VAL;
@@ -40,7 +40,7 @@ struct Assessment {
     /// Heavy rows have kept a cycle from lowering the scaled residual.
     bool aims_at_light_rows = false, has_dropped_rows = false;
 
-    /// Cycles that began at the floor, and the least estimate that they gave.
+    /// Restarts that began at the floor, and the least estimate that they gave.
     int polishes = 0;
     double least_error = HUGE_VAL;
     /// The error that the steps above the floor had suggested.

@@ -5,9 +5,9 @@
 namespace krylith::detail {
 
 /// The solver's side of a `Column`: what happens between its cycles. See docs/stop-rule.md.
-class Referee : public Refiner {
+class ConvergenceTest : public Refiner {
 public:
-    KRYLITH_FUNCTION Referee(Column& column, Assessment& assessment)
+    KRYLITH_FUNCTION ConvergenceTest(Column& column, Assessment& assessment)
         : Refiner(column, assessment) {}
 
     KRYLITH_FUNCTION void start(const StopRule& rule, double b_norm, double* history) {
@@ -27,7 +27,7 @@ public:
         end_measuring();
         take_residual(c_.b_norm_ == 0 ? 0 : residual);
         a_.now = {a_.rate > 0 && !a_.refines ? a_.rate * c_.residual_ : HUGE_VAL};
-        if (c_.cycles_ == 0) c_.note_estimate(c_.residual_);
+        if (c_.restarts_ == 0) c_.note_estimate(c_.residual_);
         if (has_overshot()) return rewind();
         if (!has_finite_figures()) return fail_for_non_finite();
         if (c_.b_norm_ == 0) {
@@ -182,7 +182,7 @@ private:
     /// has other rounding errors, agrees.
     KRYLITH_FUNCTION bool is_beyond_doubt() const {
         if (!(c_.residual_ > 2 * target() + c_.rule_.underflow)) return false;
-        if (c_.cycles_ == 0) return !out_of_iterations();
+        if (c_.restarts_ == 0) return !out_of_iterations();
         return std::fabs(c_.residual_ - c_.estimate_) <= 0.01 * c_.residual_;
     }
     KRYLITH_FUNCTION bool meets_with_noise() const {
@@ -192,7 +192,7 @@ private:
         if (a_.refines || c_.status_ == Status::least_squares) return true;
         if (surveys() && meets_with_noise()) return true;
         // The first one lets the first cycle aim as low as it must, and spares it a restart.
-        if (c_.cycles_ == 0) return demands_error() && c_.rule_.coverage < Coverage::smooth_modes;
+        if (c_.restarts_ == 0) return demands_error() && c_.rule_.coverage < Coverage::smooth_modes;
         return estimates() && c_.status_ == Status::converged;
     }
     KRYLITH_FUNCTION void take_residual(double norm) {
@@ -212,7 +212,7 @@ private:
 
     /// Starts another cycle, unless the last one gave cause not to.
     KRYLITH_FUNCTION void go_on() {
-        const bool first = c_.cycles_++ == 0;
+        const bool first = c_.restarts_++ == 0;
         a_.tests_guess = false;
         const bool claimed = !first && c_.status_ == Status::converged;
         const bool broke = c_.status_ == Status::breakdown;
@@ -221,9 +221,9 @@ private:
 
         // A restarted method may creep. A cycle that ended early must gain more to earn another.
         const double gain = claimed || broke ? 0.9 : 0.9999;
-        c_.fruitless_cycles_ =
-            first || c_.residual_ < gain * c_.best_ ? 0 : c_.fruitless_cycles_ + 1;
-        if (c_.fruitless_cycles_ == max_fruitless_cycles)
+        c_.fruitless_restarts_ =
+            first || c_.residual_ < gain * c_.best_ ? 0 : c_.fruitless_restarts_ + 1;
+        if (c_.fruitless_restarts_ == max_fruitless_restarts)
             return fail(broke ? Status::breakdown : Status::stagnation);
         c_.best_ = first ? c_.residual_ : std::fmin(c_.best_, c_.residual_);
         if (!c_.has_saved_ ||

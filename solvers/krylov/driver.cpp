@@ -28,7 +28,7 @@ std::unique_ptr<bool, void (*)(bool*)> mark_busy(bool& flag) {
 template <Scalar T>
 void check_preconditioner(const Operator<T>& M, const Operator<T>& A) {
     require_device("solver", "the preconditioner", M.device(), A.device());
-    require_same_spread("solver", "the preconditioner", M.range(), A.domain());
+    require_same_distribution("solver", "the preconditioner", M.range(), A.domain());
     if (M.rows() != A.cols() || M.cols() != A.cols()) {
         refuse("the preconditioner is ", M.rows(), " x ", M.cols(), "; expected ", A.cols(), " x ",
                A.cols());
@@ -76,7 +76,8 @@ Driver<T>::Driver(MethodRecipe<T> method, const Operator<T>& A,
                                  if (preconditioner_) check_preconditioner(*preconditioner_, A);
                              });
     // Where one rank has a monitor, all must wait for its answer.
-    if (is_spread() && A.range().spread()->peers->any(static_cast<bool>(options.monitor)) &&
+    if (is_distributed() &&
+        A.range().distribution()->communicator->any(static_cast<bool>(options.monitor)) &&
         !options.monitor)
         options_.monitor = [](const Progress& /*progress*/) { return true; };
     join_parts();
@@ -104,7 +105,7 @@ Driver<T>::~Driver() {
 
 template <Scalar T>
 bool Driver<T>::replayable() const {
-    return !options_.monitor && !is_spread() && Composite<T>::replayable();
+    return !options_.monitor && !is_distributed() && Composite<T>::replayable();
 }
 
 template <Scalar T>
@@ -158,15 +159,15 @@ void Driver<T>::set_tolerances(const Tolerances& tolerances) {
     rule_ = rule;
     changed_ = overridden(changed_, tolerances);
     reported_config_.reset();
-    if (cycles_ && !cycles_->has_room_for(rule)) drop_cycles();
-    if (cycles_) cycles_->set_rule(Purpose::product, rule);
+    if (restarts_ && !restarts_->has_room_for(rule)) drop_restarts();
+    if (restarts_) restarts_->set_rule(Purpose::product, rule);
     if (adjoint_solver_) adjoint_solver_->set_tolerances(tolerances);
 }
 
 template <Scalar T>
-void Driver<T>::drop_cycles() {
+void Driver<T>::drop_restarts() {
     graphs_.clear();
-    cycles_.reset();
+    restarts_.reset();
 }
 
 template <Scalar T>
@@ -179,7 +180,7 @@ bool Driver<T>::scale_heavy_rows(const StopRule& rule) {
     std::optional<MultiVector<T>> scaling = rule.scaled ? scaling_for_heavy_rows(A) : std::nullopt;
     scaled_for_ = changes;
     if (!scaling && !row_scaling_) return false;
-    drop_cycles();
+    drop_restarts();
     row_scaling_ = std::move(scaling);
     return true;
 }
@@ -215,18 +216,18 @@ void Driver<T>::prepare(Op op, Index columns) {
     // A plain product stages its result in the workspace, and needs no more.
     if (op != Op::none) return Composite<T>::prepare(op, columns);
     this->prepare_parts(op, columns);
-    prepare_cycles(columns, rule_);
+    prepare_restarts(columns, rule_);
 }
 
 template <Scalar T>
 void Driver<T>::prepare_own(Op op, Index columns) {
-    if (op == Op::none) return prepare_cycles(columns, rule_);
+    if (op == Op::none) return prepare_restarts(columns, rule_);
     if (!adjoint_) make_adjoint();
     adjoint_.value().prepare(Op::none, columns);
 }
 
 template <Scalar T>
-void Driver<T>::prepare_cycles(Index columns, const StopRule& rule) {
+void Driver<T>::prepare_restarts(Index columns, const StopRule& rule) {
     if (method_.takes_rectangular) this->prepare_parts(Op::adjoint, columns);
     if (rule_.has_entries)
         AccurateResiduals<T>::of(A, Op::none)->prepare_residual(Op::none, columns);
@@ -234,15 +235,15 @@ void Driver<T>::prepare_cycles(Index columns, const StopRule& rule) {
                           : row_scaling_  ? std::optional<View<const T>>(*row_scaling_)
                                           : std::nullopt;
     const auto folded = diagonal ? kernels::Diagonal<T>{*diagonal} : kernels::Diagonal<T>{};
-    if (cycles_ && cycles_->system().count == columns &&
-        cycles_->system().diagonal.entries.data == folded.entries.data &&
-        cycles_->has_room_for(rule))
+    if (restarts_ && restarts_->system().count == columns &&
+        restarts_->system().diagonal.entries.data == folded.entries.data &&
+        restarts_->has_room_for(rule))
         return;
 
-    drop_cycles();
+    drop_restarts();
     if (columns == 1) announce_solve(A, preconditioner_, rule.max_iterations);
     const std::size_t before = A.device().memory_use().bytes;
-    cycles_ = std::make_unique<Cycles<T>>(
+    restarts_ = std::make_unique<Restarts<T>>(
         method_,
         Problem<T>{A, preconditioner_, folded, options_, rule_,
                    std::max(rule_.max_iterations, rule.max_iterations),
@@ -261,7 +262,7 @@ void Driver<T>::launch(const View<const T>& b, const View<T>& x, Purpose purpose
         const Recording::Part data_dependent;
         // A diagonal preconditioner is never applied: the passes read its entries.
         if (preconditioner_) const Applying<T> noted(*preconditioner_, Op::none, b.cols());
-        cycles_->queue(b, x, purpose);
+        restarts_->queue(b, x, purpose);
     };
     // A whole solve inside A waits for its report.
     if (!replayable() || Backend::of(A.device()).in_graph() ||
@@ -277,7 +278,7 @@ void Driver<T>::launch(const View<const T>& b, const View<T>& x, Purpose purpose
     }
     // An unusual layout may need scratch space, which a product cannot get inside the graph.
     if (x.row_stride() != 1 || reinterpret_cast<std::uintptr_t>(x.data()) % 16 != 0)
-        A.apply(x, cycles_->system().r);
+        A.apply(x, restarts_->system().r);
     if (graphs_.size() == graphs_kept) graphs_.pop_back();
     graphs_.emplace_front(current, kernels::Graph(A.device(), work)).second.launch();
 }
@@ -332,10 +333,10 @@ FutureReport Driver<T>::start(const View<const T>& b, const View<T>& x, const Re
                                  if (request.is_new) signals()->reset();
                                  if (b.cols() == 0) return;
                                  this->prepare_parts(Op::none, b.cols());
-                                 prepare_cycles(b.cols(), rule);
+                                 prepare_restarts(b.cols(), rule);
                              });
     if (b.cols() > 0 && scale_heavy_rows(rule))
-        together(A.range(), [&] { prepare_cycles(b.cols(), rule); });
+        together(A.range(), [&] { prepare_restarts(b.cols(), rule); });
     if (!reported_config_ || reported_config_->first != tolerances)
         reported_config_.emplace(tolerances, config_with(tolerances));
     auto report = std::make_shared<std::optional<Report>>();
@@ -345,12 +346,12 @@ FutureReport Driver<T>::start(const View<const T>& b, const View<T>& x, const Re
     }
     rule.coverage = coverage();
     has_factors_ = rule.coverage == Coverage::all_modes;
-    cycles_->set_rule(Purpose::solve, rule);
+    restarts_->set_rule(Purpose::solve, rule);
     launch(b, x, Purpose::solve);
     end_->place();
     pending_ = report;
     // The solve is over, and its report may need all ranks.
-    if (is_spread()) collect();
+    if (is_distributed()) collect();
     return report;
 }
 
@@ -370,18 +371,18 @@ void Driver<T>::collect() {
     Backend::of(A.device()).forbid_in_graph("wait for a solve");
     end_->wait();
     const FutureReport future = std::exchange(pending_, nullptr);
-    std::vector<Outcome> outcomes = cycles_->outcomes();
+    std::vector<Outcome> outcomes = restarts_->outcomes();
     for (Index j = 0; j < std::ssize(outcomes); ++j) {
         if (!outcomes[j].has_step) continue;
         const ProductScope scope;
         if (!null_vectors_) null_vectors_.emplace(A);
-        null_vectors_->discount(cycles_->steps().column(j),
+        null_vectors_->discount(restarts_->steps().column(j),
                                 has_factors_ ? preconditioner_ : std::nullopt, rule_.fits,
                                 outcomes[j]);
     }
     Report report = report_of(outcomes);
     for (Index j = 0; j < std::ssize(outcomes); ++j)
-        report.columns[j].history = cycles_->history(j, outcomes[j].iterations);
+        report.columns[j].history = restarts_->history(j, outcomes[j].iterations);
     *future = with_origin(std::move(report));
     if (std::ranges::any_of(outcomes, &Outcome::is_singular))
         future->value().reason +=
@@ -396,8 +397,8 @@ void Driver<T>::apply(const Product<T>& product) {
     }
     if (product.op != Op::none) return Composite<T>::apply(product);
     if (overwrites(product) && product.y.row_stride() == 1) return multiply(product.x, product.y);
-    multiply(product.x, cycles_->spare());
-    Blending<T>::blend(product.alpha, cycles_->spare(), product.beta, product.y);
+    multiply(product.x, restarts_->spare());
+    Blending<T>::blend(product.alpha, restarts_->spare(), product.beta, product.y);
 }
 
 template <Scalar T>

@@ -47,10 +47,10 @@ private:
     void around_refresh(const std::function<void()>& refresh) override;
     std::size_t own_bytes() const override;
 
-    void prepare_cycles(Index columns, const StopRule& rule);
+    void prepare_restarts(Index columns, const StopRule& rule);
     /// Returns whether the cycles must be prepared again.
     bool scale_heavy_rows(const StopRule& rule);
-    void drop_cycles();
+    void drop_restarts();
     void join_parts();
     /// CG converges on an operator that is nearly Hermitian, whose adjoint is another.
     void confirm_symmetry(Op op);
@@ -62,7 +62,7 @@ private:
     std::string config_with(const Tolerances& tolerances) const;
 
     using SolverImpl<T>::A;
-    using SolverImpl<T>::is_spread;
+    using SolverImpl<T>::is_distributed;
     using SolverImpl<T>::signals;
 
     MethodRecipe<T> method_;
@@ -81,7 +81,7 @@ private:
     std::vector<std::string> warnings_of_parts_;
     /// The last report's config, and the tolerances that it was made for.
     std::optional<std::pair<Tolerances, std::string>> reported_config_;
-    std::unique_ptr<Cycles<T>> cycles_;
+    std::unique_ptr<Restarts<T>> restarts_;
     std::size_t workspace_bytes_ = 0;
     /// The last few, since callers often swap their vectors between solves.
     std::deque<std::pair<Operands, kernels::Graph>> graphs_;

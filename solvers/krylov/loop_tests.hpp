@@ -12,8 +12,8 @@ struct AnyUnfinished : Columns {
     KRYLITH_FUNCTION bool operator()() const {
         bool any = false;
         for (Index j = 0; j < count; ++j) {
-            referee(j).settle();
-            any = any || !referee(j).done();
+            test(j).settle();
+            any = any || !test(j).done();
         }
         return any;
     }
@@ -26,8 +26,8 @@ struct AnyDoubtful : Columns {
     KRYLITH_FUNCTION bool operator()() const {
         bool any = false;
         for (Index j = 0; j < count; ++j) {
-            boosts[j] = referee(j).doubtful() ? referee(j).boost() : 0;
-            any = any || referee(j).doubtful();
+            boosts[j] = test(j).doubtful() ? test(j).boost() : 0;
+            any = any || test(j).doubtful();
         }
         return any;
     }
@@ -36,7 +36,7 @@ struct AnyDoubtful : Columns {
 struct AnyAwaitsProfile : Columns {
     KRYLITH_FUNCTION bool operator()() const {
         bool any = false;
-        for (Index j = 0; j < count; ++j) any = any || referee(j).awaits_profile();
+        for (Index j = 0; j < count; ++j) any = any || test(j).awaits_profile();
         return any;
     }
 };
@@ -44,7 +44,7 @@ struct AnyAwaitsProfile : Columns {
 struct AnyAwaitsHalves : Columns {
     KRYLITH_FUNCTION bool operator()() const {
         bool any = false;
-        for (Index j = 0; j < count; ++j) any = any || referee(j).awaits_halves();
+        for (Index j = 0; j < count; ++j) any = any || test(j).awaits_halves();
         return any;
     }
 };
@@ -58,7 +58,7 @@ struct AnyAwaitsProbe : Probed {
             if (awaits_probe(j)) return true;
         }
         for (Index j = 0; j < count && for_floor; ++j) {
-            const Referee own = referee(j);
+            const ConvergenceTest own = test(j);
             const Assessment& known = own.assessment();
             outcomes[j] = {
                 own.status(),
@@ -84,8 +84,8 @@ struct AnyUntrusted : Columns {
     KRYLITH_FUNCTION bool operator()() const {
         bool any = false;
         for (Index j = 0; j < count; ++j) {
-            referee(j).trust();
-            any = any || (restarting ? referee(j).awaits_judgement() : !referee(j).done());
+            test(j).trust();
+            any = any || (restarting ? test(j).awaits_judgement() : !test(j).done());
         }
         return any;
     }
@@ -98,10 +98,10 @@ struct PostProgress : Columns {
     KRYLITH_FUNCTION void operator()(Index /*only*/) const {
         Progress largest{-1, 0};
         for (Index j = 0; j < count; ++j) {
-            if (!columns[j].in_cycle() || referee(j).is_measuring()) continue;
+            if (!columns[j].in_cycle() || test(j).is_measuring()) continue;
             if (columns[j].iterations() > largest.iterations)
                 largest.iterations = columns[j].iterations();
-            largest.residual = std::fmax(largest.residual, referee(j).relative_estimate());
+            largest.residual = std::fmax(largest.residual, test(j).relative_estimate());
         }
         if (has_monitor) post(signals->has_news, largest.iterations < 0 ? 0 : 1);
         if (largest.iterations < 0) return;
@@ -131,10 +131,9 @@ struct AnyIterating : PostProgress {
         bool any = false, pauses = false;
         for (Index j = 0; j < count; ++j) {
             if (stop) columns[j].end_cycle(Status::stopped);
-            referee(j).watch_progress();
+            test(j).watch_progress();
             any = any || columns[j].iterating();
-            if (stride > 0 && referee(j).reaches_waypoint(iterations_per_pass, stride))
-                pauses = true;
+            if (stride > 0 && test(j).reaches_waypoint(iterations_per_pass, stride)) pauses = true;
         }
         if (signals != nullptr) PostProgress::operator()(0);
         return any && !pauses;
@@ -146,7 +145,7 @@ struct AnyResumes : Columns {
     KRYLITH_FUNCTION bool operator()() const {
         bool any = false;
         for (Index j = 0; j < count; ++j) {
-            referee(j).resume();
+            test(j).resume();
             any = any || columns[j].iterating();
         }
         return any;

@@ -4,8 +4,9 @@
 
 namespace krylith::detail {
 
-/// The referee's care for the error in x: waypoints until the residual rule is met, further cycles
-/// after that, and at the rounding floor iterative refinement. See docs/stop-rule.md.
+/// The convergence test's care for the error in x: waypoints until the residual rule is met,
+/// further cycles after that, and at the rounding floor iterative refinement. See
+/// docs/stop-rule.md.
 class Refiner : public Sequencer {
 public:
     /// The test of a method's loop calls this after so many iterations. Only every `stride` of them
@@ -163,7 +164,7 @@ protected:
     /// The residual rule holds. Accepts x, or asks for a cycle that goes deeper.
     KRYLITH_FUNCTION void weigh() {
         if (has_proved_guess()) return accept_guess();
-        a_.tests_guess = c_.iterations_ == 0 && c_.cycles_ == 0 && !(a_.scaled_excess > 1);
+        a_.tests_guess = c_.iterations_ == 0 && c_.restarts_ == 0 && !(a_.scaled_excess > 1);
         if (!(a_.scaled_excess > 1) && is_within_target()) return accept();
         if (has_exhausted_fit()) return end_with_present_x();
         const bool is_first = !a_.saved.residual_is_met;
@@ -173,8 +174,8 @@ protected:
             const bool creeps = c_.status_ == Status::iteration_limit,
                        gains =
                            is_first || a_.level.value < (creeps ? 0.9999 : 0.9) * a_.least_level;
-            c_.fruitless_cycles_ = gains ? 0 : c_.fruitless_cycles_ + 1;
-            if (c_.fruitless_cycles_ == max_fruitless_cycles ||
+            c_.fruitless_restarts_ = gains ? 0 : c_.fruitless_restarts_ + 1;
+            if (c_.fruitless_restarts_ == max_fruitless_restarts ||
                 (!gains && c_.status_ != Status::converged && c_.status_ != Status::breakdown &&
                  !was_restarted()))
                 return fail(Status::stagnation);
@@ -260,7 +261,7 @@ private:
         a_.fall = a_.scaled_excess > 1 ? 0.5 / a_.scaled_excess : 1;
         if (!is_within_target()) a_.fall = std::fmin(a_.fall, wanted_fall());
         if (polishes) ++a_.polishes;
-        ++c_.cycles_;
+        ++c_.restarts_;
         c_.phase_ = Phase::deepening;
     }
     /// The residual at the floor need not lie in the range of A, so such a cycle may never end.

@@ -31,7 +31,7 @@ struct StoreRule {
 template <Scalar T>
 int unroll_for(const Problem<T>& problem, Index count) {
     constexpr std::size_t bytes_per_pass = std::size_t{1} << 30;
-    if (problem.applied_preconditioner() || problem.A.range().spread() ||
+    if (problem.applied_preconditioner() || problem.A.range().distribution() ||
         !problem.A.device().is_cuda())
         return 1;
     const std::size_t bytes = problem.A.stored_bytes() +
@@ -56,8 +56,8 @@ Index history_size(Index limit, Index count) {
 }  // namespace
 
 template <Scalar T>
-Cycles<T>::Cycles(MethodRecipe<T> method, const Problem<T>& problem, Index count, Signals* signals,
-                  bool recorded)
+Restarts<T>::Restarts(MethodRecipe<T> method, const Problem<T>& problem, Index count,
+                      Signals* signals, bool recorded)
     : A_(problem.A),
       has_entries_(problem.rule.has_entries),
       fits_(problem.rule.fits),
@@ -100,7 +100,7 @@ Cycles<T>::Cycles(MethodRecipe<T> method, const Problem<T>& problem, Index count
 }
 
 template <Scalar T>
-void Cycles<T>::set_rule(Purpose purpose, StopRule rule) {
+void Restarts<T>::set_rule(Purpose purpose, StopRule rule) {
     const auto place = static_cast<int>(purpose);
     if (purpose == Purpose::product) {
         rule.has_entries = rule.scaled = false;
@@ -112,15 +112,15 @@ void Cycles<T>::set_rule(Purpose purpose, StopRule rule) {
 }
 
 template <Scalar T>
-Cycles<T>::~Cycles() = default;
+Restarts<T>::~Restarts() = default;
 
 template <Scalar T>
-auto Cycles<T>::columns() const {
+auto Restarts<T>::columns() const {
     return Columns{columns_.data(), assessments_.data(), columns_.size()};
 }
 
 template <Scalar T>
-void Cycles<T>::iterate(const std::function<void()>& iteration, int length) {
+void Restarts<T>::iterate(const std::function<void()>& iteration, int length) {
     const auto& monitor = system_.options.monitor;
     const PostProgress progress{columns(),
                                 purpose_ == Purpose::solve || monitor ? signals_ : nullptr,
@@ -136,10 +136,11 @@ void Cycles<T>::iterate(const std::function<void()>& iteration, int length) {
             r_.device().synchronize();
             together(system_.space, [&] {
                 if (peek(signals_->has_news) != 0 && !monitor(Progress(signals_->progress)))
-                    post(system_.space.spread() ? signals_->own_wish_to_stop : signals_->stop, 1);
+                    post(system_.space.distribution() ? signals_->own_wish_to_stop : signals_->stop,
+                         1);
             });
         }
-        if (system_.space.spread() && progress.signals != nullptr) agree_on_stop();
+        if (system_.space.distribution() && progress.signals != nullptr) agree_on_stop();
     };
     // A restarted method leaves x alone until its cycle ends.
     if (purpose_ == Purpose::product || length > 0)
@@ -151,27 +152,27 @@ void Cycles<T>::iterate(const std::function<void()>& iteration, int length) {
 }
 
 template <Scalar T>
-void Cycles<T>::pass_waypoints(const View<const T>& x) {
+void Restarts<T>::pass_waypoints(const View<const T>& x) {
     reduce(system_.A.domain(), system_.count, PassWaypoint<T>{columns(), x, anchor_, stride_});
 }
 
 /// It costs a reduction, so without a monitor the ranks ask each other only now and then.
 template <Scalar T>
-void Cycles<T>::agree_on_stop() {
+void Restarts<T>::agree_on_stop() {
     if (!system_.options.monitor && ++passes_ % 32 != 0) return;
-    if (system_.space.spread()->peers->any(peek(signals_->own_wish_to_stop) != 0))
+    if (system_.space.distribution()->communicator->any(peek(signals_->own_wish_to_stop) != 0))
         post(signals_->stop, 1);
 }
 
 template <Scalar T>
-void Cycles<T>::judge(const View<const T>& b, const View<const T>& x) {
+void Restarts<T>::judge(const View<const T>& b, const View<const T>& x) {
     system_.A.apply(x, r_);
     reduce(system_.space, system_.count, JudgeResidual<T>{columns(), b, r_});
 }
 
 template <Scalar T>
-void Cycles<T>::probe_profile(const std::function<View<const T>()>& product, const View<T>& probe,
-                              double power) {
+void Restarts<T>::probe_profile(const std::function<View<const T>()>& product, const View<T>& probe,
+                                double power) {
     for_each(r_.device(), system_.count, StartProfile{columns()});
     repeat_while(r_.device(), AnyAwaitsProfile{columns()}, [&] {
         for_each(probe.space(), system_.count,
@@ -185,7 +186,7 @@ void Cycles<T>::probe_profile(const std::function<View<const T>()>& product, con
 /// In each solve, since an operator may change without a word. A least-squares method also needs
 /// the sizes of the rows and columns of the operator that it works on, A M.
 template <Scalar T>
-void Cycles<T>::probe_profiles() {
+void Restarts<T>::probe_profiles() {
     const Operator<T>& A = A_;
     const auto& M = preconditioner_;
     const auto rows = [&](bool is_preconditioned) {
@@ -220,7 +221,7 @@ void Cycles<T>::probe_profiles() {
 }
 
 template <Scalar T>
-void Cycles<T>::measure_normal_residual() {
+void Restarts<T>::measure_normal_residual() {
     reduce(system_.space, system_.count,
            NormaliseResidual<T>{columns(), r_, like_r_, unit_norms_.data()});
     system_.A.apply(like_r_, like_x_, Op::adjoint);
@@ -232,7 +233,7 @@ void Cycles<T>::measure_normal_residual() {
 
 /// The loop runs once or not at all.
 template <Scalar T>
-void Cycles<T>::judge_accurately(const View<const T>& b, const View<const T>& x) {
+void Restarts<T>::judge_accurately(const View<const T>& b, const View<const T>& x) {
     const Operator<T>& A = A_;
     const Profiles profiles{profiles_.data(), r_.rows()};
     const bool is_square = same_rows(A.range(), A.domain()) && A.rows() == A.cols();
@@ -261,7 +262,7 @@ void Cycles<T>::judge_accurately(const View<const T>& b, const View<const T>& x)
 }
 
 template <Scalar T>
-void Cycles<T>::compare_halves(const View<const T>& b, const View<const T>& x) {
+void Restarts<T>::compare_halves(const View<const T>& b, const View<const T>& x) {
     const Columns columns = this->columns();
     const Operator<T>& A = A_;
     repeat_while(A.device(), AnyAwaitsHalves{columns}, [&] {
@@ -276,7 +277,7 @@ void Cycles<T>::compare_halves(const View<const T>& b, const View<const T>& x) {
 }
 
 template <Scalar T>
-void Cycles<T>::probe(const View<const T>& x, bool for_floor) {
+void Restarts<T>::probe(const View<const T>& x, bool for_floor) {
     const Probed probed{columns(), for_floor};
     const Operator<T>& A = A_;
     repeat_while(A.device(), AnyAwaitsProbe{probed, static_cast<Outcome*>(outcomes_.get())}, [&] {
@@ -287,7 +288,7 @@ void Cycles<T>::probe(const View<const T>& x, bool for_floor) {
 }
 
 template <Scalar T>
-void Cycles<T>::queue_solve(const View<const T>& b, const View<T>& x) {
+void Restarts<T>::queue_solve(const View<const T>& b, const View<T>& x) {
     const Columns columns = this->columns();
     const Space& domain = system_.A.domain();
     x_ = x;
@@ -308,7 +309,7 @@ void Cycles<T>::queue_solve(const View<const T>& b, const View<T>& x) {
 }
 
 template <Scalar T>
-void Cycles<T>::queue_product(const View<const T>& b, const View<T>& x) {
+void Restarts<T>::queue_product(const View<const T>& b, const View<T>& x) {
     const Columns columns = this->columns();
     for_each(system_.A.domain(), columns.count, StartProduct<T>{columns, x});
     copy(b, r_);
@@ -319,7 +320,7 @@ void Cycles<T>::queue_product(const View<const T>& b, const View<T>& x) {
 }
 
 template <Scalar T>
-void Cycles<T>::queue(const View<const T>& b, const View<T>& x, Purpose purpose) {
+void Restarts<T>::queue(const View<const T>& b, const View<T>& x, Purpose purpose) {
     purpose_ = purpose;
     abandon_flag_ = abandon_flag(signals_);
     reduce(system_.space, system_.count,
@@ -329,13 +330,13 @@ void Cycles<T>::queue(const View<const T>& b, const View<T>& x, Purpose purpose)
 }
 
 template <Scalar T>
-std::vector<Outcome> Cycles<T>::outcomes() const {
+std::vector<Outcome> Restarts<T>::outcomes() const {
     const auto* first = static_cast<const Outcome*>(outcomes_.get());
     return {first, first + system_.count};
 }
 
 template <Scalar T>
-std::vector<double> Cycles<T>::history(Index column, Index iterations) const {
+std::vector<double> Restarts<T>::history(Index column, Index iterations) const {
     if (!system_.options.history) return {};
     std::vector<double> history(static_cast<std::size_t>(iterations + 1));
     history_link_->copy(Direction::to_host,
@@ -344,6 +345,6 @@ std::vector<double> Cycles<T>::history(Index column, Index iterations) const {
     return history;
 }
 
-KRYLITH_INSTANTIATE_CLASS(Cycles);
+KRYLITH_INSTANTIATE_CLASS(Restarts);
 
 }  // namespace krylith::detail

@@ -53,13 +53,13 @@ struct Problem {
 
 /// Queues a method's cycles under the stop rule, for one count of columns.
 template <Scalar T>
-class Cycles {
+class Restarts {
 public:
-    Cycles(MethodRecipe<T> method, const Problem<T>& problem, Index count, Signals* signals,
-           bool recorded);
-    Cycles(const Cycles&) = delete;
-    Cycles& operator=(const Cycles&) = delete;
-    ~Cycles();
+    Restarts(MethodRecipe<T> method, const Problem<T>& problem, Index count, Signals* signals,
+             bool recorded);
+    Restarts(const Restarts&) = delete;
+    Restarts& operator=(const Restarts&) = delete;
+    ~Restarts();
 
     const kernels::System<T>& system() const { return system_; }
     /// Shaped as x. A solve keeps its best x or its probe there, and a product nothing.

@@ -7,7 +7,7 @@
 
 #include "vectors/residual.hpp"
 
-// From a solver's options to the stop rule that its referee applies.
+// From a solver's options to the stop rule that its convergence test applies.
 namespace krylith::detail {
 
 template <Scalar T>

@@ -8,7 +8,7 @@
 namespace krylith::detail {
 
 /// The moves that every verdict is made of: to start a cycle, to keep an x or go back to it, and to
-/// end. `Refiner` and `Referee` decide between them.
+/// end. `Refiner` and `ConvergenceTest` decide between them.
 class Sequencer {
 public:
     /// Whether the error is estimated at all, and whether a closer look needs the rows' profiles.
@@ -25,7 +25,7 @@ protected:
     using Phase = Column::Phase;
     using Checkpoint = Column::Checkpoint;
     using Anchoring = Assessment::Anchoring;
-    static constexpr int max_fruitless_cycles = 4;
+    static constexpr int max_fruitless_restarts = 4;
 
     KRYLITH_FUNCTION Sequencer(Column& column, Assessment& assessment)
         : c_(column), a_(assessment) {}

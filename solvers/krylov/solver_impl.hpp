@@ -73,7 +73,7 @@ public:
         return {peek(signals()->progress.iterations), peek(signals()->progress.residual)};
     }
     void request_stop() const noexcept {
-        post(is_spread() ? signals()->own_wish_to_stop : signals()->stop, 1);
+        post(is_distributed() ? signals()->own_wish_to_stop : signals()->stop, 1);
     }
     /// Before the first solve: progress and requests to stop then go through `owner`.
     void share_signals(const SolverImpl& owner) { signals_ = owner.signals_; }
@@ -81,7 +81,7 @@ public:
     void keep_inner_rule() { Handles::inversion<T>(*this).is_solver = false; }
 
 protected:
-    bool is_spread() const { return A.range().spread() != nullptr; }
+    bool is_distributed() const { return A.range().distribution() != nullptr; }
     Signals* signals() const { return static_cast<Signals*>(signals_.get()); }
     std::shared_ptr<int> stop_flag() const { return {signals_, &signals()->stop}; }
     void require_operands(const View<const T>& b, const View<T>& x, Op op) const;

@@ -20,7 +20,7 @@ KRYLITH_FUNCTION double random_weight(Index seed) {
 }
 
 struct StartProfile : Columns {
-    KRYLITH_FUNCTION void operator()(Index j) const { referee(j).start_profile(); }
+    KRYLITH_FUNCTION void operator()(Index j) const { test(j).start_profile(); }
 };
 
 template <class T>
@@ -29,8 +29,8 @@ struct MakeProfileProbe : Columns {
     Index first_row, seed = 0;
 
     KRYLITH_FUNCTION bool begin(Index j) {
-        seed = (Index{referee(j).profile_probes_done() + 1} << 50) + first_row;
-        return referee(j).awaits_profile();
+        seed = (Index{test(j).profile_probes_done() + 1} << 50) + first_row;
+        return test(j).awaits_profile();
     }
     KRYLITH_FUNCTION void operator()(Index i, Index j) const {
         probe(i, j) = static_cast<Real<T>>(random_weight(i + seed));
@@ -47,8 +47,8 @@ struct TakeProfileProbe : Columns {
     bool is_first = false;
 
     KRYLITH_FUNCTION bool begin(Index j) {
-        is_first = referee(j).profile_probes_done() == 0;
-        return referee(j).awaits_profile();
+        is_first = test(j).profile_probes_done() == 0;
+        return test(j).awaits_profile();
     }
     KRYLITH_FUNCTION Unevenness operator()(Index i, Index j) const {
         const RowProfile row = RowProfile::of_size(magnitude(image(i, j)));
@@ -56,7 +56,7 @@ struct TakeProfileProbe : Columns {
         return Unevenness::of(profiles(i, j));
     }
     KRYLITH_FUNCTION void finish(Index j, const Unevenness& sizes) const {
-        referee(j).note_profile_probe(sizes, power);
+        test(j).note_profile_probe(sizes, power);
     }
 };
 
@@ -67,7 +67,7 @@ struct MakeTermsProbe : Columns {
     Elements<T> probe;
     Index first_row;
 
-    KRYLITH_FUNCTION bool begin(Index j) const { return referee(j).doubtful(); }
+    KRYLITH_FUNCTION bool begin(Index j) const { return test(j).doubtful(); }
     KRYLITH_FUNCTION void operator()(Index i, Index j) const {
         probe(i, j) = times(x(i, j), random_weight(i + first_row));
     }
@@ -78,9 +78,7 @@ struct TakeTermsProbe : Columns {
     Elements<const T> image;
     Profiles profiles;
 
-    KRYLITH_FUNCTION bool begin(Index j) const {
-        return referee(j).doubtful() && referee(j).surveys();
-    }
+    KRYLITH_FUNCTION bool begin(Index j) const { return test(j).doubtful() && test(j).surveys(); }
     KRYLITH_FUNCTION void operator()(Index i, Index j) const {
         // The terms of a row add up to a few times what random signs leave of them.
         profiles(i, j).terms = RowProfile::of_size(2 * magnitude(image(i, j))).largest;
@@ -96,8 +94,8 @@ struct PassWaypoint : Columns {
     bool has_anchor = false;
 
     KRYLITH_FUNCTION bool begin(Index j) {
-        has_anchor = referee(j).has_anchor();
-        return referee(j).is_at_waypoint(stride);
+        has_anchor = test(j).has_anchor();
+        return test(j).is_at_waypoint(stride);
     }
     KRYLITH_FUNCTION Sums<SumOfSquares, 2> operator()(Index i, Index j) const {
         const Number<T> own = x(i, j), change = has_anchor ? own - anchor(i, j) : Number<T>(0);
@@ -105,7 +103,7 @@ struct PassWaypoint : Columns {
         return {SumOfSquares::of(change), SumOfSquares::of(own)};
     }
     KRYLITH_FUNCTION void finish(Index j, const Sums<SumOfSquares, 2>& sums) const {
-        referee(j).pass_waypoint({{sums[0]}, {sums[1]}});
+        test(j).pass_waypoint({{sums[0]}, {sums[1]}});
     }
 };
 
@@ -117,15 +115,15 @@ struct MeasureStep : Columns {
     bool has_anchor = false;
 
     KRYLITH_FUNCTION bool begin(Index j) {
-        has_anchor = referee(j).has_anchor();
-        return referee(j).doubtful() && referee(j).surveys();
+        has_anchor = test(j).has_anchor();
+        return test(j).doubtful() && test(j).surveys();
     }
     KRYLITH_FUNCTION Step operator()(Index i, Index j) const {
         const bool weighs = has_anchor && profiles.data != nullptr;
         return Step::of(x(i, j), has_anchor ? x(i, j) - anchor(i, j) : Number<T>(0),
                         weighs ? profiles(i, j) : RowProfile::of_size(0));
     }
-    KRYLITH_FUNCTION void finish(Index j, const Step& step) const { referee(j).note_step(step); }
+    KRYLITH_FUNCTION void finish(Index j, const Step& step) const { test(j).note_step(step); }
 };
 
 /// A copy of the residual near the size 1, so that its product with the adjoint stays in range.
@@ -137,8 +135,8 @@ struct NormaliseResidual : Columns {
     int exponent = 0;
 
     KRYLITH_FUNCTION bool begin(Index j) {
-        exponent = binary_exponent(referee(j).residual_scale());
-        return referee(j).doubtful();
+        exponent = binary_exponent(test(j).residual_scale());
+        return test(j).doubtful();
     }
     KRYLITH_FUNCTION SumOfSquares operator()(Index i, Index j) const {
         return SumOfSquares::of(unit(i, j) = Number<T>(times_power(r(i, j), -exponent)));
@@ -151,12 +149,12 @@ struct MeasureNormalResidual : Columns {
     Elements<const T> image;
     const double* norms;
 
-    KRYLITH_FUNCTION bool begin(Index j) const { return referee(j).doubtful(); }
+    KRYLITH_FUNCTION bool begin(Index j) const { return test(j).doubtful(); }
     KRYLITH_FUNCTION SumOfSquares operator()(Index i, Index j) const {
         return SumOfSquares::of(image(i, j));
     }
     KRYLITH_FUNCTION void finish(Index j, const SumOfSquares& sum) const {
-        referee(j).note_normal_residual(norms[j] > 0 ? sum.root() / norms[j] : 0);
+        test(j).note_normal_residual(norms[j] > 0 ? sum.root() / norms[j] : 0);
     }
 };
 
@@ -183,11 +181,11 @@ struct JudgeAccurateResidual : Columns {
     bool surveys = false;
 
     KRYLITH_FUNCTION bool begin(Index j) {
-        inverse_boost = 1 / referee(j).boost();
-        boost = binary_exponent(referee(j).boost()) - 1;
-        least = least_share * referee(j).assessment().x_norm;
-        surveys = referee(j).surveys();
-        return referee(j).doubtful();
+        inverse_boost = 1 / test(j).boost();
+        boost = binary_exponent(test(j).boost()) - 1;
+        least = least_share * test(j).assessment().x_norm;
+        surveys = test(j).surveys();
+        return test(j).doubtful();
     }
     KRYLITH_FUNCTION Sum operator()(Index i, Index j) const {
         const Number<T> boosted = r(i, j), plain = times(boosted, inverse_boost);
@@ -196,7 +194,7 @@ struct JudgeAccurateResidual : Columns {
                 surveys ? Survey::of(boosted, boost, b(i, j), profiles(i, j), least) : Survey{}};
     }
     KRYLITH_FUNCTION void finish(Index j, const Sum& sum) const {
-        referee(j).judge_accurately(sum.boosted.root(), sum.plain.root() != 0, sum.survey);
+        test(j).judge_accurately(sum.boosted.root(), sum.plain.root() != 0, sum.survey);
     }
 };
 
@@ -206,13 +204,13 @@ struct DropSolvedRows : Columns {
     Profiles profiles;
     double order;
 
-    KRYLITH_FUNCTION bool begin(Index j) const { return referee(j).deepening(); }
+    KRYLITH_FUNCTION bool begin(Index j) const { return test(j).deepening(); }
     KRYLITH_FUNCTION SumOfSquares operator()(Index i, Index j) const {
-        if (referee(j).drops(magnitude(r(i, j)), profiles(i, j), order)) r(i, j) = 0;
+        if (test(j).drops(magnitude(r(i, j)), profiles(i, j), order)) r(i, j) = 0;
         return SumOfSquares::of(r(i, j));
     }
     KRYLITH_FUNCTION void finish(Index j, const SumOfSquares& sum) const {
-        referee(j).deepen(sum.root());
+        test(j).deepen(sum.root());
     }
 };
 

@@ -4,7 +4,8 @@
 
 #include "solvers/krylov/convergence_test.hpp"
 
-// The passes that measure a solve's vectors for the referee, and carry out what it decides.
+// The passes that measure a solve's vectors for the convergence test, and carry out what it
+// decides.
 namespace krylith::detail::verdicts {
 
 using namespace kernels;
@@ -14,7 +15,7 @@ struct Columns {
     Assessment* assessments;
     Index count;
 
-    KRYLITH_FUNCTION Referee referee(Index j) const { return {columns[j], assessments[j]}; }
+    KRYLITH_FUNCTION ConvergenceTest test(Index j) const { return {columns[j], assessments[j]}; }
 };
 
 template <class T>
@@ -29,9 +30,9 @@ struct MeasureRhs : Columns {
         return SumOfSquares::of(b(i, j));
     }
     KRYLITH_FUNCTION void finish(Index j, const SumOfSquares& sum) const {
-        referee(j).start(*rule, sum.root(),
-                         history == nullptr ? nullptr : history + j * history_stride);
-        if (from_zero) referee(j).judge(sum.root());
+        test(j).start(*rule, sum.root(),
+                      history == nullptr ? nullptr : history + j * history_stride);
+        if (from_zero) test(j).judge(sum.root());
     }
 };
 
@@ -42,15 +43,15 @@ struct InspectIterate : Columns {
     bool clears = false;
 
     KRYLITH_FUNCTION bool begin(Index j) {
-        clears = referee(j).has_zero_rhs();
-        return !referee(j).done();
+        clears = test(j).has_zero_rhs();
+        return !test(j).done();
     }
     KRYLITH_FUNCTION Largest<int> operator()(Index i, Index j) const {
         if (clears) x(i, j) = 0;
         return {is_finite(x(i, j)) ? 0 : 1};
     }
     KRYLITH_FUNCTION void finish(Index j, Largest<int> faults) const {
-        referee(j).note_iterate(faults.value == 0);
+        test(j).note_iterate(faults.value == 0);
     }
 };
 
@@ -60,12 +61,12 @@ struct JudgeResidual : Columns {
     Elements<const T> b;
     Elements<T> r;
 
-    KRYLITH_FUNCTION bool begin(Index j) const { return !referee(j).done(); }
+    KRYLITH_FUNCTION bool begin(Index j) const { return !test(j).done(); }
     KRYLITH_FUNCTION SumOfSquares operator()(Index i, Index j) const {
         return SumOfSquares::of(r(i, j) = b(i, j) - r(i, j));
     }
     KRYLITH_FUNCTION void finish(Index j, const SumOfSquares& sum) const {
-        referee(j).judge(sum.root());
+        test(j).judge(sum.root());
     }
 };
 
@@ -76,13 +77,13 @@ struct StartProduct : Columns {
     Real<T> first = 0;
 
     KRYLITH_FUNCTION bool begin(Index j) {
-        first = referee(j).is_non_finite() ? NAN : 0;
+        first = test(j).is_non_finite() ? NAN : 0;
         return true;
     }
     KRYLITH_FUNCTION void operator()(Index i, Index j) const { x(i, j) = first; }
 };
 
-/// Moves x to its copy or to the anchor, or back, as the referee has decided.
+/// Moves x to its copy or to the anchor, or back, as the convergence test has decided.
 template <class T>
 struct KeepIterates : Columns {
     using Anchoring = Assessment::Anchoring;
@@ -91,10 +92,10 @@ struct KeepIterates : Columns {
     bool saves = false, restores = false;
 
     KRYLITH_FUNCTION bool begin(Index j) {
-        saves = referee(j).saves_x();
-        restores = referee(j).restores_x();
-        anchoring = referee(j).assessment().anchoring;
-        return !referee(j).is_settled() && (saves || restores || anchoring != Anchoring::none);
+        saves = test(j).saves_x();
+        restores = test(j).restores_x();
+        anchoring = test(j).assessment().anchoring;
+        return !test(j).is_settled() && (saves || restores || anchoring != Anchoring::none);
     }
     KRYLITH_FUNCTION void operator()(Index i, Index j) const {
         const Number<T> own = x(i, j);
@@ -114,7 +115,7 @@ struct TakeHalf : Columns {
     Index first_row;
     bool first;
 
-    KRYLITH_FUNCTION bool begin(Index j) const { return referee(j).awaits_halves(); }
+    KRYLITH_FUNCTION bool begin(Index j) const { return test(j).awaits_halves(); }
     KRYLITH_FUNCTION void operator()(Index i, Index j) const {
         half(i, j) = (scramble(first_row + i) >> 63 == 0) == first ? x(i, j) : Number<T>(0);
     }
@@ -124,12 +125,12 @@ template <class T>
 struct MeasureHalves : Columns {
     Elements<const T> r;
 
-    KRYLITH_FUNCTION bool begin(Index j) const { return referee(j).awaits_halves(); }
+    KRYLITH_FUNCTION bool begin(Index j) const { return test(j).awaits_halves(); }
     KRYLITH_FUNCTION SumOfSquares operator()(Index i, Index j) const {
         return SumOfSquares::of(r(i, j));
     }
     KRYLITH_FUNCTION void finish(Index j, const SumOfSquares& sum) const {
-        referee(j).compare_halves(sum.root());
+        test(j).compare_halves(sum.root());
     }
 };
 
@@ -138,7 +139,7 @@ struct Probed : Columns {
     bool for_floor;
 
     KRYLITH_FUNCTION bool awaits_probe(Index j) const {
-        return for_floor ? referee(j).stalled() : referee(j).unconfirmed();
+        return for_floor ? test(j).stalled() : test(j).unconfirmed();
     }
 };
 
@@ -151,9 +152,9 @@ struct MakeProbe : Probed {
     double least_size = 0;
 
     KRYLITH_FUNCTION bool begin(Index j) {
-        seed = (Index{referee(j).probes()} << 40) + first_row;
+        seed = (Index{test(j).probes()} << 40) + first_row;
         // Subnormal numbers lie as far apart as the least normal ones.
-        least_size = for_floor ? referee(j).least_normal() : 0;
+        least_size = for_floor ? test(j).least_normal() : 0;
         return awaits_probe(j);
     }
     KRYLITH_FUNCTION void operator()(Index i, Index j) const {
@@ -173,7 +174,7 @@ struct MeasureProbe : Probed {
         return SumOfSquares::of(image(i, j));
     }
     KRYLITH_FUNCTION void finish(Index j, const SumOfSquares& sum) const {
-        for_floor ? referee(j).measure_floor(sum.root()) : referee(j).confirm(sum.root());
+        for_floor ? test(j).measure_floor(sum.root()) : test(j).confirm(sum.root());
     }
 };
 

@@ -182,7 +182,7 @@ struct ListOwners {
 
 }  // namespace
 
-Aggregates aggregate(const SpreadCsr<float>& graph, bool is_symmetric, double threshold,
+Aggregates aggregate(const DistributedCsr<float>& graph, bool is_symmetric, double threshold,
                      int coarse_size, Index coarsest_rows) {
     const Device& device = graph.pattern->device();
     const Overlap& known = graph.known_rows;
@@ -230,9 +230,9 @@ Aggregates aggregate(const SpreadCsr<float>& graph, bool is_symmetric, double th
     const auto listed = std::make_shared<const Pattern>(
         Pattern::from_lengths(coarse.space.global_rows(), std::move(numbers)));
     for_each(device, nodes, ListOwners{owners.data(), listed->view()});
-    const auto memberships = SpreadPattern::from_global(listed, known, coarse.space);
-    const SpreadPattern members = memberships.transposed().over(memberships.known_columns);
-    if (known.is_spread()) owners = members.known_columns.take(owners, known);
+    const auto memberships = DistributedPattern::from_global(listed, known, coarse.space);
+    const DistributedPattern members = memberships.transposed().over(memberships.known_columns);
+    if (known.is_distributed()) owners = members.known_columns.take(owners, known);
     return {memberships, members, std::move(owners), std::move(strengths)};
 }
 

@@ -22,9 +22,9 @@ KRYLITH_FUNCTION std::uint32_t priority_of(Index row) {
 struct Aggregates {
     /// A row for each node of the graph, with its aggregate as the column. A node that the smoother
     /// can deal with alone, such as a Dirichlet row, is in none.
-    SpreadPattern memberships;
+    DistributedPattern memberships;
     /// A row for each of those aggregates, with all its nodes, also those beyond the graph.
-    SpreadPattern members;
+    DistributedPattern members;
     /// For each node that `members` knows, its aggregate's global number, or -1.
     kernels::Array<int> owners;
     /// For each entry of the graph: 0 for a weak connection.
@@ -33,7 +33,7 @@ struct Aggregates {
 
 /// `graph` holds the size of each connection, relative to the diagonal. An aggregate will
 /// have `coarse_size` rows.
-Aggregates aggregate(const SpreadCsr<float>& graph, bool is_symmetric, double threshold,
+Aggregates aggregate(const DistributedCsr<float>& graph, bool is_symmetric, double threshold,
                      int coarse_size, Index coarsest_rows);
 
 }  // namespace krylith::detail

@@ -26,14 +26,14 @@ template <Scalar T>
 class Amg final : public Composite<T>, public Multilevel {
 public:
     /// `near_null` takes the place of the options' own.
-    Amg(const RowMatrix<T>& A, const AmgOptions<T>& options,
+    Amg(const SystemMatrix<T>& A, const AmgOptions<T>& options,
         std::optional<MultiVector<T>> near_null, const Convection& convection)
         : Composite<T>("amg", A.range(), A.domain()),
           A_(A),
           unknowns_per_node_(options.unknowns_per_node),
           has_given_parts_(options.smoother || options.coarse) {
         this->borrowed_part("A", A);
-        SpreadCsr<T> csr = read();
+        DistributedCsr<T> csr = read();
         auto coarsener = options.transfer ? Coarseners<T>::given(options.transfer)
                          : options.coarsening == AmgCoarsening::classical ||
                                  (options.coarsening == AmgCoarsening::automatic && !near_null &&
@@ -42,7 +42,7 @@ public:
                              : Coarseners<T>::aggregation(
                                    unknowns_per_node_, options.strength,
                                    std::move(near_null).value_or(MultiVector<T>(A.device(), 0, 0)));
-        const RowMatrix<T> finest = finest_for(csr);
+        const SystemMatrix<T> finest = finest_for(csr);
         levels_are_hermitian_ = A.properties().is_hermitian;
         hierarchy_ = std::make_unique<Hierarchy<T>>(
             finest, std::move(csr), levels_are_hermitian_, std::move(coarsener),
@@ -60,7 +60,7 @@ public:
     Index revision() const override { return Composite<T>::revision() + changes_; }
 
 private:
-    SpreadCsr<T> read() const {
+    DistributedCsr<T> read() const {
         together(A_.range(), [&] { Entries<T>::invert_diagonal("amg", A_.diagonal(), false); });
         // Entries that were handed over have been through the search for units, and have their
         // neighbours.
@@ -68,13 +68,13 @@ private:
     }
 
     /// The hierarchy has a finest matrix of its own, so that it stays whole when A gets new values.
-    RowMatrix<T> finest_for(const SpreadCsr<T>& csr) const {
+    SystemMatrix<T> finest_for(const DistributedCsr<T>& csr) const {
         // With the user's parts, it must also remember the values that they last accepted.
-        if (A_.handover->is_private && !has_given_parts_) return RowMatrix<T>::of(A_).value();
+        if (A_.handover->is_private && !has_given_parts_) return SystemMatrix<T>::of(A_).value();
         if (const auto copy = A_.quick_copy()) return *copy;
-        // A spread matrix copies its own rows out anyway.
-        return RowMatrix<T>::make(A_.is_spread() ? csr.borrowed() : csr.clone(),
-                                  [](Csr<T> block) { return make_automatic(std::move(block)); });
+        // A distributed matrix copies its own rows out anyway.
+        return SystemMatrix<T>::make(A_.is_distributed() ? csr.borrowed() : csr.clone(),
+                                     [](Csr<T> block) { return make_automatic(std::move(block)); });
     }
     bool shares_finest() const { return &hierarchy_->finest().impl() == &A_.impl(); }
     void adopt_levels() {
@@ -85,9 +85,9 @@ private:
     bool plan_fits() const override { return hierarchy_->can_refresh(); }
     void refresh_own() override {
         const bool hermitian = A_.properties().is_hermitian;
-        SpreadCsr<T> csr = read();
+        DistributedCsr<T> csr = read();
         // Only the user's parts can refuse values that have come this far.
-        std::optional<SpreadCsr<T>> earlier;
+        std::optional<DistributedCsr<T>> earlier;
         if (has_given_parts_)
             earlier = hierarchy_->finest().csr().with_neighbours(unknowns_per_node_);
         try {
@@ -100,7 +100,7 @@ private:
         levels_are_hermitian_ = hermitian;
         adopt_levels();
     }
-    void take(SpreadCsr<T> entries, bool hermitian) {
+    void take(DistributedCsr<T> entries, bool hermitian) {
         if (!shares_finest()) hierarchy_->finest().store_values(entries);
         if (!hierarchy_->refresh(std::move(entries), hermitian)) ++changes_;
     }
@@ -116,7 +116,7 @@ private:
         return hierarchy_->bytes() - (shares_finest() ? A_.stored_bytes() : 0);
     }
 
-    RowMatrix<T> A_;
+    SystemMatrix<T> A_;
     int unknowns_per_node_;
     bool has_given_parts_, levels_are_hermitian_ = false;
     std::unique_ptr<Hierarchy<T>> hierarchy_;
@@ -124,7 +124,7 @@ private:
 };
 
 template <Scalar T>
-void check(const RowMatrix<T>& A, const AmgOptions<T>& options) {
+void check(const SystemMatrix<T>& A, const AmgOptions<T>& options) {
     const auto require_between = [](const char* name, auto value, auto low, auto high) {
         if (!(value >= low && value <= high))
             refuse("amg: ", name, " is ", value, "; expected ", low, " to ", high);
@@ -140,7 +140,7 @@ void check(const RowMatrix<T>& A, const AmgOptions<T>& options) {
                " rows; expected a multiple of the ", options.unknowns_per_node,
                " unknowns of a node");
     }
-    if (options.transfer && A.is_spread())
+    if (options.transfer && A.is_distributed())
         refuse(
             "amg: a transfer function works in one process; on several ranks, use it inside "
             "on_blocks");
@@ -168,7 +168,7 @@ void check(const RowMatrix<T>& A, const AmgOptions<T>& options) {
 
 /// The near-null vectors are among the inputs, so that they are transformed with the matrix.
 template <Scalar T>
-Operator<T> on_whole_nodes(const RowMatrix<T>& A, const AmgOptions<T>& options,
+Operator<T> on_whole_nodes(const SystemMatrix<T>& A, const AmgOptions<T>& options,
                            const Inputs& inputs) {
     if constexpr (std::same_as<T, Double<T>>) {
         using S = Single<T>;
@@ -180,7 +180,7 @@ Operator<T> on_whole_nodes(const RowMatrix<T>& A, const AmgOptions<T>& options,
                                      .coarsening = options.coarsening,
                                      .cycle = options.cycle};
             return transformed<T, S>(A, inputs, {},
-                                     [&](const RowMatrix<S>& narrow, const Inputs& given) {
+                                     [&](const SystemMatrix<S>& narrow, const Inputs& given) {
                                          return on_whole_nodes(narrow, same, given);
                                      });
         }
@@ -189,11 +189,12 @@ Operator<T> on_whole_nodes(const RowMatrix<T>& A, const AmgOptions<T>& options,
     const bool expects_constant = !inputs.has("near_null_space") && unknowns == 1;
     // The search for units also measures the convection, which the choice of a coarsening needs.
     const auto convection = std::make_shared<Convection>();
-    const auto find_units = [=](SpreadCsr<T>& entries, const MultiVector<T>& diagonal) {
+    const auto find_units = [=](DistributedCsr<T>& entries, const MultiVector<T>& diagonal) {
         together(A.range(), [&] { Entries<T>::invert_diagonal("amg", clone(diagonal), false); });
         entries = std::move(entries).with_neighbours(unknowns);
-        Units<T> units = Units<T>::of(entries, entries.known_rows.with_ghosts(clone(diagonal)),
-                                      A.properties().is_hermitian, expects_constant);
+        Equilibration<T> units =
+            Equilibration<T>::of(entries, entries.known_rows.with_ghosts(clone(diagonal)),
+                                 A.properties().is_hermitian, expects_constant);
         *convection = units.convection;
         return std::move(units.scaling);
     };
@@ -201,9 +202,9 @@ Operator<T> on_whole_nodes(const RowMatrix<T>& A, const AmgOptions<T>& options,
     Steps<T> steps{.regularize = true,
                    .positive = true,
                    .reorder = !options.transfer && !options.smoother && unknowns == 1 &&
-                              !A.is_dense() && !A.is_spread()};
+                              !A.is_dense() && !A.is_distributed()};
     if (!options.transfer) steps.equilibrate = find_units;
-    return transformed<T>(A, inputs, steps, [=](const RowMatrix<T>& own, const Inputs& given) {
+    return transformed<T>(A, inputs, steps, [=](const SystemMatrix<T>& own, const Inputs& given) {
         return Operator<T>(std::make_shared<Amg<T>>(
             own, options, directions_input<T>(given, "near_null_space", own.range()), *convection));
     });
@@ -211,20 +212,20 @@ Operator<T> on_whole_nodes(const RowMatrix<T>& A, const AmgOptions<T>& options,
 
 /// The levels need each node on one rank, and so all of a matrix that is solved directly.
 template <Scalar T>
-Operator<T> on_any_ranks(const RowMatrix<T>& A, AmgOptions<T> options) {
+Operator<T> on_any_ranks(const SystemMatrix<T>& A, AmgOptions<T> options) {
     if (options.unknowns_per_node == 0)
         options.unknowns_per_node = may_aggregate(options) ? A.block_size() : 1;
     Inputs inputs;
     if (const auto vectors = std::exchange(options.near_null_space, std::nullopt))
         inputs.set("near_null_space", *vectors);
-    const std::optional<Relocation> relocation =
-        !A.is_spread() ? std::nullopt
+    const std::optional<Redistribution> redistribution =
+        !A.is_distributed() ? std::nullopt
         : A.range().global_rows() <= options.coarsest_rows && !is_on_one_rank(A.range())
-            ? Relocation::gathering(A.range())
-            : Relocation::to_whole_nodes(A.range(), options.unknowns_per_node);
-    if (!relocation) return on_whole_nodes(A, options, inputs);
-    return transformed<T>(A, inputs, {.redistribution = relocation},
-                          [&](const RowMatrix<T>& moved, const Inputs& given) {
+            ? Redistribution::gathering(A.range())
+            : Redistribution::to_whole_nodes(A.range(), options.unknowns_per_node);
+    if (!redistribution) return on_whole_nodes(A, options, inputs);
+    return transformed<T>(A, inputs, {.redistribution = redistribution},
+                          [&](const SystemMatrix<T>& moved, const Inputs& given) {
                               return on_whole_nodes(moved, options, given);
                           });
 }
@@ -232,7 +233,7 @@ Operator<T> on_any_ranks(const RowMatrix<T>& A, AmgOptions<T> options) {
 }  // namespace
 
 template <Scalar T>
-Multigrid<T> make_amg(const RowMatrix<T>& A, const AmgOptions<T>& options) {
+Multigrid<T> make_amg(const SystemMatrix<T>& A, const AmgOptions<T>& options) {
     // Ranks with other options would take other steps, and wait for each other forever.
     const auto& vectors = options.near_null_space;
     const std::string choices =
@@ -270,8 +271,8 @@ Multigrid<T> amg(const Matrix<T>& A, const std::type_identity_t<AmgOptions<T>>& 
     return detail::make_amg<T>(A, options);
 }
 
-#define KRYLITH_INSTANTIATE(T)                                                                 \
-    template Multigrid<T> detail::make_amg(const detail::RowMatrix<T>&, const AmgOptions<T>&); \
+#define KRYLITH_INSTANTIATE(T)                                                                    \
+    template Multigrid<T> detail::make_amg(const detail::SystemMatrix<T>&, const AmgOptions<T>&); \
     template Multigrid<T> amg(const Matrix<T>&, const AmgOptions<T>&);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 

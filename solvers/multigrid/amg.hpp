@@ -6,8 +6,8 @@
 
 namespace krylith::detail {
 
-/// `amg` for a matrix that may be spread.
+/// `amg` for a matrix that may be distributed.
 template <Scalar T>
-Multigrid<T> make_amg(const RowMatrix<T>& A, const AmgOptions<T>& options);
+Multigrid<T> make_amg(const SystemMatrix<T>& A, const AmgOptions<T>& options);
 
 }  // namespace krylith::detail

@@ -332,7 +332,7 @@ struct PackRows {
 
 /// For each row its global number among the coarse points or -1, and those points.
 template <class T>
-std::pair<Array<int>, Space> split_points(const Dependence<T>& graph, const SpreadCsr<T>& A,
+std::pair<Array<int>, Space> split_points(const Dependence<T>& graph, const DistributedCsr<T>& A,
                                           const Csr<T>& adjoint, Index coarsest_rows) {
     const Overlap& known = A.known_rows;
     const Device& device = A.pattern->device();
@@ -390,13 +390,13 @@ Csr<T> interpolation(const Dependence<T>& graph, Index entries, const Array<int>
 
 template <Scalar T>
 CsrTransfer<T> Classical<T>::transfer(const LevelEntries<T>& level, double strength) {
-    const SpreadCsr<T>& A = level.csr;
+    const DistributedCsr<T>& A = level.csr;
     const Overlap& known = A.known_rows;
     const Device& device = known.device();
     Array<Wide<T>> gauges(device);
     // A little less, so that the hardest pull is strong at a strength of 1 too.
     const double threshold = strength * (1 - 1e-6);
-    const auto dependence = [&](const SpreadCsr<T>& matrix, bool conjugates) {
+    const auto dependence = [&](const DistributedCsr<T>& matrix, bool conjugates) {
         const auto diagonal =
             matrix.known_rows.copy_with_ghosts(known.own_part(level.diagonal.view()));
         const auto teams = RowTeams<T>::of(matrix);
@@ -407,17 +407,18 @@ CsrTransfer<T> Classical<T>::transfer(const LevelEntries<T>& level, double stren
         matrix.known_rows.share(gauges);
         return Dependence<T>{teams, gauges.data(), threshold};
     };
-    std::optional<SpreadCsr<T>> adjoint;
+    std::optional<DistributedCsr<T>> adjoint;
     if (!level.hermitian) adjoint = {Derived<T>::adjoint_of(A), known, known};
     const Dependence<T> graph = dependence(A, false);
     auto points = split_points(graph, A, adjoint ? *adjoint : A, level.coarsest_rows);
     // A fine point is interpolated from its neighbours' neighbours.
-    const auto weights = [&](SpreadCsr<T> matrix, bool conjugates) {
+    const auto weights = [&](DistributedCsr<T> matrix, bool conjugates) {
         matrix = std::move(matrix).deepened();
         const Array<int> numbers = matrix.known_rows.take(points.first, known);
-        return SpreadCsr<T>::from_global(
-            interpolation(conjugates || known.is_spread() ? dependence(matrix, conjugates) : graph,
-                          matrix.values.size(), numbers, points.second.global_rows()),
+        return DistributedCsr<T>::from_global(
+            interpolation(
+                conjugates || known.is_distributed() ? dependence(matrix, conjugates) : graph,
+                matrix.values.size(), numbers, points.second.global_rows()),
             matrix.known_rows, points.second);
     };
     CsrTransfer<T> transfer{weights(A.borrowed(), false)};

@@ -10,10 +10,10 @@ namespace krylith::detail {
 /// What the set-up reads of a level's matrix.
 template <Scalar T>
 struct LevelEntries {
-    const RowMatrix<T>& A;
+    const SystemMatrix<T>& A;
     /// With its neighbours. Without the entries that `Hubs` takes out, unless the transfers are the
     /// user's.
-    SpreadCsr<T> csr;
+    DistributedCsr<T> csr;
     /// These two have the ghosts' rows too.
     MultiVector<T> diagonal;
     /// See `DiagonalScalings::bounded`.
@@ -37,9 +37,9 @@ struct NodePatterns {
 /// The way between a level and the next.
 template <Scalar T>
 struct CsrTransfer {
-    SpreadCsr<T> P;
+    DistributedCsr<T> P;
     /// The adjoint of R, where that is not P.
-    std::optional<SpreadCsr<T>> Q{};
+    std::optional<DistributedCsr<T>> Q{};
     /// Where the next level's rows are a subset of this one's: for each known row its number there,
     /// or -1.
     std::optional<kernels::Array<int>> coarse_numbers{};

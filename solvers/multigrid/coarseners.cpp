@@ -149,13 +149,13 @@ public:
         if (given->P.rows() != rows || coarse < 1 || coarse >= rows)
             refuse("amg: P of level ", depth_, " is ", given->P.rows(), " x ", coarse,
                    "; expected ", rows, " rows, and fewer columns");
-        CsrTransfer<T> transfer{RowMatrix<T>(given->P).csr()};
+        CsrTransfer<T> transfer{SystemMatrix<T>(given->P).csr()};
         if (const auto& R = given->R) {
             require_device("amg", "R", R->device(), level.A.device());
             if (R->rows() != coarse || R->cols() != rows)
                 refuse("amg: R of level ", depth_, " is ", R->rows(), " x ", R->cols(),
                        "; expected ", coarse, " x ", rows);
-            transfer.Q = RowMatrix<T>(*R).csr().adjoint();
+            transfer.Q = SystemMatrix<T>(*R).csr().adjoint();
         }
         ++depth_;
         return transfer;

@@ -20,7 +20,7 @@ struct Convection {
     /// aggregation would stall, and where aggregation's iterations, which grow with the skew times
     /// the width of the mesh, would be many. docs/multigrid.md has the measurements.
     template <Scalar T>
-    bool favours_classical(const SpreadCsr<T>& A) const {
+    bool favours_classical(const DistributedCsr<T>& A) const {
         const auto rows = static_cast<double>(A.range().global_rows());
         if (opposed > 0.08) return true;
         if (skew < 0.05 || skew * std::sqrt(rows) < 50) return false;
@@ -31,7 +31,7 @@ struct Convection {
 private:
     /// Two steps reach under 3 times as many unknowns as one on a 2-D mesh, and over 3.5 in 3-D.
     template <Scalar T>
-    static bool is_flat(const SpreadCsr<T>& A) {
+    static bool is_flat(const DistributedCsr<T>& A) {
         const Space& rows = A.range();
         const Index count = std::min<Index>(rows.rows(), 4096),
                     first = A.known_rows.first_own() + (rows.rows() - count) / 2;

@@ -89,7 +89,7 @@ void Cycling<T>::prepare(Levels& levels, Op op, Index columns) {
         level.vectors.reserve(columns);
         level.solver ? level.solver->prepare(op, columns) : level.smoother->prepare(op, columns);
         if (!level.P) continue;
-        for (const RowMatrix<T>& transfer : {*level.P, *level.R})
+        for (const SystemMatrix<T>& transfer : {*level.P, *level.R})
             transfer.prepare(level.is_oblique ? op : Op::none, columns);
     }
 }

@@ -78,7 +78,7 @@ void divide_by_largest_eigenvalue(const Operator<T>& A, const Bounds& bounds,
 }  // namespace
 
 template <Scalar T>
-MultiVector<T> DiagonalScalings<T>::bounded(const Operator<T>& A, const SpreadCsr<T>& csr,
+MultiVector<T> DiagonalScalings<T>::bounded(const Operator<T>& A, const DistributedCsr<T>& csr,
                                             const View<const T>& diagonal, bool hermitian) {
     MultiVector<T> inverse(A.device(), diagonal.rows());
     const auto rows = RowTeams<T>::of(csr);

@@ -11,7 +11,7 @@ public:
     /// One that gives A a spectral radius of at most about 1: the inverse diagonal over the largest
     /// eigenvalue where A is Hermitian, and else l1-Jacobi's. Like `diagonal`, it has a row for
     /// each of the csr's.
-    static MultiVector<T> bounded(const Operator<T>& A, const SpreadCsr<T>& csr,
+    static MultiVector<T> bounded(const Operator<T>& A, const DistributedCsr<T>& csr,
                                   const View<const T>& diagonal, bool hermitian);
     /// Jacobi's, but at most twice l1-Jacobi's: a column for the fine points, and one for the
     /// coarse.

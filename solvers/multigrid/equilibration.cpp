@@ -203,8 +203,8 @@ struct UnitFinder {
 }  // namespace
 
 template <Scalar T>
-Units<T> Units<T>::of(const SpreadCsr<T>& A, const View<const T>& diagonal, bool hermitian,
-                      bool expects_constant) {
+Equilibration<T> Equilibration<T>::of(const DistributedCsr<T>& A, const View<const T>& diagonal,
+                                      bool hermitian, bool expects_constant) {
     const Overlap& known = A.known_rows;
     if (known.space().global_rows() == 0 || (hermitian && !expects_constant)) return {};
     const UnitFinder<T> finder{RowTeams<T>::of(A), known, diagonal};
@@ -236,9 +236,9 @@ Units<T> Units<T>::of(const SpreadCsr<T>& A, const View<const T>& diagonal, bool
             {scaled.skew / count, scaled.opposed / count}};
 }
 
-template struct Units<float>;
-template struct Units<double>;
-template struct Units<std::complex<float>>;
-template struct Units<std::complex<double>>;
+template struct Equilibration<float>;
+template struct Equilibration<double>;
+template struct Equilibration<std::complex<float>>;
+template struct Equilibration<std::complex<double>>;
 
 }  // namespace krylith::detail

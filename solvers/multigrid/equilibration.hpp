@@ -9,15 +9,15 @@ namespace krylith::detail {
 /// constant. Rows or unknowns in different units hide both. These scalings bring them back: the
 /// hierarchy is built for diag(left) A diag(right).
 template <Scalar T>
-struct Units {
+struct Equilibration {
     Scaling<T> scaling{};
     /// Of the scaled matrix.
     Convection convection{};
 
     /// A and `diagonal` have the neighbours too. The unknowns' units are guessed only with
     /// `expects_constant`.
-    static Units of(const SpreadCsr<T>& A, const View<const T>& diagonal, bool hermitian,
-                    bool expects_constant);
+    static Equilibration of(const DistributedCsr<T>& A, const View<const T>& diagonal,
+                            bool hermitian, bool expects_constant);
 };
 
 }  // namespace krylith::detail

@@ -60,15 +60,16 @@ struct Append {
 }  // namespace
 
 template <Scalar T>
-GalerkinFactors<T> GalerkinFactors<T>::of(const SpreadCsr<T>& A, const CsrTransfer<T>& transfer) {
-    const SpreadCsr<T>& P = transfer.P;
-    SpreadCsr<T> Q = (transfer.Q ? *transfer.Q : P).borrowed().own_columns();
-    SpreadCsr<T> of_a = A.borrowed().over(Q.known_rows);
-    SpreadCsr<T> of_p = P.borrowed().over(of_a.known_columns);
-    const auto like = [](const BlockPattern& blocks, const SpreadCsr<T>& source,
-                         const SpreadCsr<T>& result) {
-        const SpreadPattern nodes{blocks.blocks, source.known_rows.of_nodes(),
-                                  source.known_columns.of_nodes()};
+GalerkinFactors<T> GalerkinFactors<T>::of(const DistributedCsr<T>& A,
+                                          const CsrTransfer<T>& transfer) {
+    const DistributedCsr<T>& P = transfer.P;
+    DistributedCsr<T> Q = (transfer.Q ? *transfer.Q : P).borrowed().own_columns();
+    DistributedCsr<T> of_a = A.borrowed().over(Q.known_rows);
+    DistributedCsr<T> of_p = P.borrowed().over(of_a.known_columns);
+    const auto like = [](const BlockPattern& blocks, const DistributedCsr<T>& source,
+                         const DistributedCsr<T>& result) {
+        const DistributedPattern nodes{blocks.blocks, source.known_rows.of_nodes(),
+                                       source.known_columns.of_nodes()};
         return BlockPattern{
             nodes.over(result.known_rows.of_nodes(), result.known_columns.of_nodes()).pattern,
             blocks.height, blocks.width};
@@ -79,7 +80,7 @@ GalerkinFactors<T> GalerkinFactors<T>::of(const SpreadCsr<T>& A, const CsrTransf
                       like(transfer.nodes->P, P, of_p)};
     // Several ranks multiply the rows along their borders.
     FillLimit limit = transfer.limit;
-    if (A.known_rows.is_spread() && limit.product < INT64_MAX) {
+    if (A.known_rows.is_distributed() && limit.product < INT64_MAX) {
         const auto multiplied = static_cast<double>(sum_over(A.range(), of_a.values.size()));
         limit.product =
             static_cast<Index>(multiplied / static_cast<double>(A.shape().global_entries()) *
@@ -91,7 +92,7 @@ GalerkinFactors<T> GalerkinFactors<T>::of(const SpreadCsr<T>& A, const CsrTransf
 template <Scalar T>
 bool Galerkin<T>::admits(const GalerkinFactors<T>& factors) {
     if (ap_lengths_ || blocks_) return true;
-    const SpreadCsr<T>& A = factors.A;
+    const DistributedCsr<T>& A = factors.A;
     const Device& device = A.pattern->device();
     const Space& coarse = factors.P.known_columns.space();
     // A large A P does no harm where the result is small even when it is full.

@@ -13,7 +13,7 @@ namespace krylith::detail {
 template <Scalar T>
 struct GalerkinFactors {
     /// The adjoint of R; the rows of A that R reaches; and the rows of P that those reach.
-    SpreadCsr<T> Q, A, P;
+    DistributedCsr<T> Q, A, P;
     /// The same between the nodes, where the transfer has those.
     struct Nodes {
         BlockPattern Q, A, P;
@@ -22,7 +22,7 @@ struct GalerkinFactors {
     /// For the sum over the ranks.
     FillLimit limit;
 
-    static GalerkinFactors of(const SpreadCsr<T>& A, const CsrTransfer<T>& transfer);
+    static GalerkinFactors of(const DistributedCsr<T>& A, const CsrTransfer<T>& transfer);
 };
 
 /// R A P. Between single unknowns, A P is several times as large as the result, so it is made for

@@ -19,15 +19,15 @@ constexpr std::size_t max_levels = 25;
 
 /// Puts the values into the matrix, or makes the matrix the first time.
 template <Scalar T>
-void store(std::optional<RowMatrix<T>>& matrix, SpreadCsr<T> csr) {
+void store(std::optional<SystemMatrix<T>>& matrix, DistributedCsr<T> csr) {
     if (matrix) return matrix->store_values(csr);
-    matrix = RowMatrix<T>::make(std::move(csr));
+    matrix = SystemMatrix<T>::make(std::move(csr));
 }
 
 }  // namespace
 
 template <Scalar T>
-Hierarchy<T>::Hierarchy(const RowMatrix<T>& finest, SpreadCsr<T> entries, bool hermitian,
+Hierarchy<T>::Hierarchy(const SystemMatrix<T>& finest, DistributedCsr<T> entries, bool hermitian,
                         std::unique_ptr<Coarsener<T>> coarsener, LevelOptions<T> options)
     : coarsener_(std::move(coarsener)),
       options_(std::move(options)),
@@ -41,7 +41,7 @@ Hierarchy<T>::Hierarchy(const RowMatrix<T>& finest, SpreadCsr<T> entries, bool h
 }
 
 template <Scalar T>
-bool Hierarchy<T>::refresh(SpreadCsr<T> entries, bool hermitian) {
+bool Hierarchy<T>::refresh(DistributedCsr<T> entries, bool hermitian) {
     const bool was_same = hermitian == hermitian_ && !deflation_;
     deflation_.reset();
     compute(std::move(entries), hermitian, false);
@@ -63,11 +63,11 @@ void Hierarchy<T>::cycle(Op op, const View<const T>& b, const View<T>& x) {
 }
 
 template <Scalar T>
-void Hierarchy<T>::compute(SpreadCsr<T> csr, bool hermitian, bool is_first) {
+void Hierarchy<T>::compute(DistributedCsr<T> csr, bool hermitian, bool is_first) {
     hermitian_ = hermitian;
     for (std::size_t l = 0;; ++l) {
         Level<T>& level = levels_[l];
-        const RowMatrix<T>& A = level.A;
+        const SystemMatrix<T>& A = level.A;
         if (level.solver || A.range().global_rows() <= options_.coarsest_rows)
             return set_solver(level, csr);
         MultiVector<T> diagonal = csr.known_rows.with_ghosts(A.diagonal());
@@ -99,7 +99,7 @@ void Hierarchy<T>::compute(SpreadCsr<T> csr, bool hermitian, bool is_first) {
         csr = {Galerkin<T>::join(std::move(next->bands)), next->columns.own_only(), next->columns};
         if (level.is_oblique) hermitian_ = false;
         if (is_first) {
-            levels_.emplace_back(RowMatrix<T>::make(csr.clone()), false);
+            levels_.emplace_back(SystemMatrix<T>::make(csr.clone()), false);
         } else {
             levels_[l + 1].A.store_values(csr);
         }
@@ -108,14 +108,14 @@ void Hierarchy<T>::compute(SpreadCsr<T> csr, bool hermitian, bool is_first) {
 }
 
 template <Scalar T>
-auto Hierarchy<T>::project(Level<T>& level, const SpreadCsr<T>& A, const CsrTransfer<T>& transfer)
-    -> std::optional<Projection> {
+auto Hierarchy<T>::project(Level<T>& level, const DistributedCsr<T>& A,
+                           const CsrTransfer<T>& transfer) -> std::optional<Projection> {
     const auto factors = GalerkinFactors<T>::of(A, transfer);
     if (!level.galerkin.admits(factors)) return {};
     level.is_oblique = transfer.Q.has_value();
-    const SpreadCsr<T>& Q = factors.Q;
+    const DistributedCsr<T>& Q = factors.Q;
     if (!level.transposition) level.transposition = transposed(*Q.pattern);
-    SpreadCsr<T> R{
+    DistributedCsr<T> R{
         {level.transposition->pattern,
          Ordering<T>::arrange(level.A.device(), level.transposition->order, Q.values.data(), true)},
         Q.known_columns,
@@ -133,7 +133,7 @@ auto Hierarchy<T>::project(Level<T>& level, const SpreadCsr<T>& A, const CsrTran
 template <Scalar T>
 Operator<T> Hierarchy<T>::make_part(const char* what,
                                     const typename AmgOptions<T>::OperatorFunction& make,
-                                    const RowMatrix<T>& A, bool needs_whole) {
+                                    const SystemMatrix<T>& A, bool needs_whole) {
     const auto checked = [&](const Matrix<T>& own) {
         Operator<T> part = make(own);
         require_device("amg", what, part.device(), own.device());
@@ -142,13 +142,14 @@ Operator<T> Hierarchy<T>::make_part(const char* what,
                    own.rows(), " x ", own.cols(), ", as its level is");
         return part;
     };
-    const auto on_blocks = [&](const RowMatrix<T>& own, const Inputs& /*inputs*/) {
+    const auto on_blocks = [&](const SystemMatrix<T>& own, const Inputs& /*inputs*/) {
         return on_each_block<T>(own, checked);
     };
     Operator<T> given =
-        !A.is_spread() ? checked(A.block())
+        !A.is_distributed() ? checked(A.block())
         : needs_whole && !is_on_one_rank(A.range())
-            ? transformed<T>(A, {}, {.redistribution = Relocation::gathering(A.range())}, on_blocks)
+            ? transformed<T>(A, {}, {.redistribution = Redistribution::gathering(A.range())},
+                             on_blocks)
             : on_blocks(A, {});
     for (const std::string& sentence : Tree::warnings(given)) {
         if (std::ranges::count(warnings_, sentence) == 0) warnings_.push_back(sentence);
@@ -157,7 +158,7 @@ Operator<T> Hierarchy<T>::make_part(const char* what,
 }
 
 template <Scalar T>
-void Hierarchy<T>::set_solver(Level<T>& level, const SpreadCsr<T>& csr) {
+void Hierarchy<T>::set_solver(Level<T>& level, const DistributedCsr<T>& csr) {
     if (!options_.coarse) {
         // One rank has all of the level, and the others none.
         auto [inverse, null_vectors] =
@@ -203,7 +204,7 @@ void Hierarchy<T>::set_smoother(Level<T>& level, const LevelEntries<T>& entries,
 
 template <Scalar T>
 bool Hierarchy<T>::replayable() const {
-    return !finest().is_spread() &&
+    return !finest().is_distributed() &&
            std::all_of(levels_.begin(), levels_.end(), [](const Level<T>& level) {
                return level.solver ? level.solver->impl().replayable()
                                    : level.smoother->replayable();
@@ -226,14 +227,14 @@ std::size_t Hierarchy<T>::bytes() const {
 template <Scalar T>
 std::string Hierarchy<T>::describe() const {
     std::string table = text("  level        rows     entries",
-                             finest().is_spread() ? "  ranks" : "", "\n"),
+                             finest().is_distributed() ? "  ranks" : "", "\n"),
                 doubled;
     double entries = 0;
     for (std::size_t l = 0; l < levels_.size(); ++l) {
-        const RowMatrix<T>& A = levels_[l].A;
-        table +=
-            text(std::setw(7), l, std::setw(12), A.range().global_rows(), std::setw(12),
-                 A.entries(), A.is_spread() ? text(std::setw(7), busy_ranks(A.range())) : "", "\n");
+        const SystemMatrix<T>& A = levels_[l].A;
+        table += text(std::setw(7), l, std::setw(12), A.range().global_rows(), std::setw(12),
+                      A.entries(),
+                      A.is_distributed() ? text(std::setw(7), busy_ranks(A.range())) : "", "\n");
         entries += static_cast<double>(A.entries());
         if (levels_[l].visits > 1) doubled += text(doubled.empty() ? "" : ", ", l);
     }

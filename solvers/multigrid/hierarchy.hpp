@@ -24,19 +24,19 @@ class Hierarchy {
 public:
     /// `entries` are those of `finest`, which nothing else may change, with their neighbours.
     /// All ranks make each call together.
-    Hierarchy(const RowMatrix<T>& finest, SpreadCsr<T> entries, bool hermitian,
+    Hierarchy(const SystemMatrix<T>& finest, DistributedCsr<T> entries, bool hermitian,
               std::unique_ptr<Coarsener<T>> coarsener, LevelOptions<T> options);
 
     bool can_refresh() const { return coarsener_->keeps_patterns(); }
     /// Computes all values again, in place, after those of the finest matrix have changed. False if
     /// a recorded cycle is out of date.
-    bool refresh(SpreadCsr<T> entries, bool hermitian);
+    bool refresh(DistributedCsr<T> entries, bool hermitian);
 
     /// `op` is `none` or `adjoint`.
     void prepare(Op op, Index columns);
     void cycle(Op op, const View<const T>& b, const View<T>& x);
 
-    const RowMatrix<T>& finest() const { return levels_.front().A; }
+    const SystemMatrix<T>& finest() const { return levels_.front().A; }
     /// Whether the cycle is.
     bool is_hermitian() const { return hermitian_ && !has_foreign_parts_; }
     bool replayable() const;
@@ -50,22 +50,22 @@ public:
 
 private:
     struct Projection {
-        SpreadCsr<T> R;
+        DistributedCsr<T> R;
         /// The next level's own rows, and their columns.
         std::vector<Csr<T>> bands;
         Overlap columns;
     };
 
-    void compute(SpreadCsr<T> csr, bool hermitian, bool is_first);
+    void compute(DistributedCsr<T> csr, bool hermitian, bool is_first);
     Operator<T> make_part(const char* what, const typename AmgOptions<T>::OperatorFunction& make,
-                          const RowMatrix<T>& A, bool needs_whole);
-    void set_solver(Level<T>& level, const SpreadCsr<T>& csr);
+                          const SystemMatrix<T>& A, bool needs_whole);
+    void set_solver(Level<T>& level, const DistributedCsr<T>& csr);
     /// From the null vectors of the last level.
     void set_deflation(MultiVector<T> vectors);
     void set_smoother(Level<T>& level, const LevelEntries<T>& entries,
                       const std::optional<CsrTransfer<T>>& transfer);
     /// Empty if it goes over the transfer's limit.
-    std::optional<Projection> project(Level<T>& level, const SpreadCsr<T>& A,
+    std::optional<Projection> project(Level<T>& level, const DistributedCsr<T>& A,
                                       const CsrTransfer<T>& transfer);
 
     std::unique_ptr<Coarsener<T>> coarsener_;

@@ -68,7 +68,7 @@ struct CopyKept : Ties {
 }  // namespace
 
 template <Scalar T>
-SpreadCsr<T> Hubs<T>::untie_largest(SpreadCsr<T> A, bool counts_columns) {
+DistributedCsr<T> Hubs<T>::untie_largest(DistributedCsr<T> A, bool counts_columns) {
     const Pattern& pattern = *A.pattern;
     const Device& device = pattern.device();
     const Index limit = std::max(longest_walk, hub_length(A.shape()));

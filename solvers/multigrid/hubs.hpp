@@ -5,7 +5,7 @@
 namespace krylith::detail {
 
 /// A row is a hub above this many entries: far more than the usual row, as in a power-law graph.
-inline Index hub_length(const SpreadPattern& A) {
+inline Index hub_length(const DistributedPattern& A) {
     return std::max<Index>(
         128, 32 * A.global_entries() / std::max<Index>(A.known_rows.space().global_rows(), 1));
 }
@@ -17,7 +17,7 @@ class Hubs {
 public:
     /// A, with only the diagonal in the row and the column of each such unknown. It is known by its
     /// long row or, where the pattern may be unsymmetric, by its long column.
-    static SpreadCsr<T> untie_largest(SpreadCsr<T> A, bool counts_columns);
+    static DistributedCsr<T> untie_largest(DistributedCsr<T> A, bool counts_columns);
 };
 
 }  // namespace krylith::detail

@@ -8,14 +8,14 @@ namespace krylith::detail {
 
 template <Scalar T>
 struct Level {
-    Level(const RowMatrix<T>& A, bool is_finest) : A(A), vectors(A.range(), is_finest ? 1 : 3) {}
+    Level(const SystemMatrix<T>& A, bool is_finest) : A(A), vectors(A.range(), is_finest ? 1 : 3) {}
 
-    RowMatrix<T> A;
+    SystemMatrix<T> A;
     /// The last level has a solver, unless coarsening stalled. All others have a smoother.
     std::optional<Operator<T>> solver;
     std::unique_ptr<Smoother<T>> smoother;
     /// From and to the next level.
-    std::optional<RowMatrix<T>> P, R;
+    std::optional<SystemMatrix<T>> P, R;
     /// R is not the adjoint of P.
     bool is_oblique = false;
     /// How often the level above comes here in each of its own visits.
@@ -24,7 +24,7 @@ struct Level {
     Scratch<T> vectors;
 
     /// What a refresh needs.
-    std::optional<RowMatrix<T>> inverse;
+    std::optional<SystemMatrix<T>> inverse;
     std::optional<Assembly> transposition;
     Galerkin<T> galerkin;
 };

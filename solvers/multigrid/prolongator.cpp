@@ -206,7 +206,7 @@ Prolongator<T>::Prolongator(const LevelEntries<T>& level, int unknowns, double s
       near_null_(level.A.device()),
       longest_row_(level.csr.shape().longest_row()),
       hub_length_(hub_length(level.csr.shape())) {
-    const SpreadCsr<T>& A = level.csr;
+    const DistributedCsr<T>& A = level.csr;
     const Overlap& known = A.known_rows;
     const Device& device = level.A.device();
     const bool by_default = near_null.cols() == 0;
@@ -221,8 +221,8 @@ Prolongator<T>::Prolongator(const LevelEntries<T>& level, int unknowns, double s
     const Number<T>* only_vector = filters_ ? numbers(near_null.data()) : nullptr;
     Aggregates aggregates = [&] {
         const Overlap nodes = known.of_nodes();
-        const SpreadCsr<float> graph{NodeGraph<T>::of(A, level.diagonal, unknowns, only_vector),
-                                     nodes, nodes};
+        const DistributedCsr<float> graph{
+            NodeGraph<T>::of(A, level.diagonal, unknowns, only_vector), nodes, nodes};
         Aggregates found =
             aggregate(graph, level.hermitian, strength, vectors, level.coarsest_rows);
         if (unknowns > 1 && !has_hubs_)
@@ -261,7 +261,7 @@ MultiVector<T> Prolongator<T>::orthonormalise(const LevelEntries<T>& level,
     const Device& device = level.A.device();
     const Overlap& known = level.csr.known_rows;
     const int unknowns = known.node_size(), vectors = static_cast<int>(near_null.cols());
-    const SpreadPattern& members = aggregates.members;
+    const DistributedPattern& members = aggregates.members;
     const Overlap rows = members.known_columns.of_unknowns(unknowns),
                   columns = members.known_rows.of_unknowns(vectors);
     const auto fine = rows.copy_with_ghosts(near_null),
@@ -270,8 +270,8 @@ MultiVector<T> Prolongator<T>::orthonormalise(const LevelEntries<T>& level,
     Array<Index> lengths(device, rows.size() + 1);
     for_each(device, rows.size(),
              CountTentative{aggregates.owners.data(), unknowns, vectors, lengths.data()});
-    SpreadCsr<T> Q{Csr<T>::on(Pattern::from_lengths(columns.size(), std::move(lengths))), rows,
-                   columns};
+    DistributedCsr<T> Q{Csr<T>::on(Pattern::from_lengths(columns.size(), std::move(lengths))), rows,
+                        columns};
     MultiVector<T> coarse(device, columns.size(), vectors);
     const Team team = Team::for_entries(device, members.known_columns.space().global_rows(),
                                         members.known_rows.space().global_rows(), 2);
@@ -313,7 +313,7 @@ CsrTransfer<T> Prolongator<T>::smoothed(const LevelEntries<T>& level) {
                                  level.hermitian, hub_length_, smoother.values.data()});
     }
     const auto placed = [&](Csr<T> P) {
-        return SpreadCsr<T>{std::move(P), tentative_.known_rows, tentative_.known_columns};
+        return DistributedCsr<T>{std::move(P), tentative_.known_rows, tentative_.known_columns};
     };
     if (!nodes_)
         return {placed(Spgemm<T>::multiply(LeftFactor<T>::of(smoother), tentative_, lengths_,

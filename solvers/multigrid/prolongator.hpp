@@ -37,7 +37,7 @@ private:
                                   const View<const T>& near_null);
 
     /// With the rows of the level's ghosts too.
-    SpreadCsr<T> tentative_;
+    DistributedCsr<T> tentative_;
     /// 0 for an entry that smoothing leaves out. Empty if there can be none.
     kernels::Array<std::uint8_t> strengths_;
     /// Where a node is one row with one vector, weak entries are left out, and lumped by that

@@ -188,7 +188,7 @@ bool join_forests(const Overlap& known, const Array<TreeLink>& links) {
         for_each(device, count, AnchorRows{anchoring});
         known.share(of_rows);
         const auto ghosts =
-            total(Space(device, count, known.space().spread()), CompareAnchors{anchoring});
+            total(Space(device, count, known.space().distribution()), CompareAnchors{anchoring});
         if (ghosts[1] > 0) return false;
         if (ghosts[0] == 0) break;
         for_each(device, count, TakeOffers{anchoring});
@@ -235,7 +235,7 @@ std::optional<Array<double>> Symmetrizer<T>::of(const RowTeams<T>& rows, const O
         while (total(device, count, JumpUp{next.data(), links.data()}) > 0) std::swap(links, next);
     }
     if (!holds_everywhere(known.space(), is_consistent) ||
-        (known.is_spread() && !join_forests(known, links)))
+        (known.is_distributed() && !join_forests(known, links)))
         return std::nullopt;
     Array<double> factors(device, count);
     const auto ends = total(known, TakeFactors<T>{links.data(), diagonal, factors.data()});

@@ -97,7 +97,7 @@ struct MultiplyBlocks : Blocks<T> {
 template <Scalar T>
 class BlockJacobi final : public OperatorImpl<T> {
 public:
-    BlockJacobi(const RowMatrix<T>& A, int block_size)
+    BlockJacobi(const SystemMatrix<T>& A, int block_size)
         : OperatorImpl<T>(A.device(), A.rows(), A.cols()),
           A_(A.block()),
           block_size_(block_size),

@@ -80,9 +80,9 @@ private:
 template <Scalar T>
 Operator<T> make_chebyshev(const Operator<T>& A, const ChebyshevOptions& options) {
     // On one rank that is A's block, since a `Matrix` fuses each step into its product.
-    const RowMatrix<T> matrix = RowMatrix<T>::of(require_square("chebyshev", A)).value();
+    const SystemMatrix<T> matrix = SystemMatrix<T>::of(require_square("chebyshev", A)).value();
     return transformed<T>(matrix, {}, {.regularize = true, .positive = true},
-                          [=](const RowMatrix<T>& own, const Inputs& /*inputs*/) {
+                          [=](const SystemMatrix<T>& own, const Inputs& /*inputs*/) {
                               return Operator<T>(std::make_shared<Chebyshev<T>>(
                                   own, [own] { return own.diagonal(); }, options));
                           });

@@ -7,10 +7,10 @@
 namespace krylith::detail {
 namespace {
 
-/// A spread matrix on one rank is its block.
+/// A distributed matrix on one rank is its block.
 template <Scalar T>
 std::shared_ptr<const void> identity_of(const Operator<T>& A) {
-    const auto matrix = RowMatrix<T>::of(A);
+    const auto matrix = SystemMatrix<T>::of(A);
     return Handles::shared<T>(matrix ? matrix->block() : A);
 }
 
@@ -22,7 +22,7 @@ ValueChanges value_changes_of(const Operator<T>& A) {
     list_terms<T>({A}, terms);
     ValueChanges changes;
     for (const Term<T>& term : terms) {
-        if (const auto matrix = RowMatrix<T>::of(term.op))
+        if (const auto matrix = SystemMatrix<T>::of(term.op))
             changes.counters.push_back(&matrix->stamps().values);
     }
     return changes;

@@ -11,7 +11,7 @@ template <Scalar T>
 using DiagonalSource = std::function<MultiVector<T>()>;
 
 template <Scalar T>
-Operator<T> inverse_of_diagonal(const char* name, const RowMatrix<T>& A,
+Operator<T> inverse_of_diagonal(const char* name, const SystemMatrix<T>& A,
                                 const DiagonalSource<T>& source);
 
 /// A is a `Matrix` or an `mpi::Matrix` in both.

@@ -141,7 +141,7 @@ Csr<T> solve_rows(const Csr<T>& A, const std::shared_ptr<const Pattern>& pattern
 template <Scalar T>
 class Fsai final : public Composite<T> {
 public:
-    Fsai(const RowMatrix<T>& A, int limit) : Fsai(A.block(), entries_of(A), limit) {}
+    Fsai(const SystemMatrix<T>& A, int limit) : Fsai(A.block(), entries_of(A), limit) {}
 
 private:
     Fsai(const Matrix<T>& A, const Csr<T>& csr, int limit)
@@ -154,7 +154,7 @@ private:
         G_.prepare(Op::adjoint, 1);
     }
 
-    static Csr<T> entries_of(const RowMatrix<T>& A) {
+    static Csr<T> entries_of(const SystemMatrix<T>& A) {
         Symmetry<T>::require("fsai", A, "; expected both triangles; try ILU(0)");
         return A.csr();
     }

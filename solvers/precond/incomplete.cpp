@@ -96,7 +96,7 @@ struct InvertPivot {
 template <Scalar T>
 class Incomplete final : public Composite<T> {
 public:
-    Incomplete(const RowMatrix<T>& A, bool definite, int sweeps, double shift)
+    Incomplete(const SystemMatrix<T>& A, bool definite, int sweeps, double shift)
         : Composite<T>(text(definite ? "ic0" : "ilu0",
                             sweeps == 0 ? " with exact solves" : text(" with ", sweeps, " sweeps")),
                        A.range(), A.domain()),

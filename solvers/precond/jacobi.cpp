@@ -69,17 +69,18 @@ private:
 }  // namespace
 
 template <Scalar T>
-Operator<T> inverse_of_diagonal(const char* name, const RowMatrix<T>& A,
+Operator<T> inverse_of_diagonal(const char* name, const SystemMatrix<T>& A,
                                 const DiagonalSource<T>& source) {
-    return transformed<T>(A, {}, {}, [=](const RowMatrix<T>& /*same*/, const Inputs& /*inputs*/) {
-        return Operator<T>(std::make_shared<Jacobi<T>>(name, source(), source));
-    });
+    return transformed<T>(
+        A, {}, {}, [=](const SystemMatrix<T>& /*same*/, const Inputs& /*inputs*/) {
+            return Operator<T>(std::make_shared<Jacobi<T>>(name, source(), source));
+        });
 }
 
 template <Scalar T>
 Operator<T> make_jacobi(const Operator<T>& A) {
     // It reads only the diagonal, and so needs no regularized copy of the rest.
-    const RowMatrix<T> matrix = RowMatrix<T>::of(require_square("jacobi", A)).value();
+    const SystemMatrix<T> matrix = SystemMatrix<T>::of(require_square("jacobi", A)).value();
     return inverse_of_diagonal<T>(
         "jacobi", matrix, [matrix] { return Regularization<T>::of(matrix, true, false).diagonal; });
 }
@@ -96,11 +97,11 @@ Operator<T> jacobi(MultiVector<T> diagonal) {
     return Operator<T>(std::make_shared<detail::Jacobi<T>>("jacobi", std::move(diagonal), nullptr));
 }
 
-#define KRYLITH_INSTANTIATE(T)                                                                 \
-    template Operator<T> detail::make_jacobi(const Operator<T>&);                              \
-    template Operator<T> detail::inverse_of_diagonal(const char*, const detail::RowMatrix<T>&, \
-                                                     const detail::DiagonalSource<T>&);        \
-    template Operator<T> jacobi(const Matrix<T>&);                                             \
+#define KRYLITH_INSTANTIATE(T)                                                                    \
+    template Operator<T> detail::make_jacobi(const Operator<T>&);                                 \
+    template Operator<T> detail::inverse_of_diagonal(const char*, const detail::SystemMatrix<T>&, \
+                                                     const detail::DiagonalSource<T>&);           \
+    template Operator<T> jacobi(const Matrix<T>&);                                                \
     template Operator<T> jacobi(MultiVector<T>);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 

@@ -95,8 +95,8 @@ double largest_ritz_value(const View<const double>& scalars, int steps) {
 }
 
 template <Scalar T>
-std::optional<RowMatrix<T>> if_it_fuses(const Operator<T>& A) {
-    const auto matrix = RowMatrix<T>::of(A);
+std::optional<SystemMatrix<T>> if_it_fuses(const Operator<T>& A) {
+    const auto matrix = SystemMatrix<T>::of(A);
     return matrix && matrix->fuses_relaxation() ? matrix : std::nullopt;
 }
 

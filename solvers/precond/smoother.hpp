@@ -21,7 +21,7 @@ public:
 private:
     Operator<T> A_;
     /// Empty where the format cannot.
-    std::optional<RowMatrix<T>> fused_;
+    std::optional<SystemMatrix<T>> fused_;
     Scratch<T> product_;
 };
 

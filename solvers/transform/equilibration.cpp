@@ -106,7 +106,7 @@ Scaling<T> Scaling<T>::by_largest_entries(const Csr<T>& A) {
 }
 
 template <Scalar T>
-void Scaling<T>::apply_to(const SpreadCsr<T>& A) const {
+void Scaling<T>::apply_to(const DistributedCsr<T>& A) const {
     if (!any()) return;
     std::optional<MultiVector<T>> of_rows, of_columns;
     const auto with_ghosts = [](const std::optional<MultiVector<T>>& own, const Overlap& known,

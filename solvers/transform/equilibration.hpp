@@ -18,7 +18,7 @@ public:
     static Scaling by_largest_entries(const Csr<T>& A);
 
     bool any() const { return left || right; }
-    void apply_to(const SpreadCsr<T>& A) const;
+    void apply_to(const DistributedCsr<T>& A) const;
     std::size_t bytes() const {
         return sizeof(T) *
                static_cast<std::size_t>((left ? left->rows() : 0) + (right ? right->rows() : 0));

@@ -42,14 +42,14 @@ MultiVector<To> converted(const std::string& name, const MultiVector<From>& give
 
 /// They have a row for each of the space's, or for each of its nodes.
 template <Scalar T>
-MultiVector<T> relocated_vectors(const std::string& name, const MultiVector<T>& given,
-                                 const Relocation& relocation) {
-    const Space& from = relocation.from;
+MultiVector<T> redistributed_vectors(const std::string& name, const MultiVector<T>& given,
+                                     const Redistribution& redistribution) {
+    const Space& from = redistribution.from;
     const Index all_rows = sum_over(from, given.rows());
     const Index size =
         all_rows > 0 && from.global_rows() % all_rows == 0 ? from.global_rows() / all_rows : 1;
-    Relocation of_nodes{size == 1 ? from : space_beside(from, given.rows()), {}, ""};
-    for (const Index row : relocation.rows) {
+    Redistribution of_nodes{size == 1 ? from : space_beside(from, given.rows()), {}, ""};
+    for (const Index row : redistribution.rows) {
         if (row % size == 0) of_nodes.rows.push_back(row / size);
     }
     const Mover<T> mover(of_nodes);
@@ -109,7 +109,7 @@ std::optional<MultiVector<T>> directions_input(const Inputs& inputs, const std::
 }
 
 template <Scalar T>
-Inputs transformed_inputs(const Inputs& inputs, const RowMatrix<T>& A,
+Inputs transformed_inputs(const Inputs& inputs, const SystemMatrix<T>& A,
                           const Transformation<T>& done, bool may_rescale) {
     Inputs result = inputs;
     const bool changes_rows = done.is_scaled || done.order;
@@ -125,23 +125,23 @@ Inputs transformed_inputs(const Inputs& inputs, const RowMatrix<T>& A,
             refuse_input(name, "the input ", name,
                          " cannot follow a matrix whose rows are rescaled or reordered");
         const auto rescale = [&]<Scalar U>(const Operator<U>& given) {
-            const auto M = RowMatrix<U>::of(given);
+            const auto M = SystemMatrix<U>::of(given);
             if (!M) return;
             const auto compute = [M = *M, factor = done.factor](bool /*plans*/) {
-                SpreadCsr<U> csr = M.csr();
+                DistributedCsr<U> csr = M.csr();
                 scale(static_cast<Real<U>>(*factor),
                       View<U>(M.device(), reinterpret_cast<U*>(csr.values.data()),
                               csr.values.size()));
                 return csr;
             };
-            result.set<U>(name, RowMatrix<U>::derive({*M, A}, compute));
+            result.set<U>(name, SystemMatrix<U>::derive({*M, A}, compute));
         };
         if (may_rescale) std::visit(rescale, *op);
     }
     return result;
 }
 
-Inputs relocated_inputs(const Inputs& inputs, const Relocation& relocation) {
+Inputs redistributed_inputs(const Inputs& inputs, const Redistribution& redistribution) {
     Inputs moved;
     moved.set_monitor(inputs.monitor());
     for (const auto& named : inputs.all()) {
@@ -154,13 +154,13 @@ Inputs relocated_inputs(const Inputs& inputs, const Relocation& relocation) {
                         " is a matrix or an operator, whose rows cannot be moved with A's; "
                         "leave out the repartition");
                 } else if constexpr (requires { given->pitch(); }) {
-                    moved.set(name, relocated_vectors(name, *given, relocation));
+                    moved.set(name, redistributed_vectors(name, *given, redistribution));
                 } else {
                     std::vector<double> labels(given->begin(), given->end());
-                    const MultiVector<double> column = relocated_vectors(
+                    const MultiVector<double> column = redistributed_vectors(
                         name,
                         clone(View<double>(Device::host(), labels.data(), std::ssize(labels))),
-                        relocation);
+                        redistribution);
                     labels.resize(column.rows());
                     download(column, labels.data(), column.rows());
                     moved.set(name, std::vector<Index>(labels.begin(), labels.end()));
@@ -203,7 +203,7 @@ Inputs inputs_for_rows(const Inputs& inputs, const Space& whole, const std::vect
     template MultiVector<T> converted_vectors(const std::string&, const Input&, const Space&); \
     template std::optional<MultiVector<T>> directions_input(const Inputs&, const std::string&, \
                                                             const Space&);                     \
-    template Inputs transformed_inputs(const Inputs&, const RowMatrix<T>&,                     \
+    template Inputs transformed_inputs(const Inputs&, const SystemMatrix<T>&,                  \
                                        const Transformation<T>&, bool);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 

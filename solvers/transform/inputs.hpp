@@ -21,6 +21,6 @@ std::optional<MultiVector<T>> directions_input(const Inputs& inputs, const std::
 Inputs inputs_for_rows(const Inputs& inputs, const Space& whole, const std::vector<Index>& rows);
 
 /// The inputs with their rows in the new places. Refuses a matrix or an operator among them.
-Inputs relocated_inputs(const Inputs& inputs, const Relocation& relocation);
+Inputs redistributed_inputs(const Inputs& inputs, const Redistribution& redistribution);
 
 }  // namespace krylith::detail

@@ -49,7 +49,7 @@ private:
 
 template <Scalar T>
 std::optional<Matrix<T>> block_of(const Operator<T>& A) {
-    const auto matrix = RowMatrix<T>::of(A);
+    const auto matrix = SystemMatrix<T>::of(A);
     return matrix ? std::optional(matrix->block()) : std::nullopt;
 }
 
@@ -64,13 +64,14 @@ Operator<T> on_each_block(const Operator<T>& A,
         if (A.rows() == 0) return;
         inner = build(block_of(A).value());
         require_device("on_blocks", "the result", inner->device(), A.device());
-        if (inner->range().spread() || inner->rows() != A.rows() || inner->cols() != A.rows()) {
+        if (inner->range().distribution() || inner->rows() != A.rows() ||
+            inner->cols() != A.rows()) {
             refuse("on_blocks: the result is ", inner->range().global_rows(), " x ",
                    inner->domain().global_rows(), "; expected an operator on the ", A.rows(),
                    " rows of the block");
         }
     });
-    if (inner && !A.range().spread()) return *inner;
+    if (inner && !A.range().distribution()) return *inner;
     return Operator<T>(std::make_shared<OnBlocks<T>>(A, inner, warning));
 }
 

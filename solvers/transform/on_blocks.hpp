@@ -6,7 +6,8 @@
 
 namespace krylith::detail {
 
-/// A itself if it is a `Matrix`, this rank's block if it is spread, and nothing without entries.
+/// A itself if it is a `Matrix`, this rank's block if it is distributed, and nothing without
+/// entries.
 template <Scalar T>
 std::optional<Matrix<T>> block_of(const Operator<T>& A);
 

@@ -29,14 +29,14 @@ struct NarrowValues {
 }  // namespace
 
 template <Scalar T>
-double Rounding<T>::factor_for(const SpreadCsr<T>& A) {
-    const Space entries(A.values.device(), A.values.size(), A.range().spread());
+double Rounding<T>::factor_for(const DistributedCsr<T>& A) {
+    const Space entries(A.values.device(), A.values.size(), A.range().distribution());
     const double size = total(entries, MeasureValues<T>{A.values.data()}).value;
     return size > 0x1p-20 && size < 0x1p20 ? 1 : normalising_factor(size);
 }
 
 template <Scalar T>
-SpreadCsr<Single<T>> Rounding<T>::entries(const SpreadCsr<T>& A, double factor) {
+DistributedCsr<Single<T>> Rounding<T>::entries(const DistributedCsr<T>& A, double factor) {
     Values<Single<T>> narrow(A.values.device(), A.values.size());
     for_each(narrow.device(), narrow.size(),
              NarrowValues<T>{A.values.data(), factor, narrow.data()});

@@ -18,8 +18,8 @@ KRYLITH_FUNCTION double normalising_factor(double size) {
 template <Scalar T>
 struct Rounding {
     /// The power of two that keeps the entries well within the range of a float; mostly 1.
-    static double factor_for(const SpreadCsr<T>& A);
-    static SpreadCsr<Single<T>> entries(const SpreadCsr<T>& A, double factor);
+    static double factor_for(const DistributedCsr<T>& A);
+    static DistributedCsr<Single<T>> entries(const DistributedCsr<T>& A, double factor);
     /// An orthonormal basis of the same space. Rotations about a distant origin are nearly
     /// translations, and would not survive rounding as they are.
     static MultiVector<Single<T>> basis(const View<const T>& vectors);

@@ -42,7 +42,8 @@ struct CountSign {
 }  // namespace
 
 template <Scalar T>
-Regularization<T> Regularization<T>::of(const RowMatrix<T>& A, bool may_fill, bool wants_positive) {
+Regularization<T> Regularization<T>::of(const SystemMatrix<T>& A, bool may_fill,
+                                        bool wants_positive) {
     Regularization found{A.diagonal()};
     const DiagonalSigns signs = total(A.range(), CountSign<T>{found.diagonal});
     // The largest size keeps x small in the empty rows, should b not be zero there.
@@ -56,10 +57,10 @@ Regularization<T> Regularization<T>::of(const RowMatrix<T>& A, bool may_fill, bo
 }
 
 template <Scalar T>
-SpreadCsr<T> Regularization<T>::applied_to(const RowMatrix<T>& A) const {
+DistributedCsr<T> Regularization<T>::applied_to(const SystemMatrix<T>& A) const {
     MultiVector<T> patch = A.diagonal();
     axpby(1, diagonal, -sign, patch);
-    return SpreadCsr<T>::sum(sign, A.csr(), 1, Derived<T>::on_diagonal(A.range(), patch));
+    return DistributedCsr<T>::sum(sign, A.csr(), 1, Derived<T>::on_diagonal(A.range(), patch));
 }
 
 KRYLITH_INSTANTIATE_CLASS(Regularization);

@@ -17,10 +17,10 @@ public:
     bool fills = false;
     Real<T> sign = 1;
 
-    static Regularization of(const RowMatrix<T>& A, bool may_fill, bool wants_positive);
+    static Regularization of(const SystemMatrix<T>& A, bool may_fill, bool wants_positive);
     bool changes_anything() const { return fills || sign < 0; }
     /// It has an entry on each diagonal place, so its pattern suits any later values.
-    SpreadCsr<T> applied_to(const RowMatrix<T>& A) const;
+    DistributedCsr<T> applied_to(const SystemMatrix<T>& A) const;
 };
 
 }  // namespace krylith::detail

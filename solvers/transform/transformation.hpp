@@ -46,7 +46,7 @@ private:
 /// The inputs for the copy, each by the role that its kind has declared. With `may_rescale`, a
 /// refresh may change the factor.
 template <Scalar T>
-Inputs transformed_inputs(const Inputs& inputs, const RowMatrix<T>& A,
+Inputs transformed_inputs(const Inputs& inputs, const SystemMatrix<T>& A,
                           const Transformation<T>& done, bool may_rescale);
 
 }  // namespace krylith::detail

@@ -2,87 +2,16 @@
 
 #include "device/build.hpp"
 #include "solvers/transform/inputs.hpp"
-#include "solvers/transform/transformation.hpp"
+#include "solvers/transform/mapped.hpp"
 
 namespace krylith::detail {
 namespace {
-
-/// An operator in S, and the way between its vectors and the caller's.
-template <Scalar T, Scalar S>
-class Mapped : public Composite<T> {
-public:
-    Mapped(std::string name, const Space& range, const Space& domain, const Operator<S>& inner)
-        : Composite<T>(std::move(name), range, domain),
-          inner_(this->part("inner", inner)),
-          in_domain_(inner.domain()),
-          in_range_(inner.range()),
-          ranges_(Space(inner.device(), 1)) {}
-
-    const Operator<S>& inner() const { return inner_; }
-    bool maps_vectors() const {
-        return rounds || done_.mover || done_.order || done_.scaling.any() || *done_.factor != 1;
-    }
-
-    void prepare(Op op, Index columns) override {
-        this->prepare_parts(op, columns);
-        if (!maps_vectors()) return;
-        in_domain_.reserve(columns);
-        in_range_.reserve(columns);
-        if (rounds) ranges_.reserve(columns);
-        for (const Op way : {Op::none, Op::adjoint}) {
-            if (done_.mover) done_.mover->prepare(way, columns);
-        }
-    }
-    void apply(const Product<T>& p) override {
-        if constexpr (!rounds) {
-            if (!maps_vectors()) return inner_.apply(p.alpha, p.x, p.beta, p.y, p.op);
-        }
-        const Index columns = p.x.cols();
-        const View<S> x = (p.op == Op::none ? in_domain_ : in_range_).get(columns),
-                      y = (p.op == Op::none ? in_range_ : in_domain_).get(columns);
-        const View<double> ranges = ranges_.get(rounds ? columns : 0);
-        const RowMap<T> inward = done_.inward(p.op), outward = done_.outward(p.op);
-        if (rounds || inward.does_anything()) VectorMaps<T, S>::inward(p.x, inward, ranges, x);
-        if constexpr (rounds) {
-            inner_.apply(x, y, p.op);
-        } else {
-            if (done_.mover) done_.mover->apply(p.x, x);
-            const View<const T> given = done_.mover || inward.does_anything() ? x : p.x;
-            if (!done_.mover && !outward.does_anything() && *done_.factor == 1)
-                return inner_.apply(p.alpha, given, p.beta, p.y, p.op);
-            inner_.apply(given, y, p.op);
-            if (done_.mover) return done_.mover->apply(p.alpha, y, p.beta, p.y, Op::adjoint);
-        }
-        VectorMaps<T, S>::outward(y, outward, ranges, *done_.factor, p);
-    }
-    std::optional<View<const T>> as_diagonal() const override {
-        if constexpr (!rounds) {
-            if (!maps_vectors()) return inner_.impl().as_diagonal();
-        }
-        return std::nullopt;
-    }
-    bool replayable() const override { return !done_.mover && Composite<T>::replayable(); }
-
-protected:
-    static constexpr bool rounds = !std::same_as<T, S>;
-
-    std::size_t own_bytes() const override {
-        return done_.bytes() + in_domain_.bytes() + in_range_.bytes();
-    }
-
-    Transformation<T> done_;
-    Operator<S> inner_;
-
-private:
-    Scratch<S> in_domain_, in_range_;
-    Scratch<double> ranges_;
-};
 
 template <Scalar T, Scalar S>
 struct Recipe {
     static constexpr bool rounds = !std::same_as<T, S>;
 
-    RowMatrix<T> A;
+    SystemMatrix<T> A;
     Inputs inputs;
     Steps<T> steps;
     SetUp<S> set_up;
@@ -92,7 +21,7 @@ struct Recipe {
         Transformation<T> done;
         Stamps stamps;
         /// A itself, where no step was taken.
-        RowMatrix<S> matrix;
+        SystemMatrix<S> matrix;
         Operator<S> inner;
     };
 
@@ -105,20 +34,20 @@ struct Recipe {
     }
 
     /// The copy's entries for A's present values, or nothing if no step reads them.
-    std::optional<SpreadCsr<S>> entries(const std::optional<Regularization<T>>& now,
-                                        Transformation<T>& done, bool plans) const {
+    std::optional<DistributedCsr<S>> entries(const std::optional<Regularization<T>>& now,
+                                             Transformation<T>& done, bool plans) const {
         const bool scales = now && (plans ? bool(steps.equilibrate) : done.is_scaled),
                    may_reorder = plans && steps.reorder;
         if (!(fits_any_values() || done.is_regularized || scales || may_reorder || done.order))
             return std::nullopt;
-        SpreadCsr<T> csr = done.mover            ? done.mover->moved(A.csr())
-                           : done.is_regularized ? now.value().applied_to(A)
-                                                 : A.csr();
+        DistributedCsr<T> csr = done.mover            ? done.mover->moved(A.csr())
+                                : done.is_regularized ? now.value().applied_to(A)
+                                                      : A.csr();
         *done.factor = now ? now->sign : 1;
         if (scales) done.scaling = steps.equilibrate(csr, now->diagonal);
         done.scaling.apply_to(csr);
         if (may_reorder) done.order = Reordering<T>::of(*csr.pattern);
-        if (done.order) csr = SpreadCsr<T>::serial(done.order->applied_to(csr));
+        if (done.order) csr = DistributedCsr<T>::serial(done.order->applied_to(csr));
         if constexpr (rounds) {
             const double range = Rounding<T>::factor_for(csr);
             *done.factor *= range;
@@ -128,20 +57,21 @@ struct Recipe {
         }
     }
 
-    RowMatrix<S> matrix_for(const Transformation<T>& done, std::optional<SpreadCsr<S>> csr) const {
+    SystemMatrix<S> matrix_for(const Transformation<T>& done,
+                               std::optional<DistributedCsr<S>> csr) const {
         const auto handover = std::make_shared<Handover<S>>(Handover<S>{true, done.describe()});
         // A set-up that has its entries scaled or reordered reads them next.
         if (steps.equilibrate || steps.reorder) std::swap(handover->entries, csr);
         if constexpr (!rounds) {
             if (!done.mover && !done.is_regularized && !done.is_scaled && !done.order) {
                 handover->is_private = A.handover && A.handover->is_private;
-                RowMatrix<S> same = A;
+                SystemMatrix<S> same = A;
                 same.handover = handover;
                 return same;
             }
         }
         const Format format = rounds && A.is_dense() ? Format::dense : Format::automatic;
-        RowMatrix<S> copy = RowMatrix<S>::make(
+        SystemMatrix<S> copy = SystemMatrix<S>::make(
             csr ? std::move(*csr) : handover->entries.value().clone(),
             [&](Csr<S> block) { return make_in_format(std::move(block), format); });
         copy.handover = handover;
@@ -156,10 +86,10 @@ struct Recipe {
         auto csr = entries(now, done, true);
         now.reset();
         done.is_scaled = done.scaling.any();
-        const RowMatrix<S> matrix = matrix_for(done, std::move(csr));
+        const SystemMatrix<S> matrix = matrix_for(done, std::move(csr));
         const Operator<S> inner = set_up(
             matrix, steps.redistribution
-                        ? relocated_inputs(inputs, *steps.redistribution)
+                        ? redistributed_inputs(inputs, *steps.redistribution)
                         : transformed_inputs(inputs, A, done, rounds || done.is_regularized));
         matrix.handover->entries.reset();
         return {std::move(done), A.stamps(), matrix, inner};
@@ -224,8 +154,8 @@ private:
             return false;
         const double factor = *done_.factor;
         Scaling<T> scaling = std::exchange(done_.scaling, {});
-        std::optional<SpreadCsr<S>> earlier;
-        const auto store = [&](SpreadCsr<S>& csr) {
+        std::optional<DistributedCsr<S>> earlier;
+        const auto store = [&](DistributedCsr<S>& csr) {
             has_pattern ? matrix_.store_values(csr) : matrix_.replace(std::move(csr));
         };
         try {
@@ -272,14 +202,14 @@ private:
 
     Recipe<T, S> recipe_;
     Stamps stamps_;
-    RowMatrix<S> matrix_;
+    SystemMatrix<S> matrix_;
     Index rescalings_ = 0;
 };
 
 }  // namespace
 
 template <Scalar T, Scalar S>
-Operator<T> transformed(const RowMatrix<T>& A, const Inputs& inputs, Steps<T> steps,
+Operator<T> transformed(const SystemMatrix<T>& A, const Inputs& inputs, Steps<T> steps,
                         std::type_identity_t<SetUp<S>> set_up) {
     Recipe<T, S> recipe{A, inputs, std::move(steps), std::move(set_up)};
     auto plan = recipe.plan();
@@ -301,13 +231,14 @@ Operator<T> MixedPrecision<T>::around(const Operator<Single<T>>& inner) {
 template <Scalar T>
 Operator<T> MixedPrecision<T>::on_copy(const Matrix<T>& A, const Builder& build) {
     return transformed<T, Single<T>>(
-        A, {}, {}, [&](const RowMatrix<Single<T>>& narrow, const Inputs& /*inputs*/) {
+        A, {}, {}, [&](const SystemMatrix<Single<T>>& narrow, const Inputs& /*inputs*/) {
             return build(narrow.block());
         });
 }
 
-#define KRYLITH_INSTANTIATE(T, S) \
-    template Operator<T> transformed<T, S>(const RowMatrix<T>&, const Inputs&, Steps<T>, SetUp<S>);
+#define KRYLITH_INSTANTIATE(T, S)                                                           \
+    template Operator<T> transformed<T, S>(const SystemMatrix<T>&, const Inputs&, Steps<T>, \
+                                           SetUp<S>);
 KRYLITH_FOR_EACH_PRECISION(KRYLITH_INSTANTIATE)
 #undef KRYLITH_INSTANTIATE
 #define KRYLITH_INSTANTIATE(T) template Operator<T> unwrapped(const Operator<T>&);

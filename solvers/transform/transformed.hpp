@@ -14,12 +14,13 @@ namespace krylith::detail {
 template <Scalar T>
 struct Steps {
     /// This one is always taken, and alone.
-    std::optional<Relocation> redistribution{};
+    std::optional<Redistribution> redistribution{};
     /// Empty rows get a diagonal entry, and a negative diagonal becomes positive.
     bool regularize = false, positive = false;
     /// Finds the scaling. It may refuse the matrix, and may add ghost rows to the entries. A
     /// refresh asks again unless there was none.
-    std::function<Scaling<T>(SpreadCsr<T>& entries, const MultiVector<T>& diagonal)> equilibrate{};
+    std::function<Scaling<T>(DistributedCsr<T>& entries, const MultiVector<T>& diagonal)>
+        equilibrate{};
     /// Neighbours are numbered together, in one process.
     bool reorder = false;
 };
@@ -27,7 +28,7 @@ struct Steps {
 /// What it returns has planned for the matrix's pattern, and computes its values again on
 /// `refresh()`.
 template <Scalar T>
-using SetUp = std::function<Operator<T>(const RowMatrix<T>& A, const Inputs& inputs)>;
+using SetUp = std::function<Operator<T>(const SystemMatrix<T>& A, const Inputs& inputs)>;
 
 /// What `set_up` makes of the transformed A, as an operator for A itself. With an S in single
 /// precision, the last step rounds to it.
@@ -36,14 +37,14 @@ using SetUp = std::function<Operator<T>(const RowMatrix<T>& A, const Inputs& inp
 /// it refuses, `set_up` is called again, and so must own what it needs. It is not kept for a
 /// redistribution or a rounding, which any values fit.
 template <Scalar T, Scalar S = T>
-Operator<T> transformed(const RowMatrix<T>& A, const Inputs& inputs, Steps<T> steps,
+Operator<T> transformed(const SystemMatrix<T>& A, const Inputs& inputs, Steps<T> steps,
                         std::type_identity_t<SetUp<S>> set_up);
 
 /// The same for a class whose constructor takes the matrix and these arguments.
 template <class Impl, Scalar T, class... Arguments>
-Operator<T> set_up(const RowMatrix<T>& A, Steps<T> steps, Arguments... arguments) {
+Operator<T> set_up(const SystemMatrix<T>& A, Steps<T> steps, Arguments... arguments) {
     return transformed<T>(A, {}, std::move(steps),
-                          [=](const RowMatrix<T>& own, const Inputs& /*inputs*/) {
+                          [=](const SystemMatrix<T>& own, const Inputs& /*inputs*/) {
                               return Operator<T>(std::make_shared<Impl>(own, arguments...));
                           });
 }

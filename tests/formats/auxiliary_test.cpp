@@ -2,7 +2,8 @@
 #include "formats/matrix_impl.hpp"
 #include "tests/support/meshes.hpp"
 
-// Only a large matrix on a GPU gets a shortcut by itself, so most of these ask for one directly.
+// Only a large matrix on a GPU gets an auxiliary format by itself, so most of these ask for one
+// directly.
 namespace krylith::test {
 namespace {
 
@@ -29,18 +30,18 @@ struct Kept {
         return keeper.follow(slices, pattern->offsets.pointer(), values.data());
     }
     bool has(const char* part) const {
-        return keeper.shortcut() && mentions(keeper.details(), part);
+        return keeper.auxiliary() && mentions(keeper.details(), part);
     }
 
     std::shared_ptr<const detail::Pattern> pattern;
     detail::SlicedStorage<T> slices;
-    detail::ShortcutKeeper<T> keeper;
+    detail::AuxiliaryKeeper<T> keeper;
 };
 
 /// A product with coefficients, one with the conjugate, a dot and a relaxation.
 template <Scalar T>
 void check_endings(const Kept<T>& kept, const Sparse& host) {
-    const detail::Shortcut<T>& shortcut = *kept.keeper.shortcut();
+    const detail::AuxiliaryFormat<T>& auxiliary = *kept.keeper.auxiliary();
     const Device& device = kept.pattern->device();
     const Dense given = Random(150, is_complex<T>).block(host.rows(), 4), zero = 0 * given.col(0);
     const Dense x = given.col(0), y0 = given.col(1), b = given.col(2), d = given.col(3),
@@ -49,13 +50,13 @@ void check_endings(const Kept<T>& kept, const Sparse& host) {
     const double tolerance = 100 * epsilon<T> * image.cwiseAbs().maxCoeff();
 
     MultiVector<T> y = put<T>(device, y0), dots(device, 1);
-    shortcut.multiply(Operands<T>::of({Op::none, 2, vectors.column(0), -3, y}));
+    auxiliary.multiply(Operands<T>::of({Op::none, 2, vectors.column(0), -3, y}));
     CHECK(product_error(get(y), 2, host, x, -3, y0, epsilon<T>) <= 1);
     fill(y, narrow<T>(not_a_number));
-    shortcut.multiply(Operands<T>::of({Op::adjoint, 1, vectors.column(0), 0, y}));
+    auxiliary.multiply(Operands<T>::of({Op::adjoint, 1, vectors.column(0), 0, y}));
     CHECK(product_error(get(y), 1, Sparse(host.conjugate()), x, 0, zero, epsilon<T>) <= 1);
     for (const Index w : {0, 2}) {
-        shortcut.multiply(Operands<T>::with_dot(vectors.column(0), y, vectors.column(w), dots));
+        auxiliary.multiply(Operands<T>::with_dot(vectors.column(0), y, vectors.column(w), dots));
         CHECK(distance(get(y), image) <= tolerance);
         CHECK(std::abs(get(dots)(0) - given.col(w).dot(image.col(0))) <= 100 * tolerance);
     }
@@ -66,7 +67,7 @@ void check_endings(const Kept<T>& kept, const Sparse& host) {
                                      0.5,
                                      2,
                                      -1};
-    shortcut.multiply(Operands<T>::relaxing(step, vectors.column(0), y));
+    auxiliary.multiply(Operands<T>::relaxing(step, vectors.column(0), y));
     CHECK(distance(get(y), 0.5 * d.cwiseProduct(b - image) + 2 * x - y0) <= 10 * tolerance);
 }
 
@@ -118,7 +119,7 @@ TEST_CASE("tiles take empty, long and lopsided rows, and values that part a pair
     Dense x = Dense::Ones(host.rows(), 1);
     x(5) = infinity;
     MultiVector<double> y(device, host.rows());
-    kept.keeper.shortcut()->multiply(
+    kept.keeper.auxiliary()->multiply(
         Operands<double>::of({Op::none, 1, put<double>(device, x), 0, y}));
     CHECK(get(y).real().array().isFinite().count() ==
           host.rows() - Sparse(host.transpose()).row(5).nonZeros());
@@ -157,7 +158,7 @@ TEMPLATE_TEST_CASE("stencils multiply as Eigen does, until the values differ", "
         CHECK(kept.set_values(host));
         check_endings(kept, host);
         CHECK(!kept.set_values(Random(153, is_complex<T>).with_new_values(host)));
-        CHECK(kept.keeper.shortcut() == nullptr);
+        CHECK(kept.keeper.auxiliary() == nullptr);
     }
 }
 

@@ -5,8 +5,8 @@
 namespace krylith::test {
 namespace {
 
-TEMPLATE_TEST_CASE("spread products equal Eigen's, for any shape and partition", "[.mpi][halo]",
-                   double, std::complex<float>) {
+TEMPLATE_TEST_CASE("distributed products equal Eigen's, for any shape and partition",
+                   "[.mpi][halo]", double, std::complex<float>) {
     using T = TestType;
     ON_EVERY_DEVICE_OF_THE_RANKS;
     Random random(1, is_complex<T>);
@@ -18,29 +18,29 @@ TEMPLATE_TEST_CASE("spread products equal Eigen's, for any shape and partition",
         const Cuts cuts = uneven_cuts(rows, round % 5 - 1);
         mpi::MatrixOptions options{.format = formats[round % formats.size()]};
         if (round++ % 2 == 1) options.own_cols = own_count(uneven_cuts(cols, 0));
-        const mpi::Matrix<T> A = spread<T>(ranks, host, cuts, options);
+        const mpi::Matrix<T> A = distribute<T>(ranks, host, cuts, options);
         CHECK((A.entries() == host.nonZeros() && A.domain().global_rows() == cols));
         for (const Op op : ops) {
             const Sparse expected = oriented(host, op);
             const Index count = random.integer(1, 3);
             const Dense x = random.block(expected.cols(), count),
                         y0 = random.block(expected.rows(), count);
-            MultiVector<T> y = spread<T>(op == Op::none ? A.range() : A.domain(), y0);
-            A.apply(2, spread<T>(op == Op::none ? A.domain() : A.range(), x), -0.5, y, op);
+            MultiVector<T> y = distribute<T>(op == Op::none ? A.range() : A.domain(), y0);
+            A.apply(2, distribute<T>(op == Op::none ? A.domain() : A.range(), x), -0.5, y, op);
             CHECK(product_error(joined(y), 2, expected, x, -0.5, y0, epsilon<T>) <= 1);
         }
         host = random.with_new_values(host);
         A.set_values(values_of<T>(own_rows(host, cuts)));
         const Dense x = random.block(cols, 2), w = random.block(rows, 2), y = times(host, x);
         MultiVector<T> image(A.range(), 2), dots(device, 1, 2);
-        A.apply_and_dot(spread<T>(A.domain(), x), image, spread<T>(A.range(), w), dots);
+        A.apply_and_dot(distribute<T>(A.domain(), x), image, distribute<T>(A.range(), w), dots);
         CHECK(distance(joined(image), y) <= 1e3 * epsilon<T>);
         CHECK(distance(get(dots), w.conjugate().cwiseProduct(y).colwise().sum()) <=
               1e4 * epsilon<T>);
     }
 }
 
-TEST_CASE("spread vectors have global sums, and are scattered and gathered", "[.mpi][halo]") {
+TEST_CASE("distributed vectors have global sums, and are scattered and gathered", "[.mpi][halo]") {
     ON_EVERY_DEVICE_OF_THE_RANKS;
     const Space space = ranks.space(own_count(uneven_cuts(50, 1)));
     const Dense whole = Random(2, true).block(53, 2), x = whole.topRows(50);
@@ -69,7 +69,7 @@ TEST_CASE("rows come from Eigen or 1-based arrays, and the caller's messages sta
 
     const Sparse host = model_problem(6, true, 0.3), own = own_rows(host, uneven_cuts(36));
     const Dense x = Random(3, true).block(36, 1);
-    CHECK(distance(spread_product(to_device(ranks, Eigen::SparseMatrix<Complex>(own)), x),
+    CHECK(distance(distributed_product(to_device(ranks, Eigen::SparseMatrix<Complex>(own)), x),
                    times(host, x)) < 1e-12);
     MPI_Test(&open, &arrived, MPI_STATUS_IGNORE);
     CHECK(arrived == 0);
@@ -87,20 +87,20 @@ TEST_CASE("rows come from Eigen or 1-based arrays, and the caller's messages sta
                                         .col_indices = columns,
                                         .values = values,
                                         .base = 1});
-    CHECK(distance(spread_product(A, Dense::Ones(last, 1)), Dense::Constant(last, 1, 3)) == 0);
+    CHECK(distance(distributed_product(A, Dense::Ones(last, 1)), Dense::Constant(last, 1, 3)) == 0);
     CHECK(A.halo_size() == (last == 1 ? 0 : ranks.rank() == 0 || is_last_rank() ? 1 : 2));
 }
 
-TEST_CASE("a spread matrix takes arrays on its device", "[.mpi][halo]") {
+TEST_CASE("a distributed matrix takes arrays on its device", "[.mpi][halo]") {
     ON_EVERY_DEVICE_OF_THE_RANKS;
     const Sparse host = model_problem(6, false, 0.3), own = own_rows(host, uneven_cuts(36));
     const CsrMatrix<double> on_device(put<double>(device, own, Format::csr));
     const mpi::Matrix<double> A(ranks, on_device.arrays());
     const Dense x = Random(11, false).block(36, 1);
-    CHECK(distance(spread_product(A, x), times(host, x)) < 1e-12);
+    CHECK(distance(distributed_product(A, x), times(host, x)) < 1e-12);
     on_device.set_values(values_of<double>(Sparse(2 * own)));
     A.set_values(on_device.arrays().values, Memory::device);
-    CHECK(distance(spread_product(A, x), 2 * times(host, x)) < 1e-12);
+    CHECK(distance(distributed_product(A, x), 2 * times(host, x)) < 1e-12);
 }
 
 TEST_CASE("global columns may lie past 2^32", "[.mpi]") {
@@ -119,7 +119,7 @@ TEST_CASE("bad input on one rank throws the same error on all, and the ranks go 
     ON_EVERY_DEVICE_OF_THE_RANKS;
     const Cuts cuts = uneven_cuts(36);
     Sparse host = laplacian(6);
-    const mpi::Matrix<double> A = spread<double>(ranks, host, cuts);
+    const mpi::Matrix<double> A = distribute<double>(ranks, host, cuts);
     const int odd = is_last_rank() ? 1 : 0;
     const std::vector<int> offsets{0, 1}, columns{odd * 99};
     const std::vector<double> one{1};
@@ -148,7 +148,8 @@ TEST_CASE("bad input on one rank throws the same error on all, and the ranks go 
         CHECK_REFUSED("cols is 4 on one rank and 5",
                       mpi::Matrix<double>(ranks, {1, 4 + odd, offsets, std::vector{0}, one}));
         CHECK_REFUSED("on_blocks", Cg(A, jacobi(A.block())));
-        CHECK_REFUSED("own_cols", Cg(spread<double>(ranks, host, cuts, {.own_cols = 36 * odd})));
+        CHECK_REFUSED("own_cols",
+                      Cg(distribute<double>(ranks, host, cuts, {.own_cols = 36 * odd})));
     }
     host.coeffRef(35, 35) = 0;
     A.set_values(values_of<double>(own_rows(host, cuts)));
@@ -156,7 +157,8 @@ TEST_CASE("bad input on one rank throws the same error on all, and the ranks go 
     CHECK_REFUSED("row 35", chebyshev(A));
     CHECK_REFUSED("jacobi: the diagonal",
                   on_blocks(A, [](const Matrix<double>& block) { return jacobi(block); }));
-    CHECK(distance(spread_product(A, Dense::Ones(36, 1)), times(host, Dense::Ones(36, 1))) == 0);
+    CHECK(distance(distributed_product(A, Dense::Ones(36, 1)), times(host, Dense::Ones(36, 1))) ==
+          0);
 }
 
 TEST_CASE("a partition balances the entries", "[partition]") {
@@ -191,21 +193,22 @@ TEST_CASE("both partitioners cut a grid into even, compact parts", "[partition]"
     }
 }
 
-TEST_CASE("on the public matrices, spread products and Jacobi-CG equal the serial ones", "[.mpi]") {
+TEST_CASE("on the public matrices, distributed products and Jacobi-CG equal the serial ones",
+          "[.mpi]") {
     ON_EVERY_DEVICE_OF_THE_RANKS;
     const auto files = public_files("matrices");
     if (files.empty()) SKIP(no_public_files);
     const auto check = [&]<Scalar T>(const PublicFile& file) {
         const Sparse host = get(read_matrix<T>(Device::host(), file.path, Format::csr));
-        const mpi::Matrix<T> A = spread<T>(
+        const mpi::Matrix<T> A = distribute<T>(
             ranks, host,
             mpi::balanced_partition({host.outerIndexPtr(), host.rows() + 1}, ranks.size()));
         const Dense x = Random(4, is_complex<T>).block(host.cols(), 1);
-        CHECK(product_error(spread_product(A, x), 1, host, x, 0, Dense::Zero(host.rows(), 1),
+        CHECK(product_error(distributed_product(A, x), 1, host, x, 0, Dense::Zero(host.rows(), 1),
                             epsilon<T>) <= 1);
         if (file.figure("cg") < 0) return;
         const Dense b = times(host, Dense::Ones(host.cols(), 1));
-        const Solved solved = spread_solve(Cg(A, jacobi(A), {.etol = 0}), b);
+        const Solved solved = distributed_solve(Cg(A, jacobi(A), {.etol = 0}), b);
         CHECK((solved.report.converged() && relative_residual(host, b, solved.x) <= 1e-8));
         CHECK(std::abs(static_cast<double>(solved.report.iterations) - file.figure("cg")) <=
               0.1 * file.figure("cg") + 2);
@@ -225,11 +228,11 @@ TEST_CASE("a column-major Eigen matrix gives new values in its own order", "[.mp
     own *= 2;
     A.set_values({own.valuePtr(), static_cast<std::size_t>(own.nonZeros())});
     const Dense x = Random(3, true).block(36, 1);
-    CHECK(distance(spread_product(A, x), 2 * times(host, x)) < 1e-12);
-    const MultiVector<Complex> spread_x(ranks.space(2));
+    CHECK(distance(distributed_product(A, x), 2 * times(host, x)) < 1e-12);
+    const MultiVector<Complex> distributed_x(ranks.space(2));
     if (ranks.size() == 1) return;
-    CHECK_REFUSED("spread over ranks", write_vectors("/dev/null", spread_x));
-    CHECK_REFUSED("spread over ranks", blas::nrm2(spread_x));
+    CHECK_REFUSED("distributed over ranks", write_vectors("/dev/null", distributed_x));
+    CHECK_REFUSED("distributed over ranks", blas::nrm2(distributed_x));
 }
 
 }  // namespace

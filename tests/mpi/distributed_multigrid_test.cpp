@@ -15,11 +15,11 @@ void check_as_serial(const mpi::Communicator& ranks, const Sparse& host, const c
     static int turn = 0;
     CAPTURE(expected);
     const Cuts cuts = uneven_cuts(host.rows(), turn++ % 4 - 1);
-    const mpi::Matrix<T> A = spread<T>(ranks, host, cuts);
+    const mpi::Matrix<T> A = distribute<T>(ranks, host, cuts);
     const Matrix<T> serial = put<T>(ranks.device(), host);
     std::optional<MultiVector<T>> vectors;
     if (modes.size() > 0)
-        options.near_null_space = vectors.emplace(spread<T>(A.range(), modes)).view();
+        options.near_null_space = vectors.emplace(distribute<T>(A.range(), modes)).view();
     const Multigrid<T> M = amg(A, options);
     if (modes.size() > 0)
         options.near_null_space = vectors.emplace(put<T>(ranks.device(), modes)).view();
@@ -29,7 +29,7 @@ void check_as_serial(const mpi::Communicator& ranks, const Sparse& host, const c
     const double tolerance = options.single_precision ? 1e-2 : 1e-7;
     const auto compare = [&](Op op) {
         const Dense x = product(alone, b, op);
-        CHECK((spread_product(M, b, op) - x).norm() <= tolerance * x.norm());
+        CHECK((distributed_product(M, b, op) - x).norm() <= tolerance * x.norm());
     };
     compare(Op::none);
     const Sparse later = 3 * host;
@@ -40,7 +40,7 @@ void check_as_serial(const mpi::Communicator& ranks, const Sparse& host, const c
     compare(Op::adjoint);
 }
 
-TEST_CASE("multigrid on spread rows is the serial one, in any numbering and with any shares",
+TEST_CASE("multigrid on distributed rows is the serial one, in any numbering and with any shares",
           "[.mpi][levels]") {
     ON_EVERY_DEVICE_OF_THE_RANKS;
     const Sparse mesh = get(Mesh<double>{30}.csr());
@@ -60,7 +60,8 @@ TEST_CASE("multigrid on spread rows is the serial one, in any numbering and with
                             {.coarsest_rows = 50, .coarsening = AmgCoarsening::classical});
 }
 
-TEST_CASE("multigrid on spread rows takes hubs, one-sided patterns and parts of yours", "[.mpi]") {
+TEST_CASE("multigrid on distributed rows takes hubs, one-sided patterns and parts of yours",
+          "[.mpi]") {
     ON_EVERY_DEVICE_OF_THE_RANKS;
     Triplets ties;
     for (int i = 1; i < 2500; ++i) ties.insert(ties.end(), {{i, 0, -1e-3}, {i, i, 1e-3}});
@@ -70,7 +71,7 @@ TEST_CASE("multigrid on spread rows takes hubs, one-sided patterns and parts of 
     options.smoother = [](const Matrix<double>& level) { return jacobi(level); };
     check_as_serial<double>(ranks, laplacian(25), "1 step of", options);
     if (ranks.size() == 1) return;
-    const mpi::Matrix<double> A = spread<double>(ranks, laplacian(20), uneven_cuts(400));
+    const mpi::Matrix<double> A = distribute<double>(ranks, laplacian(20), uneven_cuts(400));
     CHECK_REFUSED("checksum of the options", amg(A, {.strength = is_last_rank() ? 0.5 : 0.25}));
     options.transfer = [](const Matrix<double>&, int) { return std::nullopt; };
     CHECK_REFUSED("one process", amg(A, options));
@@ -79,7 +80,7 @@ TEST_CASE("multigrid on spread rows takes hubs, one-sided patterns and parts of 
 Report solved_on_ranks(const mpi::Matrix<double>& A, const Sparse& host, const Config& config,
                        const Inputs& inputs = {}) {
     const Dense b = times(host, Random(173, false).block(host.rows(), 1));
-    const Solved solved = spread_solve(build(A, config, inputs), b);
+    const Solved solved = distributed_solve(build(A, config, inputs), b);
     CAPTURE(to_string(config));
     CHECK((solved.report.converged() && relative_residual(host, b, solved.x) <= 1e-8));
     return solved.report;
@@ -90,12 +91,13 @@ bool warns(const Report& report, const char* part) {
                                [&](const std::string& own) { return own.find(part) != own.npos; });
 }
 
-TEST_CASE("splits and Hiptmair-Xu on spread rows take the serial iterations", "[.mpi]") {
+TEST_CASE("splits and Hiptmair-Xu on distributed rows take the serial iterations", "[.mpi]") {
     ON_EVERY_DEVICE_OF_THE_RANKS;
     const SquareMesh mesh{9};
     const auto compare = [&](const Sparse& host, const Cuts& cuts, const char* config,
                              const Inputs& own, const Inputs& whole) {
-        const Report report = solved_on_ranks(spread<double>(ranks, host, cuts), host, config, own);
+        const Report report =
+            solved_on_ranks(distribute<double>(ranks, host, cuts), host, config, own);
         const Dense b = times(host, Random(173, false).block(host.rows(), 1));
         CHECK(std::abs(report.iterations - solve(build(put<double>(device, host), config, whole), b)
                                                .report.iterations) <= 1);
@@ -108,16 +110,16 @@ TEST_CASE("splits and Hiptmair-Xu on spread rows take the serial iterations", "[
     compare(mesh.stokes(), cuts, "gmres(pc=split(primal=amg(coarsest_rows=30)), restart=60)",
             Inputs()
                 .set("fields", std::span(fields).subspan(cuts[ranks.rank()], own_count(cuts)))
-                .set("pressure_mass", spread<double>(ranks, identity(81), dual_cuts)),
+                .set("pressure_mass", distribute<double>(ranks, identity(81), dual_cuts)),
             Inputs().set("fields", fields).set("pressure_mass", put<double>(device, identity(81))));
     compare(mesh.stokes(), cuts, "gmres(pc=split(schur=commutator), restart=90)", {}, {});
 
     const Cuts edge_cuts = uneven_cuts(mesh.edges);
-    const mpi::Matrix<double> gradient = spread<double>(ranks, mesh.gradient(), edge_cuts);
+    const mpi::Matrix<double> gradient = distribute<double>(ranks, mesh.gradient(), edge_cuts);
     compare(mesh.maxwell(), edge_cuts, "cg(pc=hiptmair-xu(smoother=jacobi))",
             Inputs()
                 .set("gradient", gradient)
-                .set("coordinates", spread<double>(gradient.domain(), mesh.points())),
+                .set("coordinates", distribute<double>(gradient.domain(), mesh.points())),
             Inputs()
                 .set("gradient", put<double>(device, mesh.gradient()))
                 .set("coordinates", put<double>(device, mesh.points())));
@@ -127,14 +129,15 @@ TEST_CASE("a kind that is not distributed is gathered or acts on blocks, and the
           "[.mpi]") {
     ON_EVERY_DEVICE_OF_THE_RANKS;
     const Sparse host = laplacian(18);
-    const mpi::Matrix<double> A = spread<double>(ranks, host, uneven_cuts(324));
-    const bool is_spread = ranks.size() > 1;
+    const mpi::Matrix<double> A = distribute<double>(ranks, host, uneven_cuts(324));
+    const bool is_distributed = ranks.size() > 1;
     const Report gathered = solved_on_ranks(A, host, "gmres(pc=lu)");
-    CHECK((gathered.iterations == 1 && warns(gathered, "gathered on rank 0") == is_spread));
-    CHECK(warns(solved_on_ranks(A, host, "cg(pc=ic0)"), "each rank's block") == is_spread);
+    CHECK((gathered.iterations == 1 && warns(gathered, "gathered on rank 0") == is_distributed));
+    CHECK(warns(solved_on_ranks(A, host, "cg(pc=ic0)"), "each rank's block") == is_distributed);
     const Report whole = solved_on_ranks(A, host, "cg(pc=amg(coarsest_rows=20))"),
                  blockwise = solved_on_ranks(A, host, "cg(pc=on-blocks(amg(coarsest_rows=20)))");
-    CHECK(((blockwise.iterations > whole.iterations) == is_spread && blockwise.warnings.empty()));
+    CHECK(((blockwise.iterations > whole.iterations) == is_distributed &&
+           blockwise.warnings.empty()));
 }
 
 Index ghosts_in(const std::string& description) {
@@ -146,9 +149,9 @@ TEST_CASE("a repartition leaves few ghosts, and the caller sees nothing of it", 
     const Mesh<double> mesh{20, 2};
     Sparse host = get(mesh.csr());
     const Cuts cuts = uneven_cuts(800, 2);
-    const mpi::Matrix<double> A = spread<double>(ranks, host, cuts);
+    const mpi::Matrix<double> A = distribute<double>(ranks, host, cuts);
     const Inputs inputs =
-        Inputs().set("near_null_space", spread<double>(A.range(), Dense::Ones(800, 1)));
+        Inputs().set("near_null_space", distribute<double>(A.range(), Dense::Ones(800, 1)));
     const Solver<double> solver = build(A, "cg(pc=amg, repartition=true)", inputs);
     if (ranks.size() > 1) CHECK(3 * ghosts_in(solver.describe()) < ghosts_in(A.describe()));
     CHECK(solver.config() == "cg(pc=amg, repartition=true)");
@@ -157,7 +160,7 @@ TEST_CASE("a repartition leaves few ghosts, and the caller sees nothing of it", 
         host = get(mesh.csr(refreshes ? 2 : 1));
         A.set_values(values_of<double>(own_rows(host, cuts)));
         if (refreshes) solver.refresh();
-        const Solved solved = spread_solve(solver, b);
+        const Solved solved = distributed_solve(solver, b);
         CHECK((solved.report.converged() && relative_residual(host, b, solved.x) <= 1e-8));
     }
     CHECK(solved_on_ranks(A, host, "gmres(pc=repartition(block-jacobi), restart=200)").iterations >
@@ -170,7 +173,7 @@ TEST_CASE("memory that runs out on one rank during a set-up is an error on all",
     const mpi::Communicator ranks(MPI_COMM_WORLD, Device::host(allocator));
     const Sparse host = laplacian(7);
     const auto work = [&] {
-        const mpi::Matrix<double> A = spread<double>(ranks, host, uneven_cuts(49));
+        const mpi::Matrix<double> A = distribute<double>(ranks, host, uneven_cuts(49));
         build(A, "cg(pc=single(amg(coarsest_rows=12)), repartition=true)").refresh();
     };
     int failures = 0;

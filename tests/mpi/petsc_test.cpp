@@ -151,8 +151,8 @@ TEST_CASE("-pc_type krylith takes a config, and as many iterations as it does in
     const std::string pc = "amg(smoothing_steps=3, coarsest_rows=20)",
                       solver = "cg(pc=" + pc + ", rtol=1e-9)";
     const Index expected =
-        spread_solve(build(spread<PetscScalar>(ranks, host, uneven_cuts(400, 2)), solver),
-                     Dense::Ones(400, 1))
+        distributed_solve(build(distribute<PetscScalar>(ranks, host, uneven_cuts(400, 2)), solver),
+                          Dense::Ones(400, 1))
             .report.iterations;
     for (const auto& [options, iterations] :
          {std::pair("-ksp_type richardson -ksp_rtol 0.5 -pc_krylith_config \"" + solver + "\"",
@@ -285,7 +285,7 @@ TEST_CASE("our matrices serve as shell matrices", "[petsc]") {
     if (ranks.size() == 1) {
         PETSC(petsc::create_shell(put<PetscScalar>(device, program.host), &shell));
     } else {
-        const auto A = spread<PetscScalar>(ranks, program.host, program.cuts);
+        const auto A = distribute<PetscScalar>(ranks, program.host, program.cuts);
         CHECK(petsc::create_shell(PETSC_COMM_SELF, A, &shell) != 0);
         PETSC(petsc::create_shell(PETSC_COMM_WORLD, A, &shell));
     }

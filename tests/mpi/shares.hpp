@@ -31,8 +31,8 @@ inline Sparse own_rows(const Sparse& A, const Cuts& cuts) {
 }
 
 template <Scalar T>
-mpi::Matrix<T> spread(const mpi::Communicator& ranks, const Sparse& A, const Cuts& cuts,
-                      const mpi::MatrixOptions& options = {}) {
+mpi::Matrix<T> distribute(const mpi::Communicator& ranks, const Sparse& A, const Cuts& cuts,
+                          const mpi::MatrixOptions& options = {}) {
     const Sparse own = own_rows(A, cuts);
     const std::vector<T> values = values_of<T>(own);
     const std::vector<Index> columns(own.innerIndexPtr(), own.innerIndexPtr() + own.nonZeros());
@@ -42,7 +42,7 @@ mpi::Matrix<T> spread(const mpi::Communicator& ranks, const Sparse& A, const Cut
 }
 
 template <Scalar T>
-MultiVector<T> spread(const Space& space, const Dense& x) {
+MultiVector<T> distribute(const Space& space, const Dense& x) {
     return clone(put<T>(space.device(), Dense(x.middleRows(space.first_row(), space.rows())))
                      .view()
                      .over(space));
@@ -63,17 +63,17 @@ Dense joined(const MultiVector<T>& x) {
 }
 
 template <Scalar T>
-Dense spread_product(const Operator<T>& A, const Dense& x, Op op = Op::none) {
+Dense distributed_product(const Operator<T>& A, const Dense& x, Op op = Op::none) {
     MultiVector<T> y(op == Op::none ? A.range() : A.domain(), x.cols());
     fill(y, narrow<T>(not_a_number));
-    A.apply(spread<T>(op == Op::none ? A.domain() : A.range(), x), y, op);
+    A.apply(distribute<T>(op == Op::none ? A.domain() : A.range(), x), y, op);
     return joined(y);
 }
 
 template <Scalar T>
-Solved spread_solve(const Solver<T>& solver, const Dense& b) {
+Solved distributed_solve(const Solver<T>& solver, const Dense& b) {
     MultiVector<T> x(solver.range(), b.cols());
-    Report report = solver.solve(spread<T>(solver.domain(), b), x);
+    Report report = solver.solve(distribute<T>(solver.domain(), b), x);
     return {std::move(report), joined(x)};
 }
 

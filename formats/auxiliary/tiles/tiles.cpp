@@ -75,7 +75,7 @@ struct FillRuns {
 };
 
 template <Scalar T>
-class Tiles final : public Shortcut<T> {
+class Tiles final : public AuxiliaryFormat<T> {
 public:
     /// The index was made for A's values.
     Tiles(TileIndex index, const Csr<T>& A, Index blocks)
@@ -112,7 +112,9 @@ public:
         values_ = Values<T>(values_.device());
         return Followed::kept;
     }
-    std::unique_ptr<Shortcut<T>> clone() const override { return std::make_unique<Tiles>(*this); }
+    std::unique_ptr<AuxiliaryFormat<T>> clone() const override {
+        return std::make_unique<Tiles>(*this);
+    }
 
     std::size_t bytes() const override {
         return product_bytes() + index_->sources.bytes() + dots_.bytes();
@@ -168,7 +170,8 @@ BlockPattern largest_nodes(const std::shared_ptr<const Pattern>& pattern) {
 }  // namespace
 
 template <Scalar T>
-auto Shortcuts<T>::tiles(const Csr<T>& A, std::size_t rival_bytes, bool shares_pairs) -> Pointer {
+auto AuxiliaryFormats<T>::tiles(const Csr<T>& A, std::size_t rival_bytes, bool shares_pairs)
+    -> Pointer {
     const Pattern& pattern = *A.pattern;
     const Device& device = pattern.device();
     // Places count in 32 bits, with room to spare for tiles that are not full.
@@ -195,8 +198,9 @@ auto Shortcuts<T>::tiles(const Csr<T>& A, std::size_t rival_bytes, bool shares_p
     return std::make_unique<Tiles<T>>(std::move(*index), A, nodes.blocks->entries());
 }
 
-#define KRYLITH_INSTANTIATE(T) \
-    template Shortcuts<T>::Pointer Shortcuts<T>::tiles(const Csr<T>&, std::size_t, bool);
+#define KRYLITH_INSTANTIATE(T)                                                                   \
+    template AuxiliaryFormats<T>::Pointer AuxiliaryFormats<T>::tiles(const Csr<T>&, std::size_t, \
+                                                                     bool);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 
 }  // namespace krylith::detail

@@ -202,8 +202,9 @@ void for_each(const Device& device, Index count, const Step& step) {
 }
 
 /// As `for_each`, and adds up what the pass returns over each column, in a fixed order. Then calls
-/// `pass.finish(j, total)` once, on the device: the place for a method's scalar step. Over a spread
-/// space, all columns share one MPI reduction, and every rank finishes with the same totals.
+/// `pass.finish(j, total)` once, on the device: the place for a method's scalar step. Over a
+/// distributed space, all columns share one MPI reduction, and every rank finishes with the same
+/// totals.
 template <class Pass>
 void reduce(const Space& space, Index columns, const Pass& pass) {
     using Sum = detail::SumOf<Pass>;
@@ -217,11 +218,12 @@ void reduce(const Space& space, Index columns, const Pass& pass) {
         detail::refuse_without_nvcc();
 #endif
     };
-    if (!space.spread()) return run(space.rows(), {});
-    detail::Peers& peers = *space.spread()->peers;
-    auto* totals = static_cast<Sum*>(peers.room(static_cast<std::size_t>(columns) * sizeof(Sum)));
+    if (!space.distribution()) return run(space.rows(), {});
+    detail::Communicator& communicator = *space.distribution()->communicator;
+    auto* totals =
+        static_cast<Sum*>(communicator.room(static_cast<std::size_t>(columns) * sizeof(Sum)));
     run(space.rows(), {totals, true});
-    peers.combine(columns, sizeof(Sum), detail::add_bytes<Sum>);
+    communicator.combine(columns, sizeof(Sum), detail::add_bytes<Sum>);
     run(0, {totals, false});
 }
 

@@ -5,7 +5,7 @@
 
 namespace krylith::detail {
 
-class Referee;
+class ConvergenceTest;
 class Refiner;
 class Sequencer;
 
@@ -99,7 +99,7 @@ public:
     }
 
 private:
-    friend class detail::Referee;
+    friend class detail::ConvergenceTest;
     friend class detail::Refiner;
     friend class detail::Sequencer;
     /// docs/stop-rule.md says what each means.
@@ -159,8 +159,8 @@ private:
     /// The least estimate so far, and what it was at the last look at the progress.
     double least_estimate_ = DBL_MAX;
     LastGain watched_;
-    Index cycles_ = 0;
-    int fruitless_cycles_ = 0, probes_ = 0;
+    Index restarts_ = 0;
+    int fruitless_restarts_ = 0, probes_ = 0;
     Checkpoint checkpoint_ = Checkpoint::none;
     bool has_saved_ = false, x_is_finite_ = true;
 };
