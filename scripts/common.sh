@@ -6,19 +6,22 @@ program_packages=(g++ cmake ninja-build libeigen3-dev libcli11-dev libfmt-dev li
 
 test_packages=(catch2 libtrilinos-kokkos-dev libopenmpi-dev openmpi-bin libmetis5 petsc-dev pkg-config)
 
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
 # Installs those of the named packages that are missing. Other systems must have them already.
 install_packages() {
     command -v apt-get >/dev/null || return 0
-    local missing=() as_root=() package
+    local missing=() package
     for package in "$@"; do
         [[ $(dpkg-query -W -f '${Status}' "$package" 2>/dev/null) == *"ok installed"* ]] ||
             missing+=("$package")
     done
     ((${#missing[@]} > 0)) || return 0
     echo "Installing ${missing[*]}" >&2
-    ((EUID == 0)) || as_root=(sudo)
-    "${as_root[@]}" apt-get update -qq >&2
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    as_root apt-get update -qq >&2
+    as_root env DEBIAN_FRONTEND=noninteractive \
         apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
@@ -36,6 +39,31 @@ oldest_cmake=$root/build/cmake-3.22/cmake/data/bin/cmake
 install_oldest_cmake() {
     [[ -x $oldest_cmake ]] ||
         "$python" -m pip install -q --disable-pip-version-check --target "$root/build/cmake-3.22" cmake==3.22.1
+}
+
+# Headers for tests/interfaces, without the libraries that their packages would bring.
+headers=$root/build/headers
+install_clblast_header() {
+    [[ ! -f /usr/include/clblast_c.h && ! -f $headers/clblast_c.h ]] || return 0
+    command -v apt-get >/dev/null || return 0
+    mkdir -p "$headers"
+    (
+        cd "$headers"
+        apt-get download -qq libclblast-dev ||
+            { as_root apt-get update -qq && apt-get download -qq libclblast-dev; }
+        dpkg-deb --fsys-tarfile libclblast-dev_*.deb | tar -x --strip-components 3 ./usr/include/clblast_c.h
+        rm libclblast-dev_*.deb
+    ) >&2
+}
+install_cudss_headers() {
+    local release
+    for release in 0.7.1.6 0.8.0.10 1.0.0.35; do
+        [[ ! -d $headers/cudss-${release%.*.*} ]] || continue
+        "$python" -m pip install -q --disable-pip-version-check --no-deps --upgrade \
+            --target "$headers/wheel" "nvidia-cudss-cu13==$release"
+        mv "$headers/wheel/nvidia/cu13/include" "$headers/cudss-${release%.*.*}"
+        rm -r "$headers/wheel"
+    done
 }
 
 # configure FOLDER [CMake flags]

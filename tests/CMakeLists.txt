@@ -161,4 +161,9 @@ if(KRYLITH_PYTHON)
                        PROPERTIES ENVIRONMENT "${environment}")
   add_test(NAME packaging COMMAND Python::Interpreter -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/packaging)
   set_tests_properties(packaging PROPERTIES ENVIRONMENT KRYLITH_BUILD=${PROJECT_BINARY_DIR})
+  add_test(NAME interfaces COMMAND Python::Interpreter -m pytest -q -rs ${CMAKE_CURRENT_SOURCE_DIR}/interfaces)
+  list(JOIN CUDAToolkit_INCLUDE_DIRS ":" cuda_headers)
+  # pytest succeeds even where it has skipped every test.
+  set_tests_properties(interfaces PROPERTIES SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in "
+    ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER};CPATH=${cuda_headers}")
 endif()

@@ -17,6 +17,7 @@ namespace {
 using MetisPartition = int (*)(int* vertices, int* constraints, int* offsets, int* neighbours,
                                int* weights, int* sizes, int* edge_weights, int* parts,
                                void* shares, void* tolerances, int* options, int* cut, int* result);
+constexpr int metis_succeeded = 1, metis_options = 40;
 
 /// It is loaded when it is first needed, so that no build depends on it.
 MetisPartition load_metis() {
@@ -25,9 +26,10 @@ MetisPartition load_metis() {
     if (library == nullptr) return nullptr;
     const auto set_defaults =
         reinterpret_cast<int (*)(int*)>(dlsym(library, "METIS_SetDefaultOptions"));
-    // It sets 40 options to -1, which shows how wide its indices are.
-    alignas(8) std::array<int, 80> options{};
-    if (set_defaults == nullptr || set_defaults(options.data()) != 1 || options.back() != 0)
+    // It sets all options to -1, which shows how wide its indices are.
+    alignas(8) std::array<int, 2 * std::size_t{metis_options}> options{};
+    if (set_defaults == nullptr || set_defaults(options.data()) != metis_succeeded ||
+        options.back() != 0)
         return nullptr;
     return reinterpret_cast<MetisPartition>(dlsym(library, "METIS_PartGraphRecursive"));
 }
@@ -112,7 +114,7 @@ std::optional<std::vector<int>> partition_by_metis(WeightedGraph graph, int part
     if (partition == nullptr ||
         partition(&vertices, &constraints, graph.offsets.data(), graph.neighbours.data(),
                   graph.weights.data(), nullptr, graph.edge_weights.data(), &parts, nullptr,
-                  nullptr, nullptr, &cut, result.data()) != 1)
+                  nullptr, nullptr, &cut, result.data()) != metis_succeeded)
         return std::nullopt;
     return result;
 }

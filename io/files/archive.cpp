@@ -23,7 +23,8 @@ void require_libarchive(const std::string& name) {
                "Ubuntu install libarchive13");
 }
 
-/// Calls archive_NAME. Each argument must have its parameter's very type.
+/// Calls archive_NAME. Each argument must have its parameter's very type. The tests check that
+/// against libarchive's headers, for which the name must be a literal.
 template <class Result = int, class... Arguments>
 Result archive_call(const char* name, Arguments... arguments) {
     void* function = dlsym(libarchive(), text("archive_", name).c_str());
@@ -42,13 +43,15 @@ Archive::Archive(Bytes& file) : file_(file), kind_(kind_of(file)) {
     require_libarchive(file.name());
     handle_ = {archive_call<void*>("read_new"), [](void* own) { archive_call("read_free", own); }};
     if (kind_ == FileKind::compressed) {
-        for (const char* part :
-             {"filter_gzip", "filter_bzip2", "filter_xz", "filter_zstd", "format_raw"})
-            archive_call(text("read_support_", part).c_str(), handle_.get());
+        archive_call("read_support_filter_gzip", handle_.get());
+        archive_call("read_support_filter_bzip2", handle_.get());
+        archive_call("read_support_filter_xz", handle_.get());
+        archive_call("read_support_filter_zstd", handle_.get());
+        archive_call("read_support_format_raw", handle_.get());
+    } else if (kind_ == FileKind::tar) {
+        archive_call("read_support_format_tar", handle_.get());
     } else {
-        archive_call(kind_ == FileKind::tar ? "read_support_format_tar"
-                                            : "read_support_format_zip_streamable",
-                     handle_.get());
+        archive_call("read_support_format_zip_streamable", handle_.get());
     }
     const auto on_read = +[](void* /*handle*/, Archive* self, const void** bytes) -> ssize_t {
         try {

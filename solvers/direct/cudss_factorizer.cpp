@@ -76,8 +76,9 @@ public:
         check(cudss_.set_memory_handler(handle_.get(), &handler), "cudssSetDeviceMemHandler");
         config_ = own("cudssConfigCreate", cudss_.create_config, cudss_.destroy_config);
         set(cudss_.deterministic_mode(), 1);
-        set(Cudss::matching,
-            request.definite || request.has_strong_diagonal ? 0 : cudss_.with_matching());
+        set(Cudss::matching, request.definite || request.has_strong_diagonal
+                                 ? Cudss::without_matching
+                                 : cudss_.with_matching());
         if (definite_) set(cudss_.pivoting(), cudss_.without_pivoting());
         data_ = own(
             "cudssDataCreate", [&](void** data) { return cudss_.create_data(handle_.get(), data); },
@@ -175,7 +176,8 @@ private:
             "cudssMatrixCreateDn",
             [&](void** matrix) {
                 return cudss_.create_dense(matrix, pattern_->rows, 1, pattern_->rows,
-                                           placeholders_.column(which).data(), cudss_type<T>, 0);
+                                           placeholders_.column(which).data(), cudss_type<T>,
+                                           Cudss::column_major);
             },
             cudss_.destroy_matrix);
     }

@@ -21,12 +21,11 @@ struct LoadedCudss {
                 reinterpret_cast<std::remove_reference_t<decltype(function)>>(dlsym(library, name));
             if (function == nullptr) obstacle = text("this cuDSS has no ", name);
         };
-        int (*property)(libraryPropertyType, int*) = nullptr;
-        find(property, "cudssGetProperty");
-        if (property == nullptr) return;
-        property(MAJOR_VERSION, &calls.major);
-        property(MINOR_VERSION, &calls.minor);
-        property(PATCH_LEVEL, &calls.patch);
+        find(calls.property, "cudssGetProperty");
+        if (calls.property == nullptr) return;
+        calls.property(MAJOR_VERSION, &calls.major);
+        calls.property(MINOR_VERSION, &calls.minor);
+        calls.property(PATCH_LEVEL, &calls.patch);
         // Before release 1, each minor release has another binary interface under the same name.
         if (calls.major != 1 &&
             !(calls.major == 0 && (calls.minor == 8 || (calls.minor == 7 && calls.patch >= 1)))) {
@@ -86,12 +85,9 @@ int Cudss::create_csr(void** matrix, std::int64_t order, std::int64_t entries, c
                       const void* columns, const void* values, cudaDataType type, MatrixType sort,
                       Triangles triangles) const {
     const auto call = [&]<class... IndexTypes>(IndexTypes... index_types) {
-        using Function =
-            int (*)(void**, std::int64_t, std::int64_t, std::int64_t, const void*, const void*,
-                    const void*, const void*, IndexTypes..., cudaDataType, int, int, int);
-        return reinterpret_cast<Function>(create_csr_symbol)(
+        return reinterpret_cast<CreateCsr<IndexTypes...>>(create_csr_symbol)(
             matrix, order, order, entries, offsets, nullptr, columns, values, index_types..., type,
-            sort, triangles, 0);
+            sort, triangles, from_zero);
     };
     // From 0.8 on, the offsets have a type of their own.
     return is_0_7() ? call(CUDA_R_32I) : call(CUDA_R_32I, CUDA_R_32I);

@@ -15,6 +15,7 @@ struct Cudss {
     enum Phase { analysis = 3, factorization = 4, solution = 0x3F0 };
     enum MatrixType { general = 0, symmetric = 1, hermitian = 2, real_definite = 3 };
     enum Triangles { both = 0, lower = 1 };
+    static constexpr int column_major = 0, from_zero = 0;
     struct MemoryHandler {
         void* context;
         int (*allocate)(void* context, void** memory, std::size_t bytes, cudaStream_t stream);
@@ -26,15 +27,16 @@ struct Cudss {
     static const Cudss* loaded();
 
     int major = 0, minor = 0, patch = 0;
-    bool is_0_7() const { return major == 0 && minor == 7; }
+    constexpr bool is_0_7() const { return major == 0 && minor == 7; }
     /// The numbers of the settings and the results, and the values of two settings.
-    static constexpr int matching = 3, info = 0, inertia = 3;
-    int with_matching() const { return is_0_7() ? 1 : 5; }
-    int pivoting() const { return is_0_7() ? 8 : 7; }
-    int without_pivoting() const { return is_0_7() ? 2 : 1; }
-    int deterministic_mode() const { return is_0_7() ? 25 : 24; }
-    int memory_estimates() const { return is_0_7() ? 12 : 13; }
+    static constexpr int matching = 3, info = 0, inertia = 3, without_matching = 0;
+    constexpr int with_matching() const { return is_0_7() ? 1 : 5; }
+    constexpr int pivoting() const { return is_0_7() ? 8 : 7; }
+    constexpr int without_pivoting() const { return is_0_7() ? 2 : 1; }
+    constexpr int deterministic_mode() const { return is_0_7() ? 25 : 24; }
+    constexpr int memory_estimates() const { return is_0_7() ? 12 : 13; }
 
+    int (*property)(libraryPropertyType which, int* value);
     int (*create)(void** handle);
     int (*destroy)(void* handle);
     int (*set_stream)(void* handle, cudaStream_t stream);
@@ -57,6 +59,10 @@ struct Cudss {
     int create_csr(void** matrix, std::int64_t order, std::int64_t entries, const void* offsets,
                    const void* columns, const void* values, cudaDataType type, MatrixType sort,
                    Triangles triangles) const;
+    template <class... IndexTypes>
+    using CreateCsr = int (*)(void**, std::int64_t, std::int64_t, std::int64_t, const void*,
+                              const void*, const void*, const void*, IndexTypes..., cudaDataType,
+                              int, int, int);
     void* create_csr_symbol;
 };
 
