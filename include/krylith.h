@@ -1,4 +1,4 @@
-/* Krylith for C99. docs/c.md is its manual.
+/* Krylith for C99. docs/c-fortran.md is its manual.
  *
  * Every call returns a status, and a call that fails leaves the handle that it would have made as
  * it was. Arrays are column-major. Options of BLAS are its letters, in either case.
@@ -247,7 +247,7 @@ KRYLITH_API krylith_status krylith_options_set_monitor(krylith_options options,
                                                        krylith_monitor monitor, void* data);
 KRYLITH_API krylith_status krylith_options_free(krylith_options* options);
 
-/* Preconditioners and solvers. `name` and `method` are a kind of docs/kinds.md, such as "amg" or
+/* Preconditioners and solvers. `name` and `method` are a kind of docs/options.md, such as "amg" or
  * "cg", or the text of a config. "auto" stands for the options' config, or without one chooses. */
 
 KRYLITH_API krylith_status krylith_preconditioner_create(const char* name, krylith_operator A,

@@ -1,6 +1,6 @@
 # Translates the declarations of krylith.h into the parts of krylith.f90.in, so that the two cannot
 # drift apart. Each function becomes a subroutine of the same name: a generic one, over the four
-# scalar kinds and both kinds of index, where it takes arrays. docs/fortran.md has the rules.
+# scalar kinds and both kinds of index, where it takes arrays. docs/c-fortran.md has the rules.
 
 set(fortran_float "real(c_float)")
 set(fortran_double "real(c_double)")

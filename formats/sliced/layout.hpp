@@ -7,7 +7,7 @@
 
 // The sliced format's records, and the index arithmetic that host and GPU share. A slice is 32
 // rows, one a lane. It is read in steps, each of which gives one entry to some of the lanes. Only
-// those lanes' values are stored, back to back, so there is no padding. docs/formats.md has a
+// those lanes' values are stored, back to back, so there is no padding. docs/internals.md has a
 // picture.
 namespace krylith::detail {
 

@@ -7,7 +7,7 @@
 
 #include <krylith/market.hpp>
 
-// What a file may ask of the reader. docs/files.md states the same.
+// What a file may ask of the reader. docs/program.md states the same.
 namespace krylith::detail {
 
 /// A file may hold this much, plus `file_bytes_per_entry` for each entry read so far. That ends a

@@ -1,4 +1,4 @@
-// The rules of the automatic choice. Each rests on a property of the matrix; docs/choosing.md
+// The rules of the automatic choice. Each rests on a property of the matrix; docs/solving.md
 // explains them.
 
 #include <algorithm>

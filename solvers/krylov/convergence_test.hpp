@@ -4,7 +4,7 @@
 
 namespace krylith::detail {
 
-/// The solver's side of a `Column`: what happens between its cycles. See docs/stop-rule.md.
+/// The solver's side of a `Column`: what happens between its cycles. See docs/internals.md.
 class ConvergenceTest : public Refiner {
 public:
     KRYLITH_FUNCTION ConvergenceTest(Column& column, Assessment& assessment)

@@ -4,7 +4,7 @@
 
 #include "solvers/krylov/survey.hpp"
 
-// The estimate of the relative error in x, which every route shares. See docs/stop-rule.md.
+// The estimate of the relative error in x, which every route shares. See docs/internals.md.
 namespace krylith::detail {
 
 /// The estimate that a solve must reach. `etol` is below 0 where the caller gave none.

@@ -6,7 +6,7 @@ namespace krylith::detail {
 
 /// The convergence test's care for the error in x: waypoints until the residual rule is met,
 /// further cycles after that, and at the rounding floor iterative refinement. See
-/// docs/stop-rule.md.
+/// docs/internals.md.
 class Refiner : public Sequencer {
 public:
     /// The test of a method's loop calls this after so many iterations. Only every `stride` of them

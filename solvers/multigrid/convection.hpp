@@ -18,7 +18,7 @@ struct Convection {
 
     /// Classical coarsening takes twice as long to set up, and three times in 3-D. It pays where
     /// aggregation would stall, and where aggregation's iterations, which grow with the skew times
-    /// the width of the mesh, would be many. docs/multigrid.md has the measurements.
+    /// the width of the mesh, would be many. docs/multigrid.md states the rule.
     template <Scalar T>
     bool favours_classical(const DistributedCsr<T>& A) const {
         const auto rows = static_cast<double>(A.range().global_rows());

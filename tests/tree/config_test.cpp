@@ -113,8 +113,8 @@ TEST_CASE("each key's range is one that its kind takes", "[tree]") {
 TEST_CASE("the manual's tables are those of the program", "[tree]") {
     const std::string tables = shell(TemporaryFolder(), "krylith kinds").out;
     CHECK(tables.find("| `amg` | `smoothing_steps` |") != std::string::npos);
-    INFO("replace the tables in docs/kinds.md by the output of `krylith kinds`");
-    CHECK(read_text(KRYLITH_SOURCE "/docs/kinds.md").ends_with(tables));
+    INFO("replace the tables in docs/options.md by the output of `krylith kinds`");
+    CHECK(read_text(KRYLITH_SOURCE "/docs/options.md").ends_with(tables));
 }
 
 }  // namespace

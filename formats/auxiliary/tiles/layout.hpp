@@ -5,7 +5,7 @@
 // A node is a few consecutive rows with the same columns, and its entries are square blocks; mostly
 // it is one row. A tile is some hundreds of nodes that lie close together in the graph. One block
 // of threads multiplies it, from a copy of its part of x in shared memory. Its entries, node by
-// node, are cut into equal runs, one for each thread. docs/formats.md has more.
+// node, are cut into equal runs, one for each thread. docs/internals.md has more.
 namespace krylith::detail {
 
 inline constexpr int tile_threads = block_threads, largest_tile_node = 3;

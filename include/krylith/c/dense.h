@@ -1,4 +1,4 @@
-/* Part of krylith.h: BLAS and LAPACK, as docs/dense.md and docs/host-arrays.md describe them. */
+/* Part of krylith.h: BLAS and LAPACK, as docs/dense.md describes them. */
 #ifndef KRYLITH_H
 #error "include <krylith.h>"
 #endif

@@ -102,7 +102,7 @@ private:
     friend class detail::ConvergenceTest;
     friend class detail::Refiner;
     friend class detail::Sequencer;
-    /// docs/stop-rule.md says what each means.
+    /// docs/internals.md says what each means.
     enum class Phase {
         unjudged,
         iterating,
