@@ -159,7 +159,6 @@ krylith_sources(krylith
   solvers/auto/choice.cpp
   solvers/config/config.cpp
   solvers/auto/effort.cpp
-  solvers/auto/findings.cpp
   solvers/config/help.cpp
   solvers/auto/inconsistency.cpp
   solvers/config/inputs.cpp

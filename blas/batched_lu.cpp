@@ -2,7 +2,6 @@
 
 #include "blas/solver_calls.hpp"
 #include "blas/vendor.hpp"
-#include "device/build.hpp"
 
 namespace krylith::detail {
 namespace {

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "blas/solver_calls.hpp"
-#include "device/build.hpp"
+#include "device/backend.hpp"
 
 namespace krylith::detail {
 namespace {

@@ -1,6 +1,5 @@
 #include "blas/solver_calls.hpp"
 #include "blas/vendor.hpp"
-#include "device/build.hpp"
 
 // LAPACK's C header is a package of its own. The last argument is the length of a letter.
 extern "C" {

@@ -1,7 +1,6 @@
 #include "blas/factor.hpp"
 #include "blas/operand.hpp"
 #include "blas/shapes.hpp"
-#include "device/build.hpp"
 
 namespace krylith::detail {
 namespace {

@@ -1,7 +1,6 @@
 #include "blas/operand.hpp"
 #include "blas/shapes.hpp"
 #include "blas/vendor.hpp"
-#include "device/build.hpp"
 
 namespace krylith::detail {
 namespace {

@@ -13,6 +13,9 @@
 
 namespace krylith::detail {
 
+/// For `if constexpr` around calls into the CUDA-only sources.
+inline constexpr bool built_with_cuda = KRYLITH_WITH_CUDA;
+
 /// A point in a device's queue of work. The host, which queues nothing, is always past it.
 class Marker {
 public:

@@ -3,7 +3,7 @@
 #include <bit>
 #include <numeric>
 
-#include "device/build.hpp"
+#include "device/backend.hpp"
 
 namespace krylith::detail {
 namespace {

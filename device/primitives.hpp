@@ -37,6 +37,19 @@ struct IndexPointer {
     }
 };
 
+/// A pass for to[first + k] = from[k] + addend, between any widths.
+struct CopyIndices {
+    IndexPointer from, to;
+    Index first = 0, addend = 0;
+    KRYLITH_FUNCTION void operator()(Index k) const { to.set(first + k, from[k] + addend); }
+};
+
+/// A pass for to[k] = from[positions[k]].
+struct PickIndices {
+    IndexPointer from, positions, to;
+    KRYLITH_FUNCTION void operator()(Index k) const { to.set(k, from[positions[k]]); }
+};
+
 /// Leaves a margin below 2^31, near which cuSPARSE's 32-bit kernels overflow.
 constexpr bool needs_wide_indices(Index largest) { return largest > (Index{1} << 31) - (1 << 24); }
 

@@ -30,6 +30,17 @@ auto total(const Device& device, Index count, const Term& term) {
     return total(Space(device, count), term);
 }
 
+template <class Sum, class Item>
+struct ReadItem {
+    const Item* items;
+    KRYLITH_FUNCTION Sum operator()(Index i) const { return Sum{items[i]}; }
+};
+
+template <class Sum, class Item>
+Sum total_of(const kernels::Array<Item>& items) {
+    return total(items.device(), items.size(), ReadItem<Sum, Item>{items.data()});
+}
+
 /// The lowest position that any term reports, as a sum.
 struct FirstFound {
     Index position_plus_one;

@@ -1,6 +1,5 @@
 #include <krylith/mpi.hpp>
 
-#include "device/build.hpp"
 #include "solvers/multigrid/amg.hpp"
 #include "solvers/precond/from_diagonal.hpp"
 #include "solvers/transform/on_blocks.hpp"

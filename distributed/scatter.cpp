@@ -1,6 +1,5 @@
 #include <krylith/mpi.hpp>
 
-#include "device/build.hpp"
 #include "distributed/ranks.hpp"
 
 namespace krylith {

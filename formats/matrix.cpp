@@ -5,7 +5,6 @@
 
 #include <krylith/sparse_algebra.hpp>
 
-#include "device/build.hpp"
 #include "formats/matrix_impl.hpp"
 #include "formats/sparse/spgemm.hpp"
 #include "formats/system_matrix.hpp"

@@ -53,8 +53,7 @@ public:
     /// A matrix with the same entries, where the format can make one by copying its arrays.
     virtual std::shared_ptr<MatrixImpl> quick_copy() const { return nullptr; }
 
-    virtual void over_rows(const MeasureRow<T>& pass) const = 0;
-    virtual void over_rows(const CompareWithMirror<T>& pass) const = 0;
+    virtual void over_rows(const RowPass<T>& pass) const = 0;
     /// True if the storage itself shows it, given that so many diagonal entries are not zero.
     virtual bool is_known_hermitian(Index /*diagonal_entries*/) const { return false; }
 

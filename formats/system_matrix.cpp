@@ -1,6 +1,5 @@
 #include "formats/system_matrix.hpp"
 
-#include "device/build.hpp"
 #include "formats/analysis/analyser.hpp"
 
 namespace krylith::detail {

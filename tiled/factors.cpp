@@ -10,7 +10,6 @@
 
 #include "blas/factor.hpp"
 #include "blas/shapes.hpp"
-#include "device/build.hpp"
 #include "tiled/scheduler.hpp"
 #include "tiled/triangular.hpp"
 

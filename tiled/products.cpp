@@ -1,7 +1,6 @@
 #include <krylith/tiled.hpp>
 
 #include "blas/shapes.hpp"
-#include "device/build.hpp"
 #include "tiled/scheduler.hpp"
 #include "tiled/triangular.hpp"
 

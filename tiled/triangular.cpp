@@ -2,7 +2,6 @@
 
 #include <krylith/blas.hpp>
 
-#include "device/build.hpp"
 #include "tiled/scheduler.hpp"
 
 namespace krylith::detail {

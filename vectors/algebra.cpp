@@ -4,7 +4,6 @@
 
 #include <krylith/kernels.hpp>
 
-#include "device/build.hpp"
 #include "vectors/blend.hpp"
 #include "vectors/residual.hpp"
 

@@ -5,7 +5,6 @@
 
 #include <krylith/composite.hpp>
 
-#include "device/build.hpp"
 #include "vectors/blend.hpp"
 #include "vectors/residual.hpp"
 #include "vectors/terms.hpp"

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "device/build.hpp"
 #include "vectors/blend.hpp"
 
 namespace krylith {

@@ -2,8 +2,6 @@
 
 #include <krylith/kernels/runtime.hpp>
 
-#include "device/build.hpp"
-
 namespace krylith {
 namespace {
 

@@ -3,7 +3,6 @@
 #include <krylith/algebra.hpp>
 #include <krylith/composite.hpp>
 
-#include "device/build.hpp"
 #include "vectors/applying.hpp"
 #include "vectors/blend.hpp"
 

@@ -1,8 +1,6 @@
 #include <krylith/algebra.hpp>
 #include <krylith/kernels.hpp>
 
-#include "device/build.hpp"
-
 namespace krylith::detail {
 
 using namespace kernels;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <variant>
+
 #include <krylith/kernels.hpp>
 
 #include "device/warp.hpp"
@@ -105,6 +107,9 @@ struct CompareWithMirror {
     KRYLITH_FUNCTION void finish(Index row, const Sum& sum) const { sums[row] = sum; }
 };
 
+template <Scalar T>
+using RowPass = std::variant<MeasureRow<T>, CompareWithMirror<T>>;
+
 /// Runs either pass for a format that can list a row: `rows.visit(i, f)` calls `f(column, value)`.
 template <class Rows, class Pass>
 struct OverRow {
@@ -117,5 +122,14 @@ struct OverRow {
         pass.finish(i, sum);
     }
 };
+
+template <Scalar T, class Rows>
+void over_listed_rows(const Space& space, const Rows& rows, const RowPass<T>& pass) {
+    std::visit(
+        [&]<class Pass>(const Pass& own) {
+            kernels::for_each(space.device(), space.rows(), OverRow<Rows, Pass>{rows, own});
+        },
+        pass);
+}
 
 }  // namespace krylith::detail

@@ -1,6 +1,5 @@
 #include <limits>
 
-#include "device/build.hpp"
 #include "device/total.hpp"
 #include "formats/analysis/analyser.hpp"
 
@@ -95,9 +94,8 @@ MeasuredRows<T>::MeasuredRows(const SystemMatrix<T>& A) : space_(A.range()), mea
         const MeasureRow<T> pass{measures_.data()};
         if (!A.is_distributed()) return storage_of(A.block()).over_rows(pass);
         const DistributedCsr<T> rows = A.csr();
-        for_each(A.device(), A.rows(),
-                 OverRow<RowsWithGhosts<T>, MeasureRow<T>>{
-                     {CsrView<T>(rows), rows.known_columns.numbering()}, pass});
+        over_listed_rows<T>(
+            space_, RowsWithGhosts<T>{CsrView<T>(rows), rows.known_columns.numbering()}, pass);
     });
 }
 

@@ -2,7 +2,6 @@
 
 #include <krylith/formats.hpp>
 
-#include "device/build.hpp"
 #include "formats/analysis/analyser.hpp"
 #include "formats/distributed/own_totals.hpp"
 #include "formats/sparse/derived.hpp"
@@ -46,12 +45,6 @@ FirstFound first_unsymmetric_row(DistributedCsr<T> A, const Array<double>& own_w
                  DiffersFromMirror<T>{teams, weights.data(), known.numbering(), allowed_gap<T>()});
 }
 
-template <class Sum>
-struct ReadSum {
-    const Sum* sums;
-    KRYLITH_FUNCTION Sum operator()(Index i) const { return sums[i]; }
-};
-
 /// Looking up the mirror images needs a copy in compressed rows. A random sum of the gaps needs
 /// none, and settles the clear cases: one gap that is too large shows in it, and by Hoeffding's
 /// inequality allowed gaps do not add up to much more than the root of their count.
@@ -59,8 +52,7 @@ template <Scalar T>
 std::optional<bool> is_clearly_hermitian(const MatrixImpl<T>& A, const Array<double>& weights) {
     const Array<Wide<T>> sums(A.device(), weights.size());
     A.over_rows(CompareWithMirror<T>{weights.data(), sums.data()});
-    const double gaps =
-        magnitude(total(A.range(), ReadSum<Wide<T>>{sums.data()})) / allowed_gap<T>();
+    const double gaps = magnitude(total_of<Wide<T>>(sums)) / allowed_gap<T>();
     if (gaps < 1.0 / 256) return true;
     if (gaps > 16 * std::sqrt(static_cast<double>(A.entries()))) return false;
     return std::nullopt;

@@ -1,7 +1,6 @@
 #include "formats/auxiliary/keeper.hpp"
 
 #include "device/backend.hpp"
-#include "device/build.hpp"
 #include "formats/matrix_impl.hpp"
 
 namespace krylith::detail {

@@ -1,7 +1,6 @@
 // A stencil is a row's values with their distances from the diagonal. Where few are distinct, each
 // is stored once in a table, and a row keeps only the number of its own.
 
-#include "device/build.hpp"
 #include "device/total.hpp"
 #include "formats/auxiliary/format.hpp"
 #include "formats/sparse/fingerprints.hpp"

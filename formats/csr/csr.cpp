@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "device/build.hpp"
+#include "device/backend.hpp"
 #include "formats/csr/team_product.hpp"
 #include "formats/rowwise.hpp"
 #include "formats/vendor/cusparse_plans.hpp"
@@ -96,13 +96,8 @@ public:
     std::size_t format_bytes() const override { return pattern_->bytes() + values_.bytes(); }
     std::shared_ptr<const Pattern> pattern() const override { return pattern_; }
     Csr<T> csr() const override { return {pattern_, values_.clone()}; }
-    void over_rows(const MeasureRow<T>& pass) const override {
-        for_each(this->device(), this->range().rows(),
-                 OverRow<CsrRows<T>, MeasureRow<T>>{rows(), pass});
-    }
-    void over_rows(const CompareWithMirror<T>& pass) const override {
-        for_each(this->device(), this->range().rows(),
-                 OverRow<CsrRows<T>, CompareWithMirror<T>>{rows(), pass});
+    void over_rows(const RowPass<T>& pass) const override {
+        over_listed_rows<T>(this->range(), rows(), pass);
     }
     void copy_diagonal(const View<T>& diagonal) const override {
         for_each(this->device(), diagonal.rows(), CsrDiagonal<T>{rows(), diagonal});

@@ -3,7 +3,7 @@
 #include <krylith/algebra.hpp>
 #include <krylith/kernels.hpp>
 
-#include "device/build.hpp"
+#include "device/backend.hpp"
 #include "formats/dense/products.hpp"
 #include "vectors/blend.hpp"
 
@@ -151,13 +151,8 @@ public:
                  ReadEntries<T>{elements_, entries->view(), values.data()});
         return {entries, std::move(values)};
     }
-    void over_rows(const MeasureRow<T>& pass) const override {
-        for_each(this->device(), this->range().rows(),
-                 OverRow<DenseRows<T>, MeasureRow<T>>{{elements_, elements_.cols()}, pass});
-    }
-    void over_rows(const CompareWithMirror<T>& pass) const override {
-        for_each(this->device(), this->range().rows(),
-                 OverRow<DenseRows<T>, CompareWithMirror<T>>{{elements_, elements_.cols()}, pass});
+    void over_rows(const RowPass<T>& pass) const override {
+        over_listed_rows<T>(this->range(), DenseRows<T>{elements_, elements_.cols()}, pass);
     }
     void copy_diagonal(const View<T>& diagonal) const override {
         copy({Unchecked{}, this->device(), elements_.data(), diagonal.rows(), 1,

@@ -2,7 +2,6 @@
 
 #include <krylith/kernels.hpp>
 
-#include "device/build.hpp"
 #include "formats/dense/products.hpp"
 
 namespace krylith::detail {

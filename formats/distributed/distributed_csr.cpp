@@ -2,7 +2,6 @@
 
 #include <numeric>
 
-#include "device/build.hpp"
 #include "formats/distributed/halo.hpp"
 #include "formats/sparse/derived.hpp"
 #include "formats/sparse/spgemm.hpp"
@@ -220,9 +219,6 @@ DistributedCsr<T> DistributedCsr<T>::adjoint() const {
     return {Derived<T>::adjoint_of(own), own.known_columns, own.known_rows};
 }
 
-template struct DistributedCsr<float>;
-template struct DistributedCsr<double>;
-template struct DistributedCsr<std::complex<float>>;
-template struct DistributedCsr<std::complex<double>>;
+KRYLITH_INSTANTIATE_CLASS(DistributedCsr);
 
 }  // namespace krylith::detail

@@ -1,6 +1,5 @@
 #include "formats/distributed/distributed_matrix.hpp"
 
-#include "device/build.hpp"
 #include "formats/distributed/halo.hpp"
 
 namespace krylith::detail {

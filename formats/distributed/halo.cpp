@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "device/build.hpp"
 #include "device/exportable.hpp"
 
 namespace krylith::detail {

@@ -2,8 +2,6 @@
 
 #include <krylith/kernels.hpp>
 
-#include "device/build.hpp"
-
 namespace krylith::detail {
 
 using namespace kernels;

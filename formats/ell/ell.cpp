@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "device/build.hpp"
+#include "device/backend.hpp"
 #include "formats/rowwise.hpp"
 #include "formats/vendor/cusparse_plans.hpp"
 
@@ -161,13 +161,8 @@ public:
         move_values(*csr.pattern, false, values_.data(), csr.values.data());
         return csr;
     }
-    void over_rows(const MeasureRow<T>& pass) const override {
-        for_each(this->device(), this->range().rows(),
-                 OverRow<EllRows<T>, MeasureRow<T>>{rows(), pass});
-    }
-    void over_rows(const CompareWithMirror<T>& pass) const override {
-        for_each(this->device(), this->range().rows(),
-                 OverRow<EllRows<T>, CompareWithMirror<T>>{rows(), pass});
+    void over_rows(const RowPass<T>& pass) const override {
+        over_listed_rows<T>(this->range(), rows(), pass);
     }
     void copy_diagonal(const View<T>& diagonal) const override {
         for_each(this->device(), diagonal.rows(), DiagonalOfRows<T, EllRows<T>>{rows(), diagonal});

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "device/build.hpp"
 #include "formats/sliced/warp_product.cuh"
 
 namespace krylith::detail {

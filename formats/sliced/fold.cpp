@@ -1,4 +1,3 @@
-#include "device/build.hpp"
 #include "formats/sliced/storage.hpp"
 
 namespace krylith::detail {

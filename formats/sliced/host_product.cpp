@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "device/build.hpp"
 #include "device/host/clones.hpp"
 #include "formats/sliced/product.hpp"
 

@@ -1,4 +1,3 @@
-#include "device/build.hpp"
 #include "formats/analysis/row_measures.hpp"
 #include "formats/sliced/product.hpp"
 #include "vectors/residual.hpp"

@@ -44,12 +44,6 @@ struct InvertOrder {
     }
 };
 
-struct Renumber {
-    const int* places;
-    IndexPointer from, to;
-    KRYLITH_FUNCTION void operator()(Index k) const { to.set(k, places[from[k]]); }
-};
-
 }  // namespace
 
 std::optional<Renumbering> renumber_by_popularity(const Pattern& pattern) {
@@ -69,7 +63,9 @@ std::optional<Renumbering> renumber_by_popularity(const Pattern& pattern) {
     int* places = uses.data();
     for_each(device, found[0], InvertOrder{order.pointer(), result.originals.data(), places});
     for_each(device, entries,
-             Renumber{places, pattern.columns.pointer(), result.columns.pointer()});
+             PickIndices{{const_cast<int*>(places), false},
+                         pattern.columns.pointer(),
+                         result.columns.pointer()});
     return result;
 }
 

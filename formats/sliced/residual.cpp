@@ -1,6 +1,5 @@
 #include "vectors/residual.hpp"
 
-#include "device/build.hpp"
 #include "formats/sliced/product.hpp"
 
 namespace krylith::detail {

@@ -5,7 +5,7 @@
 
 #include <krylith/algebra.hpp>
 
-#include "device/build.hpp"
+#include "device/backend.hpp"
 #include "device/recording.hpp"
 #include "formats/auxiliary/keeper.hpp"
 #include "formats/matrix_impl.hpp"
@@ -183,11 +183,8 @@ public:
     MatrixPointer<T> quick_copy() const override {
         return std::make_shared<SlicedImpl>(plain_, asked_);
     }
-    void over_rows(const MeasureRow<T>& pass) const override {
-        over_sliced_rows(plain_.storage(), pass);
-    }
-    void over_rows(const CompareWithMirror<T>& pass) const override {
-        over_sliced_rows(plain_.storage(), pass);
+    void over_rows(const RowPass<T>& pass) const override {
+        std::visit([&](const auto& own) { over_sliced_rows(plain_.storage(), own); }, pass);
     }
     /// A complex matrix may be mirrored without its conjugates.
     bool is_known_hermitian(Index diagonal_entries) const override {

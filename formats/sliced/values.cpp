@@ -1,6 +1,5 @@
 #include <krylith/kernels.hpp>
 
-#include "device/build.hpp"
 #include "device/total.hpp"
 #include "formats/sliced/storage.hpp"
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "device/build.hpp"
 #include "device/total.hpp"
 #include "formats/sparse/row_teams.hpp"
 
@@ -29,20 +28,9 @@ struct BadOffset {
     }
 };
 
-struct Rebase {
-    IndexPointer from, to;
-    Index base;
-    KRYLITH_FUNCTION void operator()(Index k) const { to.set(k, from[k] - base); }
-};
-
 struct Iota {
     IndexPointer to;
     KRYLITH_FUNCTION void operator()(Index k) const { to.set(k, k); }
-};
-
-struct Pick {
-    IndexPointer from, positions, to;
-    KRYLITH_FUNCTION void operator()(Index k) const { to.set(k, from[positions[k]]); }
 };
 
 struct NoteRows : PatternTeams {
@@ -166,7 +154,7 @@ public:
         IndexArray result =
             in_place ? std::move(array_) : IndexArray(device(), array_.size(), wide);
         if (!in_place || base != 0) {
-            for_each(result.device(), result.size(), Rebase{from, result.pointer(), base});
+            for_each(result.device(), result.size(), CopyIndices{from, result.pointer(), 0, -base});
         }
         return result;
     }
@@ -190,7 +178,8 @@ IndexArray iota_like(const IndexArray& model) {
 
 IndexArray pick(const IndexArray& from, const IndexArray& positions, Index count) {
     IndexArray result = like(from, count);
-    for_each(from.device(), count, Pick{from.pointer(), positions.pointer(), result.pointer()});
+    for_each(from.device(), count,
+             PickIndices{from.pointer(), positions.pointer(), result.pointer()});
     return result;
 }
 

@@ -1,6 +1,5 @@
 #include "formats/sparse/assembled.hpp"
 
-#include "device/build.hpp"
 #include "formats/sparse/derived.hpp"
 #include "vectors/blend.hpp"
 #include "vectors/terms.hpp"

@@ -3,7 +3,6 @@
 
 #include "formats/sparse/block_spgemm.hpp"
 
-#include "device/build.hpp"
 #include "formats/sparse/host_spgemm.hpp"
 #include "formats/sparse/row_teams.hpp"
 

@@ -1,7 +1,5 @@
 #include "formats/sparse/derived.hpp"
 
-#include "device/build.hpp"
-
 namespace krylith {
 namespace detail {
 

@@ -8,7 +8,6 @@
 
 #include <krylith/kernels/runtime.hpp>
 
-#include "device/build.hpp"
 #include "device/host/clones.hpp"
 
 namespace krylith::detail {

@@ -5,17 +5,10 @@
 #include <krylith/kernels/sums.hpp>
 
 #include "device/atomic.hpp"
-#include "device/build.hpp"
 #include "device/total.hpp"
 
 namespace krylith::detail {
 namespace {
-
-struct CopyOffsets {
-    const Index* from;
-    IndexPointer to;
-    KRYLITH_FUNCTION void operator()(Index k) const { to.set(k, from[k]); }
-};
 
 struct CountColumn {
     IndexPointer columns;
@@ -64,7 +57,7 @@ Pattern Pattern::from_lengths(Index cols, kernels::Array<Index> lengths) {
     const Index entries = counts_to_offsets(lengths);
     Pattern pattern = allocate(lengths.device(), lengths.size() - 1, cols, entries);
     kernels::for_each(lengths.device(), lengths.size(),
-                      CopyOffsets{lengths.data(), pattern.offsets.pointer()});
+                      CopyIndices{{lengths.data(), true}, pattern.offsets.pointer()});
     return pattern;
 }
 

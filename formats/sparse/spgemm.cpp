@@ -4,7 +4,6 @@
 
 #include "formats/sparse/spgemm.hpp"
 
-#include "device/build.hpp"
 #include "device/team.hpp"
 #include "formats/sparse/host_spgemm.hpp"
 

@@ -84,7 +84,7 @@ public:
     Index halo_size() const;
     /// This rank's rows, in its own columns.
     const krylith::Matrix<T>& block() const;
-    /// Distribution as the rows are, which must be as the columns are.
+    /// Distributed as the rows are, which must be as the columns are.
     MultiVector<T> diagonal() const;
     /// In the order of the arrays that the matrix was made from.
     void set_values(std::span<const T> values, Memory memory = Memory::host) const;

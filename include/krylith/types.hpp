@@ -31,7 +31,15 @@ enum class Op { none, transpose, adjoint };
 /// two, to save its time.
 #ifdef KRYLITH_TWO_SCALARS
 #define KRYLITH_FOR_EACH_SCALAR(action) action(double) action(std::complex<float>)
+#define KRYLITH_INSTANTIATE_CLASS(name) \
+    template class name<double>;        \
+    template class name<std::complex<float>>
 #else
 #define KRYLITH_FOR_EACH_SCALAR(action) \
     action(float) action(double) action(std::complex<float>) action(std::complex<double>)
+#define KRYLITH_INSTANTIATE_CLASS(name)       \
+    template class name<float>;               \
+    template class name<double>;              \
+    template class name<std::complex<float>>; \
+    template class name<std::complex<double>>
 #endif

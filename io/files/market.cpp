@@ -1,7 +1,5 @@
 #include "io/files/market.hpp"
 
-#include "device/build.hpp"
-
 namespace krylith::detail {
 namespace {
 

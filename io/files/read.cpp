@@ -3,7 +3,6 @@
 #include <krylith/algebra.hpp>
 #include <krylith/formats.hpp>
 
-#include "device/build.hpp"
 #include "io/files/archive.hpp"
 #include "io/files/market.hpp"
 #include "io/files/petsc_scalars.hpp"

@@ -7,7 +7,6 @@
 #include <krylith/formats.hpp>
 #include <krylith/output_file.hpp>
 
-#include "device/build.hpp"
 #include "io/files/archive.hpp"
 #include "io/files/limits.hpp"
 

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <limits>
 
-#include "device/build.hpp"
 #include "formats/distributed/network.hpp"
 #include "solvers/auto/inconsistency.hpp"
 #include "solvers/auto/plan.hpp"

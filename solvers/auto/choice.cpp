@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "device/build.hpp"
+#include <krylith/findings.hpp>
+
 #include "formats/matrix_impl.hpp"
 #include "solvers/auto/plan.hpp"
 #include "solvers/config/building.hpp"
@@ -148,6 +149,12 @@ Config completed(const Config& root, const Config& candidate, bool needs_flexibl
     return with_projection(with_values_of(method, root).with_child("pc", pc), A, inputs);
 }
 
+Choice choice_of(const SolverPlan& plan) {
+    Choice choice{{}, plan.reason};
+    for (const Candidate& candidate : plan.candidates) choice.configs.push_back(candidate.config);
+    return choice;
+}
+
 }  // namespace
 
 bool leaves_a_choice(const Config& config) {
@@ -204,18 +211,31 @@ SolverPlan make_plan(const Operator<T>& A, const Config& config, const Inputs& i
     return plan;
 }
 
+template <class T>
+Findings findings_of(const Matrix<T>& A) {
+    const SolverPlan plan = make_plan<T>(A, {}, {});
+    const Traits traits = plan.traits.value_or(Traits{});
+    const RowStatistics& statistics = traits.statistics;
+    return {traits.is_hermitian,
+            statistics.positive,
+            statistics.negative,
+            statistics.zero,
+            statistics.empty,
+            statistics.non_finite,
+            std::ldexp(1.0, statistics.log2_spread()),
+            traits.unknowns_per_node,
+            choice_of(plan)};
+}
+
 }  // namespace detail
 
 template <class T>
 Choice choose(const Operator<T>& A, const Config& config, const Inputs& inputs) {
-    const detail::SolverPlan plan = detail::make_plan(A, config, inputs);
-    Choice choice{{}, plan.reason};
-    for (const detail::Candidate& candidate : plan.candidates)
-        choice.configs.push_back(candidate.config);
-    return choice;
+    return detail::choice_of(detail::make_plan(A, config, inputs));
 }
 
 #define KRYLITH_INSTANTIATE(T)                                                \
+    template detail::Findings detail::findings_of(const Matrix<T>&);          \
     template Choice choose(const Operator<T>&, const Config&, const Inputs&); \
     template detail::SolverPlan detail::make_plan(const Operator<T>&, const Config&, const Inputs&);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)

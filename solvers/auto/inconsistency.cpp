@@ -3,7 +3,6 @@
 #include <iomanip>
 #include <limits>
 
-#include "device/build.hpp"
 #include "formats/analysis/analyser.hpp"
 #include "solvers/config/building.hpp"
 #include "solvers/krylov/null_vectors.hpp"

@@ -4,7 +4,6 @@
 
 #include <krylith/algebra.hpp>
 
-#include "device/build.hpp"
 #include "solvers/krylov/error_estimate.hpp"
 #include "solvers/krylov/outcome.hpp"
 

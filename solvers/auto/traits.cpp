@@ -1,6 +1,5 @@
 #include "solvers/auto/traits.hpp"
 
-#include "device/build.hpp"
 #include "formats/sparse/assembled.hpp"
 #include "solvers/config/building.hpp"
 #include "solvers/precond/column_scaling.hpp"

@@ -1,7 +1,6 @@
 #include "solvers/batch/factors.hpp"
 
 #include "blas/batched_lu.hpp"
-#include "device/build.hpp"
 #include "solvers/batch/judge.hpp"
 
 namespace krylith::detail {

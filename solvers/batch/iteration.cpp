@@ -1,6 +1,6 @@
 #include "solvers/batch/iteration.hpp"
 
-#include "device/build.hpp"
+#include "device/backend.hpp"
 #include "solvers/batch/methods.hpp"
 #include "solvers/batch/refiner.hpp"
 

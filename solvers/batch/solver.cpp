@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "device/backend.hpp"
-#include "device/build.hpp"
 #include "solvers/batch/factors.hpp"
 #include "solvers/batch/iteration.hpp"
 #include "solvers/config/kinds.hpp"

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "device/build.hpp"
 #include "solvers/config/repartitioned.hpp"
 #include "solvers/direct/least_squares.hpp"
 #include "solvers/krylov/solver_impl.hpp"

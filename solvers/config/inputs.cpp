@@ -1,6 +1,5 @@
 #include <krylith/inputs.hpp>
 
-#include "device/build.hpp"
 #include "solvers/config/building.hpp"
 #include "solvers/fields/builders.hpp"
 #include "solvers/transform/on_blocks.hpp"

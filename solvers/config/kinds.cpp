@@ -4,8 +4,6 @@
 #include <deque>
 #include <mutex>
 
-#include "device/build.hpp"
-
 namespace krylith {
 namespace detail {
 namespace {

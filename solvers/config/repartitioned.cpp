@@ -2,7 +2,6 @@
 
 #include <numeric>
 
-#include "device/build.hpp"
 #include "solvers/auto/traits.hpp"
 #include "solvers/krylov/solver_impl.hpp"
 #include "solvers/transform/transformed.hpp"

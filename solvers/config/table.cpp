@@ -4,7 +4,6 @@
 #include <krylith/direct.hpp>
 #include <krylith/krylov.hpp>
 
-#include "device/build.hpp"
 #include "formats/sparse/assembled.hpp"
 #include "solvers/auto/effort.hpp"
 #include "solvers/config/repartitioned.hpp"

@@ -3,11 +3,11 @@
 #include <limits>
 #include <numeric>
 
-#include "device/build.hpp"
 #include "device/total.hpp"
 #include "formats/sparse/derived.hpp"
 #include "solvers/config/building.hpp"
 #include "solvers/krylov/survey.hpp"
+#include "solvers/precond/entries.hpp"
 
 namespace krylith::detail {
 
@@ -61,14 +61,6 @@ struct WeighResidual {
     }
 };
 
-template <class T>
-struct InvertFactor {
-    Elements<const T> factors;
-    Elements<T> inverses;
-
-    KRYLITH_FUNCTION void operator()(Index i) const { inverses(i) = Number<T>(1) / factors(i); }
-};
-
 template <Scalar T>
 CsrView<T> own_rows(const DistributedCsr<T>& entries) {
     return CsrView<T>(entries).band(entries.known_rows.first_own(), entries.range().rows());
@@ -100,7 +92,7 @@ AugmentedSystem<T>::AugmentedSystem(DistributedCsr<T> B, const Config& factors, 
     equilibrate_rows<T>(B, columns_);
     B = B.adjoint();
     const Unevenness sizes = equilibrate_rows<T>(B, rows_);
-    for_each(space_.device(), domain_.rows(), InvertFactor<T>{columns_, inverse_columns_});
+    inverse_columns_ = detail::Entries<T>::invert_diagonal("augmented-lu", clone(columns_), false);
 
     // A small D keeps the pivots off it, since those would square the condition number.
     MultiVector<T> diagonal(space_);

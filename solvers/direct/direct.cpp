@@ -5,7 +5,7 @@
 #include <krylith/solver.hpp>
 
 #include "blas/factor.hpp"
-#include "device/build.hpp"
+#include "device/backend.hpp"
 #include "formats/dense/products.hpp"
 #include "solvers/auto/effort.hpp"
 #include "solvers/precond/coverage.hpp"

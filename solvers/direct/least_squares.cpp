@@ -3,7 +3,6 @@
 #include <krylith/krylov.hpp>
 #include <krylith/snapshot.hpp>
 
-#include "device/build.hpp"
 #include "solvers/direct/augmented_system.hpp"
 #include "solvers/krylov/solver_impl.hpp"
 

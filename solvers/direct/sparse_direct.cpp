@@ -6,7 +6,6 @@
 #include <krylith/algebra.hpp>
 
 #include "device/backend.hpp"
-#include "device/build.hpp"
 #include "formats/analysis/analyser.hpp"
 #include "formats/analysis/fill.hpp"
 #include "formats/sparse/derived.hpp"

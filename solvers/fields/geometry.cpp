@@ -1,6 +1,5 @@
 #include "solvers/fields/builders.hpp"
 
-#include "device/build.hpp"
 #include "device/total.hpp"
 
 namespace krylith::detail {

@@ -2,7 +2,6 @@
 // a scalar problem for each component (Kolev and Vassilevski, "Parallel auxiliary space AMG for
 // H(curl) problems", 2009).
 
-#include "device/build.hpp"
 #include "formats/sparse/derived.hpp"
 #include "solvers/auto/effort.hpp"
 #include "solvers/config/building.hpp"

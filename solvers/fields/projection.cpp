@@ -4,7 +4,6 @@
 
 #include <krylith/algebra.hpp>
 
-#include "device/build.hpp"
 #include "solvers/config/building.hpp"
 #include "solvers/precond/directions.hpp"
 

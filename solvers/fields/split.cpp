@@ -4,7 +4,6 @@
 
 #include <map>
 
-#include "device/build.hpp"
 #include "formats/sparse/derived.hpp"
 #include "solvers/auto/effort.hpp"
 #include "solvers/config/building.hpp"

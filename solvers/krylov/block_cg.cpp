@@ -6,7 +6,6 @@
 #include <krylith/krylov.hpp>
 #include <krylith/method.hpp>
 
-#include "device/build.hpp"
 #include "solvers/krylov/exact_sums.hpp"
 
 namespace krylith {

@@ -5,7 +5,6 @@
 #include <krylith/interruption.hpp>
 #include <krylith/solve.hpp>
 
-#include "device/build.hpp"
 #include "solvers/config/kinds.hpp"
 #include "solvers/krylov/rule.hpp"
 #include "solvers/precond/coverage.hpp"

@@ -10,7 +10,6 @@
 #include <krylith/krylov.hpp>
 #include <krylith/method.hpp>
 
-#include "device/build.hpp"
 #include "solvers/krylov/exact_sums.hpp"
 
 namespace krylith {

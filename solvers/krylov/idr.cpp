@@ -6,8 +6,6 @@
 #include <krylith/krylov.hpp>
 #include <krylith/method.hpp>
 
-#include "device/build.hpp"
-
 namespace krylith {
 namespace detail::idr {
 

@@ -4,8 +4,6 @@
 #include <krylith/krylov.hpp>
 #include <krylith/method.hpp>
 
-#include "device/build.hpp"
-
 namespace krylith {
 namespace detail::lsmr {
 

@@ -3,7 +3,6 @@
 #include <krylith/algebra.hpp>
 #include <krylith/solve.hpp>
 
-#include "device/build.hpp"
 #include "solvers/precond/directions.hpp"
 #include "vectors/residual.hpp"
 

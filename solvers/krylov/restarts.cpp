@@ -6,7 +6,6 @@
 #include <krylith/interruption.hpp>
 
 #include "device/backend.hpp"
-#include "device/build.hpp"
 #include "solvers/krylov/loop_tests.hpp"
 #include "solvers/krylov/surveys.hpp"
 #include "solvers/krylov/whole_products.hpp"

@@ -1,6 +1,5 @@
 #include <krylith/solver.hpp>
 
-#include "device/build.hpp"
 #include "solvers/krylov/driver.hpp"
 
 namespace krylith {

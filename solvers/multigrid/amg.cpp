@@ -2,7 +2,6 @@
 
 #include <krylith/algebra.hpp>
 
-#include "device/build.hpp"
 #include "solvers/auto/effort.hpp"
 #include "solvers/multigrid/dense_inverse.hpp"
 #include "solvers/multigrid/equilibration.hpp"

@@ -7,7 +7,6 @@
 
 #include <krylith/kernels.hpp>
 
-#include "device/build.hpp"
 #include "formats/distributed/own_totals.hpp"
 #include "formats/sparse/derived.hpp"
 #include "formats/sparse/row_teams.hpp"

@@ -2,8 +2,6 @@
 
 #include <krylith/algebra.hpp>
 
-#include "device/build.hpp"
-
 namespace krylith::detail {
 namespace {
 

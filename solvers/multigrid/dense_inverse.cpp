@@ -8,7 +8,6 @@
 
 #include <krylith/kernels.hpp>
 
-#include "device/build.hpp"
 #include "device/total.hpp"
 
 namespace krylith::detail {
@@ -222,9 +221,6 @@ DenseInverse<T> DenseInverse<T>::of(const Csr<T>& A, Index terms) {
     return {std::move(inverse), std::move(vectors)};
 }
 
-template struct DenseInverse<float>;
-template struct DenseInverse<double>;
-template struct DenseInverse<std::complex<float>>;
-template struct DenseInverse<std::complex<double>>;
+KRYLITH_INSTANTIATE_CLASS(DenseInverse);
 
 }  // namespace krylith::detail

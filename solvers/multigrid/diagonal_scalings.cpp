@@ -3,7 +3,6 @@
 #include <krylith/algebra.hpp>
 #include <krylith/kernels.hpp>
 
-#include "device/build.hpp"
 #include "formats/distributed/own_totals.hpp"
 #include "formats/sparse/row_teams.hpp"
 #include "solvers/precond/smoother.hpp"

@@ -3,7 +3,6 @@
 #include <krylith/algebra.hpp>
 #include <krylith/kernels.hpp>
 
-#include "device/build.hpp"
 #include "formats/distributed/own_totals.hpp"
 #include "formats/sparse/derived.hpp"
 #include "solvers/multigrid/symmetrizer.hpp"
@@ -236,9 +235,6 @@ Equilibration<T> Equilibration<T>::of(const DistributedCsr<T>& A, const View<con
             {scaled.skew / count, scaled.opposed / count}};
 }
 
-template struct Equilibration<float>;
-template struct Equilibration<double>;
-template struct Equilibration<std::complex<float>>;
-template struct Equilibration<std::complex<double>>;
+KRYLITH_INSTANTIATE_CLASS(Equilibration);
 
 }  // namespace krylith::detail

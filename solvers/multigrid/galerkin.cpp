@@ -5,7 +5,6 @@
 #include <krylith/kernels/sums.hpp>
 
 #include "device/atomic.hpp"
-#include "device/build.hpp"
 #include "device/total.hpp"
 #include "device/warp.hpp"
 #include "formats/sparse/row_teams.hpp"
@@ -19,11 +18,6 @@ namespace {
 /// A band's part of A P may have this many entries, or a quarter of A's if that is more. On a GPU
 /// each band costs waits, and a few hundred megabytes matter less.
 Index least_band_entries(const Device& device) { return Index{1} << (device.is_cuda() ? 24 : 20); }
-
-struct Length {
-    const int* lengths;
-    KRYLITH_FUNCTION Index operator()(Index row) const { return lengths[row]; }
-};
 
 struct MarkNeededRows {
     PatternView band;
@@ -50,12 +44,6 @@ RowLengths needed_by(const Device& device, const PatternView& band, const int* l
                   MarkNeededRows{band, lengths, needed.data()});
     return needed;
 }
-
-struct Append {
-    IndexPointer from, to;
-    Index first, addend;
-    KRYLITH_FUNCTION void operator()(Index k) const { to.set(first + k, from[k] + addend); }
-};
 
 }  // namespace
 
@@ -110,7 +98,7 @@ bool Galerkin<T>::admits(const GalerkinFactors<T>& factors) {
         return true;
     }
     Array<int> lengths = Spgemm<T>::measure(LeftFactor<T>::of(A), factors.P);
-    const Index entries = total(device, lengths.size(), Length{lengths.data()});
+    const Index entries = total_of<Index>(lengths);
     if (is_too_large(entries)) return false;
     ap_lengths_ = std::move(lengths);
     const Index bands =
@@ -161,8 +149,8 @@ Csr<T> Galerkin<T>::join(std::vector<Csr<T>> bands) {
                                                 bands[0].pattern->cols, std::exchange(entry, 0)));
     for (const Csr<T>& band : bands) {
         const PatternView from = band.pattern->view(), to = whole.pattern->view();
-        for_each(device, from.rows + 1, Append{from.offsets, to.offsets, row, entry});
-        for_each(device, band.values.size(), Append{from.columns, to.columns, entry, 0});
+        for_each(device, from.rows + 1, CopyIndices{from.offsets, to.offsets, row, entry});
+        for_each(device, band.values.size(), CopyIndices{from.columns, to.columns, entry, 0});
         copy_within(device, whole.values.data() + entry, band.values.data(), band.values.bytes());
         row += from.rows;
         entry += band.values.size();
@@ -171,9 +159,6 @@ Csr<T> Galerkin<T>::join(std::vector<Csr<T>> bands) {
 }
 
 KRYLITH_INSTANTIATE_CLASS(Galerkin);
-template struct GalerkinFactors<float>;
-template struct GalerkinFactors<double>;
-template struct GalerkinFactors<std::complex<float>>;
-template struct GalerkinFactors<std::complex<double>>;
+KRYLITH_INSTANTIATE_CLASS(GalerkinFactors);
 
 }  // namespace krylith::detail

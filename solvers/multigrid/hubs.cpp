@@ -2,7 +2,6 @@
 
 #include <krylith/kernels/sums.hpp>
 
-#include "device/build.hpp"
 #include "formats/distributed/own_totals.hpp"
 
 namespace krylith::detail {

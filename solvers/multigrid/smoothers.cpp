@@ -2,7 +2,6 @@
 
 #include <krylith/algebra.hpp>
 
-#include "device/build.hpp"
 #include "solvers/multigrid/diagonal_scalings.hpp"
 #include "vectors/blend.hpp"
 

@@ -8,7 +8,6 @@
 #include <krylith/kernels.hpp>
 
 #include "device/atomic.hpp"
-#include "device/build.hpp"
 #include "formats/distributed/own_totals.hpp"
 
 namespace krylith::detail {

@@ -2,7 +2,6 @@
 #include <krylith/kernels.hpp>
 #include <krylith/preconditioners.hpp>
 
-#include "device/build.hpp"
 #include "device/total.hpp"
 #include "solvers/precond/entries.hpp"
 #include "solvers/transform/transformed.hpp"

@@ -1,7 +1,6 @@
 #include <krylith/algebra.hpp>
 #include <krylith/preconditioners.hpp>
 
-#include "device/build.hpp"
 #include "solvers/precond/entries.hpp"
 #include "solvers/precond/from_diagonal.hpp"
 #include "solvers/precond/smoother.hpp"

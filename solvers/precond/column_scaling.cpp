@@ -1,6 +1,5 @@
 #include "solvers/precond/column_scaling.hpp"
 
-#include "device/build.hpp"
 #include "device/total.hpp"
 #include "formats/sparse/derived.hpp"
 #include "solvers/precond/from_diagonal.hpp"

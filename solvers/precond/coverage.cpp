@@ -1,6 +1,5 @@
 #include "solvers/precond/coverage.hpp"
 
-#include "device/build.hpp"
 #include "formats/system_matrix.hpp"
 #include "vectors/terms.hpp"
 

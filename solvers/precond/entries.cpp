@@ -2,7 +2,6 @@
 
 #include <krylith/algebra.hpp>
 
-#include "device/build.hpp"
 #include "device/total.hpp"
 
 namespace krylith::detail {

@@ -4,7 +4,6 @@
 #include <krylith/kernels.hpp>
 #include <krylith/preconditioners.hpp>
 
-#include "device/build.hpp"
 #include "device/total.hpp"
 #include "formats/analysis/analyser.hpp"
 #include "solvers/precond/entries.hpp"

@@ -7,7 +7,6 @@
 #include <krylith/algebra.hpp>
 #include <krylith/preconditioners.hpp>
 
-#include "device/build.hpp"
 #include "device/total.hpp"
 #include "formats/analysis/analyser.hpp"
 #include "solvers/precond/entries.hpp"

@@ -3,7 +3,6 @@
 #include <krylith/algebra.hpp>
 #include <krylith/kernels.hpp>
 
-#include "device/build.hpp"
 #include "solvers/precond/entries.hpp"
 #include "solvers/precond/from_diagonal.hpp"
 #include "solvers/transform/regularization.hpp"

@@ -2,7 +2,6 @@
 
 #include <krylith/algebra.hpp>
 
-#include "device/build.hpp"
 #include "device/total.hpp"
 #include "solvers/krylov/survey.hpp"
 #include "vectors/residual.hpp"

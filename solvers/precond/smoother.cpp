@@ -5,7 +5,6 @@
 #include <krylith/algebra.hpp>
 #include <krylith/kernels.hpp>
 
-#include "device/build.hpp"
 #include "vectors/applying.hpp"
 #include "vectors/blend.hpp"
 

@@ -2,7 +2,6 @@
 
 #include <cstring>
 
-#include "device/build.hpp"
 #include "solvers/precond/entries.hpp"
 
 namespace krylith::detail {

@@ -3,7 +3,6 @@
 #include <limits>
 
 #include "device/atomic.hpp"
-#include "device/build.hpp"
 #include "formats/analysis/row_measures.hpp"
 #include "formats/sparse/row_teams.hpp"
 

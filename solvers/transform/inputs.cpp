@@ -2,7 +2,6 @@
 
 #include <krylith/kind.hpp>
 
-#include "device/build.hpp"
 #include "solvers/precond/entries.hpp"
 #include "solvers/transform/transformation.hpp"
 

@@ -3,7 +3,6 @@
 #include <krylith/algebra.hpp>
 #include <krylith/composite.hpp>
 
-#include "device/build.hpp"
 #include "formats/system_matrix.hpp"
 
 namespace krylith::detail {

@@ -2,7 +2,6 @@
 
 #include <krylith/kernels.hpp>
 
-#include "device/build.hpp"
 #include "formats/sparse/cells.hpp"
 #include "formats/sparse/row_teams.hpp"
 

@@ -1,6 +1,5 @@
 #include "solvers/transform/transformed.hpp"
 
-#include "device/build.hpp"
 #include "solvers/transform/inputs.hpp"
 #include "solvers/transform/mapped.hpp"
 

@@ -2,8 +2,6 @@
 
 #include <Eigen/QR>
 
-#include "device/build.hpp"
-
 namespace krylith::test {
 
 using Entries = std::vector<Eigen::Triplet<Complex>>;

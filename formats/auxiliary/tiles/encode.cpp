@@ -3,7 +3,6 @@
 #include <krylith/kernels/sums.hpp>
 
 #include "device/atomic.hpp"
-#include "device/build.hpp"
 #include "device/total.hpp"
 #include "formats/auxiliary/tiles/packing.hpp"
 #include "formats/sliced/layout.hpp"
@@ -177,11 +176,6 @@ struct MeasureTile : PlacedGraph {
     }
 };
 
-struct MostNodes {
-    const Index* counts;
-    KRYLITH_FUNCTION Largest<Index> operator()(Index tile) const { return {counts[tile]}; }
-};
-
 struct ListTileNodes : PlacedGraph {
     TileShares shares;
     TileView index;
@@ -324,7 +318,8 @@ std::optional<TileIndex> TileEncoder<T>::encode(const BlockPattern& pattern,
     Array<Index> steps(device, tiles + 1), nodes(device, tiles + 1);
     const TileShares shares{steps.data(), nodes.data()};
     for_each_warp(device, tiles, MeasureTile{placed_graph, shares});
-    const Index most_nodes = total(device, tiles, MostNodes{nodes.data()}).value;
+    const Index most_nodes =
+        total(device, tiles, ReadItem<Largest<Index>, Index>{nodes.data()}).value;
     if (most_nodes > TileCode::most_nodes) return std::nullopt;
     const Index filled = counts_to_offsets(steps) * tile_threads;
     TileIndex index{pattern.height,

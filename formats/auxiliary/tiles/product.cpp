@@ -1,7 +1,5 @@
 #include "formats/auxiliary/tiles/product.hpp"
 
-#include "device/build.hpp"
-
 namespace krylith::detail {
 
 using namespace kernels;

@@ -1,6 +1,5 @@
 #include <iomanip>
 
-#include "device/build.hpp"
 #include "device/total.hpp"
 #include "formats/auxiliary/format.hpp"
 #include "formats/auxiliary/tiles/encode.hpp"

@@ -1,6 +1,5 @@
 #include "formats/auxiliary/tiles/value_table.hpp"
 
-#include "device/build.hpp"
 #include "device/total.hpp"
 #include "formats/sliced/layout.hpp"
 #include "formats/sparse/fingerprints.hpp"
