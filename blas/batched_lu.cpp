@@ -4,18 +4,6 @@
 #include "blas/vendor.hpp"
 
 namespace krylith::detail {
-namespace {
-
-#if KRYLITH_WITH_CUDA
-template <Scalar T>
-auto cublas_addresses(T* const* addresses) {
-    using Value = decltype(for_scalar<T>(float{}, double{}, cuComplex{}, cuDoubleComplex{}));
-    return reinterpret_cast<Value* const*>(addresses);
-}
-#endif
-
-}  // namespace
-
 template <Scalar T>
 BatchedLu<T>::BatchedLu(Device device, int order, int count, T* const* matrices, int* pivots)
     : device_(std::move(device)),
@@ -25,12 +13,10 @@ BatchedLu<T>::BatchedLu(Device device, int order, int count, T* const* matrices,
       pivots_(pivots) {
 #if KRYLITH_WITH_CUDA
     if (device_.is_cuda()) {
-        const CurrentGpu current(device_.ordinal());
         const auto getrf = for_scalar<T>(cublasSgetrfBatched, cublasDgetrfBatched,
                                          cublasCgetrfBatched, cublasZgetrfBatched);
-        cuda::check(getrf(cuda::cublas(device_), order, cublas_addresses(matrices), order, pivots,
-                          pivots + Index{order} * count, count),
-                    "cuBLAS's batched getrf");
+        call_cublas(device_, "cuBLAS's batched getrf", getrf, order, matrices, order, pivots,
+                    pivots + Index{order} * count, count);
         return;
     }
 #endif
@@ -41,15 +27,11 @@ template <Scalar T>
 void BatchedLu<T>::solve(T* const* vectors) const {
 #if KRYLITH_WITH_CUDA
     if (device_.is_cuda()) {
-        const CurrentGpu current(device_.ordinal());
         const auto getrs = for_scalar<T>(cublasSgetrsBatched, cublasDgetrsBatched,
                                          cublasCgetrsBatched, cublasZgetrsBatched);
         int bad_argument = 0;
-        cuda::check(
-            getrs(cuda::cublas(device_), CUBLAS_OP_N, order_, 1, cublas_addresses(matrices_),
-                  order_, pivots_, cublas_addresses(vectors), order_, &bad_argument, count_),
-            "cuBLAS's batched getrs");
-        return;
+        return call_cublas(device_, "cuBLAS's batched getrs", getrs, Op::none, order_, 1, matrices_,
+                           order_, pivots_, vectors, order_, &bad_argument, count_);
     }
 #endif
     for (Index k = 0; k < count_; ++k)

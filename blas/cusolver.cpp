@@ -1,6 +1,5 @@
 #include "blas/solver_calls.hpp"
 #include "blas/vendor.hpp"
-#include "device/cuda/backend.hpp"
 
 namespace krylith::detail {
 namespace {

@@ -15,7 +15,7 @@ public:
                 const Device& device)
         : original_(view) {
         require_device(call, argument, view.device(), device);
-        if (view.row_stride() != 1 || view.col_stride() < view.rows()) copy_.emplace(clone(view));
+        if (!is_column_major(view)) copy_.emplace(clone(view));
     }
 
     View<Element> view() { return copy_ ? copy_->view() : original_; }

@@ -11,6 +11,12 @@ namespace krylith::detail {
 /// The columns of op(A).
 inline Index inner_size(Op op, const Footprint& A) { return op == Op::none ? A.cols : A.rows; }
 
+/// The real routines know one name for the transpose.
+template <Scalar T>
+Op for_type(Op op) {
+    return !is_complex<T> && op == Op::adjoint ? Op::transpose : op;
+}
+
 /// What gives the other triangle of a symmetric or Hermitian matrix.
 inline Op mirror_op(Form form) { return form.hermitian ? Op::adjoint : Op::transpose; }
 

@@ -97,6 +97,8 @@ auto for_cublas(const Argument& argument) {
         return CublasFactor<Argument>{argument};
     } else if constexpr (Scalar<Element>) {
         return reinterpret_cast<CudaScalar<Element>*>(const_cast<Element*>(argument));
+    } else if constexpr (std::is_pointer_v<Element>) {
+        return reinterpret_cast<CudaScalar<std::remove_pointer_t<Element>>* const*>(argument);
     } else {
         return argument;
     }
@@ -136,12 +138,6 @@ Result evaluate(const Device& device, const Routine& routine, const Arguments&..
         result = static_cast<Result>(routine.on_host(for_cblas(arguments)...));
     }
     return result;
-}
-
-/// The real routines know one name for the transpose.
-template <Scalar T>
-Op for_type(Op op) {
-    return !is_complex<T> && op == Op::adjoint ? Op::transpose : op;
 }
 
 }  // namespace krylith::detail

@@ -1,18 +1,15 @@
 #include <krylith/mpi.hpp>
 
+#include "device/primitives.hpp"
+
 namespace krylith::detail {
 namespace {
 
-Index item(const Indices& indices, Index k) {
-    return indices.wide() ? static_cast<const std::int64_t*>(indices.data())[k]
-                          : static_cast<const std::int32_t*>(indices.data())[k];
-}
-
-void require_ascending(const Indices& offsets) {
-    for (Index k = 1; k < offsets.size(); ++k) {
-        if (item(offsets, k) >= item(offsets, k - 1)) continue;
-        refuse("row_offsets[", k, "] is ", item(offsets, k), "; expected at least ",
-               item(offsets, k - 1), ", the offset before it");
+void require_ascending(IndexPointer offsets, Index rows) {
+    for (Index k = 1; k <= rows; ++k) {
+        if (offsets[k] >= offsets[k - 1]) continue;
+        refuse("row_offsets[", k, "] is ", offsets[k], "; expected at least ", offsets[k - 1],
+               ", the offset before it");
     }
 }
 
@@ -20,14 +17,14 @@ void require_ascending(const Indices& offsets) {
 }  // namespace krylith::detail
 
 std::vector<krylith::Index> krylith::mpi::balanced_partition(Indices row_offsets, int parts) {
-    using detail::item;
     if (parts < 1) detail::refuse("balanced_partition: parts is ", parts, "; expected 1 or more");
     if (row_offsets.size() < 1 || row_offsets.data() == nullptr)
         detail::refuse("balanced_partition: row_offsets is empty; expected rows + 1 items");
-    detail::require_ascending(row_offsets);
     const Index rows = row_offsets.size() - 1;
+    const detail::IndexPointer offsets{const_cast<void*>(row_offsets.data()), row_offsets.wide()};
+    detail::require_ascending(offsets, rows);
     const auto entries_before = [&](Index row) {
-        return static_cast<double>(item(row_offsets, row) - item(row_offsets, 0));
+        return static_cast<double>(offsets[row] - offsets[0]);
     };
     std::vector<Index> starts{0};
     for (int part = 1; part < parts; ++part) {

@@ -269,10 +269,7 @@ int rank_on_node(MPI_Comm comm) {
 
 Communicator::Communicator(MPI_Comm comm, const CommunicatorOptions& options)
     : ranks_(std::make_shared<detail::Ranks>(
-          comm,
-          [place = rank_on_node(comm), gpus = Device::cuda_count()] {
-              return gpus > 0 ? Device::cuda(place % gpus) : Device::host();
-          },
+          comm, [place = rank_on_node(comm)] { return detail::device_named("auto", place); },
           options)) {}
 
 Communicator::Communicator(MPI_Comm comm, const Device& device, const CommunicatorOptions& options)

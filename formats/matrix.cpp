@@ -118,28 +118,24 @@ int Matrix<T>::block_size() const {
 }
 
 template <Scalar T>
-MatrixImpl<T>& Matrix<T>::storage() const {
-    return storage_of(*this);
-}
-
-template <Scalar T>
 Format Matrix<T>::format() const {
-    return storage().format();
+    return storage_of(*this).format();
 }
 
 template <Scalar T>
 Index Matrix<T>::entries() const {
-    return storage().entries();
+    return storage_of(*this).entries();
 }
 
 template <Scalar T>
 std::string Matrix<T>::describe() const {
-    const std::size_t bytes = this->stored_bytes(), order_bytes = storage().input_order.bytes();
+    const std::size_t bytes = this->stored_bytes(),
+                      order_bytes = storage_of(*this).input_order.bytes();
     const double per_entry =
         static_cast<double>(bytes) / static_cast<double>(std::max<Index>(entries(), 1));
     return text(to_string(format()), ", ", this->rows(), " x ", this->cols(), ", ", entries(),
                 " entries, ", bytes, " bytes (", std::fixed, std::setprecision(2), per_entry,
-                " an entry)\n", storage().details(),
+                " an entry)\n", storage_of(*this).details(),
                 order_bytes == 0
                     ? ""
                     : text("  ", order_bytes, " bytes keep the input's order, for set_values\n"));
@@ -148,13 +144,13 @@ std::string Matrix<T>::describe() const {
 template <Scalar T>
 MultiVector<T> Matrix<T>::diagonal() const {
     MultiVector<T> diagonal(this->device(), std::min(this->rows(), this->cols()));
-    storage().copy_diagonal(diagonal);
+    storage_of(*this).copy_diagonal(diagonal);
     return diagonal;
 }
 
 template <Scalar T>
 HostCsr<T> Matrix<T>::to_host() const {
-    const Csr<T> csr = storage().csr();
+    const Csr<T> csr = storage_of(*this).csr();
     std::vector<T> values(static_cast<std::size_t>(csr.values.size()));
     download(this->device(), {values.data(), csr.values.data(), csr.values.bytes()});
     return {this->rows(), this->cols(), csr.pattern->offsets.to_host(),
@@ -164,24 +160,24 @@ HostCsr<T> Matrix<T>::to_host() const {
 template <Scalar T>
 Matrix<T> Matrix<T>::convert(Format format) const {
     if (format == Format::dense || format == Format::automatic) {
-        if (auto dense = copy_if_plain_dense(storage(), Op::none)) return Matrix(dense);
+        if (auto dense = copy_if_plain_dense(storage_of(*this), Op::none)) return Matrix(dense);
     }
-    return Matrix(make_in_format(storage().csr(), format));
+    return Matrix(make_in_format(storage_of(*this).csr(), format));
 }
 
 template <Scalar T>
 Matrix<T> Matrix<T>::transpose() const {
-    return Matrix(build_transposed(storage(), Op::transpose));
+    return Matrix(build_transposed(storage_of(*this), Op::transpose));
 }
 
 template <Scalar T>
 Matrix<T> Matrix<T>::adjoint() const {
-    return Matrix(build_transposed(storage(), Op::adjoint));
+    return Matrix(build_transposed(storage_of(*this), Op::adjoint));
 }
 
 template <Scalar T>
 void Matrix<T>::set_values(std::span<const T> values, Memory memory) const {
-    const InputOrder& order = storage().input_order;
+    const InputOrder& order = storage_of(*this).input_order;
     if (order.dropped) {
         refuse(
             "set_values: this matrix did not keep the order of its input, so it takes new values ",
@@ -205,7 +201,7 @@ void Matrix<T>::set_values(std::span<const T> values, Memory memory) const {
         copy = Ordering<T>::arrange(device, order, source);
         source = copy.data();
     }
-    storage().store_values(source);
+    storage_of(*this).store_values(source);
 }
 
 template <Scalar T>
@@ -215,7 +211,7 @@ void Matrix<T>::set_values(const Matrix& source) const {
         refuse("set_values: the source is ", source.rows(), " x ", source.cols(), "; expected ",
                this->rows(), " x ", this->cols());
     }
-    storage().assign(source.storage().csr());
+    storage_of(*this).assign(storage_of(source).csr());
 }
 
 template <class T>

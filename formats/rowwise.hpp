@@ -2,10 +2,11 @@
 
 #include <krylith/kernels.hpp>
 
+#include "formats/sparse/pattern.hpp"
 #include "vectors/blend.hpp"
 
-// Products and diagonals for any format that can list a row: `rows.visit(i, f)` calls
-// `f(column, value)` for each entry of row i.
+// Products, diagonals and patterns for any format that can list a row: `rows.visit(i, f)` calls
+// `f(column, value)` for each entry of row i. For a pattern it may leave out the value.
 namespace krylith::detail {
 
 /// Pass column g stands for `Group` columns of y, which share one reading of the matrix.
@@ -89,5 +90,44 @@ struct DiagonalOfRows {
         });
     }
 };
+
+template <class Rows>
+struct CountListed {
+    Rows rows;
+    Index* lengths;
+
+    KRYLITH_FUNCTION void operator()(Index i) const {
+        Index length = 0;
+        rows.visit(i, [&](auto... /*entry*/) { ++length; });
+        lengths[i] = length;
+    }
+};
+
+template <class Rows>
+struct WriteListed {
+    Rows rows;
+    PatternView pattern;
+
+    KRYLITH_FUNCTION void operator()(Index i) const {
+        Index k = pattern.offsets[i];
+        rows.visit(i, [&](Index column, auto... /*value*/) { pattern.columns.set(k++, column); });
+    }
+};
+
+/// A pattern whose columns are not set yet.
+template <class Rows>
+Pattern offsets_of_rows(const Device& device, Index count, Index cols, const Rows& rows) {
+    kernels::Array<Index> lengths(device, count + 1);
+    kernels::for_each(device, count, CountListed<Rows>{rows, lengths.data()});
+    return Pattern::from_lengths(cols, std::move(lengths));
+}
+
+template <class Rows>
+std::shared_ptr<const Pattern> pattern_of_rows(const Device& device, Index count, Index cols,
+                                               const Rows& rows) {
+    Pattern pattern = offsets_of_rows(device, count, cols, rows);
+    kernels::for_each(device, count, WriteListed<Rows>{rows, pattern.view()});
+    return std::make_shared<const Pattern>(std::move(pattern));
+}
 
 }  // namespace krylith::detail

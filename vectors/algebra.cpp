@@ -146,11 +146,6 @@ bool check_host_array(const char* call, const void* host, Index ld, const Footpr
     return true;
 }
 
-template <class Element>
-bool is_column_major(const View<Element>& view) {
-    return view.row_stride() == 1 && view.col_stride() >= view.rows();
-}
-
 template <class T>
 Transfer columns_transfer(T* to, Index to_ld, const T* from, Index from_ld, Index rows,
                           Index cols) {

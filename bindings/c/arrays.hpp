@@ -28,6 +28,12 @@ void with_operator(const char* argument, krylith_operator A, const Work& work) {
     std::visit(work, get(argument, A).held);
 }
 
+/// A whole entry point that does only that, with its argument A.
+template <class Work>
+krylith_status on_operator(const char* call, krylith_operator A, const Work& work) {
+    return guarded(call, [&] { with_operator("A", A, work); });
+}
+
 void check_array(const char* argument, const krylith_array& array, int scalar);
 
 template <Scalar T>

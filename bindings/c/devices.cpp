@@ -5,8 +5,7 @@ using namespace krylith::bindings;
 
 krylith_status krylith_device_open(const char* name, krylith_device* device) {
     return guarded(__func__, [&] {
-        const int ordinal = detail::ordinal_named(string_of("name", name));
-        create("device", device, ordinal < 0 ? Device::host() : Device::cuda(ordinal));
+        create("device", device, detail::device_named(string_of("name", name), 0));
     });
 }
 

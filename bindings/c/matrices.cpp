@@ -100,60 +100,49 @@ krylith_status krylith_matrix_from_file(krylith_device device, const char* forma
 
 krylith_status krylith_matrix_convert(krylith_operator A, const char* format,
                                       krylith_operator* converted) {
-    return guarded(__func__, [&] {
-        with_operator("A", A, [&]<Scalar T>(const Held<T>& held) {
-            create("converted", converted,
-                   Held<T>::converted(held.matrix(), format_named(string_of("format", format))));
-        });
+    return on_operator(__func__, A, [&]<Scalar T>(const Held<T>& held) {
+        create("converted", converted,
+               Held<T>::converted(held.matrix(), format_named(string_of("format", format))));
     });
 }
 
 krylith_status krylith_matrix_set_values(krylith_operator A, const krylith_array values,
                                          krylith_memory memory) {
-    return guarded(__func__, [&] {
-        with_operator("A", A, [&]<Scalar T>(const Held<T>& held) {
-            held.matrix().set_values(column_of<T>("values", values), memory_from(memory));
-        });
+    return on_operator(__func__, A, [&]<Scalar T>(const Held<T>& held) {
+        held.matrix().set_values(column_of<T>("values", values), memory_from(memory));
     });
 }
 
 krylith_status krylith_matrix_entries(krylith_operator A, int64_t* entries) {
-    return guarded(__func__, [&] {
-        with_operator("A", A, [&](const auto& held) {
-            place_for("entries", entries) = held.matrix().entries();
-        });
+    return on_operator(__func__, A, [&](const auto& held) {
+        place_for("entries", entries) = held.matrix().entries();
     });
 }
 
 krylith_status krylith_matrix_block_size(krylith_operator A, int64_t* block_size) {
-    return guarded(__func__, [&] {
-        with_operator("A", A, [&](const auto& held) {
-            place_for("block_size", block_size) = held.matrix().block_size();
-        });
+    return on_operator(__func__, A, [&](const auto& held) {
+        place_for("block_size", block_size) = held.matrix().block_size();
     });
 }
 
 krylith_status krylith_matrix_read_csr(krylith_operator A, krylith_indices row_offsets,
                                        krylith_indices col_indices, krylith_array values,
                                        int base) {
-    return guarded(__func__, [&] {
-        with_operator("A", A, [&]<Scalar T>(const Held<T>& held) {
-            const HostCsr<T> csr = held.matrix().to_host();
-            const IndexOutput offsets("row_offsets", row_offsets, csr.rows + 1, base),
-                columns("col_indices", col_indices, std::ssize(csr.values), base);
-            T* room = data_of<T>("values", values,
-                                 std::max<Index>(values.rows, std::ssize(csr.values)), 1);
-            offsets.write(csr.row_offsets);
-            columns.write(csr.col_indices);
-            std::copy(csr.values.begin(), csr.values.end(), room);
-        });
+    return on_operator(__func__, A, [&]<Scalar T>(const Held<T>& held) {
+        const HostCsr<T> csr = held.matrix().to_host();
+        const IndexOutput offsets("row_offsets", row_offsets, csr.rows + 1, base),
+            columns("col_indices", col_indices, std::ssize(csr.values), base);
+        T* room =
+            data_of<T>("values", values, std::max<Index>(values.rows, std::ssize(csr.values)), 1);
+        offsets.write(csr.row_offsets);
+        columns.write(csr.col_indices);
+        std::copy(csr.values.begin(), csr.values.end(), room);
     });
 }
 
 krylith_status krylith_matrix_pitch(krylith_operator A, int64_t* pitch) {
-    return guarded(__func__, [&] {
-        with_operator("A", A, [&](const auto& held) { place_for("pitch", pitch) = held.pitch(); });
-    });
+    return on_operator(__func__, A,
+                       [&](const auto& held) { place_for("pitch", pitch) = held.pitch(); });
 }
 
 krylith_status krylith_dense_create(krylith_device device, krylith_scalar scalar, int64_t rows,
@@ -166,28 +155,20 @@ krylith_status krylith_dense_create(krylith_device device, krylith_scalar scalar
 }
 
 krylith_status krylith_dense_write(krylith_operator A, const krylith_array host) {
-    return guarded(__func__, [&] {
-        with_operator("A", A, [&]<Scalar T>(const Held<T>& held) {
-            held.dense().write(data_of<T>("host", host, held.op().rows(), held.op().cols()),
-                               host.ld);
-        });
+    return on_operator(__func__, A, [&]<Scalar T>(const Held<T>& held) {
+        held.dense().write(data_of<T>("host", host, held.op().rows(), held.op().cols()), host.ld);
     });
 }
 
 krylith_status krylith_dense_read(krylith_operator A, krylith_array host) {
-    return guarded(__func__, [&] {
-        with_operator("A", A, [&]<Scalar T>(const Held<T>& held) {
-            held.dense().read(data_of<T>("host", host, held.op().rows(), held.op().cols()),
-                              host.ld);
-        });
+    return on_operator(__func__, A, [&]<Scalar T>(const Held<T>& held) {
+        held.dense().read(data_of<T>("host", host, held.op().rows(), held.op().cols()), host.ld);
     });
 }
 
 krylith_status krylith_dense_view(krylith_operator A, krylith_vector* elements) {
-    return guarded(__func__, [&] {
-        with_operator("A", A, [&]<Scalar T>(const Held<T>& held) {
-            create("elements", elements, held.dense().writable_view(),
-                   std::make_shared<DenseMatrix<T>>(held.dense()));
-        });
+    return on_operator(__func__, A, [&]<Scalar T>(const Held<T>& held) {
+        create("elements", elements, held.dense().writable_view(),
+               std::make_shared<DenseMatrix<T>>(held.dense()));
     });
 }

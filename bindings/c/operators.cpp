@@ -54,20 +54,16 @@ krylith_status krylith_operator_from_callback(krylith_device device, krylith_sca
 
 krylith_status krylith_multiply(char op, krylith_number alpha, krylith_operator A, krylith_vector x,
                                 krylith_number beta, krylith_vector y) {
-    return guarded(__func__, [&] {
-        with_operator("A", A, [&]<Scalar T>(const Held<T>& held) {
-            held.op().apply(as_scalar<T>("alpha", number(alpha)), view_of<T>("x", x),
-                            as_scalar<T>("beta", number(beta)), view_of<T>("y", y), op_of(op));
-        });
+    return on_operator(__func__, A, [&]<Scalar T>(const Held<T>& held) {
+        held.op().apply(as_scalar<T>("alpha", number(alpha)), view_of<T>("x", x),
+                        as_scalar<T>("beta", number(beta)), view_of<T>("y", y), op_of(op));
     });
 }
 
 krylith_status krylith_operator_shape(krylith_operator A, int64_t* rows, int64_t* cols) {
-    return guarded(__func__, [&] {
-        with_operator("A", A, [&](const auto& held) {
-            std::tie(place_for("rows", rows), place_for("cols", cols)) =
-                std::pair(held.op().rows(), held.op().cols());
-        });
+    return on_operator(__func__, A, [&](const auto& held) {
+        std::tie(place_for("rows", rows), place_for("cols", cols)) =
+            std::pair(held.op().rows(), held.op().cols());
     });
 }
 
@@ -79,8 +75,7 @@ krylith_status krylith_operator_describe(krylith_operator A, const char** text) 
 }
 
 krylith_status krylith_operator_refresh(krylith_operator A) {
-    return guarded(__func__,
-                   [&] { with_operator("A", A, [](const auto& held) { held.op().refresh(); }); });
+    return on_operator(__func__, A, [](const auto& held) { held.op().refresh(); });
 }
 
 krylith_status krylith_operator_free(krylith_operator* A) {

@@ -4,12 +4,12 @@
 namespace krylith::bindings {
 namespace {
 
-using Arrays = std::vector<std::pair<const char*, krylith_array>>;
+using Arrays = std::initializer_list<std::pair<const char*, krylith_array>>;
 
-DenseCall run(krylith_config config, DenseCall call, const Arrays& in, const Arrays& out) {
+DenseCall run(krylith_config config, DenseCall call, Arrays in, Arrays out) {
     krylith_config_handle& handle = get("config", config);
     if (!handle.context) handle.context.emplace(handle.config);
-    with_scalar(scalar_from(out.front().second.scalar), [&]<Scalar T>() {
+    with_scalar(scalar_from(out.begin()->second.scalar), [&]<Scalar T>() {
         std::vector<tiled::HostArray<const T>> inputs;
         std::vector<tiled::HostArray<T>> outputs;
         for (const auto& [name, a] : in)
@@ -19,6 +19,12 @@ DenseCall run(krylith_config config, DenseCall call, const Arrays& in, const Arr
         run_on_arrays(call, *handle.context, inputs, outputs);
     });
     return call;
+}
+
+/// A whole entry point. Its arguments are made outside the guard, so they may not allocate.
+krylith_status routine(const char* name, krylith_config config, const DenseCall& call, Arrays in,
+                       Arrays out) {
+    return guarded(name, [&] { run(config, call, in, out); });
 }
 
 tiled::Config& to_change(krylith_config config) {
@@ -58,115 +64,95 @@ krylith_status krylith_config_free(krylith_config* config) {
 krylith_status krylith_tiled_gemm(krylith_config config, char op_a, char op_b, krylith_number alpha,
                                   const krylith_array A, const krylith_array B, krylith_number beta,
                                   krylith_array C) {
-    return guarded(__func__, [&] {
-        run(config, {"gemm", {op_a, op_b}, number(alpha), number(beta)}, {{"A", A}, {"B", B}},
-            {{"C", C}});
-    });
+    return routine(__func__, config, {"gemm", {op_a, op_b}, number(alpha), number(beta)},
+                   {{"A", A}, {"B", B}}, {{"C", C}});
 }
 
 krylith_status krylith_tiled_symm(krylith_config config, char side, char uplo, krylith_number alpha,
                                   const krylith_array A, const krylith_array B, krylith_number beta,
                                   krylith_array C) {
-    return guarded(__func__, [&] {
-        run(config, {"symm", {side, uplo}, number(alpha), number(beta)}, {{"A", A}, {"B", B}},
-            {{"C", C}});
-    });
+    return routine(__func__, config, {"symm", {side, uplo}, number(alpha), number(beta)},
+                   {{"A", A}, {"B", B}}, {{"C", C}});
 }
 
 krylith_status krylith_tiled_hemm(krylith_config config, char side, char uplo, krylith_number alpha,
                                   const krylith_array A, const krylith_array B, krylith_number beta,
                                   krylith_array C) {
-    return guarded(__func__, [&] {
-        run(config, {"hemm", {side, uplo}, number(alpha), number(beta)}, {{"A", A}, {"B", B}},
-            {{"C", C}});
-    });
+    return routine(__func__, config, {"hemm", {side, uplo}, number(alpha), number(beta)},
+                   {{"A", A}, {"B", B}}, {{"C", C}});
 }
 
 krylith_status krylith_tiled_syrk(krylith_config config, char uplo, char op, krylith_number alpha,
                                   const krylith_array A, krylith_number beta, krylith_array C) {
-    return guarded(__func__, [&] {
-        run(config, {"syrk", {uplo, op}, number(alpha), number(beta)}, {{"A", A}}, {{"C", C}});
-    });
+    return routine(__func__, config, {"syrk", {uplo, op}, number(alpha), number(beta)}, {{"A", A}},
+                   {{"C", C}});
 }
 
 krylith_status krylith_tiled_herk(krylith_config config, char uplo, char op, krylith_number alpha,
                                   const krylith_array A, krylith_number beta, krylith_array C) {
-    return guarded(__func__, [&] {
-        run(config, {"herk", {uplo, op}, number(alpha), number(beta)}, {{"A", A}}, {{"C", C}});
-    });
+    return routine(__func__, config, {"herk", {uplo, op}, number(alpha), number(beta)}, {{"A", A}},
+                   {{"C", C}});
 }
 
 krylith_status krylith_tiled_syr2k(krylith_config config, char uplo, char op, krylith_number alpha,
                                    const krylith_array A, const krylith_array B,
                                    krylith_number beta, krylith_array C) {
-    return guarded(__func__, [&] {
-        run(config, {"syr2k", {uplo, op}, number(alpha), number(beta)}, {{"A", A}, {"B", B}},
-            {{"C", C}});
-    });
+    return routine(__func__, config, {"syr2k", {uplo, op}, number(alpha), number(beta)},
+                   {{"A", A}, {"B", B}}, {{"C", C}});
 }
 
 krylith_status krylith_tiled_her2k(krylith_config config, char uplo, char op, krylith_number alpha,
                                    const krylith_array A, const krylith_array B,
                                    krylith_number beta, krylith_array C) {
-    return guarded(__func__, [&] {
-        run(config, {"her2k", {uplo, op}, number(alpha), number(beta)}, {{"A", A}, {"B", B}},
-            {{"C", C}});
-    });
+    return routine(__func__, config, {"her2k", {uplo, op}, number(alpha), number(beta)},
+                   {{"A", A}, {"B", B}}, {{"C", C}});
 }
 
 krylith_status krylith_tiled_trmm(krylith_config config, char side, char uplo, char op, char diag,
                                   krylith_number alpha, const krylith_array A, krylith_array B) {
-    return guarded(__func__, [&] {
-        run(config, {"trmm", {side, uplo, op, diag}, number(alpha)}, {{"A", A}}, {{"B", B}});
-    });
+    return routine(__func__, config, {"trmm", {side, uplo, op, diag}, number(alpha)}, {{"A", A}},
+                   {{"B", B}});
 }
 
 krylith_status krylith_tiled_trsm(krylith_config config, char side, char uplo, char op, char diag,
                                   krylith_number alpha, const krylith_array A, krylith_array B) {
-    return guarded(__func__, [&] {
-        run(config, {"trsm", {side, uplo, op, diag}, number(alpha)}, {{"A", A}}, {{"B", B}});
-    });
+    return routine(__func__, config, {"trsm", {side, uplo, op, diag}, number(alpha)}, {{"A", A}},
+                   {{"B", B}});
 }
 
 krylith_status krylith_tiled_potrf(krylith_config config, char uplo, krylith_array A) {
-    return guarded(__func__, [&] { run(config, {"potrf", {uplo}}, {}, {{"A", A}}); });
+    return routine(__func__, config, {"potrf", {uplo}}, {}, {{"A", A}});
 }
 
 krylith_status krylith_tiled_potrs(krylith_config config, char uplo, const krylith_array A,
                                    krylith_array B) {
-    return guarded(__func__, [&] { run(config, {"potrs", {uplo}}, {{"A", A}}, {{"B", B}}); });
+    return routine(__func__, config, {"potrs", {uplo}}, {{"A", A}}, {{"B", B}});
 }
 
 krylith_status krylith_tiled_posv(krylith_config config, char uplo, krylith_array A,
                                   krylith_array B) {
-    return guarded(__func__, [&] { run(config, {"posv", {uplo}}, {}, {{"A", A}, {"B", B}}); });
+    return routine(__func__, config, {"posv", {uplo}}, {}, {{"A", A}, {"B", B}});
 }
 
 krylith_status krylith_tiled_syrkx(krylith_config config, char uplo, char op, krylith_number alpha,
                                    const krylith_array A, const krylith_array B,
                                    krylith_number beta, krylith_array C) {
-    return guarded(__func__, [&] {
-        run(config, {"syrkx", {uplo, op}, number(alpha), number(beta)}, {{"A", A}, {"B", B}},
-            {{"C", C}});
-    });
+    return routine(__func__, config, {"syrkx", {uplo, op}, number(alpha), number(beta)},
+                   {{"A", A}, {"B", B}}, {{"C", C}});
 }
 
 krylith_status krylith_tiled_herkx(krylith_config config, char uplo, char op, krylith_number alpha,
                                    const krylith_array A, const krylith_array B,
                                    krylith_number beta, krylith_array C) {
-    return guarded(__func__, [&] {
-        run(config, {"herkx", {uplo, op}, number(alpha), number(beta)}, {{"A", A}, {"B", B}},
-            {{"C", C}});
-    });
+    return routine(__func__, config, {"herkx", {uplo, op}, number(alpha), number(beta)},
+                   {{"A", A}, {"B", B}}, {{"C", C}});
 }
 
 krylith_status krylith_tiled_spmm(krylith_config config, char side, char uplo, krylith_number alpha,
                                   const krylith_array packed, const krylith_array B,
                                   krylith_number beta, krylith_array C) {
-    return guarded(__func__, [&] {
-        run(config, {"spmm", {side, uplo}, number(alpha), number(beta)},
-            {{"packed", packed}, {"B", B}}, {{"C", C}});
-    });
+    return routine(__func__, config, {"spmm", {side, uplo}, number(alpha), number(beta)},
+                   {{"packed", packed}, {"B", B}}, {{"C", C}});
 }
 
 krylith_status krylith_tiled_getrf(krylith_config config, krylith_array A, krylith_indices pivots,

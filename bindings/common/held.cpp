@@ -18,7 +18,6 @@ template <Scalar T>
 template <class... Arguments>
 Held<T> Held<T>::in_format(Format format, const Arguments&... arguments) {
     if (format == Format::dense) return Held(DenseMatrix<T>(arguments...));
-    if (format == Format::csr) return Held(CsrMatrix<T>(arguments...));
     if (format != Format::ell) {
         if constexpr (sizeof...(arguments) == 1) {
             return Held(arguments.convert(format)...);

@@ -5,6 +5,7 @@
 
 #include "device/backend.hpp"
 #include "formats/dense/products.hpp"
+#include "formats/rowwise.hpp"
 #include "vectors/blend.hpp"
 
 namespace krylith {
@@ -24,32 +25,6 @@ struct DenseRows {
     KRYLITH_FUNCTION void visit(Index row, Visit visit) const {
         for (Index col = 0; col < cols; ++col) {
             if (!(elements(row, col) == Number<T>(0))) visit(col, elements(row, col));
-        }
-    }
-};
-
-template <class T>
-struct CountNonzeros {
-    Elements<const T> a;
-    Index cols;
-    Index* lengths;
-
-    KRYLITH_FUNCTION void operator()(Index i) const {
-        Index length = 0;
-        for (Index j = 0; j < cols; ++j) length += Index{!(a(i, j) == Number<T>(0))};
-        lengths[i] = length;
-    }
-};
-
-template <class T>
-struct ListNonzeros {
-    Elements<const T> a;
-    PatternView pattern;
-
-    KRYLITH_FUNCTION void operator()(Index i) const {
-        Index k = pattern.offsets[i];
-        for (Index j = 0; j < pattern.cols; ++j) {
-            if (!(a(i, j) == Number<T>(0))) pattern.columns.set(k++, j);
         }
     }
 };
@@ -138,11 +113,7 @@ public:
     std::shared_ptr<const Pattern> pattern() const override {
         if (pattern_) return pattern_;
         const Index rows = elements_.rows(), cols = elements_.cols();
-        Array<Index> lengths(this->device(), rows + 1);
-        for_each(this->device(), rows, CountNonzeros<T>{elements_, cols, lengths.data()});
-        Pattern nonzeros = Pattern::from_lengths(cols, std::move(lengths));
-        for_each(this->device(), rows, ListNonzeros<T>{elements_, nonzeros.view()});
-        return std::make_shared<const Pattern>(std::move(nonzeros));
+        return pattern_of_rows(this->device(), rows, cols, DenseRows<T>{elements_, cols});
     }
     Csr<T> csr() const override {
         const auto entries = pattern();

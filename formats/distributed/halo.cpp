@@ -1,7 +1,5 @@
 #include "formats/distributed/halo.hpp"
 
-#include <algorithm>
-
 #include "device/exportable.hpp"
 
 namespace krylith::detail {

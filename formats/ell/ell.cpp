@@ -58,28 +58,6 @@ struct WriteColumns {
     }
 };
 
-struct CountRow {
-    EllShape shape;
-    Index* lengths;
-
-    KRYLITH_FUNCTION void operator()(Index row) const {
-        Index length = 0;
-        shape.visit(row, [&](Index /*k*/, Index /*slot*/) { ++length; });
-        lengths[row] = length;
-    }
-};
-
-struct ReadColumns {
-    EllShape shape;
-    PatternView pattern;
-
-    KRYLITH_FUNCTION void operator()(Index row) const {
-        shape.visit(row, [&](Index k, Index slot) {
-            pattern.columns.set(pattern.offsets[row] + k, shape.columns[slot]);
-        });
-    }
-};
-
 template <class T>
 struct MoveValues {
     EllShape shape;
@@ -152,9 +130,7 @@ public:
     std::size_t format_bytes() const override { return columns_.bytes() + values_.bytes(); }
 
     std::shared_ptr<const Pattern> pattern() const override {
-        Pattern pattern = offsets_only();
-        for_each(this->device(), pattern.rows, ReadColumns{shape_, pattern.view()});
-        return std::make_shared<const Pattern>(std::move(pattern));
+        return pattern_of_rows(this->device(), this->range().rows(), this->domain().rows(), rows());
     }
     Csr<T> csr() const override {
         Csr<T> csr{pattern(), Values<T>(this->device(), entries_)};
@@ -168,7 +144,9 @@ public:
         for_each(this->device(), diagonal.rows(), DiagonalOfRows<T, EllRows<T>>{rows(), diagonal});
     }
     void write_values(const Number<T>* values) override {
-        move_values(offsets_only(), true, values, values_.data());
+        move_values(
+            offsets_of_rows(this->device(), this->range().rows(), this->domain().rows(), rows()),
+            true, values, values_.data());
     }
 
     void apply(const Product<T>& product) override {
@@ -188,11 +166,6 @@ private:
 
     EllRows<T> rows() const { return {shape_, values_.data()}; }
 
-    Pattern offsets_only() const {
-        Array<Index> lengths(this->device(), this->range().rows() + 1);
-        for_each(this->device(), this->range().rows(), CountRow{shape_, lengths.data()});
-        return Pattern::from_lengths(this->domain().rows(), std::move(lengths));
-    }
     void move_values(const Pattern& pattern, bool into_slots, const Number<T>* from,
                      Number<T>* to) const {
         for_each(this->device(), pattern.rows,

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <iomanip>
 
-#include <krylith/algebra.hpp>
-
 #include "device/backend.hpp"
 #include "device/recording.hpp"
 #include "formats/auxiliary/keeper.hpp"

@@ -158,12 +158,6 @@ void merge_rows(const Pattern& of_b, Index longest, const CsrView<T>& A, const C
     }
 }
 
-struct WidenLengths {
-    const int* from;
-    Index* to;
-    KRYLITH_FUNCTION void operator()(Index row) const { to[row] = from[row]; }
-};
-
 struct CountPieces {
     PatternView A;
     Index* counts;
@@ -263,7 +257,7 @@ Csr<T> Spgemm<T>::multiply(const LeftFactor<T>& factor, const Csr<T>& B, RowLeng
     }
     if (!lengths) lengths = measure(factor, B, keep);
     Array<Index> wide(device, A.rows + 1);
-    for_each(device, A.rows, WidenLengths{lengths->data(), wide.data()});
+    for_each(device, A.rows, CopyIndices{{lengths->data(), false}, {wide.data(), true}});
     // A statement of its own, so that `wide` is gone before the values are allocated.
     Pattern pattern = Pattern::from_lengths(B.pattern->cols, std::move(wide));
     Csr<T> C = Csr<T>::on(std::move(pattern));

@@ -52,9 +52,6 @@ public:
     /// The values of a matrix in any format, with zeros for the entries that it lacks. It may have
     /// no others but zeros.
     void set_values(const Matrix& source) const;
-
-protected:
-    detail::MatrixImpl<T>& storage() const;
 };
 
 namespace detail {

@@ -137,6 +137,11 @@ namespace detail {
 
 void require_apart(const char* call, const char* arguments, const Footprint& a, const Footprint& b);
 
+template <class Element>
+bool is_column_major(const View<Element>& view) {
+    return view.row_stride() == 1 && view.col_stride() >= view.rows();
+}
+
 /// Refuses `argument` of `call` unless it lies on `device` and is `rows` x `cols`.
 template <class Element>
 void require_operand(const char* call, const char* argument, const View<Element>& view,

@@ -2,7 +2,6 @@
 
 #include "solvers/config/building.hpp"
 #include "solvers/fields/builders.hpp"
-#include "solvers/transform/on_blocks.hpp"
 #include "solvers/transform/precision.hpp"
 
 namespace krylith {

@@ -89,8 +89,7 @@ void require_name(const char* what, const std::string& name) {
 }  // namespace
 
 const KeyInfo* KindInfo::find(std::string_view key) const {
-    const auto found =
-        std::find_if(keys.begin(), keys.end(), [&](const KeyInfo& own) { return own.name == key; });
+    const auto found = std::ranges::find(keys, key, &KeyInfo::name);
     return found == keys.end() ? nullptr : &*found;
 }
 

@@ -4,9 +4,8 @@
 
 #include "solvers/multigrid/aggregation.hpp"
 
-#include <krylith/kernels/sums.hpp>
-
 #include "formats/distributed/own_totals.hpp"
+#include "formats/rowwise.hpp"
 #include "formats/sparse/row_teams.hpp"
 #include "solvers/multigrid/gathering.hpp"
 #include "solvers/multigrid/hubs.hpp"
@@ -166,17 +165,12 @@ struct Join : StrongGraph {
     }
 };
 
-struct CountOwners {
+struct Memberships {
     const int* owners;
-    Index* lengths;
-    KRYLITH_FUNCTION void operator()(Index i) const { lengths[i] = Index{owners[i] >= 0}; }
-};
 
-struct ListOwners {
-    const int* owners;
-    PatternView pattern;
-    KRYLITH_FUNCTION void operator()(Index i) const {
-        if (owners[i] >= 0) pattern.columns.set(pattern.offsets[i], owners[i]);
+    template <class Visit>
+    KRYLITH_FUNCTION void visit(Index i, Visit visit) const {
+        if (owners[i] >= 0) visit(owners[i]);
     }
 };
 
@@ -226,10 +220,8 @@ Aggregates aggregate(const DistributedCsr<float>& graph, bool is_symmetric, doub
     for_each(device, strong.threads(), Join{strong, halfway.data(), owners.data()});
     known.share(owners);
 
-    for_each(device, nodes, CountOwners{owners.data(), numbers.data()});
-    const auto listed = std::make_shared<const Pattern>(
-        Pattern::from_lengths(coarse.space.global_rows(), std::move(numbers)));
-    for_each(device, nodes, ListOwners{owners.data(), listed->view()});
+    const auto listed =
+        pattern_of_rows(device, nodes, coarse.space.global_rows(), Memberships{owners.data()});
     const auto memberships = DistributedPattern::from_global(listed, known, coarse.space);
     const DistributedPattern members = memberships.transposed().over(memberships.known_columns);
     if (known.is_distributed()) owners = members.known_columns.take(owners, known);

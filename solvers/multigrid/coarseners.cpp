@@ -1,6 +1,5 @@
 // Each coarsener's course down a hierarchy: when it ends, and how much fill it allows.
 
-#include "formats/matrix_impl.hpp"
 #include "solvers/multigrid/classical.hpp"
 #include "solvers/multigrid/coarsener.hpp"
 #include "solvers/multigrid/prolongator.hpp"

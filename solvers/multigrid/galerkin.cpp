@@ -2,12 +2,9 @@
 
 #include <algorithm>
 
-#include <krylith/kernels/sums.hpp>
-
 #include "device/atomic.hpp"
 #include "device/total.hpp"
 #include "device/warp.hpp"
-#include "formats/sparse/row_teams.hpp"
 
 namespace krylith::detail {
 

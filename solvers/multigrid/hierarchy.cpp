@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <iomanip>
 
-#include "formats/matrix_impl.hpp"
 #include "solvers/multigrid/cycle.hpp"
 #include "solvers/multigrid/dense_inverse.hpp"
 #include "solvers/multigrid/diagonal_scalings.hpp"

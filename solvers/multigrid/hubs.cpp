@@ -1,8 +1,7 @@
 #include "solvers/multigrid/hubs.hpp"
 
-#include <krylith/kernels/sums.hpp>
-
 #include "formats/distributed/own_totals.hpp"
+#include "formats/rowwise.hpp"
 
 namespace krylith::detail {
 
@@ -30,7 +29,7 @@ struct Ties {
     KRYLITH_FUNCTION bool is_hub(Index i) const { return are_hubs[i] != 0; }
     /// Calls `visit` with the position of each entry that stays.
     template <class Visit>
-    KRYLITH_FUNCTION void visit_kept(Index i, Visit visit) const {
+    KRYLITH_FUNCTION void visit(Index i, Visit visit) const {
         if (is_hub(i)) {
             if (const Index own = pattern.find(i, i); own >= 0) visit(own);
             return;
@@ -41,15 +40,6 @@ struct Ties {
     }
 };
 
-struct CountKept : Ties {
-    Index* lengths;
-    KRYLITH_FUNCTION void operator()(Index i) const {
-        Index count = 0;
-        visit_kept(i, [&](Index /*k*/) { ++count; });
-        lengths[i] = count;
-    }
-};
-
 template <class T>
 struct CopyKept : Ties {
     const Number<T>* values;
@@ -57,7 +47,7 @@ struct CopyKept : Ties {
 
     KRYLITH_FUNCTION void operator()(Index i) const {
         Index to = kept.offsets[i];
-        visit_kept(i, [&](Index k) {
+        visit(i, [&](Index k) {
             kept.columns.set(to, pattern.columns[k]);
             kept.values[to++] = values[k];
         });
@@ -80,9 +70,7 @@ DistributedCsr<T> Hubs<T>::untie_largest(DistributedCsr<T> A, bool counts_column
         return A;
     A.known_rows.share(are_hubs);
     const Ties ties{pattern.view(), are_hubs.data()};
-    Array<Index> lengths(device, pattern.rows + 1);
-    for_each(device, pattern.rows, CountKept{ties, lengths.data()});
-    Csr<T> kept = Csr<T>::on(Pattern::from_lengths(pattern.cols, std::move(lengths)));
+    Csr<T> kept = Csr<T>::on(offsets_of_rows(device, pattern.rows, pattern.cols, ties));
     for_each(device, pattern.rows, CopyKept<T>{ties, A.values.data(), CsrView<T>(kept)});
     return {std::move(kept), A.known_rows, A.known_columns};
 }

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <krylith/multivector.hpp>
-
 #include "formats/distributed/overlap.hpp"
 #include "formats/sparse/row_teams.hpp"
 

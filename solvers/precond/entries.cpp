@@ -3,6 +3,7 @@
 #include <krylith/algebra.hpp>
 
 #include "device/total.hpp"
+#include "formats/rowwise.hpp"
 
 namespace krylith::detail {
 
@@ -14,26 +15,12 @@ struct TriangleOfRow {
     PatternView whole;
     bool upper;
 
-    KRYLITH_FUNCTION Index boundary(Index row) const {
-        return whole.columns.lower_bound(whole.offsets[row], whole.offsets[row + 1],
-                                         upper ? row + 1 : row);
-    }
-};
-
-struct CountTriangle : TriangleOfRow {
-    Index* lengths;
-    KRYLITH_FUNCTION void operator()(Index row) const {
-        lengths[row] =
-            upper ? whole.offsets[row + 1] - boundary(row) : boundary(row) - whole.offsets[row];
-    }
-};
-
-struct ListTriangle : TriangleOfRow {
-    PatternView part;
-    KRYLITH_FUNCTION void operator()(Index row) const {
-        Index from = upper ? boundary(row) : whole.offsets[row];
-        for (Index k = part.offsets[row]; k < part.offsets[row + 1]; ++k)
-            part.columns.set(k, whole.columns[from++]);
+    template <class Visit>
+    KRYLITH_FUNCTION void visit(Index row, Visit visit) const {
+        const Index first = whole.offsets[row], end = whole.offsets[row + 1];
+        const Index boundary = whole.columns.lower_bound(first, end, upper ? row + 1 : row);
+        for (Index k = upper ? boundary : first; k < (upper ? end : boundary); ++k)
+            visit(whole.columns[k]);
     }
 };
 
@@ -70,12 +57,8 @@ struct PickValues {
 }  // namespace
 
 std::shared_ptr<const Pattern> strict_triangle(const Pattern& pattern, bool upper) {
-    const TriangleOfRow triangle{pattern.view(), upper};
-    Array<Index> lengths(pattern.device(), pattern.rows + 1);
-    for_each(pattern.device(), pattern.rows, CountTriangle{triangle, lengths.data()});
-    Pattern part = Pattern::from_lengths(pattern.cols, std::move(lengths));
-    for_each(pattern.device(), pattern.rows, ListTriangle{triangle, part.view()});
-    return std::make_shared<const Pattern>(std::move(part));
+    return pattern_of_rows(pattern.device(), pattern.rows, pattern.cols,
+                           TriangleOfRow{pattern.view(), upper});
 }
 
 template <Scalar T>

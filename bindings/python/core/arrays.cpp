@@ -1,14 +1,6 @@
 #include "bindings/python/core/arrays.hpp"
 
 namespace krylith::python {
-namespace {
-
-template <class Element>
-bool is_column_major(const View<Element>& x) {
-    return x.row_stride() == 1 && x.col_stride() >= x.rows();
-}
-
-}  // namespace
 
 bool Layout::lies_on_gpu(const Device& device, int type, int ordinal) {
     if (type == nb::device::cpu::value || type == nb::device::cuda_host::value) return false;
@@ -45,8 +37,9 @@ void transfer(const View<const T>& from, const View<T>& to) {
     if (from.device() == to.device()) return copy(from, to);
     if (from.rows() == 0 || from.cols() == 0) return;
     const View<const T> host = to.device().is_cuda() ? from : View<const T>(to);
-    if (!is_column_major(host)) {
-        if (is_column_major(host.transposed())) return transfer(from.transposed(), to.transposed());
+    if (!detail::is_column_major(host)) {
+        if (detail::is_column_major(host.transposed()))
+            return transfer(from.transposed(), to.transposed());
         MultiVector<T> packed = zeros_like(host);
         transfer<T>(from, packed);
         return transfer<T>(packed, to);

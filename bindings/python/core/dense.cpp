@@ -75,11 +75,7 @@ void on_arrays(const SharedContext& shared, DenseCall& call, const std::vector<I
 void define_dense(nb::module_& module) {
     using Number = std::complex<double>;
     nb::class_<DenseCall>(module, "DenseCall")
-        .def("__init__",
-             [](DenseCall* self, const std::string& routine, const std::string& letters,
-                Number alpha, Number beta, const Pivots& pivots) {
-                 new (self) DenseCall{routine, letters, alpha, beta, pivots};
-             })
+        .def(nb::init<std::string, std::string, Number, Number, Pivots>())
         .def_ro("pivots", &DenseCall::pivots)
         .def_ro("result", &DenseCall::result);
     const nb::class_<SharedContext> context(module, "Context");

@@ -191,18 +191,11 @@ void define_operators(nb::module_& module) {
                      },
                      self.held);
              })
-        .def("describe",
-             [](Self self) { return self.use([](const auto& A) { return A.describe(); }); })
-        .def("levels",
-             [](Self self) {
-                 return self.use([](const auto& A) { return detail::Tree::levels(A.op()); });
-             })
-        .def("warnings",
-             [](Self self) {
-                 return self.use([](const auto& A) { return detail::Tree::warnings(A.op()); });
-             })
+        .def("describe", on_held([](const auto& A) { return A.describe(); }))
+        .def("levels", on_held([](const auto& A) { return detail::Tree::levels(A.op()); }))
+        .def("warnings", on_held([](const auto& A) { return detail::Tree::warnings(A.op()); }))
         .def("multiply", multiply, nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
-        .def("refresh", [](Self self) { self.use([](const auto& A) { A.op().refresh(); }); })
+        .def("refresh", on_held([](const auto& A) { A.op().refresh(); }))
         .def("flipped",
              [](Self self, char op) {
                  return self.derive([&]<Scalar T>(const Held<T>& A) {
@@ -235,16 +228,9 @@ void define_operators(nb::module_& module) {
                                                format_named(format));
                  });
              })
-        .def("block_size",
-             [](Self self) {
-                 return self.use([](const auto& A) { return A.matrix().block_size(); });
-             })
-        .def("entries",
-             [](Self self) { return self.use([](const auto& A) { return A.matrix().entries(); }); })
-        .def("format",
-             [](Self self) {
-                 return self.use([](const auto& A) { return to_string(A.matrix().format()); });
-             })
+        .def("block_size", on_held([](const auto& A) { return A.matrix().block_size(); }))
+        .def("entries", on_held([](const auto& A) { return A.matrix().entries(); }))
+        .def("format", on_held([](const auto& A) { return to_string(A.matrix().format()); }))
         .def("diagonal",
              [](Self self, const Output& diagonal) {
                  self.use([&]<Scalar T>(const Held<T>& A) {
@@ -254,9 +240,7 @@ void define_operators(nb::module_& module) {
              })
         .def("set_values", set_values)
         .def("has_other_order",
-             [](Self self) {
-                 return self.use([](const auto& A) { return detail::has_other_order(A.matrix()); });
-             })
+             on_held([](const auto& A) { return detail::has_other_order(A.matrix()); }))
         .def("assign",
              [](Self self, Self source) {
                  self.use([&]<Scalar T>(const Held<T>& A) {

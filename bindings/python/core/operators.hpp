@@ -37,6 +37,12 @@ struct AnyOperator {
     }
 };
 
+/// `work` on a `Held<T>`, as a function that Python calls with an operator.
+template <class Work>
+auto on_held(Work work) {
+    return [work](const AnyOperator& self) { return self.use(work); };
+}
+
 /// The fields of the whole, those of each column, and the other attempts.
 nb::tuple to_python(const Report& report);
 

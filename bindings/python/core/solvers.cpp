@@ -124,11 +124,11 @@ AnyOperator make_solver(const std::string& text, const AnyOperator& A,
     return solver;
 }
 
-Report run_solver(AnyOperator& self, const Input& b, const Output& x,
-                  const std::optional<Input>& guess, const Tolerances& tolerances,
-                  bool on_main_thread) {
+nb::tuple solve(AnyOperator& self, const Input& b, const Output& x,
+                const std::optional<Input>& guess, const Keys& keys, bool on_main_thread) {
+    const Tolerances tolerances = tolerances_of(keys);
     const SharedDevice& device = *self.device;
-    Report report = self.use([&]<Scalar T>(const Held<T>& held) {
+    const Report report = self.use([&]<Scalar T>(const Held<T>& held) {
         Operand<const T> rhs(device, {device, b});
         const View<T> target = Layout(device, x).view<T>(device);
         detail::require_apart("solve", "b and out", Layout(device, b).view<const T>(device),
@@ -147,12 +147,7 @@ Report run_solver(AnyOperator& self, const Input& b, const Output& x,
         return result;
     });
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    return report;
-}
-
-nb::tuple solve(AnyOperator& self, const Input& b, const Output& x,
-                const std::optional<Input>& guess, const Keys& tolerances, bool on_main_thread) {
-    return to_python(run_solver(self, b, x, guess, tolerances_of(tolerances), on_main_thread));
+    return to_python(report);
 }
 
 /// One of the stop rule's keys in a config; empty for its default.
@@ -197,9 +192,7 @@ void define_solvers(nb::module_& module) {
     module.def("set_cudss_hint", [](const std::string& path) { detail::cudss_hint() = path; });
     module.def("describe_kinds", describe_kinds);
     module.def("key_of_config", key_of_config);
-    module.def("config", [](const AnyOperator& self) {
-        return self.use([](const auto& held) { return held.solver().config(); });
-    });
+    module.def("config", on_held([](const auto& held) { return held.solver().config(); }));
     module.def("set_tolerances", [](const AnyOperator& self, const Keys& keys) {
         self.use([&](const auto& held) { held.solver().set_tolerances(tolerances_of(keys)); });
     });
@@ -213,9 +206,8 @@ void define_solvers(nb::module_& module) {
     module.def("solve", solve, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
                nb::arg());
     module.def("current_iterate", current_iterate);
-    module.def("is_hermitian", [](const AnyOperator& A) {
-        return A.use([](const auto& held) { return detail::is_hermitian(held.op()); });
-    });
+    module.def("is_hermitian",
+               on_held([](const auto& held) { return detail::is_hermitian(held.op()); }));
 }
 
 }  // namespace krylith::python
