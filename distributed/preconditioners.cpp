@@ -1,7 +1,6 @@
 #include <krylith/mpi.hpp>
 
-#include "solvers/multigrid/amg.hpp"
-#include "solvers/precond/from_diagonal.hpp"
+#include "solvers/precond/builders.hpp"
 #include "solvers/transform/on_blocks.hpp"
 
 namespace krylith::mpi {

@@ -47,12 +47,6 @@ struct Tree::Walk {
     }
 
     template <Scalar T>
-    static bool plan_fits(const OperatorImpl<T>& impl) {
-        const auto* composite = dynamic_cast<const Composite<T>*>(&impl);
-        return composite == nullptr || composite->plan_fits();
-    }
-
-    template <Scalar T>
     static std::size_t own_bytes(const OperatorImpl<T>& impl) {
         const auto* composite = dynamic_cast<const Composite<T>*>(&impl);
         if (composite == nullptr) return impl.stored_bytes();
@@ -114,10 +108,6 @@ std::string Tree::levels(const AnyOperator& root) {
     return first != nullptr ? first->describe_levels() : "";
 }
 
-bool Tree::plan_fits(const AnyOperator& root) {
-    return std::visit([](const auto& op) { return Walk::plan_fits(op.impl()); }, root);
-}
-
 std::vector<std::string> Tree::warnings(const AnyOperator& root) {
     std::vector<std::string> all;
     const auto add = [&](const auto& impl) {
@@ -146,6 +136,17 @@ std::string Tree::describe(const AnyOperator& root) {
 
 }  // namespace detail
 
+static Index revision_of(const detail::Part& part) {
+    return std::visit([](const auto& op) { return op.impl().revision(); }, part.op);
+}
+
+template <Scalar T>
+Index Composite<T>::revision() const {
+    Index sum = revision_;
+    for (const detail::Part& part : parts_) sum += revision_of(part);
+    return sum;
+}
+
 template <Scalar T>
 Composite<T>::Composite(std::string name, const Space& range, const Space& domain)
     : OperatorImpl<T>(range, domain), name_(std::move(name)) {
@@ -165,6 +166,7 @@ void Composite<T>::set_part(detail::Part part) {
     if (same == parts_.end()) {
         parts_.push_back(std::move(part));
     } else {
+        revision_ += revision_of(*same);
         *same = std::move(part);
     }
     ++revision_;

@@ -1,7 +1,5 @@
 #include <limits>
 
-#include <krylith/formats.hpp>
-
 #include "formats/analysis/analyser.hpp"
 #include "formats/distributed/own_totals.hpp"
 #include "formats/sparse/derived.hpp"

@@ -141,10 +141,9 @@ DistributedCsr<T> DistributedCsr<T>::from_global(Csr<T> global, const Overlap& r
 
 template <Scalar T>
 DistributedCsr<T> DistributedCsr<T>::ones_on(const DistributedPattern& shape) {
-    const Device& device = shape.pattern->device();
-    Values<T> values(device, shape.pattern->entries());
-    fill(View<T>(device, reinterpret_cast<T*>(values.data()), values.size()), 1);
-    return {{shape.pattern, std::move(values)}, shape.known_rows, shape.known_columns};
+    Csr<T> ones{shape.pattern, Values<T>(shape.pattern->device(), shape.pattern->entries())};
+    fill(ones.values_as_column(), 1);
+    return {std::move(ones), shape.known_rows, shape.known_columns};
 }
 
 template <Scalar T>

@@ -28,8 +28,7 @@ DistributedCsr<T> entries_of(const Term<T>& term) {
     DistributedCsr<T> entries = SystemMatrix<T>::of(term.op).value().csr();
     if (term.is_transposed) entries = entries.adjoint();
     if (term.is_transposed != term.is_conjugated)
-        Blending<T>::conjugate(
-            {term.op.device(), reinterpret_cast<T*>(entries.values.data()), entries.values.size()});
+        Blending<T>::conjugate(entries.values_as_column());
     return entries;
 }
 

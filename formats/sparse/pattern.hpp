@@ -3,6 +3,8 @@
 #include <memory>
 #include <optional>
 
+#include <krylith/view.hpp>
+
 #include "device/primitives.hpp"
 
 namespace krylith::detail {
@@ -60,6 +62,9 @@ struct Csr {
     std::shared_ptr<const Pattern> pattern;
     Values<T> values;
 
+    View<T> values_as_column() const {
+        return {values.device(), reinterpret_cast<T*>(values.data()), values.size()};
+    }
     /// Frees the memory now, which lowers a later peak.
     void release() { *this = {nullptr, Values<T>(values.device())}; }
     /// With values that are not set yet.

@@ -61,8 +61,6 @@ std::string name_of(const Operator<T>& op) {
 struct Tree {
     /// The levels of the first `Multilevel`; empty if there is none.
     static std::string levels(const AnyOperator& root);
-    /// `Composite::plan_fits` of the root.
-    static bool plan_fits(const AnyOperator& root);
     /// Each sentence once.
     static std::vector<std::string> warnings(const AnyOperator& root);
     static std::string describe(const AnyOperator& root);
@@ -85,11 +83,15 @@ public:
     void apply(const Product<T>& product) override;
     void prepare(Op op, Index columns) override;
     bool replayable() const override;
-    Index revision() const override { return revision_; }
+    /// It grows with those of the parts, which a solve without iterations never applies.
+    Index revision() const override;
     std::string describe() const override { return name_; }
     std::size_t stored_bytes() const final;
     /// Refreshes the parts in their order, each once however often it occurs, and then its own.
     void refresh() final;
+    /// Asked before a refresh, in a kind that declares a `transform`. If what it has planned does
+    /// not suit the new values, it is built again.
+    virtual bool plan_fits() const { return true; }
 
 protected:
     /// `name` stands in messages and in `describe()`.
@@ -125,9 +127,6 @@ protected:
     virtual void prepare_own(Op /*op*/, Index /*columns*/) {}
     /// Computes its own values again, after the parts have been refreshed.
     virtual void refresh_own() {}
-    /// Asked before a refresh, in a kind that declares a `transform`. If what it has planned does
-    /// not suit the new values, it is built again.
-    virtual bool plan_fits() const { return true; }
     /// Calls `refresh`, for an operator that must act before it, or when it throws.
     virtual void around_refresh(const std::function<void()>& refresh) { refresh(); }
     /// The device memory that it holds beyond its parts and `scratch`.

@@ -4,12 +4,10 @@
 #include <cmath>
 #include <limits>
 
-#include "formats/distributed/network.hpp"
 #include "solvers/auto/inconsistency.hpp"
 #include "solvers/auto/plan.hpp"
 #include "solvers/auto/standing.hpp"
 #include "solvers/config/building.hpp"
-#include "solvers/config/repartitioned.hpp"
 #include "solvers/direct/least_squares.hpp"
 #include "solvers/krylov/outcome.hpp"
 #include "solvers/krylov/solver_impl.hpp"
@@ -179,6 +177,7 @@ private:
             const bool keeps_pc = has_pc_of(candidate.config);
             const auto set_up = [&] {
                 if (keeps_pc) refresh();
+                if (!keeps_pc && refresh) refresh_sources<T>(A, inputs_);
                 if (!keeps_pc || now_.config != candidate.config) return take(candidate, keeps_pc);
                 now_ = candidate;
                 tell_origin();
@@ -190,6 +189,8 @@ private:
     void around_refresh(const std::function<void()>& refresh) override {
         chosen().require_idle("refresh");
         collect();
+        // The choice analyses A, which may be derived from other matrices.
+        if (SystemMatrix<T>::of(A)) A.refresh();
         plan_anew(refresh);
     }
 
@@ -272,8 +273,11 @@ private:
             std::ranges::none_of(plan_.candidates, has_factors, &Candidate::config))
             return "";
         const View<const T> b = round.b.over(round.op == Op::none ? A.range() : A.domain());
-        if (estimates_error(report.config) &&
-            Standing::of(report, true).error > error_target_of(report.config, b))
+        // An `atol` can only raise the target, and measuring its share of b allocates.
+        const Config config(report.config);
+        const double error = Standing::of(report, true).error;
+        if (estimates_error(config) && error > error_target_of(config.with_value("atol", 0.0), b) &&
+            error > error_target_of(config, b))
             return "it could not refine x further";
         if (now_.config.kind() != "lsmr" ||
             holds_everywhere(A.range(), full_rank_at_ == changes_.total()))

@@ -9,7 +9,6 @@
 #include "solvers/config/building.hpp"
 #include "solvers/direct/factorizer.hpp"
 #include "solvers/krylov/solver_impl.hpp"
-#include "solvers/transform/on_blocks.hpp"
 
 namespace krylith {
 namespace detail {
@@ -109,8 +108,8 @@ bool has_given_solver(const Config& pc, const Inputs& inputs) {
 
 template <Scalar T>
 Fill estimate_fill(const SystemMatrix<T>& A, bool counts) try {
-    const auto graph = [&] { return Neighbours(*storage_of(A.block()).pattern()); };
     Structure& known = A.structure();
+    const auto graph = [&] { return Neighbours(*storage_of(A.block()).pattern()); };
     if (!known.guessed_fill) known.guessed_fill = guess_fill(graph());
     if constexpr (built_with_eigen) {
         if (counts && !known.counted_fill) {

@@ -4,8 +4,8 @@
 #include <limits>
 
 #include "formats/analysis/analyser.hpp"
-#include "solvers/config/building.hpp"
 #include "solvers/krylov/null_vectors.hpp"
+#include "solvers/transform/inputs.hpp"
 
 namespace krylith::detail {
 
@@ -32,7 +32,7 @@ OutOfRange<T> out_of_range(const Operator<T>& A, const View<const T>& b, const I
 
     MultiVector<T> vectors(A.range(), 3);
     const View<T> z = vectors.column(0), v = vectors.column(1), other = vectors.column(2);
-    const auto given = BuildContext<T>(A, Config(), inputs).input_vectors("null_space");
+    const auto given = vectors_input<T>(inputs, "null_space", A.range());
     const MeasuredRows<T> rows(SystemMatrix<T>::of(A).value());
     for (Index j = 0; j < b.cols(); ++j) {
         if (is_solved(report.columns[j].status) || !std::isfinite(b_norms[j])) continue;

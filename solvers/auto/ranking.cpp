@@ -124,9 +124,9 @@ public:
     }
 
 private:
-    bool has_modes() const { return inputs_.has("near_null_space") || has_rigid_body_modes(); }
-    bool has_rigid_body_modes() const {
-        return inputs_.has("coordinates") && A_.unknowns_per_node > 1;
+    bool has_modes() const {
+        return inputs_.has("near_null_space") ||
+               (inputs_.has("coordinates") && A_.unknowns_per_node > 1);
     }
     bool suits_multigrid() const {
         return A_.has_one_sign() && !A_.is_dense && (A_.is_distributed || A_.rows < INT32_MAX) &&

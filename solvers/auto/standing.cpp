@@ -49,10 +49,12 @@ bool estimates_error(const Config& config) { return real_key(config, "etol", -1)
 
 template <Scalar T>
 std::vector<double> tolerances_of(const Config& config, const View<const T>& b) {
-    std::vector<double> tolerances;
-    for (const double size : norm(b))
-        tolerances.push_back(std::fmax(real_key(config, "rtol", default_rtol<T>),
-                                       real_key(config, "atol", 0) / size));
+    const double atol = real_key(config, "atol", 0);
+    std::vector<double> tolerances(b.cols(), real_key(config, "rtol", default_rtol<T>));
+    // A norm allocates and waits.
+    if (atol == 0) return tolerances;
+    const std::vector<Real<T>> sizes = norm(b);
+    for (Index j = 0; j < b.cols(); ++j) tolerances[j] = std::fmax(tolerances[j], atol / sizes[j]);
     return tolerances;
 }
 

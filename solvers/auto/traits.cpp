@@ -2,8 +2,7 @@
 
 #include "formats/sparse/assembled.hpp"
 #include "solvers/config/building.hpp"
-#include "solvers/precond/column_scaling.hpp"
-#include "solvers/transform/on_blocks.hpp"
+#include "solvers/precond/builders.hpp"
 
 namespace krylith::detail {
 namespace {
@@ -22,30 +21,29 @@ int node_size_from(const Inputs& inputs, const Space& space) {
 
 template <Scalar T>
 Traits traits_of(const Operator<T>& A, const Inputs& inputs) {
-    const std::optional<Matrix<T>> block = block_of(A);
+    const auto matrix = SystemMatrix<T>::of(A);
     Traits traits{.rows = A.range().global_rows(),
                   .cols = A.domain().global_rows(),
-                  .has_entries = block.has_value(),
+                  .has_entries = matrix.has_value(),
                   .is_distributed = A.range().distribution() != nullptr};
     traits.is_square = traits.rows == traits.cols;
     if (traits.is_square) require_square("choosing a solver", A.range(), A.domain());
-    traits.can_be_assembled = !block && can_be_assembled(A);
-    if (!block) return traits;
-    const auto matrix = SystemMatrix<T>::of(A).value();
-    traits.entries = matrix.entries();
+    traits.can_be_assembled = !matrix && can_be_assembled(A);
+    if (!matrix) return traits;
+    traits.entries = matrix->entries();
     if (!traits.is_square) {
-        if (!traits.is_distributed) traits.statistics = matrix.properties().rows;
+        if (!traits.is_distributed) traits.statistics = matrix->properties().rows;
         // Scaling changes which x is the shortest, and a wide matrix has many.
-        traits.has_uneven_columns =
-            !traits.is_distributed && A.rows() > A.cols() && ColumnScaling<T>::spread(*block) > 16;
+        traits.has_uneven_columns = !traits.is_distributed && A.rows() > A.cols() &&
+                                    ColumnScaling<T>::spread(matrix->block()) > 16;
         return traits;
     }
-    const Properties properties = matrix.properties();
+    const Properties properties = matrix->properties();
     traits.statistics = properties.rows;
     traits.is_hermitian = properties.is_hermitian;
-    traits.is_dense = matrix.is_dense();
+    traits.is_dense = matrix->is_dense();
     traits.unknowns_per_node = node_size_from(inputs, A.range());
-    if (traits.unknowns_per_node == 1) traits.unknowns_per_node = matrix.node_size();
+    if (traits.unknowns_per_node == 1) traits.unknowns_per_node = matrix->node_size();
     return traits;
 }
 

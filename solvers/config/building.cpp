@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "solvers/config/repartitioned.hpp"
 #include "solvers/direct/least_squares.hpp"
 #include "solvers/krylov/solver_impl.hpp"
 #include "solvers/precond/coverage.hpp"
@@ -24,6 +23,10 @@ Operator<T> run_builder(const Kind<T>& kind, const Operator<T>& A, const Config&
     };
     const std::optional<Transform>& wanted = kind.info().transform;
     if (!wanted) return build(A, inputs);
+    if ((wanted->positive || wanted->equilibrate) &&
+        any_node(config, [](const Config& node) { return node.kind() == "given"; }))
+        refuse(config.kind(),
+               " rescales its matrix, so an operator that was given for A cannot be a part of it");
     Steps<T> steps{.regularize = wanted->regularize, .positive = wanted->positive};
     if (wanted->equilibrate)
         steps.equilibrate = [](const auto& /*entries*/, const MultiVector<T>& diagonal) {
@@ -105,7 +108,7 @@ void require_buildable(const Operator<T>& A, const Config& config, const Inputs&
         // Its child gets entries, and is checked when it is built.
         if (kind.name == "assembled") return true;
         if (kind.needs.entries || kind.needs.diagonal) {
-            if (!block_of(A))
+            if (!SystemMatrix<T>::of(A))
                 refuse(kind.name, " needs the entries of a matrix, and A has only products");
             if (!kind.is_method) require_square(kind.name.c_str(), A.range(), A.domain());
         }
@@ -171,10 +174,10 @@ BuildContext<T>::BuildContext(Operator<T> A, Config config, const Inputs& inputs
 
 template <Scalar T>
 Matrix<T> BuildContext<T>::matrix() const {
-    const auto block = detail::block_of(A_);
-    if (!block || A_.range().distribution())
+    const auto matrix = detail::SystemMatrix<T>::of(A_);
+    if (!matrix || A_.range().distribution())
         detail::refuse(config_.kind(), " needs the entries of a matrix, in one process");
-    return *block;
+    return matrix->block();
 }
 
 template <Scalar T>

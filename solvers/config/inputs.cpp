@@ -2,7 +2,7 @@
 
 #include "solvers/config/building.hpp"
 #include "solvers/fields/builders.hpp"
-#include "solvers/transform/precision.hpp"
+#include "solvers/transform/rules.hpp"
 
 namespace krylith {
 namespace detail {
@@ -12,14 +12,6 @@ namespace {
 const Input* find_input(const Inputs& inputs, const std::string& name) {
     const auto found = inputs.all().find(name);
     return found == inputs.all().end() ? nullptr : &found->second;
-}
-
-template <Scalar T>
-std::optional<MultiVector<T>> vectors_over(const Inputs& inputs, const std::string& name,
-                                           const Space& space) {
-    const Input* input = find_input(inputs, name);
-    if (input == nullptr) return std::nullopt;
-    return converted_vectors<T>(name, *input, space);
 }
 
 std::pair<Index, Index> own_shape(const Inputs& inputs, const std::string& name) {
@@ -45,7 +37,7 @@ std::pair<Index, Index> shape_of_vectors(const Inputs& inputs, const std::string
 std::optional<MultiVector<double>> coordinates_input(const Inputs& inputs, const Space& ranks) {
     if (!inputs.has("coordinates")) return std::nullopt;
     const auto [rows, dimensions] = own_shape(inputs, "coordinates");
-    auto points = vectors_over<double>(inputs, "coordinates", space_beside(ranks, rows));
+    auto points = vectors_input<double>(inputs, "coordinates", space_beside(ranks, rows));
     if (dimensions < 1 || dimensions > 3)
         refuse_input("coordinates", "coordinates has ", dimensions, " columns; expected 1 to 3");
     for (const double size : norm(*points)) {
@@ -93,7 +85,7 @@ Inputs& Inputs::set(const std::string& name, Indices labels) {
 
 template <Scalar T>
 std::optional<MultiVector<T>> BuildContext<T>::input_vectors(const std::string& name) const {
-    return detail::vectors_over<T>(inputs_, name, A_.range());
+    return detail::vectors_input<T>(inputs_, name, A_.range());
 }
 
 template <Scalar T>

@@ -63,7 +63,10 @@ private:
         if (take('=')) return detail::key_named(kind, name);
         const auto child =
             std::ranges::find(kind.keys, detail::KeyInfo::Type::child, &detail::KeyInfo::type);
-        if (child == kind.keys.end() || kind.find(name) != nullptr) {
+        // `repartition` is both a key and a kind.
+        const bool is_kind =
+            std::ranges::count(detail::all_kinds(), name, &detail::KindInfo::name) > 0;
+        if (child == kind.keys.end() || (kind.find(name) != nullptr && !is_kind)) {
             detail::key_named(kind, name);
             refuse_next("'='");
         }

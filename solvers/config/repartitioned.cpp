@@ -1,4 +1,4 @@
-#include "solvers/config/repartitioned.hpp"
+#include "solvers/config/building.hpp"
 
 #include <numeric>
 

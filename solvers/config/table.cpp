@@ -6,14 +6,12 @@
 
 #include "formats/sparse/assembled.hpp"
 #include "solvers/auto/effort.hpp"
-#include "solvers/config/repartitioned.hpp"
+#include "solvers/config/building.hpp"
 #include "solvers/direct/least_squares.hpp"
 #include "solvers/fields/builders.hpp"
-#include "solvers/multigrid/amg.hpp"
 #include "solvers/multigrid/dense_inverse.hpp"
-#include "solvers/precond/column_scaling.hpp"
+#include "solvers/precond/builders.hpp"
 #include "solvers/precond/coverage.hpp"
-#include "solvers/precond/from_diagonal.hpp"
 #include "solvers/transform/on_blocks.hpp"
 #include "solvers/transform/transformed.hpp"
 

@@ -39,6 +39,7 @@ public:
         if (options.max_bytes.value_or(0) < 0)
             refuse(name(), ": max_bytes is ", *options.max_bytes, "; expected 0 or more");
         this->set_hermitian(definite);
+        has_strong_diagonal_ = has_strong_diagonal();
         if (A.rows() > 0) take_values();
     }
 
@@ -61,13 +62,16 @@ public:
 
 private:
     const char* name() const { return sparse_name(definite_); }
+    bool has_strong_diagonal() const {
+        return definite_ || A_.properties().rows.weak <= A_.rows() / 1000;
+    }
 
     std::unique_ptr<Factorizer<T>> analysed(const Csr<T>& matrix) const {
         const double room =
             on_gpu_ ? static_cast<double>(Backend::of(this->device()).free_bytes().value_or(0))
                     : 0.8 * host_memory_limit();
         const FactorRequest request{
-            name(), definite_, A_.properties().rows.weak <= A_.rows() / 1000,
+            name(), definite_, has_strong_diagonal_,
             options_.max_bytes ? static_cast<double>(*options_.max_bytes) : room};
         if constexpr (built_with_cuda) {
             if (on_gpu_) return make_cudss_factorizer<T>(request, matrix);
@@ -171,6 +175,9 @@ private:
     /// Values that are refused leave the factors of the earlier ones, which are computed again.
     void refresh_own() override {
         if (!entries_) return;
+        // The wrapper answers this with a new analysis, which lets the pivots leave the diagonal.
+        if (has_strong_diagonal_ && !has_strong_diagonal())
+            refuse(name(), ": the diagonal has become weak");
         Csr<T> earlier{entries_->pattern, entries_->values.clone()};
         const std::pair before(is_shifted_, refinements_);
         try {
@@ -191,7 +198,7 @@ private:
     SystemMatrix<T> A_;
     bool definite_;
     SparseDirectOptions options_;
-    bool on_gpu_, is_shifted_ = false;
+    bool on_gpu_, is_shifted_ = false, has_strong_diagonal_ = true;
     Scratch<T>& work_;
     /// What was factored.
     std::optional<Csr<T>> entries_;

@@ -1,4 +1,4 @@
-#include "solvers/multigrid/amg.hpp"
+#include "solvers/precond/builders.hpp"
 
 #include <krylith/algebra.hpp>
 
@@ -101,7 +101,7 @@ private:
     }
     void take(DistributedCsr<T> entries, bool hermitian) {
         if (!shares_finest()) hierarchy_->finest().store_values(entries);
-        if (!hierarchy_->refresh(std::move(entries), hermitian)) ++changes_;
+        if (!hierarchy_->refresh(std::move(entries), hermitian) || has_given_parts_) ++changes_;
     }
 
     void multiply(const View<const T>& x, const View<T>& y) override {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "solvers/multigrid/convection.hpp"
-#include "solvers/transform/equilibration.hpp"
+#include "solvers/transform/rules.hpp"
 
 namespace krylith::detail {
 

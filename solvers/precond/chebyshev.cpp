@@ -1,10 +1,8 @@
 #include <krylith/algebra.hpp>
-#include <krylith/preconditioners.hpp>
 
+#include "solvers/precond/builders.hpp"
 #include "solvers/precond/entries.hpp"
-#include "solvers/precond/from_diagonal.hpp"
 #include "solvers/precond/smoother.hpp"
-#include "solvers/transform/on_blocks.hpp"
 #include "solvers/transform/transformed.hpp"
 
 namespace krylith {
@@ -25,7 +23,7 @@ public:
           degree_(options.degree),
           work_(this->scratch(A.range())) {
         // A matrix may be a little off Hermitian. A function is taken at the caller's word.
-        this->set_hermitian(!block_of(A));
+        this->set_hermitian(!SystemMatrix<T>::of(A));
         const Collective checked(
             A.range(), "chebyshev",
             {{"degree", static_cast<double>(options.degree)}, {"ratio", options.ratio}}, [&] {

@@ -1,8 +1,7 @@
-#include "solvers/precond/column_scaling.hpp"
+#include "solvers/precond/builders.hpp"
 
 #include "device/total.hpp"
 #include "formats/sparse/derived.hpp"
-#include "solvers/precond/from_diagonal.hpp"
 
 namespace krylith::detail {
 

@@ -2,7 +2,6 @@
 
 #include <krylith/algebra.hpp>
 
-#include "device/total.hpp"
 #include "formats/rowwise.hpp"
 
 namespace krylith::detail {
@@ -62,15 +61,20 @@ std::shared_ptr<const Pattern> strict_triangle(const Pattern& pattern, bool uppe
 }
 
 template <Scalar T>
+FirstFound Entries<T>::invert(const View<T>& pivots, bool positive) {
+    return total(pivots.device(), pivots.rows(), Invert<T>{pivots, positive});
+}
+
+template <Scalar T>
 MultiVector<T> Entries<T>::invert_diagonal(const char* call, MultiVector<T> diagonal,
                                            bool positive) {
     require_shape(call, "the diagonal", diagonal.view().footprint(), diagonal.rows(), 1);
-    const FirstFound bad = total(diagonal.device(), diagonal.rows(), Invert<T>{diagonal, positive});
+    const FirstFound bad = invert(diagonal, positive);
     if (!bad.found()) return diagonal;
     T entry{};
     download(diagonal.view().block(bad.position(), 0, 1, 1), &entry, 1);
     refuse_row(call, "the diagonal entry of", diagonal.space().first_row() + bad.position(), "is ",
-               describe_pivot(entry),
+               entry == T{} ? "zero or missing" : text(entry),
                positive ? "; expected a positive definite matrix" : ", and has no finite inverse",
                "; try block Jacobi, or MINRES or GMRES without a preconditioner");
 }

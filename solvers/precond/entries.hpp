@@ -2,6 +2,7 @@
 
 #include <krylith/composite.hpp>
 
+#include "device/total.hpp"
 #include "formats/matrix_impl.hpp"
 
 // What several preconditioners take from a matrix's entries.
@@ -13,7 +14,10 @@ std::shared_ptr<const Pattern> strict_triangle(const Pattern& pattern, bool uppe
 template <Scalar T>
 class Entries {
 public:
-    /// Refuses an entry that has no finite inverse or, where asked, is not positive.
+    /// Leaves those that have no finite inverse or, where asked, are not positive, and finds the
+    /// first.
+    static FirstFound invert(const View<T>& pivots, bool positive);
+    /// Refuses such an entry.
     static MultiVector<T> invert_diagonal(const char* call, MultiVector<T> diagonal, bool positive);
     /// A's values on another pattern.
     static Csr<T> restrict_to(const Csr<T>& A, std::shared_ptr<const Pattern> pattern);
@@ -29,12 +33,6 @@ const Square& require_square(const char* call, const Square& A) {
 template <class... Parts>
 [[noreturn]] void refuse_row(const char* call, const char* what, Index row, const Parts&... parts) {
     refuse(call, ": ", what, " row ", row, " (counted from 0) ", parts...);
-}
-
-/// For messages: what is wrong with a pivot.
-template <Scalar T>
-std::string describe_pivot(T pivot) {
-    return pivot == T{} ? "zero or missing" : text(pivot);
 }
 
 }  // namespace krylith::detail

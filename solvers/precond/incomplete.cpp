@@ -7,7 +7,6 @@
 #include <krylith/algebra.hpp>
 #include <krylith/preconditioners.hpp>
 
-#include "device/total.hpp"
 #include "formats/analysis/analyser.hpp"
 #include "solvers/precond/entries.hpp"
 #include "solvers/precond/triangle_solves.hpp"
@@ -78,20 +77,6 @@ struct EliminateRow {
     }
 };
 
-template <class T>
-struct InvertPivot {
-    Elements<const T> pivots;
-    Elements<T> inverses;
-    bool definite;
-
-    KRYLITH_FUNCTION FirstFound operator()(Index i) const {
-        inverses(i) = Number<T>(1) / pivots(i);
-        const bool usable =
-            is_finite(pivots(i)) && is_finite(inverses(i)) && (!definite || real(pivots(i)) > 0);
-        return FirstFound::at(i, !usable);
-    }
-};
-
 template <Scalar T>
 class Incomplete final : public Composite<T> {
 public:
@@ -151,8 +136,8 @@ private:
         for_each_warp_in_order(A_.device(), lower.precedence(),
                                EliminateRow<T>{CsrView<T>(factors.L), CsrView<T>(factors.U), pivots,
                                                definite_, done.data()});
-        const FirstFound bad = total(A_.device(), A_.rows(),
-                                     InvertPivot<T>{pivots, factors.inverse_pivots, definite_});
+        copy(pivots, factors.inverse_pivots);
+        const FirstFound bad = Entries<T>::invert(factors.inverse_pivots, definite_);
         if (!bad.found()) return factors;
         T pivot{};
         download(pivots.view().block(bad.position(), 0, 1, 1), &pivot, 1);

@@ -1,11 +1,9 @@
-#include <krylith/preconditioners.hpp>
 
 #include <krylith/algebra.hpp>
 #include <krylith/kernels.hpp>
 
+#include "solvers/precond/builders.hpp"
 #include "solvers/precond/entries.hpp"
-#include "solvers/precond/from_diagonal.hpp"
-#include "solvers/transform/regularization.hpp"
 #include "solvers/transform/transformed.hpp"
 
 namespace krylith {

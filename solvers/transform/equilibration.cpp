@@ -1,4 +1,4 @@
-#include "solvers/transform/equilibration.hpp"
+#include "solvers/transform/rules.hpp"
 
 #include <limits>
 

@@ -80,7 +80,8 @@ MultiVector<T> as_unknowns_of_copy(MultiVector<T> x, const Transformation<T>& do
 }  // namespace
 
 template <Scalar To>
-MultiVector<To> converted_vectors(const std::string& name, const Input& given, const Space& space) {
+std::optional<MultiVector<To>> vectors_input(const Inputs& inputs, const std::string& name,
+                                             const Space& space) {
     std::optional<MultiVector<To>> vectors;
     const auto convert = [&](const auto& held) {
         if constexpr (requires { held->pitch(); }) {
@@ -90,8 +91,8 @@ MultiVector<To> converted_vectors(const std::string& name, const Input& given, c
                          " is an operator or whole numbers; expected vectors");
         }
     };
-    together(space, [&] { std::visit(convert, given); });
-    return std::move(vectors).value();
+    if (inputs.has(name)) together(space, [&] { std::visit(convert, inputs.all().at(name)); });
+    return vectors;
 }
 
 template <Scalar T>
@@ -102,9 +103,10 @@ std::optional<MultiVector<T>> directions_input(const Inputs& inputs, const std::
     if constexpr (std::same_as<T, Single<T>>) {
         if (std::holds_alternative<SharedVectors<double>>(given) ||
             std::holds_alternative<SharedVectors<Double<T>>>(given))
-            return Rounding<Double<T>>::basis(converted_vectors<Double<T>>(name, given, space));
+            return Rounding<Double<T>>::basis(
+                vectors_input<Double<T>>(inputs, name, space).value());
     }
-    return converted_vectors<T>(name, given, space);
+    return vectors_input<T>(inputs, name, space);
 }
 
 template <Scalar T>
@@ -128,9 +130,7 @@ Inputs transformed_inputs(const Inputs& inputs, const SystemMatrix<T>& A,
             if (!M) return;
             const auto compute = [M = *M, factor = done.factor](bool /*plans*/) {
                 DistributedCsr<U> csr = M.csr();
-                scale(static_cast<Real<U>>(*factor),
-                      View<U>(M.device(), reinterpret_cast<U*>(csr.values.data()),
-                              csr.values.size()));
+                scale(static_cast<Real<U>>(*factor), csr.values_as_column());
                 return csr;
             };
             result.set<U>(name, SystemMatrix<U>::derive({*M, A}, compute));
@@ -199,7 +199,8 @@ Inputs inputs_for_rows(const Inputs& inputs, const Space& whole, const std::vect
 }
 
 #define KRYLITH_INSTANTIATE(T)                                                                 \
-    template MultiVector<T> converted_vectors(const std::string&, const Input&, const Space&); \
+    template std::optional<MultiVector<T>> vectors_input(const Inputs&, const std::string&,    \
+                                                         const Space&);                        \
     template std::optional<MultiVector<T>> directions_input(const Inputs&, const std::string&, \
                                                             const Space&);                     \
     template Inputs transformed_inputs(const Inputs&, const SystemMatrix<T>&,                  \

@@ -6,15 +6,25 @@
 
 namespace krylith::detail {
 
-/// The input of that name as vectors over the space, in its scalar type and on its device.
+/// That input as vectors over the space, on its device; empty if it was not given.
 template <Scalar To>
-MultiVector<To> converted_vectors(const std::string& name, const Input& given, const Space& space);
+std::optional<MultiVector<To>> vectors_input(const Inputs& inputs, const std::string& name,
+                                             const Space& space);
 
-/// Vectors of which only the directions count, so that each is scaled to fit single precision.
-/// Empty if that input was not given.
+/// The same where only the directions count, so that each is scaled to fit single precision.
 template <Scalar T>
 std::optional<MultiVector<T>> directions_input(const Inputs& inputs, const std::string& name,
                                                const Space& space);
+
+/// Before a refresh that builds new parts: the old ones would have refreshed these operators, and
+/// the new ones take them as they are.
+template <Scalar T>
+void refresh_sources(const Operator<T>& A, const Inputs& inputs) {
+    A.refresh();
+    for (const auto& [name, input] : inputs.all()) {
+        if (const auto* op = std::get_if<AnyOperator>(&input)) Tree::refresh(*op);
+    }
+}
 
 /// The inputs that have a row for each of the `whole`, cut down to some of this rank's `rows`. The
 /// null space of the whole says nothing about a part, and is left out.

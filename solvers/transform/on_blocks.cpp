@@ -1,6 +1,5 @@
 #include "solvers/transform/on_blocks.hpp"
 
-#include <krylith/algebra.hpp>
 #include <krylith/composite.hpp>
 
 #include "formats/system_matrix.hpp"
@@ -47,12 +46,6 @@ private:
 }  // namespace
 
 template <Scalar T>
-std::optional<Matrix<T>> block_of(const Operator<T>& A) {
-    const auto matrix = SystemMatrix<T>::of(A);
-    return matrix ? std::optional(matrix->block()) : std::nullopt;
-}
-
-template <Scalar T>
 Operator<T> on_each_block(const Operator<T>& A,
                           const std::function<Operator<T>(const Matrix<T>&)>& build,
                           const std::string& warning) {
@@ -61,7 +54,7 @@ Operator<T> on_each_block(const Operator<T>& A,
     together(A.range(), [&] {
         if (!build) refuse("on_blocks: the function is empty");
         if (A.rows() == 0) return;
-        inner = build(block_of(A).value());
+        inner = build(SystemMatrix<T>::of(A).value().block());
         require_device("on_blocks", "the result", inner->device(), A.device());
         if (inner->range().distribution() || inner->rows() != A.rows() ||
             inner->cols() != A.rows()) {
@@ -77,16 +70,15 @@ Operator<T> on_each_block(const Operator<T>& A,
 template <Scalar T>
 void announce_solve(const Operator<T>& A, const std::optional<Operator<T>>& preconditioner,
                     Index max_iterations) {
-    const std::optional<Matrix<T>> block = block_of(A);
+    const auto matrix = SystemMatrix<T>::of(A);
     // A large preconditioner, such as multigrid, takes few iterations and most of their time.
-    if (block && max_iterations >= products_for_tiles &&
-        (!preconditioner || 2 * preconditioner->stored_bytes() < block->stored_bytes()))
-        storage_of(*block).expect_many_products();
+    if (matrix && max_iterations >= products_for_tiles &&
+        (!preconditioner || 2 * preconditioner->stored_bytes() < matrix->block().stored_bytes()))
+        storage_of(matrix->block()).expect_many_products();
 }
 
 #define KRYLITH_INSTANTIATE(T)                                                                  \
     template void announce_solve(const Operator<T>&, const std::optional<Operator<T>>&, Index); \
-    template std::optional<Matrix<T>> block_of(const Operator<T>&);                             \
     template Operator<T> on_each_block(const Operator<T>&,                                      \
                                        const std::function<Operator<T>(const Matrix<T>&)>&,     \
                                        const std::string&);

@@ -6,12 +6,8 @@
 
 namespace krylith::detail {
 
-/// A itself if it is a `Matrix`, this rank's block if it is distributed, and nothing without
-/// entries.
-template <Scalar T>
-std::optional<Matrix<T>> block_of(const Operator<T>& A);
-
-/// Tells that block if a solve will be long, and spend most of its time on products with it.
+/// Tells A, or this rank's block of it, if a solve will be long, and spend most of its time on
+/// products with it.
 template <Scalar T>
 void announce_solve(const Operator<T>& A, const std::optional<Operator<T>>& preconditioner,
                     Index max_iterations);

@@ -1,6 +1,5 @@
-#include "solvers/transform/precision.hpp"
+#include "solvers/transform/rules.hpp"
 
-#include "device/total.hpp"
 #include "solvers/precond/directions.hpp"
 #include "solvers/transform/vector_maps.hpp"
 
@@ -9,12 +8,6 @@ namespace krylith::detail {
 using namespace kernels;
 
 namespace {
-
-template <class T>
-struct MeasureValues {
-    const Number<T>* values;
-    KRYLITH_FUNCTION Largest<double> operator()(Index k) const { return {rough_size(values[k])}; }
-};
 
 template <class T>
 struct NarrowValues {
@@ -31,7 +24,7 @@ struct NarrowValues {
 template <Scalar T>
 double Rounding<T>::factor_for(const DistributedCsr<T>& A) {
     const Space entries(A.values.device(), A.values.size(), A.range().distribution());
-    const double size = total(entries, MeasureValues<T>{A.values.data()}).value;
+    const double size = norm(A.values_as_column().over(entries), Norm::infinity)[0];
     return size > 0x1p-20 && size < 0x1p20 ? 1 : normalising_factor(size);
 }
 

@@ -1,4 +1,4 @@
-#include "solvers/transform/regularization.hpp"
+#include "solvers/transform/rules.hpp"
 
 #include <krylith/algebra.hpp>
 
@@ -12,29 +12,14 @@ using namespace kernels;
 
 namespace {
 
-struct DiagonalSigns {
-    Index zeros, negatives, others;
-    Largest<double> size;
-
-    KRYLITH_FUNCTION void operator+=(const DiagonalSigns& other) {
-        zeros += other.zeros;
-        negatives += other.negatives;
-        others += other.others;
-        size += other.size;
-    }
-    bool is_negative() const { return negatives > 0 && others == 0; }
-};
-
+/// Counts the entries that are negative, and the others that are not zero.
 template <class T>
 struct CountSign {
     Elements<const T> diagonal;
 
-    KRYLITH_FUNCTION DiagonalSigns operator()(Index i) const {
-        const bool is_zero = diagonal(i) == Number<T>(0), is_negative = real(diagonal(i)) < 0;
-        return {Index{is_zero},
-                Index{is_negative},
-                Index{!is_zero && !is_negative},
-                {magnitude(diagonal(i))}};
+    KRYLITH_FUNCTION Sums<Index, 2> operator()(Index i) const {
+        const bool is_negative = real(diagonal(i)) < 0;
+        return {Index{is_negative}, Index{!is_negative && !(diagonal(i) == Number<T>(0))}};
     }
 };
 
@@ -44,14 +29,17 @@ template <Scalar T>
 Regularization<T> Regularization<T>::of(const SystemMatrix<T>& A, bool may_fill,
                                         bool wants_positive) {
     Regularization found{A.diagonal()};
-    const DiagonalSigns signs = total(A.range(), CountSign<T>{found.diagonal});
-    // The largest size keeps x small in the empty rows, should b not be zero there.
-    const auto size = static_cast<Real<T>>(signs.size.value);
-    if (!(size > 0) || !is_finite(size)) return found;
-    found.fills = may_fill && signs.zeros > 0 && A.properties().rows.empty > 0;
-    if (found.fills)
-        MeasuredRows<T>(A).fill_empty_rows(found.diagonal, signs.is_negative() ? -size : size);
-    if (wants_positive && signs.is_negative()) scale(found.sign = -1, found.diagonal);
+    const auto signs = total(A.range(), CountSign<T>{found.diagonal});
+    const bool is_negative = signs[0] > 0 && signs[1] == 0,
+               has_zeros = signs[0] + signs[1] < A.range().global_rows();
+    if (may_fill && has_zeros && A.properties().rows.empty > 0) {
+        // The largest size keeps x small in the empty rows, should b not be zero there.
+        const Real<T> size = norm(found.diagonal, Norm::infinity)[0];
+        found.fills = size > 0 && is_finite(size);
+        if (found.fills)
+            MeasuredRows<T>(A).fill_empty_rows(found.diagonal, is_negative ? -size : size);
+    }
+    if (wants_positive && is_negative) scale(found.sign = -1, found.diagonal);
     return found;
 }
 

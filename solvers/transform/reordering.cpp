@@ -1,4 +1,4 @@
-#include "solvers/transform/reordering.hpp"
+#include "solvers/transform/rules.hpp"
 
 #include <krylith/kernels.hpp>
 

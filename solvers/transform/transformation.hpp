@@ -1,8 +1,6 @@
 #pragma once
 
-#include "solvers/transform/precision.hpp"
-#include "solvers/transform/regularization.hpp"
-#include "solvers/transform/reordering.hpp"
+#include "solvers/transform/rules.hpp"
 #include "solvers/transform/transformed.hpp"
 #include "solvers/transform/vector_maps.hpp"
 
@@ -14,6 +12,8 @@ struct Transformation {
     // These are planned once.
     std::optional<Mover<T>> mover{};
     bool is_regularized = false, is_scaled = false;
+    /// If no scaling was needed: the largest row over the least, as a power of two.
+    int spread_of_rows = 0;
     std::optional<Reordering<T>> order{};
     // These follow the values. The factor is shared with the inputs that it applies to.
     Scaling<T> scaling{};

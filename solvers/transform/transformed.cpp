@@ -25,6 +25,7 @@ struct Recipe {
     };
 
     bool fits_any_values() const { return rounds || steps.redistribution; }
+    int spread_of_rows() const { return steps.equilibrate ? A.properties().rows.log2_spread() : 0; }
     std::optional<Regularization<T>> regularization() const {
         if (A.range().global_rows() == 0 ||
             !(steps.regularize || steps.positive || steps.equilibrate))
@@ -85,6 +86,7 @@ struct Recipe {
         auto csr = entries(now, done, true);
         now.reset();
         done.is_scaled = done.scaling.any();
+        done.spread_of_rows = done.is_scaled ? 0 : spread_of_rows();
         const SystemMatrix<S> matrix = matrix_for(done, std::move(csr));
         const Operator<S> inner = set_up(
             matrix, steps.redistribution
@@ -140,6 +142,14 @@ private:
         });
     }
 
+    bool steps_fit(const std::optional<Regularization<T>>& now) const {
+        if (now && now->changes_anything() && !done_.is_regularized) return false;
+        const auto* composite = dynamic_cast<const Composite<S>*>(&inner_.impl());
+        // Rows that have grown 16 times further apart may need a scaling after all.
+        return (composite == nullptr || composite->plan_fits()) &&
+               (done_.is_scaled || recipe_.spread_of_rows() <= done_.spread_of_rows + 4);
+    }
+
     /// The numeric phase. False if it needs another plan.
     bool take_new_values(const std::function<void()>& refresh) {
         const Space& ranks = this->range();
@@ -147,10 +157,7 @@ private:
             holds_everywhere(ranks, recipe_.A.stamps().has_pattern_of(stamps_));
         const auto now = recipe_.regularization();
         const bool may_plan = !recipe_.fits_any_values();
-        if (may_plan &&
-            (!has_pattern || (now && now->changes_anything() && !done_.is_regularized) ||
-             !Tree::plan_fits(inner_)))
-            return false;
+        if (may_plan && !(has_pattern && steps_fit(now))) return false;
         const double factor = *done_.factor;
         Scaling<T> scaling = std::exchange(done_.scaling, {});
         std::optional<DistributedCsr<S>> earlier;
@@ -171,10 +178,7 @@ private:
             *done_.factor = factor;
             done_.scaling = std::move(scaling);
             if (earlier) store(*earlier);
-            // A new plan may suit these values, but it makes no singular matrix regular.
-            if (may_plan && error.kind() == Error::Kind::bad_input &&
-                error.cause() != Error::Cause::singular)
-                return false;
+            if (may_plan && error.kind() == Error::Kind::bad_input) return false;
             throw;
         }
         matrix_.handover->entries.reset();
@@ -187,10 +191,7 @@ private:
 
     /// What was built before stays until the new one is whole.
     void plan_again() {
-        // The old parts would have refreshed these, and the new ones take them as they are.
-        for (const auto& [name, input] : recipe_.inputs.all()) {
-            if (const auto* op = std::get_if<AnyOperator>(&input)) Tree::refresh(*op);
-        }
+        refresh_sources(recipe_.A, recipe_.inputs);
         std::optional<Plan> plan;
         together(this->range(), [&] { plan.emplace(recipe_.plan()); });
         done_ = std::move(plan.value().done);

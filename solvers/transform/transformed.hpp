@@ -3,7 +3,7 @@
 #include <krylith/inputs.hpp>
 
 #include "formats/distributed/redistribution.hpp"
-#include "solvers/transform/equilibration.hpp"
+#include "solvers/transform/rules.hpp"
 
 // Every set-up goes through this wrapper. It transforms the matrix, the vectors and the inputs
 // together, and brings new values to what was built. The steps themselves are small rules beside

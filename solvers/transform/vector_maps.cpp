@@ -2,7 +2,7 @@
 
 #include <krylith/kernels.hpp>
 
-#include "solvers/transform/precision.hpp"
+#include "solvers/transform/rules.hpp"
 
 namespace krylith::detail {
 

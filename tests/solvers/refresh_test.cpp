@@ -141,6 +141,75 @@ TEST_CASE(
     }
 }
 
+TEST_CASE("a choice is made again for the new values of a derived matrix", "[tree]") {
+    ON_EVERY_DEVICE;
+    const Sparse definite = laplacian(20), indefinite = definite - 1.3 * identity(400),
+                 drifting = laplacian(20, 0.4);
+    const Dense b = Random(8, false).block(400, 1);
+    for (const char* config : {"auto", "gmres(pc=auto, restart=400)"}) {
+        const Matrix<double> K = put<double>(device, definite);
+        const Solver<double> solver = build(derived::sum(1, K, 1, K), config);
+        for (const Sparse& next : {indefinite, drifting, definite,
+                                   Sparse(definite - 4 * identity(400) + 1e-3 * drifting),
+                                   Sparse(definite + 9 * identity(400)), drifting}) {
+            CAPTURE(config, next.coeff(0, 0), next.coeff(0, 1));
+            K.set_values(values_of<double>(next));
+            solver.refresh();
+            CHECK(relative_residual(2 * next, b, solve(solver, b).x) < 1e-8);
+        }
+    }
+}
+
+TEST_CASE("a solver that has not iterated yet follows new factors", "[precond]") {
+    ON_EVERY_DEVICE;
+    const Sparse host = laplacian(10);
+    for (const char* config :
+         {"lu", "cholesky", "fgmres(single(lu))", "cg(amg(coarse=lu, coarsest_rows=30))"}) {
+        CAPTURE(config);
+        const Matrix<double> A = put<double>(device, host);
+        const Solver<double> solver = build(A, config);
+        MultiVector<double> b(A.range()), x(A.domain());
+        solver.solve(b, x);
+        A.set_values(values_of<double>(2 * host));
+        solver.refresh();
+        fill(b, 1);
+        solver.solve(b, x);
+        CHECK(relative_residual(2 * host, get(b), get(x)) < 1e-8);
+    }
+}
+
+TEST_CASE("a refresh finds units that have come up, and pivots that have left the diagonal",
+          "[precond]") {
+    ON_EVERY_DEVICE;
+    Random random(9, false);
+    const Sparse host = laplacian(40);
+    const Dense units = random_units(random, 1600), b = random.block(1600, 1);
+    const Matrix<double> A = put<double>(device, host);
+    const Solver<double> solver = build(A, "cg(pc=amg)");
+    const Operator<double> inverse = SparseLu(A);
+    A.set_values(values_of<double>(rescaled(units, host, units)));
+    solver.refresh();
+    CHECK(solve(solver, b).report.iterations == solve(build(A, "cg(pc=amg)"), b).report.iterations);
+    const Sparse weak = host - (4 - 1e-3) * identity(1600);
+    A.set_values(values_of<double>(weak));
+    inverse.refresh();
+    CHECK(distance(product(inverse, b), product<double>(SparseLu(A), b)) == 0);
+}
+
+TEST_CASE("a chosen iteration allocates nothing when it solves again", "[tree]") {
+    ON_EVERY_DEVICE;
+    const Matrix<double> A = put<double>(device, Sparse(laplacian(30) + 9 * identity(900)));
+    for (const char* config : {"auto", "auto(atol=1e-12)"}) {
+        const Solver<double> solver = build(A, config);
+        MultiVector<double> b(A.range()), x(A.domain());
+        fill(b, 1);
+        CHECK(Config(solver.solve(b, x).config).kind() == "cg");
+        fill(x, 0);
+        const Index before = device.memory_use().allocations;
+        CHECK((solver.solve(b, x).converged() && device.memory_use().allocations == before));
+    }
+}
+
 TEST_CASE("an error names the input that caused it, and no other stops the attempts", "[tree]") {
     ON_EVERY_DEVICE;
     const Sparse host = laplacian(20) - 1.3 * identity(400);

@@ -13,6 +13,7 @@ TEST_CASE("a config prints in one form, which parses to the same tree", "[tree]"
               "cg(pc=amg(smoothing_steps=3), rtol=1e-10)"},
              {" cg (\n rtol = +.000000010 , amg() ,\t) ", "cg(pc=amg, rtol=1e-8)"},
              {"cg(pc=none)", "cg"},
+             {"gmres(repartition(amg))", "gmres(pc=repartition(amg))"},
              {"gmres(block-jacobi, restart=1e2, history=1)",
               "gmres(pc=block-jacobi, history=true, restart=100)"},
              {"fgmres(pc=single(inner=cg(rtol=1e-2, pc=amg)))",

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <krylith/matrix.hpp>
+#include <krylith/multigrid.hpp>
 #include <krylith/preconditioners.hpp>
 
 #include "formats/system_matrix.hpp"
 
-// The preconditioners that need only a diagonal, which they ask for again on `refresh`.
+// Preconditioners for a matrix that may be distributed, as the table of kinds and MPI call them.
 namespace krylith::detail {
 
 template <Scalar T>
@@ -19,5 +21,18 @@ template <Scalar T>
 Operator<T> make_jacobi(const Operator<T>& A);
 template <Scalar T>
 Operator<T> make_chebyshev(const Operator<T>& A, const ChebyshevOptions& options);
+
+template <Scalar T>
+class ColumnScaling {
+public:
+    /// The largest 2-norm of a column over the least, without the empty columns.
+    static double spread(const Matrix<T>& A);
+    /// Divides by those norms: a preconditioner for least squares.
+    static Operator<T> make(const Matrix<T>& A);
+};
+
+/// `amg` for a matrix that may be distributed.
+template <Scalar T>
+Multigrid<T> make_amg(const SystemMatrix<T>& A, const AmgOptions<T>& options);
 
 }  // namespace krylith::detail
