@@ -33,7 +33,7 @@ struct MeasureColumn {
     Elements<double> ranges;
 
     KRYLITH_FUNCTION Largest<double> operator()(Index i, Index j) const {
-        return {rough_size(map.scaled(i, x(i, j)))};
+        return Largest<double>{rough_size(map.scaled(i, x(i, j)))};
     }
     KRYLITH_FUNCTION void finish(Index j, Largest<double> size) const {
         ranges(0, j) = normalising_factor(size.value);

@@ -29,7 +29,7 @@ bool is_taken_for_hermitian(const Matrix<T>& A) {
     return answer;
 }
 
-TEMPLATE_TEST_CASE("all parts agree on whether a matrix is Hermitian", "[analysis]", float,
+TEMPLATE_TEST_CASE("all parts agree on whether a matrix is Hermitian", "[analysis][kernels]", float,
                    Complex) {
     using T = TestType;
     ON_EVERY_DEVICE;
@@ -55,7 +55,7 @@ TEMPLATE_TEST_CASE("all parts agree on whether a matrix is Hermitian", "[analysi
     }
 }
 
-TEST_CASE("a write through a view that was taken earlier is noticed", "[analysis]") {
+TEST_CASE("a write through a view that was taken earlier is noticed", "[analysis][kernels]") {
     ON_EVERY_DEVICE;
     const Dense symmetric = laplacian(5), drifting = laplacian(5, 0.5);
     const DenseMatrix<double> A(put<double>(device, symmetric));
@@ -65,7 +65,7 @@ TEST_CASE("a write through a view that was taken earlier is noticed", "[analysis
     CHECK(!is_taken_for_hermitian(A));
 }
 
-TEST_CASE("the block size and the size of a node agree", "[analysis]") {
+TEST_CASE("the block size and the size of a node agree", "[analysis][kernels]") {
     ON_EVERY_DEVICE;
     for (const auto& [size, expected] : {std::pair{1, 1},
                                          {2, 2},

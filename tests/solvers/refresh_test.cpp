@@ -39,7 +39,7 @@ TEMPLATE_TEST_CASE("a refresh takes what a new set-up takes, and gives its opera
     }
 }
 
-TEST_CASE("a refresh follows a dense matrix whose nonzeros have moved", "[precond]") {
+TEST_CASE("a refresh follows a dense matrix whose nonzeros have moved", "[precond][kernels]") {
     ON_EVERY_DEVICE;
     const Dense first = tridiagonal(40, -1, 2.5, -1), x = Random(1, false).block(40, 1);
     Dense moved = first;
@@ -63,7 +63,7 @@ TEST_CASE("a refresh follows a dense matrix whose nonzeros have moved", "[precon
 }
 
 TEST_CASE("a refresh that a new set-up would refuse too leaves the operator as it was",
-          "[precond]") {
+          "[precond][kernels]") {
     ON_EVERY_DEVICE;
     Random random(4, false);
     const Sparse good = -rescaled(random_units(random, 400), laplacian(20), Dense::Ones(400, 1));
@@ -83,7 +83,7 @@ TEST_CASE("a refresh that a new set-up would refuse too leaves the operator as i
 }
 
 TEST_CASE("a split follows its mass matrix and the signs of its blocks, in any precision",
-          "[precond]") {
+          "[precond][kernels]") {
     ON_EVERY_DEVICE;
     const Sparse F = laplacian(12), B = Sparse(tridiagonal(144, 0, 1, -1).topRows(50));
     const Dense x = Random(5, false).block(194, 1);
