@@ -39,9 +39,10 @@ SystemMatrix<T> SystemMatrix<T>::derive(std::vector<Source> sources, Compute com
         for (const Source& source : sources) stamps.push_back(*source.stamps);
         return stamps;
     };
+    std::vector<Stamps> first = stamps_of(matrix, sources);
     // The matrix owns this function, which therefore must not own the matrix.
-    auto follow = [weak = std::weak_ptr(Handles::shared<T>(matrix)),
-                   seen = stamps_of(matrix, sources), stamps_of, sources = std::move(sources),
+    auto follow = [weak = std::weak_ptr(Handles::shared<T>(matrix)), seen = std::move(first),
+                   stamps_of, sources = std::move(sources),
                    compute = std::move(compute)]() mutable {
         const SystemMatrix own = of(Operator<T>(weak.lock())).value();
         for (const Source& source : sources) source.refresh();

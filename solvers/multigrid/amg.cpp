@@ -60,10 +60,11 @@ public:
 
 private:
     DistributedCsr<T> read() const {
-        together(A_.range(), [&] { Entries<T>::invert_diagonal("amg", A_.diagonal(), false); });
-        // Entries that were handed over have been through the search for units, and have their
-        // neighbours.
-        return A_.handover->entries ? A_.csr() : A_.csr().with_neighbours(unknowns_per_node_);
+        // Entries that were handed over have their neighbours. In a set-up they are checked too.
+        const bool is_at_hand = A_.handover->entries.has_value();
+        if (hierarchy_ || !is_at_hand)
+            together(A_.range(), [&] { Entries<T>::invert_diagonal("amg", A_.diagonal(), false); });
+        return is_at_hand ? A_.csr() : A_.csr().with_neighbours(unknowns_per_node_);
     }
 
     /// The hierarchy has a finest matrix of its own, so that it stays whole when A gets new values.
@@ -191,9 +192,9 @@ Operator<T> on_whole_nodes(const SystemMatrix<T>& A, const AmgOptions<T>& option
     const auto find_units = [=](DistributedCsr<T>& entries, const MultiVector<T>& diagonal) {
         together(A.range(), [&] { Entries<T>::invert_diagonal("amg", clone(diagonal), false); });
         entries = std::move(entries).with_neighbours(unknowns);
-        Equilibration<T> units =
-            Equilibration<T>::of(entries, entries.known_rows.with_ghosts(clone(diagonal)),
-                                 A.properties().is_hermitian, expects_constant);
+        const auto known = entries.known_rows.template copy_with_ghosts<T>(diagonal);
+        Equilibration<T> units = Equilibration<T>::of(
+            entries, known ? *known : diagonal, A.properties().is_hermitian, expects_constant);
         *convection = units.convection;
         return std::move(units.scaling);
     };

@@ -190,7 +190,8 @@ TEST_CASE("a refresh finds units that have come up, and pivots that have left th
     A.set_values(values_of<double>(rescaled(units, host, units)));
     solver.refresh();
     CHECK(solve(solver, b).report.iterations == solve(build(A, "cg(pc=amg)"), b).report.iterations);
-    const Sparse weak = host - (4 - 1e-3) * identity(1600);
+    Sparse weak = host;
+    for (Index row = 0; row < 1600; ++row) weak.coeffRef(row, row ^ 1) = 1000;
     A.set_values(values_of<double>(weak));
     inverse.refresh();
     CHECK(distance(product(inverse, b), product<double>(SparseLu(A), b)) == 0);
