@@ -3,15 +3,6 @@
 #include "formats/analysis/analyser.hpp"
 
 namespace krylith::detail {
-namespace {
-
-/// Where the own rows' values begin.
-template <Scalar T>
-IndexPointer first_own_offset(const DistributedCsr<T>& entries) {
-    return CsrView<T>(entries).band(entries.known_rows.first_own(), 0).offsets;
-}
-
-}  // namespace
 
 template <Scalar T>
 std::optional<SystemMatrix<T>> SystemMatrix<T>::of(const Operator<T>& A) {
@@ -77,13 +68,10 @@ DistributedCsr<T> SystemMatrix<T>::csr() const {
 template <Scalar T>
 void SystemMatrix<T>::store_values(const DistributedCsr<T>& entries) const {
     if (is_distributed())
-        return distributed_->store_values(entries.values.data(), first_own_offset(entries));
+        return distributed_->store_values(
+            entries.values.data(),
+            CsrView<T>(entries).band(entries.known_rows.first_own(), 0).offsets);
     storage_of(block_).store_values(entries.values.data());
-}
-
-template <Scalar T>
-void SystemMatrix<T>::replace(DistributedCsr<T> entries) const {
-    is_distributed() ? store_values(entries) : storage_of(block_).replace(std::move(entries));
 }
 
 template <Scalar T>
@@ -119,11 +107,6 @@ int SystemMatrix<T>::block_size() const {
                                                      Overlap(this->range()), this->domain());
     });
     return structure().block_size.emplace(size);
-}
-
-template <Scalar T>
-int SystemMatrix<T>::node_size() const {
-    return is_dense() ? 1 : node_size_of(properties().rows, this->range().global_rows());
 }
 
 template <Scalar T>

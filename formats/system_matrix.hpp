@@ -51,10 +51,13 @@ public:
     /// Of a square one, distributed as its rows are.
     MultiVector<T> diagonal() const;
     DistributedCsr<T> csr() const;
+    DistributedCsr<T> off_process_csr() const { return distributed_->csr(false); }
     /// The own rows have the pattern that it was made with.
     void store_values(const DistributedCsr<T>& entries) const;
     /// In one process, they may have another pattern.
-    void replace(DistributedCsr<T> entries) const;
+    void replace(DistributedCsr<T> entries) const {
+        is_distributed() ? store_values(entries) : storage_of(block_).replace(std::move(entries));
+    }
 
     const Stamps& stamps() const { return storage_of(block_).stamps; }
     // These are computed once for each stamp. All ranks ask together, and find the same.
@@ -62,8 +65,6 @@ public:
     Structure& structure() const { return analysis().structure; }
     /// The largest size from 2 to 8 for which it consists of full blocks, or else 1.
     int block_size() const;
-    /// The same, but a few rows may differ from the others of their node, and blocks may have gaps.
-    int node_size() const;
 
     /// Null unless a wrapper has made this handle.
     std::shared_ptr<Handover<T>> handover{};

@@ -73,9 +73,11 @@ bool Symmetry<T>::holds(const SystemMatrix<T>& A, const MeasuredRows<T>& rows,
     if (!A.is_distributed() && block.is_known_hermitian(statistics.positive + statistics.negative))
         return true;
     const Array<double> weights = rows.weights();
-    if (const auto clear = A.is_distributed() ? std::nullopt : is_clearly_hermitian(block, weights))
-        return *clear;
-    return !first_unsymmetric_row(A.csr(), weights).found();
+    const std::optional<bool> clear = is_clearly_hermitian(block, weights);
+    if (holds_anywhere(A.range(), clear == false)) return false;
+    const bool blocks_are = holds_everywhere(A.range(), clear.has_value());
+    if (blocks_are && !A.is_distributed()) return true;
+    return !first_unsymmetric_row(blocks_are ? A.off_process_csr() : A.csr(), weights).found();
 }
 
 template <Scalar T>

@@ -56,11 +56,20 @@ std::shared_ptr<DistributedMatrix<T>> DistributedMatrix<T>::quick_copy() const {
 }
 
 template <Scalar T>
-DistributedCsr<T> DistributedMatrix<T>::csr() const {
-    Csr<T> rows = storage_of(own_.block).csr();
-    if (halo_size() > 0)
+DistributedCsr<T> DistributedMatrix<T>::csr(bool with_block) const {
+    Csr<T> rows = storage_of(with_block ? own_.block : own_.off_process).csr();
+    if (!with_block) {
+        const Numbering known = own_.columns.numbering();
+        RawCsr placed =
+            select_entries(*rows.pattern, {rows.values.data(), sizeof(T)},
+                           Numbering::listed(own_.places.rows.data(), rows.pattern->rows),
+                           Numbering::listed(known.ghosts, known.ghost_count), {},
+                           Numbering::whole(own_.rows.size()), known);
+        rows = {placed.pattern, Values<T>(std::move(placed.values))};
+    } else if (halo_size() > 0) {
         rows = OffProcessPasses<T>::join(rows, storage_of(own_.off_process).csr(), own_.places,
                                          own_.columns);
+    }
     return {std::move(rows), own_.rows, own_.columns};
 }
 

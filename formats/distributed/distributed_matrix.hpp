@@ -27,7 +27,8 @@ public:
     Index entries() const { return entries_; }
     Index own_entries() const { return own_.block.entries() + own_.off_process.entries(); }
     Index halo_size() const { return std::ssize(own_.columns.ghosts()); }
-    DistributedCsr<T> csr() const;
+    /// Without `with_block`, only the entries in other ranks' columns.
+    DistributedCsr<T> csr(bool with_block = true) const;
     /// Row by row, from the position `*first` on.
     void store_values(const kernels::Number<T>* values, IndexPointer first = {});
     /// As `MatrixImpl::relax`, where the block has that.

@@ -1,5 +1,6 @@
 #include "solvers/auto/traits.hpp"
 
+#include "formats/analysis/analyser.hpp"
 #include "formats/sparse/assembled.hpp"
 #include "solvers/config/building.hpp"
 #include "solvers/precond/builders.hpp"
@@ -43,7 +44,8 @@ Traits traits_of(const Operator<T>& A, const Inputs& inputs) {
     traits.is_hermitian = properties.is_hermitian;
     traits.is_dense = matrix->is_dense();
     traits.unknowns_per_node = node_size_from(inputs, A.range());
-    if (traits.unknowns_per_node == 1) traits.unknowns_per_node = matrix->node_size();
+    if (traits.unknowns_per_node == 1 && !traits.is_dense)
+        traits.unknowns_per_node = node_size_of(properties.rows, traits.rows);
     return traits;
 }
 

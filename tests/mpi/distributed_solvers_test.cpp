@@ -195,6 +195,21 @@ TEST_CASE("Chebyshev takes a negative definite matrix on distributed rows", "[.m
     CHECK(relative_residual(host, b, distributed_solve(solver, b).x) <= 1e-8);
 }
 
+TEST_CASE("one entry makes a distributed matrix unsymmetric, within a rank or across two",
+          "[.mpi][halo]") {
+    ON_EVERY_DEVICE_OF_THE_RANKS;
+    const Sparse symmetric = model_problem(6, true);
+    for (Index row = 0; row + 6 < 36; row += 5) {
+        for (const double gap : {0.0, 1e-9, 1e-5, 1.0}) {
+            CAPTURE(row, gap);
+            Sparse host = symmetric;
+            host.coeffRef(row, row + 6) += gap;
+            CHECK(detail::is_hermitian<Complex>(
+                      distribute<Complex>(ranks, host, uneven_cuts(36, 1))) == (gap < 1e-8));
+        }
+    }
+}
+
 TEST_CASE("a repartition leaves the program's random numbers and signals alone", "[.mpi]") {
     const mpi::Communicator ranks(MPI_COMM_WORLD, Device::host());
     const auto A = distribute<double>(ranks, model_problem(60, false), uneven_cuts(3600));

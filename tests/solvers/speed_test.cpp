@@ -141,8 +141,12 @@ TEST_CASE("sparse factors cost at most 1.1 times the calls to cuDSS", "[.speed]"
     std::optional<PlainCudss> theirs;
     const auto compare = [&](const char* task, const std::function<void()>& by_us,
                              const std::function<void()>& by_cudss) {
-        const double our_ms = median_ms(device, by_us, 3),
-                     their_ms = median_ms(device, by_cudss, 3);
+        // cuDSS orders on the host, whose times drift by a tenth, so the two take turns.
+        double our_ms = HUGE_VAL, their_ms = HUGE_VAL;
+        for (int turn = 0; turn < 3; ++turn) {
+            our_ms = std::min(our_ms, median_ms(device, by_us, 1));
+            their_ms = std::min(their_ms, median_ms(device, by_cudss, 1));
+        }
         std::cout << (definite ? "Cholesky, " : "LU, ") << grid.rows() << " rows, " << task << ": "
                   << our_ms << " ms, cuDSS " << their_ms << " ms\n";
         return our_ms / their_ms;
