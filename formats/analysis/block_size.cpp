@@ -52,10 +52,11 @@ int node_size_of(const RowStatistics& statistics, Index rows) {
 
 int block_size_of(const RowStatistics& statistics, const Space& range, const Space& domain,
                   const std::function<DistributedPattern()>& pattern) {
+    std::optional<DistributedPattern> fetched;
     return largest_size(range.global_rows(), [&](int size) {
         if (statistics.changes_in_nodes[size - 2] > 0 || domain.global_rows() % size != 0)
             return false;
-        const DistributedPattern A = pattern();
+        const DistributedPattern& A = fetched ? *fetched : fetched.emplace(pattern());
         const Index entries = A.global_entries();
         return entries > 0 && entries / range.global_rows() < domain.global_rows() &&
                total(A.known_rows, BreaksBlocks{A.pattern->view(), A.known_rows.numbering(),

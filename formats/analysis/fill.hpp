@@ -33,8 +33,8 @@ std::vector<int> minimum_degree_order(const Neighbours& graph);
 Fill count_fill(const Neighbours& graph, const std::vector<int>& order, double most_entries);
 
 /// From the widths of a breadth-first search's levels, which are separators of the graph. It costs
-/// about 15 products. On meshes its flops are right within a factor of 3; on networks they may be
-/// far too high.
+/// about 15 products. On regular meshes its flops are right within a factor of 3. On others they
+/// may be 10 times off, and on networks far too high.
 Fill guess_fill(const Neighbours& graph);
 
 /// The host's memory, as far as this process may use it.

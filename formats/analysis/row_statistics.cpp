@@ -53,7 +53,6 @@ struct CountRow {
         counts.positive = !is_zero && row.diagonal > 0 ? 1 : 0;
         counts.negative = !is_zero && row.diagonal < 0 ? 1 : 0;
         counts.balanced = row.sum < 0.01F * own ? 1 : 0;
-        counts.unbalanced = row.sum > 16 * epsilon * (own + row.others) ? 1 : 0;
         counts.non_finite = is_finite(row.others + own) ? 0 : 1;
         counts.radius = is_zero ? 1 / epsilon : row.others / own;
         counts.highest_exponent = RowStatistics::exponent_offset + row.exponent;

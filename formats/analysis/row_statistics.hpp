@@ -11,9 +11,8 @@ struct RowStatistics {
 
     /// Rows without a nonzero entry, and the others by their diagonal entry.
     Index empty, positive, negative, zero;
-    /// Rows whose sum is under 1% of their diagonal entry, and rows whose sum is more than
-    /// rounding.
-    Index balanced, unbalanced;
+    /// Rows whose sum is under 1% of their diagonal entry.
+    Index balanced;
     /// Rows with an Inf or a NaN, and rows whose diagonal entry is under 1% of their largest.
     Index non_finite, weak;
     /// Rows with other columns than the row before them. Item s - 2 counts those of them that would
@@ -33,7 +32,6 @@ struct RowStatistics {
         negative += other.negative;
         zero += other.zero;
         balanced += other.balanced;
-        unbalanced += other.unbalanced;
         non_finite += other.non_finite;
         weak += other.weak;
         changes += other.changes;

@@ -56,13 +56,6 @@ std::optional<bool> is_clearly_hermitian(const MatrixImpl<T>& A, const Array<dou
     return std::nullopt;
 }
 
-template <Scalar T>
-[[noreturn]] void refuse_unsymmetric(const char* call, FirstFound row, const char* advice) {
-    refuse_for(Error::Cause::not_hermitian, call, ": the matrix is not ",
-               is_complex<T> ? "Hermitian" : "symmetric", ": an entry of row ", row.position(),
-               " (counted from 0) differs from its mirror image", advice);
-}
-
 }  // namespace
 
 template <Scalar T>
@@ -82,9 +75,11 @@ bool Symmetry<T>::holds(const SystemMatrix<T>& A, const MeasuredRows<T>& rows,
 
 template <Scalar T>
 void Symmetry<T>::require(const char* call, const SystemMatrix<T>& A, const char* advice) {
-    if (!A.properties().is_hermitian)
-        refuse_unsymmetric<T>(call, first_unsymmetric_row(A.csr(), MeasuredRows<T>(A).weights()),
-                              advice);
+    if (A.properties().is_hermitian) return;
+    const FirstFound row = first_unsymmetric_row(A.csr(), MeasuredRows<T>(A).weights());
+    refuse_for(Error::Cause::not_hermitian, call, ": the matrix is not ",
+               is_complex<T> ? "Hermitian" : "symmetric", ": an entry of row ", row.position(),
+               " (counted from 0) differs from its mirror image", advice);
 }
 
 template <class T>
