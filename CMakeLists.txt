@@ -7,6 +7,7 @@ set(KRYLITH_CUDA AUTO CACHE STRING "Use CUDA: ON, OFF, or AUTO for where it work
 set(KRYLITH_KOKKOS AUTO CACHE STRING "Use Kokkos: ON, OFF, or AUTO for where it has host threads")
 set(KRYLITH_MPI AUTO CACHE STRING "Build krylith::mpi: ON, OFF, or AUTO for where MPI is found")
 set(KRYLITH_PETSC AUTO CACHE STRING "Build krylith::petsc: ON, OFF, or AUTO for where PETSc is found")
+set(KRYLITH_MUMPS AUTO CACHE STRING "Factor on the host: ON, OFF, or AUTO for where sequential MUMPS is found")
 option(KRYLITH_PROGRAM "Build the krylith program" ${PROJECT_IS_TOP_LEVEL})
 option(KRYLITH_C "Build the library for C" ${PROJECT_IS_TOP_LEVEL})
 set(KRYLITH_FORTRAN AUTO CACHE STRING "Build the Fortran module: ON, OFF, or AUTO for where C is built and a compiler is found")
@@ -48,6 +49,8 @@ include(cmake/mpi.cmake)
 krylith_decide(MPI krylith_find_mpi)
 krylith_decide(PETSC krylith_find_petsc)
 include(cmake/blas.cmake)
+include(cmake/mumps.cmake)
+krylith_decide(MUMPS krylith_find_mumps)
 include(cmake/sources.cmake)
 find_package(Threads REQUIRED)
 find_package(ZLIB REQUIRED)
@@ -59,7 +62,8 @@ if(NOT TARGET Eigen3::Eigen)
   endif()
 endif()
 message(STATUS "Krylith: CUDA ${KRYLITH_WITH_CUDA}, Kokkos ${KRYLITH_WITH_KOKKOS}, "
-               "Fortran ${KRYLITH_WITH_FORTRAN}, MPI ${KRYLITH_WITH_MPI}, PETSc ${KRYLITH_WITH_PETSC}")
+               "Fortran ${KRYLITH_WITH_FORTRAN}, MPI ${KRYLITH_WITH_MPI}, PETSc ${KRYLITH_WITH_PETSC}, "
+               "MUMPS ${KRYLITH_WITH_MUMPS}")
 
 add_library(krylith formats/sliced/host_product.cpp)
 krylith_sources(krylith
@@ -88,6 +92,7 @@ krylith_sources(krylith
 krylith_sources(krylith
   formats/matrix.cpp
   formats/analysis/fill.cpp
+  formats/ordering/metis.cpp
   formats/sparse/assembled.cpp
   formats/dense/host_product.cpp
   formats/sparse/host_spgemm.cpp
@@ -133,9 +138,6 @@ krylith_sources(krylith PORTABLE
 krylith_sources(krylith
   solvers/batch/layout.cpp
   solvers/batch/solver.cpp
-  solvers/direct/direct.cpp
-  solvers/direct/least_squares.cpp
-  solvers/direct/sparse_direct.cpp
   solvers/fields/hiptmair_xu.cpp
   solvers/fields/projection.cpp
   solvers/fields/split.cpp
@@ -146,6 +148,20 @@ krylith_sources(krylith
   solvers/krylov/solver_impl.cpp
   solvers/precond/chebyshev.cpp
   solvers/precond/coverage.cpp)
+krylith_sources(krylith
+  solvers/direct/determinant.cpp
+  solvers/direct/direct.cpp
+  solvers/direct/least_squares.cpp
+  solvers/direct/sparse_direct.cpp
+  solvers/direct/sparse_inverse.cpp)
+krylith_sources(krylith PORTABLE
+  formats/ordering/dissection.cpp
+  formats/ordering/graph.cpp
+  formats/ordering/leaves.cpp
+  formats/ordering/matching.cpp
+  formats/ordering/reduction.cpp
+  formats/ordering/separators.cpp
+  solvers/direct/factor_input.cpp)
 krylith_sources(krylith
   solvers/multigrid/amg.cpp
   solvers/multigrid/coarseners.cpp
@@ -275,12 +291,18 @@ if(TARGET Eigen3::Eigen)
   # Eigen's loops are too slow to test without the optimiser, and are not ours to check.
   set_source_files_properties(solvers/direct/eigen_factorizer.cpp PROPERTIES
     COMPILE_OPTIONS "-O2;-fno-sanitize=all" COMPILE_DEFINITIONS NDEBUG)
-else()
-  message(STATUS "Krylith: no sparse direct solver on the host: Eigen was not found; on Debian and Ubuntu install libeigen3-dev")
 endif()
-target_compile_definitions(krylith PRIVATE KRYLITH_WITH_EIGEN=$<TARGET_EXISTS:Eigen3::Eigen>)
+if(KRYLITH_WITH_MUMPS)
+  krylith_sources(krylith solvers/direct/mumps_factorizer.cpp solvers/direct/mumps_library.cpp)
+  krylith_add_mumps(krylith)
+endif()
+target_compile_definitions(krylith PRIVATE KRYLITH_WITH_MUMPS=$<BOOL:${KRYLITH_WITH_MUMPS}>
+                                           KRYLITH_WITH_EIGEN=$<TARGET_EXISTS:Eigen3::Eigen>)
 
+# The scripts and the wheel choose their cuDSS by this.
+unset(KRYLITH_CUDA_MAJOR CACHE)
 if(KRYLITH_WITH_CUDA)
+  set(KRYLITH_CUDA_MAJOR ${CUDAToolkit_VERSION_MAJOR} CACHE INTERNAL "")
   krylith_sources(krylith
     device/cuda/backend.cpp
     device/cuda/check.cpp

@@ -24,12 +24,18 @@ Report solve_watched(const Solver<T>& solver, const View<const T>& b, const View
     const auto before = std::signal(SIGINT, [](int /*signal*/) { interrupted = true; });
     const std::jthread watcher([&](const std::stop_token& finished) {
         StatusLine status;
+        int ticks_since_signal = 0;
         std::mutex mutex;
         std::unique_lock lock(mutex);
         std::condition_variable_any wake;
         while (!wake.wait_for(lock, finished, std::chrono::milliseconds(100),
                               [&] { return finished.stop_requested(); })) {
             if (interrupted) solver.request_stop();
+            // A factorization does not look at that request, so the signal then ends the program.
+            if (interrupted && ++ticks_since_signal == 7) {
+                std::signal(SIGINT, before);
+                std::raise(SIGINT);
+            }
             const Progress progress = solver.progress();
             status.show(fmt::format("iteration {}, residual {:.2e}", progress.iterations,
                                     progress.residual));

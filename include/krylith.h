@@ -226,6 +226,13 @@ KRYLITH_API krylith_status krylith_operator_shape(krylith_operator A, int64_t* r
 KRYLITH_API krylith_status krylith_operator_describe(krylith_operator A, const char** text);
 /* Brings a preconditioner, or a solver's, up to date with its matrix's values. */
 KRYLITH_API krylith_status krylith_operator_refresh(krylith_operator A);
+/* Of a factorization, or of a solver around one. The determinant is (real + i imag) exp(log_size).
+ */
+KRYLITH_API krylith_status krylith_operator_log_determinant(krylith_operator factors, double* real,
+                                                            double* imag, double* log_size);
+/* How many eigenvalues of a regular Hermitian matrix have each sign. */
+KRYLITH_API krylith_status krylith_operator_inertia(krylith_operator factors, int64_t* positive,
+                                                    int64_t* negative);
 KRYLITH_API krylith_status krylith_operator_free(krylith_operator* A);
 
 /* Options, by name. A solver or a preconditioner copies those that apply to it when it is made. */

@@ -2,9 +2,9 @@
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 program_packages=(g++ cmake ninja-build libeigen3-dev libcli11-dev libfmt-dev libopenblas-dev
-    nlohmann-json3-dev zlib1g-dev libarchive13)
+    nlohmann-json3-dev zlib1g-dev libarchive13 libmumps-seq-dev libmetis5)
 
-test_packages=(catch2 libtrilinos-kokkos-dev libopenmpi-dev openmpi-bin libmetis5 petsc-dev pkg-config)
+test_packages=(catch2 libtrilinos-kokkos-dev libopenmpi-dev openmpi-bin petsc-dev pkg-config)
 
 as_root() {
     if ((EUID == 0)); then "$@"; else sudo "$@"; fi
@@ -55,20 +55,34 @@ install_clblast_header() {
         rm libclblast-dev_*.deb
     ) >&2
 }
+# The one release of cuDSS that the tests have run with. bindings/python/backend.py reads it too.
+cudss_release=$(<"$root/cmake/cudss_release")
+# install_cudss CUDA_MAJOR puts it into build/cudss, where the builds of these scripts look.
+install_cudss() {
+    [[ ! -d $root/build/cudss/nvidia_cudss_cu$1-$cudss_release.dist-info ]] || return 0
+    echo "Fetching cuDSS $cudss_release" >&2
+    install_packages python3-venv libgomp1
+    [[ -x $python ]] || python3 -m venv --system-site-packages "$root/build/venv"
+    "$python" -m pip install -q --disable-pip-version-check --no-deps --upgrade \
+        --target "$root/build/cudss" "nvidia-cudss-cu$1==$cudss_release" >&2
+}
 install_cudss_headers() {
-    local release
-    for release in 0.7.1.6 0.8.0.10 1.0.0.35; do
-        [[ ! -d $headers/cudss-${release%.*.*} ]] || continue
-        "$python" -m pip install -q --disable-pip-version-check --no-deps --upgrade \
-            --target "$headers/wheel" "nvidia-cudss-cu13==$release"
-        mv "$headers/wheel/nvidia/cu13/include" "$headers/cudss-${release%.*.*}"
-        rm -r "$headers/wheel"
-    done
+    install_cudss 13
+    mkdir -p "$headers"
+    ln -sfn "$root/build/cudss/nvidia/cu13/include" "$headers/cudss"
+}
+# install_cudss_for FOLDER fetches it if that build has CUDA, unless KRYLITH_CUDSS names another.
+install_cudss_for() {
+    local major
+    major=$(sed -n 's/^KRYLITH_CUDA_MAJOR:INTERNAL=//p' "$1/CMakeCache.txt")
+    [[ -n $major && -z ${KRYLITH_CUDSS:-} ]] || return 0
+    install_cudss "$major" || echo "cuDSS could not be fetched, so sparse factorizations will run on the host." >&2
 }
 
 # configure FOLDER [CMake flags]
 configure() {
-    cmake -S "$root" -B "$1" -G Ninja "${@:2}"
+    cmake -S "$root" -B "$1" -G Ninja "${@:2}" \
+        -DCMAKE_BUILD_RPATH="$root/build/cudss/nvidia/cu13/lib;$root/build/cudss/nvidia/cu12/lib"
 }
 
 # build FOLDER [targets]

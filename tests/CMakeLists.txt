@@ -27,6 +27,7 @@ krylith_sources(krylith_tests
   formats/block_product_test.cpp
   formats/blocks_test.cpp
   formats/derived_test.cpp
+  formats/dissection_test.cpp
   formats/eigen_test.cpp
   formats/market_test.cpp
   formats/product_test.cpp

@@ -78,6 +78,25 @@ krylith_status krylith_operator_refresh(krylith_operator A) {
     return on_operator(__func__, A, [](const auto& held) { held.op().refresh(); });
 }
 
+krylith_status krylith_operator_log_determinant(krylith_operator factors, double* real,
+                                                double* imag, double* log_size) {
+    return on_operator(__func__, factors, [&](const auto& held) {
+        const auto found = log_determinant(held.op());
+        std::tie(place_for("real", real), place_for("imag", imag),
+                 place_for("log_size", log_size)) =
+            std::tuple(std::real(found.sign), std::imag(found.sign), found.log);
+    });
+}
+
+krylith_status krylith_operator_inertia(krylith_operator factors, int64_t* positive,
+                                        int64_t* negative) {
+    return on_operator(__func__, factors, [&](const auto& held) {
+        const Inertia found = inertia(held.op());
+        std::tie(place_for("positive", positive), place_for("negative", negative)) =
+            std::tuple(found.positive, found.negative);
+    });
+}
+
 krylith_status krylith_operator_free(krylith_operator* A) {
     return guarded(__func__, [&] { destroy("A", A); });
 }

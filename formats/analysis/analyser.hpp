@@ -28,6 +28,8 @@ class Symmetry {
 public:
     static bool holds(const SystemMatrix<T>& A, const MeasuredRows<T>& rows,
                       const RowStatistics& statistics);
+    /// The same for its transpose, in one process.
+    static bool holds_for_transpose(const SystemMatrix<T>& A);
     /// Refuses any other matrix, and names the first row that differs.
     static void require(const char* call, const SystemMatrix<T>& A, const char* advice);
 };

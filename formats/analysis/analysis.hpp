@@ -2,6 +2,7 @@
 
 #include "formats/analysis/fill.hpp"
 #include "formats/analysis/row_statistics.hpp"
+#include "formats/ordering/dissection.hpp"
 
 namespace krylith::detail {
 
@@ -31,6 +32,7 @@ struct Properties {
 struct Structure {
     std::optional<int> block_size{};
     std::optional<Fill> guessed_fill{}, counted_fill{};
+    std::shared_ptr<const Dissection> dissection{};
 };
 
 /// What a matrix has found out about itself, and at which stamps. It holds no device memory.

@@ -40,10 +40,11 @@ void search_from(const Neighbours& graph, int start, std::vector<int>& level,
 
 }  // namespace
 
-Neighbours::Neighbours(const Pattern& pattern) {
-    const std::vector<int> starts = narrow_on_host(pattern.offsets),
-                           own = narrow_on_host(pattern.columns);
-    const auto rows = static_cast<int>(pattern.rows);
+Neighbours::Neighbours(const Pattern& pattern)
+    : Neighbours(narrow_on_host(pattern.offsets), narrow_on_host(pattern.columns)) {}
+
+Neighbours::Neighbours(const std::vector<int>& starts, const std::vector<int>& own) {
+    const auto rows = static_cast<int>(starts.size()) - 1;
     std::vector<int> mirror_starts(rows + 2), mirrors(own.size());
     for (const int column : own) ++mirror_starts[column + 2];
     std::partial_sum(mirror_starts.begin(), mirror_starts.end(), mirror_starts.begin());
@@ -66,6 +67,13 @@ Neighbours::Neighbours(const Pattern& pattern) {
         offsets.push_back(static_cast<int>(columns.size()));
     }
     if (off_diagonal > 0) symmetry = 2 - static_cast<double>(columns.size()) / off_diagonal;
+}
+
+bool Neighbours::has_hubs() const {
+    for (int row = 0; row < order(); ++row) {
+        if (is_hub(row)) return true;
+    }
+    return false;
 }
 
 // Each row of the factor is a subtree of the elimination tree (Liu, "The role of elimination trees
@@ -93,10 +101,8 @@ Fill count_fill(const Neighbours& graph, const std::vector<int>& order, double m
 Fill guess_fill(const Neighbours& graph) {
     const int rows = graph.order();
     std::vector<int> level(rows, -1), component;
-    // A hub would join all levels, but is eliminated last and costs only its own row.
-    const double hub_length = 10 * std::sqrt(rows) + 16;
     for (int row = 0; row < rows; ++row) {
-        if (graph.offsets[row + 1] - graph.offsets[row] > hub_length) level[row] = 0;
+        if (graph.is_hub(row)) level[row] = 0;
     }
     const auto entries = static_cast<double>(graph.columns.size()) / 2 + rows;
     Fill fill{entries, entries * entries / std::max(rows, 1)};
@@ -134,15 +140,23 @@ Fill guess_fill(const Neighbours& graph) {
     return fill;
 }
 
-double host_memory_limit() {
-    double limit =
-        static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGESIZE));
-    if (rlimit own{}; getrlimit(RLIMIT_AS, &own) == 0)
-        limit = std::min(limit, static_cast<double>(own.rlim_cur));
+double room_on_host() {
+    const auto page = static_cast<double>(sysconf(_SC_PAGESIZE));
+    double room = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * page;
     // A container's limit, which the kernel enforces by ending the process.
     if (double of_group = 0; std::ifstream("/sys/fs/cgroup/memory.max") >> of_group)
-        limit = std::min(limit, of_group);
-    return limit;
+        room = std::min(room, of_group);
+    // OpenBLAS maps a buffer of 128 MiB when it first needs one, and hangs if it cannot.
+    constexpr double for_blas = 160 << 20;
+    double mapped = 0, resident = 0, shared = 0, code = 0, unused = 0, data = 0;
+    std::ifstream("/proc/self/statm") >> mapped >> resident >> shared >> code >> unused >> data;
+    room = std::min(0.8 * room, room - (resident - shared) * page);
+    for (const auto& [resource, pages] :
+         {std::pair(RLIMIT_AS, mapped), std::pair(RLIMIT_DATA, data)}) {
+        if (rlimit own{}; getrlimit(resource, &own) == 0)
+            room = std::min(room, static_cast<double>(own.rlim_cur) - pages * page - for_blas);
+    }
+    return std::max(room, 0.0);
 }
 
 }  // namespace krylith::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <vector>
 
 #include "formats/sparse/pattern.hpp"
@@ -14,8 +15,15 @@ struct Neighbours {
     double symmetry = 1;
 
     explicit Neighbours(const Pattern& pattern);
+    /// From compressed rows that are sorted.
+    Neighbours(const std::vector<int>& starts, const std::vector<int>& own);
     static bool can_hold(Index rows, Index entries) { return rows + 2 * entries < INT32_MAX; }
     int order() const { return static_cast<int>(offsets.size()) - 1; }
+    /// A hub joins all parts of a graph, and is best eliminated last.
+    bool is_hub(int row) const {
+        return offsets[row + 1] - offsets[row] > 10 * std::sqrt(order()) + 16;
+    }
+    bool has_hubs() const;
 };
 
 /// Of one triangular factor: its entries, and the sum of its columns' squared lengths.
@@ -37,7 +45,7 @@ Fill count_fill(const Neighbours& graph, const std::vector<int>& order, double m
 /// may be 10 times off, and on networks far too high.
 Fill guess_fill(const Neighbours& graph);
 
-/// The host's memory, as far as this process may use it.
-double host_memory_limit();
+/// The most that factors should take of the host's memory, as far as this process may use it.
+double room_on_host();
 
 }  // namespace krylith::detail

@@ -21,12 +21,13 @@ struct DiffersFromMirror : RowTeams<T> {
     const double* weights;
     Numbering rows;
     double allowed;
+    bool conjugates;
 
     KRYLITH_FUNCTION FirstFound operator()(Index thread) const {
         const Index i = this->row(thread);
         bool differs = false;
         this->visit_entries(thread, [&](Index k, Index j) {
-            const double gap = magnitude(this->A.values[k] - conj(this->A.at(j, i)));
+            const double gap = magnitude(this->A.values[k] - conj_if(conjugates, this->A.at(j, i)));
             differs = differs || gap * std::fmax(weights[i], weights[j]) > allowed;
         });
         return FirstFound::at(rows.global(i), differs);
@@ -34,13 +35,15 @@ struct DiffersFromMirror : RowTeams<T> {
 };
 
 template <Scalar T>
-FirstFound first_unsymmetric_row(DistributedCsr<T> A, const Array<double>& own_weights) {
+FirstFound first_unsymmetric_row(DistributedCsr<T> A, const Array<double>& own_weights,
+                                 bool conjugates = true) {
     A = std::move(A).with_neighbours(1);
     const Overlap& known = A.known_rows;
     const Array<double> weights = known.take(own_weights, known.own_only());
     const auto teams = RowTeams<T>::of(A);
     return total(known, teams.team,
-                 DiffersFromMirror<T>{teams, weights.data(), known.numbering(), allowed_gap<T>()});
+                 DiffersFromMirror<T>{teams, weights.data(), known.numbering(), allowed_gap<T>(),
+                                      conjugates});
 }
 
 /// Looking up the mirror images needs a copy in compressed rows. A random sum of the gaps needs
@@ -71,6 +74,11 @@ bool Symmetry<T>::holds(const SystemMatrix<T>& A, const MeasuredRows<T>& rows,
     const bool blocks_are = holds_everywhere(A.range(), clear.has_value());
     if (blocks_are && !A.is_distributed()) return true;
     return !first_unsymmetric_row(blocks_are ? A.off_process_csr() : A.csr(), weights).found();
+}
+
+template <Scalar T>
+bool Symmetry<T>::holds_for_transpose(const SystemMatrix<T>& A) {
+    return !first_unsymmetric_row(A.csr(), MeasuredRows<T>(A).weights(), false).found();
 }
 
 template <Scalar T>

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <vector>
 
 namespace krylith::detail {
@@ -10,10 +9,8 @@ struct WeightedGraph {
     std::vector<int> offsets{0}, neighbours{}, edge_weights{}, weights{};
 };
 
-// Each gives a vertex's part, so that the parts weigh about the same and few edges join them.
-/// Empty unless METIS is installed, with 32-bit indices.
-std::optional<std::vector<int>> partition_by_metis(WeightedGraph graph, int parts);
-/// Halves the graph again and again, along a breadth-first search from one end.
+/// Gives each vertex's part, so that the parts weigh about the same and few edges join them. It
+/// halves the graph again and again, along a breadth-first search from one end.
 std::vector<int> partition_by_search(const WeightedGraph& graph, int parts);
 
 }  // namespace krylith::detail

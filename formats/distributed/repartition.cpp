@@ -8,6 +8,7 @@
 #include "formats/distributed/graph_partition.hpp"
 #include "formats/distributed/own_totals.hpp"
 #include "formats/distributed/redistribution.hpp"
+#include "formats/ordering/metis.hpp"
 
 namespace krylith::detail {
 
@@ -158,8 +159,8 @@ Redistribution Redistribution::by_graph(const DistributedPattern& A, int node_si
         Numbering::listed(listed.data(), listed.size()), Numbering::whole(rows.global_rows()));
     return {rows, own_rows.pattern->columns.to_host(), "repartitioned",
             holds_anywhere(rows, lacks_metis)
-                ? "the rows were repartitioned by a breadth-first search, since METIS with 32-bit "
-                  "indices was not found; on Debian and Ubuntu install libmetis5"
+                ? text("the rows were repartitioned by a breadth-first search, since ",
+                       metis_is_missing)
                 : ""};
 }
 

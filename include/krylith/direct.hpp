@@ -23,6 +23,9 @@ public:
     explicit Cholesky(const Matrix<T>& A, Uplo uplo = Uplo::lower);
 };
 
+/// Which part of a Hermitian matrix is stored.
+enum class Triangle { both, lower, upper };
+
 struct SparseDirectOptions {
     /// Takes a singular matrix too, as a preconditioner for a b in its range. Nothing is then
     /// refined or confirmed here, so put a solver around it.
@@ -32,27 +35,77 @@ struct SparseDirectOptions {
     /// Factors that would take more are refused. By default the GPU's free memory, or 80% of the
     /// host's memory.
     std::optional<Index> max_bytes{};
+    /// With one triangle, it is the Hermitian matrix with that triangle that is factored.
+    Triangle triangle = Triangle::both;
 };
 
-/// Sparse LU: by cuDSS on a GPU, and by Eigen on the host. Without cuDSS a GPU's matrix is factored
+/// Sparse LU: by cuDSS on a GPU, and by MUMPS on the host. Without cuDSS a GPU's matrix is factored
 /// on the host, which `describe()` and a solver's report say. A singular matrix is refused.
-/// `refresh()` keeps the analysis of the pattern.
+/// `refresh()` keeps the analysis of the pattern for as long as its pivots serve.
 template <Scalar T>
 class SparseLu : public Operator<T> {
 public:
     explicit SparseLu(const Matrix<T>& A, const SparseDirectOptions& options = {});
 };
 
-/// The same for a Hermitian matrix that is positive or negative definite, with both triangles.
+/// The same for a Hermitian matrix that is positive or negative definite.
 template <Scalar T>
 class SparseCholesky : public Operator<T> {
 public:
     explicit SparseCholesky(const Matrix<T>& A, const SparseDirectOptions& options = {});
 };
 
+/// The same for any Hermitian matrix, by L D L^H.
+template <Scalar T>
+class SparseLdl : public Operator<T> {
+public:
+    explicit SparseLdl(const Matrix<T>& A, const SparseDirectOptions& options = {});
+};
+
+/// The cheapest factorization that suits A. For a singular A, it serves only as a preconditioner.
+template <Scalar T>
+class Direct : public Operator<T> {
+public:
+    explicit Direct(const Matrix<T>& A, const SparseDirectOptions& options = {});
+};
+
+/// The determinant is `sign * exp(log)`. A matrix with a zero pivot has 0 and minus infinity.
+template <Scalar T>
+struct LogDeterminant {
+    T sign;
+    double log;
+};
+
+/// The counts of a regular Hermitian matrix's eigenvalues.
+struct Inertia {
+    Index positive, negative;
+};
+
+/// These take any of the factorizations here, or a solver that has one as its preconditioner. They
+/// refuse what the factors cannot tell reliably.
+template <class T>
+LogDeterminant<T> log_determinant(const Operator<T>& factors);
+template <class T>
+Inertia inertia(const Operator<T>& factors);
+
 namespace detail {
+
+/// What the pivots tell. A part is empty where the library does not give it reliably.
+struct PivotSummary {
+    std::optional<double> log_size{};
+    std::optional<std::complex<double>> sign{};
+    std::optional<Index> negative{};
+    bool is_hermitian = false;
+    /// Whether the matrix is singular in this precision, and whether a pivot was zero.
+    bool is_singular = false, has_zero = false;
+};
+
+template <class T>
+PivotSummary pivots_of(const char* call, const Operator<T>& factors);
+
 /// The file that is tried first unless KRYLITH_CUDSS names one.
 std::string& cudss_hint();
+
 }  // namespace detail
 
 }  // namespace krylith

@@ -24,6 +24,10 @@ public:
 
     /// Calls `check` if that is due.
     void poll();
+    /// The same for the active one, if there is any.
+    static void poll_active() {
+        if (Interruption* own = active()) own->poll();
+    }
     /// A solver on a GPU ends early while this flag, in mapped memory, holds `abandon`.
     void watch(std::shared_ptr<int> flag);
     /// Polls until `done`, if any solver is watched. `wait` waits for the work after an exception.

@@ -9,6 +9,7 @@
 #include "solvers/auto/standing.hpp"
 #include "solvers/config/building.hpp"
 #include "solvers/direct/least_squares.hpp"
+#include "solvers/direct/sparse_inverse.hpp"
 #include "solvers/krylov/outcome.hpp"
 #include "solvers/krylov/solver_impl.hpp"
 #include "solvers/precond/coverage.hpp"
@@ -29,15 +30,32 @@ bool has_factors(const Config& config) {
     return any_node(config, [](const Config& node) { return kind_named(node.kind()).is_exact; });
 }
 
+/// Where the factors are told that A is one triangle, the system to solve is the Hermitian one.
+template <Scalar T>
+std::optional<Matrix<T>> whole_if_triangle(const Operator<T>& A, const Config& config) {
+    for (const auto& [word, triangle] :
+         {std::pair("lower", Triangle::lower), std::pair("upper", Triangle::upper)}) {
+        const Config::Value said = std::string(word);
+        if (!any_node(config, [&](const Config& node) { return node.value("triangle") == said; }))
+            continue;
+        const auto matrix = SystemMatrix<T>::of(A);
+        if (!matrix || A.range().distribution())
+            refuse("the key triangle needs the entries of a matrix, in one process");
+        return whole_of("the key triangle", matrix->block(), triangle);
+    }
+    return std::nullopt;
+}
+
 /// A solver whose config left a choice. It stands for one candidate at a time: at first the best
 /// that can be set up, and later the one that did best in the last solve.
 template <Scalar T>
 class Attempts final : public SolverImpl<T> {
 public:
-    Attempts(const Operator<T>& A, Config asked, Inputs inputs)
+    Attempts(const Operator<T>& A, Config asked, Inputs inputs, bool is_mirrored = false)
         : SolverImpl<T>("auto", A),
           asked_(std::move(asked)),
           inputs_(std::move(inputs)),
+          is_mirrored_(is_mirrored),
           changes_(value_changes_of(A)),
           guess_(A.domain()),
           adjoint_guess_(A.range()) {
@@ -47,6 +65,7 @@ public:
     FutureReport start(const View<const T>& b, const View<T>& x, const Request& request) override {
         const ProductScope scope;
         chosen().require_idle("solve");
+        if (is_mirrored_) A.refresh();
         if (plan_.candidates.size() == 1) return chosen().start(b, x, request);
         {
             const Collective checked(A.range(), "solve", {columns_alike(b.cols())}, [&] {
@@ -382,6 +401,8 @@ private:
 
     Config asked_;
     Inputs inputs_;
+    /// A is made of the caller's triangle, whose present values each solve must see.
+    bool is_mirrored_;
     SolverPlan plan_;
     ValueChanges changes_;
     /// Their total when the plan was made.
@@ -413,6 +434,8 @@ template <class T>
 Solver<T> build(const Operator<T>& A, const Config& config, const Inputs& inputs) {
     const detail::ProductScope scope;
     const Config root = detail::as_solver(config);
+    if (const auto whole = detail::whole_if_triangle(A, root))
+        return Solver<T>(std::make_shared<detail::Attempts<T>>(*whole, root, inputs, true));
     if (detail::asks_to_repartition(A, root))
         return detail::build_repartitioned(A, root, inputs, true);
     if (detail::leaves_a_choice(root))

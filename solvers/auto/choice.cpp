@@ -107,19 +107,35 @@ bool has_given_solver(const Config& pc, const Inputs& inputs) {
 }
 
 template <Scalar T>
-Fill estimate_fill(const SystemMatrix<T>& A, bool counts) try {
+Fill estimate_fill(const SystemMatrix<T>& A, bool counts) {
     Structure& known = A.structure();
-    const auto graph = [&] { return Neighbours(*storage_of(A.block()).pattern()); };
-    if (!known.guessed_fill) known.guessed_fill = guess_fill(graph());
+    const auto pattern = [&] { return storage_of(A.block()).pattern(); };
+    // The factorization then finds its order ready.
+    if (factors_on_gpu(A.device()) && A.rows() >= least_rows_to_dissect) {
+        if (!known.guessed_fill)
+            known.guessed_fill =
+                dissect_once(known.dissection, *pattern(), kernels::Array<int>(A.device())).fill;
+        return *known.guessed_fill;
+    }
+    if (!known.guessed_fill) known.guessed_fill = guess_fill(Neighbours(*pattern()));
     if constexpr (built_with_eigen) {
         if (counts && !known.counted_fill) {
-            const Neighbours own = graph();
+            const Neighbours own(*pattern());
             known.counted_fill =
                 count_fill(own, minimum_degree_order(own), 30 * known.guessed_fill->entries);
         }
     }
     return counts && known.counted_fill ? *known.counted_fill : *known.guessed_fill;
-} catch (const std::bad_alloc&) {
+}
+
+template <Scalar T>
+Fill fill_unless_memory_runs_out(const SystemMatrix<T>& A, bool counts) {
+    try {
+        return estimate_fill(A, counts);
+    } catch (const std::bad_alloc&) {
+    } catch (const Error& error) {
+        if (error.kind() != Error::Kind::out_of_memory) throw;
+    }
     // Where the graph does not fit, the factors cannot: they go to the end of the list.
     const auto rows = static_cast<double>(A.rows());
     return {rows * rows, rows * rows * rows};
@@ -175,7 +191,7 @@ SolverPlan make_plan(const Operator<T>& A, const Config& config, const Inputs& i
     if (is_free) {
         fill_of_A = [&](bool counts) {
             if (traits.is_distributed) return fill_of_a_solid(traits);
-            return estimate_fill(SystemMatrix<T>::of(A).value(), counts);
+            return fill_unless_memory_runs_out(SystemMatrix<T>::of(A).value(), counts);
         };
     }
     std::vector<Candidate> ranked =

@@ -29,6 +29,7 @@ Effort effort_of(const Config& node, const Sizes& sizes) {
 }  // namespace
 
 double seconds_on_host(const Work& work) { return seconds_at(host_rates, work); }
+double seconds_on_gpu(const Work& work) { return seconds_at(gpu_rates, work); }
 
 Price price_of(const Config& solver, const Sizes& sizes, const Device& device) {
     Work rates = device.is_cuda() ? gpu_rates : host_rates;

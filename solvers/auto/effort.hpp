@@ -37,7 +37,7 @@ struct Sizes {
     int near_null_vectors = 1;
     /// Of a Cholesky factor with the matrix's graph.
     Fill fill{};
-    bool has_full_diagonal = true, factors_on_gpu = false;
+    bool is_hermitian = false, has_full_diagonal = true, factors_on_gpu = false;
 
     /// So many real flops make one in the matrix's type.
     double flop() const { return is_complex ? 4 : 1; }
@@ -67,6 +67,8 @@ struct Price {
 };
 
 double seconds_on_host(const Work& work);
+double seconds_on_gpu(const Work& work);
+Work work_of_metis(double rows, double entries);
 /// Of a method with its preconditioner.
 Price price_of(const Config& solver, const Sizes& sizes, const Device& device);
 
@@ -76,6 +78,7 @@ Effort effort_of_split(const Sizes& A, const Config& config);
 Effort effort_of_hiptmair_xu(const Sizes& A, const Config& config);
 Effort effort_of_sparse_lu(const Sizes& A, const Config& config);
 Effort effort_of_sparse_cholesky(const Sizes& A, const Config& config);
+Effort effort_of_direct(const Sizes& A, const Config& config);
 Effort effort_of_augmented_lu(const Sizes& A, const Config& config);
 Effort effort_of_lu(const Sizes& A, const Config& config);
 Effort effort_of_cholesky(const Sizes& A, const Config& config);

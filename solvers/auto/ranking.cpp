@@ -92,34 +92,28 @@ public:
                 0};
         };
         std::vector<Priced> list;
-        const bool has_sparse =
-            (sizes.factors_on_gpu || built_with_eigen) && Neighbours::can_hold(A_.rows, A_.entries);
+        const bool has_sparse = (sizes.factors_on_gpu || built_with_mumps || built_with_eigen) &&
+                                Neighbours::can_hold(A_.rows, A_.entries);
         if (A_.is_dense || (!has_sparse && A_.rows <= 20'000)) {
             if (is_definite_ && A_.statistics.negative == 0) list.push_back(with("cholesky"));
             list.push_back(with("lu"));
         }
         if (!has_sparse || (A_.is_dense && A_.rows > 5000)) return list;
 
-        const char* lu = "sparse-lu(allow_singular=true)";
-        const char* first = is_definite_ ? "sparse-cholesky(allow_singular=true)" : lu;
         // This is the fill of a 2-D mesh, which few matrices beat. A dominant diagonal needs no
         // factors.
         sizes.fill = {2 * sizes.entries, 10 * sizes.rows * std::sqrt(sizes.rows)};
-        // The host guesses the fill, which beside a GPU pays only if the best case could win.
+        // Beside a GPU, an estimate of the fill pays only if the best case could win.
         if (!A_.is_dense && A_.statistics.radius > 0.9 &&
-            (!device_.is_cuda() || with(first).cost < favour_for_factors * rival)) {
+            (!device_.is_cuda() || with("direct").cost < favour_for_factors * rival)) {
             sizes.fill = estimate_fill(false);
-            const double guess = with(first).cost,
+            const double guess = with("direct").cost,
                          ordering = seconds_on_host({.lookups = lookups_to_order * sizes.entries});
-            // A guess may be too high, but hardly too low. Only Eigen orders as the count does.
+            // A guess may be too high, but hardly too low. A GPU's dissection needs no count.
             if (!sizes.factors_on_gpu && guess > rival && ordering <= analysis_share * rival)
                 sizes.fill = estimate_fill(true);
         }
-        if (is_definite_) list.push_back(with(first));
-        list.push_back(with(lu));
-        // cuDSS pivots only within small blocks, which is not always enough.
-        if (sizes.factors_on_gpu && built_with_eigen)
-            list.push_back(with("sparse-lu(allow_singular=true, on_host=true)"));
+        list.push_back(with(A_.is_dense ? "sparse-lu(allow_singular=true)" : "direct"));
         return list;
     }
 
@@ -166,7 +160,7 @@ private:
 std::vector<Candidate> for_least_squares(const Traits& A, const Sizes& sizes, const Device& device,
                                          Index fair) {
     std::vector<Candidate> list{{A.has_uneven_columns ? "lsmr(pc=column-scaling)" : "lsmr"}};
-    if (fair == 0 || !A.has_entries || !built_with_eigen ||
+    if (fair == 0 || !A.has_entries || !built_with_mumps ||
         (A.is_distributed && 4 * A.entries > most_gathered_entries))
         return list;
     const double factors = price_of("augmented-lu", sizes, device).set_up;
@@ -192,6 +186,7 @@ std::vector<Candidate> rank_solvers(const Traits& A, const Inputs& inputs, const
         .entries = static_cast<double>(A.entries),
         .scalar_bytes = static_cast<double>(scalar_bytes),
         .is_complex = is_complex,
+        .is_hermitian = A.is_hermitian,
         .has_full_diagonal = A.has_full_diagonal(),
         .factors_on_gpu = estimate_fill && A.is_square && A.has_entries && factors_on_gpu(device)};
     const auto fair = static_cast<Index>(1000 + 30 * std::sqrt(static_cast<double>(A.rows)));
@@ -246,10 +241,11 @@ std::vector<Candidate> rank_solvers(const Traits& A, const Inputs& inputs, const
         const bool is_watched = estimate_fill && A.has_entries && own.step > 0 && !is_best_left;
         candidates.push_back({own.config, is_watched ? std::max(budget, least_budget) : 0});
     }
-    if (A.can_be_assembled && estimate_fill && (built_with_eigen || factors_on_gpu(device))) {
+    if (A.can_be_assembled && estimate_fill &&
+        (built_with_mumps || built_with_eigen || factors_on_gpu(device))) {
         // BiCGSTAB has no budget, since nothing says how dear the factors would be.
         candidates.back().budget = fair;
-        candidates.push_back({"fgmres(pc=assembled(sparse-lu(allow_singular=true)), restart=10)"});
+        candidates.push_back({"fgmres(pc=assembled(direct), restart=10)"});
     }
     return candidates;
 }

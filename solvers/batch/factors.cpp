@@ -157,6 +157,7 @@ void BatchFactors<T>::run(const BatchJob<T>& job, std::span<const Index> systems
     }
     const DenseCopies<T> copies{job, systems_.data(), numbers_.data()};
     for (Index first = 0; first < std::ssize(systems); first += together) {
+        Interruption::poll_active();
         const Index count = std::min(together, std::ssize(systems) - first);
         const std::span<const Index> own = systems.subspan(first, count);
         upload(device, {systems_.data(), own.data(), own.size_bytes()});

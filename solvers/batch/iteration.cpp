@@ -124,6 +124,8 @@ __global__ __launch_bounds__(most_system_threads) void batch_kernel(
         const batch::SystemReport report = solve_system<Method>(job, system, values, work);
         __syncthreads();
         if (threadIdx.x == 0) {
+            if (system % 64 == 0 && is_abandoned(job.stop))
+                atomicMax(room.ticket, static_cast<unsigned>(job.systems));
             next = atomicAdd(room.ticket, 1);
             job.reports[system] = report;
         }
@@ -193,7 +195,8 @@ void BatchIteration<T>::run(const BatchJob<T>& job) {
         }
         const auto task = [&](Index k) {
             Number<T>* values = work + k * own_count_;
-            for (Index system = k; system < job.systems; system += blocks)
+            for (Index system = k; system < job.systems && !is_abandoned(job.stop);
+                 system += blocks)
                 job.reports[system] =
                     solve_system<Method>(job, system, values, values + job.layout.slot_count);
         };

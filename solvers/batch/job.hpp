@@ -1,7 +1,9 @@
 #pragma once
 
+#include <krylith/interruption.hpp>
 #include <krylith/kernels/elements.hpp>
 
+#include "device/atomic.hpp"
 #include "solvers/batch/layout.hpp"
 
 namespace krylith::detail {
@@ -31,6 +33,16 @@ struct BatchRule {
     }
 };
 
+/// On the host, an interruption throws.
+KRYLITH_FUNCTION bool is_abandoned([[maybe_unused]] int* stop) {
+#ifdef __CUDA_ARCH__
+    return peek(*stop) != 0;
+#else
+    Interruption::poll_active();
+    return false;
+#endif
+}
+
 /// Nothing is left for LU to do.
 KRYLITH_FUNCTION bool is_right(const batch::SystemReport& report) {
     return report.status == Status::converged && !report.misses_target;
@@ -48,6 +60,8 @@ struct BatchJob {
     kernels::Elements<T> x;
     /// In host memory that the device can reach.
     batch::SystemReport* reports;
+    /// So is this flag, which an `Interruption` sets.
+    int* stop;
 };
 
 }  // namespace krylith::detail

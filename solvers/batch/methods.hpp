@@ -22,6 +22,7 @@ public:
           rule_(job.rule),
           rows_(job.layout.rows),
           limit_(job.rule.max_iterations),
+          stop_(job.stop),
           values_(values),
           work_(work) {}
 
@@ -68,7 +69,12 @@ private:
     }
     KRYLITH_FUNCTION static N inner(N x, N y) { return kernels::conj(x) * y; }
     KRYLITH_FUNCTION static R real_part(N x) { return static_cast<R>(kernels::real(x)); }
-    KRYLITH_FUNCTION bool may_go_on() const { return iterations_ < limit_; }
+    /// The flag lies in the host's memory, so it is read seldom, and by one thread for all.
+    KRYLITH_FUNCTION bool may_go_on() const {
+        return iterations_ < limit_ &&
+               (iterations_ % 128 != 127 ||
+                threads_.sum(threads_.rank() == 0 && is_abandoned(stop_) ? 1 : 0) == 0);
+    }
 
     KRYLITH_FUNCTION N row_times(int i, const N* x) const {
         N sum = 0;
@@ -270,6 +276,7 @@ private:
     const BatchView& layout_;
     const BatchRule& rule_;
     int rows_, limit_, iterations_ = 0;
+    int* stop_;
     const N* values_;
     /// The inverses of the blocks, column by column, and then the vectors.
     N* work_;

@@ -101,8 +101,16 @@ public:
         }
         Oriented& oriented = op == Op::none ? plain_ : *transposed_;
         auto* reports = static_cast<batch::SystemReport*>(reports_.get());
-        const BatchJob<T> job{
-            oriented.layout.view(), op == Op::adjoint, plan_.rule, systems, values, b, x, reports};
+        const BatchJob<T> job{oriented.layout.view(),
+                              op == Op::adjoint,
+                              plan_.rule,
+                              systems,
+                              values,
+                              b,
+                              x,
+                              reports,
+                              stop_.get()};
+        if (Interruption* interruption = Interruption::active()) interruption->watch(stop_);
         if (plan_.iterates) oriented.iteration.run(job);
         // Its fresh pages take a while, which passes beside the kernel.
         batch::Report report{std::vector<batch::SystemReport>(systems)};
@@ -169,6 +177,8 @@ private:
     std::optional<Oriented> transposed_;
     BatchFactors<T> factors_;
     std::shared_ptr<void> reports_;
+    std::shared_ptr<int> stop_ =
+        std::static_pointer_cast<int>(kernels::allocate_mapped(device_, sizeof(int)));
     Index report_count_ = 0;
     /// The systems for LU.
     std::vector<Index> left_;

@@ -65,13 +65,22 @@ Kind<T> factorization(Kind<T> kind) {
                             {.by_default = "the GPU's free memory, or 80% of the host's"});
 }
 
-template <Scalar T>
-Kind<T> sparse_direct(Kind<T> kind) {
+template <template <Scalar> class Factors, Scalar T>
+Kind<T> sparse_direct(const char* name, const char* help, EffortFunction effort,
+                      const Needs& needs) {
+    using Options = SparseDirectOptions;
+    Kind<T> kind(name, help, [](const BuildContext<T>& at) -> Operator<T> {
+        return Factors<T>(at.matrix(), at.template options<Options>());
+    });
     return factorization(
-        kind.key("allow_singular", &SparseDirectOptions::allow_singular,
-                 "take a singular matrix too, and leave it to the solver above to confirm x")
-            .key("on_host", &SparseDirectOptions::on_host,
-                 "factor on the host, even where cuDSS could on the GPU"));
+               kind.key("allow_singular", &Options::allow_singular,
+                        "take a singular matrix too, and leave it to the solver above to confirm x")
+                   .key("on_host", &Options::on_host,
+                        "factor on the host, even where cuDSS could on the GPU"))
+        .key("triangle", &Options::triangle, {"both", "lower", "upper"},
+             "the part of a Hermitian matrix that is stored")
+        .effort(effort)
+        .needs(needs);
 }
 
 /// The inputs are not passed on: they have the rows of the finest level.
@@ -305,20 +314,16 @@ std::vector<Kind<T>> own_kinds() {
             .input("coordinates", "a row for each column of the gradient"),
         Kind<T>("column-scaling", "one over the norm of each column, for least squares",
                 [](At at) { return ColumnScaling<T>::make(at.matrix()); }),
-        sparse_direct(Kind<T>("sparse-lu", "the inverse, by sparse LU",
-                              [](At at) -> Operator<T> {
-                                  return SparseLu(at.matrix(),
-                                                  at.template options<SparseDirectOptions>());
-                              }))
-            .effort(effort_of_sparse_lu)
-            .needs(entries),
-        sparse_direct(Kind<T>("sparse-cholesky", "the inverse, by sparse Cholesky",
-                              [](At at) -> Operator<T> {
-                                  return SparseCholesky(at.matrix(),
-                                                        at.template options<SparseDirectOptions>());
-                              }))
-            .effort(effort_of_sparse_cholesky)
-            .needs(definite_entries),
+        sparse_direct<Direct, T>("direct",
+                                 "the inverse, by the cheapest factorization that suits A",
+                                 effort_of_direct, entries),
+        sparse_direct<SparseLu, T>("sparse-lu", "the inverse, by sparse LU", effort_of_sparse_lu,
+                                   entries),
+        sparse_direct<SparseCholesky, T>("sparse-cholesky", "the inverse, by sparse Cholesky",
+                                         effort_of_sparse_cholesky, definite_entries),
+        sparse_direct<SparseLdl, T>("sparse-ldl", "the inverse, by sparse L D L^H",
+                                    effort_of_sparse_cholesky,
+                                    {.entries = true, .hermitian = true}),
         Kind<T>("lu", "the inverse, by LU of a dense copy",
                 [](At at) -> Operator<T> { return Lu(at.matrix()); })
             .effort(effort_of_lu)

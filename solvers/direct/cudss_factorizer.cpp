@@ -3,7 +3,9 @@
 #include <map>
 
 #include <krylith/cuda.hpp>
+#include <krylith/interruption.hpp>
 
+#include "solvers/auto/effort.hpp"
 #include "solvers/direct/cudss_library.hpp"
 #include "solvers/direct/factorizer.hpp"
 
@@ -27,6 +29,7 @@ public:
         for (const auto& [address, buffer] : buffers_) sum += buffer.bytes();
         return sum;
     }
+    bool has_run_out() const { return has_run_out_; }
 
 private:
     static int allocate(void* context, void** memory, std::size_t bytes,
@@ -41,6 +44,7 @@ private:
             self.buffers_.emplace(*memory, std::move(buffer));
             return 0;
         } catch (const std::exception&) {
+            self.has_run_out_ = true;
             return cudaErrorMemoryAllocation;
         }
     }
@@ -52,6 +56,7 @@ private:
 
     Device device_;
     std::map<void*, Buffer> buffers_;
+    bool has_run_out_ = false;
 };
 
 template <Scalar T>
@@ -60,52 +65,52 @@ class CudssFactorizer final : public Factorizer<T> {
 
 public:
     CudssFactorizer(const FactorRequest& request, const Csr<T>& A)
-        : name_(request.name),
-          definite_(request.definite),
+        : request_(request),
           device_(A.pattern->device()),
           memory_(device_),
           pattern_(A.pattern),
           placeholders_(device_, pattern_->rows, 2) {
         if (pattern_->offsets.wide() || pattern_->columns.wide())
-            refuse(name_, ": the matrix has ", pattern_->entries(),
+            refuse(request.name, ": the matrix has ", pattern_->entries(),
                    " entries; expected fewer than 2^31");
         const CurrentGpu current(device_.ordinal());
         handle_ = own("cudssCreate", cudss_.create, cudss_.destroy);
         check(cudss_.set_stream(handle_.get(), cuda::stream(device_)), "cudssSetStream");
+        if (!cudss_.threading_layer.empty())
+            check(cudss_.set_threading_layer(handle_.get(), cudss_.threading_layer.c_str()),
+                  "cudssSetThreadingLayer");
         const Cudss::MemoryHandler handler = memory_.handler();
         check(cudss_.set_memory_handler(handle_.get(), &handler), "cudssSetDeviceMemHandler");
         config_ = own("cudssConfigCreate", cudss_.create_config, cudss_.destroy_config);
-        set(cudss_.deterministic_mode(), 1);
-        set(Cudss::matching, request.definite || request.has_strong_diagonal
-                                 ? Cudss::without_matching
-                                 : cudss_.with_matching());
-        if (definite_) set(cudss_.pivoting(), cudss_.without_pivoting());
-        data_ = own(
-            "cudssDataCreate", [&](void** data) { return cudss_.create_data(handle_.get(), data); },
-            [handle = handle_, &cudss = cudss_](void* data) {
-                cudss.destroy_data(handle.get(), data);
-            });
-        // In deterministic mode, the Cholesky of 0.7.1 never returns from a pivot that is not
-        // positive. L D L^H does, and its signs tell as much.
-        const auto sort = !definite_      ? Cudss::general
-                          : is_complex<T> ? Cudss::hermitian
-                                          : Cudss::symmetric;
+        const bool is_general = request.form == FactorForm::general;
+        set(Cudss::deterministic_mode, 1);
+        set(Cudss::tree_levels, Dissection::levels);
+        set(Cudss::matching, !request.matches ? Cudss::without_matching
+                             : is_general     ? Cudss::matching_by_product
+                                              : Cudss::automatic_matching);
+        // The signs of L D L^H tell whether a matrix is definite, and how far it is from that.
+        if (request.form == FactorForm::definite) set(Cudss::pivoting, Cudss::without_pivoting);
         A_ = own(
             "cudssMatrixCreateCsr",
             [&](void** matrix) {
-                return cudss_.create_csr(matrix, pattern_->rows, pattern_->entries(),
-                                         pattern_->offsets.data(), pattern_->columns.data(),
-                                         A.values.data(), cudss_type<T>, sort,
-                                         request.definite ? Cudss::lower : Cudss::both);
+                return cudss_.create_csr(matrix, pattern_->rows, pattern_->rows,
+                                         pattern_->entries(), pattern_->offsets.data(), nullptr,
+                                         pattern_->columns.data(), A.values.data(), CUDA_R_32I,
+                                         CUDA_R_32I, cudss_type<T>,
+                                         is_general                        ? Cudss::general
+                                         : is_complex<T> && is_hermitian() ? Cudss::hermitian
+                                                                           : Cudss::symmetric,
+                                         is_general ? Cudss::both : Cudss::lower, Cudss::from_zero);
             },
             cudss_.destroy_matrix);
         b_ = one_column(0);
         x_ = one_column(1);
-        execute(Cudss::analysis, "analysis");
+        choose_order();
         // The lasting bytes on the device come first, and then their peak.
-        std::int64_t estimates[16]{};
-        get(cudss_.memory_estimates(), estimates);
-        require_room(request, static_cast<double>(estimates[1]), "on the GPU");
+        require_room(
+            request,
+            static_cast<double>(get<std::array<std::int64_t, 16>>(Cudss::memory_estimates)[1]),
+            "on the GPU");
     }
     ~CudssFactorizer() override {
         // Work in flight still uses what the handles free. A fault is the next caller's to report.
@@ -113,54 +118,120 @@ public:
         cudaStreamSynchronize(cuda::stream(device_));
     }
 
-    bool factorize(const Csr<T>& A) override {
+    bool factorize(const Csr<T>& A, double pivot_floor) override {
         const CurrentGpu current(device_.ordinal());
+        set(Cudss::pivot_floor, pivot_floor);
         check(cudss_.set_values(A_.get(), A.values.data()), "cudssMatrixSetValues");
         point_at(placeholders_.column(0), placeholders_.column(1));
         execute(Cudss::factorization, "factorization");
-        int info = 0;
-        get(Cudss::info, info);
-        if (info == 0) return !definite_ || has_positive_pivots();
+        const int info = get<int>(Cudss::info);
+        if (info == 0) return request_.form != FactorForm::definite || signs()[0] == pattern_->rows;
         // It reports any fault on the device there, and only a row's number is a pivot's.
         cuda::check(cudaStreamSynchronize(cuda::stream(device_)), "the factorization of cuDSS");
         if (info < 0 || info > pattern_->rows)
             throw Error(
                 Error::Kind::device,
-                text(name_, ": the factorization of cuDSS failed on the GPU, with the code ",
-                     info));
+                text(request_.name,
+                     ": the factorization of cuDSS failed on the GPU, with the code ", info));
         const int none = 0;
-        check(cudss_.set_data(handle_.get(), data_.get(), Cudss::info, &none, sizeof none),
-              "cudssDataSet");
+        give(Cudss::info, std::span(&none, 1));
         return false;
     }
-    bool has_adjoint() const override { return false; }
+
+    /// Any order of pivots is stable for a definite matrix.
+    bool is_stable() const override {
+        const CurrentGpu current(device_.ordinal());
+        return request_.form == FactorForm::definite ||
+               (is_hermitian() && std::ranges::max(signs()) == pattern_->rows &&
+                get<int>(Cudss::raised_pivots) == 0);
+    }
+
+    /// cuDSS does not tell which rows an LU has swapped, nor how a matching has scaled the pivots.
+    PivotSummary pivots() const override {
+        const CurrentGpu current(device_.ordinal());
+        if (get<int>(Cudss::raised_pivots) > 0) return {.has_zero = true};
+        if (request_.form == FactorForm::general || request_.matches) return {};
+        std::vector<T> diagonal(pattern_->rows);
+        fetch(Cudss::diagonal, std::span(diagonal));
+        PivotSummary found = summary_of_pivots<T>(diagonal);
+        if (is_hermitian()) {
+            found.negative = signs()[1];
+            found.sign = *found.negative % 2 == 0 ? 1 : -1;
+        }
+        return found;
+    }
 
     /// cuDSS repeats its bits only with one column at a time.
-    void solve(const View<const T>& b, const View<T>& x, bool /*adjoint*/) override {
+    void solve(const View<const T>& b, const View<T>& x, bool transposed) override {
         const CurrentGpu current(device_.ordinal());
         for (Index j = 0; j < b.cols(); ++j) {
             point_at(b.column(j), x.column(j));
+            set(Cudss::solve_mode, transposed ? Cudss::transposed : 0);
             execute(Cudss::solution, "solve");
         }
+        set(Cudss::solve_mode, 0);
     }
 
     std::string describe() const override {
-        return text("cuDSS ", cudss_.major, ".", cudss_.minor, ".", cudss_.patch, " on the GPU");
+        return text("cuDSS ", cudss_.major, ".", cudss_.minor, ".", cudss_.patch,
+                    " on the GPU, ordered by ",
+                    request_.order                   ? "Krylith's nested dissection"
+                    : cudss_.threading_layer.empty() ? "cuDSS without its threading layer"
+                                                     : "cuDSS",
+                    request_.matches ? " after a matching" : "", ", with ", entries_,
+                    " entries in the factors");
     }
     std::size_t device_bytes() const override { return memory_.bytes(); }
 
 private:
-    bool has_positive_pivots() const {
-        int positive_and_negative[2]{};
-        get(Cudss::inertia, positive_and_negative);
-        return positive_and_negative[0] == pattern_->rows;
+    bool is_hermitian() const {
+        return request_.form == FactorForm::hermitian || request_.form == FactorForm::definite;
     }
+    /// The counts of the positive and the negative pivots.
+    std::array<int, 2> signs() const { return get<std::array<int, 2>>(Cudss::inertia); }
+
+    /// A graph that is no mesh may suit cuDSS's ordering better, which is tried if that could pay.
+    void choose_order() {
+        const Dissection* order = request_.order.get();
+        const auto entries = static_cast<double>(pattern_->entries());
+        const bool compares =
+            order != nullptr && !order->has_small_separators &&
+            seconds_on_gpu({.dense_flops = 2 * order->fill.flops}) >
+                seconds_on_host(work_of_metis(static_cast<double>(pattern_->rows), entries));
+        if (compares) {
+            analyse(nullptr);
+            const double own_flops = (is_complex<T> ? 4 : 1) *
+                                     (request_.form == FactorForm::general ? 2 : 1) *
+                                     order->fill.flops;
+            if (static_cast<double>(get<std::int64_t>(Cudss::flops)) < own_flops)
+                return request_.order.reset();
+        }
+        analyse(order);
+    }
+    void analyse(const Dissection* order) {
+        data_.reset();
+        data_ = own(
+            "cudssDataCreate", [&](void** data) { return cudss_.create_data(handle_.get(), data); },
+            [handle = handle_, &cudss = cudss_](void* data) {
+                cudss.destroy_data(handle.get(), data);
+            });
+        if (order != nullptr) {
+            give(Cudss::user_order, std::span(order->order));
+            give(Cudss::user_tree, std::span(order->tree));
+        }
+        Interruption::poll_active();
+        execute(Cudss::analysis, "analysis");
+        entries_ = get<std::int64_t>(Cudss::factor_entries);
+    }
+
     void check(int status, const char* call) const {
         if (status == Cudss::success) return;
-        const auto kind = status == Cudss::allocation_failed ? Error::Kind::out_of_memory
-                          : status == Cudss::not_supported   ? Error::Kind::bad_input
-                                                             : Error::Kind::device;
-        throw Error(kind, text(name_, ": ", call, " of cuDSS failed with status ", status));
+        const auto kind = status == Cudss::allocation_failed || memory_.has_run_out()
+                              ? Error::Kind::out_of_memory
+                          : status == Cudss::not_supported ? Error::Kind::bad_input
+                                                           : Error::Kind::device;
+        throw Error(kind, text(request_.name, ": ", call, " of cuDSS failed with status ", status,
+                               kind == Error::Kind::out_of_memory ? ", out of memory" : ""));
     }
     template <class Create, class Destroy>
     Owner own(const char* call, const Create& create, Destroy destroy) const {
@@ -185,14 +256,27 @@ private:
         check(cudss_.set_values(b_.get(), b.data()), "cudssMatrixSetValues");
         check(cudss_.set_values(x_.get(), x.data()), "cudssMatrixSetValues");
     }
-    void set(int setting, int value) const {
+    template <class Value>
+    void set(Cudss::Setting setting, Value value) const {
         check(cudss_.set_config(config_.get(), setting, &value, sizeof value), "cudssConfigSet");
     }
+    void give(Cudss::Datum datum, std::span<const int> values) const {
+        check(
+            cudss_.set_data(handle_.get(), data_.get(), datum, values.data(), values.size_bytes()),
+            "cudssDataSet");
+    }
     template <class Value>
-    void get(int result, Value& value) const {
+    void fetch(Cudss::Datum datum, std::span<Value> values) const {
         std::size_t written = 0;
-        check(cudss_.get_data(handle_.get(), data_.get(), result, &value, sizeof value, &written),
+        check(cudss_.get_data(handle_.get(), data_.get(), datum, values.data(), values.size_bytes(),
+                              &written),
               "cudssDataGet");
+    }
+    template <class Value>
+    Value get(Cudss::Datum datum) const {
+        Value value{};
+        fetch(datum, std::span(&value, 1));
+        return value;
     }
     void execute(Cudss::Phase phase, const char* what) const {
         check(cudss_.execute(handle_.get(), phase, config_.get(), data_.get(), A_.get(), x_.get(),
@@ -201,8 +285,8 @@ private:
     }
 
     const Cudss& cudss_ = *Cudss::loaded();
-    const char* name_;
-    bool definite_;
+    FactorRequest request_;
+    Index entries_ = 0;
     Device device_;
     CudssMemory memory_;
     std::shared_ptr<const Pattern> pattern_;

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <cstdlib>
+#include <filesystem>
 
 #include "solvers/direct/factorizer.hpp"
 
@@ -26,13 +27,18 @@ struct LoadedCudss {
         calls.property(MAJOR_VERSION, &calls.major);
         calls.property(MINOR_VERSION, &calls.minor);
         calls.property(PATCH_LEVEL, &calls.patch);
-        // Before release 1, each minor release has another binary interface under the same name.
-        if (calls.major != 1 &&
-            !(calls.major == 0 && (calls.minor == 8 || (calls.minor == 7 && calls.patch >= 1)))) {
+        if (calls.major != 1) {
             obstacle = text("cuDSS is release ", calls.major, ".", calls.minor, ".", calls.patch,
-                            ", and Krylith knows 0.7.1 to 1.x");
+                            ", and Krylith needs release 1");
             return;
         }
+        if (Dl_info file{}; dladdr(reinterpret_cast<void*>(calls.property), &file) != 0)
+            calls.threading_layer = std::filesystem::path(file.dli_fname)
+                                        .replace_filename("libcudss_mtlayer_gomp.so.1");
+        // cuDSS unloads the layer with each handle, which would pull OpenMP from under its threads.
+        if (dlopen(calls.threading_layer.c_str(), RTLD_NOW | RTLD_NODELETE) == nullptr)
+            calls.threading_layer.clear();
+        find(calls.set_threading_layer, "cudssSetThreadingLayer");
         find(calls.create, "cudssCreate");
         find(calls.destroy, "cudssDestroy");
         find(calls.set_stream, "cudssSetStream");
@@ -48,7 +54,7 @@ struct LoadedCudss {
         find(calls.set_values, "cudssMatrixSetValues");
         find(calls.destroy_matrix, "cudssMatrixDestroy");
         find(calls.execute, "cudssExecute");
-        find(calls.create_csr_symbol, "cudssMatrixCreateCsr");
+        find(calls.create_csr, "cudssMatrixCreateCsr");
     }
 
     void* open() {
@@ -58,12 +64,11 @@ struct LoadedCudss {
                 obstacle = text("KRYLITH_CUDSS could not be loaded: ", dlerror());
             return library;
         }
-        for (const std::string& name :
-             {cudss_hint(), std::string("libcudss.so.1"), std::string("libcudss.so.0")}) {
+        for (const std::string& name : {cudss_hint(), std::string("libcudss.so.1")}) {
             if (void* library = name.empty() ? nullptr : dlopen(name.c_str(), RTLD_NOW))
                 return library;
         }
-        obstacle = "cuDSS was not found; install it, or name its library in KRYLITH_CUDSS";
+        obstacle = "cuDSS 1 was not found; install it, or name its library in KRYLITH_CUDSS";
         return nullptr;
     }
 
@@ -79,18 +84,6 @@ const std::string& cudss_obstacle() { return LoadedCudss::instance().obstacle; }
 
 const Cudss* Cudss::loaded() {
     return cudss_obstacle().empty() ? &LoadedCudss::instance().calls : nullptr;
-}
-
-int Cudss::create_csr(void** matrix, std::int64_t order, std::int64_t entries, const void* offsets,
-                      const void* columns, const void* values, cudaDataType type, MatrixType sort,
-                      Triangles triangles) const {
-    const auto call = [&]<class... IndexTypes>(IndexTypes... index_types) {
-        return reinterpret_cast<CreateCsr<IndexTypes...>>(create_csr_symbol)(
-            matrix, order, order, entries, offsets, nullptr, columns, values, index_types..., type,
-            sort, triangles, from_zero);
-    };
-    // From 0.8 on, the offsets have a type of their own.
-    return is_0_7() ? call(CUDA_R_32I) : call(CUDA_R_32I, CUDA_R_32I);
 }
 
 }  // namespace krylith::detail

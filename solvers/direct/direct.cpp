@@ -8,6 +8,7 @@
 #include "device/backend.hpp"
 #include "formats/dense/products.hpp"
 #include "solvers/auto/effort.hpp"
+#include "solvers/direct/factorizer.hpp"
 #include "solvers/precond/coverage.hpp"
 #include "solvers/precond/entries.hpp"
 #include "solvers/transform/transformed.hpp"
@@ -18,7 +19,7 @@ namespace detail {
 namespace {
 
 template <Scalar T>
-class DenseInverse final : public OperatorImpl<T> {
+class DenseInverse final : public OperatorImpl<T>, public Factored {
 public:
     /// Cholesky of that triangle, or without one LU.
     DenseInverse(const SystemMatrix<T>& A, const char* name, std::optional<Uplo> uplo)
@@ -36,9 +37,10 @@ public:
         if (uplo_) {
             Lapack<T>::potrf(name_, *uplo_, factors.writable_view());
         } else {
-            order_ =
-                RowList(A_.device(),
-                        row_order(Lapack<T>::getrf(name_, factors.writable_view()), A_.rows()));
+            const Pivots swaps = Lapack<T>::getrf(name_, factors.writable_view());
+            order_ = RowList(A_.device(), row_order(swaps, A_.rows()));
+            sign_of_swaps_ = 1;
+            for (Index k = 0; k < A_.rows(); ++k) sign_of_swaps_ *= swaps[k] == k ? 1 : -1;
         }
         factors_ = factors;
         ++factorizations_;
@@ -73,6 +75,14 @@ public:
     std::string describe() const override { return uplo_ ? "cholesky" : "lu"; }
     std::size_t stored_bytes() const override { return factors_->stored_bytes(); }
 
+    PivotSummary pivots() override {
+        std::vector<T> diagonal(A_.rows());
+        krylith::download(factors_.value().diagonal(), diagonal.data(), A_.rows());
+        const PivotSummary own = summary_of_pivots<T>(diagonal);
+        return {(uplo_ ? 2 : 1) * own.log_size.value(), sign_of_swaps_ * own.sign.value(), 0,
+                uplo_.has_value(), is_singular_};
+    }
+
 private:
     /// A pivot that is only rounding is not zero, but a step of refinement then remakes all of x.
     bool leaves_no_digit() {
@@ -95,6 +105,7 @@ private:
     Scratch<T> work_;
     Index factorizations_ = 0;
     bool is_singular_ = false;
+    double sign_of_swaps_ = 1;
 };
 
 }  // namespace

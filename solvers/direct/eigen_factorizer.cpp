@@ -1,4 +1,6 @@
-// Eigen's SimplicialLLT and SparseLU, on the host.
+// Eigen's SimplicialLDLT and SparseLU, on the host, for factors with short columns. MUMPS spends a
+// microsecond on each of those in every solve. Neither pivots here, so the memory that they need is
+// known before, as it must be: SparseLU does not survive running out.
 
 // A namespace of its own keeps this Eigen apart from the user's, which may be another release, or
 // be built for other vector instructions.
@@ -18,23 +20,6 @@ namespace {
 
 using Permutation = Eigen::PermutationMatrix<Eigen::Dynamic, Eigen::Dynamic, int>;
 
-/// A diagonal pivot is taken if it is at least this share of its column's largest entry.
-constexpr double diagonal_pivot_share = 0.01;
-/// Pivots off the diagonal take about this many times the entries of a symmetric elimination.
-constexpr double pivoting_growth = 2.5;
-
-/// For each column, its place in a COLAMD order.
-std::vector<int> places_by_colamd(int order, const std::vector<int>& offsets,
-                                  const std::vector<int>& columns) {
-    const std::vector<float> ones(columns.size(), 1);
-    const Eigen::SparseMatrix<float> by_columns =
-        Eigen::Map<const Eigen::SparseMatrix<float, Eigen::RowMajor>>(
-            order, order, std::ssize(columns), offsets.data(), columns.data(), ones.data());
-    Permutation permutation;
-    Eigen::COLAMDOrdering<int>()(by_columns, permutation);
-    return {permutation.indices().begin(), permutation.indices().end()};
-}
-
 /// Rows and columns are put into one order here, so that Eigen keeps it.
 template <Scalar T>
 class EigenFactorizer final : public Factorizer<T> {
@@ -42,102 +27,86 @@ class EigenFactorizer final : public Factorizer<T> {
     using Block = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic>;
 
 public:
-    EigenFactorizer(const FactorRequest& request, const Csr<T>& A)
-        : definite_(request.definite), device_(A.pattern->device()) {
-        const Pattern& pattern = *A.pattern;
-        if (!Neighbours::can_hold(pattern.rows, pattern.entries()))
-            refuse(request.name, ": the matrix has ", pattern.entries(),
-                   " entries; expected fewer than 2^30");
-        offsets_.resize(pattern.rows + 1);
-        columns_.resize(pattern.entries());
+    EigenFactorizer(FactorForm form, const Pattern& pattern, const std::vector<int>& order,
+                    double entries)
+        : form_(form),
+          device_(pattern.device()),
+          offsets_(pattern.rows + 1),
+          columns_(pattern.entries()),
+          places_(pattern.rows),
+          entries_(entries) {
         download(device_, {offsets_.data(), pattern.offsets.data(), pattern.offsets.bytes()});
         download(device_, {columns_.data(), pattern.columns.data(), pattern.columns.bytes()});
-        choose_order(request, Neighbours(pattern));
+        for (int k = 0; k < pattern.rows; ++k) places_.indices()[order[k]] = k;
+        lu_.isSymmetric(true);
+        lu_.setPivotThreshold(0);
     }
 
-    bool factorize(const Csr<T>& A) override {
+    bool factorize(const Csr<T>& A, double /*pivot_floor*/) override {
         const Sparse ordered = in_order(A);
-        if (is_simplicial_) {
-            if (!std::exchange(is_analysed_, true)) cholesky_.analyzePattern(ordered);
-            cholesky_.factorize(ordered);
-            return cholesky_.info() == Eigen::Success;
+        if (form_ != FactorForm::general) {
+            if (!std::exchange(is_analysed_, true)) ldl_.analyzePattern(ordered);
+            ldl_.factorize(ordered);
+            return ldl_.info() == Eigen::Success &&
+                   (form_ != FactorForm::definite || negative_pivots() == 0);
         }
         if (!std::exchange(is_analysed_, true)) lu_.analyzePattern(ordered);
         lu_.factorize(ordered);
         if (lu_.lastErrorMessage().starts_with("UNABLE")) throw std::bad_alloc();
-        return lu_.info() == Eigen::Success && (!definite_ || has_positive_pivots());
+        return lu_.info() == Eigen::Success &&
+               lu_.rowsPermutation().indices() == lu_.colsPermutation().indices();
     }
-    bool has_adjoint() const override { return true; }
+    bool is_stable() const override {
+        return form_ != FactorForm::general && negative_pivots() % places_.size() == 0;
+    }
 
-    void solve(const View<const T>& b, const View<T>& x, bool adjoint) override {
+    PivotSummary pivots() const override {
+        std::vector<T> diagonal(places_.size());
+        if (form_ != FactorForm::general) {
+            const auto& D = ldl_.vectorD();
+            std::ranges::transform(D, diagonal.begin(), [](T pivot) { return std::real(pivot); });
+        }
+        // Eigen keeps U's diagonal in the columns of L.
+        for (Index j = 0; form_ == FactorForm::general && j < places_.size(); ++j) {
+            typename decltype(lu_)::SCMatrix::InnerIterator entry(lu_.matrixL().m_mapL, j);
+            while (entry.row() != j) ++entry;
+            diagonal[j] = entry.value();
+        }
+        PivotSummary found = summary_of_pivots<T>(diagonal);
+        if (form_ != FactorForm::general) found.negative = negative_pivots();
+        return found;
+    }
+
+    void solve(const View<const T>& b, const View<T>& x, bool transposed) override {
         using Strided = Eigen::OuterStride<>;
         if (!device_.is_cuda()) {
             Eigen::Map<Block, 0, Strided>(x.data(), x.rows(), x.cols(), Strided(x.col_stride())) =
                 solved(Eigen::Map<const Block, 0, Strided>(b.data(), b.rows(), b.cols(),
                                                            Strided(b.col_stride())),
-                       adjoint);
+                       transposed);
             return;
         }
         Block on_host(b.rows(), b.cols());
         krylith::download(b, on_host.data(), b.rows());
-        krylith::upload(solved(on_host, adjoint).data(), x.rows(), x);
+        krylith::upload(solved(on_host, transposed).data(), x.rows(), x);
     }
 
     std::string describe() const override {
-        return text("Eigen on the host, with about ", static_cast<Index>(bytes_),
-                    " bytes of factors");
+        return text("Eigen on the host, ordered by minimum degree, with ",
+                    static_cast<Index>(entries_), " entries in the factors");
     }
     std::size_t device_bytes() const override {
-        return device_.is_cuda() ? 0 : static_cast<std::size_t>(bytes_);
+        return device_.is_cuda() ? 0
+                                 : static_cast<std::size_t>(entries_) * (sizeof(T) + sizeof(int));
     }
 
 private:
-    void choose_order(const FactorRequest& request, const Neighbours& graph) {
-        const bool keeps_diagonal =
-            definite_ || (request.has_strong_diagonal && graph.symmetry >= 0.5);
-        const double entry_bytes =
-            (sizeof(T) + sizeof(int)) * (definite_        ? 1
-                                         : keeps_diagonal ? 2
-                                                          : 2 * pivoting_growth);
-        const double most_entries = std::min<double>(request.max_bytes / entry_bytes, INT32_MAX);
-        // Where the order only serves to count, a guess that fits many times over saves its time.
-        const Fill guess = keeps_diagonal ? Fill{most_entries, 0} : guess_fill(graph);
-        const bool counts = 30 * guess.entries >= most_entries;
-        const std::vector<int> order = counts ? minimum_degree_order(graph) : std::vector<int>();
-        const auto [entries, flops] = counts ? count_fill(graph, order, most_entries) : guess;
-        bytes_ = entries * entry_bytes;
-        is_simplicial_ =
-            definite_ && (flops < long_columns * entries || 4 * bytes_ > request.max_bytes);
-        if (definite_ && !is_simplicial_) bytes_ *= 2;
-        require_room(request, bytes_, "on the host");
-        if (entries >= INT32_MAX)
-            throw Error(Error::Kind::out_of_memory,
-                        text(request.name, ": a factor would have 2^31 entries or more"));
-        places_.resize(graph.order());
-        if (keeps_diagonal) {
-            for (int k = 0; k < graph.order(); ++k) places_.indices()[order[k]] = k;
-        } else {
-            std::ranges::copy(places_by_colamd(graph.order(), offsets_, columns_),
-                              places_.indices().begin());
-        }
-        lu_.isSymmetric(keeps_diagonal);
-        lu_.setPivotThreshold(static_cast<Real<T>>(definite_        ? 0
-                                                   : keeps_diagonal ? diagonal_pivot_share
-                                                                    : 0.1));
-    }
-    /// Eigen keeps U's diagonal in the columns of L.
-    bool has_positive_pivots() const {
-        if (lu_.rowsPermutation().indices() != lu_.colsPermutation().indices()) return false;
-        const auto& lower = lu_.matrixL().m_mapL;
-        for (Index j = 0; j < lower.cols(); ++j) {
-            typename decltype(lu_)::SCMatrix::InnerIterator entry(lower, j);
-            while (entry && entry.row() != j) ++entry;
-            if (!entry || !(std::real(entry.value()) > 0)) return false;
-        }
-        return true;
+    /// A NaN counts too.
+    Index negative_pivots() const {
+        return places_.size() - (ldl_.vectorD().real().array() > 0).count();
     }
 
-    /// P A P^T; for Cholesky its upper triangle, from the lower one of A.
+    /// P A P^T; for L D L^H its upper triangle, from the lower one of A.
     Sparse in_order(const Csr<T>& A) const {
         std::vector<T> values(columns_.size());
         download(device_, {values.data(), A.values.data(), A.values.bytes()});
@@ -146,8 +115,7 @@ private:
         for (int row = 0; row < places_.size(); ++row) {
             for (int k = offsets_[row]; k < offsets_[row + 1]; ++k) {
                 const int i = places_.indices()[row], j = places_.indices()[columns_[k]];
-                if (is_simplicial_ && columns_[k] > row) break;
-                (is_simplicial_ && i > j)
+                (form_ != FactorForm::general && i > j)
                     ? entries.emplace_back(j, i, Eigen::numext::conj(values[k]))
                     : entries.emplace_back(i, j, values[k]);
             }
@@ -157,25 +125,26 @@ private:
         return ordered;
     }
 
-    Block solved(const Eigen::Ref<const Block>& b, bool adjoint) {
+    Block solved(const Eigen::Ref<const Block>& b, bool transposed) {
         const Block ordered = places_ * b;
         Block x;
-        if (is_simplicial_) {
-            x = cholesky_.solve(ordered);
-        } else if (adjoint) {
-            x = lu_.adjoint().solve(ordered);
+        if (form_ != FactorForm::general) {
+            x = ldl_.solve(ordered);
+        } else if (transposed) {
+            x = lu_.transpose().solve(ordered);
         } else {
             x = lu_.solve(ordered);
         }
         return places_.inverse() * x;
     }
 
-    bool definite_, is_simplicial_ = false, is_analysed_ = false;
+    FactorForm form_;
     Device device_;
     std::vector<int> offsets_, columns_;
     Permutation places_;
-    double bytes_ = 0;
-    Eigen::SimplicialLLT<Sparse, Eigen::Upper, Eigen::NaturalOrdering<int>> cholesky_;
+    double entries_;
+    bool is_analysed_ = false;
+    Eigen::SimplicialLDLT<Sparse, Eigen::Upper, Eigen::NaturalOrdering<int>> ldl_;
     Eigen::SparseLU<Sparse, Eigen::NaturalOrdering<int>> lu_;
 };
 
@@ -202,7 +171,27 @@ std::vector<int> minimum_degree_order(const Neighbours& graph) {
 template <Scalar T>
 std::unique_ptr<Factorizer<T>> make_eigen_factorizer(const FactorRequest& request,
                                                      const Csr<T>& A) {
-    return std::make_unique<EigenFactorizer<T>>(request, A);
+    if (!Neighbours::can_hold(A.pattern->rows, A.pattern->entries())) return nullptr;
+    const Neighbours graph(*A.pattern);
+    const double longest = built_with_mumps ? long_columns : HUGE_VAL;
+    // The guess may be far too high, but not for a mesh with so much fill.
+    if (const Fill guess = guess_fill(graph);
+        guess.flops > 3 * longest * guess.entries && A.pattern->entries() > 4 * A.pattern->rows)
+        return nullptr;
+    const std::vector<int> order = minimum_degree_order(graph);
+    const double most_entries = std::min<double>(longest * graph.order(), INT32_MAX / 4);
+    const auto [entries, flops] = count_fill(graph, order, most_entries);
+    // SparseLU starts with room for 20 times the matrix, and grows by copying.
+    const bool is_lu = request.form == FactorForm::general;
+    const double given = static_cast<double>(A.pattern->entries()),
+                 bytes = (sizeof(T) + sizeof(int)) *
+                         (is_lu ? 40 * given + 6 * entries + 60.0 * graph.order()
+                                : entries + 3 * given);
+    if (!built_with_mumps) require_room(request, bytes, "on the host");
+    if (entries > most_entries || flops > longest * entries || bytes > request.max_bytes)
+        return nullptr;
+    return std::make_unique<EigenFactorizer<T>>(request.form, *A.pattern, order,
+                                                (is_lu ? 2 : 1) * entries);
 }
 
 #define KRYLITH_INSTANTIATE(T)                                                          \

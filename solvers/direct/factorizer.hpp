@@ -2,20 +2,26 @@
 
 #include <krylith/direct.hpp>
 
-#include "formats/sparse/pattern.hpp"
+#include "formats/ordering/dissection.hpp"
 
 // The seam between the sparse direct solvers and the libraries that factor, with a file for each.
 namespace krylith::detail {
 
-/// What is to be factored: a square matrix with sorted rows and an entry on each diagonal place.
+/// Of all but a `general` matrix, only the lower triangle is given. `symmetric` is for a complex
+/// matrix that equals its transpose.
+enum class FactorForm { general, symmetric, hermitian, definite };
+
+/// What is to be factored: a square matrix with sorted rows. Unless it is to be matched, it has an
+/// entry on each diagonal place.
 struct FactorRequest {
     const char* name;
-    /// Hermitian positive definite, and so read from its lower triangle.
-    bool definite;
-    /// Whether the diagonal can serve as the pivots, for all that its sizes show.
-    bool has_strong_diagonal;
+    FactorForm form;
+    /// Whether large entries are first matched to the diagonal.
+    bool matches;
     /// The most memory that the factors may take.
     double max_bytes;
+    /// Without one, the library orders.
+    std::shared_ptr<const Dissection> order{};
 };
 
 /// The analysis of one pattern, and the factors of its latest values.
@@ -23,15 +29,37 @@ template <Scalar T>
 class Factorizer {
 public:
     virtual ~Factorizer() = default;
-    /// Returns false if a pivot could not be used. A stays in place until the next such call.
-    virtual bool factorize(const Csr<T>& A) = 0;
-    virtual bool has_adjoint() const = 0;
-    /// b and x are column-major, on the matrix's device.
-    virtual void solve(const View<const T>& b, const View<T>& x, bool adjoint) = 0;
-    /// The library, and where it works.
+    /// Returns false if a pivot could not be used. A library that cannot move its pivots freely
+    /// raises them to the floor. A stays in place until the next such call.
+    virtual bool factorize(const Csr<T>& A, double pivot_floor) = 0;
+    /// Whether the way that the pivots were chosen keeps rounding errors small.
+    virtual bool is_stable() const = 0;
+    virtual PivotSummary pivots() const = 0;
+    /// b and x are column-major, on the matrix's device. Only a `general` matrix is transposed.
+    virtual void solve(const View<const T>& b, const View<T>& x, bool transposed) = 0;
+    /// The library, where it works, the ordering and the size of the factors.
     virtual std::string describe() const = 0;
+    virtual std::optional<std::string> warning() const { return std::nullopt; }
     virtual std::size_t device_bytes() const = 0;
 };
+
+/// An operator that holds factors.
+struct Factored {
+    virtual ~Factored() = default;
+    virtual PivotSummary pivots() = 0;
+};
+
+/// The size and the sign of their product.
+template <Scalar T>
+PivotSummary summary_of_pivots(std::span<const T> pivots) {
+    double log_size = 0;
+    std::complex<double> sign = 1;
+    for (const std::complex<double> pivot : pivots) {
+        log_size += std::log(std::abs(pivot));
+        sign *= pivot / std::abs(pivot);
+    }
+    return {log_size, sign};
+}
 
 /// Refuses factors that would take more than the request allows.
 inline void require_room(const FactorRequest& request, double bytes, const char* where) {
@@ -42,17 +70,23 @@ inline void require_room(const FactorRequest& request, double bytes, const char*
              " bytes, and ", static_cast<Index>(request.max_bytes), " are allowed ", where));
 }
 
-/// Each analyses A's pattern, and refuses it if the factors cannot fit.
+/// Each analyses A, and refuses it if the factors cannot fit.
 template <Scalar T>
-std::unique_ptr<Factorizer<T>> make_eigen_factorizer(const FactorRequest& request, const Csr<T>& A);
+std::unique_ptr<Factorizer<T>> make_mumps_factorizer(const FactorRequest& request, const Csr<T>& A);
 template <Scalar T>
 std::unique_ptr<Factorizer<T>> make_cudss_factorizer(const FactorRequest& request, const Csr<T>& A);
 
-/// Eigen's Cholesky has no dense blocks. From this length of the factor's columns on, its LU
-/// without pivoting is faster, by 4 times on a plate of 50,000 unknowns, for twice the memory.
-inline constexpr double long_columns = 150;
+/// Null for factors with long columns, or that come near the limit of memory, which are for MUMPS.
+template <Scalar T>
+std::unique_ptr<Factorizer<T>> make_eigen_factorizer(const FactorRequest& request, const Csr<T>& A);
 
-inline constexpr bool built_with_eigen = KRYLITH_WITH_EIGEN;
+/// Eigen has no dense blocks to speak of. From this length of the columns on, MUMPS is faster.
+inline constexpr double long_columns = 120;
+
+/// A smaller matrix is ordered sooner by cuDSS than by the many launches of `dissect`.
+inline constexpr Index least_rows_to_dissect = 10'000;
+
+inline constexpr bool built_with_mumps = KRYLITH_WITH_MUMPS, built_with_eigen = KRYLITH_WITH_EIGEN;
 
 /// Why cuDSS cannot be used in this process; empty if it can. The first call loads it.
 const std::string& cudss_obstacle();

@@ -63,6 +63,46 @@ struct FactorFromDiagonal {
     }
 };
 
+/// Step 0 scales all but the constraints by their diagonal, and step 1 those. The later ones shrink
+/// the rows that are still large (Ruiz, "A scaling algorithm to equilibrate both rows and columns
+/// norms in matrices", 2001).
+template <class T>
+struct ScaleSymmetrically : RowTeams<T> {
+    int step;
+    double rarer_sign;
+    Elements<const T> earlier;
+    Elements<T> factors;
+
+    KRYLITH_FUNCTION void operator()(Index thread) const {
+        const Index i = this->row(thread);
+        double largest = 0;
+        this->visit_entries(thread, [&](Index k, Index j) {
+            largest = std::fmax(largest,
+                                rough_size(this->A.values[k]) * (step == 0 ? 1 : real(earlier(j))));
+        });
+        largest = this->team.largest(largest);
+        if (!this->leads(thread)) return;
+        const auto inverse = [](double size, int root) {
+            constexpr int limit = sizeof(Real<T>) == 4 ? 126 : 1022;
+            const int wanted =
+                exponent_of(size) == 0 ? 0 : (exponent_bias - exponent_of(size)) / root;
+            return std::ldexp(1.0, wanted < -limit ? -limit : wanted > limit ? limit : wanted);
+        };
+        double factor = step == 0 ? 0 : real(earlier(i));
+        if (step == 0) {
+            const Number<T> diagonal = this->A.at(i, i);
+            const double own = rough_size(diagonal);
+            if (own > (rarer_sign * real(diagonal) > 0 ? 0.01 * largest : 0))
+                factor = inverse(own, 2);
+        } else if (factor == 0) {
+            factor = inverse(largest, 1);
+        } else if (step > 1 && factor * largest > 4) {
+            factor *= inverse(factor * largest, 2);
+        }
+        factors(i) = static_cast<Real<T>>(factor);
+    }
+};
+
 template <class T>
 struct ScaleEntries : RowTeams<T> {
     Elements<const T> left, right;
@@ -102,6 +142,20 @@ Scaling<T> Scaling<T>::by_largest_entries(const Csr<T>& A) {
                                        std::numeric_limits<Real<T>>::max_exponent - 2, *factors});
     }
     return {std::move(rows), std::move(columns)};
+}
+
+template <Scalar T>
+Scaling<T> Scaling<T>::by_diagonal_and_constraints(const Csr<T>& A, const RowStatistics& rows) {
+    const Device& device = A.pattern->device();
+    const auto teams = RowTeams<T>::of(A);
+    MultiVector<T> factors(device, A.pattern->rows), next(device, A.pattern->rows);
+    for (int step = 0; step < 6; ++step) {
+        for_each(device, teams.threads(),
+                 ScaleSymmetrically<T>{teams, step, rows.negative < rows.positive ? -1.0 : 1.0,
+                                       factors, next});
+        std::swap(factors, next);
+    }
+    return {clone(factors), std::move(factors)};
 }
 
 template <Scalar T>

@@ -16,6 +16,7 @@ public:
           ranges_(Space(inner.device(), 1)) {}
 
     const Operator<S>& inner() const { return inner_; }
+    const Transformation<T>& done() const { return done_; }
     bool maps_vectors() const {
         return rounds || done_.mover || done_.order || done_.scaling.any() || *done_.factor != 1;
     }

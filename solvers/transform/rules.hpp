@@ -36,11 +36,14 @@ class Scaling {
 public:
     std::optional<MultiVector<T>> left{}, right{};
 
-    // These two rules give powers of two, so that nothing is rounded.
+    // These rules give powers of two, so that nothing is rounded.
     /// Brings the diagonal near 1, and keeps the symmetry.
     static Scaling by_diagonal(const MultiVector<T>& diagonal);
     /// Brings each row's and then each column's largest entry near 1, in one process.
     static Scaling by_largest_entries(const Csr<T>& A);
+    /// Keeps the symmetry of an indefinite matrix, in one process. Constraints, which have no
+    /// diagonal entry or a weak one of the rarer sign, are scaled by their largest entries.
+    static Scaling by_diagonal_and_constraints(const Csr<T>& A, const RowStatistics& rows);
 
     bool any() const { return left || right; }
     void apply_to(const DistributedCsr<T>& A) const;

@@ -70,7 +70,7 @@ struct Recipe {
                 return same;
             }
         }
-        const Format format = rounds && A.is_dense() ? Format::dense : Format::automatic;
+        const Format format = rounds && A.is_dense() ? Format::dense : steps.format;
         SystemMatrix<S> copy = SystemMatrix<S>::make(
             csr ? std::move(*csr) : handover->entries.value().clone(),
             [&](Csr<S> block) { return make_in_format(std::move(block), format); });

@@ -23,6 +23,8 @@ struct Steps {
         equilibrate{};
     /// Neighbours are numbered together, in one process.
     bool reorder = false;
+    /// Of the copy. One that is seldom multiplied does not repay a conversion.
+    Format format = Format::automatic;
 };
 
 /// What it returns has planned for the matrix's pattern, and computes its values again on

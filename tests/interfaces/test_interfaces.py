@@ -42,17 +42,14 @@ def declares(ours, symbol):
     return f"static_assert(same_abi<{ours}, decltype(&{symbol})>());"
 
 
-@pytest.mark.parametrize("release", ["0.7", "0.8", "1.0"])
-def test_cudss(release):
-    folder = HEADERS / f"cudss-{release}"
+def test_cudss():
+    folder = HEADERS / "cudss"
     if not folder.is_dir():
-        pytest.skip(f"the headers of cuDSS {release} are absent; scripts/test --full fetches them")
+        pytest.skip("the headers of cuDSS are absent; scripts/test --full fetches them")
     require("cuda_runtime.h")
     source = (ROOT / "solvers/direct/cudss_library.cpp").read_text()
     members = re.findall(r'find\(calls\.(\w+),\s*"(\w+)"\)', source)
     assert len(members) == len(re.findall(r'"cudss\w+"', source)) > 0
-    # This one changes its type with the release, so cudss.hpp checks it.
-    members.remove(("create_csr_symbol", "cudssMatrixCreateCsr"))
     check(
         '#include "tests/interfaces/cudss.hpp"',
         *(declares(f"decltype(Cudss::{member})", symbol) for member, symbol in members),
@@ -62,15 +59,16 @@ def test_cudss(release):
 
 def test_metis():
     require("metis.h")
-    source = (ROOT / "formats/distributed/graph_partition.cpp").read_text()
-    casts = re.findall(r'reinterpret_cast<([^>]+)>\(\s*dlsym\(library,\s*"(\w+)"', source)
-    assert len(casts) == source.count("dlsym(") > 0
+    source = (ROOT / "formats/ordering/metis.cpp").read_text()
+    members = re.findall(r'find\((\w+), "(\w+)"\)', source)
+    assert len(members) == source.count('"METIS_') > 0
     check(
         source,
         "#include <metis.h>",
         "using namespace krylith::detail;",
         "static_assert(metis_succeeded == METIS_OK && metis_options == METIS_NOPTIONS);",
-        *(declares(*cast) for cast in casts),
+        "static_assert(metis_pruning == METIS_OPTION_PFACTOR);",
+        *(declares(f"decltype(Metis::{member})", symbol) for member, symbol in members),
     )
 
 

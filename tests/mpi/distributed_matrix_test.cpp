@@ -1,4 +1,4 @@
-#include "formats/distributed/graph_partition.hpp"
+#include "formats/ordering/metis.hpp"
 #include "tests/mpi/shares.hpp"
 #include "tests/support/files.hpp"
 

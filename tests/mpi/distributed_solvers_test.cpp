@@ -83,7 +83,7 @@ TEST_CASE("solve and its config work on distributed rows", "[.mpi]") {
         distributed_solve(build(distribute<double>(ranks, indefinite, uneven_cuts(64, 2))), b);
     CHECK((chosen.report.converged() && relative_residual(indefinite, b, chosen.x) <= 1e-8));
     CHECK(chosen.report.attempts.at(0).config == "cg(pc=jacobi)");
-    CHECK(Config(chosen.report.config).child("pc").kind() == "sparse-lu");
+    CHECK(Config(chosen.report.config).child("pc").kind() == "direct");
 
     const mpi::Matrix<double> A = distribute<double>(ranks, host, uneven_cuts(64, 2));
     MultiVector<double> ones(A.range());

@@ -1,3 +1,4 @@
+#include "tests/support/failing_allocator.hpp"
 #include "tests/support/problems.hpp"
 
 namespace krylith::test {
@@ -76,13 +77,59 @@ TEST_CASE("sparse factors refuse what they cannot invert or fit", "[direct]") {
     CHECK(relative_residual(neumann, b, solved.x) <= 1e-8);
 }
 
+TEMPLATE_TEST_CASE("L D L^H and direct invert an indefinite matrix from either triangle",
+                   "[direct][kernels]", EVERY_SCALAR) {
+    using T = TestType;
+    ON_EVERY_DEVICE;
+    const Sparse host =
+        saddle_point(model_problem(6, is_complex<T>), Sparse(identity(36).topRows(9)));
+    const Sparse lower = host.triangularView<Eigen::Lower>(),
+                 upper = host.triangularView<Eigen::Upper>();
+    check_inverse<T>(SparseLdl(put<T>(device, host)), host, 1000);
+    check_inverse<T>(SparseLdl(put<T>(device, lower), {.triangle = Triangle::lower}), host, 1000);
+    const Direct inverse(put<T>(device, upper), {.triangle = Triangle::upper});
+    check_inverse<T>(inverse, host, 1000);
+    CHECK(inertia(inverse).positive == 36);
+    CHECK(inertia(inverse).negative == 9);
+    CHECK_REFUSED("only the other one",
+                  SparseLdl(put<T>(device, upper), {.triangle = Triangle::lower}));
+    CHECK_REFUSED("triangle", SparseLdl(put<T>(device, upper)));
+}
+
+TEST_CASE("sparse factors survive a failure of any allocation", "[direct][resources]") {
+    const int ordinal = GENERATE(range(-1, std::min(1, Device::cuda_count())));
+    const auto allocator =
+        std::make_shared<FailingAllocator>(ordinal < 0 ? Device::host() : Device::cuda(0, nullptr));
+    const Device device =
+        ordinal < 0 ? Device::host(allocator) : Device::cuda(0, nullptr, allocator);
+    const Sparse host = GENERATE(laplacian(12), with_rows_shuffled(laplacian(12, 0.3)));
+    const Dense b = Random(8, false).block(144, 1);
+    const Matrix<double> A = put<double>(device, host);
+    const auto work = [&] {
+        const Dense x = product(Direct(A), b);
+        CHECK(relative_residual(host, b, x) < 1e-12);
+    };
+    work();
+    const std::size_t held = allocator->held.size();
+    for (Index turn = 0;; ++turn) {
+        CAPTURE(turn);
+        allocator->calls_left = turn;
+        try {
+            work();
+        } catch (const Error& error) {
+            REQUIRE(error.kind() == Error::Kind::out_of_memory);
+        }
+        REQUIRE(allocator->held.size() == held);
+        if (std::exchange(allocator->calls_left, -1) >= 0) break;
+    }
+}
+
 TEST_CASE("a report says so exactly when a GPU's matrix was factored on the host", "[direct]") {
     ON_EVERY_DEVICE;
     const Solver<double> solver = build(put<double>(device, laplacian(6)), "sparse-cholesky");
     const Report report = solve(solver, Dense::Ones(36, 1)).report;
     CHECK(report.converged());
-    const bool by_cudss = solver.describe().find("cuDSS 0") != std::string::npos ||
-                          solver.describe().find("cuDSS 1") != std::string::npos;
+    const bool by_cudss = solver.describe().find("by cuDSS") != std::string::npos;
     CHECK(report.warnings.size() == (device.is_cuda() && !by_cudss ? 1 : 0));
 }
 

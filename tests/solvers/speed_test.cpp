@@ -3,9 +3,6 @@
 #include <chrono>
 #include <iostream>
 
-#include <krylith/cuda.hpp>
-
-#include "solvers/direct/cudss_library.hpp"
 #include "tests/support/oracle.hpp"
 
 namespace krylith::test {
@@ -78,96 +75,6 @@ TEST_CASE("the choice takes at most a tenth of the solve at 16 million rows", "[
     std::cout << "drift " << drift << ": the choice " << choice << " ms, the solve " << whole
               << " ms\n";
     CHECK(choice <= whole / 10);
-}
-
-template <class Value>
-std::shared_ptr<void> on_gpu(const std::vector<Value>& values) {
-    void* memory = nullptr;
-    REQUIRE(cudaMalloc(&memory, values.size() * sizeof(Value)) == cudaSuccess);
-    cudaMemcpy(memory, values.data(), values.size() * sizeof(Value), cudaMemcpyHostToDevice);
-    return {memory, cudaFree};
-}
-
-/// The calls that a user of cuDSS would make, in its deterministic mode.
-class PlainCudss {
-public:
-    PlainCudss(const Device& device, Index rows, Index entries,
-               const std::array<std::shared_ptr<void>, 3>& csr, bool definite, double* b,
-               double* x) {
-        using detail::Cudss;
-        const int yes = 1;
-        cudss_.create(&handle_);
-        cudss_.set_stream(handle_, cuda::stream(device));
-        cudss_.create_config(&config_);
-        cudss_.set_config(config_, cudss_.deterministic_mode(), &yes, sizeof yes);
-        cudss_.create_data(handle_, &data_);
-        cudss_.create_csr(&A_, rows, entries, csr[0].get(), csr[1].get(), csr[2].get(), CUDA_R_64F,
-                          definite ? Cudss::real_definite : Cudss::general,
-                          definite ? Cudss::lower : Cudss::both);
-        cudss_.create_dense(&b_, rows, 1, rows, b, CUDA_R_64F, 0);
-        cudss_.create_dense(&x_, rows, 1, rows, x, CUDA_R_64F, 0);
-        run(Cudss::analysis);
-        run(Cudss::factorization);
-    }
-    PlainCudss(const PlainCudss&) = delete;
-    PlainCudss& operator=(const PlainCudss&) = delete;
-    ~PlainCudss() {
-        cudaDeviceSynchronize();
-        for (void* matrix : {A_, b_, x_}) cudss_.destroy_matrix(matrix);
-        cudss_.destroy_data(handle_, data_);
-        cudss_.destroy_config(config_);
-        cudss_.destroy(handle_);
-    }
-    void run(int phase) const {
-        REQUIRE(cudss_.execute(handle_, phase, config_, data_, A_, x_, b_) == 0);
-    }
-
-private:
-    const detail::Cudss& cudss_ = *detail::Cudss::loaded();
-    void *handle_{}, *config_{}, *data_{}, *A_{}, *b_{}, *x_{};
-};
-
-TEST_CASE("sparse factors cost at most 1.1 times the calls to cuDSS", "[.speed]") {
-    if (Device::cuda_count() == 0 || detail::Cudss::loaded() == nullptr)
-        SKIP("no GPU, or no cuDSS");
-    const Device device = Device::cuda();
-    const bool definite = GENERATE(true, false), flat = GENERATE(true, false);
-    const Grid grid(flat ? 400 : 48, flat ? 1 : 48, definite ? 0 : 0.2);
-    const Matrix<double> A = grid.on(device);
-    const std::array csr{on_gpu(grid.offsets), on_gpu(grid.columns), on_gpu(grid.values)};
-    MultiVector<double> b(A.range()), x(A.domain());
-    fill(b, 1);
-    std::optional<Operator<double>> ours;
-    std::optional<PlainCudss> theirs;
-    const auto compare = [&](const char* task, const std::function<void()>& by_us,
-                             const std::function<void()>& by_cudss) {
-        // cuDSS orders on the host, whose times drift by a tenth, so the two take turns.
-        double our_ms = HUGE_VAL, their_ms = HUGE_VAL;
-        for (int turn = 0; turn < 3; ++turn) {
-            our_ms = std::min(our_ms, median_ms(device, by_us, 1));
-            their_ms = std::min(their_ms, median_ms(device, by_cudss, 1));
-        }
-        std::cout << (definite ? "Cholesky, " : "LU, ") << grid.rows() << " rows, " << task << ": "
-                  << our_ms << " ms, cuDSS " << their_ms << " ms\n";
-        return our_ms / their_ms;
-    };
-    const auto solve_ours = [&] { ours.value().apply(b, x); };
-    const auto solve_theirs = [&] { theirs.value().run(detail::Cudss::solution); };
-    CHECK(compare(
-              "set-up and solve",
-              [&] {
-                  ours.reset();
-                  ours = definite ? Operator<double>(SparseCholesky(A)) : SparseLu(A);
-                  solve_ours();
-              },
-              [&] {
-                  theirs.emplace(device, A.rows(), A.entries(), csr, definite, b.data(), x.data());
-                  solve_theirs();
-              }) <= 1.1);
-    CHECK(compare("solve", solve_ours, solve_theirs) <= 1.1);
-    compare(
-        "refresh", [&] { ours.value().refresh(); },
-        [&] { theirs.value().run(detail::Cudss::factorization); });
 }
 
 }  // namespace

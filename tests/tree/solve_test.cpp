@@ -50,7 +50,7 @@ TEST_CASE("the choice follows the matrix, and fills in only what was left open",
     CHECK(chosen(definite, "auto")[0] == "cg(pc=jacobi)");
     Texts iterations = chosen(drifting, "auto(restart=9, sweeps=1)");
     CHECK(std::erase_if(iterations, [](const std::string& text) {
-              return text.starts_with("fgmres(pc=sparse-lu");
+              return text.starts_with("fgmres(pc=direct");
           }) > 0);
     std::erase(iterations, "bicgstab(pc=amg)");
     CHECK(iterations == Texts{"bicgstab(pc=jacobi)", "gmres(pc=jacobi, restart=9)",
@@ -92,7 +92,7 @@ TEST_CASE("the choice weighs the fill of a factorization against multigrid", "[t
             .child("pc")
             .kind();
     };
-    CHECK(first_for({200'000, 1, 1}) == "sparse-cholesky");
+    CHECK(first_for({200'000, 1, 1}) == "direct");
     CHECK(first_for({60, 60, 60}) == "amg");
     CHECK(first_for({6, 6, 6}) == "jacobi");
 }
@@ -106,9 +106,8 @@ TEST_CASE("a failed attempt is reported, and the report's config repeats the sol
     const Solver<double> solver = build(A);
     const Solved first = solve(solver, b, guess);
     CHECK((first.report.converged() && relative_residual(host, b, first.x) <= 1e-8));
-    CHECK(Config(first.report.config).child("pc").kind() == "sparse-lu");
-    REQUIRE(first.report.attempts.size() == 2);
-    CHECK(first.report.attempts[1].reason.find("not definite") != std::string::npos);
+    CHECK(Config(first.report.config).child("pc").kind() == "direct");
+    REQUIRE(first.report.attempts.size() == 1);
     CHECK(first.report.attempts[0].config == "cg(pc=jacobi)");
     CHECK(first.report.attempts[0].reason.starts_with("indefinite_operator"));
     CHECK(distance(solve(build(A, first.report.config), b, guess).x, first.x) == 0);
@@ -116,7 +115,7 @@ TEST_CASE("a failed attempt is reported, and the report's config repeats the sol
     const Index allocations = device.memory_use().allocations;
     const MultiVector<double> rhs = put<double>(device, b);
     MultiVector<double> x = zeros_like(rhs);
-    CHECK(solver.solve(rhs, x).attempts.size() == 1);
+    CHECK(solver.solve(rhs, x).attempts.empty());
     CHECK(device.memory_use().allocations == allocations + 2);
 
     A.set_values(values_of<double>(tridiagonal(40, -1, 3, -0.5)));

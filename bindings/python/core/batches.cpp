@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-#include "bindings/python/core/arrays.hpp"
+#include "bindings/python/core/operators.hpp"
 
 namespace krylith::python {
 namespace {
@@ -14,6 +14,8 @@ namespace {
 struct AnyBatch {
     DevicePointer device;
     AnyOf<batch::Solver> solver;
+    /// The device is free while Python's signal handlers run, and the solver is not.
+    std::shared_ptr<Lock> gate = std::make_shared<Lock>();
 };
 
 AnyBatch make_batch(const DevicePointer& device, int scalar, Index rows, const Input& offsets,
@@ -47,7 +49,8 @@ nb::tuple solve_batch(const AnyBatch& self, const Input& values, const Input& b,
     const SharedDevice& device = *self.device;
     const batch::Report report = std::visit(
         [&]<Scalar T>(const batch::Solver<T>& solver) {
-            const Turn turn(self.device->lock);
+            const Turn turn(self.device->lock, {self.gate});
+            const detail::Interruption signals(run_signal_handlers);
             Operand<const T> entries(device, by_columns({device, values})),
                 rhs(device, by_columns({device, b}));
             Operand<T> solution(device, by_columns({device, x}), false);

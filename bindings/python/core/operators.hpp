@@ -6,6 +6,13 @@
 
 namespace krylith::python {
 
+/// For an `Interruption`, during a `Turn`.
+inline void run_signal_handlers() {
+    Turn::in_python([] {
+        if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    });
+}
+
 struct AnyOperator {
     DevicePointer device;
     AnyOf<Held> held;
@@ -17,11 +24,7 @@ struct AnyOperator {
     template <class Work>
     auto use(const Work& work) const {
         const Turn turn(device->lock, gates);
-        const detail::Interruption signals([] {
-            Turn::in_python([] {
-                if (PyErr_CheckSignals() != 0) throw nb::python_error();
-            });
-        });
+        const detail::Interruption signals(run_signal_handlers);
         return std::visit(work, held);
     }
     /// The operator that `work` makes of this one.

@@ -2,6 +2,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
@@ -191,6 +192,9 @@ void define_solvers(nb::module_& module) {
 #endif
     module.def("set_cudss_hint", [](const std::string& path) { detail::cudss_hint() = path; });
     module.def("describe_kinds", describe_kinds);
+    module.def("is_factorization", [](const std::string& config) {
+        return detail::kind_named(Config(config).kind()).is_exact && !detail::is_solver(config);
+    });
     module.def("key_of_config", key_of_config);
     module.def("config", on_held([](const auto& held) { return held.solver().config(); }));
     module.def("set_tolerances", [](const AnyOperator& self, const Keys& keys) {
@@ -205,6 +209,17 @@ void define_solvers(nb::module_& module) {
     });
     module.def("solve", solve, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
                nb::arg());
+    module.def("log_determinant", on_held([](const auto& held) {
+                   const auto [sign, log] = log_determinant(held.op());
+                   return std::tuple<double, double, double>(std::real(sign), std::imag(sign), log);
+               }));
+    module.def("inertia", on_held([](const auto& held) {
+                   const auto [positive, negative] = inertia(held.op());
+                   return std::tuple(positive, negative);
+               }));
+    module.def("has_zero_pivot", on_held([](const auto& held) {
+                   return detail::pivots_of("splu", held.op()).has_zero;
+               }));
     module.def("current_iterate", current_iterate);
     module.def("is_hermitian",
                on_held([](const auto& held) { return detail::is_hermitian(held.op()); }));

@@ -5,6 +5,16 @@ from ._device import Device, Event, gpu_count, trim
 from ._differentiable import matrix, solve
 from ._dot import dot
 from ._errors import ClblastError, ConvergenceError, PivotError
+from ._factors import (
+    cholesky,
+    direct,
+    inertia,
+    log_determinant,
+    lu,
+    sparse_cholesky,
+    sparse_ldl,
+    sparse_lu,
+)
 from ._files import read_matrix, read_system, read_vectors
 from ._info import Info, info
 from ._matrix import Matrix
@@ -13,14 +23,10 @@ from ._preconditioners import (
     amg,
     block_jacobi,
     chebyshev,
-    cholesky,
     fsai,
     ic0,
     ilu0,
     jacobi,
-    lu,
-    sparse_cholesky,
-    sparse_lu,
 )
 from ._report import Attempt, Report
 from ._scipy import bicgstab, cg, gmres, lsmr, minres
@@ -52,6 +58,7 @@ __all__ = [
     "chebyshev",
     "cholesky",
     "describe_kinds",
+    "direct",
     "dot",
     "factorized",
     "forget_setups",
@@ -60,8 +67,10 @@ __all__ = [
     "gpu_count",
     "ic0",
     "ilu0",
+    "inertia",
     "info",
     "jacobi",
+    "log_determinant",
     "lsmr",
     "lu",
     "matrix",
@@ -72,6 +81,7 @@ __all__ = [
     "read_vectors",
     "solve",
     "sparse_cholesky",
+    "sparse_ldl",
     "sparse_lu",
     "splu",
     "spsolve",

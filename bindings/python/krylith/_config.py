@@ -49,6 +49,12 @@ def text_of(config: Config, depth: int = 1) -> str:
     return f"{config.get('kind', 'auto')}({', '.join(entries)})"
 
 
+def format_for(A: Any, config: Config | None) -> str:
+    """A matrix that is factored is multiplied too seldom to repay a conversion."""
+    factors = config is not None and is_sparse(A) and _core.is_factorization(text_of(config))
+    return "csr" if factors else "auto"
+
+
 def _labels(fields: Any, rows: int) -> list[int]:
     """From a label for each row, or from each field's rows in a list or a dict."""
     groups = list(fields.values()) if isinstance(fields, Mapping) else fields

@@ -10,5 +10,6 @@ def point_at_wheel() -> None:
     """Names the library for its first use, without loading it."""
     spec = find_spec("nvidia")
     for folder in (spec and spec.submodule_search_locations) or ():
-        for library in sorted(Path(folder).glob(f"cu{_core.cuda_major}/lib/libcudss.so.[0-9]")):
+        library = Path(folder, f"cu{_core.cuda_major}/lib/libcudss.so.1")
+        if library.exists():
             _core.set_cudss_hint(str(library))

@@ -10,7 +10,7 @@ from typing import Any, cast
 from numpy.typing import DTypeLike
 
 from ._arrays import Array, framework_of
-from ._config import Config
+from ._config import Config, format_for
 from ._device import Device
 from ._frameworks import tracker_of
 from ._linear import MatrixCall
@@ -152,7 +152,9 @@ def solve(
         return tracker.apply_matrix(partial(_SetUpCall, options=options), A, b, x0, return_report)
     if isinstance(A, Transposed) and isinstance(A._base, Matrix):
         A = plain_matrix(A)
-    A, options["preconditioner"] = operators_for(A, preconditioner, b)
+    A, options["preconditioner"] = operators_for(
+        A, preconditioner, b, format=format_for(A, options.get("config"))
+    )
     solver = Solver(A, **options)
     x, report = solve_or_raise(solver, b, x0, out)
     if not return_report:

@@ -42,7 +42,9 @@ def as_operator(
     )
 
 
-def operators_for(A: Any, M: Any, b: Array, *, splits_b: bool = True) -> tuple[Operator, Any]:
+def operators_for(
+    A: Any, M: Any, b: Array, *, splits_b: bool = True, format: str = "auto"
+) -> tuple[Operator, Any]:
     """A and M, in the dtype and on the device that suit all three. M may be None or a name.
 
     With `splits_b`, real operators of ours stay real for a complex b, whose parts they solve for.
@@ -62,6 +64,8 @@ def operators_for(A: Any, M: Any, b: Array, *, splits_b: bool = True) -> tuple[O
     else:
         dtype = scalar_for(np.result_type(*(d for d in dtypes if d is not None)), "the system")
         device = numbered(library.ordinal(b)) if library.on_gpu else None
+    if format != "auto":
+        A = widened(A, dtype, device, format)
     A = as_operator(A, b.shape[0], dtype, device, library)
     if M is None or isinstance(M, str):
         return A, M

@@ -11,12 +11,26 @@ from typing import Any
 
 import numpy as np
 
+from . import _core
 from ._arrays import Array, dtype_of, library_of, scalar_for
+from ._config import format_for
 from ._errors import ConvergenceError, PivotError
+from ._factors import direct
 from ._matrix import Matrix, plain_matrix
-from ._preconditioners import lu, sparse_lu
 from ._solver import Solver
 from ._sparse import is_sparse
+
+
+class _NoDigitsError(ConvergenceError):
+    """Its x has a small backward error, and perhaps no right digit."""
+
+
+def _columns(x: Array) -> int:
+    return 1 if x.ndim == 1 else int(x.shape[1])
+
+
+def _size(x: Array, column: int) -> float:
+    return float(abs(x if x.ndim == 1 else x[:, column]).max())
 
 
 class Factors:
@@ -28,9 +42,9 @@ class Factors:
         self.shape = A.shape
         self._A = A
         try:
-            self._inverse = lu(A) if A.format == "dense" else sparse_lu(A)
+            self._inverse = direct(A, allow_singular=True)
         except ValueError as error:
-            if not isinstance(error, PivotError) and getattr(error, "cause", "") != "singular":
+            if getattr(error, "cause", "") != "singular":
                 raise
             raise PivotError("the matrix is singular in this precision") from error
         self._solvers: dict[str, Solver] = {}
@@ -40,16 +54,25 @@ class Factors:
         if trans not in ("N", "T", "H"):
             raise ValueError(f"trans is {trans!r}; expected 'N', 'T' or 'H'")
         eps = float(np.finfo(self._A.dtype.name).eps)
+        A, M = (op if trans == "N" else getattr(op, trans) for op in (self._A, self._inverse))
         if trans not in self._solvers:
-            A, M = (op if trans == "N" else getattr(op, trans) for op in (self._A, self._inverse))
             self._solvers[trans] = Solver(
                 A, "fgmres", M, rtol=16 * eps, etol=0, restart=4, max_iterations=20
             )
         x, report, outcome = self._solvers[trans]._solve(rhs, None, None, {})
-        # A floor that leaves few digits is that of a singular matrix.
-        if not (report.residual <= eps**0.5 or (report.residual_floor and report.residual < 1e-3)):
+        if report.residual <= eps**0.5 or (report.residual_floor and report.residual < 1e-3):
+            return x
+        if report.status == "non_finite" or self._has_zero_pivot():
             raise ConvergenceError(f"the factors do not solve the system: {outcome}", x, report)
-        return x
+        # Beside a long x, no residual is small. A step of refinement tells whether x has digits.
+        x = M @ rhs
+        step = M @ (rhs - A @ x)
+        if not all(_size(step, j) <= _size(x, j) / 2 for j in range(_columns(x))):
+            raise _NoDigitsError("the matrix is singular in this precision", x, report)
+        return x + step
+
+    def _has_zero_pivot(self) -> bool:
+        return _core.has_zero_pivot(self._inverse._core)
 
 
 def splu(
@@ -62,9 +85,12 @@ def splu(
 ) -> Factors:
     """The LU factors of A, as `scipy.sparse.linalg.splu`. A singular A raises `RuntimeError`."""
     try:
-        return Factors(plain_matrix(A))
+        factors = Factors(plain_matrix(A, format=format_for(A, "direct")))
     except PivotError as error:
         raise RuntimeError(str(error)) from error
+    if factors._has_zero_pivot():
+        raise RuntimeError("the matrix is singular in this precision")
+    return factors
 
 
 def factorized(A: Any) -> Callable[[Array], Array]:
@@ -73,10 +99,10 @@ def factorized(A: Any) -> Callable[[Array], Array]:
 
 
 def spsolve(A: Any, b: Any, permc_spec: str | None = None, use_umfpack: bool = True) -> Any:
-    """x with A x = b, by LU, as `scipy.sparse.linalg.spsolve`.
+    """x with A x = b, by a factorization, as `scipy.sparse.linalg.spsolve`.
 
-    As there, one column gives a vector, several sparse ones a sparse x, and a singular A a
-    `MatrixRankWarning` and an x of NaN.
+    As there, one column gives a vector, several sparse ones a sparse x, and a singular A
+    without b in its range a `MatrixRankWarning`. After a zero pivot, that x is NaN.
     """
     rhs = b.toarray() if is_sparse(b) else b if hasattr(b, "ndim") else library_of(b).take(b)
     rhs = np.asarray(rhs) if isinstance(rhs, np.matrix) else rhs
@@ -86,11 +112,11 @@ def spsolve(A: Any, b: Any, permc_spec: str | None = None, use_umfpack: bool = T
     precision = np.finfo(scalar_for(np.result_type(dtype_of(A), dtype_of(rhs)), "the system")).dtype
     dtype = np.result_type(precision, np.complex64) if dtype_of(A).kind == "c" else precision
     try:
-        x = Factors(plain_matrix(A, dtype=dtype)).solve(rhs)
+        x = Factors(plain_matrix(A, format=format_for(A, "direct"), dtype=dtype)).solve(rhs)
     except (PivotError, ConvergenceError) as error:
         category = import_module("scipy.sparse.linalg").MatrixRankWarning
         warnings.warn(str(error), category, stacklevel=2)
-        x = rhs * np.nan
+        x = error.x if isinstance(error, _NoDigitsError) else rhs * np.nan
     if not is_sparse(b) or x.ndim == 1:
         return x
     return type(b.tocsc())(x)

@@ -1,0 +1,114 @@
+#include "solvers/direct/factor_input.hpp"
+
+#include <krylith/kernels/passes.hpp>
+
+#include "formats/analysis/row_measures.hpp"
+#include "formats/sparse/row_teams.hpp"
+
+namespace krylith::detail {
+
+using namespace kernels;
+
+namespace {
+
+struct CountWithDiagonal {
+    PatternView A;
+    bool only_lower;
+    Index* lengths;
+
+    KRYLITH_FUNCTION void operator()(Index i) const {
+        const Index first = A.offsets[i], end = A.offsets[i + 1],
+                    k = A.columns.lower_bound(first, end, i);
+        lengths[i] =
+            only_lower ? k - first + 1 : end - first + (k < end && A.columns[k] == i ? 0 : 1);
+    }
+};
+
+/// Writes the columns, or with `values` those.
+template <class T>
+struct CopyWithDiagonal : RowTeams<T> {
+    PatternView to;
+    Number<T>* values;
+    Real<T> shift;
+
+    KRYLITH_FUNCTION void operator()(Index thread) const {
+        const CsrView<T>& A = this->A;
+        const Index i = this->row(thread), first = A.offsets[i], end = A.offsets[i + 1],
+                    middle = A.columns.lower_bound(first, end, i), offset = to.offsets[i] - first;
+        const bool has_diagonal = middle < end && A.columns[middle] == i;
+        this->visit_entries(thread, [&](Index k, Index j) {
+            const Index place = k + offset + (j > i && !has_diagonal ? 1 : 0);
+            if (j == i || place >= to.offsets[i + 1]) return;
+            if (values == nullptr) return to.columns.set(place, j);
+            values[place] = A.values[k];
+        });
+        if (!this->leads(thread)) return;
+        if (values == nullptr) return to.columns.set(middle + offset, i);
+        values[middle + offset] =
+            (has_diagonal ? A.values[middle] : Number<T>(0)) + Number<T>(shift);
+    }
+};
+
+template <class T>
+struct FindPartner : RowTeams<T> {
+    /// Without them, it only marks the weak rows.
+    const int* marks;
+    int* partners;
+
+    KRYLITH_FUNCTION void operator()(Index thread) const {
+        const Index i = this->row(thread);
+        double largest = 0, column = 0;
+        const auto size_of = [&](Index k, Index j) {
+            return marks == nullptr || marks[j] == 0 ? rough_size(this->A.values[k]) : 0;
+        };
+        this->visit_entries(thread,
+                            [&](Index k, Index j) { largest = std::fmax(largest, size_of(k, j)); });
+        largest = this->team.largest(largest);
+        this->visit_entries(thread, [&](Index k, Index j) {
+            if (largest > 0 && size_of(k, j) == largest) column = static_cast<double>(j + 1);
+        });
+        column = this->team.largest(column);
+        if (!this->leads(thread)) return;
+        const bool is_weak =
+            marks != nullptr ? marks[i] != 0 : rough_size(this->A.at(i, i)) < 0.01 * largest;
+        partners[i] = !is_weak ? 0 : column > 0 ? static_cast<int>(column) : -1;
+    }
+};
+
+}  // namespace
+
+template <Scalar T>
+std::shared_ptr<const Pattern> FactorInput<T>::pattern_of(const Pattern& A, bool only_lower) {
+    Array<Index> lengths(A.device(), A.rows + 1);
+    for_each(A.device(), A.rows, CountWithDiagonal{A.view(), only_lower, lengths.data()});
+    auto pattern =
+        std::make_shared<const Pattern>(Pattern::from_lengths(A.cols, std::move(lengths)));
+    const CopyWithDiagonal<T> pass{RowTeams<T>::of(A, RowWork::writing), pattern->view(), nullptr,
+                                   0};
+    for_each(A.device(), pass.threads(), pass);
+    return pattern;
+}
+
+template <Scalar T>
+Csr<T> FactorInput<T>::on(std::shared_ptr<const Pattern> pattern, const Csr<T>& A, double shift) {
+    Values<T> values(pattern->device(), pattern->entries());
+    const CopyWithDiagonal<T> pass{RowTeams<T>::of(A, RowWork::writing), pattern->view(),
+                                   values.data(), static_cast<Real<T>>(shift)};
+    for_each(pattern->device(), pass.threads(), pass);
+    return {std::move(pattern), std::move(values)};
+}
+
+template <Scalar T>
+Array<int> FactorInput<T>::partners_of(const Csr<T>& A) {
+    const Device& device = A.pattern->device();
+    const auto teams = RowTeams<T>::of(A);
+    Array<int> marks(device, A.pattern->rows), partners(device, A.pattern->rows);
+    for_each(device, teams.threads(), FindPartner<T>{teams, nullptr, marks.data()});
+    for_each(device, teams.threads(), FindPartner<T>{teams, marks.data(), partners.data()});
+    return partners;
+}
+
+#define KRYLITH_INSTANTIATE(T) template struct FactorInput<T>;
+KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
+
+}  // namespace krylith::detail

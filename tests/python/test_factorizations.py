@@ -1,0 +1,249 @@
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from functools import reduce
+
+import krylith
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from scipy.sparse.linalg import MatrixRankWarning, splu
+
+
+def line(m, free=False):
+    middle = np.full(m, 2.0)
+    middle[[0, -1]] -= free
+    return sp.diags_array([-np.ones(m - 1), middle, -np.ones(m - 1)], offsets=[-1, 0, 1])
+
+
+def grid(*sides, free=False):
+    return sp.csr_array(reduce(sp.kronsum, [line(m, free) for m in sides]))
+
+
+def stokes(m):
+    """An enclosed flow on a staggered grid, with one pressure left out."""
+    step, same = sp.eye_array(m - 1, m, k=1) - sp.eye_array(m - 1, m), sp.eye_array(m)
+    G = sp.vstack([sp.kron(same, step), sp.kron(step, same)], format="csr")[:, 1:]
+    return sp.block_array([[sp.block_diag([grid(m - 1, m), grid(m, m - 1)]), G], [G.T, None]])
+
+
+def matrix_of(kind, sides):
+    A, rng = grid(*sides), np.random.default_rng(1)
+    n, upper = A.shape[0], sp.triu(A, 1)
+    if kind == "saddle":
+        A = stokes(round((n / 3) ** 0.5))
+    A = {
+        "negative": lambda: -A,
+        "indefinite": lambda: A - 0.77 * sp.eye_array(n),
+        "hermitian": lambda: A + 0.4j * (upper - upper.T) - 0.3 * sp.eye_array(n),
+        "complex symmetric": lambda: A - (0.77 + 0.1j) * sp.eye_array(n),
+        "general": lambda: A - 0.3 * upper.T,
+        "shuffled": lambda: sp.csr_array(A * (1 + 1j) - 0.3 * upper.T)[rng.permutation(n)],
+    }.get(kind, lambda: A)()
+    units = sp.diags_array(10 ** rng.uniform(-1, 1, A.shape[0]))
+    return sp.csr_array(units @ A @ units)
+
+
+HERMITIAN = ["definite", "negative", "indefinite", "hermitian", "saddle"]
+KINDS = [*HERMITIAN, "complex symmetric", "general", "shuffled"]
+
+
+def gap(x, wanted):
+    return np.linalg.norm(x - wanted) / np.linalg.norm(wanted)
+
+
+def on_gpu(factors):
+    return "by cuDSS" in factors.describe()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("sides", [(13, 11), (23, 22, 21)], ids=["small", "solid"])
+def test_direct_takes_the_cheapest_form(device, kind, sides):
+    A = matrix_of(kind, sides)
+    wanted = np.random.default_rng(2).standard_normal(A.shape[0]).astype(A.dtype)
+    inverse = krylith.direct(krylith.matrix(A, device=device))
+    for op, M in ((inverse, A), (inverse.T, A.T), (inverse.H, A.conj().T)):
+        assert gap(op @ (M @ wanted), wanted) < 1e-7
+    if on_gpu(inverse) or kind != "complex symmetric":
+        assert ("L U" in inverse.describe()) == (kind in ("general", "shuffled"))
+    if on_gpu(inverse) and len(sides) == 3 and kind != "shuffled":
+        assert "Krylith's nested dissection" in inverse.describe()
+    again = krylith.direct(krylith.matrix(A, device=device))
+    assert np.array_equal(again @ wanted, inverse @ wanted)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("format", ["auto", "dense"])
+@pytest.mark.parametrize("on_host", [False, True])
+def test_the_determinant_and_the_inertia_are_numpys(device, kind, format, on_host):
+    A = matrix_of(kind, (13, 11))
+    factors = krylith.direct(krylith.matrix(A, device=device, format=format), on_host=on_host)
+    if on_gpu(factors) and kind in ("general", "shuffled"):
+        with pytest.raises(ValueError, match="on_host"):
+            krylith.log_determinant(factors)
+        return
+    try:
+        found = krylith.log_determinant(factors)
+    except ValueError:
+        assert on_gpu(factors) and kind == "saddle"
+        return
+    np.testing.assert_allclose(found, np.linalg.slogdet(A.toarray()), rtol=1e-8, atol=1e-8)
+    if kind in HERMITIAN:
+        eigenvalues = np.linalg.eigvalsh(A.toarray())
+        assert krylith.inertia(factors) == ((eigenvalues > 0).sum(), (eigenvalues < 0).sum())
+    else:
+        with pytest.raises(ValueError, match="Hermitian"):
+            krylith.inertia(factors)
+
+
+@pytest.mark.parametrize("kind", ["negative", "hermitian", "shuffled"])
+def test_the_determinant_of_large_factors_is_superlus(kind):
+    A = matrix_of(kind, (19, 19, 19))
+    config = "sparse-cholesky" if kind == "negative" else "direct"
+    solver = krylith.Solver(krylith.matrix(A, device="host"), config=config)
+    assert "MUMPS" in solver.describe()
+    F = splu(A.tocsc(), "MMD_AT_PLUS_A" if kind in HERMITIAN else "COLAMD", 0.01)
+    pivots, rest, sign = F.U.diagonal(), F.perm_r[np.argsort(F.perm_c)], 1
+    for k in range(len(rest)):
+        while (other := rest[k]) != k:
+            rest[k], rest[other], sign = rest[other], other, -sign
+    wanted = sign * np.prod(pivots / abs(pivots)), np.log(abs(pivots)).sum()
+    np.testing.assert_allclose(krylith.log_determinant(solver), wanted, rtol=1e-7)
+
+
+def test_a_singular_matrix_has_no_inertia_and_serves_only_a_solver(device):
+    A = grid(20, 20, free=True)
+    factors = krylith.direct(M := krylith.matrix(A, device=device))
+    for use in (krylith.inertia, lambda own: own @ np.ones(400)):
+        with pytest.raises(ValueError, match="singular"):
+            use(factors)
+    b = A @ np.cos(np.arange(400))
+    assert gap(A @ krylith.solve(M, b, config="direct"), b) < 1e-8
+    zero = krylith.direct(krylith.matrix(sp.diags_array([1.0, 0, 2]), device=device))
+    assert krylith.log_determinant(zero) == (0, -np.inf)
+    with pytest.raises(ValueError, match="no factorization"):
+        krylith.inertia(krylith.jacobi(M))
+    # Two equations hold only the last unknown.
+    lopsided = sp.csr_array(np.array([[0, 0, 0, 1.0], [0, 0, 0, 2], [0, 1, 0, 0], [1, 0, 1, 0]]))
+    with pytest.raises(ValueError, match="singular"):
+        krylith.sparse_lu(krylith.matrix(lopsided, device=device))
+
+
+def test_a_solver_of_a_triangle_follows_its_new_values(device):
+    A, b = matrix_of("indefinite", (9, 8)), np.cos(np.arange(72))
+    lower = krylith.matrix(sp.tril(A, format="csr"), device=device)
+    solver = krylith.Solver(lower, config="direct(triangle=lower)")
+    assert gap(solver @ b, np.linalg.solve(A.toarray(), b)) < 1e-8
+    lower.set_values(2 * sp.tril(A, format="csr"))
+    assert gap(solver @ b, np.linalg.solve(2 * A.toarray(), b)) < 1e-8
+
+
+@pytest.mark.parametrize("m", [10, 110])
+def test_a_refresh_finds_new_pivots_where_the_old_ones_vanish(device, m):
+    """Each node has two equations, which change places, and then the matrix becomes symmetric."""
+    pattern = sp.kron(grid(m, m), np.ones((2, 2)), format="csr")
+    M, inverse = krylith.matrix(pattern, device=device), None
+    wanted = np.cos(np.arange(2 * m * m))
+    for block in ([[1, 0], [0.5, 1]], [[0, 1], [2, 0]], [[1, 0.5], [0, 1]], [[0, 1], [1, 0]]):
+        A = pattern.copy()
+        A.data *= np.array(block)[pattern.tocoo().row % 2, pattern.indices % 2]
+        M.set_values(A)
+        inverse.refresh() if inverse else (inverse := krylith.direct(M))
+        assert gap(inverse @ (A @ wanted), wanted) < 1e-9
+
+
+def test_a_late_interior_point_system_is_solved(device):
+    rng, m = np.random.default_rng(3), 70
+    step, same = sp.eye_array(m - 1, m, k=1) - sp.eye_array(m - 1, m), sp.eye_array(m)
+    B = sp.vstack([sp.kron(same, step), sp.kron(step, same)], format="csr")[:, 1:]
+    barrier = sp.diags_array(10 ** rng.uniform(-7, 3, B.shape[0]))
+    A = sp.block_array([[barrier, B], [B.T, None]], format="csc")
+    b = rng.standard_normal(A.shape[0])
+    F = splu(A)
+    wanted = F.solve(b)
+    wanted += F.solve((b - A.astype(np.longdouble) @ wanted).astype(float))
+    M = krylith.matrix(A, device=device)
+    for config in ("direct", "sparse-lu", "sparse-ldl"):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            assert gap(krylith.solve(M, b, config=config), wanted) < 1e-6
+
+
+def test_dense_rows_stay_within_max_bytes():
+    J, same = np.random.default_rng(0).standard_normal((3000, 6)), sp.eye_array(3000)
+    A = sp.block_array([[sp.eye_array(6), None, J.T], [None, same, -same], [J, -2 * same, None]])
+    inverse = krylith.sparse_lu(krylith.matrix(A, device="host"), max_bytes=20_000_000)
+    wanted = np.cos(np.arange(A.shape[0]))
+    assert gap(inverse @ (A @ wanted), wanted) < 1e-9
+
+
+def test_spsolve_gives_a_finite_x_wherever_scipy_does():
+    growth = sp.diags_array([1.0, -1.7], offsets=[0, -1], shape=(80, 80), format="csc")
+    assert gap(krylith.spsolve(growth, np.eye(80)[0]), 1.7 ** np.arange(80)) < 1e-12
+    neumann = grid(30, 30, free=True)
+    b = neumann @ np.cos(np.arange(900))
+    assert gap(neumann @ krylith.spsolve(neumann, b), b) < 1e-10
+    hilbert, b = sp.csr_array(1 / (np.arange(16) + np.arange(1, 17)[:, None])), np.eye(16)[15]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        x = krylith.spsolve(hilbert, b)
+    assert np.linalg.norm(b - hilbert @ x) < 1e-13 * np.linalg.norm(x)
+    with pytest.warns(MatrixRankWarning):
+        assert np.isnan(krylith.spsolve(sp.diags_array([1.0, 0, 2]).tocsr(), np.ones(3))).all()
+
+
+def test_threads_factor_side_by_side():
+    A = sp.csr_array(stokes(20))
+    wanted = np.cos(np.arange(A.shape[0]))
+
+    def solve(factor):
+        M = krylith.matrix(factor * A, device=krylith.Device("host"))
+        return gap(factor * (krylith.sparse_ldl(M) @ (A @ wanted)), wanted)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert max(pool.map(solve, range(1, 13))) < 1e-9
+
+
+SWEEP = """
+import resource, krylith, numpy as np, scipy.sparse as sp
+T = sp.diags([-2.0, 3.0, -1.0], [-1, 0, 1], (21, 21))
+matrices = [sp.kronsum(sp.kronsum(T, T), T, format="csr"), sp.kronsum(T, T, format="csr")]
+matrices.append(matrices[0][::-1])
+outcomes = set()
+for A, M in [(A, krylith.matrix(A, device="host")) for A in matrices]:
+    b = np.ones(A.shape[0])
+    for spare in [*range(0, 12), *range(150, 270, 15)]:
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + (spare << 20), -1))
+        try:
+            x = krylith.solve(M, b, config="direct")
+        except MemoryError:
+            x = None
+        resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+        outcomes.add("refused" if x is None else np.allclose(A @ x, b))
+assert outcomes == {"refused", True}, outcomes
+"""
+
+
+@pytest.mark.skipif("asan" in os.environ.get("LD_PRELOAD", ""), reason="ASan needs the addresses")
+def test_the_host_survives_any_limit_on_its_memory():
+    environment = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
+    subprocess.run([sys.executable, "-c", SWEEP], check=True, timeout=100, env=environment)
+
+
+def test_ctrl_c_ends_a_batch_within_a_second(device):
+    A = sp.csr_array(line(4000))
+    systems = 2000 if device == "cuda" else 20
+    solver = krylith.batch.Solver(A, "gmres(max_iterations=1000000)", device=device)
+    values, b = np.tile(A.data, (systems, 1)), np.ones((systems, 4000))
+    timer = threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT))
+    start = time.perf_counter()
+    timer.start()
+    with pytest.raises(KeyboardInterrupt):
+        solver.solve(values, b)
+    assert time.perf_counter() - start < 2.5
