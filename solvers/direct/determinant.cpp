@@ -4,6 +4,7 @@
 
 #include "solvers/direct/factorizer.hpp"
 #include "solvers/krylov/solver_impl.hpp"
+#include "solvers/precond/coverage.hpp"
 #include "solvers/transform/mapped.hpp"
 
 namespace krylith {
@@ -32,13 +33,20 @@ double log_of_product(const std::optional<MultiVector<T>>& factors) {
 template <class T>
 PivotSummary pivots_of(const char* call, const Operator<T>& factors) {
     if (auto* own = dynamic_cast<Factored*>(&factors.impl())) return own->pivots();
-    if (const auto* solver = dynamic_cast<const SolverImpl<T>*>(&factors.impl());
-        solver != nullptr && solver->preconditioner())
-        return pivots_of(call, solver->preconditioner().value());
+    if (const auto* solver = dynamic_cast<const SolverImpl<T>*>(&factors.impl())) {
+        const std::optional<Operator<T>> M = solver->preconditioner();
+        if (!M || coverage_of(*M, solver->system_operator()) != Coverage::all_modes)
+            refuse(call,
+                   ": this solver's preconditioner is no factorization of its matrix's present "
+                   "values");
+        return pivots_of(call, *M);
+    }
     const auto* wrapper = dynamic_cast<const Mapped<T, T>*>(&factors.impl());
-    if (wrapper == nullptr || wrapper->done().mover)
-        refuse(call, ": ", name_of(factors),
-               " is no factorization of a whole matrix, in its own precision and in one process");
+    if (wrapper == nullptr)
+        refuse(
+            call, ": ", name_of(factors),
+            " is no factorization; expected direct, or another one in the matrix's own precision");
+    if (wrapper->done().mover) refuse(call, ": the matrix is distributed; expected one process");
     PivotSummary pivots = pivots_of(call, wrapper->inner());
     const auto& [left, right] = wrapper->done().scaling;
     if (pivots.log_size) *pivots.log_size -= log_of_product(left) + log_of_product(right);

@@ -1,8 +1,11 @@
 #include "solvers/direct/factor_input.hpp"
 
+#include <limits>
+
 #include <krylith/kernels/passes.hpp>
 
 #include "formats/analysis/row_measures.hpp"
+#include "formats/ordering/graph.hpp"
 #include "formats/sparse/row_teams.hpp"
 
 namespace krylith::detail {
@@ -45,12 +48,15 @@ struct CopyWithDiagonal : RowTeams<T> {
         if (!this->leads(thread)) return;
         if (values == nullptr) return to.columns.set(middle + offset, i);
         values[middle + offset] =
-            (has_diagonal ? A.values[middle] : Number<T>(0)) + Number<T>(shift);
+            (has_diagonal ? A.values[middle] : Number<T>(0)) +
+            Number<T>(shift *
+                      (1 + static_cast<Real<T>>(scrambled(static_cast<int>(i), 0) % 64) / 32));
     }
 };
 
 template <class T>
 struct FindPartner : RowTeams<T> {
+    double rarer_sign, negligible;
     /// Without them, it only marks the weak rows.
     const int* marks;
     int* partners;
@@ -69,8 +75,13 @@ struct FindPartner : RowTeams<T> {
         });
         column = this->team.largest(column);
         if (!this->leads(thread)) return;
+        // A small pivot of the commoner sign is a barrier term or a mass, which goes well before
+        // its constraints.
+        const Number<T> own = this->A.at(i, i);
         const bool is_weak =
-            marks != nullptr ? marks[i] != 0 : rough_size(this->A.at(i, i)) < 0.01 * largest;
+            marks != nullptr
+                ? marks[i] != 0
+                : rough_size(own) < (rarer_sign * real(own) > 0 ? 0.01 : negligible) * largest;
         partners[i] = !is_weak ? 0 : column > 0 ? static_cast<int>(column) : -1;
     }
 };
@@ -99,12 +110,16 @@ Csr<T> FactorInput<T>::on(std::shared_ptr<const Pattern> pattern, const Csr<T>& 
 }
 
 template <Scalar T>
-Array<int> FactorInput<T>::partners_of(const Csr<T>& A) {
+Array<int> FactorInput<T>::partners_of(const Csr<T>& A, const RowStatistics& rows) {
+    const double rarer_sign = rows.negative < rows.positive ? -1 : 1,
+                 negligible = std::pow(std::numeric_limits<Real<T>>::epsilon(), 0.75);
     const Device& device = A.pattern->device();
     const auto teams = RowTeams<T>::of(A);
     Array<int> marks(device, A.pattern->rows), partners(device, A.pattern->rows);
-    for_each(device, teams.threads(), FindPartner<T>{teams, nullptr, marks.data()});
-    for_each(device, teams.threads(), FindPartner<T>{teams, marks.data(), partners.data()});
+    for_each(device, teams.threads(),
+             FindPartner<T>{teams, rarer_sign, negligible, nullptr, marks.data()});
+    for_each(device, teams.threads(),
+             FindPartner<T>{teams, rarer_sign, negligible, marks.data(), partners.data()});
     return partners;
 }
 

@@ -39,7 +39,7 @@ Operator<T> sparse_factors(const char* name, const Matrix<T>& given, std::option
             return Scaling<T>::by_largest_entries(entries);
         return rows.weak + rows.zero == 0 || form == FactorForm::definite
                    ? Scaling<T>::by_diagonal(diagonal)
-                   : Scaling<T>::by_diagonal_and_constraints(entries, rows);
+                   : Scaling<T>::symmetrically(entries);
     };
     Operator<T> inverse =
         transformed<T>(A, {},
@@ -61,8 +61,17 @@ Operator<T> cheapest_factors(const Matrix<T>& given, SparseDirectOptions options
         return sparse_factors("direct", given, std::nullopt, options);
     const Matrix<T> A = whole_of("direct", require_square("direct", given),
                                  std::exchange(options.triangle, Triangle::both));
+    Steps<T> steps{.format = Format::dense};
+    if (SystemMatrix<T>(A).properties().rows.has_uneven_rows()) {
+        steps.equilibrate = [A](const DistributedCsr<T>& entries,
+                                const MultiVector<T>& /*diagonal*/) {
+            return SystemMatrix<T>(A).properties().is_hermitian
+                       ? Scaling<T>::symmetrically(entries)
+                       : Scaling<T>::by_largest_entries(entries);
+        };
+    }
     Operator<T> inverse = transformed<T>(
-        A, {}, {}, [=](const SystemMatrix<T>& own, const Inputs& /*inputs*/) -> Operator<T> {
+        A, {}, steps, [=](const SystemMatrix<T>& own, const Inputs& /*inputs*/) -> Operator<T> {
             const auto [rows, is_hermitian] = own.properties();
             try {
                 if (rows.non_finite == 0 && !is_hermitian) return Lu(own.block());

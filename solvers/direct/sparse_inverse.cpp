@@ -34,13 +34,14 @@ struct Route {
 /// The cheapest first. cuDSS pivots only within small blocks. Where that is not enough, small
 /// pivots are raised so far that refinement can undo it (Li and Demmel, "Making sparse Gaussian
 /// elimination scalable by static pivoting", 1998).
-std::vector<Route> routes_for(FactorForm form, bool on_gpu, Index weak, Index rows,
+std::vector<Route> routes_for(FactorForm form, bool on_gpu, const Properties& A, Index rows,
                               double epsilon) {
     const bool is_general = form == FactorForm::general, is_definite = form == FactorForm::definite;
+    const Index weak = A.rows.weak;
     const double noise = 16 * epsilon;
     std::vector<Route> routes;
     // With mostly weak pivots, the equations are in another order than the unknowns.
-    if (on_gpu && !(is_general && 2 * weak > rows)) {
+    if (on_gpu && !(is_general && !A.is_hermitian && 2 * weak > rows)) {
         routes.push_back({Library::cudss, form, false, noise});
         if (is_definite) return routes;
         routes.push_back({Library::cudss, form, false, std::sqrt(epsilon)});
@@ -105,9 +106,11 @@ public:
         PivotSummary found = factors_->pivots();
         found.is_hermitian = this->is_hermitian();
         found.is_singular = is_singular();
-        found.has_zero = now_.is_shifted || (found.has_zero && found.is_singular);
+        // A definite matrix is also shifted for a negative pivot.
+        found.has_zero = now_.route.form != FactorForm::definite &&
+                         (now_.is_shifted || (found.has_zero && found.is_singular));
         // Factors that need much refinement are those of another matrix.
-        if (probe().refinements > 2) {
+        if (probe().refinements > 1) {
             found.log_size.reset();
             found.negative.reset();
         }
@@ -165,7 +168,7 @@ private:
         return has_pivots;
     }
 
-    /// Takes the entries of A + shift I, and unless the analysis is `kept`, analyses them.
+    /// Takes the entries of A with that shift, and unless the analysis is `kept`, analyses them.
     void take_entries(const Csr<T>& A, double shift, bool is_kept) {
         const Route& route = now_.route;
         const bool is_general = route.form == FactorForm::general;
@@ -185,7 +188,7 @@ private:
         if (route.on_gpu() && !route.matches && A_.rows() >= least_rows_to_dissect &&
             Neighbours::can_hold(A_.rows(), A.pattern->entries())) {
             auto& kept = original_.structure().dissection;
-            dissect_once(kept, *A.pattern, FactorInput<T>::partners_of(A));
+            dissect_once(kept, *A.pattern, FactorInput<T>::partners_of(A, A_.properties().rows));
             now_.order = kept;
         }
         analyse();
@@ -205,7 +208,11 @@ private:
             if (task_->refuses_singular || has_better) return false;
             // This much lifts a zero pivot clear of rounding, and hardly changes anything else.
             take_entries(A, 256 * epsilon, true);
-            if (!factor()) return false;
+            if (!factor()) {
+                if (route.form == FactorForm::definite) return false;
+                take_entries(A, std::sqrt(epsilon), true);
+                if (!factor()) return false;
+            }
         }
         if (factors_->is_stable() && !task_->refuses_singular) return true;
         if (!options_.allow_singular) now_.refinements = probe().refinements;
@@ -215,7 +222,7 @@ private:
     void take_values() {
         const Csr<T> A = A_.csr();
         const std::vector<Route> routes =
-            routes_for(task_->form, may_use_gpu_, A_.properties().rows.weak, A_.rows(), epsilon);
+            routes_for(task_->form, may_use_gpu_, A_.properties(), A_.rows(), epsilon);
         // What has served the last values is tried first, with its analysis.
         bool is_done = factors_ && std::ranges::count(routes, now_.route) > 0 &&
                        follow(Route(now_.route), A, true);

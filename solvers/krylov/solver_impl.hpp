@@ -79,6 +79,7 @@ public:
     void share_signals(const SolverImpl& owner) { signals_ = owner.signals_; }
     /// For a solver inside a preconditioner: its products are never whole solves.
     void keep_inner_rule() { Handles::inversion<T>(*this).is_solver = false; }
+    const Operator<T>& system_operator() const { return A; }
 
 protected:
     bool is_distributed() const { return A.range().distribution() != nullptr; }

@@ -2,7 +2,10 @@
 
 #include <limits>
 
+#include <krylith/algebra.hpp>
+
 #include "device/atomic.hpp"
+#include "device/total.hpp"
 #include "formats/analysis/row_measures.hpp"
 #include "formats/sparse/row_teams.hpp"
 
@@ -63,43 +66,29 @@ struct FactorFromDiagonal {
     }
 };
 
-/// Step 0 scales all but the constraints by their diagonal, and step 1 those. The later ones shrink
-/// the rows that are still large (Ruiz, "A scaling algorithm to equilibrate both rows and columns
-/// norms in matrices", 2001).
+/// One step of Ruiz, "A scaling algorithm to equilibrate both rows and columns norms in matrices",
+/// 2001. It counts the factors that change.
 template <class T>
 struct ScaleSymmetrically : RowTeams<T> {
-    int step;
-    double rarer_sign;
+    int limit;
     Elements<const T> earlier;
     Elements<T> factors;
 
-    KRYLITH_FUNCTION void operator()(Index thread) const {
+    KRYLITH_FUNCTION Index operator()(Index thread) const {
         const Index i = this->row(thread);
         double largest = 0;
         this->visit_entries(thread, [&](Index k, Index j) {
-            largest = std::fmax(largest,
-                                rough_size(this->A.values[k]) * (step == 0 ? 1 : real(earlier(j))));
+            largest = std::fmax(largest, rough_size(this->A.values[k]) * real(earlier(j)));
         });
-        largest = this->team.largest(largest);
-        if (!this->leads(thread)) return;
-        const auto inverse = [](double size, int root) {
-            constexpr int limit = sizeof(Real<T>) == 4 ? 126 : 1022;
-            const int wanted =
-                exponent_of(size) == 0 ? 0 : (exponent_bias - exponent_of(size)) / root;
-            return std::ldexp(1.0, wanted < -limit ? -limit : wanted > limit ? limit : wanted);
-        };
-        double factor = step == 0 ? 0 : real(earlier(i));
-        if (step == 0) {
-            const Number<T> diagonal = this->A.at(i, i);
-            const double own = rough_size(diagonal);
-            if (own > (rarer_sign * real(diagonal) > 0 ? 0.01 * largest : 0))
-                factor = inverse(own, 2);
-        } else if (factor == 0) {
-            factor = inverse(largest, 1);
-        } else if (step > 1 && factor * largest > 4) {
-            factor *= inverse(factor * largest, 2);
-        }
-        factors(i) = static_cast<Real<T>>(factor);
+        const int exponent = exponent_of(this->team.largest(largest) * real(earlier(i)));
+        if (!this->leads(thread)) return 0;
+        const int before = exponent_of(real(earlier(i))) - exponent_bias - 1,
+                  wanted = before + (exponent == 0 ? 0 : (exponent_bias - exponent) / 2),
+                  after = wanted < -limit  ? -limit
+                          : wanted > limit ? limit
+                                           : wanted;
+        factors(i) = static_cast<Real<T>>(std::ldexp(1.0, after));
+        return after != before ? 1 : 0;
     }
 };
 
@@ -145,14 +134,16 @@ Scaling<T> Scaling<T>::by_largest_entries(const Csr<T>& A) {
 }
 
 template <Scalar T>
-Scaling<T> Scaling<T>::by_diagonal_and_constraints(const Csr<T>& A, const RowStatistics& rows) {
+Scaling<T> Scaling<T>::symmetrically(const Csr<T>& A) {
     const Device& device = A.pattern->device();
     const auto teams = RowTeams<T>::of(A);
     MultiVector<T> factors(device, A.pattern->rows), next(device, A.pattern->rows);
-    for (int step = 0; step < 6; ++step) {
-        for_each(device, teams.threads(),
-                 ScaleSymmetrically<T>{teams, step, rows.negative < rows.positive ? -1.0 : 1.0,
-                                       factors, next});
+    fill(factors, 1);
+    // Each step halves the exponents that are left.
+    for (Index step = 0, changes = 1; step < 14 && changes > 0; ++step) {
+        changes = total(device, teams.threads(),
+                        ScaleSymmetrically<T>{teams, std::numeric_limits<Real<T>>::max_exponent - 2,
+                                              factors, next});
         std::swap(factors, next);
     }
     return {clone(factors), std::move(factors)};

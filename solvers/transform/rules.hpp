@@ -41,9 +41,8 @@ public:
     static Scaling by_diagonal(const MultiVector<T>& diagonal);
     /// Brings each row's and then each column's largest entry near 1, in one process.
     static Scaling by_largest_entries(const Csr<T>& A);
-    /// Keeps the symmetry of an indefinite matrix, in one process. Constraints, which have no
-    /// diagonal entry or a weak one of the rarer sign, are scaled by their largest entries.
-    static Scaling by_diagonal_and_constraints(const Csr<T>& A, const RowStatistics& rows);
+    /// The same with equal factors on both sides.
+    static Scaling symmetrically(const Csr<T>& A);
 
     bool any() const { return left || right; }
     void apply_to(const DistributedCsr<T>& A) const;

@@ -128,6 +128,11 @@ def test_a_singular_matrix_has_no_inertia_and_serves_only_a_solver(device):
     assert krylith.log_determinant(zero) == (0, -np.inf)
     with pytest.raises(ValueError, match="no factorization"):
         krylith.inertia(krylith.jacobi(M))
+    with pytest.raises(ValueError, match="present values"):
+        krylith.inertia(krylith.Solver(3 * M, "gmres", factors))
+    defective = sp.csr_array([[2.0, 2], [-2, -2]])
+    x = krylith.solve(krylith.matrix(defective, device=device), [4.0, -4], config="direct")
+    assert x.sum() == pytest.approx(2)
     # Two equations hold only the last unknown.
     lopsided = sp.csr_array(np.array([[0, 0, 0, 1.0], [0, 0, 0, 2], [0, 1, 0, 0], [1, 0, 1, 0]]))
     with pytest.raises(ValueError, match="singular"):
@@ -174,6 +179,26 @@ def test_a_late_interior_point_system_is_solved(device):
             assert gap(krylith.solve(M, b, config=config), wanted) < 1e-6
 
 
+@pytest.mark.parametrize("tiny", [1e-8, 1e-15, 1e-18])
+@pytest.mark.parametrize("scale", [1, 1e-170])
+def test_tiny_diagonal_entries_and_a_tiny_matrix_do_no_harm(device, tiny, scale):
+    rng = np.random.default_rng(1)
+    B = sp.random_array((100, 200), density=0.02, rng=rng) + sp.eye_array(100, 200)
+    H = sp.diags_array(np.where(np.arange(200) % 5 == 0, tiny, 1))
+    A, wanted = sp.block_array([[H, B.T], [B, None]], format="csr"), rng.standard_normal(300)
+    M = krylith.matrix(scale * A, device=device)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        assert gap(krylith.direct(M) @ (scale * A @ wanted), wanted) < 1e-9
+    found = krylith.log_determinant(krylith.direct(M, on_host=True))[1] - 300 * np.log(scale)
+    assert found == pytest.approx(np.linalg.slogdet(A.toarray())[1], abs=1e-7)
+
+
+def test_a_dense_matrix_with_a_heavy_row_is_equilibrated(device):
+    inverse = krylith.direct(krylith.matrix(np.array([[1, 1e20], [1, 1]]), device=device))
+    assert gap(inverse @ np.array([1e20, 2]), np.ones(2)) < 1e-12
+
+
 def test_dense_rows_stay_within_max_bytes():
     J, same = np.random.default_rng(0).standard_normal((3000, 6)), sp.eye_array(3000)
     A = sp.block_array([[sp.eye_array(6), None, J.T], [None, same, -same], [J, -2 * same, None]])
@@ -194,7 +219,9 @@ def test_spsolve_gives_a_finite_x_wherever_scipy_does():
         x = krylith.spsolve(hilbert, b)
     assert np.linalg.norm(b - hilbert @ x) < 1e-13 * np.linalg.norm(x)
     with pytest.warns(MatrixRankWarning):
-        assert np.isnan(krylith.spsolve(sp.diags_array([1.0, 0, 2]).tocsr(), np.ones(3))).all()
+        assert np.isnan(
+            krylith.spsolve(sp.diags_array([1.0, 0, 2]).tocsr(), np.array([1, 1e-9, 1]))
+        ).all()
 
 
 def test_threads_factor_side_by_side():

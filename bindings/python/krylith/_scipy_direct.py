@@ -60,10 +60,12 @@ class Factors:
                 A, "fgmres", M, rtol=16 * eps, etol=0, restart=4, max_iterations=20
             )
         x, report, outcome = self._solvers[trans]._solve(rhs, None, None, {})
-        if report.residual <= eps**0.5 or (report.residual_floor and report.residual < 1e-3):
+        if report.residual <= 100 * eps or (report.residual_floor and report.residual < 1e-3):
             return x
         if report.status == "non_finite" or self._has_zero_pivot():
             raise ConvergenceError(f"the factors do not solve the system: {outcome}", x, report)
+        if report.residual <= eps**0.5:
+            return x
         # Beside a long x, no residual is small. A step of refinement tells whether x has digits.
         x = M @ rhs
         step = M @ (rhs - A @ x)
