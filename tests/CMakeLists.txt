@@ -139,10 +139,13 @@ if(KRYLITH_WITH_CUDA)
   list(JOIN CMAKE_CUDA_ARCHITECTURES "$<SEMICOLON>" architectures)
   set(same_nvcc -DCMAKE_CUDA_COMPILER=${CMAKE_CUDA_COMPILER} -DCMAKE_CUDA_ARCHITECTURES=${architectures})
 endif()
+# The tests run side by side, and the BLAS's idle threads would spin.
+set_tests_properties(solvers blas cli others PROPERTIES ENVIRONMENT OPENBLAS_NUM_THREADS=2)
 add_test(NAME installed COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/installed/run ${PROJECT_BINARY_DIR} ${same_nvcc})
 if(KRYLITH_PYTHON)
   find_package(Python REQUIRED COMPONENTS Interpreter)
-  set(environment PYTHONPATH=${PROJECT_BINARY_DIR}/python KRYLITH_PROGRAM=$<TARGET_FILE:krylith_program>)
+  set(environment PYTHONPATH=${PROJECT_BINARY_DIR}/python KRYLITH_PROGRAM=$<TARGET_FILE:krylith_program>
+                  OPENBLAS_NUM_THREADS=2)
   if(KRYLITH_SANITIZE)
     # The interpreter is not built with the sanitizers, and leaks by design.
     execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libasan.so

@@ -271,17 +271,29 @@ struct MarkWeak {
     }
 };
 
-/// A partner is a neighbour, so it lies on the way to the root if it comes later.
+/// A weak row moves behind its partner. A few can afford to follow all their strong neighbours,
+/// which leaves no pivot zero (Bridson, "An ordering method for the direct solution of saddle-point
+/// matrices", 2007). A neighbour that comes later lies on the way to the root.
 struct FollowPartner {
+    PatternView pattern;
+    bool follows_all;
+    /// No row follows a dense one.
+    Index first_dense;
     const int *partners, *places;
     int* nodes;
     Index* keys;
 
     KRYLITH_FUNCTION void operator()(Index row) const {
-        const int partner = partners[row] - 1;
-        const bool moves = partner >= 0 && places[partner] > places[row];
-        keys[row] = moves ? 2 * Index{places[partner]} + 1 : 2 * Index{places[row]};
-        if (moves) nodes[row] = nodes[partner];
+        Index last = row;
+        for (Index k = pattern.offsets[row]; partners[row] != 0 && k < pattern.offsets[row + 1];
+             ++k) {
+            const Index other = pattern.columns[k];
+            if ((follows_all ? partners[other] == 0 : other == partners[row] - 1) &&
+                places[other] > places[last] && places[other] < first_dense)
+                last = other;
+        }
+        keys[row] = 2 * Index{places[last]} + (last != row ? 1 : 0);
+        if (last != row) nodes[row] = nodes[last];
     }
 };
 
@@ -306,8 +318,11 @@ Dissection dissect(const Pattern& pattern, const Labels& partners) {
     auto [places, nodes] = reduced.expanded(dissector.placement());
     if (partners.size() > 0) {
         IndexArray keys(device, pattern.rows, true);
-        for_each(device, pattern.rows,
-                 FollowPartner{partners.data(), places.data(), nodes.data(), wide_numbers(keys)});
+        for_each(
+            device, pattern.rows,
+            FollowPartner{pattern.view(), are_few_constraints(total_of<Index>(weak), pattern.rows),
+                          pattern.rows - reduced.dense_rows(), partners.data(), places.data(),
+                          nodes.data(), wide_numbers(keys)});
         places = ranks_of(std::move(keys), 2 * pattern.rows);
     }
     const Labels order(device, pattern.rows), tree = zeros(device, tree_size);

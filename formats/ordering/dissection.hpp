@@ -21,6 +21,8 @@ struct Dissection {
     std::uint64_t checksum_of_partners = 0;
 };
 
+inline bool are_few_constraints(Index count, Index rows) { return 16 * count <= rows; }
+
 /// Nested dissection of the graph of A + A^T, on the pattern's device (George, "Nested dissection
 /// of a regular finite element mesh", 1973). The pattern is square, has rows, and
 /// `Neighbours::can_hold` it.

@@ -84,6 +84,7 @@ public:
         config_ = own("cudssConfigCreate", cudss_.create_config, cudss_.destroy_config);
         const bool is_general = request.form == FactorForm::general;
         set(Cudss::deterministic_mode, 1);
+        set(Cudss::pivot_floor, request.pivot_floor);
         set(Cudss::tree_levels, Dissection::levels);
         set(Cudss::matching, !request.matches ? Cudss::without_matching
                              : is_general     ? Cudss::matching_by_product
@@ -118,13 +119,13 @@ public:
         cudaStreamSynchronize(cuda::stream(device_));
     }
 
-    bool factorize(const Csr<T>& A, double pivot_floor) override {
+    bool factorize(const Csr<T>& A) override {
         const CurrentGpu current(device_.ordinal());
-        set(Cudss::pivot_floor, pivot_floor);
         check(cudss_.set_values(A_.get(), A.values.data()), "cudssMatrixSetValues");
         point_at(placeholders_.column(0), placeholders_.column(1));
         execute(Cudss::factorization, "factorization");
         const int info = get<int>(Cudss::info);
+        raised_ = info == 0 ? get<int>(Cudss::raised_pivots) : 0;
         if (info == 0) return request_.form != FactorForm::definite || signs()[0] == pattern_->rows;
         // It reports any fault on the device there, and only a row's number is a pivot's.
         cuda::check(cudaStreamSynchronize(cuda::stream(device_)), "the factorization of cuDSS");
@@ -142,14 +143,13 @@ public:
     bool is_stable() const override {
         const CurrentGpu current(device_.ordinal());
         return request_.form == FactorForm::definite ||
-               (is_hermitian() && std::ranges::max(signs()) == pattern_->rows &&
-                get<int>(Cudss::raised_pivots) == 0);
+               (is_hermitian() && std::ranges::max(signs()) == pattern_->rows && raised_ == 0);
     }
 
     /// cuDSS does not tell which rows an LU has swapped, nor how a matching has scaled the pivots.
     PivotSummary pivots() const override {
         const CurrentGpu current(device_.ordinal());
-        if (get<int>(Cudss::raised_pivots) > 0) return {.has_zero = true};
+        if (raised_ > 0) return {.has_zero = true};
         if (request_.form == FactorForm::general || request_.matches) return {};
         std::vector<T> diagonal(pattern_->rows);
         fetch(Cudss::diagonal, std::span(diagonal));
@@ -179,7 +179,8 @@ public:
                     : cudss_.threading_layer.empty() ? "cuDSS without its threading layer"
                                                      : "cuDSS",
                     request_.matches ? " after a matching" : "", ", with ", entries_,
-                    " entries in the factors");
+                    " entries in the factors",
+                    raised_ > 0 ? text(" and ", raised_, " raised pivots") : "");
     }
     std::size_t device_bytes() const override { return memory_.bytes(); }
 
@@ -226,7 +227,11 @@ private:
 
     void check(int status, const char* call) const {
         if (status == Cudss::success) return;
-        const auto kind = status == Cudss::allocation_failed || memory_.has_run_out()
+        // What it needs beyond the memory that it asks for, as for cuBLAS, fails under other
+        // statuses.
+        std::size_t free = 0, total = 0;
+        const bool is_full = cudaMemGetInfo(&free, &total) == cudaSuccess && free < (200 << 20);
+        const auto kind = status == Cudss::allocation_failed || memory_.has_run_out() || is_full
                               ? Error::Kind::out_of_memory
                           : status == Cudss::not_supported ? Error::Kind::bad_input
                                                            : Error::Kind::device;
@@ -286,7 +291,7 @@ private:
 
     const Cudss& cudss_ = *Cudss::loaded();
     FactorRequest request_;
-    Index entries_ = 0;
+    Index entries_ = 0, raised_ = 0;
     Device device_;
     CudssMemory memory_;
     std::shared_ptr<const Pattern> pattern_;

@@ -42,7 +42,7 @@ public:
         lu_.setPivotThreshold(0);
     }
 
-    bool factorize(const Csr<T>& A, double /*pivot_floor*/) override {
+    bool factorize(const Csr<T>& A) override {
         const Sparse ordered = in_order(A);
         if (form_ != FactorForm::general) {
             if (!std::exchange(is_analysed_, true)) ldl_.analyzePattern(ordered);
@@ -173,7 +173,8 @@ std::unique_ptr<Factorizer<T>> make_eigen_factorizer(const FactorRequest& reques
                                                      const Csr<T>& A) {
     if (!Neighbours::can_hold(A.pattern->rows, A.pattern->entries())) return nullptr;
     const Neighbours graph(*A.pattern);
-    const double longest = built_with_mumps ? long_columns : HUGE_VAL;
+    const bool is_lu = request.form == FactorForm::general;
+    const double longest = built_with_mumps ? long_columns / (is_lu ? 3 : 1) : HUGE_VAL;
     // The guess may be far too high, but not for a mesh with so much fill.
     if (const Fill guess = guess_fill(graph);
         guess.flops > 3 * longest * guess.entries && A.pattern->entries() > 4 * A.pattern->rows)
@@ -182,7 +183,6 @@ std::unique_ptr<Factorizer<T>> make_eigen_factorizer(const FactorRequest& reques
     const double most_entries = std::min<double>(longest * graph.order(), INT32_MAX / 4);
     const auto [entries, flops] = count_fill(graph, order, most_entries);
     // SparseLU starts with room for 20 times the matrix, and grows by copying.
-    const bool is_lu = request.form == FactorForm::general;
     const double given = static_cast<double>(A.pattern->entries()),
                  bytes = (sizeof(T) + sizeof(int)) *
                          (is_lu ? 40 * given + 6 * entries + 60.0 * graph.order()

@@ -4,6 +4,7 @@
 
 #include <krylith/kernels/passes.hpp>
 
+#include "device/atomic.hpp"
 #include "formats/analysis/row_measures.hpp"
 #include "formats/ordering/graph.hpp"
 #include "formats/sparse/row_teams.hpp"
@@ -54,35 +55,62 @@ struct CopyWithDiagonal : RowTeams<T> {
     }
 };
 
+/// Gives a weak row -1, and any other 0. A small pivot of the commoner sign is a barrier term or a
+/// mass, which goes well before its constraints.
 template <class T>
-struct FindPartner : RowTeams<T> {
+struct MarkWeakRow : RowTeams<T> {
     double rarer_sign, negligible;
-    /// Without them, it only marks the weak rows.
-    const int* marks;
+    int* partners;
+
+    KRYLITH_FUNCTION void operator()(Index thread) const {
+        const Index i = this->row(thread);
+        double largest = 0;
+        this->visit_entries(thread, [&](Index k, Index /*j*/) {
+            largest = std::fmax(largest, rough_size(this->A.values[k]));
+        });
+        largest = this->team.largest(largest);
+        if (!this->leads(thread)) return;
+        const Number<T> own = this->A.at(i, i);
+        partners[i] =
+            rough_size(own) < (rarer_sign * real(own) > 0 ? 0.01 : negligible) * largest ? -1 : 0;
+    }
+};
+
+/// Two constraints with one partner would leave the second a zero pivot. So a weak row that has
+/// lost its partner to a higher one asks for the next best, if one is free.
+template <class T>
+struct AskForPartner : RowTeams<T> {
+    /// For each strong row, 1 plus the row that has it. It is -1 for a weak one.
+    const int* owners;
     int* partners;
 
     KRYLITH_FUNCTION void operator()(Index thread) const {
         const Index i = this->row(thread);
         double largest = 0, column = 0;
         const auto size_of = [&](Index k, Index j) {
-            return marks == nullptr || marks[j] == 0 ? rough_size(this->A.values[k]) : 0;
+            return owners[j] == i + 1 ? HUGE_VAL
+                   : owners[j] == 0   ? rough_size(this->A.values[k])
+                                      : 0;
         };
-        this->visit_entries(thread,
-                            [&](Index k, Index j) { largest = std::fmax(largest, size_of(k, j)); });
+        if (owners[i] < 0)
+            this->visit_entries(
+                thread, [&](Index k, Index j) { largest = std::fmax(largest, size_of(k, j)); });
         largest = this->team.largest(largest);
-        this->visit_entries(thread, [&](Index k, Index j) {
-            if (largest > 0 && size_of(k, j) == largest) column = static_cast<double>(j + 1);
-        });
+        if (largest > 0) {
+            this->visit_entries(thread, [&](Index k, Index j) {
+                if (size_of(k, j) == largest) column = static_cast<double>(j + 1);
+            });
+        }
         column = this->team.largest(column);
-        if (!this->leads(thread)) return;
-        // A small pivot of the commoner sign is a barrier term or a mass, which goes well before
-        // its constraints.
-        const Number<T> own = this->A.at(i, i);
-        const bool is_weak =
-            marks != nullptr
-                ? marks[i] != 0
-                : rough_size(own) < (rarer_sign * real(own) > 0 ? 0.01 : negligible) * largest;
-        partners[i] = !is_weak ? 0 : column > 0 ? static_cast<int>(column) : -1;
+        if (this->leads(thread) && column > 0) partners[i] = static_cast<int>(column);
+    }
+};
+
+struct ClaimPartner {
+    const int* partners;
+    int* owners;
+    KRYLITH_FUNCTION void operator()(Index i) const {
+        if (partners[i] > 0) raise_atomically(owners[partners[i] - 1], static_cast<int>(i) + 1);
     }
 };
 
@@ -115,11 +143,14 @@ Array<int> FactorInput<T>::partners_of(const Csr<T>& A, const RowStatistics& row
                  negligible = std::pow(std::numeric_limits<Real<T>>::epsilon(), 0.75);
     const Device& device = A.pattern->device();
     const auto teams = RowTeams<T>::of(A);
-    Array<int> marks(device, A.pattern->rows), partners(device, A.pattern->rows);
+    Array<int> partners(device, A.pattern->rows);
     for_each(device, teams.threads(),
-             FindPartner<T>{teams, rarer_sign, negligible, nullptr, marks.data()});
-    for_each(device, teams.threads(),
-             FindPartner<T>{teams, rarer_sign, negligible, marks.data(), partners.data()});
+             MarkWeakRow<T>{teams, rarer_sign, negligible, partners.data()});
+    const Array<int> owners = partners.clone();
+    for (int round = 0; round < 4; ++round) {
+        for_each(device, teams.threads(), AskForPartner<T>{teams, owners.data(), partners.data()});
+        for_each(device, partners.size(), ClaimPartner{partners.data(), owners.data()});
+    }
     return partners;
 }
 

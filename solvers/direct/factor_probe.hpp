@@ -13,7 +13,7 @@ namespace krylith::detail {
 template <Scalar T>
 class FactorProbe {
     static constexpr double epsilon = std::numeric_limits<Real<T>>::epsilon();
-    static constexpr int most_refinements = 10;
+    static constexpr int most_refinements = 16;
 
 public:
     FactorProbe(const Operator<T>& A, Factorizer<T>& factors) {

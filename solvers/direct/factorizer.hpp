@@ -18,6 +18,8 @@ struct FactorRequest {
     FactorForm form;
     /// Whether large entries are first matched to the diagonal.
     bool matches;
+    /// A library that cannot move its pivots freely raises them to this size.
+    double pivot_floor;
     /// The most memory that the factors may take.
     double max_bytes;
     /// Without one, the library orders.
@@ -29,9 +31,8 @@ template <Scalar T>
 class Factorizer {
 public:
     virtual ~Factorizer() = default;
-    /// Returns false if a pivot could not be used. A library that cannot move its pivots freely
-    /// raises them to the floor. A stays in place until the next such call.
-    virtual bool factorize(const Csr<T>& A, double pivot_floor) = 0;
+    /// Returns false if a pivot could not be used. A stays in place until the next such call.
+    virtual bool factorize(const Csr<T>& A) = 0;
     /// Whether the way that the pivots were chosen keeps rounding errors small.
     virtual bool is_stable() const = 0;
     virtual PivotSummary pivots() const = 0;
@@ -80,7 +81,8 @@ std::unique_ptr<Factorizer<T>> make_cudss_factorizer(const FactorRequest& reques
 template <Scalar T>
 std::unique_ptr<Factorizer<T>> make_eigen_factorizer(const FactorRequest& request, const Csr<T>& A);
 
-/// Eigen has no dense blocks to speak of. From this length of the columns on, MUMPS is faster.
+/// Eigen has no dense blocks to speak of. From this length of the columns on, MUMPS is faster,
+/// and for LU from a third of it.
 inline constexpr double long_columns = 120;
 
 /// A smaller matrix is ordered sooner by cuDSS than by the many launches of `dissect`.

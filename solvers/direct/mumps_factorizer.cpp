@@ -35,7 +35,7 @@ public:
         analyse();
     }
 
-    bool factorize(const Csr<T>& A, double /*pivot_floor*/) override {
+    bool factorize(const Csr<T>& A) override {
         const bool is_new = std::exchange(has_factored_, true);
         take_values(A);
         int status = mumps_->run(Library::factorization);
@@ -75,8 +75,10 @@ public:
         if (count == 0) return;
         staged_.resize(rows * count);
         const bool on_gpu = pattern_->device().is_cuda();
-        const View<T> staged(pattern_->device(), staged_.data(), rows, count);
-        on_gpu ? krylith::download(b, staged_.data(), rows) : copy(b, staged);
+        const auto staged = [&] {
+            return View<T>(pattern_->device(), staged_.data(), rows, count);
+        };
+        on_gpu ? krylith::download(b, staged_.data(), rows) : copy(b, staged());
         if (transposed) permute_staged(true);
         mumps_->icntl(9) = transposed ? 0 : 1;
         (*mumps_)->rhs = Library::numbers(reinterpret_cast<Stored*>(staged_.data()));
@@ -84,7 +86,7 @@ public:
         (*mumps_)->lrhs = order_;
         check(mumps_->run(Library::solution), "solve");
         if (!transposed) permute_staged(false);
-        on_gpu ? krylith::upload(staged_.data(), rows, x) : copy(staged, x);
+        on_gpu ? krylith::upload(staged_.data(), rows, x) : copy(staged(), x);
     }
 
     std::string describe() const override {
@@ -156,9 +158,9 @@ private:
             graph.has_hubs() ? Library::minimum_degree_with_dense_rows : Library::minimum_fill;
         // The guess is far too high for some graphs, but METIS suits those too.
         const bool is_clear =
-            !is_matched_ && seconds_for(times * guess_fill(graph).flops) > 2 * metis;
+            !is_matched_ && seconds_for(times * guess_fill(graph).flops) > 3 * metis;
         if (!is_clear) analyse_with(cheaply);
-        if (is_clear || seconds_for(mumps_->rinfog(1)) > 2 * metis) {
+        if (is_clear || seconds_for(mumps_->rinfog(1)) > 3 * metis) {
             if (is_matched_ && (*mumps_)->uns_perm != nullptr) graph = adopt_matching();
             const std::optional<std::vector<int>> places = places_by_metis(graph);
             lacks_metis_ = !places;

@@ -101,13 +101,14 @@ Effort effort_of_factors(const Sizes& A, const Config& config, double growth) {
     // Permuting and converting the entries takes as long as ordering them.
     const Work ordering{.lookups = 2 * lookups_to_order * A.entries};
     // Short columns are eliminated one by one, and read an entry for each pair of flops.
-    if (built_with_eigen && A.has_full_diagonal && A.fill.flops < long_columns * A.fill.entries)
+    if (built_with_eigen && A.has_full_diagonal &&
+        (growth > 1 ? 3 : 1) * A.fill.flops < long_columns * A.fill.entries)
         return {.on_host = ordering + Work{.bytes = A.fill.flops * (A.scalar_bytes + 4) / 2,
                                            .lookups = 1.5 * A.fill.entries,
                                            .flops = A.flop() * A.fill.flops} *
                                           growth};
     const Work metis = work_of_metis(A.rows, A.entries);
-    const bool needs_metis = seconds_on_host({.dense_flops = flops}) > 2 * seconds_on_host(metis);
+    const bool needs_metis = seconds_on_host({.dense_flops = flops}) > 3 * seconds_on_host(metis);
     return {.on_host = ordering + metis * (needs_metis ? 1 : 0) +
                        Work{.lookups = 300 * A.rows + 2 * entries, .dense_flops = flops}};
 }
@@ -140,7 +141,7 @@ std::string& cudss_hint() {
 }
 
 Work work_of_metis(double rows, double entries) {
-    return {.lookups = 20 * rows * std::log2(rows + 1) + 5 * entries};
+    return {.lookups = 30 * rows * std::log2(rows + 1) + 5 * entries};
 }
 
 Effort effort_of_sparse_cholesky(const Sizes& A, const Config& config) {

@@ -7,6 +7,7 @@
 #include <krylith/solver.hpp>
 
 #include "device/backend.hpp"
+#include "formats/analysis/analyser.hpp"
 #include "solvers/direct/factor_input.hpp"
 #include "solvers/direct/factor_probe.hpp"
 #include "vectors/blend.hpp"
@@ -25,10 +26,6 @@ struct Route {
 
     bool on_gpu() const { return library == Library::cudss; }
     bool operator==(const Route& other) const = default;
-    bool shares_analysis_with(Route other) const {
-        other.pivot_floor = pivot_floor;
-        return *this == other;
-    }
 };
 
 /// The cheapest first. cuDSS pivots only within small blocks. Where that is not enough, small
@@ -45,6 +42,9 @@ std::vector<Route> routes_for(FactorForm form, bool on_gpu, const Properties& A,
         routes.push_back({Library::cudss, form, false, noise});
         if (is_definite) return routes;
         routes.push_back({Library::cudss, form, false, std::sqrt(epsilon)});
+        // The order then leaves tiny pivots only for a body that its constraints alone hold.
+        if (A.rows.zero > 0 && are_few_constraints(A.rows.zero, rows))
+            std::swap(routes[0], routes[1]);
     }
     if (on_gpu) routes.push_back({Library::cudss, form, true, noise});
     if (built_with_eigen && !on_gpu && (weak == 0 || is_definite || !built_with_mumps))
@@ -84,7 +84,6 @@ public:
                                          "Cholesky"};
         return text(name(), "\n", forms[static_cast<int>(now_.route.form)], " by ",
                     factors_->describe(), "; ", now_.refinements, " steps of refinement",
-                    now_.route.pivot_floor > 16 * epsilon ? "; small pivots are raised" : "",
                     now_.is_shifted ? "; singular, so its diagonal is shifted" : "");
     }
     std::vector<std::string> warnings() const override {
@@ -143,7 +142,10 @@ private:
                 ? static_cast<double>(Backend::of(this->device()).free_bytes().value_or(0))
                 : room_on_host();
         const FactorRequest request{
-            name(), route.form, route.matches,
+            name(),
+            route.form,
+            route.matches,
+            route.pivot_floor,
             std::min(room, options_.max_bytes ? static_cast<double>(*options_.max_bytes) : room),
             now_.order};
         if constexpr (built_with_cuda) {
@@ -163,7 +165,7 @@ private:
     bool factor() {
         Interruption::poll_active();
         ++factorizations_;
-        const bool has_pivots = factors_->factorize(*now_.entries, now_.route.pivot_floor);
+        const bool has_pivots = factors_->factorize(*now_.entries);
         Interruption::poll_active();
         return has_pivots;
     }
@@ -173,8 +175,7 @@ private:
         const Route& route = now_.route;
         const bool is_general = route.form == FactorForm::general;
         // A matching would move the zeros that stand in for a diagonal, and they would fill in.
-        const bool is_bare =
-            is_general && route.matches && shift == 0 && A_.properties().rows.empty == 0;
+        const bool is_bare = is_general && route.matches && shift == 0 && statistics_.empty == 0;
         is_kept = is_kept && is_bare == now_.is_bare;
         auto pattern = is_kept   ? now_.entries->pattern
                        : is_bare ? A.pattern
@@ -185,10 +186,12 @@ private:
         if (is_kept) return;
         factors_.reset();
         now_.order.reset();
-        if (route.on_gpu() && !route.matches && A_.rows() >= least_rows_to_dissect &&
+        // cuDSS's own order takes no care of missing pivots.
+        const bool dissects = A_.rows() >= least_rows_to_dissect || statistics_.zero > 0;
+        if (route.on_gpu() && !route.matches && dissects &&
             Neighbours::can_hold(A_.rows(), A.pattern->entries())) {
             auto& kept = original_.structure().dissection;
-            dissect_once(kept, *A.pattern, FactorInput<T>::partners_of(A, A_.properties().rows));
+            dissect_once(kept, *A.pattern, FactorInput<T>::partners_of(A, statistics_));
             now_.order = kept;
         }
         analyse();
@@ -216,18 +219,24 @@ private:
         }
         if (factors_->is_stable() && !task_->refuses_singular) return true;
         if (!options_.allow_singular) now_.refinements = probe().refinements;
-        return probe().is_stable && (!has_better || probe().refinements <= 1);
+        if (!probe().is_stable || (has_better && probe().refinements > 1)) return false;
+        // With pivots that were raised only to the size of rounding, refinement gains by chance.
+        return !(route.on_gpu() && route.form != FactorForm::definite &&
+                 route.pivot_floor <= 16 * epsilon && probe().refinements > 2 &&
+                 factors_->pivots().has_zero);
     }
 
     void take_values() {
         const Csr<T> A = A_.csr();
+        statistics_ = MeasuredRows<T>(A_).statistics();
         const std::vector<Route> routes =
-            routes_for(task_->form, may_use_gpu_, A_.properties(), A_.rows(), epsilon);
+            routes_for(task_->form, may_use_gpu_,
+                       {statistics_, original_.properties().is_hermitian}, A_.rows(), epsilon);
         // What has served the last values is tried first, with its analysis.
         bool is_done = factors_ && std::ranges::count(routes, now_.route) > 0 &&
                        follow(Route(now_.route), A, true);
         for (std::size_t k = 0; !is_done && k < routes.size(); ++k)
-            is_done = follow(routes[k], A, k > 0 && routes[k].shares_analysis_with(routes[k - 1]));
+            is_done = follow(routes[k], A, false);
         if (!is_done && !built_with_mumps && !may_use_gpu_)
             refuse_for(Error::Cause::singular, name(),
                        ": the matrix is singular, or needs MUMPS, which this Krylith was built "
@@ -324,6 +333,7 @@ private:
     SparseDirectOptions options_;
     bool may_use_gpu_;
     Scratch<T>& work_;
+    RowStatistics statistics_{};
     State now_;
     std::unique_ptr<Factorizer<T>> factors_;
     Index factorizations_ = 0;

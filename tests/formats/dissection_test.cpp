@@ -116,6 +116,20 @@ TEST_CASE("a nested dissection puts a weak row after its partner", "[direct][ker
         CHECK(std::ranges::find(found.order, row - 1) < std::ranges::find(found.order, row));
 }
 
+TEST_CASE("a nested dissection puts a few weak rows after all their neighbours",
+          "[direct][kernels]") {
+    ON_EVERY_DEVICE;
+    const Sparse A = solid(16, 16, 1, 1, false);
+    std::vector<int> partners(256);
+    for (int row = 17; row < 240; row += 17) partners[row] = row;
+    const Dissection found = dissection_of(device, A, partners);
+    check_tree(A, found);
+    for (int row = 17; row < 240; row += 17) {
+        for (const int other : {row - 16, row - 1, row + 1, row + 16})
+            CHECK(std::ranges::find(found.order, other) < std::ranges::find(found.order, row));
+    }
+}
+
 TEST_CASE("a nested dissection owns up to a graph without small separators", "[direct]") {
     ON_EVERY_DEVICE;
     const Sparse A = Random(5, false).matrix(3000, 3000, 0.002);

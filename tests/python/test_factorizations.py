@@ -83,15 +83,11 @@ def test_direct_takes_the_cheapest_form(device, kind, sides):
 def test_the_determinant_and_the_inertia_are_numpys(device, kind, format, on_host):
     A = matrix_of(kind, (13, 11))
     factors = krylith.direct(krylith.matrix(A, device=device, format=format), on_host=on_host)
-    if on_gpu(factors) and kind in ("general", "shuffled"):
+    if on_gpu(factors) and (kind in ("general", "shuffled") or "raised" in factors.describe()):
         with pytest.raises(ValueError, match="on_host"):
             krylith.log_determinant(factors)
         return
-    try:
-        found = krylith.log_determinant(factors)
-    except ValueError:
-        assert on_gpu(factors) and kind == "saddle"
-        return
+    found = krylith.log_determinant(factors)
     np.testing.assert_allclose(found, np.linalg.slogdet(A.toarray()), rtol=1e-8, atol=1e-8)
     if kind in HERMITIAN:
         eigenvalues = np.linalg.eigvalsh(A.toarray())
@@ -259,7 +255,7 @@ assert outcomes == {"refused", True}, outcomes
 
 @pytest.mark.skipif("asan" in os.environ.get("LD_PRELOAD", ""), reason="ASan needs the addresses")
 def test_the_host_survives_any_limit_on_its_memory():
-    environment = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
+    environment = {**os.environ, "CUDA_VISIBLE_DEVICES": "", "OPENBLAS_NUM_THREADS": "4"}
     subprocess.run([sys.executable, "-c", SWEEP], check=True, timeout=100, env=environment)
 
 

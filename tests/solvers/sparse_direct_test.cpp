@@ -1,3 +1,5 @@
+#include "formats/matrix_impl.hpp"
+#include "solvers/direct/factor_input.hpp"
 #include "tests/support/failing_allocator.hpp"
 #include "tests/support/problems.hpp"
 
@@ -77,8 +79,8 @@ TEST_CASE("sparse factors refuse what they cannot invert or fit", "[direct]") {
     CHECK(relative_residual(neumann, b, solved.x) <= 1e-8);
 }
 
-TEMPLATE_TEST_CASE("L D L^H and direct invert an indefinite matrix from either triangle",
-                   "[direct][kernels]", EVERY_SCALAR) {
+TEMPLATE_TEST_CASE("indefinite factors invert a matrix from either triangle", "[direct][kernels]",
+                   EVERY_SCALAR) {
     using T = TestType;
     ON_EVERY_DEVICE;
     const Sparse host =
@@ -94,6 +96,15 @@ TEMPLATE_TEST_CASE("L D L^H and direct invert an indefinite matrix from either t
     CHECK_REFUSED("only the other one",
                   SparseLdl(put<T>(device, upper), {.triangle = Triangle::lower}));
     CHECK_REFUSED("triangle", SparseLdl(put<T>(device, upper)));
+}
+
+TEST_CASE("constraints that bind the same unknown most get different partners",
+          "[direct][kernels]") {
+    ON_EVERY_DEVICE;
+    const Sparse host = saddle_point(identity(3), sparse(dense({{3, 2, 1}, {3, 1, 2}, {3, 0, 0}})));
+    const auto partners = detail::FactorInput<double>::partners_of(
+        detail::storage_of(put<double>(device, host)).csr(), {});
+    CHECK(partners.to_host() == std::vector{0, 0, 0, 2, 3, 1});
 }
 
 TEST_CASE("sparse factors survive a failure of any allocation", "[direct][resources]") {

@@ -26,6 +26,8 @@ from plain_libraries import Cudss, Mumps
 
 ON_GPU = krylith.gpu_count() > 0
 xp: Any = import_module("cupy") if ON_GPU else np
+# The host's times vary much, most of all when memory is first touched.
+RUNS = 1 if ON_GPU else 3
 
 
 def timed(work: Callable[[], Any]) -> tuple[Any, float]:
@@ -79,8 +81,9 @@ def error_of(x: Any, inverse: krylith.Operator, arrays: dict[str, Any]) -> float
     return float(np.linalg.norm(gap) / np.linalg.norm(whole))
 
 
-def form_of(inverse: krylith.Operator) -> str:
-    if "L U" in inverse.describe():
+def form_of(A: Any, inverse: krylith.Operator) -> str:
+    probe = xp.cos(xp.arange(A.shape[0]))
+    if xp.linalg.norm(A @ probe - A.T @ probe) > 1e-13 * xp.linalg.norm(A @ probe):
         return "general"
     try:
         return "definite" if krylith.inertia(inverse)[1] == 0 else "symmetric"
@@ -93,17 +96,18 @@ def compare(folder: Path) -> float:
     sparse = import_module("cupyx.scipy.sparse") if ON_GPU else sp
     A = sparse.csr_matrix(tuple(xp.asarray(arrays[key]) for key in ("data", "indices", "indptr")))
     b = xp.asarray(arrays["b"])
-    (x, report), ours = timed(partial(krylith.solve, A, b, config="direct", return_report=True))
+    solve = partial(krylith.solve, A, b, config="direct", return_report=True)
+    (x, report), ours = min((timed(solve) for _ in range(RUNS)), key=lambda run: run[1])
     inverse = krylith.direct(krylith.matrix(A), allow_singular=True)
     _, refresh = timed(inverse.refresh)
     entries = float(re.findall(r"(\d+) entries in the factors", inverse.describe())[0])
-    error, form = error_of(x, inverse, arrays), form_of(inverse)
+    error, form = error_of(x, inverse, arrays), form_of(A, inverse)
     del inverse
 
     # Residuals at the level of rounding differ by chance.
     goal = max(10 * float(xp.linalg.norm(b - A @ x)), 1e-13 * float(xp.linalg.norm(b)))
     runs = []
-    for name, make in settings_for(A, form).items():
+    for name, make in [*settings_for(A, form).items()] * RUNS:
         (factors, residual), seconds = timed(partial(refined, make, A, b, goal))
         runs.append((residual > goal, seconds, name, factors.entries(), timed(factors.factor)[1]))
         factors.close()
