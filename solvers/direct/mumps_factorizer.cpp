@@ -19,7 +19,7 @@ namespace {
 template <Scalar T, Scalar Stored>
 class MumpsFactorizer final : public Factorizer<T> {
     using Library = Mumps<Stored>;
-    static constexpr int parts = sizeof(T) / sizeof(Stored);
+    static constexpr int parts = std::same_as<T, Stored> ? 1 : 2;
 
 public:
     MumpsFactorizer(FactorRequest request, const Csr<T>& A)
