@@ -41,14 +41,14 @@ Operator<T> sparse_factors(const char* name, const Matrix<T>& given, std::option
                    ? Scaling<T>::by_diagonal(diagonal)
                    : Scaling<T>::symmetrically(entries);
     };
-    Operator<T> inverse =
-        transformed<T>(A, {},
-                       {.positive = form == FactorForm::definite,
-                        .equilibrate = equilibrate,
-                        .format = Format::csr},
-                       [=](const SystemMatrix<T>& copy, const Inputs& /*inputs*/) {
-                           return make_sparse_inverse<T>(copy, A, task);
-                       });
+    // A conversion would not pay on the host. On a GPU, cuSPARSE's bits differ between runs.
+    const Format format = A.device().is_cuda() ? Format::automatic : Format::csr;
+    Operator<T> inverse = transformed<T>(
+        A, {},
+        {.positive = form == FactorForm::definite, .equilibrate = equilibrate, .format = format},
+        [=](const SystemMatrix<T>& copy, const Inputs& /*inputs*/) {
+            return make_sparse_inverse<T>(copy, A, task);
+        });
     const bool inverts_given =
         options.triangle == Triangle::both || SystemMatrix<T>(given).properties().is_hermitian;
     note_coverage<T>(inverse, inverts_given ? given : A.block(), Coverage::all_modes);

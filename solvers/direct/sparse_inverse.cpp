@@ -105,9 +105,10 @@ public:
         PivotSummary found = factors_->pivots();
         found.is_hermitian = this->is_hermitian();
         found.is_singular = is_singular();
-        // A definite matrix is also shifted for a negative pivot.
+        // A definite matrix is also shifted for a negative pivot, and a raised one may not have
+        // been zero.
         found.has_zero = now_.route.form != FactorForm::definite &&
-                         (now_.is_shifted || (found.has_zero && found.is_singular));
+                         (now_.is_shifted || (found.has_zero && statistics_.empty > 0));
         // Factors that need much refinement are those of another matrix.
         if (probe().refinements > 1) {
             found.log_size.reset();

@@ -23,7 +23,7 @@ struct Steps {
         equilibrate{};
     /// Neighbours are numbered together, in one process.
     bool reorder = false;
-    /// Of the copy. One that is seldom multiplied does not repay a conversion.
+    /// Of the copy.
     Format format = Format::automatic;
 };
 

@@ -217,8 +217,9 @@ void define_solvers(nb::module_& module) {
                    const auto [positive, negative] = inertia(held.op());
                    return std::tuple(positive, negative);
                }));
-    module.def("has_zero_pivot", on_held([](const auto& held) {
-                   return detail::pivots_of("splu", held.op()).has_zero;
+    module.def("singularity", on_held([](const auto& held) {
+                   const detail::PivotSummary pivots = detail::pivots_of("splu", held.op());
+                   return std::tuple(pivots.is_singular, pivots.has_zero);
                }));
     module.def("current_iterate", current_iterate);
     module.def("is_hermitian",

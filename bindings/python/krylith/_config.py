@@ -10,6 +10,7 @@ import numpy as np
 
 from . import _core
 from ._arrays import library_of, scalar_for
+from ._device import gpu_count
 from ._matrix import widened
 from ._operator import Operator
 from ._sparse import is_sparse
@@ -50,9 +51,9 @@ def text_of(config: Config, depth: int = 1) -> str:
 
 
 def format_for(A: Any, config: Config | None) -> str:
-    """A matrix that is factored is multiplied too seldom to repay a conversion."""
+    """On the host, a matrix that is factored is multiplied too seldom to repay a conversion."""
     factors = config is not None and is_sparse(A) and _core.is_factorization(text_of(config))
-    return "csr" if factors else "auto"
+    return "csr" if factors and gpu_count() == 0 else "auto"
 
 
 def _labels(fields: Any, rows: int) -> list[int]:

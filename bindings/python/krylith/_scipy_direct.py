@@ -20,6 +20,8 @@ from ._matrix import Matrix, plain_matrix
 from ._solver import Solver
 from ._sparse import is_sparse
 
+_MOVED = "the matrix is nearly singular, so it was factored on the host"
+
 
 class _NoDigitsError(ConvergenceError):
     """Its x has a small backward error, and perhaps no right digit."""
@@ -41,8 +43,12 @@ class Factors:
             raise ValueError(f"A has shape {A.shape}; expected a square matrix")
         self.shape = A.shape
         self._A = A
+        self._factor(on_host=False)
+
+    def _factor(self, on_host: bool) -> None:
+        self._on_host = on_host
         try:
-            self._inverse = direct(A, allow_singular=True)
+            self._inverse = direct(self._A, allow_singular=True, on_host=on_host)
         except ValueError as error:
             if getattr(error, "cause", "") != "singular":
                 raise
@@ -62,6 +68,10 @@ class Factors:
         x, report, outcome = self._solvers[trans]._solve(rhs, None, None, {})
         if report.residual <= 100 * eps or (report.residual_floor and report.residual < 1e-3):
             return x
+        if report.status != "non_finite" and self._moves_to_host():
+            x = self.solve(rhs, trans)
+            warnings.warn(_MOVED, stacklevel=2)
+            return x
         if report.status == "non_finite" or self._has_zero_pivot():
             raise ConvergenceError(f"the factors do not solve the system: {outcome}", x, report)
         if report.residual <= eps**0.5:
@@ -73,8 +83,17 @@ class Factors:
             raise _NoDigitsError("the matrix is singular in this precision", x, report)
         return x + step
 
+    def _moves_to_host(self) -> bool:
+        """cuDSS cannot tell a zero pivot from a tiny one, and so leaves those to the host."""
+        if self._on_host or self._A.device.ordinal < 0:
+            return False
+        if _core.singularity(self._inverse._core) != (True, False):
+            return False
+        self._factor(on_host=True)
+        return True
+
     def _has_zero_pivot(self) -> bool:
-        return _core.has_zero_pivot(self._inverse._core)
+        return _core.singularity(self._inverse._core)[1]
 
 
 def splu(
@@ -88,10 +107,13 @@ def splu(
     """The LU factors of A, as `scipy.sparse.linalg.splu`. A singular A raises `RuntimeError`."""
     try:
         factors = Factors(plain_matrix(A, format=format_for(A, "direct")))
+        has_moved = factors._moves_to_host()
     except PivotError as error:
         raise RuntimeError(str(error)) from error
     if factors._has_zero_pivot():
         raise RuntimeError("the matrix is singular in this precision")
+    if has_moved:
+        warnings.warn(_MOVED, stacklevel=2)
     return factors
 
 
