@@ -259,6 +259,7 @@ def test_the_host_survives_any_limit_on_its_memory():
     subprocess.run([sys.executable, "-c", SWEEP], check=True, timeout=100, env=environment)
 
 
+@pytest.mark.skipif(signal.getsignal(signal.SIGINT) is signal.SIG_IGN, reason="SIGINT is ignored")
 def test_ctrl_c_ends_a_batch_within_a_second(device):
     A = sp.csr_array(line(4000))
     systems = 2000 if device == "cuda" else 20
