@@ -15,9 +15,7 @@ std::vector<std::string> names_of_kinds(const std::function<bool(const detail::K
 
 }  // namespace
 
-bool SolverFlags::is_direct() const {
-    return !solver.empty() && detail::kind_named(solver).is_exact && !detail::is_solver(solver);
-}
+bool SolverFlags::is_direct() const { return !solver.empty() && detail::is_factorization(solver); }
 
 Config SolverFlags::to_config() const {
     if (is_direct() &&

@@ -32,11 +32,6 @@ struct RaiseGroups {
     }
 };
 
-struct CountUp {
-    IndexPointer numbers;
-    KRYLITH_FUNCTION void operator()(Index k) const { numbers.set(k, k); }
-};
-
 struct NotePlace {
     IndexPointer list;
     int* places;
@@ -188,12 +183,6 @@ Labels zeros(const Device& device, Index count) {
     Labels labels(device, count);
     labels.clear();
     return labels;
-}
-
-IndexArray counting(const Device& device, Index count, bool wide) {
-    IndexArray array(device, count, wide);
-    for_each(device, count, CountUp{array.pointer()});
-    return array;
 }
 
 Labels ranks_of(IndexArray keys, Index limit) {

@@ -8,7 +8,7 @@ namespace krylith::detail {
 
 using Labels = kernels::Array<int>;
 
-/// Scrambles a number. For one salt, no two numbers give the same.
+/// Lots that never tie: for one salt, no two numbers give the same 32 bits.
 KRYLITH_FUNCTION std::uint32_t scrambled(int number, int salt) {
     std::uint32_t bits = static_cast<std::uint32_t>(number) + 0x9E3779B9U * (salt + 1);
     bits = (bits ^ bits >> 16) * 0x85EBCA6BU;
@@ -61,8 +61,6 @@ struct VertexGraph {
 Grouping components_of(const VertexGraph& graph, const Labels& cut);
 
 Labels zeros(const Device& device, Index count);
-/// 0, 1, 2 and so on.
-IndexArray counting(const Device& device, Index count, bool wide = false);
 /// The rank of each key, of which equal ones keep their order. They are wide, and under `limit`.
 Labels ranks_of(IndexArray keys, Index limit);
 inline Index* wide_numbers(const IndexArray& wide) { return static_cast<Index*>(wide.data()); }

@@ -11,10 +11,6 @@ using namespace kernels;
 
 namespace {
 
-KRYLITH_FUNCTION std::uint64_t wide_lot(int number) {
-    return std::uint64_t{scrambled(number, 1)} << 32 | scrambled(number, 2);
-}
-
 /// Over all rows it adds up to zero if the pattern is symmetric, and hardly ever otherwise.
 struct MirrorImbalance {
     PatternView pattern;
@@ -22,7 +18,7 @@ struct MirrorImbalance {
     KRYLITH_FUNCTION std::uint64_t operator()(Index k) const {
         const auto i = static_cast<int>(pattern.row_of(k)),
                    j = static_cast<int>(pattern.columns[k]);
-        return wide_lot(i) * scrambled(j, 3) - wide_lot(j) * scrambled(i, 3);
+        return scramble(i) * scrambled(j, 3) - scramble(j) * scrambled(i, 3);
     }
 };
 
@@ -48,10 +44,10 @@ struct SumNeighbourhood {
     std::uint64_t* sums;
 
     KRYLITH_FUNCTION void operator()(Index v) const {
-        std::uint64_t sum = wide_lot(static_cast<int>(v));
+        std::uint64_t sum = scramble(v);
         for (Index k = graph.offsets[v]; kept[v] >= 0 && k < graph.offsets[v + 1]; ++k) {
             const int u = graph.neighbours[k];
-            sum += u != v && kept[u] >= 0 ? wide_lot(u) : 0;
+            sum += u != v && kept[u] >= 0 ? scramble(u) : 0;
         }
         sums[v] = sum;
     }

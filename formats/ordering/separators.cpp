@@ -228,8 +228,6 @@ public:
         refine(1, rounds, true);
     }
 
-    int count() const { return count_; }
-
     void refine(int sweeps, int rounds, bool moves_all = false) {
         const Device& device = graph_->device();
         const Labels left = zeros(device, entered_.size()), best_round(device, cuts_.size());

@@ -28,11 +28,6 @@ struct BadOffset {
     }
 };
 
-struct Iota {
-    IndexPointer to;
-    KRYLITH_FUNCTION void operator()(Index k) const { to.set(k, k); }
-};
-
 struct NoteRows : PatternTeams {
     IndexPointer rows;
     KRYLITH_FUNCTION void operator()(Index thread) const {
@@ -170,12 +165,6 @@ IndexArray like(const IndexArray& model, Index size) {
     return IndexArray(model.device(), size, model.wide());
 }
 
-IndexArray iota_like(const IndexArray& model) {
-    IndexArray result = like(model, model.size());
-    for_each(model.device(), model.size(), Iota{result.pointer()});
-    return result;
-}
-
 IndexArray pick(const IndexArray& from, const IndexArray& positions, Index count) {
     IndexArray result = like(from, count);
     for_each(from.device(), count,
@@ -205,7 +194,7 @@ std::shared_ptr<const Pattern> share(Pattern pattern) {
 Assembly transpose_by_sorting(const PatternTeams& teams, IndexArray keys) {
     const PatternView& pattern = teams.A;
     const Index entries = keys.size();
-    IndexArray positions = iota_like(keys);
+    IndexArray positions = counting(keys.device(), keys.size(), keys.wide());
     sort_by_key(keys, positions, pattern.cols);
     IndexArray offsets = offsets_of(keys, pattern.cols);
     IndexArray columns = pick(rows_of_entries(teams, std::move(keys)), positions, entries);
@@ -218,7 +207,7 @@ Assembly assemble_triplets(Index row_count, Index col_count, IndexArray rows, In
     const Index count = rows.size();
     if (total(device, count, TripletFalls{rows.pointer(), columns.pointer()}) == 0)
         return {share({row_count, col_count, offsets_of(rows, row_count), std::move(columns)}), {}};
-    IndexArray positions = iota_like(rows);
+    IndexArray positions = counting(rows.device(), rows.size(), rows.wide());
     {
         IndexArray keys = columns.clone();
         sort_by_key(keys, positions, col_count);

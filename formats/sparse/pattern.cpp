@@ -45,7 +45,18 @@ struct PlaceEntry {
     }
 };
 
+struct CountUp {
+    IndexPointer numbers;
+    KRYLITH_FUNCTION void operator()(Index k) const { numbers.set(k, k); }
+};
+
 }  // namespace
+
+IndexArray counting(const Device& device, Index count, bool wide) {
+    IndexArray array(device, count, wide);
+    for_each(device, count, CountUp{array.pointer()});
+    return array;
+}
 
 Pattern Pattern::allocate(const Device& device, Index rows, Index cols, Index entries) {
     // cuSPARSE wants one width for both arrays.

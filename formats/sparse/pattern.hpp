@@ -47,6 +47,9 @@ struct Pattern {
 /// Up to this length, one thread of a GPU walks a row in a fraction of a millisecond.
 inline constexpr Index longest_walk = 2048;
 
+/// 0, 1, 2 and so on.
+IndexArray counting(const Device& device, Index count, bool wide = false);
+
 /// How many entries each column has.
 kernels::Array<int> column_lengths(const Pattern& pattern);
 

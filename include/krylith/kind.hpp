@@ -89,6 +89,10 @@ struct KindInfo {
 /// In the order in which they were added.
 std::vector<const KindInfo*> all_kinds();
 const KindInfo& kind_named(std::string_view name);
+/// Whether it is an inverse by factors, without a method around it.
+inline bool is_factorization(const Config& config) {
+    return kind_named(config.kind()).is_exact && !kind_named(config.kind()).is_method;
+}
 
 template <class Member>
 struct Unwrapped {

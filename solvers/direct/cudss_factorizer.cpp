@@ -146,11 +146,12 @@ public:
                (is_hermitian() && std::ranges::max(signs()) == pattern_->rows && raised_ == 0);
     }
 
+    Index raised_pivots() const override { return raised_; }
+
     /// cuDSS does not tell which rows an LU has swapped, nor how a matching has scaled the pivots.
     PivotSummary pivots() const override {
         const CurrentGpu current(device_.ordinal());
-        if (raised_ > 0) return {.has_zero = true};
-        if (request_.form == FactorForm::general || request_.matches) return {};
+        if (raised_ > 0 || request_.form == FactorForm::general || request_.matches) return {};
         std::vector<T> diagonal(pattern_->rows);
         fetch(Cudss::diagonal, std::span(diagonal));
         PivotSummary found = summary_of_pivots<T>(diagonal);

@@ -35,6 +35,7 @@ public:
     virtual bool factorize(const Csr<T>& A) = 0;
     /// Whether the way that the pivots were chosen keeps rounding errors small.
     virtual bool is_stable() const = 0;
+    virtual Index raised_pivots() const { return 0; }
     virtual PivotSummary pivots() const = 0;
     /// b and x are column-major, on the matrix's device. Only a `general` matrix is transposed.
     virtual void solve(const View<const T>& b, const View<T>& x, bool transposed) = 0;

@@ -61,7 +61,8 @@ Operator<T> cheapest_factors(const Matrix<T>& given, SparseDirectOptions options
         return sparse_factors("direct", given, std::nullopt, options);
     const Matrix<T> A = whole_of("direct", require_square("direct", given),
                                  std::exchange(options.triangle, Triangle::both));
-    Steps<T> steps{.format = Format::dense};
+    Steps<T> steps{.positive = SystemMatrix<T>(A).properties().is_hermitian,
+                   .format = Format::dense};
     if (SystemMatrix<T>(A).properties().rows.has_uneven_rows()) {
         steps.equilibrate = [A](const DistributedCsr<T>& entries,
                                 const MultiVector<T>& /*diagonal*/) {
@@ -73,12 +74,16 @@ Operator<T> cheapest_factors(const Matrix<T>& given, SparseDirectOptions options
     Operator<T> inverse = transformed<T>(
         A, {}, steps, [=](const SystemMatrix<T>& own, const Inputs& /*inputs*/) -> Operator<T> {
             const auto [rows, is_hermitian] = own.properties();
-            try {
-                if (rows.non_finite == 0 && !is_hermitian) return Lu(own.block());
-                if (rows.non_finite == 0 && rows.positive == own.rows())
-                    return Cholesky(own.block());
-            } catch (const PivotError&) {
-                // The sparse factors take indefinite and singular matrices.
+            for (const bool is_definite : {true, false}) {
+                if (rows.non_finite > 0 ||
+                    (is_definite && !(is_hermitian && rows.positive == own.rows())))
+                    continue;
+                try {
+                    if (is_definite) return Cholesky(own.block());
+                    return Lu(own.block());
+                } catch (const PivotError&) {
+                    // LU takes an indefinite matrix, and the sparse factors a singular one.
+                }
             }
             return sparse_factors("direct", own.block(), std::nullopt, options);
         });

@@ -107,8 +107,9 @@ public:
         found.is_singular = is_singular();
         // A definite matrix is also shifted for a negative pivot, and a raised one may not have
         // been zero.
-        found.has_zero = now_.route.form != FactorForm::definite &&
-                         (now_.is_shifted || (found.has_zero && statistics_.empty > 0));
+        found.has_zero =
+            now_.route.form != FactorForm::definite &&
+            (now_.is_shifted || (factors_->raised_pivots() > 0 && now_.statistics.empty > 0));
         // Factors that need much refinement are those of another matrix.
         if (probe().refinements > 1) {
             found.log_size.reset();
@@ -120,6 +121,7 @@ public:
 private:
     /// All that is needed to factor the same values again.
     struct State {
+        RowStatistics statistics{};
         Route route{};
         std::shared_ptr<const Dissection> order{};
         std::shared_ptr<const Csr<T>> entries{};
@@ -176,7 +178,8 @@ private:
         const Route& route = now_.route;
         const bool is_general = route.form == FactorForm::general;
         // A matching would move the zeros that stand in for a diagonal, and they would fill in.
-        const bool is_bare = is_general && route.matches && shift == 0 && statistics_.empty == 0;
+        const bool is_bare =
+            is_general && route.matches && shift == 0 && now_.statistics.empty == 0;
         is_kept = is_kept && is_bare == now_.is_bare;
         auto pattern = is_kept   ? now_.entries->pattern
                        : is_bare ? A.pattern
@@ -188,11 +191,11 @@ private:
         factors_.reset();
         now_.order.reset();
         // cuDSS's own order takes no care of missing pivots.
-        const bool dissects = A_.rows() >= least_rows_to_dissect || statistics_.zero > 0;
+        const bool dissects = A_.rows() >= least_rows_to_dissect || now_.statistics.zero > 0;
         if (route.on_gpu() && !route.matches && dissects &&
             Neighbours::can_hold(A_.rows(), A.pattern->entries())) {
             auto& kept = original_.structure().dissection;
-            dissect_once(kept, *A.pattern, FactorInput<T>::partners_of(A, statistics_));
+            dissect_once(kept, *A.pattern, FactorInput<T>::partners_of(A, now_.statistics));
             now_.order = kept;
         }
         analyse();
@@ -224,15 +227,15 @@ private:
         // With pivots that were raised only to the size of rounding, refinement gains by chance.
         return !(route.on_gpu() && route.form != FactorForm::definite &&
                  route.pivot_floor <= 16 * epsilon && probe().refinements > 2 &&
-                 factors_->pivots().has_zero);
+                 factors_->raised_pivots() > 0);
     }
 
     void take_values() {
         const Csr<T> A = A_.csr();
-        statistics_ = MeasuredRows<T>(A_).statistics();
+        now_.statistics = MeasuredRows<T>(A_).statistics();
         const std::vector<Route> routes =
             routes_for(task_->form, may_use_gpu_,
-                       {statistics_, original_.properties().is_hermitian}, A_.rows(), epsilon);
+                       {now_.statistics, original_.properties().is_hermitian}, A_.rows(), epsilon);
         // What has served the last values is tried first, with its analysis.
         bool is_done = factors_ && std::ranges::count(routes, now_.route) > 0 &&
                        follow(Route(now_.route), A, true);
@@ -334,7 +337,6 @@ private:
     SparseDirectOptions options_;
     bool may_use_gpu_;
     Scratch<T>& work_;
-    RowStatistics statistics_{};
     State now_;
     std::unique_ptr<Factorizer<T>> factors_;
     Index factorizations_ = 0;

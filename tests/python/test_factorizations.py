@@ -91,6 +91,10 @@ def test_the_determinant_and_the_inertia_are_numpys(device, kind, format, on_hos
     np.testing.assert_allclose(found, np.linalg.slogdet(A.toarray()), rtol=1e-8, atol=1e-8)
     if kind in HERMITIAN:
         eigenvalues = np.linalg.eigvalsh(A.toarray())
+        if format == "dense" and not on_host and eigenvalues[0] < 0 < eigenvalues[-1]:
+            with pytest.raises(ValueError, match="sparse-ldl"):
+                krylith.inertia(factors)
+            return
         assert krylith.inertia(factors) == ((eigenvalues > 0).sum(), (eigenvalues < 0).sum())
     else:
         with pytest.raises(ValueError, match="Hermitian"):
@@ -156,6 +160,19 @@ def test_a_refresh_finds_new_pivots_where_the_old_ones_vanish(device, m):
         M.set_values(A)
         inverse.refresh() if inverse else (inverse := krylith.direct(M))
         assert gap(inverse @ (A @ wanted), wanted) < 1e-9
+
+
+def test_a_refused_refresh_leaves_the_determinant(device):
+    A = sp.csr_array(np.kron(np.eye(20), [[1e-20, 2.0], [2.0, 1e-20]]))
+    factors = krylith.sparse_lu(M := krylith.matrix(A, device=device))
+    M.set_values(A.data * (np.arange(A.nnz) > 1))
+    with pytest.raises(ValueError, match="singular"):
+        factors.refresh()
+    if on_gpu(factors):
+        with pytest.raises(ValueError, match="on_host"):
+            krylith.log_determinant(factors)
+    else:
+        np.testing.assert_allclose(krylith.log_determinant(factors), (1, 40 * np.log(2)))
 
 
 def test_a_late_interior_point_system_is_solved(device):

@@ -192,9 +192,8 @@ void define_solvers(nb::module_& module) {
 #endif
     module.def("set_cudss_hint", [](const std::string& path) { detail::cudss_hint() = path; });
     module.def("describe_kinds", describe_kinds);
-    module.def("is_factorization", [](const std::string& config) {
-        return detail::kind_named(Config(config).kind()).is_exact && !detail::is_solver(config);
-    });
+    module.def("is_factorization",
+               [](const std::string& config) { return detail::is_factorization(config); });
     module.def("key_of_config", key_of_config);
     module.def("config", on_held([](const auto& held) { return held.solver().config(); }));
     module.def("set_tolerances", [](const AnyOperator& self, const Keys& keys) {

@@ -3,6 +3,8 @@
 With `triangle="lower"` or `"upper"`, the matrix is the Hermitian one of which A stores that part.
 """
 
+from typing import Protocol
+
 from . import _core
 from ._config import text_of
 from ._matrix import Matrix
@@ -20,84 +22,49 @@ def cholesky(A: Matrix, *, single_precision: bool = False) -> Operator:
     return named("cholesky", A, single_precision=single_precision)
 
 
-def direct(
-    A: Matrix,
-    *,
-    allow_singular: bool = False,
-    on_host: bool = False,
-    max_bytes: int | None = None,
-    triangle: str | None = None,
-    single_precision: bool = False,
-) -> Operator:
-    """The inverse of A, by the cheapest factorization that suits it."""
-    return named(
-        text_of({"kind": "direct", "triangle": triangle}),
-        A,
-        allow_singular=allow_singular,
-        on_host=on_host,
-        max_bytes=max_bytes,
-        single_precision=single_precision,
-    )
+class _SparseFactors(Protocol):
+    def __call__(
+        self,
+        A: Matrix,
+        *,
+        allow_singular: bool = False,
+        on_host: bool = False,
+        max_bytes: int | None = None,
+        triangle: str | None = None,
+        single_precision: bool = False,
+    ) -> Operator: ...
 
 
-def sparse_lu(
-    A: Matrix,
-    *,
-    allow_singular: bool = False,
-    on_host: bool = False,
-    max_bytes: int | None = None,
-    triangle: str | None = None,
-    single_precision: bool = False,
-) -> Operator:
-    """The inverse of A, by sparse LU: with cuDSS on a GPU, and with MUMPS on the host."""
-    return named(
-        text_of({"kind": "sparse-lu", "triangle": triangle}),
-        A,
-        allow_singular=allow_singular,
-        on_host=on_host,
-        max_bytes=max_bytes,
-        single_precision=single_precision,
-    )
+def _function_for(kind: str, summary: str) -> _SparseFactors:
+    def factor(
+        A: Matrix,
+        *,
+        allow_singular: bool = False,
+        on_host: bool = False,
+        max_bytes: int | None = None,
+        triangle: str | None = None,
+        single_precision: bool = False,
+    ) -> Operator:
+        return named(
+            text_of({"kind": kind, "triangle": triangle}),
+            A,
+            allow_singular=allow_singular,
+            on_host=on_host,
+            max_bytes=max_bytes,
+            single_precision=single_precision,
+        )
+
+    factor.__name__ = factor.__qualname__ = kind.replace("-", "_")
+    factor.__doc__ = summary
+    return factor
 
 
-def sparse_cholesky(
-    A: Matrix,
-    *,
-    allow_singular: bool = False,
-    on_host: bool = False,
-    max_bytes: int | None = None,
-    triangle: str | None = None,
-    single_precision: bool = False,
-) -> Operator:
-    """The same for a Hermitian A that is positive or negative definite."""
-    return named(
-        text_of({"kind": "sparse-cholesky", "triangle": triangle}),
-        A,
-        allow_singular=allow_singular,
-        on_host=on_host,
-        max_bytes=max_bytes,
-        single_precision=single_precision,
-    )
-
-
-def sparse_ldl(
-    A: Matrix,
-    *,
-    allow_singular: bool = False,
-    on_host: bool = False,
-    max_bytes: int | None = None,
-    triangle: str | None = None,
-    single_precision: bool = False,
-) -> Operator:
-    """The same for any Hermitian A."""
-    return named(
-        text_of({"kind": "sparse-ldl", "triangle": triangle}),
-        A,
-        allow_singular=allow_singular,
-        on_host=on_host,
-        max_bytes=max_bytes,
-        single_precision=single_precision,
-    )
+direct = _function_for("direct", "The inverse of A, by the cheapest factorization that suits it.")
+sparse_lu = _function_for("sparse-lu", "The inverse of A, by sparse LU.")
+sparse_ldl = _function_for("sparse-ldl", "The inverse of a Hermitian A, by sparse L D L^H.")
+sparse_cholesky = _function_for(
+    "sparse-cholesky", "The inverse of a Hermitian A that is positive or negative definite."
+)
 
 
 def _core_of(call: str, factors: Operator) -> _core.Operator:
