@@ -3,6 +3,17 @@
 #include "formats/analysis/analyser.hpp"
 
 namespace krylith::detail {
+namespace {
+
+/// It overwrites the values of `old`.
+template <Scalar T>
+bool are_equal(const Csr<T>& fresh, const Csr<T>& old) {
+    if (first_different_row(*fresh.pattern, *old.pattern)) return false;
+    axpby(1, fresh.values_as_column(), -1, old.values_as_column());
+    return norm(old.values_as_column(), Norm::one)[0] == 0;
+}
+
+}  // namespace
 
 template <Scalar T>
 std::optional<SystemMatrix<T>> SystemMatrix<T>::of(const Operator<T>& A) {
@@ -42,8 +53,13 @@ SystemMatrix<T> SystemMatrix<T>::derive(std::vector<Source> sources, Compute com
                                     std::ranges::equal(stamps_of(own, sources), seen, same));
         };
         if (all_have(&Stamps::has_values_of)) return;
-        all_have(&Stamps::has_pattern_of) ? own.store_values(compute(false))
-                                          : own.replace(compute(true));
+        if (all_have(&Stamps::has_pattern_of)) {
+            own.store_values(compute(false));
+        } else if (DistributedCsr<T> fresh = compute(true);
+                   own.is_distributed() || !are_equal<T>(fresh, own.csr())) {
+            // A dense source hides its writes, and mostly has had none.
+            own.replace(std::move(fresh));
+        }
         seen = stamps_of(own, sources);
     };
     (matrix.is_distributed() ? matrix.distributed_->follow_sources

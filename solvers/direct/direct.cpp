@@ -87,14 +87,16 @@ private:
     /// A pivot that is only rounding is not zero, but a step of refinement then remakes all of x.
     bool leaves_no_digit() {
         if (A_.rows() == 0) return false;
-        MultiVector<T> r(A_.range(), 2), x(A_.range(), 2), step(A_.range(), 2);
+        // One step may be short by chance.
+        constexpr Index tries = 6;
+        MultiVector<T> r(A_.range(), tries), x(A_.range(), tries), step(A_.range(), tries);
         Algebra<T>::fill_randomly(r);
-        DenseInverse::prepare(Op::none, 2);
+        DenseInverse::prepare(Op::none, tries);
         DenseInverse::apply({Op::none, 1, r, 0, x});
         A_.apply(-1, x, 1, r);
         DenseInverse::apply({Op::none, 1, r, 0, step});
-        const std::vector<Real<T>> sizes = norm(x), steps = norm(step);
-        return steps[0] > sizes[0] / 4 || steps[1] > sizes[1] / 4;
+        return !std::ranges::equal(
+            norm(x), norm(step), [](Real<T> size, Real<T> length) { return !(length > size / 4); });
     }
 
     const char* name_;

@@ -52,6 +52,7 @@ public:
         }
         if (status == -10 || status == -6) return false;
         check(status, "factorization");
+        if (mumps_->infog(28) > 0) return false;
         return request_.form != FactorForm::definite || mumps_->infog(12) == 0;
     }
     bool is_stable() const override { return true; }
@@ -191,6 +192,12 @@ private:
         // Least squares shifts its null vectors by little more than rounding, which growth would
         // hide.
         if (request_.matches) mumps->cntl[0] = 0.1F;
+        // A constraint that repeats another leaves a pivot of rounding squared, which counts as
+        // zero.
+        if (request_.form == FactorForm::hermitian || request_.form == FactorForm::symmetric) {
+            mumps.icntl(24) = 1;
+            mumps->cntl[2] = -std::numeric_limits<Real<T>>::epsilon() / 256;
+        }
         mumps.icntl(12) = 1;
         mumps.icntl(33) = 1;
         spare_percent() = usual_spare;

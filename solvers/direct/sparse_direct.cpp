@@ -61,26 +61,28 @@ Operator<T> cheapest_factors(const Matrix<T>& given, SparseDirectOptions options
         return sparse_factors("direct", given, std::nullopt, options);
     const Matrix<T> A = whole_of("direct", require_square("direct", given),
                                  std::exchange(options.triangle, Triangle::both));
-    Steps<T> steps{.positive = SystemMatrix<T>(A).properties().is_hermitian,
-                   .format = Format::dense};
-    if (SystemMatrix<T>(A).properties().rows.has_uneven_rows()) {
-        steps.equilibrate = [A](const DistributedCsr<T>& entries,
-                                const MultiVector<T>& /*diagonal*/) {
-            return SystemMatrix<T>(A).properties().is_hermitian
-                       ? Scaling<T>::symmetrically(entries)
-                       : Scaling<T>::by_largest_entries(entries);
-        };
-    }
+    const auto is_hermitian = [A] { return SystemMatrix<T>(A).properties().is_hermitian; };
+    const auto equilibrate = [=](const DistributedCsr<T>& entries,
+                                 const MultiVector<T>& /*diagonal*/) {
+        return is_hermitian() ? Scaling<T>::symmetrically(entries)
+                              : Scaling<T>::by_largest_entries(entries);
+    };
+    const Steps<T> steps{.positive = is_hermitian(),
+                         .equilibrate = equilibrate,
+                         .leaves_even_rows = true,
+                         .format = Format::dense};
     Operator<T> inverse = transformed<T>(
         A, {}, steps, [=](const SystemMatrix<T>& own, const Inputs& /*inputs*/) -> Operator<T> {
-            const auto [rows, is_hermitian] = own.properties();
+            const RowStatistics rows = own.properties().rows;
             for (const bool is_definite : {true, false}) {
-                if (rows.non_finite > 0 ||
-                    (is_definite && !(is_hermitian && rows.positive == own.rows())))
+                if (rows.non_finite > 0 || (is_definite && !(own.properties().is_hermitian &&
+                                                             rows.positive == own.rows())))
                     continue;
                 try {
-                    if (is_definite) return Cholesky(own.block());
-                    return Lu(own.block());
+                    Operator<T> dense =
+                        is_definite ? Operator<T>(Cholesky(own.block())) : Lu(own.block());
+                    if (!pivots_of("direct", dense).is_singular) return dense;
+                    break;
                 } catch (const PivotError&) {
                     // LU takes an indefinite matrix, and the sparse factors a singular one.
                 }

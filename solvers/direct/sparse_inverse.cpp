@@ -210,9 +210,14 @@ private:
         if (!factors_) return false;
         // Eigen's pivots are only worth keeping if they do well as they are.
         const bool has_better = route.library == Library::eigen && built_with_mumps;
-        now_.is_shifted = !factor();
+        // Constraints that repeat each other can leave a pivot block of mere rounding.
+        const bool may_repeat = route.library == Library::mumps && now_.statistics.zero > 0;
+        now_.is_shifted = !factor() || (may_repeat && !probe().is_stable);
         if (now_.is_shifted) {
             if (task_->refuses_singular || has_better) return false;
+            now_.probe.reset();
+            // One step undoes the shift outside the null space.
+            now_.refinements = options_.allow_singular ? 0 : 1;
             // This much lifts a zero pivot clear of rounding, and hardly changes anything else.
             take_entries(A, 256 * epsilon, true);
             if (!factor()) {

@@ -25,6 +25,10 @@ struct Recipe {
     };
 
     bool fits_any_values() const { return rounds || steps.redistribution; }
+    bool may_scale() const {
+        return steps.equilibrate &&
+               (!steps.leaves_even_rows || A.properties().rows.has_uneven_rows());
+    }
     int spread_of_rows() const { return steps.equilibrate ? A.properties().rows.log2_spread() : 0; }
     std::optional<Regularization<T>> regularization() const {
         if (A.range().global_rows() == 0 ||
@@ -36,7 +40,7 @@ struct Recipe {
     /// The copy's entries for A's present values, or nothing if no step reads them.
     std::optional<DistributedCsr<S>> entries(const std::optional<Regularization<T>>& now,
                                              Transformation<T>& done, bool plans) const {
-        const bool scales = now && (plans ? bool(steps.equilibrate) : done.is_scaled),
+        const bool scales = now && (plans ? may_scale() : done.is_scaled),
                    may_reorder = plans && steps.reorder;
         if (!(fits_any_values() || done.is_regularized || scales || may_reorder || done.order))
             return std::nullopt;

@@ -21,6 +21,8 @@ struct Steps {
     /// refresh asks again unless there was none.
     std::function<Scaling<T>(DistributedCsr<T>& entries, const MultiVector<T>& diagonal)>
         equilibrate{};
+    /// It is not even asked while the rows are of like size, which spares reading the entries.
+    bool leaves_even_rows = false;
     /// Neighbours are numbered together, in one process.
     bool reorder = false;
     /// Of the copy.

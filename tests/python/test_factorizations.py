@@ -175,6 +175,33 @@ def test_a_refused_refresh_leaves_the_determinant(device):
         np.testing.assert_allclose(krylith.log_determinant(factors), (1, 40 * np.log(2)))
 
 
+def test_a_dense_refresh_equilibrates_rows_that_have_grown_apart(device):
+    factors = krylith.direct(M := krylith.matrix(np.array([[1.0, 2], [1, 1]]), device=device))
+    M.set_values(np.array([[1, 1e20], [1, 1]]))
+    factors.refresh()
+    np.testing.assert_allclose(factors @ np.array([1e20, 2]), [1, 1])
+
+
+@pytest.mark.parametrize("format", ["csr", "dense"])
+def test_a_repeated_constraint_does_no_harm(device, format):
+    rng = np.random.default_rng(0)
+    for _ in range(30):
+        B = rng.standard_normal((8, 30)) * (rng.random((8, 30)) < 0.3) + np.eye(8, 30)
+        B[-1] = B[0]
+        A = np.block([[np.eye(30), B.T], [B, np.zeros((8, 8))]])
+        wanted = rng.standard_normal(38)
+        M = krylith.matrix(A, device=device, format=format)
+        assert gap(krylith.solve(M, A @ wanted, config="direct")[:30], wanted[:30]) < 1e-7
+
+
+def test_a_dense_triangle_keeps_its_determinant_through_a_solve(device):
+    A = np.array([[2.0, 1, 0], [1, 3, 1], [0, 1, 4]])
+    M = krylith.matrix(np.tril(A), device=device)
+    solver = krylith.Solver(M, config="direct(triangle=lower)")
+    solver.solve(np.ones(3))
+    np.testing.assert_allclose(krylith.log_determinant(solver), np.linalg.slogdet(A))
+
+
 def test_a_late_interior_point_system_is_solved(device):
     rng, m = np.random.default_rng(3), 70
     step, same = sp.eye_array(m - 1, m, k=1) - sp.eye_array(m - 1, m), sp.eye_array(m)
