@@ -138,9 +138,6 @@ krylith_sources(krylith PORTABLE
 krylith_sources(krylith
   solvers/batch/layout.cpp
   solvers/batch/solver.cpp
-  solvers/fields/hiptmair_xu.cpp
-  solvers/fields/projection.cpp
-  solvers/fields/split.cpp
   solvers/krylov/driver.cpp
   solvers/krylov/null_vectors.cpp
   solvers/krylov/outcome.cpp
@@ -148,6 +145,22 @@ krylith_sources(krylith
   solvers/krylov/solver_impl.cpp
   solvers/precond/chebyshev.cpp
   solvers/precond/coverage.cpp)
+krylith_sources(krylith
+  solvers/fields/hiptmair_xu.cpp
+  solvers/fields/interleave.cpp
+  solvers/fields/projection.cpp
+  solvers/fields/schur.cpp
+  solvers/fields/split.cpp)
+krylith_sources(krylith PORTABLE
+  formats/analysis/constraints.cpp
+  formats/analysis/level_sets.cpp
+  formats/analysis/nodes.cpp
+  formats/ordering/colouring.cpp)
+krylith_sources(krylith PORTABLE
+  solvers/fields/cpr.cpp
+  solvers/multigrid/adaptive.cpp
+  solvers/precond/block_ilu.cpp
+  solvers/precond/block_triangles.cpp)
 krylith_sources(krylith
   solvers/direct/determinant.cpp
   solvers/direct/direct.cpp
@@ -170,20 +183,22 @@ krylith_sources(krylith
   solvers/multigrid/hierarchy.cpp
   solvers/multigrid/smoothers.cpp)
 krylith_sources(krylith
-  solvers/auto/attempts.cpp
   solvers/config/building.cpp
-  solvers/auto/choice.cpp
   solvers/config/config.cpp
-  solvers/auto/effort.cpp
   solvers/config/help.cpp
-  solvers/auto/inconsistency.cpp
   solvers/config/inputs.cpp
   solvers/config/kinds.cpp
   solvers/config/parser.cpp
-  solvers/auto/ranking.cpp
   solvers/config/repartitioned.cpp
+  solvers/config/table.cpp)
+krylith_sources(krylith
+  solvers/auto/attempts.cpp
+  solvers/auto/build.cpp
+  solvers/auto/choice.cpp
+  solvers/auto/effort.cpp
+  solvers/auto/inconsistency.cpp
+  solvers/auto/ranking.cpp
   solvers/auto/standing.cpp
-  solvers/config/table.cpp
   solvers/auto/traits.cpp)
 krylith_sources(krylith
   tiled/crew.cpp
@@ -243,7 +258,7 @@ krylith_sources(krylith PORTABLE
   solvers/multigrid/diagonal_scalings.cpp
   solvers/multigrid/galerkin.cpp
   solvers/multigrid/hubs.cpp
-  solvers/multigrid/node_graph.cpp
+  formats/sparse/node_graph.cpp
   solvers/multigrid/prolongator.cpp
   solvers/multigrid/symmetrizer.cpp
   solvers/multigrid/equilibration.cpp)

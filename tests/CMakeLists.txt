@@ -55,6 +55,7 @@ krylith_sources(krylith_tests
   tree/solve_test.cpp
   solvers/accuracy_test.cpp
   solvers/batch_test.cpp
+  solvers/coupled_test.cpp
   solvers/fields_test.cpp
   solvers/refresh_test.cpp
   solvers/sparse_direct_test.cpp)

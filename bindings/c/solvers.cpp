@@ -113,7 +113,8 @@ krylith_status krylith_preconditioner_create(const char* name, krylith_operator 
             const Config config =
                 preconditioner_with_keys(config_of("name", name, given), given.keys);
             create("M", M,
-                   Held<T>(detail::build_with_spare_inputs(held.op(), config, inputs_of(given)),
+                   Held<T>(detail::build_with_spare_inputs(held.op(), config, inputs_of(given),
+                                                           config == Config()),
                            "the preconditioner " + config.kind()));
         });
     });

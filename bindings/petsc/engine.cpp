@@ -110,7 +110,8 @@ void Engine::set_up(PC pc) {
         Config whole = detail::with_key_throughout(detail::as_solver(config), "etol", 0.0, false);
         solver_ = build(A, detail::with_key_throughout(whole, "scaled", true, false), inputs);
     }
-    built_ = solver_ ? *solver_ : detail::build_with_spare_inputs(A, config, inputs);
+    built_ =
+        solver_ ? *solver_ : detail::build_with_spare_inputs(A, config, inputs, prefers_multigrid_);
     b_ = MultiVector<PetscScalar>(A.range());
     x_ = MultiVector<PetscScalar>(A.domain());
 }

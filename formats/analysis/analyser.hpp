@@ -28,11 +28,18 @@ class Symmetry {
 public:
     static bool holds(const SystemMatrix<T>& A, const MeasuredRows<T>& rows,
                       const RowStatistics& statistics);
-    /// The same for its transpose, in one process.
+    /// The same for its transpose.
     static bool holds_for_transpose(const SystemMatrix<T>& A);
     /// Refuses any other matrix, and names the first row that differs.
     static void require(const char* call, const SystemMatrix<T>& A, const char* advice);
 };
+
+/// One of so many samples of the `items`. Their stretches are even, and the place in each is
+/// random, so that no period of a mesh shows.
+KRYLITH_FUNCTION Index sampled_item(Index sample, Index samples, Index items) {
+    return sample * items / samples +
+           static_cast<Index>(kernels::scramble(sample) >> 1) % (items / samples);
+}
 
 /// The largest size for which nearly all nodes of so many consecutive rows have one pattern.
 int node_size_of(const RowStatistics& statistics, Index rows);

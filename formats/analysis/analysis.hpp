@@ -31,6 +31,7 @@ struct Properties {
 /// What depends on its pattern alone. Each part is computed when it is first asked for.
 struct Structure {
     std::optional<int> block_size{};
+    std::optional<std::optional<Fill>> glanced_fill{};
     std::optional<Fill> guessed_fill{}, counted_fill{};
     std::shared_ptr<const Dissection> dissection{};
 };

@@ -98,6 +98,15 @@ Fill count_fill(const Neighbours& graph, const std::vector<int>& order, double m
     return fill;
 }
 
+Fill fill_of_mesh(double rows, double levels, double middle_width, double mean_width) {
+    // In a network the middle level holds much of the graph, and an ordering finds far better cuts.
+    const double width = std::max(1.0, middle_width > 2.5 * mean_width ? mean_width : middle_width);
+    // Nested dissection splits a long graph at each width of its length.
+    const double parts = std::max(1.0, levels / (2 * width));
+    return {std::min(rows * width, 4 * parts * width * width + 3 * rows * std::log2(width + 1)),
+            std::min(rows * width * width, 10 * parts * width * width * width)};
+}
+
 Fill guess_fill(const Neighbours& graph) {
     const int rows = graph.order();
     std::vector<int> level(rows, -1), component;
@@ -129,13 +138,8 @@ Fill guess_fill(const Neighbours& graph) {
             mean += 1 / levels;
             in_middle += level[own] == middle ? 1 : 0;
         }
-        // In a network that level holds much of the graph, and an ordering finds far better cuts.
-        const double width = std::max(1.0, in_middle > 2.5 * mean ? mean : in_middle);
-        // Nested dissection splits a long graph at each width of its length.
-        const double parts = std::max(1.0, levels / (2 * width));
-        fill.entries +=
-            std::min(size * width, 4 * parts * width * width + 3 * size * std::log2(width + 1));
-        fill.flops += std::min(size * width * width, 10 * parts * width * width * width);
+        const Fill own = fill_of_mesh(size, levels, in_middle, mean);
+        fill = {fill.entries + own.entries, fill.flops + own.flops};
     }
     return fill;
 }

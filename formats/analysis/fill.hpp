@@ -5,8 +5,11 @@
 
 #include "formats/sparse/pattern.hpp"
 
-// How much a factorization would fill in, from the graph of A + A^T on the host.
+// How much a factorization would fill in, from the graph of A + A^T.
 namespace krylith::detail {
+
+/// A row with more neighbours is a hub: it joins all parts of a graph, and is best eliminated last.
+inline double hub_degree(double rows) { return 10 * std::sqrt(rows) + 16; }
 
 /// Each row's neighbours, without the row itself. Its sizes fit 32 bits.
 struct Neighbours {
@@ -19,10 +22,7 @@ struct Neighbours {
     Neighbours(const std::vector<int>& starts, const std::vector<int>& own);
     static bool can_hold(Index rows, Index entries) { return rows + 2 * entries < INT32_MAX; }
     int order() const { return static_cast<int>(offsets.size()) - 1; }
-    /// A hub joins all parts of a graph, and is best eliminated last.
-    bool is_hub(int row) const {
-        return offsets[row + 1] - offsets[row] > 10 * std::sqrt(order()) + 16;
-    }
+    bool is_hub(int row) const { return offsets[row + 1] - offsets[row] > hub_degree(order()); }
     bool has_hubs() const;
 };
 
@@ -44,6 +44,13 @@ Fill count_fill(const Neighbours& graph, const std::vector<int>& order, double m
 /// about 15 products. On regular meshes its flops are right within a factor of 3. On others they
 /// may be 10 times off, and on networks far too high.
 Fill guess_fill(const Neighbours& graph);
+
+/// The same from one component, on the pattern's device, and at the cost of about 5 products. It is
+/// empty unless that component has most of the rows.
+std::optional<Fill> glance_at_fill(const Pattern& pattern);
+
+/// For a component with so many levels, of which so many rows separate.
+Fill fill_of_mesh(double rows, double levels, double middle_width, double mean_width);
 
 /// The most that factors should take of the host's memory, as far as this process may use it.
 double room_on_host();

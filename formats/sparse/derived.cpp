@@ -1,5 +1,7 @@
 #include "formats/sparse/derived.hpp"
 
+#include "formats/sparse/row_teams.hpp"
+
 namespace krylith {
 namespace detail {
 
@@ -63,6 +65,72 @@ struct Gather {
     }
 };
 
+/// Some rows, in columns that keep their order. It counts their entries until it has a target.
+template <class T>
+struct PickBlock : RowTeams<T> {
+    const Index* rows;
+    Index count;
+    /// For each old column the new one plus 1, or 0.
+    const Index* numbers;
+    Index* lengths;
+    CsrView<T> target;
+
+    KRYLITH_FUNCTION void operator()(Index thread) const {
+        const CsrView<T>& A = this->A;
+        const Index i = this->team.row(thread);
+        const int length = this->pick_entries(
+            thread, i < count ? rows[i] : -1, [&](Index k) { return numbers[A.columns[k]] != 0; },
+            [&](Index k, int rank) {
+                if (lengths != nullptr) return;
+                target.columns.set(target.offsets[i] + rank, numbers[A.columns[k]] - 1);
+                target.values[target.offsets[i] + rank] = A.values[k];
+            });
+        if (lengths != nullptr && i < count && this->team.lane(thread) == 0) lengths[i] = length;
+    }
+};
+
+struct NumberPicked {
+    const Index* picked;
+    Index* numbers;
+    KRYLITH_FUNCTION void operator()(Index k) const { numbers[picked[k]] = k + 1; }
+};
+
+template <Scalar T>
+Csr<T> block_of(const Csr<T>& A, const Array<Index>& rows, const Array<Index>& cols) {
+    const Device& device = rows.device();
+    Array<Index> numbers(device, A.pattern->cols), lengths(device, rows.size() + 1);
+    numbers.clear();
+    for_each(device, cols.size(), NumberPicked{cols.data(), numbers.data()});
+    PickBlock<T> pass{RowTeams<T>::of(A, RowWork::writing),
+                      rows.data(),
+                      rows.size(),
+                      numbers.data(),
+                      lengths.data(),
+                      CsrView<T>(A)};
+    for_each(device, pass.team.threads(rows.size()), pass);
+    Csr<T> block = Csr<T>::on(Pattern::from_lengths(cols.size(), std::move(lengths)));
+    pass.lengths = nullptr;
+    pass.target = CsrView<T>(block);
+    for_each(device, pass.team.threads(rows.size()), pass);
+    return block;
+}
+
+template <class T>
+struct MultiplyRowByColumn : RowTeams<T> {
+    CsrView<T> B;
+    Numbering rows, columns_of_b;
+    Elements<T> products;
+
+    KRYLITH_FUNCTION void operator()(Index thread) const {
+        const Index i = this->row(thread), column = columns_of_b.local(rows.global(i));
+        Number<T> sum = 0;
+        this->visit_entries(thread,
+                            [&](Index k, Index j) { sum += this->A.values[k] * B.at(j, column); });
+        sum = this->team.sum(sum);
+        if (this->leads(thread) && rows.is_own(i)) products(i - rows.below) = sum;
+    }
+};
+
 void require_distinct(const char* what, std::span<const Index> picked, Index order) {
     std::vector<bool> is_picked(static_cast<std::size_t>(order));
     for (const Index index : picked) {
@@ -78,6 +146,13 @@ void require_distinct(const char* what, std::span<const Index> picked, Index ord
 template <Scalar T>
 auto Derived<T>::submatrix(const Rows& A, std::span<const Index> rows, std::span<const Index> cols)
     -> Rows {
+    if (!A.is_distributed() && std::ranges::is_sorted(cols)) {
+        const auto lists = std::make_shared<const std::pair<Array<Index>, Array<Index>>>(
+            Array<Index>(A.device(), rows), Array<Index>(A.device(), cols));
+        return Rows::derive({A}, [=](bool /*plans*/) {
+            return DistributedCsr<T>::serial(block_of<T>(A.csr(), lists->first, lists->second));
+        });
+    }
     using Entries = DistributedCsr<double>;
     const auto left = std::make_shared<const Entries>(Entries::picking(A.range(), rows));
     const auto right =
@@ -123,6 +198,25 @@ auto Derived<T>::diagonal(const Rows& A, bool inverts) -> Rows {
         if (inverts) for_each(A.device(), A.rows(), InvertUnlessZero<T>{values});
         return on_diagonal(A.range(), values);
     });
+}
+
+template <Scalar T>
+auto Derived<T>::diagonal_of_product(const Rows& A, const Rows& B) -> Rows {
+    return Rows::derive({A, B}, [=](bool /*plans*/) {
+        const DistributedCsr<T> left = A.csr(), right = B.csr().over(left.known_columns);
+        MultiVector<T> values(A.range());
+        const MultiplyRowByColumn<T> pass{RowTeams<T>::of(left), CsrView<T>(right),
+                                          left.known_rows.numbering(),
+                                          right.known_columns.numbering(), values};
+        for_each(A.device(), pass.threads(), pass);
+        return on_diagonal(A.range(), values);
+    });
+}
+
+template <Scalar T>
+auto Derived<T>::with_rows(const Rows& A, std::span<const Index> rows) -> Rows {
+    const DistributedCsr<T> picks = DistributedCsr<T>::picking(A.range(), rows);
+    return product(Rows::make(DistributedCsr<T>::product(picks.adjoint(), picks)), A);
 }
 
 template <Scalar T>

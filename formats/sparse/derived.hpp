@@ -19,6 +19,11 @@ public:
     static Rows adjoint(const Rows& A);
     static Rows diagonal(const Rows& A, bool inverts);
 
+    /// The diagonal of A B, as a matrix.
+    static Rows diagonal_of_product(const Rows& A, const Rows& B);
+    /// A with only those of its own rows, and no entry in the others.
+    static Rows with_rows(const Rows& A, std::span<const Index> rows);
+
     static DistributedCsr<T> on_diagonal(const Space& space, const View<const T>& values) {
         return {on_diagonal(values), Overlap(space), Overlap(space)};
     }

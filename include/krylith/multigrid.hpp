@@ -5,9 +5,10 @@
 
 namespace krylith {
 
-/// `automatic` is `classical` for one unknown a node where convection leads, and else
-/// `aggregation`.
-enum class AmgCoarsening { automatic, aggregation, classical };
+/// `fields` aggregates nodes, but interpolates each of their fields from itself alone. `automatic`
+/// is that for an unsymmetric matrix with several unknowns a node and no near-null vectors,
+/// `classical` for one unknown a node where convection leads, and else `aggregation`.
+enum class AmgCoarsening { automatic, aggregation, classical, fields };
 
 /// `v` visits each coarse level once from the level above, and `w` twice. `automatic` visits the
 /// top ones twice where a large matrix on a regular mesh has weak connections.
@@ -51,6 +52,9 @@ struct AmgOptions {
     OperatorFunction smoother{};
     /// The solver of the last level.
     OperatorFunction coarse{};
+
+    /// So many near-null vectors are found from A, and join the others.
+    int found_vectors = 0;
 };
 
 /// One cycle of algebraic multigrid. It is Hermitian and positive definite where A is. It has its

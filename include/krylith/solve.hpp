@@ -53,7 +53,7 @@ namespace detail {
 /// `build_preconditioner` for callers whose inputs also serve other operators.
 template <class T>
 Operator<T> build_with_spare_inputs(const Operator<T>& A, const Config& config,
-                                    const Inputs& inputs);
+                                    const Inputs& inputs, bool may_replace);
 
 /// For each column v, |op(A) v| over what it would be without cancellation: near epsilon for a null
 /// vector, whatever the scales of A's rows.

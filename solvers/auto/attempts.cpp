@@ -9,41 +9,19 @@
 #include "solvers/auto/standing.hpp"
 #include "solvers/config/building.hpp"
 #include "solvers/direct/least_squares.hpp"
-#include "solvers/direct/sparse_inverse.hpp"
 #include "solvers/krylov/outcome.hpp"
 #include "solvers/krylov/solver_impl.hpp"
 #include "solvers/precond/coverage.hpp"
 
-namespace krylith {
-namespace detail {
+namespace krylith::detail {
 namespace {
-
-template <Scalar T>
-Solver<T> build_outermost(const Operator<T>& A, const std::optional<Operator<T>>& M,
-                          const Config& config, const std::string& reason, const Inputs& inputs) {
-    Solver<T> solver = build_method(A, M, config, inputs, true);
-    impl_of(solver).set_origin({config, reason, unused_inputs(config, inputs)});
-    return solver;
-}
 
 bool has_factors(const Config& config) {
     return any_node(config, [](const Config& node) { return kind_named(node.kind()).is_exact; });
 }
 
-/// Where the factors are told that A is one triangle, the system to solve is the Hermitian one.
-template <Scalar T>
-std::optional<Matrix<T>> whole_if_triangle(const Operator<T>& A, const Config& config) {
-    for (const auto& [word, triangle] :
-         {std::pair("lower", Triangle::lower), std::pair("upper", Triangle::upper)}) {
-        const Config::Value said = std::string(word);
-        if (!any_node(config, [&](const Config& node) { return node.value("triangle") == said; }))
-            continue;
-        const auto matrix = SystemMatrix<T>::of(A);
-        if (!matrix || A.range().distribution())
-            refuse("the key triangle needs the entries of a matrix, in one process");
-        return whole_of("the key triangle", matrix->block(), triangle);
-    }
-    return std::nullopt;
+bool needs_definite(const Config& config) {
+    return kind_named(config.kind()).needs.definite || config.child("pc").kind() == "cholesky";
 }
 
 /// A solver whose config left a choice. It stands for one candidate at a time: at first the best
@@ -51,11 +29,11 @@ std::optional<Matrix<T>> whole_if_triangle(const Operator<T>& A, const Config& c
 template <Scalar T>
 class Attempts final : public SolverImpl<T> {
 public:
-    Attempts(const Operator<T>& A, Config asked, Inputs inputs, bool is_mirrored = false)
+    Attempts(const Operator<T>& A, Config asked, Inputs inputs, bool is_derived)
         : SolverImpl<T>("auto", A),
           asked_(std::move(asked)),
           inputs_(std::move(inputs)),
-          is_mirrored_(is_mirrored),
+          is_derived_(is_derived),
           changes_(value_changes_of(A)),
           guess_(A.domain()),
           adjoint_guess_(A.range()) {
@@ -65,7 +43,7 @@ public:
     FutureReport start(const View<const T>& b, const View<T>& x, const Request& request) override {
         const ProductScope scope;
         chosen().require_idle("solve");
-        if (is_mirrored_) A.refresh();
+        if (is_derived_) A.refresh();
         if (plan_.candidates.size() == 1) return chosen().start(b, x, request);
         {
             const Collective checked(A.range(), "solve", {columns_alike(b.cols())}, [&] {
@@ -120,6 +98,8 @@ private:
         bool x_is_best = false, is_over = false, was_stopped = false;
         /// An iteration has done all that any can.
         bool awaits_factors = false;
+        /// CG has found A, or a preconditioner that was made of it, indefinite.
+        bool is_indefinite = false;
         /// Of those that were given up for their budget, the one that came nearest.
         std::optional<std::pair<Standing, Config>> most_promising{};
         std::chrono::duration<double> setting_up{};
@@ -131,6 +111,11 @@ private:
 
     void tell_origin() const {
         Unused unused = unused_inputs(now_.config, inputs_);
+        // The caller has only told what they know, and it was for the choice to use it or not.
+        if (leaves_a_choice(asked_.child("pc")))
+            std::erase_if(unused, [&](const auto& input) {
+                return fits_the_system(inputs_, input.first, A.range());
+            });
         unused.merge(unused_keys(asked_, now_.config));
         chosen().set_origin({now_.config, plan_.reason, std::move(unused)});
     }
@@ -216,6 +201,9 @@ private:
     /// Each attempt starts from the caller's guess, so that its config alone repeats it.
     void attempt(Round& round, const Candidate& candidate) {
         if (round.awaits_factors && !has_factors(candidate.config)) return;
+        if (round.is_indefinite ? needs_definite(candidate.config)
+                                : candidate.awaits_indefinite && candidate.config != now_.config)
+            return;
         const std::size_t refused_before = refusals_.size();
         const auto set_up = [&] {
             const auto began = std::chrono::steady_clock::now();
@@ -249,6 +237,9 @@ private:
         const bool is_stopped =
             report.status == Status::stopped ||
             std::ranges::count(report.columns, Status::stopped, &ColumnReport::status) > 0;
+        round.is_indefinite = round.is_indefinite || report.status == Status::indefinite_operator ||
+                              (report.status == Status::indefinite_preconditioner &&
+                               leaves_a_choice(asked_.child("pc")));
         round.was_stopped = is_stopped && peek(this->signals()->stop) != 0;
         const bool was_given_up = is_stopped && !round.was_stopped;
         const bool is_inconsistent = !round.was_stopped && explains_by_range(round, report);
@@ -401,8 +392,7 @@ private:
 
     Config asked_;
     Inputs inputs_;
-    /// A is made of the caller's triangle, whose present values each solve must see.
-    bool is_mirrored_;
+    bool is_derived_;
     SolverPlan plan_;
     ValueChanges changes_;
     /// Their total when the plan was made.
@@ -421,43 +411,14 @@ private:
 
 }  // namespace
 
-template <class T>
-Operator<T> build_with_spare_inputs(const Operator<T>& A, const Config& config,
-                                    const Inputs& inputs) {
-    const Config around = choose(A, Config("fgmres").with_child("pc", config), inputs).configs[0];
-    return build_operator(A, around.child("pc"), inputs);
+template <Scalar T>
+Solver<T> make_attempts(const Operator<T>& A, const Config& config, const Inputs& inputs,
+                        bool is_derived) {
+    return Solver<T>(std::make_shared<Attempts<T>>(A, config, inputs, is_derived));
 }
 
-}  // namespace detail
-
-template <class T>
-Solver<T> build(const Operator<T>& A, const Config& config, const Inputs& inputs) {
-    const detail::ProductScope scope;
-    const Config root = detail::as_solver(config);
-    if (const auto whole = detail::whole_if_triangle(A, root))
-        return Solver<T>(std::make_shared<detail::Attempts<T>>(*whole, root, inputs, true));
-    if (detail::asks_to_repartition(A, root))
-        return detail::build_repartitioned(A, root, inputs, true);
-    if (detail::leaves_a_choice(root))
-        return Solver<T>(std::make_shared<detail::Attempts<T>>(A, root, inputs));
-    detail::require_buildable(A, root, inputs);
-    return detail::build_outermost(A, detail::build_pc(A, root, inputs), root, "as asked", inputs);
-}
-
-template <class T>
-Operator<T> build_preconditioner(const Operator<T>& A, const Config& config, const Inputs& inputs) {
-    const Config pc =
-        choose(A, Config("fgmres").with_child("pc", config), inputs).configs[0].child("pc");
-    for (const auto& [name, sentence] : detail::unused_inputs(pc, inputs))
-        detail::refuse_input(name, sentence);
-    return detail::build_operator(A, pc, inputs);
-}
-
-#define KRYLITH_INSTANTIATE(T)                                                                   \
-    template Solver<T> build(const Operator<T>&, const Config&, const Inputs&);                  \
-    template Operator<T> build_preconditioner(const Operator<T>&, const Config&, const Inputs&); \
-    template Operator<T> detail::build_with_spare_inputs(const Operator<T>&, const Config&,      \
-                                                         const Inputs&);
+#define KRYLITH_INSTANTIATE(T) \
+    template Solver<T> make_attempts(const Operator<T>&, const Config&, const Inputs&, bool);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 
-}  // namespace krylith
+}  // namespace krylith::detail

@@ -14,6 +14,11 @@ namespace krylith {
 namespace detail {
 namespace {
 
+/// Such a preconditioner is not Hermitian.
+bool takes_blocks(const Config& pc) {
+    return any_node(pc, [](const Config& node) { return node.kind() == "block-ilu"; });
+}
+
 /// For a method that the user named: the first of the ranking's that it can work with.
 Config preconditioner_for(const std::string& method, const Traits& A,
                           const std::vector<Candidate>& ranked) {
@@ -22,6 +27,7 @@ Config preconditioner_for(const std::string& method, const Traits& A,
     const bool needs_definite = kind_named(method).needs.hermitian;
     for (const Candidate& candidate : ranked) {
         Config pc = candidate.config.child("pc");
+        if (needs_definite && candidate.config.kind() != "cg" && takes_blocks(pc)) continue;
         if (pc.kind() == "split" && needs_definite) {
             if (method == "minres" && &candidate == ranked.data())
                 return pc.with_value("form", "diagonal");
@@ -41,18 +47,7 @@ std::string reason_for(const Traits& A, bool complex, const Config& first, bool 
                    ? "the matrix is not square, and its columns differ much in size"
                    : "the matrix is not square";
     if (!A.has_entries) return "the operator has no entries to look at";
-    std::string words = text("the matrix is ", A.is_hermitian ? "" : "not ",
-                             complex ? "Hermitian" : "symmetric", ", with ",
-                             !A.has_full_diagonal()      ? "zeros on the diagonal"
-                             : !A.has_one_sign()         ? "both signs on the diagonal"
-                             : A.statistics.negative > 0 ? "a negative diagonal"
-                                                         : "a positive diagonal");
-    if (A.statistics.empty > 0) words += text(", ", A.statistics.empty, " empty rows");
-    if (A.statistics.has_uneven_rows()) words += ", rows of very different sizes";
-    if (A.unknowns_per_node > 1) words += text(", ", A.unknowns_per_node, " unknowns a node");
-    if (A.has_hubs()) words += ", a few very long rows";
-    if (A.has_one_sign() && A.is_like_diffusion())
-        words += ", and rows that sum to about zero, as in diffusion";
+    std::string words = describe(A, complex);
     if (!explains_order) return words;
     const auto has = [&](const char* kind) {
         return any_node(first, [&](const Config& node) { return node.kind() == kind; });
@@ -64,9 +59,11 @@ std::string reason_for(const Traits& A, bool complex, const Config& first, bool 
     const bool factors =
         any_node(first, [](const Config& node) { return kind_named(node.kind()).is_exact; });
     return text(words, "; ",
-                factors      ? "a factorization"
-                : has("amg") ? "multigrid"
-                             : "a plain iteration",
+                factors            ? "a factorization"
+                : has("cpr")       ? "CPR"
+                : has("block-ilu") ? "an incomplete factorization by blocks"
+                : has("amg")       ? "multigrid"
+                                   : "a plain iteration",
                 " is expected to be fastest");
 }
 
@@ -77,8 +74,8 @@ Config filled(const Config& config, const std::string& method, const Config& roo
     if (config.kind() == "auto")
         return with_values_of(with_values_of(preconditioner(method), root), config);
     // The children of these work on other matrices than the one that was looked at.
-    const bool has_own_matrices =
-        config.kind() == "split" || config.kind() == "hiptmair-xu" || config.kind() == "amg";
+    const bool has_own_matrices = config.kind() == "split" || config.kind() == "hiptmair-xu" ||
+                                  config.kind() == "cpr" || config.kind() == "amg";
     Config whole = config;
     for (const auto& [key, child] : children_of(config)) {
         Config usual = config.kind() == "amg" ? "jacobi" : Config(config.kind()).child(key);
@@ -86,6 +83,9 @@ Config filled(const Config& config, const std::string& method, const Config& roo
             filled(child, is_solver(config) ? config.kind() : method, root,
                    has_own_matrices ? [&](const std::string& /*method*/) { return usual; }
                                     : preconditioner);
+        if (config.kind() == "interleave" && child.kind() == "auto" &&
+            chosen.kind() == "interleave")
+            chosen = chosen.child("inner");
         if (config.kind() == "single" && chosen.kind() == "none") return chosen;
         whole = whole.with_child(key, chosen);
     }
@@ -107,9 +107,14 @@ bool has_given_solver(const Config& pc, const Inputs& inputs) {
 }
 
 template <Scalar T>
-Fill estimate_fill(const SystemMatrix<T>& A, bool counts) {
+std::optional<Fill> estimate_fill(const SystemMatrix<T>& A, FillDepth depth) {
     Structure& known = A.structure();
     const auto pattern = [&] { return storage_of(A.block()).pattern(); };
+    if (depth == FillDepth::glance) {
+        if (!known.glanced_fill) known.glanced_fill = glance_at_fill(*pattern());
+        return *known.glanced_fill;
+    }
+    const bool counts = depth == FillDepth::count;
     // The factorization then finds its order ready.
     if (factors_on_gpu(A.device()) && A.rows() >= least_rows_to_dissect) {
         if (!known.guessed_fill)
@@ -129,16 +134,16 @@ Fill estimate_fill(const SystemMatrix<T>& A, bool counts) {
 }
 
 template <Scalar T>
-Fill fill_unless_memory_runs_out(const SystemMatrix<T>& A, bool counts) {
+std::optional<Fill> fill_unless_memory_runs_out(const SystemMatrix<T>& A, FillDepth depth) {
     try {
-        return estimate_fill(A, counts);
+        return estimate_fill(A, depth);
     } catch (const std::bad_alloc&) {
     } catch (const Error& error) {
         if (error.kind() != Error::Kind::out_of_memory) throw;
     }
     // Where the graph does not fit, the factors cannot: they go to the end of the list.
     const auto rows = static_cast<double>(A.rows());
-    return {rows * rows, rows * rows * rows};
+    return Fill{rows * rows, rows * rows * rows};
 }
 
 /// No rank has the graph to estimate from, so a distributed matrix is taken for a 3-D mesh.
@@ -185,13 +190,16 @@ SolverPlan make_plan(const Operator<T>& A, const Config& config, const Inputs& i
     if (root.kind() == "auto" && is_exact(pc))
         return {{{with_values_of("fgmres", root).with_child("pc", pc)}}, "as asked"};
 
-    const Traits traits = traits_of(A, inputs);
+    Traits traits = traits_of(A, inputs);
     const bool is_free = root.kind() == "auto" && pc.kind() == "auto";
     FillEstimator fill_of_A;
     if (is_free) {
-        fill_of_A = [&](bool counts) {
+        fill_of_A = [&](FillDepth depth) -> std::optional<Fill> {
             if (traits.is_distributed) return fill_of_a_solid(traits);
-            return fill_unless_memory_runs_out(SystemMatrix<T>::of(A).value(), counts);
+            const auto fill = fill_unless_memory_runs_out(SystemMatrix<T>::of(A).value(), depth);
+            traits.has_small_separators =
+                fill && traits.rows > 1000 && fill->flops < 5 * std::pow(traits.entries, 1.5);
+            return fill;
         };
     }
     std::vector<Candidate> ranked =
@@ -210,17 +218,18 @@ SolverPlan make_plan(const Operator<T>& A, const Config& config, const Inputs& i
                 return own.config.child("pc").kind() == "split";
             });
         const bool needs_flexible = varies(pc) || has_given_solver<T>(pc, inputs);
-        for (const auto& [candidate, budget] : ranked) {
-            const Config whole = completed(root, candidate, needs_flexible, traits, inputs);
-            if (std::ranges::count(plan.candidates, whole, &Candidate::config) == 0)
-                plan.candidates.push_back({whole, budget});
+        for (Candidate& candidate : ranked) {
+            candidate.config = completed(root, candidate.config, needs_flexible, traits, inputs);
+            candidate.awaits_indefinite = candidate.awaits_indefinite && leaves_a_choice(pc);
+            if (std::ranges::count(plan.candidates, candidate.config, &Candidate::config) == 0)
+                plan.candidates.push_back(candidate);
         }
     }
     plan.reason = reason_for(traits, is_complex<T>, plan.candidates[0].config, leaves_a_choice(pc));
     // Ranks whose devices or libraries differ might still have ranked otherwise.
     std::string listed;
-    for (const auto& [candidate, budget] : plan.candidates)
-        listed += A.range().distribution() ? text(to_string(candidate), budget) : "";
+    for (const Candidate& own : plan.candidates)
+        listed += A.range().distribution() ? text(to_string(own.config), own.budget) : "";
     const Collective checked(A.range(), "choose", {checksum("a checksum of the choice", listed)},
                              [] {});
     return plan;
@@ -238,7 +247,7 @@ Findings findings_of(const Matrix<T>& A) {
             statistics.empty,
             statistics.non_finite,
             std::ldexp(1.0, statistics.log2_spread()),
-            traits.unknowns_per_node,
+            traits.nodes.size,
             choice_of(plan)};
 }
 

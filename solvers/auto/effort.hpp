@@ -34,7 +34,7 @@ struct Sizes {
     double rows, entries;
     double scalar_bytes;
     bool is_complex;
-    int near_null_vectors = 1;
+    int node_size = 1, near_null_vectors = 1;
     /// Of a Cholesky factor with the matrix's graph.
     Fill fill{};
     bool is_hermitian = false, has_full_diagonal = true, factors_on_gpu = false;
@@ -74,6 +74,8 @@ Price price_of(const Config& solver, const Sizes& sizes, const Device& device);
 
 // Each stands beside its kind.
 Effort effort_of_amg(const Sizes& A, const Config& config);
+Effort effort_of_block_ilu(const Sizes& A, const Config& config);
+Effort effort_of_cpr(const Sizes& A, const Config& config);
 Effort effort_of_split(const Sizes& A, const Config& config);
 Effort effort_of_hiptmair_xu(const Sizes& A, const Config& config);
 Effort effort_of_sparse_lu(const Sizes& A, const Config& config);

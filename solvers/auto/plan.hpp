@@ -10,6 +10,8 @@ namespace krylith::detail {
 struct Candidate {
     Config config;
     Index budget = 0;
+    /// It is only worth a try once CG has found A indefinite.
+    bool awaits_indefinite = false;
 };
 
 struct SolverPlan {
@@ -23,8 +25,16 @@ struct SolverPlan {
 template <Scalar T>
 SolverPlan make_plan(const Operator<T>& A, const Config& config, const Inputs& inputs);
 
-/// With `counts`, it orders the rows and counts; otherwise it guesses.
-using FillEstimator = std::function<Fill(bool counts)>;
+/// A solver that tries the plan's candidates in turn. If A `is_derived` from the caller's matrix,
+/// each solve first brings it up to date.
+template <Scalar T>
+Solver<T> make_attempts(const Operator<T>& A, const Config& config, const Inputs& inputs,
+                        bool is_derived);
+
+/// Each costs several times the one before. The last one orders the rows and counts.
+enum class FillDepth { glance, guess, count };
+/// Only a glance may tell nothing.
+using FillEstimator = std::function<std::optional<Fill>(FillDepth)>;
 
 /// The solvers that suit an operator, the cheapest first. With `estimate_fill` they include a
 /// factorization, and have budgets.

@@ -15,16 +15,22 @@ namespace {
 struct Priced {
     Config config;
     double cost, step;
+    /// It gets so many iterations even if the next way is cheap, unless that is a factorization.
+    double patience = 0;
+    bool awaits_indefinite = false;
 };
 
 /// A factorization seldom fails and leaves a more accurate x, which is worth this factor in time.
 constexpr double favour_for_factors = 1.5;
-constexpr Index least_budget = 20, budget_with_inputs = 200, budget_of_multigrid = 150;
+constexpr Index least_budget = 20;
 /// Seconds. A gain below this is not worth the memory of factors, where an iteration is likely to
 /// work.
 constexpr double negligible_time = 2e-3;
 /// An ordering that only serves the choice may take this share of the cheapest candidate's time.
 constexpr double analysis_share = 0.1;
+/// Where multigrid or a split has been slow, a plain iteration gets this share of the factors'
+/// time.
+constexpr double second_chance = 0.1;
 
 class Ranking {
 public:
@@ -34,34 +40,43 @@ public:
           device_(device),
           sizes_(sizes),
           is_definite_(A.is_hermitian && A.has_one_sign()) {
-        const int size = A.unknowns_per_node;
-        sizes_.near_null_vectors = has_modes() ? size * (size + 1) / 2 : size;
+        const int size = sizes_.node_size = A.nodes.size;
+        sizes_.near_null_vectors = A.has_modes ? size * (size + 1) / 2 : size;
     }
 
-    /// Those that the user's inputs ask for, which come first whatever they cost.
-    std::vector<Priced> from_inputs() const {
-        if (!A_.has_entries) return {};
-        if (inputs_.has("gradient") && inputs_.has("coordinates"))
-            return {priced(
-                is_definite_ ? "cg(pc=hiptmair-xu)" : "gmres(pc=hiptmair-xu, restart=100)", 20)};
-        if (inputs_.has("fields") && A_.is_like_saddle_point()) return {split()};
-        return {};
+    /// What the user's inputs ask for, which comes first whatever it costs.
+    std::optional<Priced> from_inputs() const {
+        if (!A_.has_entries || !inputs_.has("gradient") || !inputs_.has("coordinates")) return {};
+        return priced(is_definite_ ? "cg" : "gmres(restart=100)", "hiptmair-xu", 20, HUGE_VAL);
     }
 
-    /// Those that have a fair chance to be the fastest.
+    /// Those that have a fair chance to be the fastest, the cheapest first.
     std::vector<Priced> likely() const {
-        std::vector<Priced> list;
         const double products = A_.is_hermitian ? 1 : 2;
-        const std::string method = is_definite_ ? "cg" : A_.is_hermitian ? "minres" : "bicgstab";
-        if (suits_multigrid())
-            list.push_back(priced(Config(method).with_child("pc", multigrid()), 25 / products));
-        if (A_.is_like_saddle_point() && !A_.is_dense && !A_.has_hubs()) list.push_back(split());
+        const char* method = is_definite_ ? "cg" : A_.is_hermitian ? "minres" : "bicgstab";
         const bool scales = A_.is_hermitian ? A_.has_one_sign() : A_.has_full_diagonal();
-        list.push_back(priced(Config(method).with_child("pc", scales ? "jacobi" : "none"),
-                              products_with_jacobi() / products));
-        // Hubs make a graph small across, and Jacobi quick, unless they are only added to a mesh.
-        if (suits_multigrid() && A_.has_hubs())
-            list.front().cost = std::max(list.front().cost, 2 * list.back().cost);
+        const Priced plain =
+            priced(method, scales ? "jacobi" : "none", products_with_jacobi() / products);
+        std::vector<Priced> list;
+        // Each of these is a second choice to the one before it.
+        const auto add = [&](Priced next) {
+            if (!list.empty()) next.cost = std::max(next.cost, list.back().cost);
+            list.push_back(std::move(next));
+        };
+        if (A_.has_coupled_nodes() &&
+            !(A_.has_modes && suits_multigrid() && A_.nodes.elliptic_count() == A_.nodes.size)) {
+            for (const Priced& own : for_coupled_nodes()) add(own);
+        } else if (suits_multigrid()) {
+            for (const Priced& own : with_multigrid()) add(own);
+            // Hubs make a graph small across, and Jacobi quick, unless they are only added to a
+            // mesh.
+            for (Priced& own : list)
+                own.cost = std::max(own.cost, A_.has_hubs() ? 2 * plain.cost : 0);
+        }
+        if (A_.is_like_saddle_point() && !A_.is_dense)
+            add(priced("gmres(restart=100)", "split", 100, 500));
+        A_.has_coupled_nodes() ? add(plain) : list.push_back(plain);
+        std::ranges::stable_sort(list, {}, &Priced::cost);
         return list;
     }
 
@@ -70,12 +85,12 @@ public:
         const char* scaling = A_.has_full_diagonal() ? "jacobi" : "none";
         std::vector<Priced> list;
         const auto add = [&](const char* method, const char* pc) {
-            list.push_back(priced(Config(method).with_child("pc", pc), 0));
+            list.push_back(priced(method, pc, 0));
         };
         if (is_definite_) add("minres", "jacobi");
         if (A_.is_hermitian) add("bicgstab", scaling);
         add("gmres", scaling);
-        if (A_.has_full_diagonal()) add("gmres", "ilu0");
+        if (A_.has_full_diagonal()) add("gmres", A_.is_dense ? "ilu0" : "block-ilu");
         if (A_.has_entries) add("idr", "none");
         return list;
     }
@@ -103,48 +118,93 @@ public:
         // This is the fill of a 2-D mesh, which few matrices beat. A dominant diagonal needs no
         // factors.
         sizes.fill = {2 * sizes.entries, 10 * sizes.rows * std::sqrt(sizes.rows)};
-        // Beside a GPU, an estimate of the fill pays only if the best case could win.
-        if (!A_.is_dense && A_.statistics.radius > 0.9 &&
-            (!device_.is_cuda() || with("direct").cost < favour_for_factors * rival)) {
-            sizes.fill = estimate_fill(false);
-            const double guess = with("direct").cost,
-                         ordering = seconds_on_host({.lookups = lookups_to_order * sizes.entries});
-            // A guess may be too high, but hardly too low. A GPU's dissection needs no count.
-            if (!sizes.factors_on_gpu && guess > rival && ordering <= analysis_share * rival)
-                sizes.fill = estimate_fill(true);
+        const double best_case = with("direct").cost;
+        if (!A_.is_dense && A_.statistics.radius > 0.9 && best_case < 8 * rival) {
+            const auto may_win = [&](double margin) {
+                return with("direct").cost < margin * favour_for_factors * rival;
+            };
+            // A glance may be a few times off, and a guess far too high, but hardly too low.
+            const std::optional<Fill> glanced = estimate_fill(FillDepth::glance);
+            sizes.fill = glanced.value_or(sizes.fill);
+            if (getenv("KD")) {
+                auto keep = sizes.fill;
+                double g = with("direct").cost;
+                sizes.fill = *estimate_fill(FillDepth::guess);
+                printf("   best %.3f glance %d %.3f guess %.3f\n", best_case,
+                       int(glanced.has_value()), g, with("direct").cost);
+                sizes.fill = keep;
+            }  // DBG
+            const double ordering =
+                sizes.factors_on_gpu
+                    ? best_case
+                    : seconds_on_host({.lookups = lookups_to_order * sizes.entries});
+            const bool affords_ordering = ordering <= analysis_share * rival;
+            // A GPU's guess is a dissection, which costs half as much as small factors.
+            if (affords_ordering || may_win(device_.is_cuda() ? 1 : 3)) {
+                sizes.fill = estimate_fill(FillDepth::guess).value();
+                if (!sizes.factors_on_gpu && with("direct").cost > rival && affords_ordering)
+                    sizes.fill = std::min(sizes.fill, estimate_fill(FillDepth::count).value(),
+                                          [](Fill a, Fill b) { return a.flops < b.flops; });
+            }
         }
         list.push_back(with(A_.is_dense ? "sparse-lu(allow_singular=true)" : "direct"));
         return list;
     }
 
 private:
-    bool has_modes() const {
-        return inputs_.has("near_null_space") ||
-               (inputs_.has("coordinates") && A_.unknowns_per_node > 1);
-    }
     bool suits_multigrid() const {
-        return A_.has_one_sign() && !A_.is_dense && (A_.is_distributed || A_.rows < INT32_MAX) &&
-               (A_.is_like_diffusion() || has_modes());
+        return A_.has_one_sign() && !A_.has_turned_signs && !A_.is_dense &&
+               (A_.is_distributed || A_.rows < INT32_MAX) &&
+               (A_.is_like_diffusion() || A_.has_modes ||
+                A_.nodes.elliptic_count() == A_.nodes.size);
     }
-    Config multigrid() const {
-        return A_.unknowns_per_node == 1
-                   ? Config("amg")
-                   : Config("amg").with_value("unknowns_per_node", A_.unknowns_per_node);
-    }
-    Priced priced(const Config& config, double iterations) const {
+    Priced priced(const Config& method, const Config& pc, double iterations,
+                  double patience = 0) const {
+        const Config config = method.with_child("pc", pc);
         const Price price = price_of(config, sizes_, device_);
-        return {config, price.set_up + iterations * price.iteration, price.iteration};
+        return {config, price.set_up + iterations * price.iteration, price.iteration, patience};
     }
-    Priced split() const { return priced("gmres(pc=split, restart=150)", 80); }
+
+    std::vector<Priced> with_multigrid() const {
+        const Config cycle = multigrid_for(A_);
+        // Constants miss the rotations of a solid.
+        const bool misses_modes = A_.nodes.size > 1 && !A_.has_modes;
+        const double cycles = misses_modes ? 80 : 25;
+        const Priced indefinite = priced("gmres(restart=100)", cycle, cycles, 6 * cycles);
+        if (A_.is_complex_symmetric) return {indefinite};
+        if (!is_definite_) return {priced("bicgstab", cycle, cycles / 2, 75)};
+        // Above its first few modes, a body still suits the hierarchy that CG has left.
+        std::vector<Priced> list{priced("cg", cycle, cycles, 6 * cycles), indefinite};
+        list[1].cost = list[0].cost;
+        list[1].awaits_indefinite = true;
+        if (!A_.has_modes && A_.statistics.radius > 1.01 && A_.nodes.size <= 6) {
+            list.push_back(
+                priced("cg", on_nodes(A_, "amg(found_vectors=3)"), 12 * cycles, HUGE_VAL));
+        }
+        return list;
+    }
+    /// The elliptic fields need multigrid, and those that are carried along only a good smoother.
+    std::vector<Priced> for_coupled_nodes() const {
+        const int elliptic = A_.nodes.elliptic_count();
+        const Priced local = priced("bicgstab", on_nodes(A_, "block-ilu", "block_size"),
+                                    elliptic == 0 ? 60 : std::pow(A_.rows, 0.45), 1000);
+        if (elliptic == 0) return {local};
+        if (elliptic == 1 || !A_.has_full_diagonal())
+            return {priced("bicgstab", on_nodes(A_, "cpr"), 40, 300), local};
+        return {priced("gmres(restart=50)", multigrid_for(A_), 50, 300), local};
+    }
 
     /// A dominant diagonal bounds the condition number. Otherwise the count grows with the width of
     /// the mesh, which lies between the square and the cube root of its rows.
     double products_with_jacobi() const {
         const auto rows = static_cast<double>(A_.rows);
-        if (!A_.has_one_sign()) return 30 * std::sqrt(rows);
-        const double usual =
-            A_.has_hubs() ? 300
-                          : (A_.is_like_diffusion() || has_modes() ? 3 : 1) * std::pow(rows, 0.45);
+        if (!A_.has_one_sign() || A_.has_turned_signs) return 30 * std::sqrt(rows);
+        const bool is_solid = A_.nodes.size > 1 && A_.nodes.elliptic_count() == A_.nodes.size;
+        const double usual = A_.has_hubs() ? 300
+                                           : (is_solid                                 ? 7
+                                              : A_.is_like_diffusion() || A_.has_modes ? 3
+                                                                                       : 1) *
+                                                 std::pow(rows, 0.45);
         const double radius = A_.statistics.radius;
         return radius < 1 ? std::min(usual, 9 * std::sqrt((1 + radius) / (1 - radius))) : usual;
     }
@@ -155,6 +215,27 @@ private:
     Sizes sizes_;
     bool is_definite_;
 };
+
+bool has_levels(const Priced& own) {
+    return any_node(own.config, [](const Config& node) {
+        return node.kind() == "amg" || node.kind() == "split";
+    });
+}
+
+/// An attempt may take as long as the next way is expected to, and never longer than the factors.
+/// `list` ends with the last candidate that has a price.
+double budget_of(std::span<const Priced> list, std::size_t k, double factors, double fair) {
+    if (k + 1 >= list.size()) return fair;
+    const Priced& own = list[k];
+    double seconds = std::max(list[k + 1].cost, own.patience * own.step);
+    const bool is_second = own.patience == 0 && std::ranges::any_of(list.first(k), has_levels);
+    // A solve is cut off at twice its budget.
+    if (own.cost < favour_for_factors * factors || own.patience == HUGE_VAL)
+        seconds = std::min(seconds, (is_second ? second_chance : 1) * factors / 2);
+    // CG gathers speed as it goes, and its residual may rise at first.
+    if (own.config.kind() == "cg") seconds *= 2.5;
+    return seconds == HUGE_VAL ? fair : std::min(1e9, seconds / std::max(own.step, 1e-12));
+}
 
 /// Without a `fair` number of iterations, LSMR alone is wanted.
 std::vector<Candidate> for_least_squares(const Traits& A, const Sizes& sizes, const Device& device,
@@ -186,19 +267,18 @@ std::vector<Candidate> rank_solvers(const Traits& A, const Inputs& inputs, const
         .entries = static_cast<double>(A.entries),
         .scalar_bytes = static_cast<double>(scalar_bytes),
         .is_complex = is_complex,
-        .is_hermitian = A.is_hermitian,
+        .is_hermitian = A.is_hermitian || A.is_complex_symmetric,
         .has_full_diagonal = A.has_full_diagonal(),
         .factors_on_gpu = estimate_fill && A.is_square && A.has_entries && factors_on_gpu(device)};
     const auto fair = static_cast<Index>(1000 + 30 * std::sqrt(static_cast<double>(A.rows)));
     if (!A.is_square) return for_least_squares(A, sizes, device, estimate_fill ? fair : 0);
     const Ranking ranking(A, inputs, device, sizes);
     std::vector<Priced> list = ranking.likely();
-    std::ranges::stable_sort(list, {}, &Priced::cost);
+    const auto surest = std::ranges::find_if(list, has_levels);
     const std::vector<Priced> direct =
         estimate_fill
-            ? ranking.direct(
-                  list.back().config.child("pc").kind() == "amg" ? list.back().cost : list[0].cost,
-                  estimate_fill)
+            ? ranking.direct((surest != list.end() && A.has_one_sign() ? *surest : list[0]).cost,
+                             estimate_fill)
             : std::vector<Priced>();
     if (!direct.empty()) {
         const auto dearer = std::ranges::find_if(list, [&](const Priced& other) {
@@ -206,40 +286,27 @@ std::vector<Candidate> rank_solvers(const Traits& A, const Inputs& inputs, const
         });
         list.insert(dearer, direct.begin(), direct.end());
     }
-    const std::vector<Priced> asked = ranking.from_inputs(), unlikely = ranking.unlikely();
-    list.insert(list.begin(), asked.begin(), asked.end());
+    if (const auto asked = ranking.from_inputs()) list.insert(list.begin(), *asked);
+    const std::vector<Priced> unlikely = ranking.unlikely();
     const std::size_t priced = list.size();
     list.insert(list.end(), unlikely.begin(), unlikely.end());
 
-    // An attempt may take as long as the next way is expected to. After the factorization, which is
-    // then known to have failed, each gets a fair number of iterations before the next has its
-    // turn.
+    // After the factorization has failed, each gets a fair number of iterations.
     std::vector<Candidate> candidates;
     for (std::size_t k = 0; k < list.size(); ++k) {
         const Priced& own = list[k];
         if (std::ranges::count(candidates, own.config, &Candidate::config) > 0) continue;
-        Index budget =
-            k + 1 < priced
-                ? static_cast<Index>(std::min(1e9, list[k + 1].cost / std::max(own.step, 1e-12)))
-                : fair;
-        if (k < asked.size()) {
-            budget = std::max(budget_with_inputs,
-                              direct.empty()
-                                  ? fair
-                                  : static_cast<Index>(std::min(1e9, direct[0].cost / own.step)));
-        }
-        // Where multigrid is slow, Jacobi is slower.
-        if (own.config.child("pc").kind() == "amg" && own.config.kind() == "cg") {
-            const double until_factors = direct.empty() ? 1e9 : direct[0].cost / own.step;
-            budget = std::max(
-                budget, static_cast<Index>(std::min<double>(until_factors, budget_of_multigrid)));
-        }
-        // CG gathers speed as it goes, and its residual may rise at first.
-        if (own.config.kind() == "cg") budget *= 2;
+        const auto budget = static_cast<Index>(budget_of(std::span(list).first(priced), k,
+                                                         direct.empty() ? HUGE_VAL : direct[0].cost,
+                                                         static_cast<double>(fair)));
+        if (getenv("KD") && k < priced)
+            printf("   %s cost %.3f step %.4f budget %ld\n", to_string(own.config).c_str(),
+                   own.cost, own.step, budget);  // DBG
         // Nothing that follows would beat CG where it applies, and it soon shows where it does not.
         const bool is_best_left = k + 1 >= priced && own.config.kind() == "cg";
         const bool is_watched = estimate_fill && A.has_entries && own.step > 0 && !is_best_left;
-        candidates.push_back({own.config, is_watched ? std::max(budget, least_budget) : 0});
+        candidates.push_back(
+            {own.config, is_watched ? std::max(budget, least_budget) : 0, own.awaits_indefinite});
     }
     if (A.can_be_assembled && estimate_fill &&
         (built_with_mumps || built_with_eigen || factors_on_gpu(device))) {

@@ -1,6 +1,7 @@
 #include "solvers/auto/traits.hpp"
 
 #include "formats/analysis/analyser.hpp"
+#include "formats/analysis/constraints.hpp"
 #include "formats/sparse/assembled.hpp"
 #include "solvers/config/building.hpp"
 #include "solvers/precond/builders.hpp"
@@ -43,10 +44,58 @@ Traits traits_of(const Operator<T>& A, const Inputs& inputs) {
     traits.statistics = properties.rows;
     traits.is_hermitian = properties.is_hermitian;
     traits.is_dense = matrix->is_dense();
-    traits.unknowns_per_node = node_size_from(inputs, A.range());
-    if (traits.unknowns_per_node == 1 && !traits.is_dense)
-        traits.unknowns_per_node = node_size_of(properties.rows, traits.rows);
+    if (inputs.has("fields") && traits.is_like_saddle_point()) field_labels(A, inputs);
+    if (traits.is_dense) return traits;
+    traits.is_complex_symmetric =
+        is_complex<T> && !traits.is_hermitian && Symmetry<T>::holds_for_transpose(*matrix);
+    traits.has_turned_signs = Constraints<T>::have_turned_signs(*matrix);
+    traits.nodes = NodeFinder<T>::of(*matrix);
+    if (const int size = node_size_from(inputs, A.range()); size > 1 && traits.nodes.size == 1)
+        traits.nodes = NodeFinder<T>::of_size(*matrix, size);
+    // Constraints pass for nodes, unless each node's rows have one pattern.
+    if (traits.has_turned_signs && node_size_of(properties.rows, traits.rows) == 1)
+        traits.nodes.have_constraints = true;
+    traits.has_modes =
+        inputs.has("near_null_space") ||
+        (traits.nodes.size > 1 &&
+         shape_of_vectors(inputs, "coordinates", A.range()).second == traits.nodes.size);
     return traits;
+}
+
+Config on_nodes(const Traits& A, const Config& pc, const char* key) {
+    if (A.nodes.size == 1) return pc;
+    const Config sized = pc.with_value(key, A.nodes.size);
+    return A.nodes.by_field ? Config("interleave")
+                                  .with_value("unknowns_per_node", A.nodes.size)
+                                  .with_child("inner", sized)
+                            : sized;
+}
+
+std::string describe(const Traits& A, bool is_complex) {
+    std::string words = text("the matrix is ",
+                             A.is_complex_symmetric ? "complex symmetric"
+                                                    : text(A.is_hermitian ? "" : "not ",
+                                                           is_complex ? "Hermitian" : "symmetric"),
+                             ", with ",
+                             !A.has_full_diagonal()      ? "zeros on the diagonal"
+                             : !A.has_one_sign()         ? "both signs on the diagonal"
+                             : A.statistics.negative > 0 ? "a negative diagonal"
+                                                         : "a positive diagonal");
+    if (A.has_turned_signs) words += ", constraints whose signs are turned";
+    if (A.statistics.empty > 0) words += text(", ", A.statistics.empty, " empty rows");
+    if (A.statistics.has_uneven_rows()) words += ", rows of very different sizes";
+    if (A.nodes.size > 1)
+        words += text(", ", A.nodes.size, " unknowns a node",
+                      A.nodes.by_field ? " that are stored field by field" : "");
+    if (const int count = A.nodes.elliptic_count(); A.has_coupled_nodes())
+        words += count == 1
+                     ? text(", of which field ", A.nodes.first_elliptic(), " is elliptic")
+                     : text(", of which ", count == 0 ? "none" : text(count), " are elliptic");
+    if (A.has_small_separators) words += ", a graph with small separators";
+    if (A.has_hubs()) words += ", a few very long rows";
+    if (A.has_one_sign() && A.is_like_diffusion() && !A.has_coupled_nodes())
+        words += ", and rows that sum to about zero, as in diffusion";
+    return words;
 }
 
 #define KRYLITH_INSTANTIATE(T) template Traits traits_of(const Operator<T>&, const Inputs&);

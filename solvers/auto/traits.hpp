@@ -2,7 +2,7 @@
 
 #include <krylith/solve.hpp>
 
-#include "formats/analysis/analysis.hpp"
+#include "formats/analysis/nodes.hpp"
 
 namespace krylith::detail {
 
@@ -10,13 +10,19 @@ namespace krylith::detail {
 struct Traits {
     Index rows = 0, cols = 0, entries = 0;
     bool is_square = false, has_entries = false, is_distributed = false, is_dense = false;
-    bool is_hermitian = false;
+    bool is_hermitian = false, is_complex_symmetric = false;
+    /// Its constraints have the other rows' sign on the diagonal, and the opposite one beside it.
+    bool has_turned_signs = false;
+    /// Near-null vectors were given, or coordinates that they follow from.
+    bool has_modes = false;
+    /// Its factors would be like those of a 2-D mesh. Only a choice that weighs them finds out.
+    bool has_small_separators = false;
     /// Without entries of its own, it is a sum of matrices.
     bool can_be_assembled = false;
     /// Of a matrix with more rows than columns: whether they differ much in size.
     bool has_uneven_columns = false;
     RowStatistics statistics{};
-    int unknowns_per_node = 1;
+    Nodes nodes{};
 
     bool has_full_diagonal() const {
         return has_entries && statistics.zero == 0 && statistics.empty < rows;
@@ -35,12 +41,23 @@ struct Traits {
     /// A minority of rows has no diagonal or the other sign, as constraints do.
     bool is_like_saddle_point() const {
         const Index odd = statistics.zero + std::min(statistics.positive, statistics.negative);
-        return has_entries && odd > 0 && 2 * odd <= rows;
+        return has_turned_signs || (has_entries && odd > 0 && 2 * odd <= rows);
+    }
+    /// Each node's own block can be inverted, and only with it do the fields' equations make sense.
+    bool has_coupled_nodes() const {
+        return nodes.size > 1 && !nodes.have_constraints && !is_hermitian && !is_complex_symmetric;
     }
 };
 
 /// All ranks find the same.
 template <Scalar T>
 Traits traits_of(const Operator<T>& A, const Inputs& inputs);
+
+/// That preconditioner, with A's nodes as its `key`.
+Config on_nodes(const Traits& A, const Config& pc, const char* key = "unknowns_per_node");
+inline Config multigrid_for(const Traits& A) { return on_nodes(A, "amg"); }
+
+/// What A is like, as a sentence without its full stop.
+std::string describe(const Traits& A, bool is_complex);
 
 }  // namespace krylith::detail

@@ -42,6 +42,23 @@ std::optional<SystemMatrix<T>> matrix_input(const BuildContext<T>& at, const std
 std::pair<Index, Index> shape_of_vectors(const Inputs& inputs, const std::string& name,
                                          const Space& ranks);
 
+/// The input `fields`, which is refused unless it has a label for each row.
+template <Scalar T>
+std::optional<std::vector<Index>> field_labels(const Operator<T>& A, const Inputs& inputs) {
+    auto labels = BuildContext<T>(A, {}, inputs).input_labels("fields");
+    if (labels)
+        together(A.range(), [&] {
+            if (std::ssize(*labels) != A.rows())
+                refuse_input("fields", "fields has ", labels->size(),
+                             " labels; expected one for each of the ", A.rows(), " rows");
+        });
+    return labels;
+}
+
+/// Whether one of the library's kinds takes an input of that name, and it has a size that suits a
+/// system with those rows. It looks at this rank alone.
+bool fits_the_system(const Inputs& inputs, const std::string& name, const Space& rows);
+
 /// Whether it has an `auto` anywhere.
 bool leaves_a_choice(const Config& config);
 

@@ -96,8 +96,10 @@ std::vector<std::pair<std::string, Config>> children_of(const Config& config) {
     for (const KeyInfo& key : kind_named(config.kind()).keys) {
         if (key.type != KeyInfo::Type::child) continue;
         Config child = config.child(key.name);
-        // The default of `auto`'s own child is `auto` again, and `amg` chooses its parts itself.
-        if ((config.kind() != "auto" && config.kind() != "amg") || child != Config())
+        // The default of `auto`'s own child is `auto` again, and the others choose their parts
+        // themselves.
+        if ((config.kind() != "auto" && config.kind() != "amg" && config.kind() != "split") ||
+            child != Config())
             children.emplace_back(key.name, std::move(child));
     }
     return children;
@@ -118,7 +120,11 @@ bool varies(const Config& config) {
 
 Config with_values_of(Config target, const Config& source) {
     for (const KeyInfo& key : kind_named(target.kind()).keys) {
-        if (const auto value = source.value(key.name)) target = target.with_value(key.name, *value);
+        const auto value = source.value(key.name);
+        // A key of one name may have a shorter range in another kind.
+        const Index* whole = value ? std::get_if<Index>(&*value) : nullptr;
+        if (value && !(whole != nullptr && static_cast<double>(*whole) > key.range.most))
+            target = target.with_value(key.name, *value);
     }
     return target;
 }

@@ -34,6 +34,17 @@ std::pair<Index, Index> shape_of_vectors(const Inputs& inputs, const std::string
     return {sum_over(ranks, rows), largest_over(ranks, columns)};
 }
 
+bool fits_the_system(const Inputs& inputs, const std::string& name, const Space& rows) {
+    const Input* input = find_input(inputs, name);
+    if (const auto* labels = std::get_if<std::shared_ptr<const std::vector<Index>>>(input))
+        return name == "fields" && std::ssize(**labels) == rows.rows();
+    if (std::holds_alternative<AnyOperator>(*input))
+        return name == "pressure_mass" || name == "gradient";
+    // Coordinates may be those of nodes, of vertices or of cells.
+    return name == "coordinates" ||
+           (name == "near_null_space" && own_shape(inputs, name).first == rows.rows());
+}
+
 std::optional<MultiVector<double>> coordinates_input(const Inputs& inputs, const Space& ranks) {
     if (!inputs.has("coordinates")) return std::nullopt;
     const auto [rows, dimensions] = own_shape(inputs, "coordinates");

@@ -15,7 +15,7 @@ Redistribution partition_for(const Operator<T>& A, const Config& config, const I
     if (!matrix) refuse("repartition needs the entries of a matrix, and A has only products");
     require_square("repartition", A.range(), A.domain());
     // Whatever may be taken for a node later must stay together.
-    Index size = std::lcm(traits_of(A, inputs).unknowns_per_node, matrix->block_size());
+    Index size = std::lcm(traits_of(A, inputs).nodes.consecutive_size(), matrix->block_size());
     for (const char* key : {"unknowns_per_node", "block_size"})
         size = std::lcm(
             size, std::max<Index>(

@@ -43,9 +43,14 @@ Effort iteration(const Sizes& A, const Config& /*config*/) {
 
 template <Scalar T>
 Kind<T> restarted(Kind<T> kind) {
-    // Each iteration reads its basis twice or more, which has about 20 vectors in the mean.
-    return kind.effort(iteration<1, 6, 50>)
-        .key("restart", &SolveOptions::restart, "iterations between restarts", {1});
+    const auto effort = [](const Sizes& A, const Config& config) {
+        // Each iteration reads its basis twice or more, which is half full in the mean.
+        const auto restart =
+            std::get<Index>(config.value("restart").value_or(Index{SolveOptions().restart}));
+        return Effort{.step = A.passes(6, 15 + 1.2 * static_cast<double>(restart)), .products = 1};
+    };
+    return kind.effort(effort).key("restart", &SolveOptions::restart, "iterations between restarts",
+                                   {1});
 }
 
 template <Scalar T>
@@ -56,6 +61,22 @@ Kind<T> incomplete(Kind<T> kind) {
              {.most = 1000, .by_default = "2 on a GPU, 0 on the host"})
         .key("shift", &FactorOptions::shift,
              "the diagonal is multiplied by 1 + shift before the factorization");
+}
+
+template <Scalar T, bool only_pivots>
+Kind<T> incomplete_by_blocks(const char* help) {
+    Kind<T> kind(BlockIluOptions{.only_pivots = only_pivots}.name(), help,
+                 [](const BuildContext<T>& at) {
+                     auto options = at.template options<BlockIluOptions>();
+                     options.only_pivots = only_pivots;
+                     return make_block_ilu(rows_of(at), options);
+                 });
+    return kind.needs(entries_of_all_ranks)
+        .effort(effort_of_block_ilu)
+        .key("block_size", &BlockIluOptions::block_size,
+             "consecutive rows that form a node; 0 finds them from the matrix", {0, 8})
+        .key("colours", &BlockIluOptions::colours,
+             "eliminate in the order of a colouring on the host too, as a GPU always does");
 }
 
 template <Scalar T>
@@ -247,6 +268,9 @@ std::vector<Kind<T>> own_kinds() {
                                return ic0(at.matrix(), at.template options<FactorOptions>());
                            }))
             .needs(definite_entries),
+        incomplete_by_blocks<T, false>("incomplete LU without fill by blocks, with exact solves"),
+        incomplete_by_blocks<T, true>(
+            "the same with only the pivots changed, which is sooner set up"),
         Kind<T>("fsai", "a factorized sparse approximate inverse",
                 [](At at) { return fsai(at.matrix(), at.template options<FsaiOptions>()); })
             .needs(definite_entries)
@@ -256,12 +280,13 @@ std::vector<Kind<T>> own_kinds() {
             .effort(effort_of_amg)
             .needs(entries_of_all_ranks)
             .child("smoother", "auto",
-                   "an approximate inverse on each level; `auto` is a diagonal one")
+                   "an approximate inverse on each level; `auto` is a diagonal one, or `block-ilu` "
+                   "with `fields`")
             .child("coarse", "auto",
                    "the solver of the last level; `auto` is dense up to 2048 `coarsest_rows`, and "
                    "else `sparse-lu`")
-            .key("coarsening", &Amg::coarsening, {"auto", "aggregation", "classical"},
-                 "`auto` is `classical` where convection leads")
+            .key("coarsening", &Amg::coarsening, {"auto", "aggregation", "classical", "fields"},
+                 "`auto` is `classical` where convection leads, and `fields` for unsymmetric nodes")
             .key("cycle", &Amg::cycle, {"auto", "v", "w"},
                  "`w` visits each coarse level twice, and `auto` the top ones on a large grid with "
                  "jumps or anisotropy")
@@ -277,6 +302,10 @@ std::vector<Kind<T>> own_kinds() {
                   .most = 100,
                   .by_default = "2 where A is Hermitian; else 4, or 1 with `classical`"})
             .key("coarsest_rows", &Amg::coarsest_rows, "coarsening ends at this many rows", {1})
+            .key(
+                "found_vectors", &Amg::found_vectors,
+                "near-null vectors to find from the matrix, beside the given ones or the constants",
+                {0, 15})
             .key("single_precision", &Amg::single_precision, "the same as `single(amg)`")
             .input("near_null_space",
                    "1 to 16 vectors that A nearly annihilates; by default a constant for each "
@@ -289,11 +318,16 @@ std::vector<Kind<T>> own_kinds() {
             .effort(effort_of_split)
             .needs(entries_of_all_ranks)
             .transform({})
-            .child("primal", "amg", "for the block of all fields but the one that is split off")
-            .child("dual", "amg", "for the matrix that stands in for the Schur complement")
+            .child("primal", "auto",
+                   "for the block of all fields but the one that is split off; `auto` is `amg`, "
+                   "another `split`, or for a diagonal `jacobi`")
+            .child("dual", "auto",
+                   "for the matrix that stands in for the Schur complement; `auto` is `amg`, or "
+                   "for a diagonal `jacobi`")
             .key("form", &SplitOptions::form, {"triangular", "diagonal"},
                  "the blocks that it keeps; MINRES needs `diagonal`")
-            .key("schur", &SplitOptions::schur, {"auto", "mass", "diagonal", "commutator", "block"},
+            .key("schur", &SplitOptions::schur,
+                 {"auto", "mass", "diagonal", "commutator", "block", "lumped", "augmented"},
                  "what stands in for the Schur complement")
             .key("field", &SplitOptions::field, "the label of the field that is split off",
                  {.by_default = "that of the constraints, or else the highest"})
@@ -303,6 +337,26 @@ std::vector<Kind<T>> own_kinds() {
             .input("pressure_mass",
                    "the mass matrix of the field that is split off, divided by the viscosity",
                    InputRole::like_matrix),
+        Kind<T>("cpr",
+                "multigrid for the one elliptic field of each node, and then a smoother for all",
+                build_cpr<T>)
+            .effort(effort_of_cpr)
+            .needs(entries_of_all_ranks)
+            .transform({})
+            .child("pressure", "amg",
+                   "for the elliptic field, once the others are decoupled from it")
+            .child("smoother", "block-ilu", "for the whole system")
+            .key("unknowns_per_node", &CprOptions::unknowns_per_node,
+                 "consecutive rows that form a node; 0 finds them from the matrix", {0, 8})
+            .key("field", &CprOptions::field, "the pressure's place in a node, from 0",
+                 {.by_default = "the first field that is elliptic"}),
+        Kind<T>("interleave",
+                "its child, on a copy of A in which fields that follow each other are interleaved",
+                build_interleaved<T>)
+            .needs(entries)
+            .child("inner", "auto", "a preconditioner or a solver")
+            .key("unknowns_per_node", &InterleaveOptions::unknowns_per_node,
+                 "how many the fields are; 0 finds them from the matrix", {0, 16}),
         Kind<T>("hiptmair-xu",
                 "auxiliary spaces for curl-curl problems on lowest-order edge elements",
                 build_hiptmair_xu<T>)

@@ -211,7 +211,8 @@ private:
         // Eigen's pivots are only worth keeping if they do well as they are.
         const bool has_better = route.library == Library::eigen && built_with_mumps;
         // Constraints that repeat each other can leave a pivot block of mere rounding.
-        const bool may_repeat = route.library == Library::mumps && now_.statistics.zero > 0;
+        const bool may_repeat = route.library == Library::mumps &&
+                                route.form != FactorForm::general && now_.statistics.zero > 0;
         now_.is_shifted = !factor() || (may_repeat && !probe().is_stable);
         if (now_.is_shifted) {
             if (task_->refuses_singular || has_better) return false;

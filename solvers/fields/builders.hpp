@@ -9,13 +9,26 @@ namespace krylith::detail {
 
 struct SplitOptions {
     enum class Form { triangular, diagonal };
-    enum class Schur { automatic, mass, diagonal, commutator, block };
+    enum class Schur { automatic, mass, diagonal, commutator, block, lumped, augmented };
 
     Form form = Form::triangular;
     Schur schur = Schur::automatic;
     std::optional<Index> field{};
 };
 
+struct CprOptions {
+    int unknowns_per_node = 0;
+    std::optional<int> field{};
+};
+
+struct InterleaveOptions {
+    int unknowns_per_node = 0;
+};
+
+template <Scalar T>
+Operator<T> build_cpr(const BuildContext<T>& at);
+template <Scalar T>
+Operator<T> build_interleaved(const BuildContext<T>& at);
 template <Scalar T>
 Operator<T> build_split(const BuildContext<T>& at);
 template <Scalar T>

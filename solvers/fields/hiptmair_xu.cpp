@@ -6,48 +6,9 @@
 #include "solvers/auto/effort.hpp"
 #include "solvers/config/building.hpp"
 #include "solvers/fields/builders.hpp"
+#include "solvers/fields/corrections.hpp"
 
 namespace krylith::detail {
-namespace {
-
-/// Each correction works on the residual that those before it leave. They run forwards and then
-/// backwards, which makes the whole Hermitian where they are.
-template <Scalar T>
-class Corrections final : public Composite<T> {
-public:
-    using Named = std::vector<std::pair<std::string, Operator<T>>>;
-
-    Corrections(std::string name, const Operator<T>& A, const Named& corrections)
-        : Composite<T>(std::move(name), A.domain(), A.range()),
-          A_(this->borrowed_part("A", A)),
-          residual_(this->scratch(A.range())) {
-        for (const auto& [label, correction] : corrections)
-            in_turn_.push_back(this->part(label, correction));
-        for (std::size_t k = corrections.size() - 1; k-- > 0;)
-            in_turn_.push_back(corrections[k].second);
-    }
-
-private:
-    void run(Op op, const View<const T>& b, const View<T>& x) {
-        const View<T> residual = residual_.get(b.cols());
-        in_turn_[0].apply(b, x, op);
-        for (std::size_t k = 1; k < in_turn_.size(); ++k) {
-            copy(b, residual);
-            A_.apply(-1, x, 1, residual, op);
-            in_turn_[k].apply(1, residual, 1, x, op);
-        }
-    }
-    void multiply(const View<const T>& x, const View<T>& y) override { run(Op::none, x, y); }
-    void multiply_adjoint(const View<const T>& x, const View<T>& y) override {
-        run(Op::adjoint, x, y);
-    }
-
-    Operator<T> A_;
-    std::vector<Operator<T>> in_turn_;
-    Scratch<T>& residual_;
-};
-
-}  // namespace
 
 template <Scalar T>
 Operator<T> build_hiptmair_xu(const BuildContext<T>& at) {
@@ -77,7 +38,7 @@ Operator<T> build_hiptmair_xu(const BuildContext<T>& at) {
             text("component ", "xyz"[axis]),
             through(Geometry<T>::edge_interpolation(*gradient, points->column(axis))));
     }
-    return Operator<T>(std::make_shared<Corrections<T>>("hiptmair-xu", A, corrections));
+    return Operator<T>(std::make_shared<Corrections<T>>("hiptmair-xu", A, corrections, true));
 }
 
 Effort effort_of_hiptmair_xu(const Sizes& A, const Config& config) {

@@ -4,10 +4,12 @@
 
 #include <map>
 
+#include "formats/analysis/constraints.hpp"
 #include "formats/sparse/derived.hpp"
 #include "solvers/auto/effort.hpp"
+#include "solvers/auto/traits.hpp"
 #include "solvers/config/building.hpp"
-#include "solvers/fields/builders.hpp"
+#include "solvers/fields/schur.hpp"
 
 namespace krylith::detail {
 namespace {
@@ -16,27 +18,6 @@ namespace {
 struct Sides {
     std::vector<Index> primal, dual;
 };
-
-template <Scalar T>
-std::vector<T> diagonal_on_host(const SystemMatrix<T>& A) {
-    std::vector<T> diagonal(static_cast<std::size_t>(A.rows()));
-    download(A.diagonal(), diagonal.data(), A.rows());
-    return diagonal;
-}
-
-/// A constraint shows in a diagonal that is zero, or whose sign differs from most rows'.
-template <Scalar T>
-std::vector<bool> looks_like_constraint(const SystemMatrix<T>& A) {
-    const std::vector<T> diagonal = diagonal_on_host(A);
-    Index balance = 0;
-    for (const T entry : diagonal) balance += (std::real(entry) > 0) - (std::real(entry) < 0);
-    balance = sum_over(A.range(), balance);
-    std::vector<bool> marks;
-    marks.reserve(diagonal.size());
-    for (const T entry : diagonal)
-        marks.push_back(!(std::real(entry) * (balance < 0 ? -1 : 1) > 0));
-    return marks;
-}
 
 /// The last field that is mostly constraints, or else the last of all.
 Index constraint_field(const std::vector<Index>& labels, const std::vector<bool>& is_constraint,
@@ -59,11 +40,8 @@ template <Scalar T>
 Sides sides_of(const SystemMatrix<T>& A, const std::optional<std::vector<Index>>& labels,
                std::optional<Index> field) {
     if (field && !labels) refuse("split: the key field needs the input fields");
-    std::vector<bool> is_dual = looks_like_constraint(A);
+    std::vector<bool> is_dual = Constraints<T>::marks(A);
     if (labels) {
-        if (std::ssize(*labels) != A.rows())
-            refuse_input("fields", "split: fields has ", labels->size(),
-                         " labels; expected one for each of the ", A.rows(), " rows");
         if (!field) field = constraint_field(*labels, is_dual, A.range());
         for (Index row = 0; row < A.rows(); ++row) is_dual[row] = (*labels)[row] == field;
     }
@@ -77,13 +55,6 @@ Sides sides_of(const SystemMatrix<T>& A, const std::optional<std::vector<Index>>
         refuse(need, "the diagonal shows no constraint, so give the input fields");
     }
     return sides;
-}
-
-/// 1 unless most of the diagonal is negative.
-template <Scalar T>
-T sign_of(const SystemMatrix<T>& A) {
-    const RowStatistics rows = A.properties().rows;
-    return rows.negative > rows.positive ? -1 : 1;
 }
 
 template <Scalar T>
@@ -138,88 +109,87 @@ private:
     Scratch<T>&u_, &p_;
 };
 
-/// Where F is like a mass matrix, its diagonal stands in for it. Where it is like a Laplacian, S is
-/// like a mass matrix, but only while convection is weak.
+bool has_several(const std::vector<Index>& labels, const Space& ranks) {
+    const Index highest =
+        largest_over(ranks, labels.empty() ? INT64_MIN : std::ranges::max(labels));
+    return holds_anywhere(ranks, std::ranges::count(labels, highest) < std::ssize(labels));
+}
+
+/// What `auto` stands for in a child.
 template <Scalar T>
-SplitOptions::Schur schur_for(const SystemMatrix<T>& F, const SystemMatrix<T>& C, bool has_mass) {
-    using enum SplitOptions::Schur;
-    const RowStatistics own = C.properties().rows;
-    if (own.empty + own.zero == 0 && sign_of(C) == sign_of(F)) return block;
-    if (has_mass && F.properties().is_hermitian) return mass;
-    return 2 * F.properties().rows.balanced < F.range().global_rows() ? diagonal : commutator;
+Config child_for(const SystemMatrix<T>& block, const Config& asked, const Inputs& inputs) {
+    if (asked.kind() != "auto") return asked;
+    const RowStatistics rows = block.properties().rows;
+    if (!rows.has_lower && !rows.has_upper) return "jacobi";
+    const Traits traits = traits_of<T>(block, inputs);
+    const auto labels = field_labels<T>(block, inputs);
+    return labels && traits.nodes.size == 1 && has_several(*labels, block.range())
+               ? "split"
+               : multigrid_for(traits);
 }
 
 }  // namespace
 
 template <Scalar T>
 Operator<T> build_split(const BuildContext<T>& at) {
-    using enum SplitOptions::Schur;
     const auto options = at.template options<SplitOptions>();
     const SystemMatrix<T> A = rows_of(at);
-    const auto labels = at.input_labels("fields");
-    const Sides sides = sides_of(A, labels, options.field);
+    const Sides sides = sides_of(A, field_labels<T>(A, at.inputs()), options.field);
     Sides global = sides;
     for (auto* side : {&global.primal, &global.dual}) {
         for (Index& row : *side) row += A.range().first_row();
     }
-    const SystemMatrix<T> F = Derived<T>::submatrix(A, global.primal, global.primal),
-                          G = Derived<T>::submatrix(A, global.primal, global.dual),
-                          B = Derived<T>::submatrix(A, global.dual, global.primal),
-                          C = Derived<T>::submatrix(A, global.dual, global.dual);
-    const std::optional<SystemMatrix<T>> given_mass = matrix_input(at, "pressure_mass");
-    const auto schur =
-        options.schur == automatic ? schur_for(F, C, given_mass.has_value()) : options.schur;
-
+    const SaddleBlocks<T> blocks{Derived<T>::submatrix(A, global.primal, global.primal),
+                                 Derived<T>::submatrix(A, global.primal, global.dual),
+                                 Derived<T>::submatrix(A, global.dual, global.primal),
+                                 Derived<T>::submatrix(A, global.dual, global.dual),
+                                 Constraints<T>::have_turned_signs(A)};
+    const auto schur = SchurStandIn<T>::of(
+        blocks, options.schur, matrix_input(at, "pressure_mass"),
+        [&](const SystemMatrix<T>& S, bool is_like_mass) {
+            Config dual = at.config().child("dual");
+            // The weak modes of a mass matrix oscillate, so coarse levels would not help.
+            if (dual.kind() == "auto" && is_like_mass && S.properties().is_hermitian)
+                dual = "chebyshev(degree=16, ratio=300)";
+            return build_operator<T>(S, child_for(S, dual, {}), {});
+        });
     const Inputs of_primal = inputs_for_rows(at.inputs(), A.range(), sides.primal);
-    const Inputs of_dual;
-    const auto inverse_of = [&](const SystemMatrix<T>& S) {
-        return build_operator<T>(S, at.config().child("dual"), of_dual);
-    };
-    const SystemMatrix<T> scaling = Derived<T>::diagonal(F, true);
-    const SystemMatrix<T> scaled_G = Derived<T>::product(scaling, G);
-    const SystemMatrix<T> approximate =
-        schur == block ? C : Derived<T>::sum(1, C, -1, Derived<T>::product(B, scaled_G));
-    const T sign = sign_of(approximate), sign_of_f = sign_of(F);
-    const auto keeps_signs = [=] {
-        F.refresh();
-        const bool needs_sign = schur == mass || options.form == SplitOptions::Form::diagonal;
-        if (needs_sign) approximate.refresh();
-        return !needs_sign || (sign_of(approximate) == sign && sign_of(F) == sign_of_f);
-    };
+    const Operator<T> primal = build_operator<T>(
+        schur.primal, child_for(blocks.F, at.config().child("primal"), of_primal), of_primal);
 
-    std::optional<Operator<T>> dual;
-    if (schur == mass) {
-        if (!given_mass) refuse("split: schur=mass needs the input pressure_mass");
-        if (given_mass->rows() != C.rows() || given_mass->cols() != C.rows()) {
-            refuse_input("pressure_mass", "split: pressure_mass is ", given_mass->rows(), " x ",
-                         given_mass->cols(), "; expected ", C.rows(), " x ", C.rows());
-        }
-        dual = inverse_of(Derived<T>::sum(1, C, sign, *given_mass));
-    } else if (schur == commutator) {
-        // With L = -B D^-1 G for the diagonal D of F: S^-1 is about -L^-1 (B D^-1 F D^-1 G) L^-1.
-        const Operator<T> outer = inverse_of(approximate);
-        dual = T(-1) * (outer * Derived<T>::product(B, scaling) * F * scaled_G * outer);
-    } else {
-        dual = inverse_of(approximate);
-    }
     const bool is_diagonal = options.form == SplitOptions::Form::diagonal;
-    // MINRES needs both blocks to have one sign.
-    if (is_diagonal && sign != sign_of_f) dual = T(-1) * *dual;
-    constexpr const char* sources[] = {"", "a mass matrix", "the diagonal of F",
-                                       "the least-squares commutator", "its own block"};
+    std::function<bool()> keeps_signs = [] { return true; };
+    Operator<T> dual = schur.inverse;
+    if (is_diagonal || schur.kind == SplitOptions::Schur::mass) {
+        const auto signs = [F = blocks.F, S = schur.signed_like] {
+            F.refresh();
+            S.refresh();
+            return std::pair(sign_of(F), sign_of(S));
+        };
+        const std::pair first = signs();
+        keeps_signs = [=] { return signs() == first; };
+        // MINRES needs both blocks to have one sign.
+        if (is_diagonal && first.first != first.second) dual = T(-1) * dual;
+    }
+    constexpr const char* sources[] = {"",
+                                       "a mass matrix",
+                                       "the diagonal of F",
+                                       "the least-squares commutator",
+                                       "its own block",
+                                       "its own block and a lumped mass",
+                                       "an augmented Lagrangian"};
     return Operator<T>(std::make_shared<Split<T>>(
         A.range(), sides,
         text("split\nblock ", is_diagonal ? "diagonal" : "triangular",
-             ", with a Schur complement from ", sources[static_cast<int>(schur)]),
-        build_operator<T>(F, at.config().child("primal"), of_primal), *dual,
-        is_diagonal ? std::nullopt : std::optional<Operator<T>>(G), keeps_signs));
+             ", with a Schur complement from ", sources[static_cast<int>(schur.kind)]),
+        primal, dual, is_diagonal ? std::nullopt : std::optional(schur.coupling), keeps_signs));
 }
 
 Effort effort_of_split(const Sizes& A, const Config& config) {
     // Forming the blocks costs as much as their multigrid does. The commutator has two cycles on
     // the small field.
     const Effort whole = effort_of_amg(A, config);
-    return {.set_up = whole.set_up * 2, .step = whole.step * 1.25};
+    return {.set_up = whole.set_up * 2, .step = whole.step};
 }
 
 #define KRYLITH_INSTANTIATE(T) template Operator<T> build_split(const BuildContext<T>&);

@@ -79,7 +79,7 @@ public:
         if (budget == 0 || !c_.iterating()) return;
         const double estimate = c_.rule_.fits ? c_.normal_estimate_ : c_.estimate_;
         if (estimate > 0) c_.least_estimate_ = std::fmin(c_.least_estimate_, estimate);
-        if (done > 4 * budget) return give_up();
+        if (done > 2 * budget) return give_up();
         if (done < 4 || done < budget / 16 || done < 2 * c_.watched_.iteration) return;
         const double gain = std::log(c_.watched_.measure / c_.least_estimate_),
                      wanted = std::log(c_.least_estimate_ /

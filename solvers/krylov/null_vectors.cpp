@@ -68,7 +68,7 @@ bool NullVectors<T>::is_singular_along(const View<const T>& z, const View<const 
     A_.apply(probe, image);
     multiply_elementwise(z, image, image);
     return rest <= (std::same_as<Real<T>, float> ? 1e-12 : 2e-15) * norm(image, Norm::one)[0] &&
-           !mimics_null_vector<T>(largest_over(A_.range(), contrast));
+           !holds_anywhere(A_.range(), mimics_null_vector<T>(contrast));
 }
 
 template <Scalar T>

@@ -2,7 +2,10 @@
 
 #include <krylith/algebra.hpp>
 
+#include "formats/analysis/analyser.hpp"
+#include "formats/analysis/nodes.hpp"
 #include "solvers/auto/effort.hpp"
+#include "solvers/multigrid/adaptive.hpp"
 #include "solvers/multigrid/dense_inverse.hpp"
 #include "solvers/multigrid/equilibration.hpp"
 #include "solvers/multigrid/hierarchy.hpp"
@@ -33,14 +36,7 @@ public:
           has_given_parts_(options.smoother || options.coarse) {
         this->borrowed_part("A", A);
         DistributedCsr<T> csr = read();
-        auto coarsener = options.transfer ? Coarseners<T>::given(options.transfer)
-                         : options.coarsening == AmgCoarsening::classical ||
-                                 (options.coarsening == AmgCoarsening::automatic && !near_null &&
-                                  unknowns_per_node_ == 1 && convection.favours_classical(csr))
-                             ? Coarseners<T>::classical(A.device(), options.strength)
-                             : Coarseners<T>::aggregation(
-                                   unknowns_per_node_, options.strength,
-                                   std::move(near_null).value_or(MultiVector<T>(A.device(), 0, 0)));
+        auto coarsener = coarsener_for(options, std::move(near_null), convection, csr);
         const SystemMatrix<T> finest = finest_for(csr);
         levels_are_hermitian_ = A.properties().is_hermitian;
         hierarchy_ = std::make_unique<Hierarchy<T>>(
@@ -59,6 +55,24 @@ public:
     Index revision() const override { return Composite<T>::revision() + changes_; }
 
 private:
+    auto coarsener_for(const AmgOptions<T>& options, std::optional<MultiVector<T>> near_null,
+                       const Convection& convection, const DistributedCsr<T>& csr) const {
+        using enum AmgCoarsening;
+        const Device& device = A_.device();
+        const int unknowns = unknowns_per_node_;
+        if (options.transfer) return Coarseners<T>::given(options.transfer);
+        if (options.coarsening == fields)
+            return Coarseners<T>::by_fields(
+                device, unknowns, options.strength,
+                unknowns == 1 || NodeFinder<T>::of_size(A_, unknowns).elliptic_count() == unknowns);
+        if (options.coarsening == classical || (options.coarsening == automatic && !near_null &&
+                                                unknowns == 1 && convection.favours_classical(csr)))
+            return Coarseners<T>::classical(device, options.strength);
+        return Coarseners<T>::aggregation(
+            unknowns, options.strength,
+            std::move(near_null).value_or(MultiVector<T>(device, 0, 0)));
+    }
+
     DistributedCsr<T> read() const {
         // Entries that were handed over have their neighbours. In a set-up they are checked too.
         const bool is_at_hand = A_.handover->entries.has_value();
@@ -150,6 +164,14 @@ void check(const SystemMatrix<T>& A, const AmgOptions<T>& options) {
         (options.near_null_space || options.unknowns_per_node > 1))
         refuse("amg: near_null_space and unknowns_per_node are for aggregation, and ",
                options.transfer ? "a transfer function" : "classical coarsening", " was asked for");
+    if (options.coarsening == AmgCoarsening::fields && options.near_null_space)
+        refuse("amg: the coarsening `fields` takes no near_null_space; expected `aggregation`");
+    const Index given = options.near_null_space ? options.near_null_space->cols()
+                                                : std::max(options.unknowns_per_node, 1);
+    require_between("found_vectors", options.found_vectors, 0, std::max<Index>(16 - given, 0));
+    if (options.found_vectors > 0 &&
+        (!may_aggregate(options) || options.coarsening == AmgCoarsening::fields))
+        refuse("amg: found_vectors is for the coarsening `aggregation`");
     if (options.single_precision && std::same_as<T, Double<T>> &&
         (options.transfer || options.smoother || options.coarse))
         refuse(
@@ -166,10 +188,27 @@ void check(const SystemMatrix<T>& A, const AmgOptions<T>& options) {
     });
 }
 
+/// Where fields differ in kind or in units, no diagonal smooths them, and no one's errors tell of
+/// another's. A complex symmetric matrix is an elliptic one with losses.
+template <Scalar T>
+AmgOptions<T> suited_to_fields(const SystemMatrix<T>& A, AmgOptions<T> options,
+                               const Inputs& inputs) {
+    const int unknowns = options.unknowns_per_node;
+    if (unknowns > RowStatistics::largest_node) return options;
+    if (options.coarsening == AmgCoarsening::automatic && unknowns > 1 && !options.transfer &&
+        !inputs.has("near_null_space") && !A.properties().is_hermitian &&
+        !(is_complex<T> && Symmetry<T>::holds_for_transpose(A)))
+        options.coarsening = AmgCoarsening::fields;
+    if (options.coarsening == AmgCoarsening::fields && !options.smoother)
+        options.smoother = [unknowns](const Matrix<T>& level) {
+            return make_block_ilu<T>(level, {unknowns});
+        };
+    return options;
+}
+
 /// The near-null vectors are among the inputs, so that they are transformed with the matrix.
 template <Scalar T>
-Operator<T> on_whole_nodes(const SystemMatrix<T>& A, const AmgOptions<T>& options,
-                           const Inputs& inputs) {
+Operator<T> on_whole_nodes(const SystemMatrix<T>& A, AmgOptions<T> options, const Inputs& inputs) {
     if constexpr (std::same_as<T, Double<T>>) {
         using S = Single<T>;
         if (options.single_precision) {
@@ -185,6 +224,7 @@ Operator<T> on_whole_nodes(const SystemMatrix<T>& A, const AmgOptions<T>& option
                                      });
         }
     }
+    options = suited_to_fields(A, options, inputs);
     const int unknowns = options.unknowns_per_node;
     const bool expects_constant = !inputs.has("near_null_space") && unknowns == 1;
     // The search for units also measures the convection, which the choice of a coarsening needs.
@@ -218,16 +258,23 @@ Operator<T> on_any_ranks(const SystemMatrix<T>& A, AmgOptions<T> options) {
     Inputs inputs;
     if (const auto vectors = std::exchange(options.near_null_space, std::nullopt))
         inputs.set("near_null_space", *vectors);
-    const std::optional<Redistribution> redistribution =
-        !A.is_distributed() ? std::nullopt
-        : A.range().global_rows() <= options.coarsest_rows && !is_on_one_rank(A.range())
-            ? Redistribution::gathering(A.range())
-            : Redistribution::to_whole_nodes(A.range(), options.unknowns_per_node);
-    if (!redistribution) return on_whole_nodes(A, options, inputs);
-    return transformed<T>(A, inputs, {.redistribution = redistribution},
-                          [&](const SystemMatrix<T>& moved, const Inputs& given) {
-                              return on_whole_nodes(moved, options, given);
-                          });
+    const auto set_up = [&](const SystemMatrix<T>& own, const Inputs& given) {
+        return on_whole_nodes(own, options, given);
+    };
+    const auto cycle = [&] {
+        if (A.range().global_rows() > options.coarsest_rows || is_on_one_rank(A.range()))
+            return with_whole_nodes<T>(A, options.unknowns_per_node, inputs, set_up);
+        return transformed<T>(A, inputs, {.redistribution = Redistribution::gathering(A.range())},
+                              set_up);
+    };
+    if (options.found_vectors > 0) {
+        // The first hierarchy is gone before the second is built.
+        const MultiVector<T> vectors = Adaptive<T>::extended(
+            A, cycle(), directions_input<T>(inputs, "near_null_space", A.range()),
+            options.unknowns_per_node, options.found_vectors);
+        inputs.set("near_null_space", vectors);
+    }
+    return cycle();
 }
 
 }  // namespace
@@ -239,7 +286,8 @@ Multigrid<T> make_amg(const SystemMatrix<T>& A, const AmgOptions<T>& options) {
     const std::string choices =
         text(options.strength, ' ', options.smoothing_steps.value_or(0), ' ', options.coarsest_rows,
              ' ', options.single_precision, static_cast<int>(options.coarsening),
-             static_cast<int>(options.cycle), bool(options.smoother), bool(options.coarse));
+             static_cast<int>(options.cycle), bool(options.smoother), bool(options.coarse),
+             options.found_vectors);
     const Collective checked(
         A.range(), "amg",
         {{"unknowns_per_node", static_cast<double>(options.unknowns_per_node)},
@@ -257,10 +305,11 @@ Multigrid<T> make_amg(const SystemMatrix<T>& A, const AmgOptions<T>& options) {
 
 Effort effort_of_amg(const Sizes& A, const Config& /*config*/) {
     const double levels = 1 + std::log(std::max(A.rows / 256, 1.0)) / std::log(8.0);
-    // Each entry meets about 20 others in the sparse products, for each near-null vector. A cycle
-    // smooths, takes a residual and transfers with 4.5 products a level, and the coarse levels add
-    // a third.
-    return {.set_up = {.lookups = 22 * A.entries * A.near_null_vectors, .launches = 400 * levels},
+    // Each entry meets about 20 others in the sparse products, for each near-null vector, and whole
+    // blocks share that search. A cycle smooths, takes a residual and transfers with 4.5 products a
+    // level, and the coarse levels add a third.
+    return {.set_up = {.lookups = 22 * A.entries * A.near_null_vectors / A.node_size,
+                       .launches = 400 * levels},
             .step = (A.product() + A.passes(0, 3)) * 6 + Work{.launches = 7 * levels}};
 }
 

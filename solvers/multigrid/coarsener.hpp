@@ -81,6 +81,9 @@ public:
 
     /// Empty `near_null` stands for the default.
     static Pointer aggregation(int unknowns_per_node, double strength, MultiVector<T> near_null);
+    /// Aggregation that keeps the fields of a node apart. Smoothing suits only elliptic ones.
+    static Pointer by_fields(const Device& device, int unknowns_per_node, double strength,
+                             bool smooths);
     static Pointer classical(const Device& device, double strength);
     static Pointer given(typename AmgOptions<T>::TransferFunction transfer);
 };

@@ -2,7 +2,9 @@
 
 #include "solvers/multigrid/classical.hpp"
 #include "solvers/multigrid/coarsener.hpp"
+#include "solvers/multigrid/diagonal_scalings.hpp"
 #include "solvers/multigrid/prolongator.hpp"
+#include "solvers/precond/entries.hpp"
 
 namespace krylith::detail {
 namespace {
@@ -101,6 +103,42 @@ private:
     std::vector<Prolongator<T>> prolongators_;
 };
 
+/// Aggregates and transfers come from the couplings within each field, which have no units (Clees,
+/// "AMG strategies for PDE systems with applications in industrial semiconductor simulation",
+/// 2005).
+template <Scalar T>
+class ByFields final : public Coarsener<T> {
+public:
+    ByFields(const Device& device, int fields, double strength, bool smooths)
+        : fields_(fields), plain_(fields, strength, MultiVector<T>(device, 0, 0), smooths) {}
+
+    std::optional<CsrTransfer<T>> coarsen(const LevelEntries<T>& level) override {
+        return plain_.coarsen(uncoupled(level));
+    }
+    std::optional<CsrTransfer<T>> thin_out(const LevelEntries<T>& level) override {
+        return plain_.thin_out(level);
+    }
+    bool keeps_patterns() const override { return true; }
+    std::optional<CsrTransfer<T>> refresh(std::size_t depth,
+                                          const LevelEntries<T>& level) override {
+        return plain_.refresh(depth, uncoupled(level));
+    }
+    std::string name() const override { return "field by field, " + plain_.name(); }
+    std::size_t bytes() const override { return plain_.bytes(); }
+
+private:
+    LevelEntries<T> uncoupled(const LevelEntries<T>& level) const {
+        DistributedCsr<T> csr = level.csr.clone();
+        Entries<T>::uncouple_fields(csr, fields_);
+        MultiVector<T> scaling = DiagonalScalings<T>::bounded(level.A, csr, level.diagonal, false);
+        return {level.A,         std::move(csr),     clone(level.diagonal), std::move(scaling),
+                level.hermitian, level.coarsest_rows};
+    }
+
+    int fields_;
+    ByAggregation<T> plain_;
+};
+
 template <Scalar T>
 class ByCoarsePoints final : public Coarsener<T> {
 public:
@@ -172,6 +210,12 @@ auto Coarseners<T>::aggregation(int unknowns_per_node, double strength, MultiVec
     -> Pointer {
     return std::make_unique<ByAggregation<T>>(unknowns_per_node, strength, std::move(near_null),
                                               true);
+}
+
+template <Scalar T>
+auto Coarseners<T>::by_fields(const Device& device, int unknowns_per_node, double strength,
+                              bool smooths) -> Pointer {
+    return std::make_unique<ByFields<T>>(device, unknowns_per_node, strength, smooths);
 }
 
 template <Scalar T>

@@ -10,9 +10,9 @@
 #include <krylith/kernels.hpp>
 
 #include "formats/distributed/own_totals.hpp"
+#include "formats/sparse/node_graph.hpp"
 #include "formats/sparse/row_teams.hpp"
 #include "solvers/multigrid/hubs.hpp"
-#include "solvers/multigrid/node_graph.hpp"
 
 namespace krylith::detail {
 

@@ -31,6 +31,18 @@ public:
     static Operator<T> make(const Matrix<T>& A);
 };
 
+struct BlockIluOptions {
+    int block_size = 0;
+    bool colours = false;
+    /// DILU.
+    bool only_pivots = false;
+
+    const char* name() const { return only_pivots ? "block-dilu" : "block-ilu"; }
+};
+
+template <Scalar T>
+Operator<T> make_block_ilu(const SystemMatrix<T>& A, BlockIluOptions options);
+
 /// `amg` for a matrix that may be distributed.
 template <Scalar T>
 Multigrid<T> make_amg(const SystemMatrix<T>& A, const AmgOptions<T>& options);

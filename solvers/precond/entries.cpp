@@ -3,6 +3,7 @@
 #include <krylith/algebra.hpp>
 
 #include "formats/rowwise.hpp"
+#include "formats/sparse/row_teams.hpp"
 
 namespace krylith::detail {
 
@@ -53,6 +54,18 @@ struct PickValues {
     }
 };
 
+template <class T>
+struct UncoupleRow : RowTeams<T> {
+    int fields;
+
+    KRYLITH_FUNCTION void operator()(Index thread) const {
+        const Index i = this->row(thread);
+        this->visit_entries(thread, [&](Index k, Index j) {
+            if ((i - j) % fields != 0) this->A.values[k] = 0;
+        });
+    }
+};
+
 }  // namespace
 
 std::shared_ptr<const Pattern> strict_triangle(const Pattern& pattern, bool upper) {
@@ -77,6 +90,12 @@ MultiVector<T> Entries<T>::invert_diagonal(const char* call, MultiVector<T> diag
                entry == T{} ? "zero or missing" : text(entry),
                positive ? "; expected a positive definite matrix" : ", and has no finite inverse",
                "; try block Jacobi, or MINRES or GMRES without a preconditioner");
+}
+
+template <Scalar T>
+void Entries<T>::uncouple_fields(const Csr<T>& A, int fields) {
+    const UncoupleRow<T> pass{RowTeams<T>::of(A, RowWork::writing), fields};
+    for_each(A.pattern->device(), pass.threads(), pass);
 }
 
 template <Scalar T>

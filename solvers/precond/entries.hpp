@@ -19,6 +19,8 @@ public:
     static FirstFound invert(const View<T>& pivots, bool positive);
     /// Refuses such an entry.
     static MultiVector<T> invert_diagonal(const char* call, MultiVector<T> diagonal, bool positive);
+    /// Sets to zero each entry between two different fields of interleaved nodes.
+    static void uncouple_fields(const Csr<T>& A, int fields);
     /// A's values on another pattern.
     static Csr<T> restrict_to(const Csr<T>& A, std::shared_ptr<const Pattern> pattern);
 };

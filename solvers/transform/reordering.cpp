@@ -22,6 +22,14 @@ struct InvertRowOrder {
     KRYLITH_FUNCTION void operator()(Index i) const { new_rows.set(old_rows[i], i); }
 };
 
+struct InterleaveRow {
+    IndexPointer old_rows;
+    Index nodes, fields;
+    KRYLITH_FUNCTION void operator()(Index i) const {
+        old_rows.set(i, i % fields * nodes + i / fields);
+    }
+};
+
 struct TakeOldLengths {
     PatternView old;
     IndexPointer old_rows;
@@ -80,6 +88,14 @@ std::optional<Reordering<T>> Reordering<T>::of(const Pattern& pattern) {
         !is_scrambled(pattern))
         return std::nullopt;
     return Reordering(Cells::of(pattern, reordering_cell).rows);
+}
+
+template <Scalar T>
+Reordering<T> Reordering<T>::interleaving(const Space& space, int fields) {
+    IndexArray old_rows(space.device(), space.rows());
+    for_each(space.device(), space.rows(),
+             InterleaveRow{old_rows.pointer(), space.rows() / fields, fields});
+    return Reordering(std::move(old_rows));
 }
 
 template <Scalar T>

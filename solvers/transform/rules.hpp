@@ -60,6 +60,9 @@ public:
     /// Empty where the matrix is small, or in a good order.
     static std::optional<Reordering> of(const Pattern& pattern);
 
+    /// From fields that follow each other to nodes that do.
+    static Reordering interleaving(const Space& space, int fields);
+
     Csr<T> applied_to(const Csr<T>& A) const;
     /// For each new number the old one, and the other way round.
     IndexPointer old_rows() const { return old_rows_.pointer(); }

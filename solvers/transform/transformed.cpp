@@ -84,6 +84,7 @@ struct Recipe {
 
     Plan plan() const {
         Transformation<T> done;
+        if (steps.fields > 1) done.order = Reordering<T>::interleaving(A.range(), steps.fields);
         if (steps.redistribution) done.mover.emplace(*steps.redistribution);
         auto now = regularization();
         done.is_regularized = now && now->changes_anything();

@@ -25,6 +25,8 @@ struct Steps {
     bool leaves_even_rows = false;
     /// Neighbours are numbered together, in one process.
     bool reorder = false;
+    /// In its place: so many fields, which follow each other, are interleaved.
+    int fields = 1;
     /// Of the copy.
     Format format = Format::automatic;
 };
@@ -51,6 +53,16 @@ Operator<T> set_up(const SystemMatrix<T>& A, Steps<T> steps, Arguments... argume
                           [=](const SystemMatrix<T>& own, const Inputs& /*inputs*/) {
                               return Operator<T>(std::make_shared<Impl>(own, arguments...));
                           });
+}
+
+/// What `set_up` makes of A, or where a node lies on two ranks, of a copy in which none does.
+template <Scalar T>
+Operator<T> with_whole_nodes(const SystemMatrix<T>& A, int node_size, const Inputs& inputs,
+                             std::type_identity_t<SetUp<T>> set_up) {
+    const auto redistribution =
+        A.is_distributed() ? Redistribution::to_whole_nodes(A.range(), node_size) : std::nullopt;
+    if (!redistribution) return set_up(A, inputs);
+    return transformed<T>(A, inputs, {.redistribution = redistribution}, std::move(set_up));
 }
 
 /// What was set up, if it takes the caller's vectors as they are; otherwise the operator itself.

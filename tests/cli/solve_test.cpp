@@ -122,7 +122,8 @@ TEST_CASE("--input brings fields, vectors and matrices, and a b of noise is repl
     const auto solve = [&](const std::string& rest) {
         return shell(folder, "krylith solve --json " + rest + device_flag(device));
     };
-    const Run split = solve("saddle.mtx --input fields=fields.mtx --input pressure_mass=mass.mtx");
+    const Run split =
+        solve("saddle.mtx --config split --input fields=fields.mtx --input pressure_mass=mass.mtx");
     CHECK((split.status == 0 && split.json()["precond"] == "split" &&
            split.json()["warnings"].empty()));
     const Run singular = solve("neumann.mtx --input null_space=halves.mtx");

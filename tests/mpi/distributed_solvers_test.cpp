@@ -1,6 +1,7 @@
 #include <csignal>
 
 #include "tests/mpi/shares.hpp"
+#include "tests/support/coupled.hpp"
 #include "tests/support/methods.hpp"
 #include "tests/support/nasty.hpp"
 
@@ -39,6 +40,27 @@ TEST_CASE("penalty rows on one rank leave no wrong x on the others", "[.mpi]") {
         CHECK((solved.report.converged() && solved.report.error_estimate <= 1e-6));
         CHECK(distance(solved.x, exact) <= 1e-5);
         CHECK(distance(distributed_product(solver, b, Op::adjoint), exact) <= 1e-5);
+    }
+}
+
+TEST_CASE("coupled systems are seen and solved where nodes lie on two ranks", "[.mpi]") {
+    ON_EVERY_DEVICE_OF_THE_RANKS;
+    for (const auto& [host, kind] : {std::pair(two_phase_flow(61), "cpr"),
+                                     {sound_in_a_stream(19), "block-ilu"},
+                                     {driven_diffusion(61), "amg"},
+                                     {tied_membranes(25), "split"},
+                                     {flow_with_turned_signs(25), "split"}}) {
+        CAPTURE(kind);
+        const mpi::Matrix<double> A = distribute<double>(ranks, host, uneven_cuts(host.rows(), 2));
+        const Dense wanted = Random(8, false).block(host.rows(), 1);
+        const Solver<double> solver =
+            build(A, kind == std::string("split") ? "gmres(pc=split, restart=90)"
+                                                  : "gmres(pc=auto, restart=90)");
+        CHECK(Config(solver.config()).child("pc").kind() == kind);
+        A.set_values(values_of<double>(own_rows(Sparse(2 * host), uneven_cuts(host.rows(), 2))));
+        solver.refresh();
+        const Solved solved = distributed_solve(solver, times(2 * host, wanted));
+        CHECK((distance(solved.x, wanted) < 1e-5 && solved.report.iterations <= 90));
     }
 }
 

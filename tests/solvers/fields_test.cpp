@@ -48,7 +48,7 @@ TEST_CASE("splits and Hiptmair-Xu need few iterations on any mesh", "[fields]") 
     CHECK(iterations_of(stokes, "gmres(pc=split, restart=60)", flow) <= 40);
     CHECK(iterations_of(stokes, "gmres(pc=split(schur=commutator), restart=90)") <= 90);
     CHECK(iterations_of(put<double>(device, mesh.darcy()), "gmres(pc=split)") <= 30);
-    CHECK(choose(stokes, flow).configs[0].child("pc").kind() == "split");
+    CHECK(iterations_of(stokes, "gmres(pc=split, restart=60)") <= 45);
 
     const Matrix<double> maxwell = put<double>(device, mesh.maxwell());
     const Inputs edges = Inputs()

@@ -57,8 +57,11 @@ std::vector<NamedPreconditioner<T>> preconditioners() {
             continue;
         const auto add = [&](const std::string& suffix, int sweeps) {
             Config config(kind->name);
+            if (kind->find("colours") != nullptr) config = config.with_value("colours", sweeps > 0);
             for (const auto& [key, value] :
-                 {std::pair("block_size", 3), {"coarsest_rows", 6}, {"sweeps", sweeps}})
+                 {std::pair("block_size", kind->name == "block-jacobi" ? 3 : 0),
+                  {"coarsest_rows", 6},
+                  {"sweeps", sweeps}})
                 config = detail::with_key_throughout(config, key, value);
             all.push_back({kind->name + suffix,
                            [config](const Matrix<T>& A) { return build_preconditioner(A, config); },
@@ -66,6 +69,7 @@ std::vector<NamedPreconditioner<T>> preconditioners() {
         };
         add("", 0);
         if (kind->find("sweeps") != nullptr) add(" sweeps", kind->needs.hermitian ? 2 : 3);
+        if (kind->name == "block-ilu") add(" in colours", 1);
     }
     return all;
 }

@@ -48,13 +48,13 @@ TEST_CASE("the choice follows the matrix, and fills in only what was left open",
     };
     const Sparse definite = laplacian(6), drifting = laplacian(6, 0.5);
     CHECK(chosen(definite, "auto")[0] == "cg(pc=jacobi)");
-    Texts iterations = chosen(drifting, "auto(restart=9, sweeps=1)");
+    Texts iterations = chosen(drifting, "auto(restart=9, colours=true)");
     CHECK(std::erase_if(iterations, [](const std::string& text) {
               return text.starts_with("fgmres(pc=direct");
           }) > 0);
     std::erase(iterations, "bicgstab(pc=amg)");
     CHECK(iterations == Texts{"bicgstab(pc=jacobi)", "gmres(pc=jacobi, restart=9)",
-                              "gmres(pc=ilu0(sweeps=1), restart=9)", "idr"});
+                              "gmres(pc=block-ilu(colours=true), restart=9)", "idr"});
     CHECK(chosen(tridiagonal(6, 1, 0, 1), "minres(pc=auto)") == Texts{"minres"});
     CHECK(chosen(Random(2, false).matrix(9, 4, 0.9), "auto(rtol=0.5)") ==
           Texts{"lsmr(rtol=0.5)", "augmented-lu(rtol=0.5)"});

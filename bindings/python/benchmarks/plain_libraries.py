@@ -1,15 +1,17 @@
-"""cuDSS and MUMPS, called as their own users would. Each class factors when it is made."""
+"""cuDSS, MUMPS and PARDISO, called as their own users would. Each class factors when it is made."""
 
 import ctypes
 import os
 import subprocess
 import tempfile
+import time
 from ctypes import byref, c_int, c_int64, c_size_t, c_void_p
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 
 class Cudss:
@@ -114,3 +116,34 @@ class Mumps:
 
     def close(self) -> None:
         self._run(-2)
+
+
+def pardiso(path: str, A: Any, b: Any) -> tuple[Any, float]:
+    """x and the seconds, on one thread. It is told the symmetry, and gets its triangle for free."""
+    os.environ["MKL_THREADING_LAYER"] = "SEQUENTIAL"
+    library, is_complex = ctypes.CDLL(path), A.dtype.kind == "c"
+    is_symmetric = abs(A - A.T).max() <= 1e-13 * abs(A).max()
+    if is_symmetric:
+        # Each diagonal place needs an entry.
+        A = sp.csr_array(sp.triu(A) + sp.diags_array(np.full(len(b), 1e-300)))
+    sort = c_int((6 if is_complex else -2) if is_symmetric else 13 if is_complex else 11)
+    handle, settings, x = np.zeros(64, np.int64), np.zeros(64, np.int32), np.empty_like(b)
+    library.pardisoinit(handle.ctypes, byref(sort), settings.ctypes)
+    settings[34] = 1  # The indices count from 0.
+    # Without scaling and matching, and with its usual raised pivots, x is wrong for several systems.
+    settings[[9, 10, 12]] = 16, 1, 1
+
+    def run(phase: int) -> None:
+        one, error = byref(c_int(1)), c_int()
+        arrays = (A.data.ctypes, A.indptr.ctypes, A.indices.ctypes)
+        head = (handle.ctypes, one, one, byref(sort), byref(c_int(phase)), byref(c_int(len(b))))
+        tail = (settings.ctypes, byref(c_int(0)), b.ctypes, x.ctypes, byref(error))
+        library.pardiso(*head, *arrays, None, one, *tail)
+        if error.value != 0:
+            raise RuntimeError(f"PARDISO failed with {error.value}")
+
+    start = time.perf_counter()
+    run(13)
+    seconds = time.perf_counter() - start
+    run(-1)
+    return x, seconds

@@ -1,4 +1,4 @@
-#include "solvers/multigrid/node_graph.hpp"
+#include "formats/sparse/node_graph.hpp"
 
 #include <krylith/kernels.hpp>
 

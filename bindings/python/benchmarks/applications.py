@@ -1,0 +1,140 @@
+"""Times `solve(A, b)` on systems from applications, and checks x against a refined direct solution.
+
+A folder holds indptr.npy, indices.npy, data.npy and b.npy. It may hold the inputs fields.npy,
+modes.npy, coordinates.npy and null_space.npy, and gradient_data.npy with its two index arrays. With
+a GPU, the time starts from CSR arrays that are there already.
+"""
+
+import argparse
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from statistics import geometric_mean, median
+from typing import Any
+
+import krylith
+import numpy as np
+import scipy.sparse as sp
+from plain_libraries import pardiso
+
+ON_GPU = krylith.gpu_count() > 0
+xp: Any = import_module("cupy") if ON_GPU else np
+sparse: Any = import_module("cupyx.scipy.sparse") if ON_GPU else sp
+
+
+@dataclass(frozen=True)
+class System:
+    A: Any
+    b: Any
+    fields: Any
+    null_space: Any
+    #: The solution of this system is `units * x[order]`, where x is that of the original.
+    order: Any = ...
+    units: Any = 1.0
+
+
+def timed(work: Callable[[], Any]) -> tuple[Any, float]:
+    wait = xp.cuda.runtime.deviceSynchronize if ON_GPU else lambda: None
+    wait()
+    start = time.perf_counter()
+    result = work()
+    wait()
+    return result, time.perf_counter() - start
+
+
+def csr(arrays: dict[str, Any], prefix: str = "") -> Any:
+    return sparse.csr_matrix(tuple(arrays[prefix + key] for key in ("data", "indices", "indptr")))
+
+
+def inputs_of(arrays: dict[str, Any]) -> dict[str, Any]:
+    known = {key: arrays[key] for key in ("fields", "coordinates", "null_space") if key in arrays}
+    if "modes" in arrays:
+        known["near_null_space"] = arrays["modes"]
+    if "gradient_data" in arrays:
+        known["inputs"] = {"gradient": csr(arrays, "gradient_")}
+    return known
+
+
+def renumbered(system: System, arrays: dict[str, Any]) -> System:
+    """Interleaved fields form a node, and so do three rows with near-null vectors."""
+    rows = xp.arange(len(system.b))
+    period = int(system.fields.max()) + 1
+    node = rows // period if bool((system.fields == rows % period).all()) else rows
+    if "modes" in arrays:
+        node = xp.where(arrays["modes"].any(axis=1), rows // 3 * 3, rows)
+    lots = xp.asarray(np.random.default_rng(0).permutation(len(rows)))
+    order = xp.argsort(lots[node] * len(rows) + rows)
+    A = system.A[order][:, order]
+    A.sort_indices()
+    return replace(system, A=A, b=system.b[order], order=order)
+
+
+def in_other_units(system: System) -> System:
+    factors = xp.asarray([3e2, 7e-4, 2e4, 5e-2, 9.0])[system.fields % 5]
+    A, rows = system.A.copy(), xp.searchsorted(system.A.indptr, xp.arange(system.A.nnz), "right")
+    A.data *= factors[rows - 1] * factors[A.indices]
+    return replace(system, A=A, b=system.b * factors, units=1 / factors)
+
+
+def error_of(x: Any, system: System, wanted: Any) -> float:
+    """The largest over the fields, apart from any null space."""
+    found = xp.empty_like(x)
+    found[system.order] = x / system.units
+    basis = xp.linalg.qr(system.null_space)[0] if system.null_space is not None else None
+    gap, whole = (v if basis is None else v - basis @ (basis.T @ v) for v in (found - wanted, wanted))
+    parts = [system.fields == field for field in xp.unique(system.fields)]
+    return max(float(xp.linalg.norm(gap[own]) / xp.linalg.norm(whole[own])) for own in parts)
+
+
+def measure(folder: Path, options: argparse.Namespace) -> dict[str, float]:
+    arrays = {file.stem: xp.load(file) for file in folder.glob("*.npy")}
+    b = arrays["b"]
+    plain = System(csr(arrays), b, arrays.get("fields", xp.zeros(len(b), int)), arrays.get("null_space"))
+    wanted, direct = timed(partial(krylith.solve, plain.A, b, config="direct"))
+    times = {"direct": direct}
+    print(f"{folder.name}: {len(b)} rows; direct {direct:.3f} s", flush=True)
+    if options.pardiso:
+        x, times["PARDISO"] = pardiso(options.pardiso, plain.A, b)
+        print(f"  PARDISO: {times['PARDISO']:.3f} s, error {error_of(x, plain, wanted):.0e}")
+    cases: dict[str, tuple[Callable[[], System], dict[str, Any]]] = {
+        "plain": (lambda: plain, {}),
+        "inputs": (lambda: plain, inputs_of(arrays)),
+        "renumbered": (lambda: renumbered(plain, arrays), {}),
+        "units": (lambda: in_other_units(plain), {}),
+    }
+    for name in options.cases:
+        make, known = cases[name]
+        system = make()
+        solve = partial(krylith.solve, system.A, system.b, return_report=True, **known)
+        runs = [timed(solve)]
+        while len(runs) < 3 and runs[-1][1] < options.repeat_below:
+            runs.append(timed(solve))
+        (x, report), times[name] = runs[0][0], median(seconds for _, seconds in runs)
+        print(
+            f"  {name}: {times[name]:.3f} s, error {error_of(x, system, wanted):.0e}, "
+            f"{report.iterations} iterations of {report.config}"
+            + "".join(f"; after {own.config}: {own.reason}" for own in report.attempts),
+            flush=True,
+        )
+    return times
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folders", type=Path, nargs="+")
+    parser.add_argument("--cases", nargs="+", default=["plain", "inputs", "renumbered", "units"])
+    parser.add_argument("--repeat-below", type=float, default=1.5, help="seconds; three runs give a median")
+    parser.add_argument("--pardiso", help="the path of MKL's libmkl_rt, to time PARDISO on the host")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    times = [measure(folder, options) for folder in options.folders]
+    for name in times[0]:
+        print(f"geometric mean, {name}: {geometric_mean(own[name] for own in times):.3f} s")
+
+
+if __name__ == "__main__":
+    main()

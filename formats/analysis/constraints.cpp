@@ -1,0 +1,95 @@
+#include "formats/analysis/constraints.hpp"
+
+#include "device/total.hpp"
+#include "formats/analysis/analyser.hpp"
+
+namespace krylith::detail {
+
+using namespace kernels;
+
+namespace {
+
+/// 0 for a row in which no entry opposes its mirror image, 2 if most do and at `least` so many, and
+/// otherwise 1.
+template <class T>
+KRYLITH_FUNCTION int opposition_of(const CsrView<T>& A, Index i, int least) {
+    int opposed = 0, alike = 0;
+    for (Index k = A.offsets[i]; k < A.offsets[i + 1] && k < A.offsets[i] + longest_walk; ++k) {
+        const double product = real(widen(A.values[k]) * widen(A.at(A.columns[k], i)));
+        opposed += product < 0 ? 1 : 0;
+        alike += product > 0 ? 1 : 0;
+    }
+    return opposed == 0 ? 0 : opposed > alike && opposed >= least ? 2 : 1;
+}
+
+template <class T>
+struct SampleOpposition {
+    CsrView<T> A;
+    Index first, rows, samples;
+
+    KRYLITH_FUNCTION Sums<Index, 3> operator()(Index sample) const {
+        Sums<Index, 3> counts{};
+        counts[opposition_of(A, first + sampled_item(sample, samples, rows), 4)] = 1;
+        return counts;
+    }
+};
+
+template <class T>
+struct MarkOpposed {
+    CsrView<T> A;
+    Index first;
+    char* marks;
+
+    KRYLITH_FUNCTION void operator()(Index i) const {
+        marks[i] = opposition_of(A, first + i, 1) == 2;
+    }
+};
+
+template <class T>
+struct MarkOddDiagonal {
+    Elements<const T> diagonal;
+    double usual_sign;
+    char* marks;
+
+    KRYLITH_FUNCTION void operator()(Index i) const {
+        marks[i] = !(real(diagonal(i)) * usual_sign > 0);
+    }
+};
+
+}  // namespace
+
+template <Scalar T>
+std::vector<bool> Constraints<T>::marks(const SystemMatrix<T>& A) {
+    const RowStatistics rows = A.properties().rows;
+    const Array<char> marks(A.device(), A.rows());
+    if (have_turned_signs(A)) {
+        const DistributedCsr<T> csr = A.csr().with_neighbours(1);
+        for_each(A.device(), A.rows(),
+                 MarkOpposed<T>{CsrView<T>(csr), csr.known_rows.first_own(), marks.data()});
+    } else {
+        const MultiVector<T> diagonal = A.diagonal();
+        for_each(
+            A.device(), A.rows(),
+            MarkOddDiagonal<T>{diagonal, rows.negative > rows.positive ? -1.0 : 1.0, marks.data()});
+    }
+    const std::vector<char> on_host = marks.to_host();
+    return {on_host.begin(), on_host.end()};
+}
+
+template <Scalar T>
+bool Constraints<T>::have_turned_signs(const SystemMatrix<T>& A) {
+    const auto [rows, is_hermitian] = A.properties();
+    if (is_hermitian || A.is_dense() || rows.radius <= 1.01 || rows.zero > 0 ||
+        std::min(rows.positive, rows.negative) > 0)
+        return false;
+    const DistributedCsr<T> csr = A.csr().with_neighbours(1);
+    const Index samples = std::min<Index>(A.rows(), 256);
+    const auto counts =
+        total(Space(A.device(), samples, A.range().distribution()),
+              SampleOpposition<T>{CsrView<T>(csr), csr.known_rows.first_own(), A.rows(), samples});
+    return 50 * counts[2] > counts[1] && counts[2] <= counts[1] && 8 * counts[0] < counts[1];
+}
+
+KRYLITH_INSTANTIATE_CLASS(Constraints);
+
+}  // namespace krylith::detail

@@ -1,0 +1,131 @@
+// A breadth-first search on the pattern's own device, for a first idea of its separators.
+
+#include "device/atomic.hpp"
+#include "device/team.hpp"
+#include "device/total.hpp"
+#include "formats/analysis/fill.hpp"
+
+namespace krylith::detail {
+
+using namespace kernels;
+
+namespace {
+
+struct LevelSet {
+    /// `separating` are the rows with a neighbour in the next level.
+    int rows, separating;
+    /// Plus 1.
+    int highest_row;
+};
+
+struct IsOrdinaryRow {
+    PatternView A;
+    Index least, most;
+
+    KRYLITH_FUNCTION FirstFound operator()(Index k) const {
+        const Index length = A.length((k + A.rows / 2) % A.rows);
+        return FirstFound::at(k, length >= least && length <= most);
+    }
+};
+
+/// The order within a level depends on chance, but the level's rows do not.
+struct ExpandLevel {
+    PatternView A;
+    Team team;
+    Index teams, hub_length;
+    /// Levels count from 1, so that 0 marks a row that has not been met.
+    int level;
+    int *level_of, *front, *next;
+    LevelSet* sets;
+
+    KRYLITH_FUNCTION void meet(int row) const {
+        next[add_atomically(sets[level + 1].rows, 1)] = row;
+        raise_atomically(sets[level + 1].highest_row, row + 1);
+    }
+    KRYLITH_FUNCTION void operator()(Index thread) const {
+        for (Index place = team.row(thread); place < sets[level].rows; place += teams) {
+            const int row = front[place];
+            bool separates = false;
+            for (Index k = A.offsets[row] + team.lane(thread); k < A.offsets[row + 1];
+                 k += team.size) {
+                const auto other = static_cast<int>(A.columns[k]);
+                const int seen = peek(level_of[other]);
+                if ((seen != 0 && seen <= level) || A.length(other) > hub_length) continue;
+                separates = true;
+                if (seen == 0 && claim_atomically(level_of[other], level + 1) == 0) meet(other);
+            }
+            if (team.where(separates) != 0 && team.lane(thread) == 0)
+                add_atomically(sets[level].separating, 1);
+        }
+    }
+};
+
+struct StartSearch : ExpandLevel {
+    int start;
+
+    KRYLITH_FUNCTION void operator()(Index /*only*/) const {
+        level_of[start] = 1;
+        meet(start);
+    }
+};
+
+/// It stops after `most_levels`.
+std::vector<LevelSet> levels_from(const Pattern& A, int start, Index hub_length, int most_levels) {
+    const Device& device = A.device();
+    Array<int> level_of(device, A.rows);
+    const Array<int> fronts(device, 2 * A.rows);
+    Array<LevelSet> sets(device, most_levels + 2);
+    level_of.clear();
+    sets.clear();
+    const Team team(device, warp_lanes);
+    const Index teams = device.is_cuda() ? 4096 : 1;
+    ExpandLevel pass{A.view(),
+                     team,
+                     teams,
+                     hub_length,
+                     0,
+                     level_of.data(),
+                     fronts.data(),
+                     fronts.data() + A.rows,
+                     sets.data()};
+    for_each(device, 1, StartSearch{pass, start});
+    // Each look waits for a GPU, so it is rare.
+    while (++pass.level <= most_levels &&
+           (pass.level % 64 != 0 || sets.read(pass.level).rows > 0)) {
+        std::swap(pass.front, pass.next);
+        for_each(device, teams * team.size, pass);
+    }
+    std::vector<LevelSet> found = sets.to_host();
+    std::erase_if(found, [](const LevelSet& set) { return set.rows == 0; });
+    return found;
+}
+
+}  // namespace
+
+std::optional<Fill> glance_at_fill(const Pattern& A) {
+    const auto rows = static_cast<double>(A.rows);
+    const auto hub_length = static_cast<Index>(hub_degree(rows));
+    const FirstFound ordinary =
+        total(A.device(), A.rows, IsOrdinaryRow{A.view(), A.entries() / A.rows, hub_length});
+    if (!ordinary.found()) return std::nullopt;
+    // A cube has 3 times as many levels as rows along its edge.
+    const int most_levels = static_cast<int>(8 * std::cbrt(rows));
+    std::vector<LevelSet> sets = levels_from(
+        A, static_cast<int>((ordinary.position() + A.rows / 2) % A.rows), hub_length, most_levels);
+    // The second search starts at the far end, where the levels are narrower.
+    if (std::ssize(sets) <= most_levels)
+        sets = levels_from(A, sets.back().highest_row - 1, hub_length, most_levels);
+    const auto levels = static_cast<double>(sets.size());
+    double size = 0, mean = 0, middle = 0;
+    for (const LevelSet& set : sets) {
+        if (2 * size <= rows) middle = set.separating;
+        size += set.rows;
+        mean += set.separating / levels;
+    }
+    if (std::ssize(sets) > most_levels)
+        return fill_of_mesh(rows, rows / std::max(middle, 1.0), middle, middle);
+    if (2 * size < rows) return std::nullopt;
+    return fill_of_mesh(rows, levels, middle, mean);
+}
+
+}  // namespace krylith::detail

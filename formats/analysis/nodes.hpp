@@ -1,0 +1,46 @@
+#pragma once
+
+#include "formats/system_matrix.hpp"
+
+// The nodes of a matrix and their fields, from a sample of its rows. No result depends on the
+// fields' units. All ranks make each call together, and find the same.
+namespace krylith::detail {
+
+struct Nodes {
+    /// The fields, of which each node has one unknown.
+    int size = 1;
+    /// The fields are stored one after another, and not node by node.
+    bool by_field = false;
+    /// Bit f is set if field f is elliptic: it nearly annihilates a constant, and each node depends
+    /// on neighbours that depend on it in turn. A field that is only carried along is not.
+    unsigned elliptic = 0;
+    /// Some nodes are of another kind: their own blocks are singular, or have the other sign.
+    bool have_constraints = false;
+
+    int consecutive_size() const { return by_field ? 1 : size; }
+    int elliptic_count() const { return std::popcount(elliptic); }
+    int first_elliptic() const { return elliptic == 0 ? 0 : std::countr_zero(elliptic); }
+};
+
+template <Scalar T>
+class NodeFinder {
+public:
+    /// Of a square matrix, whose blocks need not be full.
+    static Nodes of(const SystemMatrix<T>& A);
+    /// Where each node is known to be so many consecutive rows.
+    static Nodes of_size(const SystemMatrix<T>& A, int size);
+};
+
+/// For a kind that takes nodes of consecutive rows. A `size` of 0 leaves it to the matrix.
+template <Scalar T>
+int consecutive_node_size(const char* call, const SystemMatrix<T>& A, int size) {
+    if (size > RowStatistics::largest_node)
+        refuse(call, ": a node has ", size, " unknowns; expected at most ",
+               RowStatistics::largest_node);
+    if (size > 0 && A.range().global_rows() % size != 0)
+        refuse(call, ": the matrix has ", A.range().global_rows(),
+               " rows; expected a multiple of the ", size, " unknowns of a node");
+    return size > 0 ? size : NodeFinder<T>::of(A).consecutive_size();
+}
+
+}  // namespace krylith::detail

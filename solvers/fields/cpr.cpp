@@ -1,0 +1,148 @@
+// The constrained pressure residual (Wallis, "Incomplete Gaussian elimination as a preconditioning
+// for generalized conjugate gradient acceleration", 1983). Each node's equations are combined so
+// that its own block leaves only the pressure. Where fluxes are conserved, that block is taken
+// without them, as its column's sum (Scheichl, Masson and Wendebourg, "Decoupling and block
+// preconditioning for sedimentary basin simulations", 2003).
+
+#include <limits>
+
+#include "formats/analysis/nodes.hpp"
+#include "formats/sparse/derived.hpp"
+#include "formats/sparse/small_block.hpp"
+#include "solvers/auto/effort.hpp"
+#include "solvers/config/building.hpp"
+#include "solvers/fields/builders.hpp"
+#include "solvers/fields/corrections.hpp"
+#include "solvers/transform/transformed.hpp"
+
+namespace krylith::detail {
+
+using namespace kernels;
+
+namespace {
+
+/// The pressure's row of the inverse of each node's block, with a 1-norm of 1.
+template <class T>
+struct DecoupleNode {
+    /// The adjoint of A.
+    CsrView<T> columns;
+    Numbering rows;
+    CsrView<T> weights;
+    int size, field;
+    double noise;
+
+    /// Returns the 1-norms of a column of the node's own block, and of the sum of all its blocks.
+    KRYLITH_FUNCTION Sums<double, 2> read(Index node, int c, SmallBlock<T>& own,
+                                          SmallBlock<T>& sums) const {
+        const Index column = node * size + c;
+        for (Index k = columns.offsets[column]; k < columns.offsets[column + 1]; ++k) {
+            const Index row = rows.global(columns.columns[k]);
+            const Wide<T> value = conj(widen(columns.values[k]));
+            sums.at[row % size][c] += value;
+            if ((row - rows.first + size) / size - 1 == node) own.at[row % size][c] = value;
+        }
+        Sums<double, 2> norms{};
+        for (int r = 0; r < size; ++r)
+            norms += {{magnitude(own.at[r][c]), magnitude(sums.at[r][c])}};
+        return norms;
+    }
+    KRYLITH_FUNCTION void operator()(Index node) const {
+        weights.offsets.set(node, node * size);
+        if (node == weights.rows) return;
+        SmallBlock<T> own{size, {}}, sums{size, {}};
+        bool conserves = true;
+        for (int c = 0; c < size; ++c) {
+            const Sums<double, 2> norms = read(node, c, own, sums);
+            // The pressure's fluxes cancel, and each other field has something left.
+            conserves = conserves && (c == field ? norms[1] < 0.1 * norms[0]
+                                                 : norms[1] > std::sqrt(noise) * norms[0]);
+        }
+        for (int r = 0; r < size; ++r) sums.at[r][field] = own.at[r][field];
+        const bool takes_sums = conserves && sums.invert(noise) == 0;
+        if (!takes_sums) own.invert(noise);
+        const Wide<T>* row = (takes_sums ? sums : own).at[field];
+        double norm = 0;
+        for (int c = 0; c < size; ++c) norm += magnitude(row[c]);
+        for (int c = 0; c < size; ++c) {
+            weights.columns.set(node * size + c, node * size + c);
+            weights.values[node * size + c] = Number<T>(row[c] / norm);
+        }
+    }
+};
+
+template <class T>
+struct PickField {
+    CsrView<T> picks;
+    int size, field;
+
+    KRYLITH_FUNCTION void operator()(Index row) const {
+        picks.offsets.set(row, (row + size - 1 - field) / size);
+        if (row == picks.rows || row % size != field) return;
+        picks.columns.set(row / size, row / size);
+        picks.values[row / size] = 1;
+    }
+};
+
+template <Scalar T>
+Operator<T> cpr_on_whole_nodes(const SystemMatrix<T>& A, const Config& config, int size,
+                               int field) {
+    const Device& device = A.device();
+    const Index count = A.rows() / size;
+    const Overlap rows(A.range()), nodes(space_beside(A.range(), count));
+    const auto decouple = [=](bool /*plans*/) {
+        const DistributedCsr<T> columns = A.csr().adjoint();
+        Csr<T> weights = Csr<T>::on(Pattern::allocate(A.device(), count, A.rows(), A.rows()));
+        for_each(A.device(), count + 1,
+                 DecoupleNode<T>{CsrView<T>(columns), columns.known_columns.numbering(),
+                                 CsrView<T>(weights), size, field,
+                                 64 * std::numeric_limits<Real<T>>::epsilon()});
+        return DistributedCsr<T>{std::move(weights), nodes, rows};
+    };
+    Csr<T> picks = Csr<T>::on(Pattern::allocate(device, A.rows(), count, count));
+    for_each(device, A.rows() + 1, PickField<T>{CsrView<T>(picks), size, field});
+    const SystemMatrix<T> W = SystemMatrix<T>::derive({A}, decouple),
+                          E = SystemMatrix<T>::make({std::move(picks), rows, nodes});
+    const SystemMatrix<T> pressure = SystemMatrix<T>::derive({W, A}, [=](bool /*plans*/) {
+        return DistributedCsr<T>::product(W.csr(), DistributedCsr<T>::product(A.csr(), E.csr()));
+    });
+    const Config smoother =
+        with_key_throughout(config.child("smoother"), "block_size", Index{size}, false);
+    return Operator<T>(std::make_shared<Corrections<T>>(
+        text("cpr\nfor field ", field, " of ", size), A,
+        typename Corrections<T>::Named{
+            {"pressure", E * build_operator<T>(pressure, config.child("pressure"), {}) * W},
+            {"smoother", build_operator<T>(A, smoother, {})}},
+        false));
+}
+
+}  // namespace
+
+template <Scalar T>
+Operator<T> build_cpr(const BuildContext<T>& at) {
+    const auto options = at.template options<CprOptions>();
+    const SystemMatrix<T> A = rows_of(at);
+    const int size = consecutive_node_size("cpr", A, options.unknowns_per_node);
+    const int field =
+        options.field ? *options.field : NodeFinder<T>::of_size(A, size).first_elliptic();
+    if (field >= size)
+        refuse("cpr: field is ", field, "; expected less than the ", size, " unknowns of a node");
+    return with_whole_nodes<T>(A, size, {},
+                               [&](const SystemMatrix<T>& whole, const Inputs& /*inputs*/) {
+                                   return cpr_on_whole_nodes(whole, at.config(), size, field);
+                               });
+}
+
+Effort effort_of_cpr(const Sizes& A, const Config& config) {
+    Sizes pressure = A;
+    pressure.rows /= A.node_size;
+    pressure.entries /= A.node_size * A.node_size;
+    pressure.node_size = pressure.near_null_vectors = 1;
+    const Effort first = effort_of_amg(pressure, config), second = effort_of_block_ilu(A, config);
+    return {.set_up = first.set_up + second.set_up * 2,
+            .step = first.step + second.step + A.product()};
+}
+
+#define KRYLITH_INSTANTIATE(T) template Operator<T> build_cpr(const BuildContext<T>&);
+KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
+
+}  // namespace krylith::detail

@@ -1,0 +1,212 @@
+#include <krylith/findings.hpp>
+
+#include "tests/support/coupled.hpp"
+
+namespace krylith::test {
+namespace {
+
+/// Also checks x against the one that b was made from.
+template <Scalar T = double>
+Index iterations_to_solve(const Device& device, const Sparse& host, const Config& config,
+                          const Inputs& inputs = {}) {
+    const Dense wanted = Random(1, is_complex<T>).block(host.rows(), 1), b = times(host, wanted);
+    const Solved solved = solve(build(put<T>(device, host), config, inputs), b);
+    CAPTURE(to_string(config), to_string(solved.report));
+    CHECK(solved.report.residual_is_met);
+    CHECK(distance(solved.x, wanted) < (epsilon<T> < 1e-10 ? 1e-5 : 2e-2));
+    return solved.report.iterations;
+}
+
+std::string preconditioner_for(const Device& device, const Sparse& host) {
+    return to_string(choose(put<double>(device, host), "gmres(pc=auto)").configs[0].child("pc"));
+}
+
+TEMPLATE_TEST_CASE("block ILU equals A on its blocks, and DILU on the diagonal ones",
+                   "[coupled][kernels]", EVERY_SCALAR) {
+    using T = TestType;
+    ON_EVERY_DEVICE;
+    const Index size = GENERATE(1, 3, 7), nodes = 14, n = size * nodes;
+    Random random(3, is_complex<T>);
+    const Sparse graph = random.matrix(nodes, nodes, 0.2) + identity(nodes);
+    // Each node's equations are in reverse, so that its block needs pivoting.
+    Rows reversed(size, std::vector<Complex>(size));
+    for (Index k = 0; k < size; ++k) reversed[k][size - 1 - k] = 8.0 * static_cast<double>(size);
+    const Sparse host =
+        random.with_new_values(by_nodes(graph, Rows(size, std::vector<Complex>(size, 1)))) +
+        by_nodes(identity(nodes), reversed);
+    const Matrix<T> A = put<T>(device, host);
+    const Dense unit = Dense::Identity(n, n), whole = host;
+    for (const char* kind : {"block-ilu", "block-dilu"}) {
+        for (const bool colours : {false, true}) {
+            CAPTURE(kind, size, colours);
+            A.set_values(values_of<T>(Sparse(host + host.cwiseProduct(host))));
+            const Operator<T> M = build_preconditioner(
+                A, Config(kind).with_value("block_size", size).with_value("colours", colours));
+            A.set_values(values_of<T>(host));
+            M.refresh();
+            const Dense inverse = product(M, unit), gap = solution(sparse(inverse), unit) - whole;
+            double on_blocks = 0;
+            for (Index i = 0; i < nodes * nodes; ++i) {
+                if (i / nodes == i % nodes ||
+                    (kind == std::string("block-ilu") && graph.coeff(i / nodes, i % nodes) != 0.0))
+                    on_blocks =
+                        std::max(on_blocks,
+                                 gap.block(i / nodes * size, i % nodes * size, size, size).norm());
+            }
+            CHECK(on_blocks < 1e4 * epsilon<T>);
+            CHECK(gap.norm() > 0.01);
+            CHECK(distance(product(M, unit, Op::adjoint), inverse.adjoint()) < 10 * epsilon<T>);
+        }
+    }
+}
+
+TEST_CASE("block ILU shifts a zero pivot, and the report says so", "[coupled]") {
+    ON_EVERY_DEVICE;
+    const Sparse host = tridiagonal(10, 1, 0, 1);
+    const Solved solved =
+        solve(build(put<double>(device, host), "gmres(pc=block-ilu)"), Dense::Ones(10, 1));
+    CHECK(distance(solved.x, solution(host, Dense::Ones(10, 1))) < 1e-7);
+    REQUIRE(solved.report.warnings.size() == 1);
+    CHECK(solved.report.warnings[0].starts_with("block-ilu shifted"));
+    CHECK_REFUSED("a multiple of the 3",
+                  build(put<double>(device, host), "block-ilu(block_size=3)"));
+}
+
+TEST_CASE("nodes and their elliptic fields are seen in any layout and any units",
+          "[coupled][kernels]") {
+    ON_EVERY_DEVICE;
+    struct Case {
+        Sparse A;
+        Index fields;
+        std::string pc, words;
+    };
+    for (const Case& own :
+         {Case{two_phase_flow(60), 2, "cpr(unknowns_per_node=2)", "field 1 is elliptic"},
+          Case{sound_in_a_stream(20), 3, "block-ilu(block_size=3)", "none are elliptic"},
+          Case{driven_diffusion(60), 3, "amg(unknowns_per_node=3)", "3 are elliptic"}}) {
+        for (const Sparse& host : {own.A, in_other_units(own.A, own.fields)}) {
+            CAPTURE(own.pc);
+            CHECK(preconditioner_for(device, host) == own.pc);
+            CHECK(detail::findings_of(put<double>(device, host)).choice.reason.find(own.words) !=
+                  std::string::npos);
+            CHECK(
+                preconditioner_for(device, stored_by_field(host, own.fields)) ==
+                detail::text("interleave(inner=", own.pc, ", unknowns_per_node=", own.fields, ")"));
+        }
+    }
+    for (const Sparse& scalar : {laplacian(24, 1.5), Sparse(laplacian(24) - 0.5 * identity(576)),
+                                 Sparse(laplacian(24) * laplacian(24))})
+        CHECK(detail::findings_of(put<double>(device, scalar)).unknowns_per_node == 1);
+}
+
+TEMPLATE_TEST_CASE("CPR, and multigrid by fields, solve in every type", "[coupled][kernels]",
+                   EVERY_SCALAR) {
+    using T = TestType;
+    ON_EVERY_DEVICE;
+    CHECK(iterations_to_solve<T>(device, two_phase_flow(20), "gmres(cpr)") <= 40);
+    CHECK(iterations_to_solve<T>(device, stored_by_field(driven_diffusion(16), 3),
+                                 "gmres(interleave(amg(unknowns_per_node=3)))") <= 40);
+}
+
+TEST_CASE("the iterations on coupled systems hardly grow with the mesh", "[coupled]") {
+    ON_EVERY_DEVICE;
+    const Index m = GENERATE(24, 96);
+    CAPTURE(m);
+    for (const bool converts : {false, true}) {
+        const auto given = [&](const Sparse& A, Index fields) {
+            return converts ? in_other_units(A, fields) : A;
+        };
+        CHECK(iterations_to_solve(device, given(two_phase_flow(m), 2), "gmres(cpr, restart=60)") <=
+              60);
+        CHECK(iterations_to_solve(device, given(driven_diffusion(m), 3),
+                                  "gmres(amg(unknowns_per_node=3))") <= 45);
+    }
+    CHECK(iterations_to_solve(device, sound_in_a_stream(m), "gmres(amg(unknowns_per_node=3))") <=
+          60);
+    CHECK(iterations_to_solve(device, tied_membranes(m), "gmres(split, restart=60)") <= 60);
+    CHECK(iterations_to_solve(device, flow_with_turned_signs(m), "gmres(split, restart=90)") <= 90);
+}
+
+TEST_CASE("each preconditioner for coupled systems has an adjoint, and follows a refresh",
+          "[coupled][kernels]") {
+    ON_EVERY_DEVICE;
+    for (const auto& [host, config] :
+         {std::pair(two_phase_flow(18), "cpr"),
+          {driven_diffusion(12), "amg(unknowns_per_node=3)"},
+          {stored_by_field(sound_in_a_stream(12), 3), "interleave(block-dilu)"},
+          {tied_membranes(14), "split"},
+          {flow_with_turned_signs(12), "split"}}) {
+        CAPTURE(config);
+        const Matrix<double> A = put<double>(device, host);
+        const Operator<double> M = build_preconditioner(A, config);
+        const Dense x = Random(4, false).block(host.rows(), 2), before = product(M, x);
+        CHECK(distance(x.adjoint() * before, product(M, x, Op::adjoint).adjoint() * x) <
+              1e-10 * before.norm());
+        A.set_values(values_of<double>(Sparse(4 * host)));
+        M.refresh();
+        CHECK(distance(4 * product(M, x), before) < 1e-10 * before.norm());
+    }
+}
+
+TEST_CASE("a split keeps a shared unknown and a dense constraint from filling in",
+          "[coupled][kernels]") {
+    ON_EVERY_DEVICE;
+    const Index count = 1500;
+    Triplets shared, mean;
+    for (Index k = 0; k < count; ++k)
+        shared.insert(
+            shared.end(),
+            {{int(k), int(k), 1}, {int(k), int(count + k), -1}, {int(k), int(2 * count), 1}});
+    for (Index k = 0; k < 1600; ++k) mean.emplace_back(0, k, 1);
+    for (const Sparse& host :
+         {saddle_point(identity(2 * count + 1), sparse(count, 2 * count + 1, shared)),
+          saddle_point(SquareMesh{40}.neumann(), sparse(1, 1600, mean))}) {
+        const Matrix<double> A = put<double>(device, host, Format::csr);
+        CHECK(build_preconditioner(A, "split").stored_bytes() < 30 * A.stored_bytes());
+        CHECK(iterations_to_solve(device, host, "gmres(split, restart=60)") <= 50);
+    }
+}
+
+TEST_CASE("a split takes more than two fields, one after another", "[coupled]") {
+    ON_EVERY_DEVICE;
+    // The fields have meshes of their own.
+    Triplets entries;
+    std::vector<int> labels;
+    for (const int m : {20, 25, 30}) {
+        const auto first = static_cast<int>(labels.size());
+        add_block(entries, static_cast<double>(m * m) * laplacian(m), first, first);
+        for (int k = 0; k < first; ++k) entries.emplace_back(k, first + k % (m * m), 5);
+        labels.resize(first + m * m, m);
+    }
+    const Sparse host = sparse(std::ssize(labels), std::ssize(labels), entries);
+    const Inputs inputs = Inputs().set("fields", labels);
+    CHECK(build_preconditioner(put<double>(device, host), "split", inputs)
+              .describe()
+              .find("primal: split") != std::string::npos);
+    CHECK(iterations_to_solve(device, host, "gmres(split)", inputs) <= 25);
+}
+
+TEST_CASE("multigrid finds near-null vectors that the constants miss", "[coupled][kernels]") {
+    ON_EVERY_DEVICE;
+    // Each unknown has a random sign, as in a gauge theory, so the smooth errors look rough.
+    Random random(5, false);
+    const Sparse signs = diagonal_matrix(2500,
+                                         [&](Index /*i*/) { return random.chance(0.5) ? 1 : -1; }),
+                 host = signs * laplacian(50) * signs;
+    CHECK(2 * iterations_to_solve(device, host, "cg(amg(found_vectors=2))") <
+          iterations_to_solve(device, host, "cg(amg)"));
+}
+
+TEST_CASE("once CG has found A indefinite, its hierarchy serves GMRES", "[coupled]") {
+    ON_EVERY_DEVICE;
+    const Sparse host = laplacian(60) - 0.016 * identity(3600);
+    const Dense b = Random(6, false).block(3600, 1);
+    const Report report = solve(build(put<double>(device, host), "auto(pc=amg)"), b).report;
+    CHECK((report.converged() && report.iterations < 100));
+    CHECK(std::ranges::count_if(report.attempts, [](const Attempt& own) {
+              return own.config.starts_with("cg");
+          }) == 1);
+}
+
+}  // namespace
+}  // namespace krylith::test
