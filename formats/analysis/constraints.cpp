@@ -2,6 +2,7 @@
 
 #include "device/total.hpp"
 #include "formats/analysis/analyser.hpp"
+#include "formats/sparse/row_teams.hpp"
 
 namespace krylith::detail {
 
@@ -56,6 +57,26 @@ struct MarkOddDiagonal {
     }
 };
 
+/// An unknown without a diagonal entry that meets only constraints is bound by them, and is none
+/// itself.
+template <class T>
+struct KeepBindingRow : RowTeams<T> {
+    Elements<const T> diagonal;
+    Numbering rows;
+    char* marks;
+
+    KRYLITH_FUNCTION void operator()(Index thread) const {
+        const Index i = this->row(thread);
+        bool binds = false;
+        this->visit_entries(thread, [&](Index k, Index j) {
+            binds = binds ||
+                    !(diagonal(j) == Number<T>(0) || (j != i && this->A.values[k] == Number<T>(0)));
+        });
+        binds = this->team.where(binds) != 0;
+        if (this->leads(thread) && rows.is_own(i) && !binds) marks[i - rows.below] = 0;
+    }
+};
+
 }  // namespace
 
 template <Scalar T>
@@ -71,6 +92,13 @@ std::vector<bool> Constraints<T>::marks(const SystemMatrix<T>& A) {
         for_each(
             A.device(), A.rows(),
             MarkOddDiagonal<T>{diagonal, rows.negative > rows.positive ? -1.0 : 1.0, marks.data()});
+    }
+    if (rows.zero > 0 && rows.positive + rows.negative > 0) {
+        const DistributedCsr<T> csr = A.csr().with_neighbours(1);
+        const MultiVector<T> diagonal = csr.known_rows.with_ghosts(A.diagonal());
+        const KeepBindingRow<T> pass{RowTeams<T>::of(csr), diagonal, csr.known_rows.numbering(),
+                                     marks.data()};
+        for_each(A.device(), pass.threads(), pass);
     }
     const std::vector<char> on_host = marks.to_host();
     return {on_host.begin(), on_host.end()};

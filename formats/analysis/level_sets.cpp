@@ -116,16 +116,19 @@ std::optional<Fill> glance_at_fill(const Pattern& A) {
     if (std::ssize(sets) <= most_levels)
         sets = levels_from(A, sets.back().highest_row - 1, hub_length, most_levels);
     const auto levels = static_cast<double>(sets.size());
-    double size = 0, mean = 0, middle = 0;
+    double size = 0, mean = 0, middle = 0, early_levels = 0;
     for (const LevelSet& set : sets) {
         if (2 * size <= rows) middle = set.separating;
+        early_levels += 2 * size <= rows ? 1 : 0;
         size += set.rows;
         mean += set.separating / levels;
     }
     if (std::ssize(sets) > most_levels)
         return fill_of_mesh(rows, rows / std::max(middle, 1.0), middle, middle);
     if (2 * size < rows) return std::nullopt;
-    return fill_of_mesh(rows, levels, middle, mean);
+    // Levels that widen to the end are shells around a corner, and a flat cut is as wide as their
+    // mean.
+    return fill_of_mesh(rows, levels, early_levels > 0.65 * levels ? mean : middle, mean);
 }
 
 }  // namespace krylith::detail

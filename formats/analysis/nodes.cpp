@@ -110,9 +110,11 @@ struct MeasureFields {
     CsrView<T> A;
     NodeSample nodes;
     double noise;
+    /// Four for each sample. On the stack, a GPU would set them aside for every thread it can hold.
+    SmallBlock<T>* blocks;
 
-    KRYLITH_FUNCTION SmallBlock<T> block(Index i, Index j) const {
-        SmallBlock<T> own;
+    KRYLITH_FUNCTION SmallBlock<T>& block(Index place, Index i, Index j) const {
+        SmallBlock<T>& own = blocks[place];
         own.size = nodes.size;
         own.read(A, nodes.row_of(i), nodes.row_of(j), nodes.stride());
         return own;
@@ -120,7 +122,7 @@ struct MeasureFields {
     KRYLITH_FUNCTION FieldCounts operator()(Index sample) const {
         const Index i = nodes.node(sample);
         FieldCounts counts{{}, {}, 1, 0, 1, 1};
-        SmallBlock<T> inverse = block(i, i);
+        SmallBlock<T>& inverse = block(4 * sample, i, i);
         for (int f = 0; f < nodes.size; ++f)
             (real(inverse.at[f][f]) > 0 ? counts.negative : counts.positive) = 0;
         if (inverse.invert(noise) > 0) return {{}, {}, 1, 1, 0, 0};
@@ -132,7 +134,8 @@ struct MeasureFields {
             for (Index k = 0; k < A.length(row) && k < longest_sampled_row; ++k) {
                 const Index j = nodes.node_of(A.columns[A.offsets[row] + k]);
                 if (j == i || j < 0 || j >= nodes.nodes || !met.add(j)) continue;
-                SmallBlock<T> there = block(i, j), back = block(j, i), theirs = block(j, j);
+                SmallBlock<T>&there = block(4 * sample + 1, i, j),
+                &back = block(4 * sample + 2, j, i), &theirs = block(4 * sample + 3, j, j);
                 theirs.invert(noise);
                 there.multiply_by(inverse);
                 back.multiply_by(theirs);
@@ -147,6 +150,37 @@ struct MeasureFields {
             counts.elliptic[f] = counts.balanced[f] != 0 && returns[f] > 0.65;
         }
         return counts;
+    }
+};
+
+/// Counts the entries between different fields whose mirror images have their sign, and the others.
+template <class T>
+struct CompareCouplings {
+    CsrView<T> A;
+    NodeSample nodes;
+    double noise;
+
+    KRYLITH_FUNCTION Sums<Index, 2> operator()(Index thread) const {
+        const auto field = static_cast<int>(thread % nodes.size);
+        const Index i = nodes.row_of(nodes.node(thread / nodes.size)) + field * nodes.stride();
+        Sums<Index, 2> counts{};
+        for (Index k = A.offsets[i]; k < A.offsets[i + 1] && k < A.offsets[i] + longest_sampled_row;
+             ++k) {
+            const Index j = A.columns[k];
+            if (nodes.field_of(j) == field || A.values[k] == Number<T>(0)) continue;
+            const double product =
+                real(widen(A.values[k] / A.at(i, i)) * widen(A.at(j, i) / A.at(j, j)));
+            if (product > noise) ++counts[0];
+            if (product < -noise || (product == 0 && !is_boundary_value(j))) ++counts[1];
+        }
+        return counts;
+    }
+    KRYLITH_FUNCTION bool is_boundary_value(Index row) const {
+        for (Index k = A.offsets[row];
+             k < A.offsets[row + 1] && k < A.offsets[row] + longest_sampled_row; ++k) {
+            if (A.columns[k] != row && !(A.values[k] == Number<T>(0))) return false;
+        }
+        return true;
     }
 };
 
@@ -207,15 +241,21 @@ public:
     std::pair<Nodes, bool> measure(int size, bool by_field) const {
         const NodeSample sample = NodeSample::of(A_.range(), size, by_field, 128);
         const CsrView<T> view(block_);
-        const FieldCounts counts = over_ranks(
-            sample.samples,
-            MeasureFields<T>{view, sample, 16 * std::numeric_limits<Real<T>>::epsilon()});
+        const Array<SmallBlock<T>> blocks(A_.device(), 4 * sample.samples);
+        const FieldCounts counts =
+            over_ranks(sample.samples,
+                       MeasureFields<T>{view, sample, 16 * std::numeric_limits<Real<T>>::epsilon(),
+                                        blocks.data()});
         const RowStatistics rows = A_.properties().rows;
         Nodes found{size, by_field};
         found.have_constraints =
             counts.singular > counts.samples / 8 ||
             std::min(counts.positive, counts.negative) > counts.samples / 32 ||
             (rows.zero > 0 && over_ranks(A_.rows(), LacksPivot<T>{view, sample}) > rows.empty);
+        const auto couplings =
+            over_ranks(sample.samples * size,
+                       CompareCouplings<T>{view, sample, std::numeric_limits<Real<T>>::epsilon()});
+        found.are_reciprocal = couplings[0] >= 3 * couplings[1];
         bool is_balanced = false;
         for (int f = 0; f < size; ++f) {
             if (2 * counts.elliptic[f] > counts.samples) found.elliptic |= 1U << f;

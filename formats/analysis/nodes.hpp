@@ -16,8 +16,12 @@ struct Nodes {
     unsigned elliptic = 0;
     /// Some nodes are of another kind: their own blocks are singular, or have the other sign.
     bool have_constraints = false;
+    /// Each field acts on the others as they act on it, as in a solid. Boundary values and units
+    /// may still make such a matrix unsymmetric.
+    bool are_reciprocal = false;
 
     int consecutive_size() const { return by_field ? 1 : size; }
+    bool are_like_a_solid() const { return are_reciprocal && elliptic_count() == size; }
     int elliptic_count() const { return std::popcount(elliptic); }
     int first_elliptic() const { return elliptic == 0 ? 0 : std::countr_zero(elliptic); }
 };

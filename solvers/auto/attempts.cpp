@@ -114,7 +114,8 @@ private:
         // The caller has only told what they know, and it was for the choice to use it or not.
         if (leaves_a_choice(asked_.child("pc")))
             std::erase_if(unused, [&](const auto& input) {
-                return fits_the_system(inputs_, input.first, A.range());
+                return fits_the_system(inputs_, input.first, A.range(),
+                                       plan_.traits ? plan_.traits->constraints() : 0);
             });
         unused.merge(unused_keys(asked_, now_.config));
         chosen().set_origin({now_.config, plan_.reason, std::move(unused)});

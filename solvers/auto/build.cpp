@@ -110,10 +110,16 @@ Solver<T> build(const Operator<T>& A, const Config& config, const Inputs& inputs
 template <class T>
 Operator<T> build_preconditioner(const Operator<T>& A, const Config& config, const Inputs& inputs) {
     const Config pc = detail::preconditioner_of(A, config, inputs);
-    for (const auto& [name, sentence] : detail::unused_inputs(pc, inputs)) {
-        if (config != Config() || !detail::fits_the_system(inputs, name, A.range()))
-            detail::refuse_input(name, sentence);
-    }
+    const detail::Traits traits = config == Config() && !inputs.all().empty()
+                                      ? detail::traits_of(A, inputs)
+                                      : detail::Traits{};
+    detail::together(A.range(), [&] {
+        for (const auto& input : detail::unused_inputs(pc, inputs)) {
+            if (config != Config() ||
+                !detail::fits_the_system(inputs, input.first, A.range(), traits.constraints()))
+                detail::refuse_input(input.first, input.second);
+        }
+    });
     return config == Config() && !inputs.has("null_space") ? detail::first_that_works(A, pc, inputs)
                                                            : detail::build_operator(A, pc, inputs);
 }

@@ -14,8 +14,7 @@ namespace krylith {
 namespace detail {
 namespace {
 
-/// Such a preconditioner is not Hermitian.
-bool takes_blocks(const Config& pc) {
+bool is_unsymmetric(const Config& pc) {
     return any_node(pc, [](const Config& node) { return node.kind() == "block-ilu"; });
 }
 
@@ -25,14 +24,19 @@ Config preconditioner_for(const std::string& method, const Traits& A,
     if (kind_named(method).is_exact) return "none";
     if (method == "lsmr") return A.has_uneven_columns ? "column-scaling" : "none";
     const bool needs_definite = kind_named(method).needs.hermitian;
+    const bool splits = std::ranges::any_of(
+        ranked, [](const Candidate& own) { return own.config.child("pc").kind() == "split"; });
     for (const Candidate& candidate : ranked) {
-        Config pc = candidate.config.child("pc");
-        if (needs_definite && candidate.config.kind() != "cg" && takes_blocks(pc)) continue;
+        const Config pc = candidate.config.child("pc");
         if (pc.kind() == "split" && needs_definite) {
             if (method == "minres" && &candidate == ranked.data())
                 return pc.with_value("form", "diagonal");
-        } else if (pc.kind() != "split" || &candidate == ranked.data()) {
-            return pc.kind() == "none" && !needs_definite && A.has_full_diagonal() ? "jacobi" : pc;
+        } else if (pc.kind() == "none" && !needs_definite) {
+            // It was ranked for MINRES, and a restarted method would stall without a
+            // preconditioner.
+            return splits ? "split" : A.has_full_diagonal() ? "jacobi" : "none";
+        } else if (!needs_definite || !is_unsymmetric(pc)) {
+            return pc;
         }
     }
     return "none";

@@ -95,8 +95,9 @@ public:
         return list;
     }
 
-    /// The factorizations, the likeliest first. `rival` is the cost of the surest other way.
-    std::vector<Priced> direct(double rival, const FillEstimator& estimate_fill) const {
+    /// The factorizations, the likeliest first. `surest` is the best of the other ways.
+    std::vector<Priced> direct(const Priced& surest, const FillEstimator& estimate_fill) const {
+        const double rival = surest.cost;
         if (!A_.has_entries || (A_.is_distributed && A_.entries > most_gathered_entries)) return {};
         Sizes sizes = sizes_;
         const auto with = [&](const char* pc) -> Priced {
@@ -119,21 +120,16 @@ public:
         // factors.
         sizes.fill = {2 * sizes.entries, 10 * sizes.rows * std::sqrt(sizes.rows)};
         const double best_case = with("direct").cost;
-        if (!A_.is_dense && A_.statistics.radius > 0.9 && best_case < 8 * rival) {
+        // Their true cost matters only if they may win, or may cut the other way short.
+        const bool matters =
+            surest.patience == 0 || best_case < 2 * std::max(rival, surest.patience * surest.step);
+        if (!A_.is_dense && A_.statistics.radius > 0.9 && matters) {
             const auto may_win = [&](double margin) {
                 return with("direct").cost < margin * favour_for_factors * rival;
             };
             // A glance may be a few times off, and a guess far too high, but hardly too low.
             const std::optional<Fill> glanced = estimate_fill(FillDepth::glance);
             sizes.fill = glanced.value_or(sizes.fill);
-            if (getenv("KD")) {
-                auto keep = sizes.fill;
-                double g = with("direct").cost;
-                sizes.fill = *estimate_fill(FillDepth::guess);
-                printf("   best %.3f glance %d %.3f guess %.3f\n", best_case,
-                       int(glanced.has_value()), g, with("direct").cost);
-                sizes.fill = keep;
-            }  // DBG
             const double ordering =
                 sizes.factors_on_gpu
                     ? best_case
@@ -229,9 +225,12 @@ double budget_of(std::span<const Priced> list, std::size_t k, double factors, do
     const Priced& own = list[k];
     double seconds = std::max(list[k + 1].cost, own.patience * own.step);
     const bool is_second = own.patience == 0 && std::ranges::any_of(list.first(k), has_levels);
-    // A solve is cut off at twice its budget.
+    // A solve is cut off at twice its budget. The factors' cost is rough, and never cuts below what
+    // the solve is expected to take.
     if (own.cost < favour_for_factors * factors || own.patience == HUGE_VAL)
-        seconds = std::min(seconds, (is_second ? second_chance : 1) * factors / 2);
+        seconds = std::min(seconds,
+                           is_second ? second_chance * factors / 2
+                                     : std::max(factors / 2, own.patience > 0 ? 2 * own.cost : 0));
     // CG gathers speed as it goes, and its residual may rise at first.
     if (own.config.kind() == "cg") seconds *= 2.5;
     return seconds == HUGE_VAL ? fair : std::min(1e9, seconds / std::max(own.step, 1e-12));
@@ -276,10 +275,9 @@ std::vector<Candidate> rank_solvers(const Traits& A, const Inputs& inputs, const
     std::vector<Priced> list = ranking.likely();
     const auto surest = std::ranges::find_if(list, has_levels);
     const std::vector<Priced> direct =
-        estimate_fill
-            ? ranking.direct((surest != list.end() && A.has_one_sign() ? *surest : list[0]).cost,
-                             estimate_fill)
-            : std::vector<Priced>();
+        estimate_fill ? ranking.direct(surest != list.end() && A.has_one_sign() ? *surest : list[0],
+                                       estimate_fill)
+                      : std::vector<Priced>();
     if (!direct.empty()) {
         const auto dearer = std::ranges::find_if(list, [&](const Priced& other) {
             return favour_for_factors * other.cost > direct[0].cost;
@@ -299,9 +297,6 @@ std::vector<Candidate> rank_solvers(const Traits& A, const Inputs& inputs, const
         const auto budget = static_cast<Index>(budget_of(std::span(list).first(priced), k,
                                                          direct.empty() ? HUGE_VAL : direct[0].cost,
                                                          static_cast<double>(fair)));
-        if (getenv("KD") && k < priced)
-            printf("   %s cost %.3f step %.4f budget %ld\n", to_string(own.config).c_str(),
-                   own.cost, own.step, budget);  // DBG
         // Nothing that follows would beat CG where it applies, and it soon shows where it does not.
         const bool is_best_left = k + 1 >= priced && own.config.kind() == "cg";
         const bool is_watched = estimate_fill && A.has_entries && own.step > 0 && !is_best_left;

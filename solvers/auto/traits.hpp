@@ -38,14 +38,17 @@ struct Traits {
         return (Index{1} << statistics.log2_longest) >
                std::max<Index>(128, 32 * entries / std::max<Index>(rows, 1));
     }
+    Index constraints() const {
+        return statistics.zero + std::min(statistics.positive, statistics.negative);
+    }
     /// A minority of rows has no diagonal or the other sign, as constraints do.
     bool is_like_saddle_point() const {
-        const Index odd = statistics.zero + std::min(statistics.positive, statistics.negative);
-        return has_turned_signs || (has_entries && odd > 0 && 2 * odd <= rows);
+        return has_turned_signs || (has_entries && constraints() > 0 && 2 * constraints() <= rows);
     }
     /// Each node's own block can be inverted, and only with it do the fields' equations make sense.
     bool has_coupled_nodes() const {
-        return nodes.size > 1 && !nodes.have_constraints && !is_hermitian && !is_complex_symmetric;
+        return nodes.size > 1 && !nodes.have_constraints && !nodes.are_like_a_solid() &&
+               !is_hermitian && !is_complex_symmetric;
     }
 };
 

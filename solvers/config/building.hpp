@@ -56,8 +56,9 @@ std::optional<std::vector<Index>> field_labels(const Operator<T>& A, const Input
 }
 
 /// Whether one of the library's kinds takes an input of that name, and it has a size that suits a
-/// system with those rows. It looks at this rank alone.
-bool fits_the_system(const Inputs& inputs, const std::string& name, const Space& rows);
+/// system with those rows, of which so many are constraints. It looks at this rank alone.
+bool fits_the_system(const Inputs& inputs, const std::string& name, const Space& rows,
+                     Index constraints);
 
 /// Whether it has an `auto` anywhere.
 bool leaves_a_choice(const Config& config);

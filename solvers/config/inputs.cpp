@@ -34,15 +34,21 @@ std::pair<Index, Index> shape_of_vectors(const Inputs& inputs, const std::string
     return {sum_over(ranks, rows), largest_over(ranks, columns)};
 }
 
-bool fits_the_system(const Inputs& inputs, const std::string& name, const Space& rows) {
+bool fits_the_system(const Inputs& inputs, const std::string& name, const Space& rows,
+                     Index constraints) {
     const Input* input = find_input(inputs, name);
     if (const auto* labels = std::get_if<std::shared_ptr<const std::vector<Index>>>(input))
         return name == "fields" && std::ssize(**labels) == rows.rows();
-    if (std::holds_alternative<AnyOperator>(*input))
-        return name == "pressure_mass" || name == "gradient";
-    // Coordinates may be those of nodes, of vertices or of cells.
-    return name == "coordinates" ||
-           (name == "near_null_space" && own_shape(inputs, name).first == rows.rows());
+    if (const auto* any = std::get_if<AnyOperator>(input)) {
+        const Index order =
+            std::visit([](const auto& op) { return op.range().global_rows(); }, *any);
+        return (name == "pressure_mass" && order == constraints) ||
+               (name == "gradient" && order == rows.global_rows());
+    }
+    const Index count = own_shape(inputs, name).first;
+    // Coordinates may be those of unknowns, of nodes or of vertices.
+    if (name == "coordinates") return count <= rows.rows() && 16 * count >= rows.rows();
+    return name == "near_null_space" && count == rows.rows();
 }
 
 std::optional<MultiVector<double>> coordinates_input(const Inputs& inputs, const Space& ranks) {

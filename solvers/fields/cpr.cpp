@@ -31,36 +31,38 @@ struct DecoupleNode {
     int size, field;
     double noise;
 
-    /// Returns the 1-norms of a column of the node's own block, and of the sum of all its blocks.
-    KRYLITH_FUNCTION Sums<double, 2> read(Index node, int c, SmallBlock<T>& own,
-                                          SmallBlock<T>& sums) const {
+    /// Fills in a column of the node's own block, or of the sum of all its blocks, and returns its
+    /// 1-norm.
+    KRYLITH_FUNCTION double read(Index node, int c, bool sums, SmallBlock<T>& block) const {
         const Index column = node * size + c;
+        for (int r = 0; r < size; ++r) block.at[r][c] = 0;
         for (Index k = columns.offsets[column]; k < columns.offsets[column + 1]; ++k) {
             const Index row = rows.global(columns.columns[k]);
-            const Wide<T> value = conj(widen(columns.values[k]));
-            sums.at[row % size][c] += value;
-            if ((row - rows.first + size) / size - 1 == node) own.at[row % size][c] = value;
+            if (sums || (row - rows.first + size) / size - 1 == node)
+                block.at[row % size][c] += conj(widen(columns.values[k]));
         }
-        Sums<double, 2> norms{};
-        for (int r = 0; r < size; ++r)
-            norms += {{magnitude(own.at[r][c]), magnitude(sums.at[r][c])}};
-        return norms;
+        double norm = 0;
+        for (int r = 0; r < size; ++r) norm += magnitude(block.at[r][c]);
+        return norm;
     }
     KRYLITH_FUNCTION void operator()(Index node) const {
         weights.offsets.set(node, node * size);
         if (node == weights.rows) return;
-        SmallBlock<T> own{size, {}}, sums{size, {}};
+        SmallBlock<T> block;
+        block.size = size;
         bool conserves = true;
         for (int c = 0; c < size; ++c) {
-            const Sums<double, 2> norms = read(node, c, own, sums);
+            const double first = read(node, c, c == field, block),
+                         second = read(node, c, c != field, block);
             // The pressure's fluxes cancel, and each other field has something left.
-            conserves = conserves && (c == field ? norms[1] < 0.1 * norms[0]
-                                                 : norms[1] > std::sqrt(noise) * norms[0]);
+            conserves = conserves &&
+                        (c == field ? first < 0.1 * second : second > std::sqrt(noise) * first);
         }
-        for (int r = 0; r < size; ++r) sums.at[r][field] = own.at[r][field];
-        const bool takes_sums = conserves && sums.invert(noise) == 0;
-        if (!takes_sums) own.invert(noise);
-        const Wide<T>* row = (takes_sums ? sums : own).at[field];
+        if (!conserves || block.invert(noise) > 0) {
+            for (int c = 0; c < size; ++c) read(node, c, false, block);
+            block.invert(noise);
+        }
+        const Wide<T>* row = block.at[field];
         double norm = 0;
         for (int c = 0; c < size; ++c) norm += magnitude(row[c]);
         for (int c = 0; c < size; ++c) {
@@ -84,8 +86,8 @@ struct PickField {
 };
 
 template <Scalar T>
-Operator<T> cpr_on_whole_nodes(const SystemMatrix<T>& A, const Config& config, int size,
-                               int field) {
+Operator<T> cpr_on_whole_nodes(const SystemMatrix<T>& A, const Config& config, const Inputs& inputs,
+                               int size, int field) {
     const Device& device = A.device();
     const Index count = A.rows() / size;
     const Overlap rows(A.range()), nodes(space_beside(A.range(), count));
@@ -105,13 +107,19 @@ Operator<T> cpr_on_whole_nodes(const SystemMatrix<T>& A, const Config& config, i
     const SystemMatrix<T> pressure = SystemMatrix<T>::derive({W, A}, [=](bool /*plans*/) {
         return DistributedCsr<T>::product(W.csr(), DistributedCsr<T>::product(A.csr(), E.csr()));
     });
+    // Vectors have the rows of the caller's matrix, but an operator may be meant for either child.
+    Inputs operators;
+    for (const auto& named : inputs.all()) {
+        if (const auto* any = std::get_if<AnyOperator>(&named.second))
+            std::visit([&](const auto& op) { operators.set(named.first, op); }, *any);
+    }
     const Config smoother =
         with_key_throughout(config.child("smoother"), "block_size", Index{size}, false);
     return Operator<T>(std::make_shared<Corrections<T>>(
         text("cpr\nfor field ", field, " of ", size), A,
         typename Corrections<T>::Named{
-            {"pressure", E * build_operator<T>(pressure, config.child("pressure"), {}) * W},
-            {"smoother", build_operator<T>(A, smoother, {})}},
+            {"pressure", E * build_operator<T>(pressure, config.child("pressure"), operators) * W},
+            {"smoother", build_operator<T>(A, smoother, operators)}},
         false));
 }
 
@@ -126,10 +134,10 @@ Operator<T> build_cpr(const BuildContext<T>& at) {
         options.field ? *options.field : NodeFinder<T>::of_size(A, size).first_elliptic();
     if (field >= size)
         refuse("cpr: field is ", field, "; expected less than the ", size, " unknowns of a node");
-    return with_whole_nodes<T>(A, size, {},
-                               [&](const SystemMatrix<T>& whole, const Inputs& /*inputs*/) {
-                                   return cpr_on_whole_nodes(whole, at.config(), size, field);
-                               });
+    return with_whole_nodes<T>(
+        A, size, {}, [&](const SystemMatrix<T>& whole, const Inputs& /*inputs*/) {
+            return cpr_on_whole_nodes(whole, at.config(), at.inputs(), size, field);
+        });
 }
 
 Effort effort_of_cpr(const Sizes& A, const Config& config) {

@@ -128,6 +128,17 @@ Config child_for(const SystemMatrix<T>& block, const Config& asked, const Inputs
                : multigrid_for(traits);
 }
 
+/// A refusal counts rows within the block, and so says which that is.
+template <Scalar T>
+Operator<T> build_child(const char* key, const SystemMatrix<T>& block, const Config& config,
+                        const Inputs& inputs) try {
+    return build_operator<T>(block, config, inputs);
+} catch (const Error& error) {
+    if (error.kind() != Error::Kind::bad_input || error.cause() == Error::Cause::input) throw;
+    refuse_for(error.cause(), "split, in its ", key, " block of ", block.range().global_rows(),
+               " rows: ", error.what());
+}
+
 }  // namespace
 
 template <Scalar T>
@@ -151,11 +162,12 @@ Operator<T> build_split(const BuildContext<T>& at) {
             // The weak modes of a mass matrix oscillate, so coarse levels would not help.
             if (dual.kind() == "auto" && is_like_mass && S.properties().is_hermitian)
                 dual = "chebyshev(degree=16, ratio=300)";
-            return build_operator<T>(S, child_for(S, dual, {}), {});
+            return build_child("dual", S, child_for(S, dual, {}), {});
         });
     const Inputs of_primal = inputs_for_rows(at.inputs(), A.range(), sides.primal);
-    const Operator<T> primal = build_operator<T>(
-        schur.primal, child_for(blocks.F, at.config().child("primal"), of_primal), of_primal);
+    const Operator<T> primal =
+        build_child("primal", schur.primal,
+                    child_for(blocks.F, at.config().child("primal"), of_primal), of_primal);
 
     const bool is_diagonal = options.form == SplitOptions::Form::diagonal;
     std::function<bool()> keeps_signs = [] { return true; };

@@ -2,7 +2,6 @@
 
 #include <krylith/algebra.hpp>
 
-#include "formats/analysis/analyser.hpp"
 #include "formats/analysis/nodes.hpp"
 #include "solvers/auto/effort.hpp"
 #include "solvers/multigrid/adaptive.hpp"
@@ -189,7 +188,7 @@ void check(const SystemMatrix<T>& A, const AmgOptions<T>& options) {
 }
 
 /// Where fields differ in kind or in units, no diagonal smooths them, and no one's errors tell of
-/// another's. A complex symmetric matrix is an elliptic one with losses.
+/// another's. Those of a solid do, and its incomplete factors may be unstable.
 template <Scalar T>
 AmgOptions<T> suited_to_fields(const SystemMatrix<T>& A, AmgOptions<T> options,
                                const Inputs& inputs) {
@@ -197,7 +196,7 @@ AmgOptions<T> suited_to_fields(const SystemMatrix<T>& A, AmgOptions<T> options,
     if (unknowns > RowStatistics::largest_node) return options;
     if (options.coarsening == AmgCoarsening::automatic && unknowns > 1 && !options.transfer &&
         !inputs.has("near_null_space") && !A.properties().is_hermitian &&
-        !(is_complex<T> && Symmetry<T>::holds_for_transpose(A)))
+        !NodeFinder<T>::of_size(A, unknowns).are_like_a_solid())
         options.coarsening = AmgCoarsening::fields;
     if (options.coarsening == AmgCoarsening::fields && !options.smoother)
         options.smoother = [unknowns](const Matrix<T>& level) {

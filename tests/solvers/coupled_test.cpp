@@ -167,6 +167,46 @@ TEST_CASE("a split keeps a shared unknown and a dense constraint from filling in
     }
 }
 
+TEST_CASE("an unknown without curvature is no constraint", "[coupled][kernels]") {
+    ON_EVERY_DEVICE;
+    const SquareMesh mesh{20};
+    const Sparse F = diagonal_matrix(mesh.edges, [](Index e) { return e % 97 == 0 ? 0 : 1; }),
+                 host = saddle_point(F, Sparse(mesh.gradient().adjoint()).bottomRows(399));
+    CHECK(iterations_to_solve(device, host, "gmres(pc=auto, restart=90)") <= 90);
+}
+
+TEST_CASE("boundary values in the rows alone leave a solid its aggregation", "[coupled]") {
+    ON_EVERY_DEVICE;
+    const Sparse d = upwind_difference(40, 0), e = upwind_difference(40, 1),
+                 across = Sparse(d.adjoint()) * e;
+    const Sparse solid = by_nodes(laplacian(40), {{1, 0}, {0, 1}}) +
+                         by_nodes(Sparse(d.adjoint()) * d, {{25, 0}, {0, 0}}) +
+                         by_nodes(Sparse(e.adjoint()) * e, {{0, 0}, {0, 25}}) +
+                         by_nodes(across, {{0, 25}, {0, 0}}) +
+                         by_nodes(across.adjoint(), {{0, 0}, {25, 0}});
+    const Sparse held = diagonal_matrix(3200, [](Index i) { return i < 80 ? 1 : 0; }),
+                 host = held + Sparse((identity(3200) - held) * solid);
+    CHECK(build_preconditioner(put<double>(device, host), "amg(unknowns_per_node=2)")
+              .describe()
+              .find("field by field") == std::string::npos);
+    CHECK(iterations_to_solve(device, host, "gmres(pc=amg(unknowns_per_node=2), restart=200)") <=
+          200);
+}
+
+TEST_CASE("a choice warns of an input that does not fit, and not of one that it did not need",
+          "[coupled]") {
+    ON_EVERY_DEVICE;
+    const Matrix<double> A = put<double>(device, laplacian(6));
+    for (const Index rows : {36, 2}) {
+        const Inputs inputs =
+            Inputs()
+                .set("fields", std::vector<int>(rows))
+                .set("coordinates", put<double>(device, Dense(Dense::Ones(rows, 2))));
+        CHECK(solve(build(A, "auto", inputs), Dense::Ones(36, 1)).report.warnings.size() ==
+              (rows == 36 ? 0 : 2));
+    }
+}
+
 TEST_CASE("a split takes more than two fields, one after another", "[coupled]") {
     ON_EVERY_DEVICE;
     // The fields have meshes of their own.
