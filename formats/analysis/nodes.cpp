@@ -287,7 +287,12 @@ Nodes NodeFinder<T>::of(const SystemMatrix<T>& A) {
     const Index order = A.range().global_rows();
     const RowStatistics rows = A.properties().rows;
     if (A.is_dense() || rows.non_finite > 0) return {};
-    if (const int size = node_size_of(rows, order); size > 1) return of_size(A, size);
+    if (const int size = node_size_of(rows, order); size > 1) {
+        // Nothing is carried along in a Hermitian matrix, so its rows' sums tell enough.
+        if (A.properties().is_hermitian && 2 * rows.balanced >= order)
+            return {size, false, (1U << size) - 1, false, true};
+        return of_size(A, size);
+    }
     // With a dominant diagonal, the unknowns do well one by one.
     if (rows.radius <= 1.01 || order < 256) return {};
     const NodeSampler<T> sampler(A);

@@ -31,6 +31,8 @@ constexpr double analysis_share = 0.1;
 /// Where multigrid or a split has been slow, a plain iteration gets this share of the factors'
 /// time.
 constexpr double second_chance = 0.1;
+/// CG gathers speed as it goes, and its residual may rise at first.
+constexpr double lenience_for_cg = 2.5;
 
 class Ranking {
 public:
@@ -121,8 +123,9 @@ public:
         sizes.fill = {2 * sizes.entries, 10 * sizes.rows * std::sqrt(sizes.rows)};
         const double best_case = with("direct").cost;
         // Their true cost matters only if they may win, or may cut the other way short.
-        const bool matters =
-            surest.patience == 0 || best_case < 2 * std::max(rival, surest.patience * surest.step);
+        const double wanted =
+            surest.patience * surest.step / (surest.config.kind() == "cg" ? lenience_for_cg : 1);
+        const bool matters = surest.patience == 0 || best_case < 2 * std::max(rival, wanted);
         if (!A_.is_dense && A_.statistics.radius > 0.9 && matters) {
             const auto may_win = [&](double margin) {
                 return with("direct").cost < margin * favour_for_factors * rival;
@@ -231,8 +234,7 @@ double budget_of(std::span<const Priced> list, std::size_t k, double factors, do
         seconds = std::min(seconds,
                            is_second ? second_chance * factors / 2
                                      : std::max(factors / 2, own.patience > 0 ? 2 * own.cost : 0));
-    // CG gathers speed as it goes, and its residual may rise at first.
-    if (own.config.kind() == "cg") seconds *= 2.5;
+    if (own.config.kind() == "cg") seconds *= lenience_for_cg;
     return seconds == HUGE_VAL ? fair : std::min(1e9, seconds / std::max(own.step, 1e-12));
 }
 

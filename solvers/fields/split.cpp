@@ -23,8 +23,11 @@ struct Sides {
 Index constraint_field(const std::vector<Index>& labels, const std::vector<bool>& is_constraint,
                        const Space& ranks) {
     std::map<Index, Index> votes;
-    for (std::size_t row = 0; row < labels.size(); ++row)
-        votes[labels[row]] += is_constraint[row] ? 1 : -1;
+    Index* vote = nullptr;
+    for (std::size_t row = 0; row < labels.size(); ++row) {
+        if (row == 0 || labels[row] != labels[row - 1]) vote = &votes[labels[row]];
+        *vote += is_constraint[row] ? 1 : -1;
+    }
     const auto last_left = [&] {
         return largest_over(ranks, votes.empty() ? INT64_MIN : votes.rbegin()->first);
     };

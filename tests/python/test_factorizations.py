@@ -165,10 +165,11 @@ def test_a_refresh_finds_new_pivots_where_the_old_ones_vanish(device, m):
 def test_a_refused_refresh_leaves_the_determinant(device):
     A = sp.csr_array(np.kron(np.eye(20), [[1e-20, 2.0], [2.0, 1e-20]]))
     factors = krylith.sparse_lu(M := krylith.matrix(A, device=device))
+    used_gpu = on_gpu(factors)
     M.set_values(A.data * (np.arange(A.nnz) > 1))
     with pytest.raises(ValueError, match="singular"):
         factors.refresh()
-    if on_gpu(factors):
+    if used_gpu:
         with pytest.raises(ValueError, match="on_host"):
             krylith.log_determinant(factors)
     else:

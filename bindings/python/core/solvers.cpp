@@ -176,8 +176,12 @@ void define_solvers(nb::module_& module) {
     nb::class_<GatedInputs>(module, "Inputs")
         .def(nb::init<>())
         .def("set_vectors", set_vectors)
-        .def("set_labels", [](GatedInputs& self, const std::string& name,
-                              const std::vector<Index>& labels) { self.inputs.set(name, labels); })
+        .def(
+            "set_labels",
+            [](GatedInputs& self, const std::string& name,
+               const nb::ndarray<const Index, nb::ndim<1>, nb::c_contig, nb::device::cpu>& labels) {
+                self.inputs.set(name, Indices(labels.data(), static_cast<Index>(labels.size())));
+            })
         .def("set_operator", [](GatedInputs& self, const std::string& name, const AnyOperator& op) {
             std::visit([&](const auto& held) { self.inputs.set(name, held.op()); }, op.held);
             self.gates.insert(op.gates.begin(), op.gates.end());

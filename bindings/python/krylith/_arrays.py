@@ -63,6 +63,10 @@ class Library:
         dtype: DType = x.dtype
         return dtype
 
+    def on_host(self, x: Array) -> Array:
+        """Something that NumPy can read."""
+        return x
+
     def ordinal(self, x: Array) -> int:
         return int(x.__dlpack_device__()[1]) if self.on_gpu else -1
 
@@ -194,6 +198,9 @@ class Cupy(OnGpu):
         address: int = self.cupy.cuda.get_current_stream().ptr
         return address
 
+    def on_host(self, x: Array) -> Array:
+        return x.get()
+
     def in_place(self, x: Array) -> bool:
         strides = x.strides
         return not strides or bool(strides[0] >= 0 <= strides[-1])
@@ -222,6 +229,9 @@ class Torch(OnGpu):
 
     def take(self, x: Any) -> Array:
         return _plain_tensor(x)
+
+    def on_host(self, x: Array) -> Array:
+        return x.cpu().numpy()
 
     def dtype(self, x: Array) -> DType:
         return np.dtype(str(x.dtype).removeprefix("torch."))
@@ -329,9 +339,9 @@ def library_of(x: Any) -> Library:
 
 
 def copy_on_host(x: Any) -> Array:
-    """As a NumPy array. It is slow from a GPU, and so for what is small or rare."""
+    """As a NumPy array."""
     library = library_of(x)
-    return np.array(library.take(x).tolist() if library.on_gpu else library.take(x))
+    return np.array(library.on_host(library.take(x)))
 
 
 class _Copy(np.ndarray[Any, Any]):

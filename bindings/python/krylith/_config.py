@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from . import _core
-from ._arrays import library_of, scalar_for
+from ._arrays import Array, copy_on_host, library_of, scalar_for
 from ._device import gpu_count
 from ._matrix import widened
 from ._operator import Operator
@@ -56,27 +56,27 @@ def format_for(A: Any, config: Config | None) -> str:
     return "csr" if factors and gpu_count() == 0 else "auto"
 
 
-def _labels(fields: Any, rows: int) -> list[int]:
+def _labels(fields: Any, rows: int) -> Array:
     """From a label for each row, or from each field's rows in a list or a dict."""
     groups = list(fields.values()) if isinstance(fields, Mapping) else fields
     if not isinstance(groups, list | tuple) or not groups or isinstance(groups[0], Integral):
         return _whole_numbers(fields)
     labels = np.full(rows, -1)
     for label, group in enumerate(groups):
-        own = np.array(_whole_numbers(group), int)
+        own = _whole_numbers(group)
         if ((own < 0) | (own >= rows)).any() or (labels[own] >= 0).any():
             raise ValueError(f"field {label} has a row of another field, or one outside the matrix")
         labels[own] = label
     if (labels < 0).any():
         raise ValueError(f"row {np.argmin(labels)} is in none of the fields")
-    return list(labels.tolist())
+    return labels
 
 
-def _whole_numbers(given: Any) -> list[int]:
-    array = np.asarray(given.tolist() if library_of(given).on_gpu else given)
+def _whole_numbers(given: Any) -> Array:
+    array = copy_on_host(given) if library_of(given).on_gpu else np.asarray(given)
     if array.dtype.kind not in "biu" and array.size > 0:
         raise TypeError(f"fields has dtype {array.dtype}; expected whole numbers")
-    return list(array.astype(int).reshape(-1).tolist())
+    return array.astype(np.int64).ravel()
 
 
 def inputs_for(A: Operator, named: Mapping[str, Any]) -> tuple[_core.Inputs, list[Operator]]:
