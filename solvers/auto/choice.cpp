@@ -27,7 +27,7 @@ Config preconditioner_for(const std::string& method, const Traits& A,
     const bool splits = std::ranges::any_of(
         ranked, [](const Candidate& own) { return own.config.child("pc").kind() == "split"; });
     for (const Candidate& candidate : ranked) {
-        const Config pc = candidate.config.child("pc");
+        Config pc = candidate.config.child("pc");
         if (pc.kind() == "split" && needs_definite) {
             if (method == "minres" && &candidate == ranked.data())
                 return pc.with_value("form", "diagonal");
@@ -35,6 +35,8 @@ Config preconditioner_for(const std::string& method, const Traits& A,
             // It was ranked for MINRES, and a restarted method would stall without a
             // preconditioner.
             return splits ? "split" : A.has_full_diagonal() ? "jacobi" : "none";
+        } else if (pc.kind() == "jacobi" && !needs_definite && A.nodes.are_like_a_solid()) {
+            return multigrid_for(A);
         } else if (!needs_definite || !is_unsymmetric(pc)) {
             return pc;
         }

@@ -180,11 +180,25 @@ Inputs inputs_for_rows(const Inputs& inputs, const Space& whole, const std::vect
                 if constexpr (std::same_as<Given, AnyOperator>) {
                     std::visit([&](const auto& op) { part.set(name, op); }, given);
                 } else if constexpr (requires { given->pitch(); }) {
-                    if (!fits(given->rows()) || name == "null_space") return;
+                    const Index size = name == "coordinates" && !fits(given->rows())
+                                           ? std::max<Index>(given->cols(), 1)
+                                           : 1;
+                    // Coordinates may be those of the part's nodes alone.
+                    if (size > 1 &&
+                        holds_everywhere(whole, size * given->rows() == std::ssize(rows))) {
+                        part.set(name, *given);
+                        return;
+                    }
+                    if (!fits(size * given->rows()) || name == "null_space" ||
+                        !holds_everywhere(whole, std::ssize(rows) % size == 0))
+                        return;
+                    std::vector<Index> nodes;
+                    for (Index k = 0; k < std::ssize(rows); k += size)
+                        nodes.push_back(rows[k] / size);
                     using Own = ScalarOf<decltype(*given)>;
-                    MultiVector<Own> picked(whole.device(), std::ssize(rows), given->cols());
-                    gather(converted<Own>(name, *given, Space(whole.device(), whole.rows())),
-                           RowList(whole.device(), rows), picked);
+                    MultiVector<Own> picked(whole.device(), std::ssize(nodes), given->cols());
+                    gather(converted<Own>(name, *given, Space(whole.device(), given->rows())),
+                           RowList(whole.device(), nodes), picked);
                     part.set(name, picked);
                 } else if (fits(std::ssize(*given))) {
                     std::vector<Index> picked;

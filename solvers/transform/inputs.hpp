@@ -26,8 +26,8 @@ void refresh_sources(const Operator<T>& A, const Inputs& inputs) {
     }
 }
 
-/// The inputs that have a row for each of the `whole`, cut down to some of this rank's `rows`. The
-/// null space of the whole says nothing about a part, and is left out.
+/// The inputs that have a row for each of the `whole`, or for each of its nodes, cut down to some
+/// of this rank's `rows`. The null space of the whole says nothing about a part, and is left out.
 Inputs inputs_for_rows(const Inputs& inputs, const Space& whole, const std::vector<Index>& rows);
 
 /// The inputs with their rows in the new places. Refuses a matrix or an operator among them.

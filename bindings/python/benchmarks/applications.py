@@ -6,7 +6,6 @@ a GPU, the time starts from CSR arrays that are there already.
 """
 
 import argparse
-import time
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -19,10 +18,9 @@ from typing import Any
 import krylith
 import numpy as np
 import scipy.sparse as sp
+from factorizations import ON_GPU, timed, xp
 from plain_libraries import pardiso
 
-ON_GPU = krylith.gpu_count() > 0
-xp: Any = import_module("cupy") if ON_GPU else np
 sparse: Any = import_module("cupyx.scipy.sparse") if ON_GPU else sp
 
 
@@ -37,21 +35,14 @@ class System:
     units: Any = 1.0
 
 
-def timed(work: Callable[[], Any]) -> tuple[Any, float]:
-    wait = xp.cuda.runtime.deviceSynchronize if ON_GPU else lambda: None
-    wait()
-    start = time.perf_counter()
-    result = work()
-    wait()
-    return result, time.perf_counter() - start
-
-
 def csr(arrays: dict[str, Any], prefix: str = "") -> Any:
     return sparse.csr_matrix(tuple(arrays[prefix + key] for key in ("data", "indices", "indptr")))
 
 
 def inputs_of(arrays: dict[str, Any]) -> dict[str, Any]:
-    known = {key: arrays[key] for key in ("fields", "coordinates", "null_space") if key in arrays}
+    known: dict[str, Any] = {
+        key: arrays[key] for key in ("fields", "coordinates", "null_space") if key in arrays
+    }
     if "modes" in arrays:
         known["near_null_space"] = arrays["modes"]
     if "gradient_data" in arrays:
@@ -75,8 +66,9 @@ def renumbered(system: System, arrays: dict[str, Any]) -> System:
 
 def in_other_units(system: System) -> System:
     factors = xp.asarray([3e2, 7e-4, 2e4, 5e-2, 9.0])[system.fields % 5]
-    A, rows = system.A.copy(), xp.searchsorted(system.A.indptr, xp.arange(system.A.nnz), "right")
-    A.data *= factors[rows - 1] * factors[A.indices]
+    A = system.A.copy()
+    rows = xp.searchsorted(A.indptr, xp.arange(A.nnz), "right") - 1
+    A.data *= factors[rows] * factors[A.indices]
     return replace(system, A=A, b=system.b * factors, units=1 / factors)
 
 
@@ -85,7 +77,9 @@ def error_of(x: Any, system: System, wanted: Any) -> float:
     found = xp.empty_like(x)
     found[system.order] = x / system.units
     basis = xp.linalg.qr(system.null_space)[0] if system.null_space is not None else None
-    gap, whole = (v if basis is None else v - basis @ (basis.T @ v) for v in (found - wanted, wanted))
+    gap, whole = (
+        v if basis is None else v - basis @ (basis.T @ v) for v in (found - wanted, wanted)
+    )
     parts = [system.fields == field for field in xp.unique(system.fields)]
     return max(float(xp.linalg.norm(gap[own]) / xp.linalg.norm(whole[own])) for own in parts)
 
@@ -93,7 +87,9 @@ def error_of(x: Any, system: System, wanted: Any) -> float:
 def measure(folder: Path, options: argparse.Namespace) -> dict[str, float]:
     arrays = {file.stem: xp.load(file) for file in folder.glob("*.npy")}
     b = arrays["b"]
-    plain = System(csr(arrays), b, arrays.get("fields", xp.zeros(len(b), int)), arrays.get("null_space"))
+    plain = System(
+        csr(arrays), b, arrays.get("fields", xp.zeros(len(b), int)), arrays.get("null_space")
+    )
     wanted, direct = timed(partial(krylith.solve, plain.A, b, config="direct"))
     times = {"direct": direct}
     print(f"{folder.name}: {len(b)} rows; direct {direct:.3f} s", flush=True)
@@ -127,8 +123,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", type=Path, nargs="+")
     parser.add_argument("--cases", nargs="+", default=["plain", "inputs", "renumbered", "units"])
-    parser.add_argument("--repeat-below", type=float, default=1.5, help="seconds; three runs give a median")
-    parser.add_argument("--pardiso", help="the path of MKL's libmkl_rt, to time PARDISO on the host")
+    parser.add_argument(
+        "--repeat-below", type=float, default=1.5, help="seconds; three runs give a median"
+    )
+    parser.add_argument(
+        "--pardiso", help="the path of MKL's libmkl_rt, to time PARDISO on the host"
+    )
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     times = [measure(folder, options) for folder in options.folders]

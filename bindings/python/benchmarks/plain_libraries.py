@@ -130,7 +130,7 @@ def pardiso(path: str, A: Any, b: Any) -> tuple[Any, float]:
     handle, settings, x = np.zeros(64, np.int64), np.zeros(64, np.int32), np.empty_like(b)
     library.pardisoinit(handle.ctypes, byref(sort), settings.ctypes)
     settings[34] = 1  # The indices count from 0.
-    # Without scaling and matching, and with its usual raised pivots, x is wrong for several systems.
+    # Without scaling and matching, and with its usual raised pivots, several x are wrong.
     settings[[9, 10, 12]] = 16, 1, 1
 
     def run(phase: int) -> None:
