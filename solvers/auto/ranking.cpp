@@ -118,14 +118,17 @@ public:
         }
         if (!has_sparse || (A_.is_dense && A_.rows > 5000)) return list;
 
+        sizes.fill = {sizes.entries / 2,
+                      sizes.entries * sizes.entries / std::max(4 * sizes.rows, 1.0)};
+        const double without_fill = with("direct").cost;
         // This is the fill of a 2-D mesh, which few matrices beat. A dominant diagonal needs no
         // factors.
         sizes.fill = {2 * sizes.entries, 10 * sizes.rows * std::sqrt(sizes.rows)};
-        const double best_case = with("direct").cost;
+        const double of_flat_mesh = with("direct").cost;
         // Their true cost matters only if they may win, or may cut the other way short.
         const double wanted =
             surest.patience * surest.step / (surest.config.kind() == "cg" ? lenience_for_cg : 1);
-        const bool matters = surest.patience == 0 || best_case < 2 * std::max(rival, wanted);
+        const bool matters = surest.patience == 0 || without_fill < 2 * std::max(rival, wanted);
         if (!A_.is_dense && A_.statistics.radius > 0.9 && matters) {
             const auto may_win = [&](double margin) {
                 return with("direct").cost < margin * favour_for_factors * rival;
@@ -135,7 +138,7 @@ public:
             sizes.fill = glanced.value_or(sizes.fill);
             const double ordering =
                 sizes.factors_on_gpu
-                    ? best_case
+                    ? of_flat_mesh
                     : seconds_on_host({.lookups = lookups_to_order * sizes.entries});
             const bool affords_ordering = ordering <= analysis_share * rival;
             // A GPU's guess is a dissection, which costs half as much as small factors.
