@@ -201,12 +201,9 @@ private:
     double products_with_jacobi() const {
         const auto rows = static_cast<double>(A_.rows);
         if (!A_.has_one_sign() || A_.has_turned_signs) return 30 * std::sqrt(rows);
-        const bool is_solid = A_.nodes.size > 1 && A_.nodes.elliptic_count() == A_.nodes.size;
-        const double usual = A_.has_hubs() ? 300
-                                           : (is_solid                                 ? 7
-                                              : A_.is_like_diffusion() || A_.has_modes ? 3
-                                                                                       : 1) *
-                                                 std::pow(rows, 0.45);
+        const bool is_elliptic =
+            A_.is_like_diffusion() || A_.has_modes || A_.nodes.elliptic_count() == A_.nodes.size;
+        const double usual = A_.has_hubs() ? 300 : (is_elliptic ? 3 : 1) * std::pow(rows, 0.45);
         const double radius = A_.statistics.radius;
         return radius < 1 ? std::min(usual, 9 * std::sqrt((1 + radius) / (1 - radius))) : usual;
     }
@@ -230,14 +227,16 @@ double budget_of(std::span<const Priced> list, std::size_t k, double factors, do
     if (k + 1 >= list.size()) return fair;
     const Priced& own = list[k];
     double seconds = std::max(list[k + 1].cost, own.patience * own.step);
-    const bool is_second = own.patience == 0 && std::ranges::any_of(list.first(k), has_levels);
+    const bool is_cg = own.config.kind() == "cg";
     // A solve is cut off at twice its budget. The factors' cost is rough, and never cuts below what
-    // the solve is expected to take.
+    // a solve with patience is expected to take. Plain CG is slowest to show its speed.
+    const double most = own.patience > 0 ? std::max(factors / 2, 2 * own.cost)
+                        : std::ranges::any_of(list.first(k), has_levels)
+                            ? second_chance * factors / 2
+                            : (is_cg ? 0.8 : 0.5) * factors;
     if (own.cost < favour_for_factors * factors || own.patience == HUGE_VAL)
-        seconds = std::min(seconds,
-                           is_second ? second_chance * factors / 2
-                                     : std::max(factors / 2, own.patience > 0 ? 2 * own.cost : 0));
-    if (own.config.kind() == "cg") seconds *= lenience_for_cg;
+        seconds = std::min(seconds, most);
+    if (is_cg) seconds *= lenience_for_cg;
     return seconds == HUGE_VAL ? fair : std::min(1e9, seconds / std::max(own.step, 1e-12));
 }
 

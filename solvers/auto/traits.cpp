@@ -52,8 +52,9 @@ Traits traits_of(const Operator<T>& A, const Inputs& inputs) {
     traits.nodes = NodeFinder<T>::of(*matrix);
     if (const int size = node_size_from(inputs, A.range()); size > 1 && traits.nodes.size == 1)
         traits.nodes = NodeFinder<T>::of_size(*matrix, size);
-    // Constraints pass for nodes, unless each node's rows have one pattern.
-    if (traits.has_turned_signs && node_size_of(properties.rows, traits.rows) == 1)
+    // A solid and its constraints pass for nodes, unless each node's rows have one pattern.
+    if (traits.has_turned_signs && traits.nodes.elliptic_count() == traits.nodes.size &&
+        node_size_of(properties.rows, traits.rows) == 1)
         traits.nodes.have_constraints = true;
     traits.has_modes =
         inputs.has("near_null_space") ||

@@ -167,6 +167,18 @@ TEST_CASE("a split keeps a shared unknown and a dense constraint from filling in
     }
 }
 
+TEST_CASE("fields that oppose each other in a flow are nodes, and no constraints", "[coupled]") {
+    ON_EVERY_DEVICE;
+    const auto central = [](int axis) {
+        return Sparse(upwind_difference(20, axis) - Sparse(upwind_difference(20, axis).adjoint()));
+    };
+    const Sparse host = by_nodes(central(0), {{0, 0, 1}, {0, 0, 0}, {1, 0, 0}}) +
+                        by_nodes(central(1), {{0, 0, 0}, {0, 0, 1}, {0, 1, 0}}) + identity(1200);
+    CHECK(detail::findings_of(put<double>(device, host)).choice.reason.find("signs are turned") !=
+          std::string::npos);
+    CHECK(preconditioner_for(device, host) == "block-ilu(block_size=3)");
+}
+
 TEST_CASE("an unknown without curvature is no constraint", "[coupled][kernels]") {
     ON_EVERY_DEVICE;
     const SquareMesh mesh{20};
