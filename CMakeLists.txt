@@ -159,6 +159,7 @@ krylith_sources(krylith PORTABLE
 krylith_sources(krylith PORTABLE
   solvers/fields/cpr.cpp
   solvers/multigrid/adaptive.cpp
+  solvers/multigrid/affinity.cpp
   solvers/precond/block_ilu.cpp
   solvers/precond/block_triangles.cpp)
 krylith_sources(krylith

@@ -1,5 +1,6 @@
 // Each coarsener's course down a hierarchy: when it ends, and how much fill it allows.
 
+#include "solvers/multigrid/affinity.hpp"
 #include "solvers/multigrid/classical.hpp"
 #include "solvers/multigrid/coarsener.hpp"
 #include "solvers/multigrid/diagonal_scalings.hpp"
@@ -44,7 +45,8 @@ public:
           smooths_(smooths) {}
 
     std::optional<CsrTransfer<T>> coarsen(const LevelEntries<T>& level) override {
-        Prolongator<T> prolongator(level, unknowns_, strength_, near_null_);
+        Prolongator<T> prolongator(level, unknowns_, strength_, by_affinity_, near_null_);
+        by_affinity_ = prolongator.is_by_affinity();
         if (!shrinks(prolongator.coarse_rows(), level.A.range().global_rows())) {
             near_null_ = MultiVector<T>(level.A.device(), 0, 0);
             return {};
@@ -81,10 +83,11 @@ public:
                prolongators_[0].is_regular();
     }
     std::string name() const override {
-        return smooths_ ? "smoothed aggregation"
+        const char* kind = by_affinity_.value_or(false) ? "aggregation by affinity" : "aggregation";
+        return smooths_ ? text("smoothed ", kind)
                : smoothed_levels_ == 0
-                   ? "unsmoothed aggregation"
-                   : text("aggregation, smoothed down to level ", smoothed_levels_, ",");
+                   ? text("unsmoothed ", kind)
+                   : text(kind, ", smoothed down to level ", smoothed_levels_, ",");
     }
     std::size_t bytes() const override {
         std::size_t sum = 0;
@@ -98,6 +101,8 @@ private:
     double strength_;
     MultiVector<T> near_null_;
     bool smooths_;
+    /// The finest level decides it for all.
+    std::optional<bool> by_affinity_;
     std::size_t smoothed_levels_ = 0;
     FillBudget budget_{3};
     std::vector<Prolongator<T>> prolongators_;

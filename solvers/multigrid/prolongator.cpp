@@ -12,6 +12,7 @@
 #include "formats/distributed/own_totals.hpp"
 #include "formats/sparse/node_graph.hpp"
 #include "formats/sparse/row_teams.hpp"
+#include "solvers/multigrid/affinity.hpp"
 #include "solvers/multigrid/hubs.hpp"
 
 namespace krylith::detail {
@@ -115,9 +116,12 @@ template <class T>
 struct KeepLargeEntries : RowTeams<T> {
     const Number<T>* near_null;
     double threshold;
+    /// If given, 0 for an entry that is no connection, whatever its size.
+    const float* ties;
     std::uint8_t* strengths;
 
     KRYLITH_FUNCTION double size(Index k, Index j) const {
+        if (ties != nullptr && ties[k] == 0) return 0;
         return magnitude(this->A.values[k]) * magnitude(near_null[j]);
     }
     KRYLITH_FUNCTION Index operator()(Index thread) const {
@@ -197,7 +201,7 @@ struct SmoothingRow : RowTeams<T> {
 
 template <Scalar T>
 Prolongator<T>::Prolongator(const LevelEntries<T>& level, int unknowns, double strength,
-                            MultiVector<T>& near_null)
+                            std::optional<bool> by_affinity, MultiVector<T>& near_null)
     : tentative_{{nullptr, Values<T>(level.A.device())},
                  level.csr.known_rows,
                  level.csr.known_rows},
@@ -218,10 +222,17 @@ Prolongator<T>::Prolongator(const LevelEntries<T>& level, int unknowns, double s
     filters_ = unknowns == 1 && vectors == 1;
     if (filters_) near_null = known.with_ghosts(std::move(near_null));
     const Number<T>* only_vector = filters_ ? numbers(near_null.data()) : nullptr;
+    std::optional<DistributedCsr<float>> near_ties;
     Aggregates aggregates = [&] {
         const Overlap nodes = known.of_nodes();
         const DistributedCsr<float> graph{
             NodeGraph<T>::of(A, level.diagonal, unknowns, only_vector), nodes, nodes};
+        by_affinity_ = filters_ && (by_affinity ? *by_affinity
+                                                : Affinity<T>::is_needed(level, near_null, graph));
+        if (by_affinity_) {
+            Affinity<T>::weigh(level, near_null, graph);
+            near_ties = graph.clone();
+        }
         Aggregates found =
             aggregate(graph, level.hermitian, strength, vectors, level.coarsest_rows);
         if (unknowns > 1 && !has_hubs_)
@@ -235,6 +246,7 @@ Prolongator<T>::Prolongator(const LevelEntries<T>& level, int unknowns, double s
     if (filters_) {
         strengths_ = std::move(aggregates.strengths);
         const KeepLargeEntries<T> pass{RowTeams<T>::of(A), only_vector, strength,
+                                       near_ties ? near_ties->values.data() : nullptr,
                                        strengths_.data()};
         const Index rows = known.space().global_rows();
         has_weak_ties_ = 20 * total(known, pass.team, pass) > rows;

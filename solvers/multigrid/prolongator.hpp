@@ -11,11 +11,13 @@ template <Scalar T>
 class Prolongator {
 public:
     /// Aggregates A's nodes, and replaces `near_null`, which has the own rows, by that of the next
-    /// level. Empty `near_null` stands for the default.
+    /// level. Empty `near_null` stands for the default. Empty `by_affinity` leaves it to the
+    /// matrix whether fields must be told apart.
     Prolongator(const LevelEntries<T>& level, int unknowns_per_node, double strength,
-                MultiVector<T>& near_null);
+                std::optional<bool> by_affinity, MultiVector<T>& near_null);
 
     Index coarse_rows() const { return tentative_.known_columns.space().global_rows(); }
+    bool is_by_affinity() const { return by_affinity_; }
     /// More than a few rows have a weak connection.
     bool has_weak_ties() const { return has_weak_ties_; }
     /// No row is 1.5 times as long as the average.
@@ -44,7 +46,7 @@ private:
     /// vector. The default vector, all ones, is not kept.
     bool filters_ = false;
     Values<T> near_null_;
-    bool has_weak_ties_ = false, is_regular_ = false, has_hubs_ = false;
+    bool has_weak_ties_ = false, is_regular_ = false, has_hubs_ = false, by_affinity_ = false;
     Index longest_row_ = 0, hub_length_ = 0;
     /// With several unknowns a node and no hubs, the products go by blocks. Otherwise `lengths_` is
     /// kept.

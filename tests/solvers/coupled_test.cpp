@@ -249,6 +249,29 @@ TEST_CASE("multigrid finds near-null vectors that the constants miss", "[coupled
           iterations_to_solve(device, host, "cg(amg)"));
 }
 
+TEMPLATE_TEST_CASE("multigrid tells fields apart that form no nodes", "[coupled][kernels]",
+                   EVERY_SCALAR) {
+    using T = TestType;
+    ON_EVERY_DEVICE;
+    const Sparse host = staggered_stress(epsilon<T> < 1e-10 ? 100 : 30);
+    const Sparse units = diagonal_matrix(host.rows(),
+                                         [&](Index i) { return 2 * i < host.rows() ? 1 : 3; }),
+                 held = diagonal_matrix(host.rows(), [](Index i) { return i < 30 ? 1 : 0; });
+    CHECK(build_preconditioner(put<T>(device, host), "amg").describe().find("by affinity") !=
+          std::string::npos);
+    CHECK(iterations_to_solve<T>(device, host, "cg(amg)") <= 40);
+    CHECK(iterations_to_solve<T>(device, units * host * units, "cg(amg)") <= 40);
+    CHECK(iterations_to_solve<T>(device, held + Sparse((identity(host.rows()) - held) * host),
+                                 "gmres(amg, restart=50)") <= 50);
+}
+
+TEST_CASE("one field is not taken for several, though some of its entries repel", "[coupled]") {
+    ON_EVERY_DEVICE;
+    const Sparse host = laplacian(40) + laplacian(40) * laplacian(40);
+    CHECK(build_preconditioner(put<double>(device, host), "amg").describe().find("by affinity") ==
+          std::string::npos);
+}
+
 TEST_CASE("once CG has found A indefinite, its hierarchy serves GMRES", "[coupled]") {
     ON_EVERY_DEVICE;
     const Sparse host = laplacian(60) - 0.016 * identity(3600);

@@ -74,6 +74,32 @@ inline Sparse in_other_units(const Sparse& A, Index fields) {
     return units(300) * A * units(0.002);
 }
 
+/// The viscous stress of a flow in a box of m x m cells, on a staggered grid: all the velocities
+/// across, and then those along. They form no nodes.
+inline Sparse staggered_stress(Index m) {
+    const auto across = [&](Index i, Index j) { return (i - 1) * m + j; };
+    const auto along = [&](Index i, Index j) { return (m - 1) * m + (j - 1) * m + i; };
+    Triplets strains;
+    int row = 0;
+    const double root = std::sqrt(2.0);
+    for (Index i = 0; i < m; ++i) {
+        for (Index j = 0; j < m; ++j, row += 3) {
+            for (const Index side : {0, 1}) {
+                const double sign = side == 0 ? -1 : 1;
+                if ((i + side) % m != 0)
+                    strains.emplace_back(row, across(i + side, j), sign * root);
+                if ((j + side) % m != 0)
+                    strains.emplace_back(row + 1, along(i, j + side), sign * root);
+                if (i == 0 || j == 0) continue;
+                strains.emplace_back(row + 2, across(i, j - 1 + side), sign);
+                strains.emplace_back(row + 2, along(i - 1 + side, j), sign);
+            }
+        }
+    }
+    const Sparse strain = sparse(row, 2 * (m - 1) * m, strains);
+    return Sparse(strain.adjoint()) * strain;
+}
+
 /// Two membranes, of which the second is held only by ties to the first.
 inline Sparse tied_membranes(Index m) {
     const Index n = m * m;
