@@ -94,6 +94,7 @@ krylith_sources(krylith
   formats/analysis/fill.cpp
   formats/ordering/metis.cpp
   formats/sparse/assembled.cpp
+  formats/csr/host_rows.cpp
   formats/dense/host_product.cpp
   formats/sparse/host_spgemm.cpp
   formats/auxiliary/keeper.cpp

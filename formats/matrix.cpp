@@ -31,13 +31,28 @@ MatrixPointer<T> detail::make_in_format(Csr<T> csr, Format format) {
     refuse("format is ", static_cast<int>(format), "; expected a member of Format");
 }
 
+/// On the host, slices take as long to make as 50 products, and gain only once the rows outgrow the
+/// cache.
+static bool stays_in_rows_on_host(const detail::Pattern& pattern) {
+    return !pattern.device().is_cuda() &&
+           pattern.entries() <= (getenv("HT") ? atol(getenv("HT")) : 1 << 23) &&
+           !pattern.offsets.wide() && !pattern.columns.wide();
+}
+
+template <Scalar T>
+MatrixPointer<T> detail::make_for_many_products(Csr<T> csr) {
+    return stays_in_rows_on_host(*csr.pattern) ? make_small_csr(std::move(csr))
+                                               : make_automatic(std::move(csr));
+}
+
 /// Slices give a row to a thread, and so need many rows to fill a GPU.
 template <Scalar T>
 MatrixPointer<T> detail::make_for_own_use(Csr<T> csr) {
     const Pattern& pattern = *csr.pattern;
     const bool is_small = (pattern.rows <= 1 << 15 || pattern.entries() <= 1 << 21) &&
                           !pattern.offsets.wide() && pattern.longest_row() <= longest_walk;
-    return is_small ? make_small_csr(std::move(csr)) : make_sliced(std::move(csr));
+    return is_small || stays_in_rows_on_host(pattern) ? make_small_csr(std::move(csr))
+                                                      : make_sliced(std::move(csr));
 }
 
 namespace {
@@ -254,6 +269,7 @@ void detail::forget_order(const Matrix<T>& A) {
 #define KRYLITH_INSTANTIATE(T)                                                     \
     template std::size_t detail::product_bytes(const Matrix<T>&, Op);              \
     template MatrixPointer<T> detail::make_in_format(Csr<T>, Format);              \
+    template MatrixPointer<T> detail::make_for_many_products(Csr<T>);              \
     template MatrixPointer<T> detail::make_for_own_use(Csr<T>);                    \
     template bool detail::has_other_order(const Matrix<T>&);                       \
     template void detail::forget_order(const Matrix<T>&);                          \

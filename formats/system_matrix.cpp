@@ -34,8 +34,11 @@ SystemMatrix<T> SystemMatrix<T>::make(DistributedCsr<T> entries, const MatrixMak
 template <Scalar T>
 SystemMatrix<T> SystemMatrix<T>::derive(std::vector<Source> sources, Compute compute,
                                         Format format) {
-    SystemMatrix matrix =
-        make(compute(true), [&](Csr<T> block) { return make_in_format(std::move(block), format); });
+    SystemMatrix matrix = make(compute(true), [&](Csr<T> block) {
+        return format == Format::sliced && !block.pattern->device().is_cuda()
+                   ? make_for_own_use(std::move(block))
+                   : make_in_format(std::move(block), format);
+    });
     const auto stamps_of = [](const SystemMatrix& own, const std::vector<Source>& sources) {
         std::vector<Stamps> stamps{own.stamps()};
         for (const Source& source : sources) stamps.push_back(*source.stamps);

@@ -108,6 +108,8 @@ public:
         copy_within(this->device(), values_.data(), values, values_.bytes());
     }
     void accurate_residual(const Residual<T>& residual) override {
+        if (!this->device().is_cuda())
+            return HostRows<T>::take_residual(*pattern_, values_.data(), residual);
         for_each_warp(this->device(), ceil_div(pattern_->rows, warp_lanes),
                       CsrResidual<T>{rows(), residual});
     }
@@ -134,7 +136,10 @@ private:
         return !needs_wide_indices(std::max({entries(), pattern_->rows, pattern_->cols}));
     }
     void multiply_without_vendor(const Product<T>& product) override {
-        multiply_by_rows(rows(), product);
+        if (this->device().is_cuda() || product.op != Op::none || pattern_->offsets.wide() ||
+            pattern_->columns.wide())
+            return multiply_by_rows(rows(), product);
+        HostRows<T>::multiply(*pattern_, values_.data(), Operands<T>::of(product));
     }
     void prepare_vendor(Op op, Index columns) override {
         if constexpr (built_with_cuda) plans_.prepare(op, columns);
@@ -174,7 +179,8 @@ public:
     }
     void apply_and_dot(const View<const T>& x, const View<T>& y, const View<const T>& w,
                        const View<T>& dots) override {
-        if (x.cols() > 1) return OperatorImpl<T>::apply_and_dot(x, y, w, dots);
+        if (x.cols() > 1 || !this->device().is_cuda())
+            return OperatorImpl<T>::apply_and_dot(x, y, w, dots);
         plain_.run(Operands<T>::with_dot(x, y, w, dots));
     }
     bool fuses_relaxation() const override { return true; }

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "device/team.hpp"
-#include "formats/operands.hpp"
-#include "formats/sparse/pattern.hpp"
+#include "formats/csr/host_rows.hpp"
 
 namespace krylith::detail {
 
@@ -15,11 +14,7 @@ struct MultiplyByTeams : ProductPass<T> {
 
     KRYLITH_FUNCTION kernels::Wide<T> operator()(Index thread, Index j) const {
         using N = kernels::Number<T>;
-#ifdef __CUDA_ARCH__
         constexpr int batch = 4;
-#else
-        constexpr int batch = 1;
-#endif
         const Operands<T>& operands = this->operands;
         const Index i = team.row(thread);
         const bool leads = i < rows && team.lane(thread) == 0;
@@ -50,6 +45,7 @@ struct MultiplyByTeams : ProductPass<T> {
 };
 
 /// Products with compressed rows that have 32-bit indices. It keeps neither argument alive.
+/// Only a GPU takes a dot along.
 template <Scalar T>
 class TeamProduct {
 public:
@@ -57,6 +53,7 @@ public:
         : pattern_(pattern), values_(values), team_(team_for(pattern)) {}
 
     void run(const Operands<T>& operands) const {
+        if (!pattern_.device().is_cuda()) return HostRows<T>::multiply(pattern_, values_, operands);
         const MultiplyByTeams<T> pass{{operands},
                                       team_,
                                       pattern_.rows,

@@ -87,7 +87,7 @@ private:
         if (const auto copy = A_.quick_copy()) return *copy;
         // A distributed matrix copies its own rows out anyway.
         return SystemMatrix<T>::make(A_.is_distributed() ? csr.borrowed() : csr.clone(),
-                                     [](Csr<T> block) { return make_automatic(std::move(block)); });
+                                     make_for_many_products<T>);
     }
     bool shares_finest() const { return &hierarchy_->finest().impl() == &A_.impl(); }
     void adopt_levels() {

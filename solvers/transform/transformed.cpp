@@ -76,8 +76,10 @@ struct Recipe {
         }
         const Format format = rounds && A.is_dense() ? Format::dense : steps.format;
         SystemMatrix<S> copy = SystemMatrix<S>::make(
-            csr ? std::move(*csr) : handover->entries.value().clone(),
-            [&](Csr<S> block) { return make_in_format(std::move(block), format); });
+            csr ? std::move(*csr) : handover->entries.value().clone(), [&](Csr<S> block) {
+                return format == Format::automatic ? make_for_many_products(std::move(block))
+                                                   : make_in_format(std::move(block), format);
+            });
         copy.handover = handover;
         return copy;
     }

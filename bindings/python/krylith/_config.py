@@ -50,10 +50,17 @@ def text_of(config: Config, depth: int = 1) -> str:
     return f"{config.get('kind', 'auto')}({', '.join(entries)})"
 
 
+#: Entries. The rows of a larger matrix come from memory, and slices are then the faster.
+_MOST_CACHED = 1 << 23
+
+
 def format_for(A: Any, config: Config | None) -> str:
-    """On the host, a matrix that is factored is multiplied too seldom to repay a conversion."""
-    factors = config is not None and is_sparse(A) and _core.is_factorization(text_of(config))
-    return "csr" if factors and gpu_count() == 0 else "auto"
+    """On the host, a matrix that is small, or is factored, does not repay a conversion."""
+    if gpu_count() > 0 or not is_sparse(A):
+        return "auto"
+    is_small = A.shape[0] == A.shape[-1] and getattr(A, "nnz", _MOST_CACHED + 1) <= _MOST_CACHED
+    factors = config is not None and _core.is_factorization(text_of(config))
+    return "csr" if is_small or factors else "auto"
 
 
 def _labels(fields: Any, rows: int) -> Array:
