@@ -65,7 +65,8 @@ struct alignas(8) RowProfile {
 /// Sums over some entries of a row, from which its profile follows.
 template <Scalar T>
 struct RowEntries {
-    kernels::Wide<T> diagonal;
+    /// The diagonal entry, and the sum of all.
+    kernels::Wide<T> diagonal, net;
     /// The sum and the largest of the other entries' magnitudes, and the sum of |a_ij| |x_j|.
     double others, strongest, terms;
     /// A bit for each pair of exponents that those entries have. The least of them alone might be
@@ -76,6 +77,7 @@ struct RowEntries {
         using namespace kernels;
         const double size = magnitude(entry);
         terms += size * (std::fabs(real(x)) + std::fabs(imag(x)));
+        net += widen(entry);
         if (is_diagonal) diagonal += widen(entry);
         if (is_diagonal || size == 0) return;
         others += size;
@@ -84,6 +86,7 @@ struct RowEntries {
     }
     KRYLITH_FUNCTION void operator+=(const RowEntries& other) {
         diagonal += other.diagonal;
+        net += other.net;
         others += other.others;
         strongest = std::fmax(strongest, other.strongest);
         terms += other.terms;
@@ -91,7 +94,11 @@ struct RowEntries {
     }
     KRYLITH_FUNCTION RowEntries times(kernels::Wide<T> factor) const {
         const double size = kernels::magnitude(factor);
-        return {diagonal * factor, others * size, strongest * size, terms * size,
+        return {diagonal * factor,
+                net * factor,
+                others * size,
+                strongest * size,
+                terms * size,
                 size == 0 ? 0 : rotated(sizes, place_of(strongest * size) - place_of(strongest))};
     }
 
@@ -120,9 +127,12 @@ struct RowEntries {
         const std::uint64_t ranked = rotated(sizes, 63 - place_of(strongest)) >> 40;
         int lowest = 0;
         while (lowest < 23 && (ranked >> lowest & 1) == 0) ++lowest;
-        // The excess is the row's link to the ground, and so is a small imaginary shift.
+        // The excess is the row's link to the ground, and so is a small imaginary shift. Where
+        // entries have both signs, it is their sum.
         double weakest = own > 0 ? own : strongest;
         if (excess > rounding) weakest = excess;
+        if (excess < -rounding && magnitude(net) > rounding * (others / own))
+            weakest = std::fmin(weakest, magnitude(net));
         if (std::fabs(imag(diagonal)) > rounding)
             weakest = std::fmin(weakest, std::fabs(imag(diagonal)));
         const int of_links = 2 * (23 - lowest), of_diagonal = gap(strongest, weakest);

@@ -26,6 +26,17 @@ Sparse layers(int order, double contrast) {
 
 double error_of(const Dense& x, const Dense& exact) { return (x - exact).norm() / exact.norm(); }
 
+TEST_CASE("a weak link to the ground is seen among entries of both signs", "[accuracy]") {
+    ON_EVERY_DEVICE;
+    const Sparse free = SquareMesh{40}.neumann(),
+                 host = free + Sparse(free * free) + 1e-10 * identity(1600);
+    const Dense exact = Random(1, false).block(1600, 1);
+    const Solved solved = solve(build(put<double>(device, host), "cg(jacobi)"), times(host, exact));
+    CAPTURE(to_string(solved.report));
+    CHECK(solved.report.converged());
+    CHECK(error_of(solved.x, exact) <= 1e-5);
+}
+
 TEST_CASE("penalty rows leave no wrong x on any route", "[accuracy]") {
     ON_EVERY_DEVICE;
     const Sparse host = laplacian(12) + penalties(12);
