@@ -162,7 +162,8 @@ krylith_sources(krylith PORTABLE
   solvers/multigrid/adaptive.cpp
   solvers/multigrid/affinity.cpp
   solvers/precond/block_ilu.cpp
-  solvers/precond/block_triangles.cpp)
+  solvers/precond/block_triangles.cpp
+  solvers/precond/row_units.cpp)
 krylith_sources(krylith
   solvers/direct/determinant.cpp
   solvers/direct/direct.cpp

@@ -34,9 +34,8 @@ MatrixPointer<T> detail::make_in_format(Csr<T> csr, Format format) {
 /// On the host, slices take as long to make as 50 products, and gain only once the rows outgrow the
 /// cache.
 static bool stays_in_rows_on_host(const detail::Pattern& pattern) {
-    return !pattern.device().is_cuda() &&
-           pattern.entries() <= (getenv("HT") ? atol(getenv("HT")) : 1 << 23) &&
-           !pattern.offsets.wide() && !pattern.columns.wide();
+    return !pattern.device().is_cuda() && pattern.entries() <= 1 << 23 && !pattern.offsets.wide() &&
+           !pattern.columns.wide();
 }
 
 template <Scalar T>

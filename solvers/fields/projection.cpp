@@ -6,6 +6,7 @@
 
 #include "solvers/config/building.hpp"
 #include "solvers/precond/directions.hpp"
+#include "solvers/precond/row_units.hpp"
 
 namespace krylith::detail {
 
@@ -13,7 +14,7 @@ namespace {
 
 /// P M, where P removes the null space; for a Hermitian A it is P M P, and so Hermitian where M is.
 template <Scalar T>
-class Projected final : public Composite<T> {
+class Projected final : public Composite<T>, public RowUnits<T> {
 public:
     Projected(const Operator<T>& inner, MultiVector<T> basis, bool on_both_sides)
         : Composite<T>(text("project, without ", basis.cols(), " null vectors"), inner.range(),
@@ -26,6 +27,8 @@ public:
         Handles::inversion<T>(*this) = Handles::inversion(inner.impl());
         Handles::inversion<T>(*this).stands_for_its_part = false;
     }
+
+    std::optional<View<const T>> row_units() const override { return RowUnits<T>::of(inner_); }
 
 private:
     void run(Op op, const View<const T>& x, const View<T>& y) {

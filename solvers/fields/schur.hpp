@@ -20,7 +20,7 @@ struct SchurStandIn {
     SystemMatrix<T> primal;
     Operator<T> coupling;
     Operator<T> inverse;
-    /// A matrix with the stand-in's sign.
+    /// A matrix with the stand-in's sign and size.
     SystemMatrix<T> signed_like;
 
     using Inverter = std::function<Operator<T>(const SystemMatrix<T>& S, bool is_like_mass)>;

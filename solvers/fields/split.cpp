@@ -10,6 +10,7 @@
 #include "solvers/auto/traits.hpp"
 #include "solvers/config/building.hpp"
 #include "solvers/fields/schur.hpp"
+#include "solvers/precond/row_units.hpp"
 
 namespace krylith::detail {
 namespace {
@@ -61,12 +62,14 @@ Sides sides_of(const SystemMatrix<T>& A, const std::optional<std::vector<Index>>
 }
 
 template <Scalar T>
-class Split final : public Composite<T> {
+class Split final : public Composite<T>, public RowUnits<T> {
 public:
-    /// Without a `coupling` it is block diagonal.
+    /// Without a `coupling` it is block diagonal. The diagonals of `sized_like` give each side its
+    /// units.
     Split(const Space& space, const Sides& sides, const std::string& name,
           const Operator<T>& primal, const Operator<T>& dual,
-          const std::optional<Operator<T>>& coupling, std::function<bool()> keeps_signs)
+          const std::optional<Operator<T>>& coupling, std::function<bool()> keeps_signs,
+          std::array<SystemMatrix<T>, 2> sized_like)
         : Composite<T>(name, space, space),
           primal_rows_(space.device(), sides.primal),
           dual_rows_(space.device(), sides.dual),
@@ -74,12 +77,29 @@ public:
           dual_(this->part("dual", dual)),
           coupling_(coupling),
           keeps_signs_(std::move(keeps_signs)),
+          sized_like_(std::move(sized_like)),
+          units_(space),
           u_(this->scratch(primal.range(), 2)),
           p_(this->scratch(dual.range(), 2)) {
         if (coupling) this->part("coupling", *coupling);
+        take_units();
     }
 
+    std::optional<View<const T>> row_units() const override { return units_.view(); }
+
 private:
+    void take_units() {
+        scatter(sized_like_[0].diagonal(), primal_rows_, units_);
+        scatter(sized_like_[1].diagonal(), dual_rows_, units_);
+        RowUnits<T>::from_diagonal(units_);
+    }
+    void refresh_own() override {
+        for (const SystemMatrix<T>& block : sized_like_) block.refresh();
+        take_units();
+    }
+    std::size_t own_bytes() const override {
+        return static_cast<std::size_t>(units_.rows()) * sizeof(T);
+    }
     bool plan_fits() const override { return keeps_signs_(); }
     /// The dual side comes first in the product, and last in its adjoint.
     void run(Op op, const View<const T>& r, const View<T>& z) {
@@ -109,6 +129,8 @@ private:
     Operator<T> primal_, dual_;
     std::optional<Operator<T>> coupling_;
     std::function<bool()> keeps_signs_;
+    std::array<SystemMatrix<T>, 2> sized_like_;
+    MultiVector<T> units_;
     Scratch<T>&u_, &p_;
 };
 
@@ -197,7 +219,8 @@ Operator<T> build_split(const BuildContext<T>& at) {
         A.range(), sides,
         text("split\nblock ", is_diagonal ? "diagonal" : "triangular",
              ", with a Schur complement from ", sources[static_cast<int>(schur.kind)]),
-        primal, dual, is_diagonal ? std::nullopt : std::optional(schur.coupling), keeps_signs));
+        primal, dual, is_diagonal ? std::nullopt : std::optional(schur.coupling), keeps_signs,
+        std::array{blocks.F, schur.signed_like}));
 }
 
 Effort effort_of_split(const Sizes& A, const Config& config) {

@@ -9,6 +9,7 @@
 #include "solvers/krylov/rule.hpp"
 #include "solvers/precond/coverage.hpp"
 #include "solvers/precond/row_scaling.hpp"
+#include "solvers/precond/row_units.hpp"
 #include "solvers/transform/on_blocks.hpp"
 #include "vectors/applying.hpp"
 #include "vectors/blend.hpp"
@@ -344,6 +345,9 @@ FutureReport Driver<T>::start(const View<const T>& b, const View<T>& x, const Re
         return report;
     }
     rule.coverage = coverage();
+    rule.counts_rows_alike = method_.name != nullptr &&
+                             std::string_view(method_.name).ends_with("gmres") && preconditioner_ &&
+                             RowUnits<T>::of(*preconditioner_);
     has_factors_ = rule.coverage == Coverage::all_modes;
     restarts_->set_rule(Purpose::solve, rule);
     launch(b, x, Purpose::solve);

@@ -3,7 +3,9 @@
 // that reads the basis only twice: h = (I + L)^-1 V^H w, with L the lower part of V^H V
 // (Swirydowicz, Langou, Ananthan, Yang and Thomas, "Low synchronization Gram-Schmidt and
 // generalized minimal residual algorithms", 2021). The flexible form keeps each M v_k, and makes x
-// from those (Saad, "A flexible inner-outer preconditioned GMRES algorithm", 1993).
+// from those (Saad, "A flexible inner-outer preconditioned GMRES algorithm", 1993). Where the
+// preconditioner knows the rows' units, the basis is orthogonal in those, and a recurrence gives
+// the plain residual.
 
 #include <algorithm>
 
@@ -11,6 +13,7 @@
 #include <krylith/method.hpp>
 
 #include "solvers/krylov/exact_sums.hpp"
+#include "solvers/precond/row_units.hpp"
 
 namespace krylith {
 namespace detail::gmres {
@@ -93,6 +96,33 @@ struct Start : Basis<T> {
     }
 };
 
+/// After it, where `diagonal` holds the rows' units.
+template <class T>
+struct StartInUnits : Basis<T> {
+    double scale = 0;
+
+    KRYLITH_FUNCTION bool begin(Index j) {
+        scale = this->columns[j].scale();
+        return this->columns[j].iterating();
+    }
+    KRYLITH_FUNCTION SumOfSquares operator()(Index i, Index j) const {
+        const Wide<T> w = widen(this->w(i, j)) / scale / real(this->diagonal.entries(i));
+        return SumOfSquares::of(this->w(i, j) = Number<T>(w));
+    }
+    KRYLITH_FUNCTION void finish(Index j, const SumOfSquares& sum) const {
+        this->states[j] = {0, sum.root(), 0};
+        this->small(j).rhs(0) = sum.root();
+    }
+};
+
+template <class T>
+struct PutInUnits : Basis<T> {
+    KRYLITH_FUNCTION bool begin(Index j) const { return this->columns[j].iterating(); }
+    KRYLITH_FUNCTION void operator()(Index i, Index j) const {
+        this->w(i, j) = this->w(i, j) * (1 / real(this->diagonal.entries(i)));
+    }
+};
+
 /// v_k = w / |w|, z = M v_k
 template <class T>
 struct Normalise : Basis<T> {
@@ -169,6 +199,8 @@ struct Correct : Basis<T> {
 template <class T, class E>
 struct Orthogonalise : Basis<T> {
     const typename E::Sum* factors;
+    /// `FollowResidual` then counts the iteration.
+    bool is_in_units;
     int k = 0;
 
     KRYLITH_FUNCTION bool begin(Index j) {
@@ -206,8 +238,40 @@ struct Orthogonalise : Basis<T> {
         small.rhs(k) = conj(cosine) * rhs;
         small.rhs(k + 1) = -rhs * sine;
         this->states[j] = {k + 1, w_norm, std::fmax(largest, pivot)};
+        if (is_in_units) return;
         column.count_iteration(magnitude(rhs) * sine);
         if (k + 1 == this->restart) column.end_cycle(Status::iteration_limit);
+    }
+};
+
+/// The residual is the last element of `rhs` times a unit vector, which each rotation turns towards
+/// the newest basis vector.
+template <class T>
+struct FollowResidual : Basis<T> {
+    Elements<T> direction;
+    int steps = 0;
+    double of_earlier = 0;
+    Wide<T> of_w = 0;
+
+    KRYLITH_FUNCTION bool begin(Index j) {
+        if (!this->columns[j].iterating()) return false;
+        const Arnoldi state = this->states[j];
+        steps = state.steps;
+        of_earlier = -real(this->small(j).sine(steps - 1));
+        if (state.w_norm > 0) of_w = conj(this->small(j).cosine(steps - 1)) / state.w_norm;
+        return true;
+    }
+    KRYLITH_FUNCTION SumOfSquares operator()(Index i, Index j) const {
+        const Wide<T> turned = widen(steps == 1 ? this->v(i, 0, j) : direction(i, j)) * of_earlier +
+                               widen(this->w(i, j)) * of_w;
+        direction(i, j) = Number<T>(turned);
+        return SumOfSquares::of(turned * static_cast<double>(real(this->diagonal.entries(i))));
+    }
+    KRYLITH_FUNCTION void finish(Index j, const SumOfSquares& sum) const {
+        Column& column = this->columns[j];
+        const double in_units = magnitude(this->small(j).rhs(steps));
+        column.count_iteration(in_units * sum.root(), in_units);
+        if (steps == this->restart) column.end_cycle(Status::iteration_limit);
     }
 };
 
@@ -285,16 +349,27 @@ public:
           kept_(system.make_vectors(flexible_ ? restart_ : 0)),
           z_(system.make_vectors()),
           preconditioned_(system.make_vectors(system.preconditioner ? 1 : 0)),
+          direction_(system.make_vectors(units_of(system) ? 1 : 0)),
           states_(system.device(), system.count),
           small_(system.device(), checked_product(system.count, SmallProblem<T>::size(restart_))),
           factors_(system.device(), system.count * restart_) {}
 
     void cycle(const System<T>& system, const View<T>& x) override {
         const Device& device = system.device();
-        const Basis<T> basis{system.columns,  states_.data(), small_.data(), restart_,
-                             system.diagonal, vectors_,       system.r,      z_};
+        const auto units = direction_.cols() > 0 ? units_of(system) : std::nullopt;
+        const Basis<T> basis{system.columns,
+                             states_.data(),
+                             small_.data(),
+                             restart_,
+                             units ? Diagonal<T>{*units} : system.diagonal,
+                             vectors_,
+                             system.r,
+                             z_};
         Basis<T> search = basis;
-        if (flexible_) search.vectors = kept_;
+        if (flexible_) {
+            search.vectors = kept_;
+            search.diagonal = {};
+        }
         const auto groups = static_cast<int>(ceil_div(restart_, group_size));
         const auto precondition_z = [&]() -> View<const T> {
             if (!system.preconditioner) return z_;
@@ -303,15 +378,19 @@ public:
         };
 
         for_each(device, system.count, Start<T>{basis});
+        if (units) reduce(system.space, system.count, StartInUnits<T>{basis});
         system.iterate(
             [&] {
                 for_each(system.space, system.count, Normalise<T>{basis});
                 system.A.apply(precondition_z(), system.r);
+                if (units) for_each(system.space, system.count, PutInUnits<T>{basis});
                 if (flexible_)
                     for_each(system.space, system.count, Keep<T>{search, preconditioned_});
                 reduce(system.space, system.count * groups, Project<T, E>{basis, groups});
                 for_each(device, system.count, Correct<T, E>{basis, factors_.data()});
-                reduce(system.space, system.count, Orthogonalise<T, E>{basis, factors_.data()});
+                reduce(system.space, system.count,
+                       Orthogonalise<T, E>{basis, factors_.data(), units.has_value()});
+                if (units) reduce(system.space, system.count, FollowResidual<T>{basis, direction_});
             },
             restart_);
         for_each(device, system.count, SolveTriangle<T>{basis});
@@ -321,9 +400,13 @@ public:
     }
 
 private:
+    static std::optional<View<const T>> units_of(const System<T>& system) {
+        return system.preconditioner ? RowUnits<T>::of(*system.preconditioner) : std::nullopt;
+    }
+
     bool flexible_;
     int restart_;
-    MultiVector<T> vectors_, kept_, z_, preconditioned_;
+    MultiVector<T> vectors_, kept_, z_, preconditioned_, direction_;
     Array<Arnoldi> states_;
     Array<Wide<T>> small_;
     Array<typename E::Sum> factors_;

@@ -65,8 +65,9 @@ public:
         if (!(rest > 0)) return accept();
         a_.has_dropped_rows = a_.has_dropped_rows || rest < 0.9 * c_.residual_;
         c_.residual_ = rest;
-        const double unit =
-            c_.rule_.coverage == Coverage::all_modes ? rest : std::fmin(rest, a_.scaled * a_.light);
+        const double unit = c_.rule_.coverage == Coverage::all_modes || c_.rule_.counts_rows_alike
+                                ? rest
+                                : std::fmin(rest, a_.scaled * a_.light);
         const bool weighs = a_.aims_at_light_rows || a_.polishes > 0;
         start_cycle(a_.is_fitting ? 0 : a_.fall * (weighs ? unit : rest));
         a_.cycle_unit = a_.is_fitting ? a_.normal : unit;

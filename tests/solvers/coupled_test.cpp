@@ -127,6 +127,50 @@ TEST_CASE("the iterations on coupled systems hardly grow with the mesh", "[coupl
     CHECK(iterations_to_solve(device, flow_with_turned_signs(m), "gmres(split, restart=90)") <= 90);
 }
 
+/// A stabilised flow whose pressure, and its equations, are in other units by that factor.
+Sparse flow_in_units(Index m, double factor) {
+    const Sparse flow = flow_with_turned_signs(m),
+                 units = diagonal_matrix(
+                     flow.rows(), [&](Index i) { return i < flow.rows() - m * m ? 1 : factor; });
+    return units * flow * units;
+}
+
+TEST_CASE("GMRES around a split takes as long in any units", "[coupled]") {
+    ON_EVERY_DEVICE;
+    const auto iterations = [&](double factor) {
+        const Sparse host = flow_in_units(40, factor);
+        const Dense units = (host.diagonal().cwiseQuotient(flow_in_units(40, 1).diagonal()))
+                                .cwiseSqrt(),
+                    wanted = Random(1, false).block(host.rows(), 1);
+        const Solved solved = solve(build(put<double>(device, host), "gmres(split, restart=100)"),
+                                    times(host, wanted.cwiseQuotient(units)));
+        CHECK(distance(solved.x.cwiseProduct(units), wanted) < 1e-6);
+        return solved.report.iterations;
+    };
+    const Index usual = iterations(1);
+    for (const double factor : {1e-8, 1e8}) CHECK(2 * iterations(factor) <= 3 * usual);
+}
+
+TEMPLATE_TEST_CASE("GMRES in a split's units still reports the plain residual",
+                   "[coupled][kernels]", EVERY_SCALAR) {
+    using T = TestType;
+    ON_EVERY_DEVICE;
+    Random random(2, is_complex<T>);
+    const Sparse host = flow_in_units(12, 30);
+    const Dense b = random.block(host.rows(), 2);
+    for (const char* method : {"gmres", "fgmres"}) {
+        const Solved solved =
+            solve(build(put<T>(device, host),
+                        detail::text(method, "(split, restart=4, max_iterations=7, history=true)")),
+                  b);
+        for (Index j = 0; j < 2; ++j) {
+            const double residual = (b - times(host, solved.x)).col(j).norm() / b.col(j).norm();
+            CHECK(std::abs(solved.report.columns[j].history.back() / residual - 1) <
+                  1e5 * epsilon<T>);
+        }
+    }
+}
+
 TEST_CASE("each preconditioner for coupled systems has an adjoint, and follows a refresh",
           "[coupled][kernels]") {
     ON_EVERY_DEVICE;
@@ -267,7 +311,7 @@ TEMPLATE_TEST_CASE("multigrid tells fields apart that form no nodes", "[coupled]
 
 TEST_CASE("one field is not taken for several, though some of its entries repel", "[coupled]") {
     ON_EVERY_DEVICE;
-    const Sparse host = laplacian(40) + laplacian(40) * laplacian(40);
+    const Sparse host = laplacian(40) + Sparse(laplacian(40) * laplacian(40));
     CHECK(build_preconditioner(put<double>(device, host), "amg").describe().find("by affinity") ==
           std::string::npos);
 }

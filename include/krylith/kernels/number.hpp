@@ -101,7 +101,9 @@ KRYLITH_FUNCTION double imag(Complex<R> z) {
 KRYLITH_FUNCTION double magnitude(double x) { return std::fabs(x); }
 template <class R>
 KRYLITH_FUNCTION double magnitude(Complex<R> z) {
-    return std::hypot(real(z), imag(z));
+    // hypot is many times as slow, and needed only where the squares leave the range.
+    const double re = real(z), im = imag(z), squares = re * re + im * im;
+    return squares > 1e-290 && squares < 1e290 ? std::sqrt(squares) : std::hypot(re, im);
 }
 KRYLITH_FUNCTION double magnitude_squared(double x) { return x * x; }
 template <class R>

@@ -30,6 +30,8 @@ struct StopRule {
     bool fits = false;
     /// If not 0, a solve that will need more iterations than this is given up early.
     Index budget = 0;
+    /// Whether the method lowers the residual of light rows as fast as that of heavy ones.
+    bool counts_rows_alike = false;
 
     bool operator==(const StopRule&) const = default;
 };
