@@ -130,6 +130,12 @@ public:
 
 protected:
     CsrRows<T> rows() const { return {pattern_->view(), values_.data()}; }
+    /// Only on the host, where no plan or graph points to the old arrays.
+    void take_arrays(Csr<T> csr) {
+        pattern_ = std::move(csr.pattern);
+        values_ = std::move(csr.values);
+        this->note_new_pattern();
+    }
 
 private:
     bool vendor_can() const override {
@@ -158,10 +164,12 @@ template <Scalar T>
 class SmallCsrImpl final : public CsrImpl<T> {
 public:
     explicit SmallCsrImpl(Csr<T> csr)
-        : CsrImpl<T>(std::move(csr), false), plain_(*this->pattern(), this->rows().values) {}
+        : CsrImpl<T>(std::move(csr), false),
+          plain_(std::in_place, *this->pattern(), this->rows().values) {}
 
     std::string details() const override {
-        return "  has few rows, so a team of lanes takes each\n";
+        return this->device().is_cuda() ? "  has few rows, so a team of lanes takes each\n"
+                                        : "  fits the cache, so slices would gain nothing\n";
     }
     std::size_t format_bytes() const override {
         return CsrImpl<T>::format_bytes() + (transposed_ ? transposed_->bytes() : 0);
@@ -170,22 +178,29 @@ public:
         CsrImpl<T>::write_values(values);
         if (transposed_) transposed_->store_values(values);
     }
+    void replace(Csr<T>&& source) override {
+        if (this->device().is_cuda() || source.pattern->offsets.wide()) return this->assign(source);
+        transposed_.reset();
+        this->take_arrays(std::move(source));
+        plain_.emplace(*this->pattern(), this->rows().values);
+    }
     void prepare(Op op, Index /*columns*/) override {
         if (op != Op::none && !transposed_)
             transposed_.emplace(*this->pattern(), this->rows().values);
     }
     void apply(const Product<T>& product) override {
-        (product.op == Op::none ? plain_ : transposed_->product).run(Operands<T>::of(product));
+        (product.op == Op::none ? plain_.value() : transposed_->product)
+            .run(Operands<T>::of(product));
     }
     void apply_and_dot(const View<const T>& x, const View<T>& y, const View<const T>& w,
                        const View<T>& dots) override {
         if (x.cols() > 1 || !this->device().is_cuda())
             return OperatorImpl<T>::apply_and_dot(x, y, w, dots);
-        plain_.run(Operands<T>::with_dot(x, y, w, dots));
+        plain_.value().run(Operands<T>::with_dot(x, y, w, dots));
     }
     bool fuses_relaxation() const override { return true; }
     void relax(const Relaxation<T>& relaxation, const View<const T>& x, const View<T>& y) override {
-        plain_.run(Operands<T>::relaxing(relaxation, x, y));
+        plain_.value().run(Operands<T>::relaxing(relaxation, x, y));
     }
 
 private:
@@ -208,7 +223,7 @@ private:
         }
     };
 
-    TeamProduct<T> plain_;
+    std::optional<TeamProduct<T>> plain_;
     std::optional<Transpose> transposed_;
 };
 

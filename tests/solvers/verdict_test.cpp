@@ -56,9 +56,11 @@ TEST_CASE("a long sum in the caller's own operator is found out", "[hard]") {
                  : pagerank(20'000, false));
     const Dense b = Dense::Ones(20'000, 1);
     const double rtol = swallows ? 5e-7 : 1e-5;
-    // The host's CSR product adds a row's terms one after the other.
-    const Matrix<float> A = put<float>(device, host, Format::csr);
-    const auto product = [&](const View<const float>& x, const View<float>& y) { A.apply(x, y); };
+    // The host's transposed CSR product adds a row's terms one after the other.
+    const Matrix<float> A = put<float>(device, Sparse(host.transpose()), Format::csr);
+    const auto product = [&](const View<const float>& x, const View<float>& y) {
+        A.apply(x, y, Op::transpose);
+    };
     const Solved solved =
         solve(Bicgstab(make_operator<float>(device, 20'000, 20'000, product), {.rtol = rtol}), b);
     REQUIRE(relative_residual(host, b, solved.x) > rtol);
