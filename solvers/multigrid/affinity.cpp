@@ -145,13 +145,11 @@ bool Affinity<T>::is_needed(const LevelEntries<T>& level, const View<const T>& n
     };
     // The entries between two fields sum to zero, so half of them repel. So do some of an element
     // of high order, but there all ties move together.
-    if (level.A.properties().rows.radius < 1.3 ||
-        mean(RepellingShare<T>{RowTeams<T>::of(level.csr), level.diagonal}) < 0.17)
-        return false;
+    if (mean(RepellingShare<T>{RowTeams<T>::of(level.csr), level.diagonal}) < 0.17) return false;
     const MultiVector<T> directions = directions_of_errors(level, near_null, 2);
     const double opposed = mean(OpposedShare<T>{RowTeams<float>::of(graph), {directions, 2}});
     // Beyond that, errors are rough within each field too, as those of a curl are.
-    return opposed > 0.06 && opposed < 0.24;
+    return opposed > 0.09 && opposed < 0.24;
 }
 
 template <Scalar T>

@@ -10,6 +10,11 @@ namespace krylith::detail {
 template <Scalar T>
 class Affinity {
 public:
+    /// What a matrix knows of itself rules out most, at no cost.
+    static bool may_be_needed(const SystemMatrix<T>& A) {
+        const RowStatistics rows = A.properties().rows;
+        return rows.radius > 1.3 && 2 * rows.balanced >= A.range().global_rows();
+    }
     /// Whether many of the ties in `graph`, which has the level's pattern, join unknowns that move
     /// apart. `near_null` has the ghosts' rows too.
     static bool is_needed(const LevelEntries<T>& level, const View<const T>& near_null,

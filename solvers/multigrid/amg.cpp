@@ -5,6 +5,7 @@
 #include "formats/analysis/nodes.hpp"
 #include "solvers/auto/effort.hpp"
 #include "solvers/multigrid/adaptive.hpp"
+#include "solvers/multigrid/affinity.hpp"
 #include "solvers/multigrid/dense_inverse.hpp"
 #include "solvers/multigrid/equilibration.hpp"
 #include "solvers/multigrid/hierarchy.hpp"
@@ -68,8 +69,8 @@ private:
                                                 unknowns == 1 && convection.favours_classical(csr)))
             return Coarseners<T>::classical(device, options.strength);
         return Coarseners<T>::aggregation(
-            unknowns, options.strength,
-            std::move(near_null).value_or(MultiVector<T>(device, 0, 0)));
+            unknowns, options.strength, std::move(near_null).value_or(MultiVector<T>(device, 0, 0)),
+            Affinity<T>::may_be_needed(A_));
     }
 
     DistributedCsr<T> read() const {

@@ -79,8 +79,10 @@ class Coarseners {
 public:
     using Pointer = std::unique_ptr<Coarsener<T>>;
 
-    /// Empty `near_null` stands for the default.
-    static Pointer aggregation(int unknowns_per_node, double strength, MultiVector<T> near_null);
+    /// Empty `near_null` stands for the default. With `may_hide_fields` it looks for fields that
+    /// form no nodes.
+    static Pointer aggregation(int unknowns_per_node, double strength, MultiVector<T> near_null,
+                               bool may_hide_fields);
     /// Aggregation that keeps the fields of a node apart. Smoothing suits only elliptic ones.
     static Pointer by_fields(const Device& device, int unknowns_per_node, double strength,
                              bool smooths);

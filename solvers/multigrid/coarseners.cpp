@@ -38,11 +38,14 @@ private:
 template <Scalar T>
 class ByAggregation final : public Coarsener<T> {
 public:
-    ByAggregation(int unknowns, double strength, MultiVector<T> near_null, bool smooths)
+    ByAggregation(int unknowns, double strength, MultiVector<T> near_null, bool smooths,
+                  bool may_hide_fields = false)
         : unknowns_(unknowns),
           strength_(strength),
           near_null_(std::move(near_null)),
-          smooths_(smooths) {}
+          smooths_(smooths) {
+        if (!may_hide_fields) by_affinity_ = false;
+    }
 
     std::optional<CsrTransfer<T>> coarsen(const LevelEntries<T>& level) override {
         Prolongator<T> prolongator(level, unknowns_, strength_, by_affinity_, near_null_);
@@ -211,10 +214,10 @@ private:
 }  // namespace
 
 template <Scalar T>
-auto Coarseners<T>::aggregation(int unknowns_per_node, double strength, MultiVector<T> near_null)
-    -> Pointer {
+auto Coarseners<T>::aggregation(int unknowns_per_node, double strength, MultiVector<T> near_null,
+                                bool may_hide_fields) -> Pointer {
     return std::make_unique<ByAggregation<T>>(unknowns_per_node, strength, std::move(near_null),
-                                              true);
+                                              true, may_hide_fields);
 }
 
 template <Scalar T>

@@ -1,4 +1,5 @@
 #include "tests/mpi/shares.hpp"
+#include "tests/support/coupled.hpp"
 #include "tests/support/failing_allocator.hpp"
 #include "tests/support/grids.hpp"
 #include "tests/support/meshes.hpp"
@@ -52,6 +53,7 @@ TEST_CASE("multigrid on distributed rows is the serial one, in any numbering and
     check_as_serial<double>(ranks, neumann(20), "a null space of dimension 1");
     check_as_serial<double>(ranks, rescaled(random_units(random, 900), mesh, Dense::Ones(900, 1)),
                             "rescaled");
+    check_as_serial<double>(ranks, staggered_stress(40), "by affinity");
     // The shares cut through nodes, and on the host the second level stays on several ranks.
     const Sparse blocks = get(Mesh<Complex>{19, 3}.csr());
     check_as_serial<Complex>(ranks, blocks, "smoothed aggregation", {.coarsest_rows = 60},

@@ -78,7 +78,7 @@ inline Sparse in_other_units(const Sparse& A, Index fields) {
 /// across, and then those along. They form no nodes.
 inline Sparse staggered_stress(Index m) {
     const auto across = [&](Index i, Index j) { return (i - 1) * m + j; };
-    const auto along = [&](Index i, Index j) { return (m - 1) * m + (j - 1) * m + i; };
+    const auto along = [&](Index i, Index j) { return (m - 1) * m + i * (m - 1) + j - 1; };
     Triplets strains;
     int row = 0;
     const double root = std::sqrt(2.0);
