@@ -200,6 +200,7 @@ krylith_sources(krylith
   solvers/auto/choice.cpp
   solvers/auto/effort.cpp
   solvers/auto/inconsistency.cpp
+  solvers/auto/blocks.cpp
   solvers/auto/ranking.cpp
   solvers/auto/standing.cpp
   solvers/auto/traits.cpp)

@@ -91,6 +91,9 @@ struct ColumnReport {
     /// Whether the plain residual, or that of the normal equations, meets the tolerance. It may in
     /// a solve that failed to reach x.
     bool residual_is_met = true;
+    /// `residual` with each row divided by about its largest entry; infinite where it was not
+    /// taken.
+    double scaled_residual = 0;
 };
 
 /// A solver that was tried, and whose result is not the one that is reported.

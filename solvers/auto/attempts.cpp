@@ -261,7 +261,10 @@ private:
         // The factors of a singular matrix may give a huge x, whose floor is no other method's.
         const bool may_have_run_off =
             has_factors(now_.config) &&
-            report.residual_floor > 1e10 * std::numeric_limits<Real<T>>::epsilon();
+            std::ranges::any_of(report.columns, [](const ColumnReport& own) {
+                return std::fmin(own.residual_floor, least_residual_of(own)) >
+                       1e10 * std::numeric_limits<Real<T>>::epsilon();
+            });
         round.is_over = (standing.is_final && doubt.empty() && !may_have_run_off) ||
                         round.was_stopped || is_cut_short || is_inconsistent;
         round.x_is_best = is_best;

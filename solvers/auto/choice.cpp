@@ -5,6 +5,7 @@
 #include <krylith/findings.hpp>
 
 #include "formats/matrix_impl.hpp"
+#include "solvers/auto/blocks.hpp"
 #include "solvers/auto/plan.hpp"
 #include "solvers/config/building.hpp"
 #include "solvers/direct/factorizer.hpp"
@@ -243,8 +244,9 @@ SolverPlan make_plan(const Operator<T>& A, const Config& config, const Inputs& i
 
 template <class T>
 Findings findings_of(const Matrix<T>& A) {
-    const SolverPlan plan = make_plan<T>(A, {}, {});
+    SolverPlan plan = make_plan<T>(A, {}, {});
     const Traits traits = plan.traits.value_or(Traits{});
+    plan.reason += describe_blocks(A, traits);
     const RowStatistics& statistics = traits.statistics;
     return {traits.is_hermitian,
             statistics.positive,

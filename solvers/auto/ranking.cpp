@@ -75,8 +75,10 @@ public:
             for (Priced& own : list)
                 own.cost = std::max(own.cost, A_.has_hubs() ? 2 * plain.cost : 0);
         }
-        if (A_.is_like_saddle_point() && !A_.is_dense)
+        if (A_.is_like_saddle_point() && !A_.is_dense) {
             add(priced("gmres(restart=100)", "split", 100, 500));
+            add(without_restarts(list.back()));
+        }
         A_.has_coupled_nodes() ? add(plain) : list.push_back(plain);
         std::ranges::stable_sort(list, {}, &Priced::cost);
         return list;
@@ -191,9 +193,20 @@ private:
         const Priced local = priced("bicgstab", on_nodes(A_, "block-ilu", "block_size"),
                                     elliptic == 0 ? 60 : std::pow(A_.rows, 0.45), 1000);
         if (elliptic == 0) return {local};
-        if (elliptic == 1 || !A_.has_full_diagonal())
-            return {priced("bicgstab", on_nodes(A_, "cpr"), 40, 300), local};
-        return {priced("gmres(restart=50)", multigrid_for(A_), 50, 300), local};
+        const Priced cpr = priced("bicgstab", on_nodes(A_, "cpr"), 40, 300),
+                     by_fields = priced("gmres(restart=50)", multigrid_for(A_), 50, 300);
+        if (elliptic == 1) return {cpr, local};
+        if (A_.has_full_diagonal()) return {by_fields, without_restarts(by_fields), local};
+        // A diagonal entry may only look like a zero beside those of a field in far smaller units.
+        if (elliptic == A_.nodes.size) return {without_restarts(by_fields), cpr, local};
+        return {cpr, local};
+    }
+    /// GMRES forgets a few slow modes at each restart, and stalls where rows in other units hide
+    /// its progress. BiCGSTAB does neither, and finds the preconditioner built.
+    Priced without_restarts(const Priced& gmres) const {
+        Priced second = priced("bicgstab", gmres.config.child("pc"), 0, gmres.patience);
+        second.cost = gmres.cost;
+        return second;
     }
 
     /// A dominant diagonal bounds the condition number. Otherwise the count grows with the width of

@@ -16,6 +16,12 @@ double real_key(const Config& config, const char* key, double usual) {
 
 }  // namespace
 
+double least_residual_of(const ColumnReport& own) {
+    // Rounding in heavy rows may outweigh all of b, though x is right. It then leaves next to
+    // nothing once the rows are scaled.
+    return own.scaled_residual < 1e-5 ? std::fmin(own.residual, own.scaled_residual) : own.residual;
+}
+
 Standing Standing::of(const Report& report, bool estimates) {
     Standing standing{true, true, 0, 0};
     for (const ColumnReport& own : report.columns) {
@@ -23,15 +29,15 @@ Standing Standing::of(const Report& report, bool estimates) {
         const bool is_solved = detail::is_solved(own.status), is_at_floor = own.residual_floor > 0;
         standing.is_solved = standing.is_solved && is_solved;
         // An x that has run off along a null vector has a high floor, and steps that look small.
-        const bool is_credible = is_at_floor && own.residual < most_error_at_floor;
+        const double residual = least_residual_of(own);
+        const bool is_credible = is_at_floor && residual < most_error_at_floor;
         standing.is_final =
             standing.is_final &&
             (is_solved ||
              (is_credible && (!estimates || own.error_estimate <= most_error_at_floor)));
-        standing.error =
-            std::max(standing.error, own.residual_is_met || (is_at_floor && own.residual < 1)
-                                         ? own.error_estimate
-                                         : HUGE_VAL);
+        standing.error = std::max(
+            standing.error,
+            own.residual_is_met || (is_at_floor && residual < 1) ? own.error_estimate : HUGE_VAL);
         standing.residual = std::max(standing.residual, own.residual);
     }
     return standing;

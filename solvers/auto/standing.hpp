@@ -31,4 +31,7 @@ std::vector<double> tolerances_of(const Config& config, const View<const T>& b);
 template <Scalar T>
 double error_target_of(const Config& config, const View<const T>& b);
 
+/// The plain residual, or the scaled one where that alone shows how good x is.
+double least_residual_of(const ColumnReport& own);
+
 }  // namespace krylith::detail

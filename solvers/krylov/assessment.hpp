@@ -10,6 +10,8 @@ struct Assessment {
     struct Figures {
         double error = HUGE_VAL, level = HUGE_VAL, backward_error = HUGE_VAL;
         bool residual_is_met = false;
+        /// Relative to b, with the rows of both scaled.
+        double scaled_residual = HUGE_VAL;
     };
     Figures now, saved;
 

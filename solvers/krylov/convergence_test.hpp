@@ -31,7 +31,7 @@ public:
         if (has_overshot()) return rewind();
         if (!has_finite_figures()) return fail_for_non_finite();
         if (c_.b_norm_ == 0) {
-            a_.now = {0, 0, 0, true};
+            a_.now = {0, 0, 0, true, 0};
             return finish(Status::converged);
         }
         if (wants_survey() || (c_.rule_.has_entries && !is_beyond_doubt())) {
@@ -73,12 +73,16 @@ public:
     }
 
     /// Gives a solve up if, at its recent rate, it needs more iterations than its budget. It looks
-    /// after an eighth of the budget, and again each time that the count has doubled.
+    /// after an eighth of the budget, and again each time that the count has doubled. Each look
+    /// forgets the earlier residuals, since one that first leaps up may then fall fast enough.
     KRYLITH_FUNCTION void watch_progress() {
         const Index budget = c_.rule_.budget, done = c_.iterations_;
         if (budget == 0 || !c_.iterating()) return;
         const double estimate = c_.rule_.fits ? c_.normal_estimate_ : c_.estimate_;
-        if (estimate > 0) c_.least_estimate_ = std::fmin(c_.least_estimate_, estimate);
+        if (estimate > 0)
+            c_.least_estimate_ = done <= 2 || done <= budget / 32
+                                     ? estimate
+                                     : std::fmin(c_.least_estimate_, estimate);
         if (done > 2 * budget) return give_up();
         if (done < 4 || done < budget / 16 || done < 2 * c_.watched_.iteration) return;
         const double gain = std::log(c_.watched_.measure / c_.least_estimate_),
@@ -89,6 +93,7 @@ public:
                 gain * static_cast<double>(budget))
             give_up();
         c_.watched_ = {c_.least_estimate_, done};
+        c_.least_estimate_ = DBL_MAX;
     }
 
     /// An operator shows the sizes of its rows in a few products with random vectors.

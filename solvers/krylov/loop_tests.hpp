@@ -71,7 +71,8 @@ struct AnyAwaitsProbe : Probed {
                 known.anchoring == Assessment::Anchoring::keep_step,
                 known.step,
                 std::fmax(known.hidden.suspected * known.now.level, known.error_above_floor),
-                known.contrast};
+                known.contrast,
+                known.now.scaled_residual};
         }
         return false;
     }

@@ -51,7 +51,8 @@ Report detail::report_of(const std::vector<Outcome>& outcomes) {
                                   {},
                                   own.floor,
                                   own.error,
-                                  own.residual_is_met});
+                                  own.residual_is_met,
+                                  own.scaled_residual});
         only_rounding_failed = only_rounding_failed && (is_solved(own.status) || own.floor > 0);
         report.residual_floor =
             only_rounding_failed ? std::max(report.residual_floor, own.floor) : 0;

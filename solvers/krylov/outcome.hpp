@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include <krylith/solver.hpp>
 
 namespace krylith::detail {
@@ -17,6 +19,7 @@ struct Outcome {
     bool has_step = false;
     double step = 0, other_error = 0;
     int contrast = 0;
+    double scaled_residual = HUGE_VAL;
     /// That step was found to be a null vector.
     bool is_singular = false;
 };

@@ -282,6 +282,7 @@ private:
     KRYLITH_FUNCTION void take_survey(const Survey& survey) {
         const double epsilon = c_.rule_.epsilon;
         a_.scaled = survey.residual.root();
+        if (survey.rhs.root() > 0) a_.now.scaled_residual = a_.scaled / survey.rhs.root();
         a_.scaled_per_plain = c_.residual_ > 0 ? a_.scaled / c_.residual_ : 0;
         a_.light = survey.sizes.light();
         a_.contrast = survey.contrast.value;

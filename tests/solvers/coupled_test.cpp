@@ -99,6 +99,26 @@ TEST_CASE("nodes and their elliptic fields are seen in any layout and any units"
         CHECK(detail::findings_of(put<double>(device, scalar)).unknowns_per_node == 1);
 }
 
+TEST_CASE("the findings name singular blocks, exact eliminations and waves", "[coupled]") {
+    ON_EVERY_DEVICE;
+    const SquareMesh mesh{12};
+    const std::pair<Sparse, const char*> cases[] = {
+        {tied_membranes(12),
+         "12 rows are constraints; 1 block is singular without the constraints"},
+        {mesh.neumann(), "1 block is singular, since"},
+        {saddle_point(identity(mesh.edges), Sparse(mesh.gradient().adjoint()).bottomRows(143)),
+         "eliminated exactly"},
+        {laplacian(40) - 0.05 * identity(1600), "as with waves"},
+        {laplacian(12), "no such words"}};
+    for (std::size_t k = 0; k < std::size(cases); ++k) {
+        const std::string reason =
+            detail::findings_of(put<double>(device, cases[k].first)).choice.reason;
+        CAPTURE(reason);
+        for (std::size_t other = 0; other < 4; ++other)
+            CHECK((reason.find(cases[other].second) != std::string::npos) == (other == k));
+    }
+}
+
 TEMPLATE_TEST_CASE("CPR, and multigrid by fields, solve in every type", "[coupled][kernels]",
                    EVERY_SCALAR) {
     using T = TestType;
@@ -169,6 +189,24 @@ TEMPLATE_TEST_CASE("GMRES in a split's units still reports the plain residual",
                   1e5 * epsilon<T>);
         }
     }
+}
+
+TEST_CASE("a right x is taken, though rounding in one field's rows outweighs all of b",
+          "[coupled]") {
+    ON_EVERY_DEVICE;
+    const Index m = 14, n = 2 * m * m;
+    const Sparse plain = by_nodes(laplacian(m), {{1, 0}, {0.3, 1}}) +
+                         by_nodes(identity(m * m), {{0, -0.01}, {0, 0}}),
+                 units = diagonal_matrix(n, [](Index i) { return i % 2 == 0 ? 1 : 0x1p62; }),
+                 inverse = diagonal_matrix(n, [](Index i) { return i % 2 == 0 ? 1 : 0x1p-62; });
+    const Dense b =
+        times(diagonal_matrix(n, [](Index i) { return i % 2 == 0 ? 1 : 0; }), Dense::Ones(n, 1));
+    const Solved solved = solve(build(put<double>(device, Sparse(units * plain * inverse))), b);
+    const Dense exact = solution(plain, b);
+    CAPTURE(to_string(solved.report));
+    CHECK(solved.report.residual_floor > 1);
+    CHECK(solved.report.columns[0].scaled_residual < 1e-8);
+    CHECK((times(inverse, solved.x) - exact).norm() < 1e-6 * exact.norm());
 }
 
 TEST_CASE("each preconditioner for coupled systems has an adjoint, and follows a refresh",
