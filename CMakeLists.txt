@@ -159,6 +159,7 @@ krylith_sources(krylith PORTABLE
   formats/ordering/colouring.cpp)
 krylith_sources(krylith PORTABLE
   solvers/fields/cpr.cpp
+  solvers/fields/waves.cpp
   solvers/multigrid/adaptive.cpp
   solvers/multigrid/affinity.cpp
   solvers/precond/block_ilu.cpp

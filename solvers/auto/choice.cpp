@@ -16,7 +16,9 @@ namespace detail {
 namespace {
 
 bool is_unsymmetric(const Config& pc) {
-    return any_node(pc, [](const Config& node) { return node.kind() == "block-ilu"; });
+    return any_node(pc, [](const Config& node) {
+        return node.kind() == "block-ilu" || node.kind() == "damped";
+    });
 }
 
 /// For a method that the user named: the first of the ranking's that it can work with.
@@ -67,6 +69,7 @@ std::string reason_for(const Traits& A, bool complex, const Config& first, bool 
         any_node(first, [](const Config& node) { return kind_named(node.kind()).is_exact; });
     return text(words, "; ",
                 factors            ? "a factorization"
+                : has("damped")    ? "multigrid on damped waves"
                 : has("cpr")       ? "CPR"
                 : has("block-ilu") ? "an incomplete factorization by blocks"
                 : has("amg")       ? "multigrid"
@@ -82,7 +85,8 @@ Config filled(const Config& config, const std::string& method, const Config& roo
         return with_values_of(with_values_of(preconditioner(method), root), config);
     // The children of these work on other matrices than the one that was looked at.
     const bool has_own_matrices = config.kind() == "split" || config.kind() == "hiptmair-xu" ||
-                                  config.kind() == "cpr" || config.kind() == "amg";
+                                  config.kind() == "cpr" || config.kind() == "damped" ||
+                                  config.kind() == "amg";
     Config whole = config;
     for (const auto& [key, child] : children_of(config)) {
         Config usual = config.kind() == "amg" ? "jacobi" : Config(config.kind()).child(key);

@@ -22,7 +22,8 @@ double seconds_at(const Work& rates, const Work& work) {
 }
 
 Effort effort_of(const Config& node, const Sizes& sizes) {
-    if (node.kind() == "interleave") return effort_of(node.child("inner"), sizes);
+    if (node.kind() == "interleave" || node.kind() == "damped")
+        return effort_of(node.child("inner"), sizes);
     const auto stated = kind_named(node.kind()).effort;
     return stated != nullptr ? stated(sizes, node) : Effort{};
 }

@@ -84,6 +84,17 @@ public:
         return list;
     }
 
+    /// Its iterations grow with the number of waves across a body, which is too high on a flat
+    /// mesh. So it must be asked after `direct`, which finds that out.
+    std::optional<Priced> for_waves() const {
+        if (A_.phase_per_step == 0 || A_.has_small_separators || A_.has_coupled_nodes()) return {};
+        const double across = std::cbrt(A_.rows / A_.nodes.size),
+                     expected = 20 + 2.5 * A_.phase_per_step * across;
+        const Config inner = on_nodes(A_, Config("damped").child("inner"));
+        return priced("bicgstab", Config("damped").with_child("inner", inner), expected,
+                      6 * expected);
+    }
+
     /// Those that are worth a try when the others have failed.
     std::vector<Priced> unlikely() const {
         const char* scaling = A_.has_full_diagonal() ? "jacobi" : "none";
@@ -230,7 +241,7 @@ private:
 
 bool has_levels(const Priced& own) {
     return any_node(own.config, [](const Config& node) {
-        return node.kind() == "amg" || node.kind() == "split";
+        return node.kind() == "amg" || node.kind() == "split" || node.kind() == "damped";
     });
 }
 
@@ -301,6 +312,9 @@ std::vector<Candidate> rank_solvers(const Traits& A, const Inputs& inputs, const
         });
         list.insert(dearer, direct.begin(), direct.end());
     }
+    if (const auto waves = ranking.for_waves();
+        waves && (direct.empty() || favour_for_factors * waves->cost < direct[0].cost))
+        list.insert(std::ranges::find_if_not(list, has_levels), *waves);
     if (const auto asked = ranking.from_inputs()) list.insert(list.begin(), *asked);
     const std::vector<Priced> unlikely = ranking.unlikely();
     const std::size_t priced = list.size();

@@ -4,6 +4,7 @@
 #include "formats/analysis/constraints.hpp"
 #include "formats/sparse/assembled.hpp"
 #include "solvers/config/building.hpp"
+#include "solvers/fields/waves.hpp"
 #include "solvers/precond/builders.hpp"
 
 namespace krylith::detail {
@@ -56,6 +57,8 @@ Traits traits_of(const Operator<T>& A, const Inputs& inputs) {
     if (traits.has_turned_signs && traits.nodes.elliptic_count() == traits.nodes.size &&
         node_size_of(properties.rows, traits.rows) == 1)
         traits.nodes.have_constraints = true;
+    if (is_complex<T> && !traits.is_hermitian && traits.has_one_sign())
+        traits.phase_per_step = Waves<T>::phase_per_step(*matrix);
     traits.has_modes =
         inputs.has("near_null_space") ||
         (traits.nodes.size > 1 &&

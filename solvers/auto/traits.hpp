@@ -21,6 +21,8 @@ struct Traits {
     bool can_be_assembled = false;
     /// Of a matrix with more rows than columns: whether they differ much in size.
     bool has_uneven_columns = false;
+    /// Of a complex wave equation; 0 for any other.
+    double phase_per_step = 0;
     RowStatistics statistics{};
     Nodes nodes{};
 

@@ -9,6 +9,7 @@
 #include "solvers/config/building.hpp"
 #include "solvers/direct/least_squares.hpp"
 #include "solvers/fields/builders.hpp"
+#include "solvers/fields/waves.hpp"
 #include "solvers/multigrid/dense_inverse.hpp"
 #include "solvers/precond/builders.hpp"
 #include "solvers/precond/coverage.hpp"
@@ -357,6 +358,13 @@ std::vector<Kind<T>> own_kinds() {
             .child("inner", "auto", "a preconditioner or a solver")
             .key("unknowns_per_node", &InterleaveOptions::unknowns_per_node,
                  "how many the fields are; 0 finds them from the matrix", {0, 16}),
+        Kind<T>("damped", "its child, on a copy of a complex wave equation in which waves die out",
+                build_damped<T>)
+            .needs(entries_of_all_ranks)
+            .child("inner", "amg(coarsening=aggregation, smoothing_steps=2)",
+                   "a preconditioner or a solver")
+            .key("shift", &DampedOptions::shift,
+                 "the imaginary mass that is added, over the real one", {0}),
         Kind<T>("hiptmair-xu",
                 "auxiliary spaces for curl-curl problems on lowest-order edge elements",
                 build_hiptmair_xu<T>)
