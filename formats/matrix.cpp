@@ -31,17 +31,19 @@ MatrixPointer<T> detail::make_in_format(Csr<T> csr, Format format) {
     refuse("format is ", static_cast<int>(format), "; expected a member of Format");
 }
 
-/// On the host, slices take as long to make as 50 products, and gain only once the rows outgrow the
-/// cache.
+/// On the host, slices take as long to make as 50 products. They gain only once the rows outgrow
+/// the cache, or with floats, of which one instruction takes eight. Python's `solve` has the same
+/// rule.
+template <Scalar T>
 static bool stays_in_rows_on_host(const detail::Pattern& pattern) {
-    return !pattern.device().is_cuda() && pattern.entries() <= 1 << 23 && !pattern.offsets.wide() &&
-           !pattern.columns.wide();
+    return !std::same_as<T, float> && !pattern.device().is_cuda() && pattern.entries() <= 1 << 23 &&
+           !pattern.offsets.wide() && !pattern.columns.wide();
 }
 
 template <Scalar T>
 MatrixPointer<T> detail::make_for_many_products(Csr<T> csr) {
-    return stays_in_rows_on_host(*csr.pattern) ? make_small_csr(std::move(csr))
-                                               : make_automatic(std::move(csr));
+    return stays_in_rows_on_host<T>(*csr.pattern) ? make_small_csr(std::move(csr))
+                                                  : make_automatic(std::move(csr));
 }
 
 /// Slices give a row to a thread, and so need many rows to fill a GPU.
@@ -50,8 +52,8 @@ MatrixPointer<T> detail::make_for_own_use(Csr<T> csr) {
     const Pattern& pattern = *csr.pattern;
     const bool is_small = (pattern.rows <= 1 << 15 || pattern.entries() <= 1 << 21) &&
                           !pattern.offsets.wide() && pattern.longest_row() <= longest_walk;
-    return is_small || stays_in_rows_on_host(pattern) ? make_small_csr(std::move(csr))
-                                                      : make_sliced(std::move(csr));
+    return is_small || stays_in_rows_on_host<T>(pattern) ? make_small_csr(std::move(csr))
+                                                         : make_sliced(std::move(csr));
 }
 
 namespace {

@@ -115,7 +115,7 @@ MatrixPointer<T> make_in_format(Csr<T> csr, Format format);
 /// `make_automatic`, or for a small matrix on the host `make_small_csr`.
 template <Scalar T>
 MatrixPointer<T> make_for_many_products(Csr<T> csr);
-/// Slices, or with few rows `make_small_csr`.
+/// Slices, or for a small matrix `make_small_csr`.
 template <Scalar T>
 MatrixPointer<T> make_for_own_use(Csr<T> csr);
 

@@ -41,7 +41,8 @@ Bodies bodies_of(const HostCsr<T>& A, const std::vector<bool>& is_constraint) {
             parents[root_of(j)] = root_of(i);
         }
         ++bodies.rows;
-        const double rounding = 64 * std::numeric_limits<Real<T>>::epsilon() * others;
+        const double rounding =
+            std::fmax(4 * std::numeric_limits<Real<T>>::epsilon(), 4e-14) * others;
         if (others == 0 || std::abs(sum) > rounding) held_rows.push_back(i);
         if (std::abs(sum) > rounding && std::abs(sum) < 0.2 * std::abs(own) &&
             std::real(sum / own) < 0)

@@ -17,9 +17,11 @@ double real_key(const Config& config, const char* key, double usual) {
 }  // namespace
 
 double least_residual_of(const ColumnReport& own) {
-    // Rounding in heavy rows may outweigh all of b, though x is right. It then leaves next to
-    // nothing once the rows are scaled.
-    return own.scaled_residual < 1e-5 ? std::fmin(own.residual, own.scaled_residual) : own.residual;
+    // Rounding in heavy rows may outweigh all of b, though x is right. Scaling would also hide
+    // heavy rows that have no solution, but then the steps of a refinement do not die out.
+    return std::fmax(own.scaled_residual, own.error_estimate) < 1e-5
+               ? std::fmin(own.residual, own.scaled_residual)
+               : own.residual;
 }
 
 Standing Standing::of(const Report& report, bool estimates) {

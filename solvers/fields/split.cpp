@@ -64,12 +64,12 @@ Sides sides_of(const SystemMatrix<T>& A, const std::optional<std::vector<Index>>
 template <Scalar T>
 class Split final : public Composite<T>, public RowUnits<T> {
 public:
-    /// Without a `coupling` it is block diagonal. The diagonals of `sized_like` give each side its
-    /// units.
+    /// Without a `coupling` it is block diagonal. `sized_like` has the stand-in for C, and gives
+    /// the rows their units.
     Split(const Space& space, const Sides& sides, const std::string& name,
           const Operator<T>& primal, const Operator<T>& dual,
           const std::optional<Operator<T>>& coupling, std::function<bool()> keeps_signs,
-          std::array<SystemMatrix<T>, 2> sized_like)
+          SaddleBlocks<T> sized_like)
         : Composite<T>(name, space, space),
           primal_rows_(space.device(), sides.primal),
           dual_rows_(space.device(), sides.dual),
@@ -89,12 +89,18 @@ public:
 
 private:
     void take_units() {
-        scatter(sized_like_[0].diagonal(), primal_rows_, units_);
-        scatter(sized_like_[1].diagonal(), dual_rows_, units_);
+        scatter(sized_like_.F.diagonal(), primal_rows_, units_);
+        scatter(sized_like_.C.diagonal(), dual_rows_, units_);
         RowUnits<T>::from_diagonal(units_);
+        MultiVector<T> of_primal(primal_.range()), of_dual(dual_.range());
+        gather(units_, primal_rows_, of_primal);
+        gather(units_, dual_rows_, of_dual);
+        RowUnits<T>::balance(sized_like_.G, sized_like_.B, of_primal, of_dual);
+        scatter(of_dual, dual_rows_, units_);
     }
     void refresh_own() override {
-        for (const SystemMatrix<T>& block : sized_like_) block.refresh();
+        for (const auto& block : {sized_like_.F, sized_like_.G, sized_like_.B, sized_like_.C})
+            block.refresh();
         take_units();
     }
     std::size_t own_bytes() const override {
@@ -129,7 +135,7 @@ private:
     Operator<T> primal_, dual_;
     std::optional<Operator<T>> coupling_;
     std::function<bool()> keeps_signs_;
-    std::array<SystemMatrix<T>, 2> sized_like_;
+    SaddleBlocks<T> sized_like_;
     MultiVector<T> units_;
     Scratch<T>&u_, &p_;
 };
@@ -220,7 +226,7 @@ Operator<T> build_split(const BuildContext<T>& at) {
         text("split\nblock ", is_diagonal ? "diagonal" : "triangular",
              ", with a Schur complement from ", sources[static_cast<int>(schur.kind)]),
         primal, dual, is_diagonal ? std::nullopt : std::optional(schur.coupling), keeps_signs,
-        std::array{blocks.F, schur.signed_like}));
+        SaddleBlocks<T>{blocks.F, blocks.G, blocks.B, schur.signed_like, blocks.has_turned_signs}));
 }
 
 Effort effort_of_split(const Sizes& A, const Config& config) {

@@ -16,6 +16,10 @@ public:
     static std::optional<View<const T>> of(const Operator<T>& M);
     /// Turns diagonal entries into units: about their roots, or all ones if any is zero.
     static void from_diagonal(const View<T>& entries);
+    /// Roots are right where rows and unknowns were scaled alike. Otherwise the two couplings
+    /// differ in size, and this scales the units of B's rows until they do not.
+    static void balance(const Operator<T>& G, const Operator<T>& B, const View<const T>& of_G,
+                        const View<T>& of_B);
 };
 
 }  // namespace krylith::detail

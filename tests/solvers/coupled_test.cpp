@@ -209,6 +209,83 @@ TEST_CASE("a right x is taken, though rounding in one field's rows outweighs all
     CHECK((times(inverse, solved.x) - exact).norm() < 1e-6 * exact.norm());
 }
 
+TEST_CASE("heavy rows that have no solution are not taken for rounding", "[coupled]") {
+    ON_EVERY_DEVICE;
+    for (const Index m : {32, 36, 40}) {
+        Triplets entries;
+        add_block(entries, laplacian(m), 0, 0);
+        add_block(entries, 0x1p40 * SquareMesh{m}.neumann(), m * m, m * m);
+        const Matrix<double> A = put<double>(device, sparse(2 * m * m, 2 * m * m, entries));
+        for (int seed = 0; seed < 3; ++seed) {
+            const Dense b = Random(seed, false).block(2 * m * m, 1).array() + 1;
+            const Report report = solve(build(A), b).report;
+            CHECK((!report.converged() && report.residual_floor == 0));
+        }
+    }
+}
+
+TEST_CASE("GMRES around a split is not misled by the units of one unknown alone", "[coupled]") {
+    ON_EVERY_DEVICE;
+    const Sparse flow = SquareMesh{24}.stokes();
+    const Index velocities = SquareMesh{24}.edges;
+    const Sparse units =
+        diagonal_matrix(flow.rows(), [&](Index i) { return i < velocities ? 1 : 1e-14; });
+    const Dense b = times(flow, Random(1, false).block(flow.rows(), 1));
+    const Solved solved =
+        solve(build(put<double>(device, Sparse(flow * units)), "gmres(split)"), b);
+    CHECK((solved.report.converged() && solved.report.iterations < 150));
+    CHECK(distance(times(flow, times(units, solved.x)), b) < 1e-6);
+}
+
+/// A wave in a cube of m^3 cells, which a layer along the walls absorbs. `sign` is that of time.
+Sparse wave_in_a_cube(Index m, double sign) {
+    Triplets entries;
+    for (Index i = 0; i < m * m * m; ++i) {
+        double depth = 0;
+        for (const Index step : {Index{1}, m, m * m}) {
+            const Index place = i / step % m;
+            depth += static_cast<double>(std::max<Index>(4 - std::min(place, m - 1 - place), 0));
+            if (place > 0) entries.emplace_back(i, i - step, -1);
+            if (place + 1 < m) entries.emplace_back(i, i + step, -1);
+        }
+        entries.emplace_back(i, i, Complex(6 - 0.3, sign * 0.06 * depth));
+    }
+    return sparse(m * m * m, m * m * m, entries);
+}
+
+TEMPLATE_TEST_CASE("multigrid on damped waves solves a wave equation of either sign",
+                   "[coupled][kernels]", std::complex<float>, Complex) {
+    using T = TestType;
+    ON_EVERY_DEVICE;
+    for (const Sparse& host :
+         {wave_in_a_cube(20, 1), wave_in_a_cube(20, -1), Sparse(-wave_in_a_cube(20, 1))})
+        CHECK(iterations_to_solve<T>(device, host, "bicgstab(damped)") <= 60);
+    const Sparse host = wave_in_a_cube(10, 1);
+    const Matrix<T> A = put<T>(device, host);
+    const Operator<T> M = build_preconditioner(A, "damped(sparse-lu, shift=0.5)");
+    A.set_values(values_of<T>(Sparse(2 * host)));
+    M.refresh();
+    const Dense x = Random(3, true).block(1000, 1),
+                masses = (-times(host, Dense::Ones(1000, 1)).real()).cwiseMax(0);
+    CHECK(distance(product(M, Dense(2 * times(host, x) + Complex(0, 1) * masses.cwiseProduct(x))),
+                   x) < 1e3 * epsilon<T>);
+}
+
+TEST_CASE("damped waves are chosen in a body, and are refused for a real matrix", "[coupled]") {
+    ON_EVERY_DEVICE;
+    CHECK(choose(put<Complex>(device, wave_in_a_cube(20, 1)), "bicgstab(pc=auto)")
+              .configs[0]
+              .child("pc")
+              .kind() == "damped");
+    CHECK(choose(put<Complex>(device, Sparse(laplacian(60) + Complex(0, 1) * identity(3600))),
+                 "bicgstab(pc=auto)")
+              .configs[0]
+              .child("pc")
+              .kind() != "damped");
+    CHECK_REFUSED("the matrix is real",
+                  build_preconditioner(put<double>(device, laplacian(6)), "damped"));
+}
+
 TEST_CASE("each preconditioner for coupled systems has an adjoint, and follows a refresh",
           "[coupled][kernels]") {
     ON_EVERY_DEVICE;

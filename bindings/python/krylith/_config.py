@@ -59,6 +59,8 @@ def format_for(A: Any, config: Config | None) -> str:
     if gpu_count() > 0 or not is_sparse(A):
         return "auto"
     is_small = A.shape[0] == A.shape[-1] and getattr(A, "nnz", _MOST_CACHED + 1) <= _MOST_CACHED
+    # One instruction takes eight floats of a slice.
+    is_small = is_small and A.dtype != np.float32
     factors = config is not None and _core.is_factorization(text_of(config))
     return "csr" if is_small or factors else "auto"
 
