@@ -1,6 +1,7 @@
 #include "formats/csr/host_rows.hpp"
 
 #include "device/host/clones.hpp"
+#include "formats/host_row_sum.hpp"
 
 namespace krylith::detail {
 
@@ -13,22 +14,10 @@ struct NarrowRows {
     const int *offsets, *columns;
     const Number<T>* values;
 
-    /// In one long sum, each term would wait for the one before it.
     template <class Term>
     Number<T> sum(Index row, Term term) const {
-        Number<T> sums[4]{};
-        Index k = offsets[row];
-        const Index end = offsets[row + 1];
-        if (end - k < 8) {
-            for (; k < end; ++k) sums[0] += term(values[k], columns[k]);
-            return sums[0];
-        }
-        for (; k + 4 <= end; k += 4) {
-            for (int part = 0; part < 4; ++part)
-                sums[part] += term(values[k + part], columns[k + part]);
-        }
-        for (; k < end; ++k) sums[0] += term(values[k], columns[k]);
-        return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+        return sum_of_row<Number<T>>(offsets[row], offsets[row + 1],
+                                     [&](Index k) { return term(values[k], columns[k]); });
     }
 };
 

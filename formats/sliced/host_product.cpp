@@ -2,6 +2,7 @@
 #include <bit>
 
 #include "device/host/clones.hpp"
+#include "formats/host_row_sum.hpp"
 #include "formats/sliced/product.hpp"
 
 namespace krylith::detail {
@@ -90,17 +91,9 @@ private:
 
     template <class Column>
     N long_row(const Column* columns, Index k, Index end) const {
-        const auto term = [&](Index e) {
+        return sum_of_row<N>(k, end, [&](Index e) {
             return conj_if(product_.conjugate, product_.long_values[e]) * x(columns[e]);
-        };
-        N sums[4]{};
-        for (; k + 4 <= end; k += 4) {
-            __builtin_prefetch(product_.long_values + k + prefetched_entries);
-            __builtin_prefetch(columns + k + prefetched_entries);
-            for (int part = 0; part < 4; ++part) sums[part] += term(k + part);
-        }
-        for (; k < end; ++k) sums[0] += term(k);
-        return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+        });
     }
 
     /// Adds consecutive values to the given lanes, and returns the value after them.

@@ -64,6 +64,17 @@ TEST_CASE("coupled systems are seen and solved where nodes lie on two ranks", "[
     }
 }
 
+TEST_CASE("waves are seen and damped on all ranks", "[.mpi]") {
+    ON_EVERY_DEVICE_OF_THE_RANKS;
+    const Sparse host = wave_in_a_cube(20, -1);
+    const Dense wanted = Random(8, true).block(host.rows(), 1);
+    const Solver<Complex> solver =
+        build(distribute<Complex>(ranks, host, uneven_cuts(host.rows(), 2)), "bicgstab(pc=auto)");
+    CHECK(Config(solver.config()).child("pc").kind() == "damped");
+    const Solved solved = distributed_solve(solver, times(host, wanted));
+    CHECK((distance(solved.x, wanted) < 1e-5 && solved.report.iterations <= 60));
+}
+
 TEST_CASE("Jacobi and Chebyshev act globally, and the others on each block", "[.mpi]") {
     ON_EVERY_DEVICE_OF_THE_RANKS;
     const Cuts cuts = uneven_cuts(100, 1);

@@ -26,6 +26,24 @@ Sparse layers(int order, double contrast) {
 
 double error_of(const Dense& x, const Dense& exact) { return (x - exact).norm() / exact.norm(); }
 
+TEMPLATE_TEST_CASE("on the host, a solve has the same bits in CSR as in slices", "[accuracy]",
+                   double, Complex) {
+    using T = TestType;
+    Random random(9, is_complex<T>);
+    // Two rows are too long for their slices, and one of them for any slice.
+    Triplets hubs;
+    for (int k = 0; k < 900; ++k) hubs.insert(hubs.end(), {{5, k, 1e-3}, {70, k / 9, 1e-3}});
+    const Sparse host =
+        random.with_new_values(Sparse(laplacian(30) + sparse(900, 900, hubs))) + 40 * identity(900);
+    const Dense b = random.block(900, 2);
+    for (const char* config : {"bicgstab(jacobi)", "gmres(amg)"}) {
+        const auto x_in = [&](Format format) {
+            return solve(build(put<T>(Device::host(), host, format), config), b).x;
+        };
+        CHECK(distance(x_in(Format::csr), x_in(Format::sliced)) == 0);
+    }
+}
+
 TEST_CASE("a weak link to the ground is seen among entries of both signs", "[accuracy]") {
     ON_EVERY_DEVICE;
     const Sparse free = SquareMesh{40}.neumann(),

@@ -237,22 +237,6 @@ TEST_CASE("GMRES around a split is not misled by the units of one unknown alone"
     CHECK(distance(times(flow, times(units, solved.x)), b) < 1e-6);
 }
 
-/// A wave in a cube of m^3 cells, which a layer along the walls absorbs. `sign` is that of time.
-Sparse wave_in_a_cube(Index m, double sign) {
-    Triplets entries;
-    for (Index i = 0; i < m * m * m; ++i) {
-        double depth = 0;
-        for (const Index step : {Index{1}, m, m * m}) {
-            const Index place = i / step % m;
-            depth += static_cast<double>(std::max<Index>(4 - std::min(place, m - 1 - place), 0));
-            if (place > 0) entries.emplace_back(i, i - step, -1);
-            if (place + 1 < m) entries.emplace_back(i, i + step, -1);
-        }
-        entries.emplace_back(i, i, Complex(6 - 0.3, sign * 0.06 * depth));
-    }
-    return sparse(m * m * m, m * m * m, entries);
-}
-
 TEMPLATE_TEST_CASE("multigrid on damped waves solves a wave equation of either sign",
                    "[coupled][kernels]", std::complex<float>, Complex) {
     using T = TestType;

@@ -100,6 +100,22 @@ inline Sparse staggered_stress(Index m) {
     return Sparse(strain.adjoint()) * strain;
 }
 
+/// A wave in a cube of m^3 cells, which a layer along the walls absorbs. `sign` is that of time.
+inline Sparse wave_in_a_cube(Index m, double sign) {
+    Triplets entries;
+    for (Index i = 0; i < m * m * m; ++i) {
+        double depth = 0;
+        for (const Index step : {Index{1}, m, m * m}) {
+            const Index place = i / step % m;
+            depth += static_cast<double>(std::max<Index>(4 - std::min(place, m - 1 - place), 0));
+            if (place > 0) entries.emplace_back(i, i - step, -1);
+            if (place + 1 < m) entries.emplace_back(i, i + step, -1);
+        }
+        entries.emplace_back(i, i, Complex(6 - 0.3, sign * 0.06 * depth));
+    }
+    return sparse(m * m * m, m * m * m, entries);
+}
+
 /// Two membranes, of which the second is held only by ties to the first.
 inline Sparse tied_membranes(Index m) {
     const Index n = m * m;
