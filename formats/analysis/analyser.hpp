@@ -15,6 +15,8 @@ public:
     kernels::Array<double> weights() const;
     /// y = value in the empty rows; its others stay.
     void fill_empty_rows(const View<T>& y, T value) const;
+    /// Multiplies each row of y by about the largest entry of that row, unless it is empty.
+    void multiply_by_sizes(const View<T>& y) const;
 
 private:
     Space space_;

@@ -84,6 +84,18 @@ struct FillEmptyRow {
     }
 };
 
+template <class T>
+struct MultiplyBySize {
+    const RowMeasure* measures;
+    Elements<T> y;
+
+    KRYLITH_FUNCTION void operator()(Index i, Index j) const {
+        const int exponent = measures[i].exponent;
+        if (exponent != RowMeasure::empty)
+            y(i, j) = y(i, j) * static_cast<Real<T>>(std::ldexp(0.5, exponent));
+    }
+};
+
 }  // namespace
 
 template <Scalar T>
@@ -114,6 +126,11 @@ Array<double> MeasuredRows<T>::weights() const {
 template <Scalar T>
 void MeasuredRows<T>::fill_empty_rows(const View<T>& y, T value) const {
     for_each(y.space(), y.cols(), FillEmptyRow<T>{measures_.data(), number(value), y});
+}
+
+template <Scalar T>
+void MeasuredRows<T>::multiply_by_sizes(const View<T>& y) const {
+    for_each(y.space(), y.cols(), MultiplyBySize<T>{measures_.data(), y});
 }
 
 KRYLITH_INSTANTIATE_CLASS(MeasuredRows);

@@ -45,14 +45,22 @@ OutOfRange<T> out_of_range(const Operator<T>& A, const View<const T>& b, const I
         multiply_elementwise(z, b.column(j), z);
         try_vector(z, j, 0);
         if (!factors) continue;
-        copy(b.column(j), z);
-        for (int round = 0; round < 2; ++round) {
-            factors->apply(z, other);
-            axpby(1 / norm(other)[0], other, 0, v);
-            factors->apply(v, other, Op::adjoint);
-            axpby(1 / norm(other)[0], other, 0, z);
+        // Plain inverse iteration projects b on the null space. But the rounding of heavy rows can
+        // outweigh the regular modes of light ones, and then only a scaled one finds that space.
+        for (const bool is_scaled : {false, true}) {
+            const auto invert = [&](const View<const T>& from, const View<T>& to, Op op) {
+                copy(from, other);
+                if (is_scaled) rows.multiply_by_sizes(other);
+                factors->apply(other, to, op);
+                scale(1 / norm(to)[0], to);
+            };
+            axpby(1 / b_norms[j], b.column(j), 0, z);
+            for (int round = 0; round < 2; ++round) {
+                invert(z, v, Op::none);
+                invert(v, z, Op::adjoint);
+            }
+            try_vector(z, j, 2000 * epsilon, v);
         }
-        try_vector(z, j, 2000 * epsilon, v);
     }
     return found;
 }

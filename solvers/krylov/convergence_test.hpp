@@ -139,8 +139,10 @@ public:
         c_.noise_ = std::fmax(c_.noise_, noise_from(probe_norm));
         if (++c_.probes_ < floor_probes) return;
         // An x that solves next to nothing may be far too large, and so says nothing about others.
+        // A step of refinement from such an x can be short by chance, but hardly this short.
+        const bool is_right = a_.now.error <= std::fmax(1e-5, std::sqrt(c_.rule_.epsilon));
         const bool at_floor = c_.noise_ > 2 * target() && c_.residual_ <= 4 * c_.noise_ &&
-                              (c_.residual_ < 0.05 * c_.b_norm_ || a_.now.error <= 1e-3);
+                              (c_.residual_ < 0.05 * c_.b_norm_ || is_right);
         at_floor ? finish_at_floor(c_.noise_) : finish(c_.status_);
     }
 

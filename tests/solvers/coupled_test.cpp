@@ -209,18 +209,42 @@ TEST_CASE("a right x is taken, though rounding in one field's rows outweighs all
     CHECK((times(inverse, solved.x) - exact).norm() < 1e-6 * exact.norm());
 }
 
-TEST_CASE("heavy rows that have no solution are not taken for rounding", "[coupled]") {
+TEST_CASE("a weak link to ground is not taken for a null vector in any units", "[coupled]") {
     ON_EVERY_DEVICE;
-    for (const Index m : {32, 36, 40}) {
-        Triplets entries;
-        add_block(entries, laplacian(m), 0, 0);
-        add_block(entries, 0x1p40 * SquareMesh{m}.neumann(), m * m, m * m);
-        const Matrix<double> A = put<double>(device, sparse(2 * m * m, 2 * m * m, entries));
-        for (int seed = 0; seed < 3; ++seed) {
-            const Dense b = Random(seed, false).block(2 * m * m, 1).array() + 1;
-            const Report report = solve(build(A), b).report;
-            CHECK((!report.converged() && report.residual_floor == 0));
-        }
+    const Index m = 21, n = m * m;
+    Triplets entries{{n, n, 0x1p-28}};
+    add_block(entries, laplacian(m), 0, 0);
+    add_block(entries, SquareMesh{m}.neumann(), n, n);
+    Random random(GENERATE(0, 1, 2, 3, 4, 5), false);
+    const Sparse units =
+        diagonal_matrix(2 * n, [&](Index /*row*/) { return std::exp2(random.integer(0, 24)); });
+    const Sparse host = units * sparse(2 * n, 2 * n, entries) * units;
+    const Dense load = random.block(2 * n, 1).array() + 1;
+    const Solved solved = solve(build(put<double>(device, host)), times(units, load));
+    CAPTURE(to_string(solved.report));
+    CHECK(solved.report.status != Status::inconsistent);
+    // All of the second block's load leaves through the link, which fixes the level of x there.
+    const Complex level = 0x1p28 * load.bottomRows(n).sum();
+    CHECK(distance(times(units, solved.x).bottomRows(n) / level, Dense::Ones(n, 1)) < 1e-4);
+}
+
+TEMPLATE_TEST_CASE("heavy rows that have no solution are not taken for rounding",
+                   "[coupled][kernels]", double, Complex) {
+    ON_EVERY_DEVICE;
+    const Index m = GENERATE(12, 32), n = m * m;
+    const double weight = GENERATE(0x1p40, 0x1p60);
+    Triplets entries;
+    add_block(entries, laplacian(m), 0, 0);
+    add_block(entries, weight * SquareMesh{m}.neumann(), n, n);
+    const Matrix<TestType> A = put<TestType>(device, sparse(2 * n, 2 * n, entries));
+    Random random(0, is_complex<TestType>);
+    for (const double mean : {1.0, 0.03, 1e-4}) {
+        Dense b = random.block(2 * n, 1);
+        b.bottomRows(n).array() += mean - b.bottomRows(n).mean();
+        const Report report = solve(build(A), b).report;
+        CAPTURE(m, weight, mean, to_string(report));
+        CHECK(report.status == Status::inconsistent);
+        CHECK(report.residual_floor == 0);
     }
 }
 
