@@ -58,7 +58,8 @@ krylith_sources(krylith_tests
   solvers/coupled_test.cpp
   solvers/fields_test.cpp
   solvers/refresh_test.cpp
-  solvers/sparse_direct_test.cpp)
+  solvers/sparse_direct_test.cpp
+  solvers/units_test.cpp)
 krylith_sources(krylith_tests
   solvers/multigrid_parts_test.cpp
   solvers/multigrid_robustness_test.cpp
