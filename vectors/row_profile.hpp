@@ -81,7 +81,7 @@ struct RowEntries {
         if (is_diagonal) diagonal += widen(entry);
         if (is_diagonal || size == 0) return;
         others += size;
-        strongest = size > strongest ? size : strongest;
+        strongest = larger(strongest, size);
         sizes |= std::uint64_t{1} << place_of(size);
     }
     KRYLITH_FUNCTION void operator+=(const RowEntries& other) {

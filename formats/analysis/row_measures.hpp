@@ -48,7 +48,7 @@ struct MeasureRow {
             all += other.all;
             diagonal += other.diagonal;
             others += other.others;
-            largest = std::fmax(largest, other.largest);
+            largest = kernels::larger(largest, other.largest);
             length += other.length;
             column_sum += other.column_sum;
             sides |= other.sides;
@@ -100,7 +100,8 @@ struct CompareWithMirror {
         std::uint32_t bits = (low * 0x9E3779B1U ^ high) * 0x85EBCA6BU;
         bits = (bits ^ bits >> 15) * 0xC2B2AE35U;
         const double random = (bits >> 31 == 0 ? 1 : -1) * (1 + (bits & 0x7FFFFFFF) * 0x1p-31);
-        const Sum term = kernels::widen(value) * std::fmax(weights[row], weights[col]) * random;
+        const Sum term =
+            kernels::widen(value) * kernels::larger(weights[row], weights[col]) * random;
         if (row <= col) sum += term;
         if (row >= col) sum -= kernels::conj(term);
     }

@@ -39,9 +39,10 @@ struct RowStatistics {
         has_lower = has_lower || other.has_lower;
         has_upper = has_upper || other.has_upper;
         radius = radius > other.radius ? radius : other.radius;
-        highest_exponent = larger(highest_exponent, other.highest_exponent);
-        lowest_exponent_negated = larger(lowest_exponent_negated, other.lowest_exponent_negated);
-        log2_longest = larger(log2_longest, other.log2_longest);
+        highest_exponent = kernels::larger(highest_exponent, other.highest_exponent);
+        lowest_exponent_negated =
+            kernels::larger(lowest_exponent_negated, other.lowest_exponent_negated);
+        log2_longest = kernels::larger(log2_longest, other.log2_longest);
     }
 
     static constexpr int exponent_offset = 4096;
@@ -53,9 +54,6 @@ struct RowStatistics {
     }
     /// Whether a few large rows could make up the norm of a residual.
     bool has_uneven_rows() const { return log2_spread() > 7 && non_finite == 0; }
-
-private:
-    KRYLITH_FUNCTION static int larger(int a, int b) { return a > b ? a : b; }
 };
 
 }  // namespace krylith::detail

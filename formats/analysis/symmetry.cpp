@@ -28,7 +28,7 @@ struct DiffersFromMirror : RowTeams<T> {
         bool differs = false;
         this->visit_entries(thread, [&](Index k, Index j) {
             const double gap = magnitude(this->A.values[k] - conj_if(conjugates, this->A.at(j, i)));
-            differs = differs || gap * std::fmax(weights[i], weights[j]) > allowed;
+            differs = differs || gap * larger(weights[i], weights[j]) > allowed;
         });
         return FirstFound::at(rows.global(i), differs);
     }

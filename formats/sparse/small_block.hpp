@@ -43,13 +43,13 @@ struct SmallBlock {
         double rows[most], columns[most];
         for (int r = 0; r < size; ++r) {
             double largest = sizes != nullptr ? sizes[r] : 0;
-            for (int c = 0; c < size; ++c) largest = std::fmax(largest, magnitude(at[r][c]));
+            for (int c = 0; c < size; ++c) largest = kernels::larger(largest, magnitude(at[r][c]));
             rows[r] = largest > DBL_MIN ? 1 / largest : 1;
         }
         for (int c = 0; c < size; ++c) {
             double largest = 0;
             for (int r = 0; r < size; ++r)
-                largest = std::fmax(largest, magnitude(at[r][c]) * rows[r]);
+                largest = kernels::larger(largest, magnitude(at[r][c]) * rows[r]);
             // A single column has no units of its own, and its pivot must be free to look small.
             columns[c] = largest > DBL_MIN && size > 1 ? 1 / largest : 1;
             for (int r = 0; r < size; ++r) at[r][c] = at[r][c] * rows[r] * columns[c];

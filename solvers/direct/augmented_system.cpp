@@ -35,7 +35,7 @@ struct EquilibrateRow {
     KRYLITH_FUNCTION Unevenness operator()(Index i) const {
         double largest = 0;
         for (Index k = rows.offsets[i]; k < rows.offsets[i + 1]; ++k)
-            largest = std::fmax(largest, rough_size(rows.values[k]));
+            largest = larger(largest, rough_size(rows.values[k]));
         if (!(largest > 0 && is_finite(largest))) return {};
         const Real<T> factor = power_in_range<T>(-binary_exponent(largest));
         for (Index k = rows.offsets[i]; k < rows.offsets[i + 1]; ++k)

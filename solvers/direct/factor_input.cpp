@@ -66,7 +66,7 @@ struct MarkWeakRow : RowTeams<T> {
         const Index i = this->row(thread);
         double largest = 0;
         this->visit_entries(thread, [&](Index k, Index /*j*/) {
-            largest = std::fmax(largest, rough_size(this->A.values[k]));
+            largest = larger(largest, rough_size(this->A.values[k]));
         });
         largest = this->team.largest(largest);
         if (!this->leads(thread)) return;
@@ -94,7 +94,7 @@ struct AskForPartner : RowTeams<T> {
         };
         if (owners[i] < 0)
             this->visit_entries(
-                thread, [&](Index k, Index j) { largest = std::fmax(largest, size_of(k, j)); });
+                thread, [&](Index k, Index j) { largest = larger(largest, size_of(k, j)); });
         largest = this->team.largest(largest);
         if (largest > 0) {
             this->visit_entries(thread, [&](Index k, Index j) {

@@ -38,7 +38,7 @@ public:
     bool factorize(const Csr<T>& A) override {
         const bool is_new = std::exchange(has_factored_, true);
         take_values(A);
-        int status = mumps_->run(Library::factorization);
+        int status = factor_in_own_space();
         // Pivots that were delayed need more room than the analysis foresaw.
         for (bool may_match = is_new && is_matched_; status == -8 || status == -9;) {
             Interruption::poll_active();
@@ -48,7 +48,7 @@ public:
                 spare_percent() = 2 * spare_percent() + 100;
                 require_room(request_, bytes(), "on the host");
             }
-            status = mumps_->run(Library::factorization);
+            status = factor_in_own_space();
         }
         if (status == -10 || status == -6) return false;
         check(status, "factorization");
@@ -108,6 +108,21 @@ public:
     }
 
 private:
+    /// The host's arrays have huge pages, and this one lasts through a refresh. In memory of its
+    /// own, MUMPS spends a tenth of its time on page faults.
+    int factor_in_own_space() {
+        const auto wanted = static_cast<Index>(numbers_in_space()) + 1;
+        const bool counts_millions = wanted > INT32_MAX;
+        const Index unit = counts_millions ? 1'000'000 : 1, count = (wanted + unit - 1) / unit;
+        if (space_.size() != count * unit) {
+            space_ = kernels::Array<Stored>(space_.device());
+            space_ = kernels::Array<Stored>(space_.device(), count * unit);
+        }
+        (*mumps_)->wk_user = Library::numbers(space_.data());
+        (*mumps_)->lwk_user = static_cast<int>(counts_millions ? -count : count);
+        return mumps_->run(Library::factorization);
+    }
+
     void take_values(const Csr<T>& A) {
         values_.resize(parts * parts * pattern_->entries());
         T* const given = reinterpret_cast<T*>(values_.data());
@@ -251,11 +266,13 @@ private:
     }
 
     int& spare_percent() const { return mumps_->icntl(14); }
+    double with_spare(int estimate) const {
+        return Library::count(estimate) * (100 + spare_percent()) / (100 + usual_spare);
+    }
     /// The work space of the factorization, which holds the factors.
+    double numbers_in_space() const { return with_spare((*mumps_)->info[7]); }
     double bytes() const {
-        const double estimate = Library::count((*mumps_)->info[7]) * sizeof(Stored) +
-                                Library::count((*mumps_)->info[6]) * sizeof(int);
-        return estimate * (100 + spare_percent()) / (100 + usual_spare);
+        return numbers_in_space() * sizeof(Stored) + with_spare((*mumps_)->info[6]) * sizeof(int);
     }
     void check(int status, const char* phase) const {
         if (status < 0)
@@ -273,6 +290,7 @@ private:
     /// METIS's place for each row, and for each column that MUMPS sees, which of A's it is.
     std::vector<int> places_, matching_;
     bool is_matched_ = false, lacks_metis_ = false, has_factored_ = false;
+    kernels::Array<Stored> space_{Device::host()};
     std::unique_ptr<Library> mumps_;
     std::vector<T> staged_, spare_;
 };

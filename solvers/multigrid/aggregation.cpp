@@ -44,7 +44,7 @@ struct FindStrongest : RowTeams<float> {
         const Index i = row(thread);
         float largest = 0;
         visit_entries(thread, [&](Index k, Index j) {
-            if (j != i && owners[j] != left_out) largest = std::fmax(largest, A.values[k]);
+            if (j != i && owners[j] != left_out) largest = larger(largest, A.values[k]);
         });
         largest = team.largest(largest);
         if (leads(thread)) strongest[i] = owners[i] == left_out ? -1 : largest;

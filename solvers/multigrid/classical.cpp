@@ -40,7 +40,7 @@ struct FindGauge : RowTeams<T> {
         double hardest = 0, others = 0;
         this->visit_entries(thread, [&](Index k, Index j) {
             if (j == i) return;
-            hardest = std::fmax(hardest, real(widen(this->A.values[k]) * against));
+            hardest = larger(hardest, real(widen(this->A.values[k]) * against));
             others += magnitude(this->A.values[k]);
         });
         hardest = this->team.largest(hardest);

@@ -132,7 +132,7 @@ struct KeepLargeEntries : RowTeams<T> {
         if (Team::all_teams(!any_weak)) return 0;
         double largest = 0;
         this->visit_entries(thread, [&](Index k, Index j) {
-            if (j != i) largest = std::fmax(largest, size(k, j));
+            if (j != i) largest = larger(largest, size(k, j));
         });
         largest = this->team.largest(largest);
         this->visit_entries(thread, [&](Index k, Index j) {

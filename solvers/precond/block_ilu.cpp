@@ -48,7 +48,7 @@ struct DealOutRow : BlockFactorsView<T> {
             }
             block[r * size + j - other * size] = A.values[k];
             double& largest = other == node ? own : any;
-            largest = std::fmax(largest, rough_size(A.values[k]));
+            largest = larger(largest, rough_size(A.values[k]));
         }
         sizes[thread] = own > 0 ? own : any;
     }

@@ -78,7 +78,7 @@ struct ScaleSymmetrically : RowTeams<T> {
         const Index i = this->row(thread);
         double largest = 0;
         this->visit_entries(thread, [&](Index k, Index j) {
-            largest = std::fmax(largest, rough_size(this->A.values[k]) * real(earlier(j)));
+            largest = larger(largest, rough_size(this->A.values[k]) * real(earlier(j)));
         });
         const int exponent = exponent_of(this->team.largest(largest) * real(earlier(i)));
         if (!this->leads(thread)) return 0;

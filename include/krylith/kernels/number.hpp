@@ -111,6 +111,12 @@ KRYLITH_FUNCTION double magnitude_squared(Complex<R> z) {
     return real(z) * real(z) + imag(z) * imag(z);
 }
 
+/// Passes over a NaN in `next`. Unlike `std::fmax`, it is no call into a library on the host.
+template <class R>
+KRYLITH_FUNCTION R larger(R so_far, std::type_identity_t<R> next) {
+    return next > so_far ? next : so_far;
+}
+
 template <class N>
 KRYLITH_FUNCTION bool is_finite(N x) {
     return std::fabs(real(x)) <= DBL_MAX && std::fabs(imag(x)) <= DBL_MAX;
