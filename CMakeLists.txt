@@ -159,9 +159,11 @@ krylith_sources(krylith PORTABLE
   formats/ordering/colouring.cpp)
 krylith_sources(krylith PORTABLE
   solvers/fields/cpr.cpp
+  solvers/fields/pad.cpp
   solvers/fields/waves.cpp
   solvers/multigrid/adaptive.cpp
   solvers/multigrid/affinity.cpp
+  solvers/multigrid/unlike_fields.cpp
   solvers/precond/block_ilu.cpp
   solvers/precond/block_triangles.cpp
   solvers/precond/row_units.cpp)

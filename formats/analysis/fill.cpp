@@ -98,6 +98,14 @@ Fill count_fill(const Neighbours& graph, const std::vector<int>& order, double m
     return fill;
 }
 
+std::vector<double> without_peaks(std::vector<double> widths) {
+    for (std::size_t k = 1; k + 1 < widths.size(); ++k) {
+        const double beside = std::max(widths[k - 1], widths[k + 1]);
+        if (widths[k] > 2 * beside) widths[k] = beside;
+    }
+    return widths;
+}
+
 Fill fill_of_mesh(double rows, double levels, double middle_width, double mean_width) {
     // In a network the middle level holds much of the graph, and an ordering finds far better cuts.
     const double width = std::max(1.0, middle_width > 2.5 * mean_width ? mean_width : middle_width);
@@ -110,6 +118,7 @@ Fill fill_of_mesh(double rows, double levels, double middle_width, double mean_w
 Fill guess_fill(const Neighbours& graph) {
     const int rows = graph.order();
     std::vector<int> level(rows, -1), component;
+    std::vector<double> widths;
     for (int row = 0; row < rows; ++row) {
         if (graph.is_hub(row)) level[row] = 0;
     }
@@ -130,15 +139,12 @@ Fill guess_fill(const Neighbours& graph) {
                                graph.columns.begin() + graph.offsets[own + 1],
                                [&](int other) { return level[other] > level[own]; });
         };
-        const int middle = level[component[component.size() / 2]];
-        const double levels = level[component.back()] + 1;
-        double in_middle = 0, mean = 0;
-        for (const int own : component) {
-            if (!separates(own)) continue;
-            mean += 1 / levels;
-            in_middle += level[own] == middle ? 1 : 0;
-        }
-        const Fill own = fill_of_mesh(size, levels, in_middle, mean);
+        widths.assign(level[component.back()] + 1, 0);
+        for (const int own : component) widths[level[own]] += separates(own) ? 1 : 0;
+        widths = without_peaks(std::move(widths));
+        const auto levels = static_cast<double>(widths.size());
+        const Fill own = fill_of_mesh(size, levels, widths[level[component[component.size() / 2]]],
+                                      std::reduce(widths.begin(), widths.end()) / levels);
         fill = {fill.entries + own.entries, fill.flops + own.flops};
     }
     return fill;

@@ -49,6 +49,10 @@ Fill guess_fill(const Neighbours& graph);
 /// empty unless that component has most of the rows.
 std::optional<Fill> glance_at_fill(const Pattern& pattern);
 
+/// Of each level, the rows that separate. Where two kinds of rows take turns, as cameras and the
+/// points that they see do, an ordering cuts at the rarer kind, so the peaks are levelled.
+std::vector<double> without_peaks(std::vector<double> widths);
+
 /// For a component with so many levels, of which so many rows separate.
 Fill fill_of_mesh(double rows, double levels, double middle_width, double mean_width);
 

@@ -117,11 +117,14 @@ std::optional<Fill> glance_at_fill(const Pattern& A) {
         sets = levels_from(A, sets.back().highest_row - 1, hub_length, most_levels);
     const auto levels = static_cast<double>(sets.size());
     double size = 0, mean = 0, middle = 0, early_levels = 0;
-    for (const LevelSet& set : sets) {
-        if (2 * size <= rows) middle = set.separating;
+    std::vector<double> widths(sets.size());
+    std::ranges::transform(sets, widths.begin(), &LevelSet::separating);
+    widths = without_peaks(std::move(widths));
+    for (std::size_t k = 0; k < sets.size(); ++k) {
+        if (2 * size <= rows) middle = widths[k];
         early_levels += 2 * size <= rows ? 1 : 0;
-        size += set.rows;
-        mean += set.separating / levels;
+        size += sets[k].rows;
+        mean += widths[k] / levels;
     }
     if (std::ssize(sets) > most_levels)
         return fill_of_mesh(rows, rows / std::max(middle, 1.0), middle, middle);

@@ -24,10 +24,11 @@ struct NodeSample {
     int size;
     bool by_field;
 
-    static NodeSample of(const Space& rows, int size, bool by_field, Index most_samples) {
-        const Index first = (size - rows.first_row() % size) % size,
+    static NodeSample of(const Space& rows, const Nodes& layout, Index most_samples) {
+        const int size = layout.size;
+        const Index first = (layout.first_row + size - rows.first_row() % size) % size,
                     nodes = std::max<Index>(rows.rows() - first, 0) / size;
-        return {first, nodes, std::min(nodes, most_samples), size, by_field};
+        return {first, nodes, std::min(nodes, most_samples), size, layout.by_field};
     }
     NodeSample eighth(int which) const {
         return {row_of(which * (nodes / 8)), nodes / 8, std::min(samples, nodes / 8), size,
@@ -58,30 +59,71 @@ struct NodeSet {
     }
 };
 
-/// True nodes touch fewer blocks than the same rows do once the grouping is shifted, whereas a
-/// scalar stencil looks the same from anywhere. Item t counts the blocks under the shift t.
+/// Item t of each is for the grouping that is shifted by t.
+struct BlockCounts {
+    /// The blocks that are touched, and the entries that tie another field at another node.
+    Sums<Index, most_fields> blocks, strays;
+    /// The entries in the nodes' own blocks, without a shift.
+    Index inside;
+    /// Of nodes by field: the entries in another field, at a node that the row meets in its own.
+    Index meetings, samples;
+
+    KRYLITH_FUNCTION void operator+=(const BlockCounts& other) {
+        blocks += other.blocks;
+        strays += other.strays;
+        inside += other.inside;
+        meetings += other.meetings;
+        samples += other.samples;
+    }
+    /// True nodes touch fewer blocks than the same rows do once the grouping is shifted, whereas a
+    /// scalar stencil looks the same from anywhere. Fields that meet only within a node touch as
+    /// many, but leave no strays.
+    bool favour(int shift, int shifts, double times) const {
+        bool touches_fewer = true, strays_less = true;
+        for (int other = 0; other < shifts; ++other) {
+            if (other == shift) continue;
+            touches_fewer = touches_fewer && exceeds(blocks[other], blocks[shift], times);
+            strays_less = strays_less && strays[other] > 4 * strays[shift] + samples / 2;
+        }
+        return touches_fewer || strays_less;
+    }
+    static bool exceeds(Index count, Index other, double times) {
+        return static_cast<double>(count) > times * static_cast<double>(other);
+    }
+};
+
 struct CountBlocks {
     PatternView A;
     NodeSample guess;
 
     KRYLITH_FUNCTION int shifts() const { return guess.by_field ? 2 : guess.size; }
-    KRYLITH_FUNCTION Sums<Index, most_fields> operator()(Index thread) const {
+    KRYLITH_FUNCTION BlockCounts operator()(Index thread) const {
         const Index node = guess.node(thread / shifts());
         const auto shift = static_cast<int>(thread % shifts());
         // By field, each field is moved against the one before by a distance that no stencil has.
         const Index far = shift * (guess.nodes / 11 + 1);
-        Sums<Index, most_fields> counts{};
+        BlockCounts counts{};
         NodeSet met{};
         for (int f = 0; f < guess.size && node + 1 < guess.nodes; ++f) {
             const Index row = guess.by_field ? f * guess.nodes + (node + f * far) % guess.nodes
                                              : guess.row_of(node) + f + shift;
+            counts.samples = Index{shift == 0};
             for (Index k = 0; k < A.length(row) && k < longest_sampled_row; ++k) {
                 const Index j = A.columns[A.offsets[row] + k];
-                counts[shift] +=
-                    met.add(guess.by_field
-                                ? guess.node_of(j + guess.field_of(j) * (guess.nodes - far))
-                                : (j + guess.size - guess.first % guess.size + guess.size - shift) /
-                                      guess.size);
+                const Index other =
+                    guess.by_field
+                        ? guess.node_of(j + guess.field_of(j) * (guess.nodes - far))
+                        : (j - guess.first % guess.size + 2 * guess.size - shift) / guess.size;
+                counts.blocks[shift] += met.add(other);
+                if (guess.by_field) {
+                    if (shift == 0 && guess.field_of(j) != f)
+                        counts.meetings +=
+                            other == node || A.find(row, f * guess.nodes + other) >= 0;
+                } else if (other != node + guess.first / guess.size + 2) {
+                    counts.strays[shift] += (j - row) % guess.size != 0;
+                } else if (shift == 0) {
+                    ++counts.inside;
+                }
             }
         }
         return counts;
@@ -89,13 +131,16 @@ struct CountBlocks {
 };
 
 struct FieldCounts {
-    Sums<Index, most_fields> balanced, elliptic;
+    Sums<Index, most_fields> balanced, elliptic, crossed, one_way, two_way;
     /// The last two count nodes whose diagonal entries all have that sign.
     Index samples, singular, positive, negative;
 
     KRYLITH_FUNCTION void operator+=(const FieldCounts& other) {
         balanced += other.balanced;
         elliptic += other.elliptic;
+        crossed += other.crossed;
+        one_way += other.one_way;
+        two_way += other.two_way;
         samples += other.samples;
         singular += other.singular;
         positive += other.positive;
@@ -121,13 +166,15 @@ struct MeasureFields {
     }
     KRYLITH_FUNCTION FieldCounts operator()(Index sample) const {
         const Index i = nodes.node(sample);
-        FieldCounts counts{{}, {}, 1, 0, 1, 1};
+        FieldCounts counts{{}, {}, {}, {}, {}, 1, 0, 1, 1};
         SmallBlock<T>& inverse = block(4 * sample, i, i);
-        for (int f = 0; f < nodes.size; ++f)
-            (real(inverse.at[f][f]) > 0 ? counts.negative : counts.positive) = 0;
-        if (inverse.invert(noise) > 0) return {{}, {}, 1, 1, 0, 0};
-        Wide<T> sums[most_fields]{};
-        double returns[most_fields]{};
+        Wide<T> diagonal[most_fields], sums[most_fields]{}, plain_sums[most_fields]{};
+        for (int f = 0; f < nodes.size; ++f) {
+            diagonal[f] = inverse.at[f][f];
+            (real(diagonal[f]) > 0 ? counts.negative : counts.positive) = 0;
+        }
+        if (inverse.invert(noise) > 0) return {{}, {}, {}, {}, {}, 1, 1, 0, 0};
+        double returns[most_fields]{}, shared[most_fields]{}, either[most_fields]{};
         NodeSet met{};
         for (int own = 0; own < nodes.size; ++own) {
             const Index row = nodes.row_of(i) + own * nodes.stride();
@@ -136,11 +183,15 @@ struct MeasureFields {
                 if (j == i || j < 0 || j >= nodes.nodes || !met.add(j)) continue;
                 SmallBlock<T>&there = block(4 * sample + 1, i, j),
                 &back = block(4 * sample + 2, j, i), &theirs = block(4 * sample + 3, j, j);
+                for (int f = 0; f < nodes.size; ++f) plain_sums[f] += there.at[f][f];
                 theirs.invert(noise);
                 there.multiply_by(inverse);
                 back.multiply_by(theirs);
                 for (int f = 0; f < nodes.size; ++f) {
                     sums[f] += there.at[f][f];
+                    const double out = magnitude(there.at[f][f]), in = magnitude(back.at[f][f]);
+                    shared[f] += std::sqrt(out * in);
+                    either[f] += (out + in) / 2;
                     returns[f] += std::sqrt(std::fmax(real(there.of_product(back, f, f)), 0.0));
                 }
             }
@@ -148,6 +199,10 @@ struct MeasureFields {
         for (int f = 0; f < nodes.size; ++f) {
             counts.balanced[f] = magnitude(sums[f] + Wide<T>(1)) < 0.05;
             counts.elliptic[f] = counts.balanced[f] != 0 && returns[f] > 0.65;
+            counts.crossed[f] = counts.elliptic[f] != 0 && magnitude(plain_sums[f] + diagonal[f]) >=
+                                                               0.5 * magnitude(diagonal[f]);
+            if (either[f] > 0.05)
+                (shared[f] > 0.65 * either[f] ? counts.two_way : counts.one_way)[f] = 1;
         }
         return counts;
     }
@@ -205,41 +260,49 @@ class NodeSampler {
 public:
     explicit NodeSampler(const SystemMatrix<T>& A) : A_(A), block_(storage_of(A.block()).csr()) {}
 
-    /// The blocks that the sample touches; empty unless a shift makes them so many times more.
-    std::optional<Index> blocks_if_fitting(const NodeSample& guess, double times) const {
-        if (A_.range().global_rows() % guess.size != 0) return std::nullopt;
-        const CountBlocks pass{block_.pattern->view(), guess};
-        const auto counts = over_ranks(guess.samples * pass.shifts(), pass);
-        const Index shifted = *std::min_element(counts.terms + 1, counts.terms + pass.shifts());
-        return times * static_cast<double>(counts[0]) < static_cast<double>(shifted)
-                   ? std::optional(counts[0])
-                   : std::nullopt;
-    }
-    int consecutive_size() const {
+    /// Of the largest size that the pattern favours. With `may_have_border`, a few rows before or
+    /// after them may belong to no node.
+    Nodes consecutive(bool may_have_border) const {
         for (int size = most_fields; size > 1; --size) {
-            const NodeSample all = NodeSample::of(A_.range(), size, false, 64);
-            // A scalar field may come before the nodes, or after them.
-            if (blocks_if_fitting(all, 1.1) && blocks_if_fitting(all.eighth(0), 1.05) &&
-                blocks_if_fitting(all.eighth(7), 1.05))
-                return size;
+            const bool is_multiple = A_.range().global_rows() % size == 0;
+            if (!is_multiple && !may_have_border) continue;
+            const NodeSample all = NodeSample::of(A_.range(), {size}, 64);
+            const BlockCounts counts = count(all);
+            for (int shift = 0; shift < (may_have_border ? size : 1); ++shift) {
+                // A scalar field may come before the nodes, or after them.
+                if (counts.favour(shift, size, 1.1) &&
+                    count(all.eighth(0)).favour(shift, size, 1.05) &&
+                    count(all.eighth(7)).favour(shift, size, 1.05))
+                    return {
+                        .size = size, .first_row = shift, .have_border = shift > 0 || !is_multiple};
+            }
         }
-        return 1;
+        return {};
     }
     /// Too few fields touch more blocks than the true number does, and too many touch no fewer.
-    int size_by_field() const {
-        int best = 1;
-        double least = HUGE_VAL;
+    Nodes by_field() const {
+        Nodes best;
+        Index least = INT64_MAX;
         for (int size = 2; size <= most_fields; ++size) {
-            const auto blocks = blocks_if_fitting(NodeSample::of(A_.range(), size, true, 64), 1.6);
-            if (!blocks || 1.2 * static_cast<double>(*blocks) > least) continue;
-            best = size;
-            least = static_cast<double>(*blocks);
+            if (A_.rows() % size != 0) continue;
+            const Nodes layout{.size = size, .by_field = true};
+            const BlockCounts counts = count(layout);
+            // The slabs of a regular grid touch few blocks too, but no row meets two of them alike.
+            if (!counts.favour(0, 2, 1.6) || 2 * counts.meetings < counts.samples ||
+                BlockCounts::exceeds(counts.blocks[0], least, 1 / 1.2))
+                continue;
+            best = layout;
+            least = counts.blocks[0];
         }
         return best;
     }
+    BlockCounts count(const Nodes& layout) const {
+        return count(NodeSample::of(A_.range(), layout, 64));
+    }
     /// Also says whether any field alone nearly annihilates a constant.
-    std::pair<Nodes, bool> measure(int size, bool by_field) const {
-        const NodeSample sample = NodeSample::of(A_.range(), size, by_field, 128);
+    std::pair<Nodes, bool> measure(Nodes found) const {
+        const int size = found.size;
+        const NodeSample sample = NodeSample::of(A_.range(), found, 128);
         const CsrView<T> view(block_);
         const Array<SmallBlock<T>> blocks(A_.device(), 4 * sample.samples);
         const FieldCounts counts =
@@ -247,7 +310,6 @@ public:
                        MeasureFields<T>{view, sample, 16 * std::numeric_limits<Real<T>>::epsilon(),
                                         blocks.data()});
         const RowStatistics rows = A_.properties().rows;
-        Nodes found{size, by_field};
         found.have_constraints =
             counts.singular > counts.samples / 8 ||
             std::min(counts.positive, counts.negative) > counts.samples / 32 ||
@@ -259,12 +321,18 @@ public:
         bool is_balanced = false;
         for (int f = 0; f < size; ++f) {
             if (2 * counts.elliptic[f] > counts.samples) found.elliptic |= 1U << f;
+            found.are_crossed = found.are_crossed || 2 * counts.crossed[f] > counts.samples;
+            if (2 * counts.one_way[f] > counts.two_way[f]) found.carried |= 1U << f;
             is_balanced = is_balanced || 2 * counts.balanced[f] > counts.samples;
         }
         return {found, is_balanced};
     }
 
 private:
+    BlockCounts count(const NodeSample& guess) const {
+        const CountBlocks pass{block_.pattern->view(), guess};
+        return over_ranks(guess.samples * pass.shifts(), pass);
+    }
     template <class Pass>
     auto over_ranks(Index count, const Pass& pass) const {
         return total(Space(A_.device(), count, A_.range().distribution()), pass);
@@ -279,7 +347,7 @@ private:
 template <Scalar T>
 Nodes NodeFinder<T>::of_size(const SystemMatrix<T>& A, int size) {
     if (size < 2 || size > most_fields) return {size};
-    return NodeSampler<T>(A).measure(size, false).first;
+    return NodeSampler<T>(A).measure({size}).first;
 }
 
 template <Scalar T>
@@ -287,10 +355,11 @@ Nodes NodeFinder<T>::of(const SystemMatrix<T>& A) {
     const Index order = A.range().global_rows();
     const RowStatistics rows = A.properties().rows;
     if (A.is_dense() || rows.non_finite > 0) return {};
+    const bool is_hermitian = A.properties().is_hermitian;
     if (const int size = node_size_of(rows, order); size > 1) {
         // Nothing is carried along in a Hermitian matrix, so its rows' sums tell enough.
-        if (A.properties().is_hermitian && 2 * rows.balanced >= order)
-            return {size, false, (1U << size) - 1, false, true};
+        if (is_hermitian && 2 * rows.balanced >= order)
+            return {.size = size, .elliptic = (1U << size) - 1, .are_reciprocal = true};
         return of_size(A, size);
     }
     // With a dominant diagonal, the unknowns do well one by one.
@@ -298,15 +367,22 @@ Nodes NodeFinder<T>::of(const SystemMatrix<T>& A) {
     const NodeSampler<T> sampler(A);
     const bool may_reorder = !A.is_distributed() && (Index{1} << rows.log2_longest) <= longest_walk;
     for (const bool by_field : {false, true}) {
-        const int size = !by_field     ? sampler.consecutive_size()
-                         : may_reorder ? sampler.size_by_field()
-                                       : 1;
-        if (size == 1) continue;
-        const auto [found, is_balanced] = sampler.measure(size, by_field);
+        const Nodes layout = !by_field ? sampler.consecutive(!A.is_distributed() && !is_hermitian)
+                             : may_reorder ? sampler.by_field()
+                                           : Nodes{};
+        if (layout.size == 1) continue;
+        const auto [found, is_balanced] = sampler.measure(layout);
+        // A split serves these better, with the border as its constraints.
+        if (found.have_border && (found.have_constraints || found.are_like_a_solid())) continue;
+        if (is_balanced) return found;
         // The short lines across a thin mesh look like nodes too, but are balanced only as a whole.
-        if (is_balanced ||
-            (2 * rows.balanced < order &&
-             sampler.blocks_if_fitting(NodeSample::of(A.range(), size, by_field, 64), 1.3)))
+        // So are the cells of a discontinuous method, but their own blocks are full.
+        const BlockCounts counts = sampler.count(layout);
+        const int size = layout.size;
+        if (2 * rows.balanced < order
+                ? counts.favour(0, by_field ? 2 : size, 1.3)
+                : !is_hermitian && size > 2 &&
+                      BlockCounts::exceeds(counts.inside, counts.samples * size * size, 0.9))
             return found;
     }
     return {};

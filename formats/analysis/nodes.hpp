@@ -11,18 +11,31 @@ struct Nodes {
     int size = 1;
     /// The fields are stored one after another, and not node by node.
     bool by_field = false;
+    /// A few rows before or after them belong to no node, as wells do in a reservoir. Groups of
+    /// `size` rows from `first_row` on, which is less than that, then hold the nodes.
+    int first_row = 0;
+    bool have_border = false;
     /// Bit f is set if field f is elliptic: it nearly annihilates a constant, and each node depends
     /// on neighbours that depend on it in turn. A field that is only carried along is not.
     unsigned elliptic = 0;
+    /// Bit f is set if in field f many nodes depend on neighbours that hardly depend on them.
+    unsigned carried = 0;
     /// Some nodes are of another kind: their own blocks are singular, or have the other sign.
     bool have_constraints = false;
     /// Each field acts on the others as they act on it, as in a solid. Boundary values and units
     /// may still make such a matrix unsymmetric.
     bool are_reciprocal = false;
+    /// A field is elliptic by another equation of the node than the one in its place.
+    bool are_crossed = false;
 
-    int consecutive_size() const { return by_field ? 1 : size; }
-    bool are_like_a_solid() const { return are_reciprocal && elliptic_count() == size; }
+    int consecutive_size() const { return by_field || have_border ? 1 : size; }
+    bool are_like_a_solid() const {
+        return are_reciprocal && !are_crossed && elliptic_count() == size;
+    }
     int elliptic_count() const { return std::popcount(elliptic); }
+    bool carry_a_field() const { return (carried & ~elliptic) != 0; }
+    /// One field is elliptic, and another one only follows it.
+    bool have_a_pressure() const { return elliptic_count() == 1 && carry_a_field(); }
     int first_elliptic() const { return elliptic == 0 ? 0 : std::countr_zero(elliptic); }
 };
 

@@ -7,7 +7,8 @@ namespace krylith {
 
 /// `fields` aggregates nodes, but interpolates each of their fields from itself alone. `automatic`
 /// is that for an unsymmetric matrix with several unknowns a node and no near-null vectors,
-/// `classical` for one unknown a node where convection leads, and else `aggregation`.
+/// `classical` for one unknown a node where convection leads, and else `aggregation`. Where a
+/// node's only elliptic field carries another along, `automatic` coarsens that one alone, as CPR.
 enum class AmgCoarsening { automatic, aggregation, classical, fields };
 
 /// `v` visits each coarse level once from the level above, and `w` twice. `automatic` visits the

@@ -94,8 +94,8 @@ Config filled(const Config& config, const std::string& method, const Config& roo
             filled(child, is_solver(config) ? config.kind() : method, root,
                    has_own_matrices ? [&](const std::string& /*method*/) { return usual; }
                                     : preconditioner);
-        if (config.kind() == "interleave" && child.kind() == "auto" &&
-            chosen.kind() == "interleave")
+        if ((config.kind() == "interleave" || config.kind() == "pad") && child.kind() == "auto" &&
+            chosen.kind() == config.kind())
             chosen = chosen.child("inner");
         if (config.kind() == "single" && chosen.kind() == "none") return chosen;
         whole = whole.with_child(key, chosen);

@@ -22,7 +22,7 @@ double seconds_at(const Work& rates, const Work& work) {
 }
 
 Effort effort_of(const Config& node, const Sizes& sizes) {
-    if (node.kind() == "interleave" || node.kind() == "damped")
+    if (node.kind() == "interleave" || node.kind() == "pad" || node.kind() == "damped")
         return effort_of(node.child("inner"), sizes);
     const auto stated = kind_named(node.kind()).effort;
     return stated != nullptr ? stated(sizes, node) : Effort{};

@@ -65,8 +65,15 @@ public:
             if (!list.empty()) next.cost = std::max(next.cost, list.back().cost);
             list.push_back(std::move(next));
         };
+        const auto add_splits = [&] {
+            add(priced("gmres(restart=100)", "split", 100, 500));
+            add(without_restarts(list.back()));
+        };
+        const bool splits = A_.is_like_saddle_point() && !A_.is_dense;
+        // Among nodes whose fields differ in kind, only a split can use the modes of some of them.
+        if (splits && A_.has_coupled_nodes() && A_.has_modes && A_.nodes.carried == 0) add_splits();
         if (A_.has_coupled_nodes() &&
-            !(A_.has_modes && suits_multigrid() && A_.nodes.elliptic_count() == A_.nodes.size)) {
+            !(A_.has_modes && suits_multigrid() && A_.modes_suit_all_fields())) {
             for (const Priced& own : for_coupled_nodes()) add(own);
         } else if (suits_multigrid()) {
             for (const Priced& own : with_multigrid()) add(own);
@@ -75,10 +82,7 @@ public:
             for (Priced& own : list)
                 own.cost = std::max(own.cost, A_.has_hubs() ? 2 * plain.cost : 0);
         }
-        if (A_.is_like_saddle_point() && !A_.is_dense) {
-            add(priced("gmres(restart=100)", "split", 100, 500));
-            add(without_restarts(list.back()));
-        }
+        if (splits) add_splits();
         A_.has_coupled_nodes() ? add(plain) : list.push_back(plain);
         std::ranges::stable_sort(list, {}, &Priced::cost);
         return list;
@@ -200,17 +204,18 @@ private:
     }
     /// The elliptic fields need multigrid, and those that are carried along only a good smoother.
     std::vector<Priced> for_coupled_nodes() const {
-        const int elliptic = A_.nodes.elliptic_count();
+        const bool is_local =
+            A_.nodes.elliptic == 0 && (A_.nodes.carry_a_field() || !A_.is_like_diffusion());
         const Priced local = priced("bicgstab", on_nodes(A_, "block-ilu", "block_size"),
-                                    elliptic == 0 ? 60 : std::pow(A_.rows, 0.45), 1000);
-        if (elliptic == 0) return {local};
-        const Priced cpr = priced("bicgstab", on_nodes(A_, "cpr"), 40, 300),
-                     by_fields = priced("gmres(restart=50)", multigrid_for(A_), 50, 300);
-        if (elliptic == 1) return {cpr, local};
-        if (A_.has_full_diagonal()) return {by_fields, without_restarts(by_fields), local};
+                                    is_local ? 60 : std::pow(A_.rows, 0.45), 1000),
+                     cpr = priced("bicgstab", on_nodes(A_, "cpr"), 40, 300),
+                     by_fields = priced("gmres(restart=50)", multigrid_for(A_), 50, 300),
+                     second = without_restarts(by_fields);
+        if (is_local) return {local, second};
+        if (A_.nodes.have_a_pressure()) return {cpr, local};
         // A diagonal entry may only look like a zero beside those of a field in far smaller units.
-        if (elliptic == A_.nodes.size) return {without_restarts(by_fields), cpr, local};
-        return {cpr, local};
+        if (!A_.has_full_diagonal()) return {second, cpr, local};
+        return {by_fields, second, local};
     }
     /// GMRES forgets a few slow modes at each restart, and stalls where rows in other units hide
     /// its progress. BiCGSTAB does neither, and finds the preconditioner built.

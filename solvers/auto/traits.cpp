@@ -69,10 +69,11 @@ Traits traits_of(const Operator<T>& A, const Inputs& inputs) {
 Config on_nodes(const Traits& A, const Config& pc, const char* key) {
     if (A.nodes.size == 1) return pc;
     const Config sized = pc.with_value(key, A.nodes.size);
-    return A.nodes.by_field ? Config("interleave")
-                                  .with_value("unknowns_per_node", A.nodes.size)
-                                  .with_child("inner", sized)
-                            : sized;
+    if (!A.nodes.by_field && !A.nodes.have_border) return sized;
+    const Config wrapper = Config(A.nodes.by_field ? "interleave" : "pad")
+                               .with_value("unknowns_per_node", A.nodes.size)
+                               .with_child("inner", sized);
+    return A.nodes.first_row > 0 ? wrapper.with_value("first_row", A.nodes.first_row) : wrapper;
 }
 
 std::string describe(const Traits& A, bool is_complex) {
@@ -90,7 +91,9 @@ std::string describe(const Traits& A, bool is_complex) {
     if (A.statistics.has_uneven_rows()) words += ", rows of very different sizes";
     if (A.nodes.size > 1)
         words += text(", ", A.nodes.size, " unknowns a node",
-                      A.nodes.by_field ? " that are stored field by field" : "");
+                      A.nodes.by_field      ? " that are stored field by field"
+                      : A.nodes.have_border ? " and a few rows outside the nodes"
+                                            : "");
     if (const int count = A.nodes.elliptic_count(); A.has_coupled_nodes())
         words += count == 1
                      ? text(", of which field ", A.nodes.first_elliptic(), " is elliptic")

@@ -52,6 +52,9 @@ struct Traits {
         return nodes.size > 1 && !nodes.have_constraints && !nodes.are_like_a_solid() &&
                !is_hermitian && !is_complex_symmetric;
     }
+    bool modes_suit_all_fields() const {
+        return nodes.elliptic_count() == nodes.size && !nodes.are_crossed && !nodes.have_border;
+    }
 };
 
 /// All ranks find the same.
@@ -60,7 +63,11 @@ Traits traits_of(const Operator<T>& A, const Inputs& inputs);
 
 /// That preconditioner, with A's nodes as its `key`.
 Config on_nodes(const Traits& A, const Config& pc, const char* key = "unknowns_per_node");
-inline Config multigrid_for(const Traits& A) { return on_nodes(A, "amg"); }
+/// Near-null vectors would tie fields together that differ in kind, and so are passed over there.
+inline Config multigrid_for(const Traits& A) {
+    const bool passes_over = A.has_modes && A.has_coupled_nodes() && !A.modes_suit_all_fields();
+    return on_nodes(A, passes_over ? "amg(coarsening=fields)" : "amg");
+}
 
 /// What A is like, as a sentence without its full stop.
 std::string describe(const Traits& A, bool is_complex);

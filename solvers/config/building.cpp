@@ -132,6 +132,9 @@ std::string input_of_given(const Config& given) {
 bool takes_input(const Config& config, const std::string& name) {
     return any_node(config, [&](const Config& node) {
         if (node.kind() == "given") return input_of_given(node) == name;
+        if (node.kind() == "amg" &&
+            node.value("coarsening") == Config::Value(std::string("fields")))
+            return false;
         if (node.kind() == "split" && node.child("primal").kind() == "auto" &&
             takes_input("amg", name))
             return true;

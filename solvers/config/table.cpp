@@ -124,6 +124,7 @@ Operator<T> build_amg(const BuildContext<T>& at) {
             at.op(),
             Config("single").with_child("inner", at.config().with_value("single_precision", false)),
             at.inputs());
+    if (options.coarsening == AmgCoarsening::fields) return make_amg(rows_of(at), options);
     std::optional<MultiVector<T>> vectors =
         directions_input<T>(at.inputs(), "near_null_space", at.op().range());
     if (const auto points =
@@ -287,7 +288,8 @@ std::vector<Kind<T>> own_kinds() {
                    "the solver of the last level; `auto` is dense up to 2048 `coarsest_rows`, and "
                    "else `sparse-lu`")
             .key("coarsening", &Amg::coarsening, {"auto", "aggregation", "classical", "fields"},
-                 "`auto` is `classical` where convection leads, and `fields` for unsymmetric nodes")
+                 "`auto` is `classical` where convection leads, and `fields` or `cpr` for "
+                 "unsymmetric nodes")
             .key("cycle", &Amg::cycle, {"auto", "v", "w"},
                  "`w` visits each coarse level twice, and `auto` the top ones on a large grid with "
                  "jumps or anisotropy")
@@ -358,6 +360,15 @@ std::vector<Kind<T>> own_kinds() {
             .child("inner", "auto", "a preconditioner or a solver")
             .key("unknowns_per_node", &InterleaveOptions::unknowns_per_node,
                  "how many the fields are; 0 finds them from the matrix", {0, 16}),
+        Kind<T>("pad",
+                "its child, on a copy of A to which rows are added until all nodes are whole",
+                build_padded<T>)
+            .needs(entries)
+            .child("inner", "auto", "a preconditioner or a solver")
+            .key("unknowns_per_node", &PadOptions::unknowns_per_node,
+                 "consecutive rows that form a node; 0 finds them from the matrix", {0, 16})
+            .key("first_row", &PadOptions::first_row, "a row at which a node begins, from 0",
+                 {.least = 0, .by_default = "0, or that of the nodes that were found"}),
         Kind<T>("damped", "its child, on a copy of a complex wave equation in which waves die out",
                 build_damped<T>)
             .needs(entries_of_all_ranks)

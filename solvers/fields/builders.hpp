@@ -25,6 +25,13 @@ struct InterleaveOptions {
     int unknowns_per_node = 0;
 };
 
+struct PadOptions {
+    int unknowns_per_node = 0;
+    std::optional<Index> first_row{};
+};
+
+template <Scalar T>
+Operator<T> build_padded(const BuildContext<T>& at);
 template <Scalar T>
 Operator<T> build_cpr(const BuildContext<T>& at);
 template <Scalar T>

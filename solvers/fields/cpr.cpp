@@ -4,6 +4,8 @@
 // without them, as its column's sum (Scheichl, Masson and Wendebourg, "Decoupling and block
 // preconditioning for sedimentary basin simulations", 2003).
 
+#include "solvers/fields/cpr.hpp"
+
 #include <limits>
 
 #include "formats/analysis/nodes.hpp"
@@ -86,8 +88,8 @@ struct PickField {
 };
 
 template <Scalar T>
-Operator<T> cpr_on_whole_nodes(const SystemMatrix<T>& A, const Config& config, const Inputs& inputs,
-                               int size, int field) {
+Operator<T> cpr_on_whole_nodes(const SystemMatrix<T>& A, int size, int field,
+                               const CprStages<T>& stages) {
     const Device& device = A.device();
     const Index count = A.rows() / size;
     const Overlap rows(A.range()), nodes(space_beside(A.range(), count));
@@ -107,23 +109,22 @@ Operator<T> cpr_on_whole_nodes(const SystemMatrix<T>& A, const Config& config, c
     const SystemMatrix<T> pressure = SystemMatrix<T>::derive({W, A}, [=](bool /*plans*/) {
         return DistributedCsr<T>::product(W.csr(), DistributedCsr<T>::product(A.csr(), E.csr()));
     });
-    // Vectors have the rows of the caller's matrix, but an operator may be meant for either child.
-    Inputs operators;
-    for (const auto& named : inputs.all()) {
-        if (const auto* any = std::get_if<AnyOperator>(&named.second))
-            std::visit([&](const auto& op) { operators.set(named.first, op); }, *any);
-    }
-    const Config smoother =
-        with_key_throughout(config.child("smoother"), "block_size", Index{size}, false);
     return Operator<T>(std::make_shared<Corrections<T>>(
         text("cpr\nfor field ", field, " of ", size), A,
-        typename Corrections<T>::Named{
-            {"pressure", E * build_operator<T>(pressure, config.child("pressure"), operators) * W},
-            {"smoother", build_operator<T>(A, smoother, operators)}},
+        typename Corrections<T>::Named{{"pressure", E * stages.pressure(pressure) * W},
+                                       {"smoother", stages.smoother(A)}},
         false));
 }
 
 }  // namespace
+
+template <Scalar T>
+Operator<T> make_cpr(const SystemMatrix<T>& A, int size, int field, const CprStages<T>& stages) {
+    return with_whole_nodes<T>(A, size, {},
+                               [&](const SystemMatrix<T>& whole, const Inputs& /*inputs*/) {
+                                   return cpr_on_whole_nodes(whole, size, field, stages);
+                               });
+}
 
 template <Scalar T>
 Operator<T> build_cpr(const BuildContext<T>& at) {
@@ -134,10 +135,21 @@ Operator<T> build_cpr(const BuildContext<T>& at) {
         options.field ? *options.field : NodeFinder<T>::of_size(A, size).first_elliptic();
     if (field >= size)
         refuse("cpr: field is ", field, "; expected less than the ", size, " unknowns of a node");
-    return with_whole_nodes<T>(
-        A, size, {}, [&](const SystemMatrix<T>& whole, const Inputs& /*inputs*/) {
-            return cpr_on_whole_nodes(whole, at.config(), at.inputs(), size, field);
-        });
+    // Vectors have the rows of the caller's matrix, but an operator may be meant for either child.
+    Inputs operators;
+    for (const auto& named : at.inputs().all()) {
+        if (const auto* any = std::get_if<AnyOperator>(&named.second))
+            std::visit([&](const auto& op) { operators.set(named.first, op); }, *any);
+    }
+    const auto stage = [&](const Config& child) {
+        return [&, child](const SystemMatrix<T>& own) {
+            return build_operator<T>(own, child, operators);
+        };
+    };
+    return make_cpr<T>(A, size, field,
+                       {stage(at.config().child("pressure")),
+                        stage(with_key_throughout(at.config().child("smoother"), "block_size",
+                                                  Index{size}, false))});
 }
 
 Effort effort_of_cpr(const Sizes& A, const Config& config) {
@@ -150,7 +162,9 @@ Effort effort_of_cpr(const Sizes& A, const Config& config) {
             .step = first.step + second.step + A.product()};
 }
 
-#define KRYLITH_INSTANTIATE(T) template Operator<T> build_cpr(const BuildContext<T>&);
+#define KRYLITH_INSTANTIATE(T)                                                            \
+    template Operator<T> make_cpr(const SystemMatrix<T>&, int, int, const CprStages<T>&); \
+    template Operator<T> build_cpr(const BuildContext<T>&);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 
 }  // namespace krylith::detail

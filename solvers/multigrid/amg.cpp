@@ -9,6 +9,7 @@
 #include "solvers/multigrid/dense_inverse.hpp"
 #include "solvers/multigrid/equilibration.hpp"
 #include "solvers/multigrid/hierarchy.hpp"
+#include "solvers/multigrid/unlike_fields.hpp"
 #include "solvers/precond/coverage.hpp"
 #include "solvers/precond/entries.hpp"
 #include "solvers/transform/inputs.hpp"
@@ -64,7 +65,7 @@ private:
         if (options.coarsening == fields)
             return Coarseners<T>::by_fields(
                 device, unknowns, options.strength,
-                unknowns == 1 || NodeFinder<T>::of_size(A_, unknowns).elliptic_count() == unknowns);
+                unknowns == 1 || NodeFinder<T>::of_size(A_, unknowns).carried == 0);
         if (options.coarsening == classical || (options.coarsening == automatic && !near_null &&
                                                 unknowns == 1 && convection.favours_classical(csr)))
             return Coarseners<T>::classical(device, options.strength);
@@ -188,24 +189,6 @@ void check(const SystemMatrix<T>& A, const AmgOptions<T>& options) {
     });
 }
 
-/// Where fields differ in kind or in units, no diagonal smooths them, and no one's errors tell of
-/// another's. Those of a solid do, and its incomplete factors may be unstable.
-template <Scalar T>
-AmgOptions<T> suited_to_fields(const SystemMatrix<T>& A, AmgOptions<T> options,
-                               const Inputs& inputs) {
-    const int unknowns = options.unknowns_per_node;
-    if (unknowns > RowStatistics::largest_node) return options;
-    if (options.coarsening == AmgCoarsening::automatic && unknowns > 1 && !options.transfer &&
-        !inputs.has("near_null_space") && !A.properties().is_hermitian &&
-        !NodeFinder<T>::of_size(A, unknowns).are_like_a_solid())
-        options.coarsening = AmgCoarsening::fields;
-    if (options.coarsening == AmgCoarsening::fields && !options.smoother)
-        options.smoother = [unknowns](const Matrix<T>& level) {
-            return make_block_ilu<T>(level, {unknowns});
-        };
-    return options;
-}
-
 /// The near-null vectors are among the inputs, so that they are transformed with the matrix.
 template <Scalar T>
 Operator<T> on_whole_nodes(const SystemMatrix<T>& A, AmgOptions<T> options, const Inputs& inputs) {
@@ -224,7 +207,7 @@ Operator<T> on_whole_nodes(const SystemMatrix<T>& A, AmgOptions<T> options, cons
                                      });
         }
     }
-    options = suited_to_fields(A, options, inputs);
+    options = UnlikeFields<T>::options_for(A, options, inputs.has("near_null_space"));
     const int unknowns = options.unknowns_per_node;
     const bool expects_constant = !inputs.has("near_null_space") && unknowns == 1;
     // The search for units also measures the convection, which the choice of a coarsening needs.
@@ -295,6 +278,9 @@ Multigrid<T> make_amg(const SystemMatrix<T>& A, const AmgOptions<T>& options) {
          checksum("a checksum of the options", choices)},
         [&] { check(A, options); });
     std::optional<Operator<T>> cycle;
+    together(A.range(),
+             [&] { cycle = UnlikeFields<T>::around_levels(A, options, on_any_ranks<T>); });
+    if (cycle) return Handles::as<Multigrid<T>>(*cycle);
     together(A.range(), [&] { cycle = on_any_ranks(A, options); });
     // Levels in less precision, or of the user's making, may miss modes.
     const bool is_narrow = options.single_precision && std::same_as<T, Double<T>>;

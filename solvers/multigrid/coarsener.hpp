@@ -83,7 +83,8 @@ public:
     /// form no nodes.
     static Pointer aggregation(int unknowns_per_node, double strength, MultiVector<T> near_null,
                                bool may_hide_fields);
-    /// Aggregation that keeps the fields of a node apart. Smoothing suits only elliptic ones.
+    /// Aggregation that keeps the fields of a node apart. Smoothing suits none that is carried
+    /// along.
     static Pointer by_fields(const Device& device, int unknowns_per_node, double strength,
                              bool smooths);
     static Pointer classical(const Device& device, double strength);

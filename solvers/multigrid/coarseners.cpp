@@ -118,7 +118,9 @@ template <Scalar T>
 class ByFields final : public Coarsener<T> {
 public:
     ByFields(const Device& device, int fields, double strength, bool smooths)
-        : fields_(fields), plain_(fields, strength, MultiVector<T>(device, 0, 0), smooths) {}
+        : fields_(fields),
+          plain_(fields, strength, MultiVector<T>(device, 0, 0), smooths),
+          smooths_(smooths) {}
 
     std::optional<CsrTransfer<T>> coarsen(const LevelEntries<T>& level) override {
         return plain_.coarsen(uncoupled(level));
@@ -131,6 +133,7 @@ public:
                                           const LevelEntries<T>& level) override {
         return plain_.refresh(depth, uncoupled(level));
     }
+    bool loses_with_depth() const override { return !smooths_; }
     std::string name() const override { return "field by field, " + plain_.name(); }
     std::size_t bytes() const override { return plain_.bytes(); }
 
@@ -145,6 +148,7 @@ private:
 
     int fields_;
     ByAggregation<T> plain_;
+    bool smooths_;
 };
 
 template <Scalar T>

@@ -3,6 +3,7 @@
 #include <krylith/findings.hpp>
 
 #include "tests/support/grids.hpp"
+#include "tests/support/problems.hpp"
 
 namespace krylith::test {
 namespace {
@@ -98,6 +99,25 @@ TEST_CASE("the block size and the size of a node agree", "[analysis][kernels]") 
     for (int row = 1; row < order; ++row) arrow.insert(arrow.end(), {{row, 0, 1}, {row, row, 2}});
     CHECK(detail::findings_of(put<double>(device, sparse(order, order, arrow))).unknowns_per_node ==
           1);
+}
+
+TEST_CASE("many points that a few cameras see leave a graph its small separators", "[analysis]") {
+    ON_EVERY_DEVICE;
+    const int side = 12, cameras = side * side, points = 100 * (side - 1) * (side - 1);
+    Random random(1, false);
+    Triplets sights;
+    for (int point = 0; point < points; ++point) {
+        const int cell = point / 100, corner = cell / (side - 1) * side + cell % (side - 1);
+        for (const int step : {0, 1, side, side + 1}) {
+            const auto row = static_cast<int>(sights.size() / 2);
+            sights.insert(sights.end(), {{row, corner + step, random.chance(0.5) ? 3.0 : -3.0},
+                                         {row, cameras + point, 1}});
+        }
+    }
+    const Sparse J = sparse(4 * points, cameras + points, sights);
+    const Sparse normal = Sparse(Sparse(J.adjoint()) * J) + 1e-4 * identity(cameras + points);
+    CHECK(detail::findings_of(put<double>(device, normal)).choice.reason.find("small separators") !=
+          std::string::npos);
 }
 
 }  // namespace

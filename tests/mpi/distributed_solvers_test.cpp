@@ -48,6 +48,8 @@ TEST_CASE("coupled systems are seen and solved where nodes lie on two ranks", "[
     for (const auto& [host, kind] : {std::pair(two_phase_flow(61), "cpr"),
                                      {sound_in_a_stream(19), "block-ilu"},
                                      {driven_diffusion(61), "amg"},
+                                     {reacting_species(19), "block-ilu"},
+                                     {phase_separation(61), "amg"},
                                      {tied_membranes(25), "split"},
                                      {flow_with_turned_signs(25), "split"}}) {
         CAPTURE(kind);

@@ -163,6 +163,12 @@ def test_least_squares(damp, wrap):
     assert np.allclose([ours[3], ours[4], ours[7]], [theirs[3], theirs[4], theirs[7]])
 
 
+def test_a_device_remembers_its_peak_of_memory():
+    device = krylith.Device()
+    krylith.matrix(np.ones((500, 500)), device=device)
+    assert 2e6 <= device.peak_bytes < 1e7
+
+
 def test_trim_returns_freed_memory(cupy):
     krylith.matrix(np.ones((4096, 4096)), device="cuda")
     pool = cupy.cuda.runtime.memGetInfo()[0]

@@ -99,6 +99,55 @@ TEST_CASE("nodes and their elliptic fields are seen in any layout and any units"
         CHECK(detail::findings_of(put<double>(device, scalar)).unknowns_per_node == 1);
 }
 
+TEST_CASE("fields that meet only within a node are seen, and a grid's slabs are no fields",
+          "[coupled]") {
+    ON_EVERY_DEVICE;
+    for (const Index m : {16, 40}) {
+        CHECK(preconditioner_for(device, reacting_species(m)) == "block-ilu(block_size=4)");
+        CHECK(iterations_to_solve(device, reacting_species(m), "gmres(pc=auto)") <= 40);
+    }
+    const Sparse wide = laplacian(40) * laplacian(40);
+    for (const Index rows : {1500, 1560, 1600})
+        CHECK(detail::findings_of(put<double>(device, Sparse(wide.topLeftCorner(rows, rows))))
+                  .unknowns_per_node == 1);
+}
+
+TEMPLATE_TEST_CASE("wells before or after the cells leave a reservoir its nodes",
+                   "[coupled][kernels]", EVERY_SCALAR) {
+    using T = TestType;
+    ON_EVERY_DEVICE;
+    const auto [before, after] = GENERATE(std::pair(0, 3), std::pair(1, 0), std::pair(3, 1));
+    const Sparse host = flow_with_wells(24, before, after);
+    CHECK(preconditioner_for(device, host) ==
+          detail::text("pad(inner=cpr(unknowns_per_node=2), unknowns_per_node=2",
+                       before > 0 ? ", first_row=1)" : ")"));
+    CHECK(iterations_to_solve<T>(device, host, "gmres(pad(cpr), restart=60)") <= 60);
+    const Dense x = Random(2, is_complex<T>).block(host.rows(), 2);
+    const Operator<T> M = build_preconditioner(put<T>(device, host),
+                                               "pad(sparse-lu, unknowns_per_node=7, first_row=3)");
+    CHECK(distance(product(M, times(host, x)), x) < 1e5 * epsilon<T>);
+}
+
+TEST_CASE("multigrid coarsens all fields that diffuse, but of a reservoir only the pressure",
+          "[coupled]") {
+    ON_EVERY_DEVICE;
+    CHECK(preconditioner_for(device, phase_separation(60)) == "amg(unknowns_per_node=2)");
+    CHECK(iterations_to_solve(device, phase_separation(96), "gmres(pc=auto)") <= 30);
+    const Matrix<double> A = put<double>(device, two_phase_flow(96));
+    CHECK(amg(A, {.unknowns_per_node = 2}).describe().find("9216") != std::string::npos);
+    CHECK(iterations_to_solve(device, two_phase_flow(96),
+                              "gmres(amg(unknowns_per_node=2), restart=60)") <= 60);
+}
+
+TEST_CASE("near-null vectors do not slow a system whose fields differ in kind", "[coupled]") {
+    ON_EVERY_DEVICE;
+    const Sparse host = phase_separation(60);
+    const Inputs inputs =
+        Inputs().set("near_null_space", put<double>(device, Dense(Dense::Ones(host.rows(), 1))));
+    CHECK(iterations_to_solve(device, host, "gmres(pc=auto, restart=60)", inputs) ==
+          iterations_to_solve(device, host, "gmres(pc=auto, restart=60)"));
+}
+
 TEST_CASE("the findings name singular blocks, exact eliminations and waves", "[coupled]") {
     ON_EVERY_DEVICE;
     const SquareMesh mesh{12};
@@ -124,6 +173,8 @@ TEMPLATE_TEST_CASE("CPR, and multigrid by fields, solve in every type", "[couple
     using T = TestType;
     ON_EVERY_DEVICE;
     CHECK(iterations_to_solve<T>(device, two_phase_flow(20), "gmres(cpr)") <= 40);
+    CHECK(iterations_to_solve<T>(device, phase_separation(20), "gmres(amg(unknowns_per_node=2))") <=
+          30);
     CHECK(iterations_to_solve<T>(device, stored_by_field(driven_diffusion(16), 3),
                                  "gmres(interleave(amg(unknowns_per_node=3)))") <= 40);
 }
@@ -187,6 +238,9 @@ TEST_CASE("each preconditioner for coupled systems has an adjoint, and follows a
          {std::pair(two_phase_flow(18), "cpr"),
           {driven_diffusion(12), "amg(unknowns_per_node=3)"},
           {stored_by_field(sound_in_a_stream(12), 3), "interleave(block-dilu)"},
+          {flow_with_wells(18, 1, 2), "pad(cpr)"},
+          {phase_separation(18), "amg(unknowns_per_node=2)"},
+          {two_phase_flow(18), "amg(unknowns_per_node=2)"},
           {tied_membranes(14), "split"},
           {flow_with_turned_signs(12), "split"}}) {
         CAPTURE(config);

@@ -57,6 +57,39 @@ inline Sparse driven_diffusion(Index m) {
                     {{0, 0, 0}, {0, 0, 3 * h}, {3 * h, 0, 0}});
 }
 
+/// Two-phase flow with so many wells before and after its cells, each of which meets a line of
+/// them.
+inline Sparse flow_with_wells(Index m, Index before, Index after) {
+    const Index cells = 2 * m * m, wells = before + after;
+    Triplets entries;
+    add_block(entries, two_phase_flow(m), before, before);
+    for (Index k = 0; k < wells; ++k) {
+        const Index well = k < before ? k : cells + k;
+        for (Index step = 0; step < m / 2; ++step) {
+            const Index row = before + 2 * ((k + 1) * m / (wells + 1) * m + step);
+            for (const auto& [i, share] : {std::pair(row, 0.3), {row + 1, 0.7}, {well, -1.0}}) {
+                entries.emplace_back(i, row + 1, share);
+                entries.emplace_back(i, well, -share);
+            }
+        }
+    }
+    return sparse(cells + wells, cells + wells, entries);
+}
+
+/// A short step of four species in a stream, which meet only by reacting within a cell.
+inline Sparse reacting_species(Index m) {
+    return by_nodes(laplacian(m) + 2 * upwind_difference(m, 0) + identity(m * m),
+                    {{1, 0, 0, 0}, {0, 2, 0, 0}, {0, 0, 1, 0}, {0, 0, 0, 3}}) +
+           by_nodes(identity(m * m),
+                    {{90, -40, 0, -5}, {-90, 70, -8, 0}, {0, -30, 9, -60}, {0, 0, -1, 65}});
+}
+
+/// A step of the Cahn-Hilliard equation, for a concentration and its potential. Neither is carried.
+inline Sparse phase_separation(Index m) {
+    return by_nodes(laplacian(m), {{0, 500}, {-2, 0}}) +
+           by_nodes(identity(m * m), {{1, 0}, {-1, 1}});
+}
+
 inline Sparse stored_by_field(const Sparse& A, Index fields) {
     Triplets moves;
     for (Index i = 0; i < A.rows(); ++i)

@@ -6,11 +6,13 @@ a GPU, the time starts from CSR arrays that are there already.
 """
 
 import argparse
+import re
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
+from itertools import product
 from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Any
@@ -22,6 +24,11 @@ from factorizations import ON_GPU, timed, xp
 from plain_libraries import pardiso
 
 sparse: Any = import_module("cupyx.scipy.sparse") if ON_GPU else sp
+METHODS = ("cg", "bicgstab", "gmres")
+PRECONDITIONERS = (
+    *("jacobi", "block-jacobi", "chebyshev", "fsai", "ilu0"),
+    *("block-ilu", "block-dilu", "amg", "cpr", "split"),
+)
 
 
 @dataclass(frozen=True)
@@ -84,6 +91,38 @@ def error_of(x: Any, system: System, wanted: Any) -> float:
     return max(float(xp.linalg.norm(gap[own]) / xp.linalg.norm(whole[own])) for own in parts)
 
 
+def peak_memory(system: System) -> float:
+    """In multiples of A's bytes in CSR, without the basis of GMRES."""
+    A, device = system.A, krylith.Device()
+    _, report = krylith.solve(krylith.matrix(A, device=device), system.b, return_report=True)
+    restart = re.search(r"restart=(\d+)", report.config)
+    basis = (int(restart[1]) + 1) * system.b.nbytes if restart else 0
+    return float((device.peak_bytes - basis) / (A.data.nbytes + A.indices.nbytes + A.indptr.nbytes))
+
+
+def fastest_rival(system: System, wanted: Any, seconds: float) -> str:
+    """Tries each preconditioner under each method, for about that long with its set-up."""
+    best = f"none within {seconds:.3f} s"
+    for pc, method in product(PRECONDITIONERS, METHODS):
+        config = f"{method}(pc={pc}{', restart=100' * (method == 'gmres')})"
+        try:
+            solver, set_up = timed(partial(krylith.Solver, system.A, config=config))
+        except (ValueError, MemoryError):
+            continue
+        limit = 20
+        while set_up < seconds:
+            (x, report), solving = timed(partial(solver.solve, system.b, max_iterations=limit))
+            if set_up + solving > seconds:
+                break
+            if report.converged and error_of(x, system, wanted) < 1e-5:
+                seconds = set_up + solving
+                best = f"{config} in {seconds:.3f} s"
+            if report.status != "iteration_limit":
+                break
+            limit = int(1.2 * limit * (seconds - set_up) / solving) + 1
+    return best
+
+
 def measure(folder: Path, options: argparse.Namespace) -> dict[str, float]:
     arrays = {file.stem: xp.load(file) for file in folder.glob("*.npy")}
     b = arrays["b"]
@@ -116,6 +155,11 @@ def measure(folder: Path, options: argparse.Namespace) -> dict[str, float]:
             + "".join(f"; after {own.config}: {own.reason}" for own in report.attempts),
             flush=True,
         )
+    if options.memory:
+        print(f"  peak memory: {peak_memory(plain):.1f} times CSR", flush=True)
+    if options.rivals:
+        rival = fastest_rival(plain, wanted, times["plain"] / options.rivals)
+        print(f"  fastest rival: {rival}", flush=True)
     return times
 
 
@@ -128,6 +172,10 @@ def main() -> None:
     )
     parser.add_argument(
         "--pardiso", help="the path of MKL's libmkl_rt, to time PARDISO on the host"
+    )
+    parser.add_argument("--memory", action="store_true", help="give the peak of device memory")
+    parser.add_argument(
+        "--rivals", type=float, help="look for a named solver that is so many times as fast"
     )
     options = parser.parse_args()
     warnings.simplefilter("ignore")

@@ -90,6 +90,11 @@ void define_devices(nb::module_& module) {
                  const Turn turn(self.lock);
                  self.device.trim();
              })
+        .def("peak_bytes",
+             [](SharedDevice& self) {
+                 const Turn turn(self.lock);
+                 return self.device.memory_use().peak_bytes;
+             })
         .def("record", [](SharedDevice& self) {
             const Turn turn(self.lock);
             return Event(self.device);

@@ -45,6 +45,11 @@ class Device:
         """Waits for all work that was queued."""
         self._core.synchronize()
 
+    @property
+    def peak_bytes(self) -> int:
+        """The most memory that Krylith's objects on this `Device` have held at one time."""
+        return self._core.peak_bytes()
+
     def __repr__(self) -> str:
         return f"<krylith.Device {self._core.name()}>"
 
