@@ -39,11 +39,13 @@ struct Tree::Walk {
         Inversion& inversion = Handles::inversion(impl);
         if (inversion.inverted == nullptr) return;
         inversion.changes_at_set_up = inversion.changes.total();
-        inversion.has_null_space = false;
-        for_parts(impl, [&](const Part& part, auto& /*child*/) {
-            inversion.has_null_space =
-                inversion.has_null_space || Tree::any(part.op, &Inversion::has_null_space);
-        });
+        for (const auto flag : {&Inversion::has_null_space, &Inversion::misses_modes}) {
+            bool holds = false;
+            for_parts(impl, [&](const Part& part, auto& /*child*/) {
+                holds = holds || Tree::any(part.op, flag);
+            });
+            inversion.*flag = holds;
+        }
     }
 
     template <Scalar T>

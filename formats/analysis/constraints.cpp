@@ -35,6 +35,24 @@ struct SampleOpposition {
     }
 };
 
+/// 1 for a row that leans on a far stiffer one. A row with a penalty is stiffer still.
+template <class T>
+struct SampleJump {
+    CsrView<T> F;
+    Index samples;
+
+    KRYLITH_FUNCTION Index operator()(Index sample) const {
+        const Index i = sampled_item(sample, samples, F.rows);
+        const double own = magnitude(F.at(i, i));
+        for (Index k = F.offsets[i]; k < F.offsets[i + 1] && k < F.offsets[i] + longest_walk; ++k) {
+            if (magnitude(F.values[k]) < 0.02 * own) continue;
+            const double other = magnitude(F.at(F.columns[k], F.columns[k]));
+            if (other > 30 * own && other < 1e8 * own) return 1;
+        }
+        return 0;
+    }
+};
+
 template <class T>
 struct MarkOpposed {
     CsrView<T> A;
@@ -116,6 +134,15 @@ bool Constraints<T>::have_turned_signs(const SystemMatrix<T>& A) {
         total(Space(A.device(), samples, A.range().distribution()),
               SampleOpposition<T>{CsrView<T>(csr), csr.known_rows.first_own(), A.rows(), samples});
     return 50 * counts[2] > counts[1] && counts[2] <= counts[1] && 8 * counts[0] < counts[1];
+}
+
+template <Scalar T>
+bool Constraints<T>::meet_jumps(const SystemMatrix<T>& F) {
+    if (F.properties().rows.log2_spread() < 5) return false;
+    const Csr<T> own = storage_of(F.block()).csr();
+    const Space samples(F.device(), std::min<Index>(F.rows(), 4096), F.range().distribution());
+    return 500 * total(samples, SampleJump<T>{CsrView<T>(own), samples.rows()}) >
+           sum_over(F.range(), samples.rows());
 }
 
 KRYLITH_INSTANTIATE_CLASS(Constraints);

@@ -15,6 +15,9 @@ public:
     /// entries have the other sign than their mirror images, and in the rest some do. It looks at a
     /// sample.
     static bool have_turned_signs(const SystemMatrix<T>& A);
+    /// Whether the coefficient of the block F that they bind jumps from one cell to the next, as a
+    /// viscosity does at an inclusion. It looks at a sample.
+    static bool meet_jumps(const SystemMatrix<T>& F);
 };
 
 }  // namespace krylith::detail

@@ -17,7 +17,8 @@ struct alignas(16) RowMeasure {
 
     /// The magnitude of the diagonal entry, with the sign of its real part.
     float diagonal;
-    /// The sum of the other entries' magnitudes, and the magnitude of the sum of all entries.
+    /// The sum of the other entries' magnitudes, and the magnitude of the sum of all entries, which
+    /// is negative if it opposes the diagonal one.
     float others, sum;
     /// The largest entry lies in [0.5, 1) times two to this power.
     std::int16_t exponent;
@@ -77,7 +78,9 @@ struct MeasureRow {
         measures[row] = {
             static_cast<float>(sum.diagonal / unit),
             static_cast<float>(sum.others / unit),
-            static_cast<float>(rough_size(sum.all) / unit),
+            static_cast<float>(
+                std::copysign(rough_size(sum.all) / unit,
+                              kernels::real(sum.all) * std::copysign(1.0, sum.diagonal))),
             is_empty ? RowMeasure::empty : static_cast<std::int16_t>(exponent),
             static_cast<std::uint8_t>(kernels::scramble(sum.column_sum + (sum.length << 32)) >> 56),
             static_cast<std::uint8_t>(bits),

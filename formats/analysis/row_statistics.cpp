@@ -52,7 +52,13 @@ struct CountRow {
         counts.zero = is_zero ? 1 : 0;
         counts.positive = !is_zero && row.diagonal > 0 ? 1 : 0;
         counts.negative = !is_zero && row.diagonal < 0 ? 1 : 0;
-        counts.balanced = row.sum < 0.01F * own ? 1 : 0;
+        counts.balanced = std::fabs(row.sum) < 0.01F * own ? 1 : 0;
+        if (row.others > 0 &&
+            std::fabs(row.sum) > larger(8 * epsilon, 1e-13F) * (own + row.others)) {
+            counts.deficient = row.sum < 0 ? 1 : 0;
+            (row.sum < 0 ? counts.deficit : counts.surplus) =
+                std::fabs(row.sum) / (own + row.others);
+        }
         counts.non_finite = is_finite(row.others + own) ? 0 : 1;
         counts.radius = is_zero ? 1 / epsilon : row.others / own;
         counts.highest_exponent = RowStatistics::exponent_offset + row.exponent;

@@ -13,6 +13,10 @@ struct RowStatistics {
     Index empty, positive, negative, zero;
     /// Rows whose sum is under 1% of their diagonal entry.
     Index balanced;
+    /// Rows whose sum opposes their diagonal entry. Each over its row's size, the total of those
+    /// sums, and that of the others.
+    Index deficient;
+    double deficit, surplus;
     /// Rows with an Inf or a NaN, and rows whose diagonal entry is under 1% of their largest.
     Index non_finite, weak;
     /// Rows with other columns than the row before them. Item s - 2 counts those of them that would
@@ -32,6 +36,9 @@ struct RowStatistics {
         negative += other.negative;
         zero += other.zero;
         balanced += other.balanced;
+        deficient += other.deficient;
+        deficit += other.deficit;
+        surplus += other.surplus;
         non_finite += other.non_finite;
         weak += other.weak;
         changes += other.changes;
@@ -51,6 +58,11 @@ struct RowStatistics {
         return highest_exponent == 0
                    ? 0
                    : highest_exponent + lowest_exponent_negated - 2 * exponent_offset;
+    }
+    /// Whether the weakest modes are nearly constant from one row to the next. Where sums of both
+    /// signs cancel, the weakest one follows them, and may be far weaker than any constant is.
+    bool favour_constants() const {
+        return 4 * deficient <= positive + negative && 2 * deficit <= surplus;
     }
     /// Whether a few large rows could make up the norm of a residual.
     bool has_uneven_rows() const { return log2_spread() > 7 && non_finite == 0; }

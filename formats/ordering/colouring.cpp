@@ -52,15 +52,16 @@ struct FindColourStart {
 
 Colouring Colouring::of(const Pattern& graph) {
     const Device& device = graph.device();
-    Colouring found{zeros(device, graph.rows), counting(device, graph.rows), {0}};
+    const Array<int> colours = zeros(device, graph.rows);
+    Colouring found{counting(device, graph.rows), {0}};
     if (graph.rows == 0) return found;
-    const TakeColour pass{graph.view(), found.colours.data()};
+    const TakeColour pass{graph.view(), colours.data()};
     do {
         // Each count waits for a GPU, so most rounds do without.
         for (int round = 0; round < 7; ++round) for_each(device, graph.rows, pass);
     } while (total(device, graph.rows, pass) > 0);
     IndexArray sorted(device, graph.rows);
-    copy_within(device, sorted.data(), found.colours.data(), sorted.bytes());
+    copy_within(device, sorted.data(), colours.data(), sorted.bytes());
     sort_by_key(sorted, found.order, graph.longest_row() + 2);
     const Array<Index> starts(device, sorted.read(graph.rows - 1) + 1);
     for_each(device, starts.size(), FindColourStart{sorted.pointer(), graph.rows, starts.data()});

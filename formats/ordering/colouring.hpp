@@ -6,9 +6,7 @@ namespace krylith::detail {
 
 /// The vertices of a graph in an order in which those of one colour follow each other.
 struct Colouring {
-    /// For each vertex, counted from 1. No two neighbours have the same.
-    kernels::Array<int> colours;
-    /// The vertices, and where each colour begins among them.
+    /// The vertices, and where each colour begins among them. No two neighbours have the same.
     IndexArray order;
     std::vector<Index> starts;
 

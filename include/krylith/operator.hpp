@@ -63,6 +63,8 @@ struct Inversion {
     Index changes_at_set_up = 0;
     /// It, or a part of it, sets a null space apart.
     bool has_null_space = false;
+    /// It, or a part of it, is a multigrid whose levels may lack the weakest modes.
+    bool misses_modes = false;
     /// It is a solver whose products may be whole solves.
     bool is_solver = false;
     /// It only wraps its one part, which takes its place in `describe()`.

@@ -70,8 +70,11 @@ public:
             add(without_restarts(list.back()));
         };
         const bool splits = A_.is_like_saddle_point() && !A_.is_dense;
-        // Among nodes whose fields differ in kind, only a split can use the modes of some of them.
-        if (splits && A_.has_coupled_nodes() && A_.has_modes && A_.nodes.carried == 0) add_splits();
+        // Of fields that diffuse and oppose each other, each side does best with its own multigrid.
+        // Only a split can use the modes of one side, too.
+        if (splits && A_.has_coupled_nodes() && A_.nodes.elliptic != 0 && A_.nodes.carried == 0 &&
+            (A_.has_turned_signs || (A_.has_modes && A_.has_full_diagonal())))
+            add_splits();
         if (A_.has_coupled_nodes() &&
             !(A_.has_modes && suits_multigrid() && A_.modes_suit_all_fields())) {
             for (const Priced& own : for_coupled_nodes()) add(own);
@@ -215,6 +218,8 @@ private:
         if (A_.nodes.have_a_pressure()) return {cpr, local};
         // A diagonal entry may only look like a zero beside those of a field in far smaller units.
         if (!A_.has_full_diagonal()) return {second, cpr, local};
+        // Only BiCGSTAB is not misled by rows in different units.
+        if (A_.statistics.has_uneven_rows()) return {second, by_fields, local};
         return {by_fields, second, local};
     }
     /// GMRES forgets a few slow modes at each restart, and stalls where rows in other units hide
@@ -252,7 +257,8 @@ bool has_levels(const Priced& own) {
 
 /// An attempt may take as long as the next way is expected to, and never longer than the factors.
 /// `list` ends with the last candidate that has a price.
-double budget_of(std::span<const Priced> list, std::size_t k, double factors, double fair) {
+double budget_of(std::span<const Priced> list, std::size_t k, double factors, double fair,
+                 bool is_flat) {
     if (k + 1 >= list.size()) return fair;
     const Priced& own = list[k];
     double seconds = std::max(list[k + 1].cost, own.patience * own.step);
@@ -265,7 +271,8 @@ double budget_of(std::span<const Priced> list, std::size_t k, double factors, do
                             : (is_cg ? 0.8 : 0.5) * factors;
     if (own.cost < favour_for_factors * factors || own.patience == HUGE_VAL)
         seconds = std::min(seconds, most);
-    if (is_cg) seconds *= lenience_for_cg;
+    // Where the factors stay small, the mesh is too wide for plain CG to gather speed in time.
+    if (is_cg && (own.patience > 0 || !is_flat)) seconds *= lenience_for_cg;
     return seconds == HUGE_VAL ? fair : std::min(1e9, seconds / std::max(own.step, 1e-12));
 }
 
@@ -330,9 +337,9 @@ std::vector<Candidate> rank_solvers(const Traits& A, const Inputs& inputs, const
     for (std::size_t k = 0; k < list.size(); ++k) {
         const Priced& own = list[k];
         if (std::ranges::count(candidates, own.config, &Candidate::config) > 0) continue;
-        const auto budget = static_cast<Index>(budget_of(std::span(list).first(priced), k,
-                                                         direct.empty() ? HUGE_VAL : direct[0].cost,
-                                                         static_cast<double>(fair)));
+        const auto budget = static_cast<Index>(
+            budget_of(std::span(list).first(priced), k, direct.empty() ? HUGE_VAL : direct[0].cost,
+                      static_cast<double>(fair), A.has_small_separators));
         // Nothing that follows would beat CG where it applies, and it soon shows where it does not.
         const bool is_best_left = k + 1 >= priced && own.config.kind() == "cg";
         const bool is_watched = estimate_fill && A.has_entries && own.step > 0 && !is_best_left;

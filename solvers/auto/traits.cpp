@@ -53,16 +53,22 @@ Traits traits_of(const Operator<T>& A, const Inputs& inputs) {
     traits.nodes = NodeFinder<T>::of(*matrix);
     if (const int size = node_size_from(inputs, A.range()); size > 1 && traits.nodes.size == 1)
         traits.nodes = NodeFinder<T>::of_size(*matrix, size);
+    // Nothing but the kinds for unsymmetric nodes can pass over the inputs that miss the added
+    // rows.
+    if (traits.nodes.have_border && !traits.has_coupled_nodes()) traits.nodes = {};
     // A solid and its constraints pass for nodes, unless each node's rows have one pattern.
     if (traits.has_turned_signs && traits.nodes.elliptic_count() == traits.nodes.size &&
         node_size_of(properties.rows, traits.rows) == 1)
         traits.nodes.have_constraints = true;
     if (is_complex<T> && !traits.is_hermitian && traits.has_one_sign())
         traits.phase_per_step = Waves<T>::phase_per_step(*matrix);
-    traits.has_modes =
+    traits.has_vectors =
         inputs.has("near_null_space") ||
         (traits.nodes.size > 1 &&
          shape_of_vectors(inputs, "coordinates", A.range()).second == traits.nodes.size);
+    // So many fields as there are dimensions need not be a displacement.
+    traits.has_modes =
+        traits.has_vectors && (inputs.has("near_null_space") || !traits.has_coupled_nodes());
     return traits;
 }
 

@@ -15,6 +15,8 @@ struct Traits {
     bool has_turned_signs = false;
     /// Near-null vectors were given, or coordinates that they follow from.
     bool has_modes = false;
+    /// Those, or coordinates that `amg` would take for such.
+    bool has_vectors = false;
     /// Its factors would be like those of a 2-D mesh. Only a choice that weighs them finds out.
     bool has_small_separators = false;
     /// Without entries of its own, it is a sum of matrices.
@@ -65,7 +67,8 @@ Traits traits_of(const Operator<T>& A, const Inputs& inputs);
 Config on_nodes(const Traits& A, const Config& pc, const char* key = "unknowns_per_node");
 /// Near-null vectors would tie fields together that differ in kind, and so are passed over there.
 inline Config multigrid_for(const Traits& A) {
-    const bool passes_over = A.has_modes && A.has_coupled_nodes() && !A.modes_suit_all_fields();
+    const bool passes_over =
+        A.has_vectors && A.has_coupled_nodes() && !(A.has_modes && A.modes_suit_all_fields());
     return on_nodes(A, passes_over ? "amg(coarsening=fields)" : "amg");
 }
 

@@ -133,7 +133,9 @@ Operator<T> build_amg(const BuildContext<T>& at) {
             points->space().global_rows() * points->cols() == at.op().range().global_rows();
         if (is_by_node && !at.config().value("unknowns_per_node"))
             options.unknowns_per_node = static_cast<int>(points->cols());
-        if (points->cols() > 1 && options.unknowns_per_node == points->cols())
+        // With a dominant diagonal, the fields are no displacements that a rotation would mix.
+        if (points->cols() > 1 && options.unknowns_per_node == points->cols() &&
+            rows_of(at).properties().rows.radius > 1.1)
             vectors = Geometry<T>::rigid_body_modes(*points, at.op().range());
     }
     if (vectors) options.near_null_space = vectors->view();

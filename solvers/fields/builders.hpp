@@ -43,6 +43,13 @@ Operator<T> build_hiptmair_xu(const BuildContext<T>& at);
 template <Scalar T>
 Operator<T> build_projection(const BuildContext<T>& at);
 
+/// `amg` alone would not see nodes whose blocks are not full.
+inline Config with_node_size(const Config& child, Index size) {
+    const bool takes_it = child.kind() == "amg" && size > 1 && !child.value("unknowns_per_node") &&
+                          child.value("coarsening") != Config::Value(std::string("classical"));
+    return takes_it ? child.with_value("unknowns_per_node", size) : child;
+}
+
 /// The input `coordinates` on the device and the ranks of that space, with 1 to 3 columns; empty if
 /// it was not given.
 std::optional<MultiVector<double>> coordinates_input(const Inputs& inputs, const Space& ranks);

@@ -29,13 +29,14 @@ Operator<T> build_interleaved(const BuildContext<T>& at) {
         inputs.set("fields", moved);
     }
     const auto coverage = std::make_shared<Coverage>();
-    Operator<T> whole = transformed<T>(A, inputs, {.fields = fields},
-                                       [coverage, inner = at.config().child("inner")](
-                                           const SystemMatrix<T>& own, const Inputs& given) {
-                                           Operator<T> built = build_operator<T>(own, inner, given);
-                                           *coverage = coverage_of<T>(built, own);
-                                           return built;
-                                       });
+    Operator<T> whole =
+        transformed<T>(A, inputs, {.fields = fields},
+                       [coverage, inner = with_node_size(at.config().child("inner"), fields)](
+                           const SystemMatrix<T>& own, const Inputs& given) {
+                           Operator<T> built = build_operator<T>(own, inner, given);
+                           *coverage = coverage_of<T>(built, own);
+                           return built;
+                       });
     note_coverage<T>(whole, A, *coverage);
     return whole;
 }

@@ -5,6 +5,7 @@
 #include "formats/sparse/row_teams.hpp"
 #include "solvers/config/building.hpp"
 #include "solvers/fields/builders.hpp"
+#include "solvers/transform/inputs.hpp"
 
 namespace krylith::detail {
 
@@ -84,6 +85,23 @@ private:
     Scratch<T>& work_;
 };
 
+/// Vectors with a row for each unknown get zeros in the added ones.
+template <Scalar T>
+Inputs padded_inputs(const Inputs& inputs, const Space& rows, Index before, Index added) {
+    Inputs padded = inputs;
+    const auto widen = [&](const std::string& name, const auto& given) {
+        std::decay_t<decltype(given)> wider(rows.device(), rows.rows() + added, given.cols());
+        copy(given, wider.view().block(before, 0, rows.rows(), given.cols()));
+        padded.set(name, wider);
+    };
+    if (const auto vectors = directions_input<T>(inputs, "near_null_space", rows))
+        widen("near_null_space", *vectors);
+    if (const auto points = coordinates_input(inputs, rows);
+        points && points->rows() == rows.rows())
+        widen("coordinates", *points);
+    return padded;
+}
+
 }  // namespace
 
 template <Scalar T>
@@ -98,8 +116,15 @@ Operator<T> build_padded(const BuildContext<T>& at) {
     const SystemMatrix<T> padded = SystemMatrix<T>::derive({A}, [=](bool /*plans*/) {
         return DistributedCsr<T>::serial(with_unit_rows<T>(A.csr(), before, added));
     });
+    Inputs inputs = padded_inputs<T>(at.inputs(), A.range(), before, added);
+    if (auto labels = field_labels<T>(A, inputs); labels && !labels->empty()) {
+        labels->insert(labels->begin(), before, Index{labels->front()});
+        labels->resize(A.rows() + added, Index{labels->back()});
+        inputs.set("fields", *labels);
+    }
     return Operator<T>(std::make_shared<Padded<T>>(
-        A.range(), padded, build_operator<T>(padded, at.config().child("inner"), at.inputs()),
+        A.range(), padded,
+        build_operator<T>(padded, with_node_size(at.config().child("inner"), size), inputs),
         before));
 }
 

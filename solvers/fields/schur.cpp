@@ -3,6 +3,7 @@
 
 #include "solvers/fields/schur.hpp"
 
+#include "formats/analysis/constraints.hpp"
 #include "formats/sparse/derived.hpp"
 
 namespace krylith::detail {
@@ -29,7 +30,10 @@ SplitOptions::Schur schur_for(const SaddleBlocks<T>& A, bool has_mass) {
     if (!is_stabilised &&
         (2 * A.G.properties().rows.empty > order || 1000 * A.C.range().global_rows() < order))
         return augmented;
-    return is_hermitian || is_stabilised ? lumped : commutator;
+    // A mass misses the pressures of a stiff inclusion (Rudi, Stadler and Ghattas, "Weighted BFBT
+    // preconditioner for Stokes flow problems with highly heterogeneous viscosity", 2017).
+    return is_stabilised || (is_hermitian && !Constraints<T>::meet_jumps(A.F)) ? lumped
+                                                                               : commutator;
 }
 
 /// A row of a product's right factor costs the square of its length. Returns the short rows, which

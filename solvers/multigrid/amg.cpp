@@ -34,7 +34,8 @@ public:
         : Composite<T>("amg", A.range(), A.domain()),
           A_(A),
           unknowns_per_node_(options.unknowns_per_node),
-          has_given_parts_(options.smoother || options.coarse) {
+          has_given_parts_(options.smoother || options.coarse),
+          has_given_modes_(near_null && near_null->cols() > 1) {
         this->borrowed_part("A", A);
         DistributedCsr<T> csr = read();
         auto coarsener = coarsener_for(options, std::move(near_null), convection, csr);
@@ -95,6 +96,12 @@ private:
     void adopt_levels() {
         this->set_hermitian(hierarchy_->is_hermitian());
         Handles::inversion<T>(*this).has_null_space = hierarchy_->has_null_space();
+        // Unsymmetric fields may have weak modes of which no row's sum and no given vector tells. A
+        // single one is often just the constant.
+        const auto [rows, is_hermitian] = A_.properties();
+        const bool is_scalar = unknowns_per_node_ == 1 && !has_given_modes_;
+        Handles::inversion<T>(*this).misses_modes =
+            !(is_hermitian || is_scalar) || !(has_given_modes_ || rows.favour_constants());
     }
 
     bool plan_fits() const override { return hierarchy_->can_refresh(); }
@@ -133,7 +140,7 @@ private:
 
     SystemMatrix<T> A_;
     int unknowns_per_node_;
-    bool has_given_parts_, levels_are_hermitian_ = false;
+    bool has_given_parts_, has_given_modes_, levels_are_hermitian_ = false;
     std::unique_ptr<Hierarchy<T>> hierarchy_;
     Index changes_ = 0;
 };

@@ -18,6 +18,9 @@ namespace {
 
 /// A thread takes this many rows of one column.
 constexpr int rows_per_thread = 8;
+/// Even, so that the last one writes where the first has read. Each about halves the digits of a
+/// tilt.
+constexpr int tilting_steps = 8;
 
 /// As a sum: the largest, and of equals the first.
 struct Pivot {
@@ -45,6 +48,8 @@ struct Tableau {
     Wide<T>*even, *odd;
     /// One over the size of each row, so that the choice of pivots does not depend on units.
     double* weights;
+    /// Each row counts so many times more, and its column so many times less.
+    const double* tilts;
     /// The column that each row was exchanged with, or -1; and the other way round.
     int *of_row, *of_column;
     Elimination* state;
@@ -56,14 +61,35 @@ struct Tableau {
 template <class T>
 struct WeighRow {
     CsrView<T> A;
-    double* weights;
+    double *weights, *tilts;
 
     KRYLITH_FUNCTION void operator()(Index i) const {
+        tilts[i] = 1;
         double size = magnitude(A.at(i, i));
         const bool has_diagonal = size > 0;
         for (Index k = A.offsets[i]; !has_diagonal && k < A.offsets[i + 1]; ++k)
             size = std::fmax(size, magnitude(A.values[k]));
         weights[i] = size > 0 ? 1 / std::sqrt(size) : 0;
+    }
+};
+
+/// Half a step towards rows that are as large as their columns (Osborne, "On pre-conditioning of
+/// matrices", 1960). Where a field's equation and its unknown have unrelated units, a weak mode
+/// would otherwise pass for a null vector.
+template <class T>
+struct TiltRow {
+    CsrView<T> A;
+    const double *weights, *before;
+    double* after;
+
+    KRYLITH_FUNCTION void operator()(Index i) const {
+        double row = 0, column = 0;
+        for (Index j = 0; j < A.rows; ++j) {
+            row += magnitude(A.at(i, j)) * weights[j] * (before[i] / before[j]);
+            column += magnitude(A.at(j, i)) * weights[j] * (before[j] / before[i]);
+        }
+        const double factor = std::sqrt(std::sqrt(column / row));
+        after[i] = before[i] * (factor > 0 && is_finite(factor) ? factor : 1);
     }
 };
 
@@ -116,7 +142,8 @@ struct Exchange : Tableau<T> {
             if (this->of_row[i] >= 0 || this->of_column[j] >= 0) continue;
             // The diagonal is favoured, so that a definite matrix keeps its symmetry.
             const double size = (std::fabs(real(value)) + std::fabs(imag(value))) *
-                                this->weights[i] * this->weights[j] * (i == j ? 1 : 0.25);
+                                this->weights[i] * this->weights[j] *
+                                (i == j ? 1 : 0.25 * this->tilts[i] / this->tilts[j]);
             if (size > best.size) best = {size, i, j};
         }
         return best;
@@ -187,19 +214,23 @@ struct StoreInverse : Tableau<T> {
 }  // namespace
 
 template <Scalar T>
-DenseInverse<T> DenseInverse<T>::of(const Csr<T>& A, Index terms) {
+DenseInverse<T> DenseInverse<T>::of(const Csr<T>& A, Index terms, bool has_unlike_fields) {
     const double noise = std::max(sizeof(Real<T>) == 4 ? 1e-5 : 1e-11,
                                   2 * std::numeric_limits<Real<T>>::epsilon() * std::sqrt(terms));
     const Device& device = A.pattern->device();
     const Index order = A.pattern->rows, size = order * order;
     const Array<Wide<T>> values(device, 2 * size);
-    const Array<double> weights(device, order);
+    const Array<double> weights(device, order), tilts(device, 2 * order);
     const Array<int> partners(device, 2 * order);
     const Array<Elimination> state(device, 1);
-    const Tableau<T> tableau{
-        static_cast<int>(order), values.data(),           values.data() + size, weights.data(),
-        partners.data(),         partners.data() + order, state.data()};
-    for_each(device, order, WeighRow<T>{CsrView<T>(A), weights.data()});
+    const Tableau<T> tableau{static_cast<int>(order), values.data(), values.data() + size,
+                             weights.data(),          tilts.data(),  partners.data(),
+                             partners.data() + order, state.data()};
+    for_each(device, order, WeighRow<T>{CsrView<T>(A), weights.data(), tilts.data()});
+    for (int step = 0; has_unlike_fields && step < tilting_steps; ++step)
+        for_each(device, order,
+                 TiltRow<T>{CsrView<T>(A), weights.data(), tilts.data() + step % 2 * order,
+                            tilts.data() + (1 - step % 2) * order});
     const auto eliminate = [&](const Wide<T>* left, const Wide<T>* right, Index nullity) {
         for_each(device, size,
                  LoadTableau<T>{tableau, CsrView<T>(A), left, right, static_cast<int>(nullity)});

@@ -18,7 +18,7 @@ struct DenseInverse {
     MultiVector<T> null_vectors;
 
     /// A was summed from so many rounded `terms`, whose errors can hide that it is singular.
-    static DenseInverse of(const Csr<T>& A, Index terms);
+    static DenseInverse of(const Csr<T>& A, Index terms, bool has_unlike_fields);
 };
 
 }  // namespace krylith::detail

@@ -160,7 +160,8 @@ void Hierarchy<T>::set_solver(Level<T>& level, const DistributedCsr<T>& csr) {
     if (!options_.coarse) {
         // One rank has all of the level, and the others none.
         auto [inverse, null_vectors] =
-            DenseInverse<T>::of(csr, levels_.size() > 1 ? finest().entries() : 0);
+            DenseInverse<T>::of(csr, levels_.size() > 1 ? finest().entries() : 0,
+                                !hermitian_ && csr.known_rows.node_size() > 1);
         store(level.inverse, {std::move(inverse), csr.known_rows, csr.known_columns});
         level.solver = level.inverse;
         has_null_space_ = null_vectors.cols() > 0;

@@ -5,6 +5,7 @@
 
 #include <limits>
 
+#include "device/team.hpp"
 #include "formats/analysis/nodes.hpp"
 #include "formats/sparse/node_graph.hpp"
 #include "formats/sparse/small_block.hpp"
@@ -54,62 +55,53 @@ struct DealOutRow : BlockFactorsView<T> {
     }
 };
 
-/// The steps that factor a node once all its earlier neighbours are done.
+/// The steps that factor a node once all its earlier neighbours are done. They follow Crout's
+/// order, in which each block is finished by one thread.
 template <class T>
 struct Elimination : BlockFactorsView<T> {
-    const int* colour_of;
     const double* sizes;
-    bool only_pivots;
     double noise;
     int* shifted;
 
-    /// Row r of `target` less that of `left` times `right`.
-    KRYLITH_FUNCTION void subtract(int r, const Number<T>* left, const Number<T>* right,
-                                   Number<T>* target) const {
+    KRYLITH_FUNCTION void subtract(Index of_lower, Index of_upper, Number<T>* target) const {
         const int size = this->size;
-        for (int c = 0; c < size; ++c) {
-            Number<T> sum = 0;
-            for (int k = 0; k < size; ++k) sum += left[r * size + k] * right[k * size + c];
-            target[r * size + c] -= sum;
-        }
-    }
-    /// Where a row of `side` and that of U at `earlier` both have blocks. It walks the shorter and
-    /// searches the longer, or a hub would cost its length in every other row.
-    KRYLITH_FUNCTION void subtract_row(int r, const Number<T>* left, Index earlier,
-                                       const BlockRows<T>& side, Index place) const {
-        const PatternView &theirs = this->U.pattern, &own = side.pattern;
-        const bool walks_own = own.length(place) < theirs.length(earlier);
-        const PatternView &walked = walks_own ? own : theirs, &searched = walks_own ? theirs : own;
-        const Index row = walks_own ? place : earlier;
-        for (Index k = walked.offsets[row]; k < walked.offsets[row + 1]; ++k) {
-            const Index found = searched.find(walks_own ? earlier : place, walked.columns[k]);
-            if (found >= 0)
-                subtract(r, left, this->block(this->U.values, walks_own ? found : k),
-                         this->block(side.values, walks_own ? k : found));
-        }
-    }
-    KRYLITH_FUNCTION void update(Index place, int r) const {
-        const PatternView& lower = this->L.pattern;
-        const Index node = this->order[place];
-        // The earlier nodes must come in their order, which with colours is not that of the
-        // columns.
-        const int rounds = colour_of == nullptr || only_pivots ? 1 : colour_of[node] - 1;
-        for (int round = 1; round <= rounds; ++round) {
-            for (Index e = lower.offsets[place]; e < lower.offsets[place + 1]; ++e) {
-                if (rounds > 1 && colour_of[lower.columns[e]] != round) continue;
-                const Index earlier = this->places[lower.columns[e]];
-                const Number<T>* left = this->block(this->L.values, e);
-                subtract(r, left, this->block(this->U.values, this->U.pattern.find(earlier, node)),
-                         this->block(this->pivots, place));
-                if (only_pivots) continue;
-                subtract_row(r, left, earlier, this->L, place);
-                subtract_row(r, left, earlier, this->U, place);
+        const Number<T>*left = this->block(this->L.values, of_lower),
+              *right = this->block(this->U.values, of_upper);
+        for (int r = 0; r < size; ++r) {
+            for (int c = 0; c < size; ++c) {
+                Number<T> sum = 0;
+                for (int k = 0; k < size; ++k) sum += left[r * size + k] * right[k * size + c];
+                target[r * size + c] -= sum;
             }
+        }
+    }
+    /// Finishes that entry of U and its mirror image in L, by the earlier neighbours that both
+    /// their nodes have. It walks the shorter list and searches the longer, or a hub would cost its
+    /// length in every other row.
+    KRYLITH_FUNCTION void update_pair(Index place, Index entry) const {
+        const PatternView &lower = this->L.pattern, &upper = this->U.pattern;
+        const Index node = this->order[place], other = upper.columns[entry],
+                    later = this->places[other];
+        Number<T>* mirror = nullptr;
+        const bool walks_own = lower.length(place) <= lower.length(later);
+        const Index walked = walks_own ? place : later;
+        for (Index k = lower.offsets[walked]; k < lower.offsets[walked + 1]; ++k) {
+            const Index found = lower.find(walks_own ? later : place, lower.columns[k]);
+            if (found < 0) continue;
+            if (mirror == nullptr) mirror = this->block(this->L.values, lower.find(later, node));
+            const Index earlier = this->places[lower.columns[k]];
+            subtract(walks_own ? k : found, upper.find(earlier, other),
+                     this->block(this->U.values, entry));
+            subtract(walks_own ? found : k, upper.find(earlier, node), mirror);
         }
     }
     KRYLITH_FUNCTION void invert(Index place) const {
         const int size = this->size;
+        const PatternView& lower = this->L.pattern;
         Number<T>* values = this->block(this->pivots, place);
+        for (Index k = lower.offsets[place]; k < lower.offsets[place + 1]; ++k)
+            subtract(k, this->U.pattern.find(this->places[lower.columns[k]], this->order[place]),
+                     values);
         SmallBlock<T> pivot;
         pivot.size = size;
         for (int k = 0; k < size * size; ++k) pivot.at[k / size][k % size] = widen(values[k]);
@@ -117,20 +109,16 @@ struct Elimination : BlockFactorsView<T> {
             add_atomically(*shifted, count);
         for (int k = 0; k < size * size; ++k) values[k] = Number<T>(pivot.at[k / size][k % size]);
     }
-    /// Column c of each of the node's blocks.
-    KRYLITH_FUNCTION void divide(Index place, int c) const {
+    KRYLITH_FUNCTION void divide(Index place, Number<T>* block) const {
         const int size = this->size;
         const Number<T>* inverse = this->block(this->pivots, place);
-        for (int upper = 0; upper < 2; ++upper) {
-            const BlockRows<T>& side = upper == 1 ? this->U : this->L;
-            for (Index e = side.pattern.offsets[place]; e < side.pattern.offsets[place + 1]; ++e) {
-                Number<T>*block = this->block(side.values, e), column[SmallBlock<T>::most];
-                for (int k = 0; k < size; ++k) column[k] = block[k * size + c];
-                for (int r = 0; r < size; ++r) {
-                    Number<T> sum = 0;
-                    for (int k = 0; k < size; ++k) sum += inverse[r * size + k] * column[k];
-                    block[r * size + c] = sum;
-                }
+        for (int c = 0; c < size; ++c) {
+            Number<T> column[SmallBlock<T>::most];
+            for (int k = 0; k < size; ++k) column[k] = block[k * size + c];
+            for (int r = 0; r < size; ++r) {
+                Number<T> sum = 0;
+                for (int k = 0; k < size; ++k) sum += inverse[r * size + k] * column[k];
+                block[r * size + c] = sum;
             }
         }
     }
@@ -138,85 +126,117 @@ struct Elimination : BlockFactorsView<T> {
 
 enum class EliminationStep { update, invert, divide };
 
+/// A team for each of `count` nodes, but one thread to invert a pivot.
 template <class T, EliminationStep step>
 struct EliminateColour : Elimination<T> {
-    Index first;
+    Team team;
+    Index first, count;
 
     KRYLITH_FUNCTION void operator()(Index thread) const {
-        const Index place = first + thread / this->size;
-        const auto part = static_cast<int>(thread % this->size);
-        if constexpr (step == EliminationStep::update) this->update(place, part);
-        if constexpr (step == EliminationStep::invert) this->invert(first + thread);
-        if constexpr (step == EliminationStep::divide) this->divide(place, part);
+        if constexpr (step == EliminationStep::invert) {
+            this->invert(first + thread);
+        } else if (team.row(thread) < count) {
+            const Index place = first + team.row(thread);
+            for (int lower = 0; lower < (step == EliminationStep::divide ? 2 : 1); ++lower) {
+                const BlockRows<T>& side = lower == 1 ? this->L : this->U;
+                for (Index k = side.pattern.offsets[place] + team.lane(thread);
+                     k < side.pattern.offsets[place + 1]; k += team.size) {
+                    if constexpr (step == EliminationStep::update) this->update_pair(place, k);
+                    if constexpr (step == EliminationStep::divide)
+                        this->divide(place, this->block(side.values, k));
+                }
+            }
+        }
     }
 };
 
-/// One row of y = D^-1 b - L y, or backward of y -= U y. A `Size` of 0 stands for any.
+/// One row of y = D^-1 b - L y for each team, or backward of y -= U y. A `Size` of 0 stands for
+/// any.
 template <class T, int Size>
 struct SubstituteRow : BlockFactorsView<T> {
     Elements<const T> b;
     Elements<T> y;
+    Team team;
     bool backward;
-    Index first;
+    Index first, count;
 
     KRYLITH_FUNCTION int block_size() const { return Size > 0 ? Size : this->size; }
-    /// `Rows` of them, from row r on.
+    /// Adds that lane's share of `Rows` of them, from row r on.
     template <int Rows>
-    KRYLITH_FUNCTION void solve(Index place, int r, Index j) const {
+    KRYLITH_FUNCTION void add(Index place, int r, Index j, int lane, Number<T>* sums) const {
         const int size = block_size();
         const Index row = Index{this->order[place]} * size;
         const PatternView& pattern = backward ? this->U.pattern : this->L.pattern;
         const Number<T>* values = backward ? this->U.values : this->L.values;
-        Number<T> sums[Rows];
-        for (int t = 0; t < Rows; ++t) {
-            sums[t] = backward ? y(row + r + t, j) : Number<T>(0);
+        for (int t = 0; t < Rows && lane == 0; ++t) {
+            if (backward) sums[t] = y(row + r + t, j);
             for (int c = 0; c < size && !backward; ++c)
                 sums[t] += this->pivots[(place * size + r + t) * size + c] * b(row + c, j);
         }
         const Index end = pattern.offsets[place + 1];
-        for (Index k = pattern.offsets[place]; k < end; ++k) {
+        for (Index k = pattern.offsets[place] + lane; k < end; k += team.size) {
             const Index column = pattern.columns[k] * size;
             for (int c = 0; c < size; ++c) {
                 for (int t = 0; t < Rows; ++t)
                     sums[t] -= values[(k * size + r + t) * size + c] * y(column + c, j);
             }
         }
-        for (int t = 0; t < Rows; ++t) y(row + r + t, j) = sums[t];
     }
     void solve_node(Index place, Index j) const {
-        for (int r = 0; r < (Size > 0 ? 1 : this->size); ++r) solve<std::max(Size, 1)>(place, r, j);
+        constexpr int rows = std::max(Size, 1);
+        for (int r = 0; r < block_size(); r += rows) {
+            Number<T> sums[rows]{};
+            add<rows>(place, r, j, 0, sums);
+            for (int t = 0; t < rows; ++t)
+                y(Index{this->order[place]} * block_size() + r + t, j) = sums[t];
+        }
     }
     KRYLITH_FUNCTION void operator()(Index thread, Index j) const {
-        solve<1>(first + thread / block_size(), static_cast<int>(thread % block_size()), j);
+        const Index node = team.row(thread) / block_size();
+        const auto r = static_cast<int>(team.row(thread) % block_size());
+        Number<T> sum = 0;
+        if (node < count) add<1>(first + node, r, j, team.lane(thread), &sum);
+        sum = team.sum(sum);
+        if (node < count && team.lane(thread) == 0)
+            y(Index{this->order[first + node]} * block_size() + r, j) = sum;
     }
 };
 
-/// One row of y -= U^H y, or backward of y -= L^H y. The pattern is symmetric, so each block that
-/// it needs is found in the other triangle.
+/// One row of y -= U^H y for each team, or backward of y -= L^H y. The pattern is symmetric, so
+/// each block that it needs is found in the other triangle.
 template <class T>
 struct SubstituteAdjointRow : BlockFactorsView<T> {
     Elements<T> y;
+    Team team;
     bool backward;
-    Index first;
+    Index first, count;
 
-    KRYLITH_FUNCTION void solve(Index place, int r, Index j) const {
+    KRYLITH_FUNCTION Number<T> share(Index place, int r, Index j, int lane) const {
         const int size = this->size;
         const Index node = this->order[place];
         const PatternView& own = backward ? this->U.pattern : this->L.pattern;
         const BlockRows<T>& mirror = backward ? this->L : this->U;
-        for (Index k = own.offsets[place]; k < own.offsets[place + 1]; ++k) {
+        Number<T> sum = 0;
+        for (Index k = own.offsets[place] + lane; k < own.offsets[place + 1]; k += team.size) {
             const Index other = own.columns[k];
             const Number<T>* block =
                 this->block(mirror.values, mirror.pattern.find(this->places[other], node));
             for (int c = 0; c < size; ++c)
-                y(node * size + r, j) -= conj(block[c * size + r]) * y(other * size + c, j);
+                sum += conj(block[c * size + r]) * y(other * size + c, j);
         }
+        return sum;
     }
     void solve_node(Index place, Index j) const {
-        for (int r = 0; r < this->size; ++r) solve(place, r, j);
+        for (int r = 0; r < this->size; ++r)
+            y(Index{this->order[place]} * this->size + r, j) -= share(place, r, j, 0);
     }
     KRYLITH_FUNCTION void operator()(Index thread, Index j) const {
-        solve(first + thread / this->size, static_cast<int>(thread % this->size), j);
+        const Index node = team.row(thread) / this->size;
+        const auto r = static_cast<int>(team.row(thread) % this->size);
+        const Number<T> sum =
+            team.sum(node < count ? share(first + node, r, j, team.lane(thread)) : Number<T>(0));
+        if (node < count && team.lane(thread) == 0)
+            y(Index{this->order[first + node]} * this->size + r, j) -= sum;
     }
 };
 
@@ -238,6 +258,9 @@ struct DivideByAdjointPivot : BlockFactorsView<T> {
         }
     }
 };
+
+/// About so many fill a large GPU.
+constexpr Index busy_threads = Index{1} << 17;
 
 template <Scalar T>
 class BlockIlu final : public Composite<T> {
@@ -292,39 +315,45 @@ private:
 
     void factorize(const Csr<T>& A) {
         const Device& device = this->device();
-        const int size = options_.block_size;
         const Array<double> sizes(device, A_.rows());
         Array<int> shifted(device, 1);
         shifted.clear();
         values_.clear();
         for_each(device, A_.rows(), DealOutRow<T>{view(), CsrView<T>(A), sizes.data()});
-        const Elimination<T> steps{view(),
-                                   triangles_.has_colours() ? triangles_.colour_of.data() : nullptr,
-                                   sizes.data(),
-                                   options_.only_pivots,
-                                   64 * std::numeric_limits<Real<T>>::epsilon(),
-                                   shifted.data()};
+        const Elimination<T> steps{view(), sizes.data(),
+                                   64 * std::numeric_limits<Real<T>>::epsilon(), shifted.data()};
+        using enum EliminationStep;
+        const Team team = Team::for_entries(device, triangles_.upper->entries(), nodes(), 1);
+        const auto eliminate = [&](Index first, Index count, const auto& run) {
+            if (!options_.only_pivots)
+                run(team.threads(count), EliminateColour<T, update>{steps, team, first, count});
+            run(count, EliminateColour<T, invert>{steps, team, first, count});
+            run(team.threads(count), EliminateColour<T, divide>{steps, team, first, count});
+        };
         triangles_.each_colour(false, [&](Index first, Index count) {
-            using enum EliminationStep;
-            for_each(device, count * size, EliminateColour<T, update>{steps, first});
-            for_each(device, count, EliminateColour<T, invert>{steps, first});
-            for_each(device, count * size, EliminateColour<T, divide>{steps, first});
+            eliminate(first, count,
+                      [&](Index threads, const auto& pass) { for_each(device, threads, pass); });
         });
-        for (Index place = 0; !triangles_.has_colours() && place < nodes(); ++place) {
-            for (int r = 0; r < size; ++r) steps.update(place, r);
-            steps.invert(place);
-            for (int c = 0; c < size; ++c) steps.divide(place, c);
-        }
+        for (Index place = 0; !triangles_.has_colours() && place < nodes(); ++place)
+            eliminate(place, 1, [](Index /*threads*/, const auto& pass) { pass(0); });
         shifted_ = shifted.read(0);
     }
 
+    /// A colour with few rows would leave a GPU idle while each thread walks its row.
+    Team team_for(Index rows) const {
+        const Index neighbours = 2 * triangles_.upper->entries() / std::max<Index>(nodes(), 1);
+        return {this->device(), std::min(neighbours / 2, busy_threads / std::max<Index>(rows, 1))};
+    }
     template <class Pass>
     void forward_and_backward(Pass pass, Index columns) const {
         for (const bool backward : {false, true}) {
             pass.backward = backward;
             triangles_.each_colour(backward, [&](Index first, Index count) {
                 pass.first = first;
-                for_each(this->device(), count * options_.block_size, columns, pass);
+                pass.count = count;
+                pass.team = team_for(count * options_.block_size);
+                for_each(this->device(), pass.team.threads(count * options_.block_size), columns,
+                         pass);
             });
             const auto in_order = [&](Index j) {
                 for (Index k = 0; k < nodes(); ++k)
@@ -338,12 +367,14 @@ private:
         if constexpr (Size > 0) {
             if (options_.block_size != Size) return substitute<Size - 1>(b, y);
         }
-        forward_and_backward(SubstituteRow<T, Size>{view(), b, y, false, 0}, y.cols());
+        forward_and_backward(SubstituteRow<T, Size>{view(), b, y, team_for(0), false, 0, 0},
+                             y.cols());
     }
     void multiply(const View<const T>& x, const View<T>& y) override { substitute(x, y); }
     void multiply_adjoint(const View<const T>& x, const View<T>& y) override {
         copy(x, y);
-        forward_and_backward(SubstituteAdjointRow<T>{view(), y, false, 0}, y.cols());
+        forward_and_backward(SubstituteAdjointRow<T>{view(), y, team_for(0), false, 0, 0},
+                             y.cols());
         for_each(this->device(), nodes(), y.cols(), DivideByAdjointPivot<T>{view(), y});
     }
     void refresh_own() override { factorize(checked_entries(A_, options_)); }

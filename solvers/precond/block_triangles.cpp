@@ -37,15 +37,13 @@ struct NeighboursOnOneSide {
 
 BlockTriangles::BlockTriangles(const Csr<float>& graph, bool colours)
     : order(counting(graph.values.device(), graph.pattern->rows)),
-      places(order.device(), order.size()),
-      colour_of(order.device()) {
+      places(order.device(), order.size()) {
     const Device& device = places.device();
     const auto both_ways =
         Spgemm<float>::add(1, graph, 1, Derived<float>::adjoint_of(graph)).pattern;
     if (colours) {
         Colouring found = Colouring::of(*both_ways);
         order = std::move(found.order);
-        colour_of = std::move(found.colours);
         starts = std::move(found.starts);
     }
     for_each(device, order.size(), PlaceNode{order.pointer(), places.data()});

@@ -38,12 +38,11 @@ public:
     IndexArray order;
     kernels::Array<int> places;
     /// Empty without colours.
-    kernels::Array<int> colour_of;
     std::vector<Index> starts;
 
     bool has_colours() const { return !starts.empty(); }
     std::size_t bytes() const {
-        return lower->bytes() + upper->bytes() + order.bytes() + places.bytes() + colour_of.bytes();
+        return lower->bytes() + upper->bytes() + order.bytes() + places.bytes();
     }
     /// Calls `step(first, count)` for the places of each colour in turn.
     template <class Step>

@@ -35,12 +35,13 @@ void note_coverage(const Operator<T>& M, const Operator<T>& A, Coverage coverage
     noted.changes = value_changes_of(A);
     noted.changes_at_set_up = noted.changes.total();
     noted.has_null_space = Tree::any(M, &Inversion::has_null_space);
+    noted.misses_modes = Tree::any(M, &Inversion::misses_modes);
 }
 
 template <Scalar T>
 Coverage coverage_of(const Operator<T>& M, const Operator<T>& A) {
     const Inversion& noted = Handles::inversion(M.impl());
-    if (!holds_everywhere(A.range(), noted.inverted == identity_of(A) &&
+    if (!holds_everywhere(A.range(), noted.inverted == identity_of(A) && !noted.misses_modes &&
                                          noted.changes.total() == noted.changes_at_set_up))
         return Coverage::unknown;
     return holds_anywhere(A.range(), noted.has_null_space) ? Coverage::regular_modes

@@ -172,3 +172,35 @@ def test_cg_on_a_nearly_symmetric_operator_has_the_true_adjoint(device, laplacia
     A, b = laplacian + 0.002 * sp.eye_array(324, k=1), random(324)
     op = krylith.operator(lambda x: A @ x, A.shape, adjoint=lambda x: A.T @ x, device=device)
     assert error(krylith.Solver(op, "cg").H @ b, np.linalg.solve(A.toarray().T, b)) <= 1e-5
+
+
+def leaky_box(m=14):
+    """Diffusion in a cube that loses a billionth through one wall."""
+    ends = np.diff(np.eye(m), axis=0)
+    line = sp.csr_array(ends.T @ ends)
+    return sp.kronsum(sp.kronsum(line, line), line) + sp.diags_array(
+        2.0**-30 * (np.arange(m**3) < m * m)
+    )
+
+
+@pytest.mark.parametrize("symmetric", [False, True])
+@pytest.mark.parametrize("gives_ones", [False, True])
+def test_multigrid_is_not_trusted_with_a_weak_mode_that_is_no_constant(
+    symmetric, gives_ones, device, random
+):
+    L = leaky_box()
+    place = np.arange(L.shape[0])
+    V = sp.diags_array(np.exp(0.3 * np.sin(place / 300) * np.cos(place % 14 / 4)))
+    A, x = sp.csr_array(V @ L @ V if symmetric else L @ V), 1 + random(len(place))
+    known = {"near_null_space": np.ones((len(x), 1))} if gives_ones else {}
+    found = krylith.solve(krylith.matrix(A, device=device), A @ x, config="bicgstab(amg)", **known)
+    assert error(found, x) < 1e-5
+
+
+def test_weak_modes_of_fields_in_unrelated_units_are_no_null_vectors(device, random):
+    L, coupling = leaky_box(), np.array([[1, 0.25], [-0.25, 1]]) * [[1e7], [1e-7]]
+    b = np.outer(random(L.shape[0]), [1e7, 0])
+    A = krylith.matrix(sp.csr_array(sp.kron(L, coupling)), device=device)
+    found, _ = krylith.Solver(A, config="bicgstab(amg(unknowns_per_node=2))").solve(b.ravel())
+    exact = sla.spsolve(sp.csc_array(L), b) @ np.linalg.inv(coupling).T
+    assert max(error(found[k::2], exact[:, k]) for k in (0, 1)) < 1e-3

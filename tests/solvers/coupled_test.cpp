@@ -139,13 +139,49 @@ TEST_CASE("multigrid coarsens all fields that diffuse, but of a reservoir only t
                               "gmres(amg(unknowns_per_node=2), restart=60)") <= 60);
 }
 
-TEST_CASE("near-null vectors do not slow a system whose fields differ in kind", "[coupled]") {
+TEST_CASE("near-null vectors and coordinates do not slow a system whose fields differ in kind",
+          "[coupled]") {
     ON_EVERY_DEVICE;
     const Sparse host = phase_separation(60);
-    const Inputs inputs =
-        Inputs().set("near_null_space", put<double>(device, Dense(Dense::Ones(host.rows(), 1))));
-    CHECK(iterations_to_solve(device, host, "gmres(pc=auto, restart=60)", inputs) ==
-          iterations_to_solve(device, host, "gmres(pc=auto, restart=60)"));
+    const Dense ones = Dense::Ones(host.rows(), 1), points = Random(9, false).block(3600, 2);
+    for (const Inputs& inputs : {Inputs().set("near_null_space", put<double>(device, ones)),
+                                 Inputs().set("coordinates", put<double>(device, points))})
+        CHECK(iterations_to_solve(device, host, "gmres(pc=auto, restart=60)", inputs) ==
+              iterations_to_solve(device, host, "gmres(pc=auto, restart=60)"));
+}
+
+TEST_CASE("inputs follow a matrix that is padded", "[coupled]") {
+    ON_EVERY_DEVICE;
+    const Sparse host = flow_with_wells(24, 1, 0);
+    std::vector<int> labels(host.rows());
+    for (std::size_t row = 0; row < labels.size(); ++row) labels[row] = row == 0 || row % 2 == 0;
+    const Dense ones = Dense::Ones(host.rows(), 1);
+    const Matrix<double> A = put<double>(device, host);
+    CHECK(build_preconditioner(A, "pad(split(jacobi, dual=jacobi))", Inputs().set("fields", labels))
+              .describe()
+              .find("578 x 578") != std::string::npos);
+    CHECK(build_preconditioner(A, "pad(amg)",
+                               Inputs().set("near_null_space", put<double>(device, ones)))
+              .describe()
+              .find("cpr") == std::string::npos);
+    CHECK(build_preconditioner(A, "pad(amg)").describe().find("cpr") != std::string::npos);
+}
+
+TEST_CASE("a jump in the viscosity gives a split the commutator", "[coupled][kernels]") {
+    ON_EVERY_DEVICE;
+    const SquareMesh mesh{24};
+    const Sparse G = mesh.gradient();
+    for (const double stiffness : {1.0, 1e3}) {
+        const auto in_cells = diagonal_matrix(576, [&](Index i) {
+            return std::abs(i / 24 - 12) < 4 && std::abs(i % 24 - 12) < 4 ? stiffness : 1.0;
+        });
+        const Sparse F = mesh.stokes().topLeftCorner(mesh.edges, mesh.edges);
+        const Sparse host = saddle_point(F + Sparse(G * Sparse(in_cells * Sparse(G.adjoint()))),
+                                         Sparse(G.adjoint()).bottomRows(575));
+        CHECK((build_preconditioner(put<double>(device, host), "split")
+                   .describe()
+                   .find("commutator") != std::string::npos) == (stiffness > 1));
+    }
 }
 
 TEST_CASE("the findings name singular blocks, exact eliminations and waves", "[coupled]") {
