@@ -209,20 +209,27 @@ struct MeasureFields {
 };
 
 /// Counts the entries between different fields whose mirror images have their sign, and the others.
+/// Within a field, it counts those that equal their mirror images, and the others.
 template <class T>
 struct CompareCouplings {
     CsrView<T> A;
     NodeSample nodes;
     double noise;
 
-    KRYLITH_FUNCTION Sums<Index, 2> operator()(Index thread) const {
+    KRYLITH_FUNCTION Sums<Index, 4> operator()(Index thread) const {
         const auto field = static_cast<int>(thread % nodes.size);
         const Index i = nodes.row_of(nodes.node(thread / nodes.size)) + field * nodes.stride();
-        Sums<Index, 2> counts{};
+        Sums<Index, 4> counts{};
         for (Index k = A.offsets[i]; k < A.offsets[i + 1] && k < A.offsets[i] + longest_sampled_row;
              ++k) {
             const Index j = A.columns[k];
-            if (nodes.field_of(j) == field || A.values[k] == Number<T>(0)) continue;
+            if (j == i || A.values[k] == Number<T>(0)) continue;
+            if (nodes.field_of(j) == field) {
+                const bool differs =
+                    magnitude(A.values[k] - A.at(j, i)) > 1e-3 * magnitude(A.at(i, i));
+                ++counts[differs && !is_boundary_value(j) ? 3 : 2];
+                continue;
+            }
             const double product =
                 real(widen(A.values[k] / A.at(i, i)) * widen(A.at(j, i) / A.at(j, j)));
             if (product > noise) ++counts[0];
@@ -318,6 +325,7 @@ public:
             over_ranks(sample.samples * size,
                        CompareCouplings<T>{view, sample, std::numeric_limits<Real<T>>::epsilon()});
         found.are_reciprocal = couplings[0] >= 3 * couplings[1];
+        found.have_drift = 50 * couplings[3] > couplings[2];
         bool is_balanced = false;
         for (int f = 0; f < size; ++f) {
             if (2 * counts.elliptic[f] > counts.samples) found.elliptic |= 1U << f;

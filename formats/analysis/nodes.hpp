@@ -25,6 +25,8 @@ struct Nodes {
     /// Each field acts on the others as they act on it, as in a solid. Boundary values and units
     /// may still make such a matrix unsymmetric.
     bool are_reciprocal = false;
+    /// Some field is unsymmetric by itself, as in a flow, however slow.
+    bool have_drift = false;
     /// A field is elliptic by another equation of the node than the one in its place.
     bool are_crossed = false;
 

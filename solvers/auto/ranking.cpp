@@ -72,7 +72,7 @@ public:
         const bool splits = A_.is_like_saddle_point() && !A_.is_dense;
         // Of fields that diffuse and oppose each other, each side does best with its own multigrid.
         // Only a split can use the modes of one side, too.
-        if (splits && A_.has_coupled_nodes() && A_.nodes.elliptic != 0 && A_.nodes.carried == 0 &&
+        if (splits && A_.has_coupled_nodes() && A_.nodes.elliptic != 0 && !A_.nodes.have_drift &&
             (A_.has_turned_signs || (A_.has_modes && A_.has_full_diagonal())))
             add_splits();
         if (A_.has_coupled_nodes() &&
@@ -318,6 +318,11 @@ std::vector<Candidate> rank_solvers(const Traits& A, const Inputs& inputs, const
         estimate_fill ? ranking.direct(surest != list.end() && A.has_one_sign() ? *surest : list[0],
                                        estimate_fill)
                       : std::vector<Priced>();
+    // Small factors are a better second try than the same preconditioner without restarts.
+    if (A.has_small_separators)
+        std::erase_if(list, [](const Priced& own) {
+            return own.config.kind() == "bicgstab" && own.config.child("pc").kind() == "split";
+        });
     if (!direct.empty()) {
         const auto dearer = std::ranges::find_if(list, [&](const Priced& other) {
             return favour_for_factors * other.cost > direct[0].cost;

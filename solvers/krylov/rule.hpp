@@ -21,9 +21,9 @@ StopRule rule_for(const SolveOptions& options, const Operator<T>& A, bool fits) 
             .least_normal = Limits::min(),
             .underflow = 4 * std::sqrt(static_cast<double>(order)) * Limits::denorm_min(),
             .patience = std::clamp<Index>(2 * order, 200, 20'000),
+            .etol = options.etol.value_or(-1),
             .has_entries = AccurateResiduals<T>::of(A, Op::none) != nullptr,
             .scaled = options.scaled.value_or(options.etol != 0),
-            .etol = options.etol.value_or(-1),
             .fits = fits};
 }
 

@@ -18,18 +18,19 @@ struct StopRule {
     double underflow;
     /// How many iterations a cycle may go on without a gain.
     Index patience;
-    /// Whether the operator has entries, from which a residual can be computed accurately.
-    bool has_entries;
-    /// Whether the residual must also be small with each row scaled to its own size.
-    bool scaled = false;
     /// The target for the error: below 0 for the default, and 0 for none.
     double etol = 0;
-    /// Of the preconditioner.
-    Coverage coverage = Coverage::unknown;
-    /// Whether the method minimises a residual that need not vanish.
-    bool fits = false;
     /// If not 0, a solve that will need more iterations than this is given up early.
     Index budget = 0;
+    // These fill one word, so that a kernel copies no uninitialised byte.
+    /// Of the preconditioner.
+    Coverage coverage = Coverage::unknown;
+    /// Whether the operator has entries, from which a residual can be computed accurately.
+    bool has_entries = false;
+    /// Whether the residual must also be small with each row scaled to its own size.
+    bool scaled = false;
+    /// Whether the method minimises a residual that need not vanish.
+    bool fits = false;
     /// Whether the method lowers the residual of light rows as fast as that of heavy ones.
     bool counts_rows_alike = false;
 
