@@ -74,7 +74,7 @@ Traits traits_of(const Operator<T>& A, const Inputs& inputs) {
 
 Config on_nodes(const Traits& A, const Config& pc, const char* key) {
     if (A.nodes.size == 1) return pc;
-    const Config sized = pc.with_value(key, A.nodes.size);
+    Config sized = pc.with_value(key, A.nodes.size);
     if (!A.nodes.by_field && !A.nodes.have_border) return sized;
     const Config wrapper = Config(A.nodes.by_field ? "interleave" : "pad")
                                .with_value("unknowns_per_node", A.nodes.size)
