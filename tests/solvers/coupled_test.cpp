@@ -112,6 +112,13 @@ TEST_CASE("fields that meet only within a node are seen, and a grid's slabs are 
                   .unknowns_per_node == 1);
 }
 
+TEST_CASE("slabs that touch as few blocks as fields do are no fields", "[coupled]") {
+    // Unlike a narrower stencil, this one leaves its slab from most rows.
+    const Sparse wide = laplacian(40) * laplacian(40) * laplacian(40);
+    CHECK(detail::findings_of(put<double>(Device::host(), Sparse(wide.topLeftCorner(1560, 1560))))
+              .unknowns_per_node == 1);
+}
+
 TEMPLATE_TEST_CASE("wells before or after the cells leave a reservoir its nodes",
                    "[coupled][kernels]", EVERY_SCALAR) {
     using T = TestType;
