@@ -187,7 +187,8 @@ krylith_sources(krylith
   solvers/multigrid/cycle.cpp
   solvers/multigrid/gathering.cpp
   solvers/multigrid/hierarchy.cpp
-  solvers/multigrid/smoothers.cpp)
+  solvers/multigrid/smoothers.cpp
+  solvers/multigrid/walk.cpp)
 krylith_sources(krylith
   solvers/config/building.cpp
   solvers/config/config.cpp
@@ -223,13 +224,16 @@ krylith_sources(krylith PORTABLE
   formats/sparse/assemble.cpp
   formats/sparse/assemble_blocks.cpp
   formats/sparse/block_pattern.cpp
-  formats/sparse/block_spgemm.cpp
   formats/csr/csr.cpp
   formats/dense/dense.cpp
   formats/sparse/derived.cpp
   formats/ell/ell.cpp
   formats/sparse/pattern.cpp
-  formats/sparse/spgemm.cpp)
+  formats/sparse/rounding.cpp)
+krylith_sources(krylith PORTABLE
+  formats/sparse/block_spgemm.cpp
+  formats/sparse/spgemm.cpp
+  formats/sparse/triple_product.cpp)
 krylith_sources(krylith PORTABLE
   formats/sliced/decode.cpp
   formats/sliced/encode.cpp
@@ -261,6 +265,7 @@ krylith_sources(krylith PORTABLE
 krylith_sources(krylith PORTABLE
   solvers/multigrid/aggregation.cpp
   solvers/multigrid/classical.cpp
+  solvers/multigrid/conditioning.cpp
   solvers/multigrid/dense_inverse.cpp
   solvers/multigrid/diagonal_scalings.cpp
   solvers/multigrid/galerkin.cpp

@@ -46,14 +46,14 @@ MatrixPointer<T> detail::make_for_many_products(Csr<T> csr) {
                                                   : make_automatic(std::move(csr));
 }
 
-/// Slices give a row to a thread, and so need many rows to fill a GPU.
+/// On a GPU, slices would take longer to make than they could save in a solve.
 template <Scalar T>
 MatrixPointer<T> detail::make_for_own_use(Csr<T> csr) {
     const Pattern& pattern = *csr.pattern;
-    const bool is_small = (pattern.rows <= 1 << 15 || pattern.entries() <= 1 << 21) &&
-                          !pattern.offsets.wide() && pattern.longest_row() <= longest_walk;
-    return is_small || stays_in_rows_on_host<T>(pattern) ? make_small_csr(std::move(csr))
-                                                         : make_sliced(std::move(csr));
+    const bool stays = ((pattern.device().is_cuda() && !std::getenv("KX_SLICED")) || pattern.rows <= 1 << 15 || pattern.entries() <= 1 << 21) &&
+                       !pattern.offsets.wide() && pattern.longest_row() <= longest_walk;
+    return stays || stays_in_rows_on_host<T>(pattern) ? make_small_csr(std::move(csr))
+                                                      : make_sliced(std::move(csr));
 }
 
 namespace {

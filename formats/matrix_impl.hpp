@@ -1,6 +1,7 @@
 #pragma once
 
 #include <krylith/formats/traffic.hpp>
+#include <krylith/preconditioners.hpp>
 
 #include "formats/analysis/analysis.hpp"
 #include "formats/analysis/row_measures.hpp"
@@ -52,6 +53,10 @@ public:
 
     /// A matrix with the same entries, where the format can make one by copying its arrays.
     virtual std::shared_ptr<MatrixImpl> quick_copy() const { return nullptr; }
+    /// The same in single precision.
+    virtual std::shared_ptr<MatrixImpl<Single<T>>> rounded_copy() const { return nullptr; }
+    /// Brings such a copy up to date, in place. False if the arrays of the two no longer match.
+    virtual bool round_into(MatrixImpl<Single<T>>& /*copy*/) const { return false; }
 
     virtual void over_rows(const RowPass<T>& pass) const = 0;
     /// True if the storage itself shows it, given that so many diagonal entries are not zero.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <krylith/preconditioners.hpp>
+
 #include "formats/operands.hpp"
 #include "formats/sliced/storage.hpp"
 
@@ -22,6 +24,10 @@ public:
     virtual Followed follow(const SlicedStorage<T>& slices, IndexPointer offsets,
                             const kernels::Number<T>* values) = 0;
     virtual std::unique_ptr<AuxiliaryFormat> clone() const = 0;
+    /// A copy in single precision, or null.
+    virtual std::unique_ptr<AuxiliaryFormat<Single<T>>> rounded() const { return nullptr; }
+    /// Brings such a copy up to date, in place.
+    virtual void round_into(AuxiliaryFormat<Single<T>>& /*copy*/) const {}
 
     virtual std::size_t bytes() const = 0;
     /// Those that a product reads.

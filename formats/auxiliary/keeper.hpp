@@ -13,6 +13,9 @@ public:
     AuxiliaryKeeper() = default;
     /// Looks for stencils, which cost only a few products. Tiles wait.
     AuxiliaryKeeper(const SlicedStorage<T>& slices, Index longest_row);
+    /// For slices that keep this one, which may be null, and get no other.
+    explicit AuxiliaryKeeper(std::unique_ptr<AuxiliaryFormat<T>> auxiliary)
+        : auxiliary_(std::move(auxiliary)) {}
     AuxiliaryKeeper clone() const;
 
     /// Null where the slices must do it.
@@ -29,7 +32,7 @@ public:
     bool follow(const SlicedStorage<T>& slices, IndexPointer offsets,
                 const kernels::Number<T>* values);
 
-    const AuxiliaryFormat<T>* auxiliary() const { return auxiliary_.get(); }
+    AuxiliaryFormat<T>* auxiliary() const { return auxiliary_.get(); }
     std::string details() const;
 
 private:

@@ -4,6 +4,7 @@
 #include "device/total.hpp"
 #include "formats/auxiliary/format.hpp"
 #include "formats/sparse/fingerprints.hpp"
+#include "formats/sparse/rounding.hpp"
 
 namespace krylith::detail {
 
@@ -242,6 +243,22 @@ public:
     std::unique_ptr<AuxiliaryFormat<T>> clone() const override {
         return std::unique_ptr<AuxiliaryFormat<T>>(new Stencils(*this));
     }
+    std::unique_ptr<AuxiliaryFormat<Single<T>>> rounded() const override {
+        auto copy = std::make_unique<Stencils<Single<T>>>(of_row_.device(), of_row_.size(), width_);
+        round_into(*copy);
+        return copy;
+    }
+    void round_into(AuxiliaryFormat<Single<T>>& copy) const override {
+        auto& to = dynamic_cast<Stencils<Single<T>>&>(copy);
+        const auto take = [](const auto& target, const auto& source) {
+            copy_within(source.device(), target.data(), source.data(), source.bytes());
+        };
+        to.count_ = count_;
+        take(to.distances_, distances_);
+        take(to.of_row_, of_row_);
+        take(to.examples_, examples_);
+        RoundedValues<T>::write(values_, to.values_);
+    }
 
     std::size_t bytes() const override {
         return distances_.bytes() + values_.bytes() + of_row_.bytes() + examples_.bytes();
@@ -255,6 +272,9 @@ public:
     }
 
 private:
+    template <Scalar>
+    friend class Stencils;
+
     Stencils(const Stencils& other)
         : batch_(other.batch_),
           width_(other.width_),

@@ -6,11 +6,28 @@
 namespace krylith::detail {
 
 template <Scalar T>
-struct MultiplyByTeams : ProductPass<T> {
+struct TeamRows : ProductPass<T> {
     Team team;
     Index rows;
     const int *offsets, *columns;
     const kernels::Number<T>* values;
+
+    /// Takes each lane's share of row i, and returns its term of the dot.
+    KRYLITH_FUNCTION kernels::Wide<T> store(Index i, Index j, bool leads, kernels::Number<T> sum) const {
+        const Operands<T>& operands = this->operands;
+        sum = team.sum(sum);
+        if (!leads) return 0;
+        kernels::Number<T>& y = operands.y(i, j);
+        operands.relaxation.wanted() ? operands.relaxation.store(i, j, sum, y)
+                                     : operands.blend.store(sum, y);
+        return operands.dot != nullptr ? kernels::inner(operands.w(i), sum) : kernels::Wide<T>(0);
+    }
+};
+
+/// Each team reads its own row, which has the least latency.
+template <Scalar T>
+struct MultiplyByTeams : TeamRows<T> {
+    using TeamRows<T>::team, TeamRows<T>::rows, TeamRows<T>::offsets, TeamRows<T>::columns, TeamRows<T>::values;
 
     KRYLITH_FUNCTION kernels::Wide<T> operator()(Index thread, Index j) const {
         using N = kernels::Number<T>;
@@ -35,12 +52,57 @@ struct MultiplyByTeams : ProductPass<T> {
             for (int b = 0; b < batch; ++b)
                 sum += kernels::conj_if(operands.conjugate, entries[b]) * factors[b];
         }
-        sum = team.sum(sum);
-        if (!leads) return 0;
-        N& y = operands.y(i, j);
-        operands.relaxation.wanted() ? operands.relaxation.store(i, j, sum, y)
-                                     : operands.blend.store(sum, y);
-        return operands.dot != nullptr ? kernels::inner(operands.w(i), sum) : kernels::Wide<T>(0);
+        return this->store(i, j, leads, sum);
+    }
+};
+
+/// A warp reads its rows' entries as one run, in whole lines, and passes their terms to the teams
+/// through shared memory (Greathouse and Daga, "Efficient sparse matrix-vector multiplication on
+/// GPUs using the CSR storage format", 2014).
+template <Scalar T, int Batch>
+struct MultiplyInRuns : TeamRows<T> {
+    using TeamRows<T>::team, TeamRows<T>::rows, TeamRows<T>::offsets, TeamRows<T>::columns, TeamRows<T>::values;
+
+    KRYLITH_FUNCTION kernels::Wide<T> operator()(Index thread, Index j) const {
+        using N = kernels::Number<T>;
+        const Index i = team.row(thread);
+        const bool leads = i < rows && team.lane(thread) == 0;
+        N sum = 0;
+#ifdef __CUDA_ARCH__
+        const Operands<T>& operands = this->operands;
+        constexpr int run = Batch * warp_lanes;
+        __shared__ N of_warps[block_threads / warp_lanes][run];
+        N* terms = of_warps[threadIdx.x / warp_lanes];
+        const int lane = threadIdx.x % warp_lanes;
+        const int begin = offsets[i < rows ? i : rows], end = offsets[i < rows ? i + 1 : rows];
+        if (leads && operands.relaxation.wanted()) operands.prefetch_relaxation(i, j);
+        if (leads && !operands.relaxation.wanted() && !(operands.blend.beta() == N(0)))
+            prefetch(&operands.y(i, j));
+        const N* x = &operands.x(0, j);
+        const int last = __shfl_sync(~0U, end, warp_lanes - 1);
+        KRYLITH_KEEP_LOOP
+        for (int first = __shfl_sync(~0U, begin, 0); first < last; first += run) {
+            const int left = last - first - lane;
+            const int* own_columns = advanced(columns, first + lane);
+            const N* own_values = advanced(values, first + lane);
+            int found[Batch];
+            N entries[Batch], factors[Batch];
+            for (int b = 0; b < Batch; ++b) {
+                found[b] = b * warp_lanes < left ? stream(own_columns + b * warp_lanes) : 0;
+                entries[b] = b * warp_lanes < left ? stream(own_values + b * warp_lanes) : N(0);
+            }
+            meet_lanes();
+            for (int b = 0; b < Batch; ++b) factors[b] = *advanced(x, found[b]);
+            meet_lanes();
+            for (int b = 0; b < Batch; ++b)
+                terms[b * warp_lanes + lane] = kernels::conj_if(operands.conjugate, entries[b]) * factors[b];
+            meet_lanes();
+            const int stop = min(end - first, run);
+            for (int k = max(begin - first, 0) + team.lane(thread); k < stop; k += team.size)
+                sum += terms[k];
+        }
+#endif
+        return this->store(i, j, leads, sum);
     }
 };
 
@@ -54,18 +116,30 @@ public:
 
     void run(const Operands<T>& operands) const {
         if (!pattern_.device().is_cuda()) return HostRows<T>::multiply(pattern_, values_, operands);
-        const MultiplyByTeams<T> pass{{operands},
-                                      team_,
-                                      pattern_.rows,
-                                      static_cast<const int*>(pattern_.offsets.data()),
-                                      static_cast<const int*>(pattern_.columns.data()),
-                                      values_};
-        const Space threads(pattern_.device(), team_.threads(pattern_.rows));
-        if (operands.dot != nullptr) return kernels::reduce(threads, 1, pass);
-        kernels::for_each(threads, operands.columns, pass);
+        const Index entries = pattern_.entries();
+        const char* knob = std::getenv("KX_RUNS");
+        if (entries < (knob ? std::atol(knob) : 1 << 19) || operands.x.row_stride != 1)
+            return run<MultiplyByTeams<T>>(operands, team_);
+        knob = std::getenv("KX_PER");
+        const int per = knob ? std::atoi(knob) : 8;
+        if (per == 4 || entries <= 4 * pattern_.rows)
+            return run<MultiplyInRuns<T, 4>>(operands, Team::for_entries(pattern_.device(), entries, pattern_.rows, 4));
+        run<MultiplyInRuns<T, 8>>(operands, Team::for_entries(pattern_.device(), entries, pattern_.rows, per));
     }
 
 private:
+    template <class Pass>
+    void run(const Operands<T>& operands, Team team) const {
+        const Pass pass{{{operands},
+                         team,
+                         pattern_.rows,
+                         static_cast<const int*>(pattern_.offsets.data()),
+                         static_cast<const int*>(pattern_.columns.data()),
+                         values_}};
+        const Space threads(pattern_.device(), team.threads(pattern_.rows));
+        if (operands.dot != nullptr) return kernels::reduce(threads, 1, pass);
+        kernels::for_each(threads, operands.columns, pass);
+    }
     /// An average row takes one batch of loads, and the longest a few.
     static Team team_for(const Pattern& pattern) {
         const Team usual = Team::for_entries(pattern.device(), pattern.entries(), pattern.rows, 4);

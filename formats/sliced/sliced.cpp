@@ -8,6 +8,7 @@
 #include "formats/auxiliary/keeper.hpp"
 #include "formats/matrix_impl.hpp"
 #include "formats/sliced/product.hpp"
+#include "formats/sparse/rounding.hpp"
 
 namespace krylith::detail {
 
@@ -36,11 +37,10 @@ public:
         if (seeks_auxiliary) keeper_ = AuxiliaryKeeper<T>(storage_, longest);
         if (format == Format::tiles) keeper_.expect_many_products(storage_, &csr);
     }
-    Orientation(const Orientation& other)
-        : storage_(other.storage_.clone()), keeper_(other.keeper_.clone()) {
+    Orientation(SlicedStorage<T> storage, AuxiliaryKeeper<T> keeper)
+        : storage_(std::move(storage)), keeper_(std::move(keeper)) {
         allocate_scratch();
     }
-    Orientation& operator=(Orientation&&) noexcept = default;
 
     const SlicedStorage<T>& storage() const { return storage_; }
     const SlicedIndex& index() const { return storage_.index; }
@@ -156,10 +156,10 @@ class SlicedImpl final : public MatrixImpl<T> {
 public:
     SlicedImpl(Csr<T> csr, Format asked)
         : MatrixImpl<T>(*csr.pattern), asked_(asked), plain_(std::move(csr), asked) {}
-    SlicedImpl(const Orientation<T>& slices, Format asked)
+    SlicedImpl(Orientation<T> slices, Format asked)
         : MatrixImpl<T>(slices.device(), slices.index().rows, slices.index().cols),
           asked_(asked),
-          plain_(slices) {}
+          plain_(std::move(slices)) {}
 
     Format format() const override { return Format::sliced; }
     Format asked_format() const override { return asked_; }
@@ -175,11 +175,38 @@ public:
     }
 
     std::shared_ptr<const Pattern> pattern() const override {
-        return std::make_shared<const Pattern>(plain_.index().decode());
+        std::shared_ptr<const Pattern> pattern = decoded_.lock();
+        if (!pattern) decoded_ = pattern = std::make_shared<const Pattern>(plain_.index().decode());
+        return pattern;
     }
-    Csr<T> csr() const override { return SlicedValues<T>::load(plain_.storage()); }
+    Csr<T> csr() const override { return SlicedValues<T>::load(plain_.storage(), pattern()); }
     MatrixPointer<T> quick_copy() const override {
-        return std::make_shared<SlicedImpl>(plain_, asked_);
+        return std::make_shared<SlicedImpl>(
+            Orientation<T>(plain_.storage().clone(), plain_.keeper().clone()), asked_);
+    }
+    MatrixPointer<Single<T>> rounded_copy() const override {
+        using S = Single<T>;
+        const SlicedStorage<T>& own = plain_.storage();
+        const AuxiliaryFormat<T>* auxiliary = plain_.keeper().auxiliary();
+        auto copy = std::make_shared<SlicedImpl<S>>(
+            Orientation<S>({own.index.clone(), RoundedValues<T>::of(own.values),
+                            RoundedValues<T>::of(own.long_values)},
+                           AuxiliaryKeeper<S>(auxiliary ? auxiliary->rounded() : nullptr)),
+            Format::sliced);
+        copy->rounded_at_ = layout();
+        return copy;
+    }
+    bool round_into(MatrixImpl<Single<T>>& copy) const override {
+        auto* to = dynamic_cast<SlicedImpl<Single<T>>*>(&copy);
+        if (to == nullptr || to->rounded_at_ != layout() || to->plain_.revision() > 0 ||
+            to->transposed_)
+            return false;
+        RoundedValues<T>::write(plain_.storage().values, to->plain_.storage().values);
+        RoundedValues<T>::write(plain_.storage().long_values, to->plain_.storage().long_values);
+        if (auto* auxiliary = to->plain_.keeper().auxiliary())
+            plain_.keeper().auxiliary()->round_into(*auxiliary);
+        ++copy.stamps.values;
+        return true;
     }
     void over_rows(const RowPass<T>& pass) const override {
         std::visit([&](const auto& own) { over_sliced_rows(plain_.storage(), own); }, pass);
@@ -202,6 +229,7 @@ public:
         replaced_at_ = revision() + 1;
         plain_ = Orientation<T>(std::move(source), asked_);
         transposed_.reset();
+        decoded_.reset();
         this->note_new_pattern();
     }
 
@@ -235,6 +263,11 @@ public:
     }
 
 private:
+    template <Scalar>
+    friend class SlicedImpl;
+
+    /// It grows whenever the plain slices or their auxiliary format get other arrays.
+    Index layout() const { return replaced_at_ + plain_.revision(); }
     Orientation<T>& oriented(Op op) { return op == Op::none ? plain_ : *transposed_; }
     std::size_t transposed_bytes() const {
         return transposed_ ? transposed_->bytes() + transposing_.bytes() : 0;
@@ -246,6 +279,10 @@ private:
     std::optional<Orientation<T>> transposed_;
     InputOrder transposing_;
     Index replaced_at_ = 0;
+    /// Of a rounded copy: the layout that its source had.
+    std::optional<Index> rounded_at_;
+    /// While a set-up holds on to the pattern, it need not be decoded again.
+    mutable std::weak_ptr<const Pattern> decoded_;
 };
 
 template <Scalar T>

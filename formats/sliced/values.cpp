@@ -157,10 +157,11 @@ bool SlicedValues<T>::store(const SlicedStorage<T>& storage, IndexPointer offset
 }
 
 template <Scalar T>
-Csr<T> SlicedValues<T>::load(const SlicedStorage<T>& storage) {
+Csr<T> SlicedValues<T>::load(const SlicedStorage<T>& storage, std::shared_ptr<const Pattern> pattern) {
     const Device& device = storage.index.device();
     const SlicedView index = storage.index.view();
-    Csr<T> result = Csr<T>::on(storage.index.decode());
+    if (!pattern) pattern = std::make_shared<const Pattern>(storage.index.decode());
+    Csr<T> result{std::move(pattern), Values<T>(device, storage.index.entries)};
     const CsrView<T> csr(result);
     const Team team = storage.index.team();
     for_each(device, index.rows * team.size, LoadRow<T>{team, rows_of(storage), csr});

@@ -1,8 +1,12 @@
 // The pattern of the product is found between blocks, which is many times less work than between
-// entries. Then each thread of a GPU sums a part of one block, in the order of A's entries.
+// entries. Then each lane of a GPU sums a column of one block, in the order of A's entries.
 
 #include "formats/sparse/block_spgemm.hpp"
 
+#include <krylith/kernels/sums.hpp>
+
+#include "device/lanes.hpp"
+#include "device/loads.hpp"
 #include "formats/sparse/host_spgemm.hpp"
 #include "formats/sparse/row_teams.hpp"
 
@@ -12,56 +16,98 @@ using namespace kernels;
 
 namespace {
 
-/// The part of a block whose sums a thread holds in registers.
-constexpr int part_rows = 3, part_columns = 6;
-
-/// A team takes `part_rows` rows of a row of blocks, and each of its lanes a block at a time.
-template <class T>
-struct SumBlockParts {
-    Team team;
+/// A warp takes some rows of a few neighbouring blocks of C, with a lane for each of their columns.
+/// Its lanes first look at one block of A each, to see which of those that one adds to. Then they
+/// go through these blocks of A together.
+template <class T, int Rows>
+struct SumBlockColumns {
     BlockView of_a, of_b, of_c;
     const Number<T>*a_values, *b_values;
     Number<T>* c_values;
+    /// The warps that share the blocks of one row.
+    int shares;
 
-    KRYLITH_FUNCTION int parts() const { return (of_c.height + part_rows - 1) / part_rows; }
+    KRYLITH_FUNCTION int parts() const { return (of_c.height + Rows - 1) / Rows; }
+    KRYLITH_FUNCTION int blocks_of_warp() const { return warp_lanes / of_c.width; }
 
-    KRYLITH_FUNCTION void sum(Index block_row, Index block, int top, int left) const {
-        const int rows = of_c.height - top, columns = of_c.width - left;
-        const Index block_column = of_c.columns[block],
-                    a_stride = of_a.length(block_row) * of_a.width;
-        Number<T> sums[part_rows][part_columns]{};
-        const Number<T>* a = a_values + of_a.position(block_row, of_a.offsets[block_row], top);
-        for (Index k = of_a.offsets[block_row], end = of_a.offsets[block_row + 1]; k < end;
-             ++k, a += of_a.width) {
-            const Index middle = of_a.columns[k], found = of_b.find(middle, block_column);
-            if (found < 0) continue;
-            const Index b_stride = of_b.length(middle) * of_b.width;
-            const Number<T>* b = b_values + of_b.position(middle, found, 0) + left;
-            for (int m = 0; m < of_a.width; ++m, b += b_stride) {
-                Number<T> factors[part_rows], row[part_columns];
-                for (int r = 0; r < part_rows; ++r)
-                    factors[r] = r < rows ? a[r * a_stride + m] : Number<T>(0);
-                for (int c = 0; c < part_columns; ++c) row[c] = c < columns ? b[c] : Number<T>(0);
-                for (int r = 0; r < part_rows; ++r) {
-                    for (int c = 0; c < part_columns; ++c) sums[r][c] += factors[r] * row[c];
-                }
+    /// The blocks of one row of B that lie in the warp's columns. They follow each other.
+    struct Run {
+        Index first_value;
+        int stride;
+        /// Bit k is set if the warp's block k is among them.
+        std::uint32_t blocks;
+    };
+    KRYLITH_FUNCTION Run run_of(Index middle, Index first_block, int count) const {
+        const Index start = of_b.offsets[middle], end = of_b.offsets[middle + 1];
+        Index e = of_b.columns.lower_bound(start, end, of_c.columns[first_block]);
+        Run run{(start * of_b.height + e - start) * of_b.width,
+                static_cast<int>(end - start) * of_b.width, 0};
+        for (int k = 0; k < count && e < end; ++k) {
+            if (of_b.columns[e] != of_c.columns[first_block + k]) continue;
+            run.blocks |= 1U << k;
+            ++e;
+        }
+        return run;
+    }
+
+    KRYLITH_FUNCTION void sum(Index block_row, int top, Index first_block, int count) const {
+        using N = Number<T>;
+        const Index first = of_a.offsets[block_row];
+        const int length = static_cast<int>(of_a.length(block_row)), inner = of_a.width,
+                  width = of_c.width, rows = of_c.height - top, a_stride = length * inner;
+        const N* a = a_values + of_a.position(block_row, first, top);
+        PerLane<Sums<N, Rows>> sums;
+        PerLane<int> own_blocks;
+        each_lane([&](int lane) { own_blocks[lane] = lane / width; });
+        for (int passed = 0; passed < length; passed += warp_lanes) {
+            PerLane<Run> runs;
+            std::uint32_t left = lanes_where([&](int lane) {
+                if (passed + lane < length)
+                    runs[lane] = run_of(of_a.columns[first + passed + lane], first_block, count);
+                return runs[lane].blocks != 0;
+            });
+            for (; left != 0; left &= left - 1) {
+                const int source = first_lane(left);
+                each_lane([&](int lane) {
+                    const Run run = from_lane(runs, source);
+                    const int block = own_blocks[lane];
+                    if (!has_lane(run.blocks, block)) return;
+                    const N* b = b_values + run.first_value +
+                                 (lane + (rank_of(run.blocks, block) - block) * width);
+                    const N* factors = advanced(a, (passed + source) * inner);
+                    add_products(factors, a_stride, rows, b, run.stride, inner, sums[lane]);
+                });
             }
         }
-        for (int r = 0; r < part_rows; ++r) {
-            const Index to = of_c.position(block_row, block, top + r) + left;
-            for (int c = 0; c < part_columns; ++c) {
-                if (r < rows && c < columns) c_values[to + c] = sums[r][c];
+        each_lane([&](int lane) {
+            for (int r = 0; r < Rows; ++r) {
+                if (r < rows && own_blocks[lane] < count)
+                    c_values[of_c.position(block_row, first_block, top + r) + lane] = sums[lane][r];
+            }
+        });
+    }
+    /// The loads of three terms are under way together.
+    KRYLITH_FUNCTION static void add_products(const Number<T>* a, int a_stride, int rows,
+                                              const Number<T>* b, int b_stride, int inner,
+                                              Sums<Number<T>, Rows>& sums) {
+        using N = Number<T>;
+        KRYLITH_KEEP_LOOP
+        for (int m = 0; m < inner; m += 3) {
+            N right[3];
+            for (int t = 0; t < 3; ++t) right[t] = m + t < inner ? *advanced(b, (m + t) * b_stride) : N(0);
+            for (int r = 0; r < Rows; ++r) {
+                const N* row = advanced(a, (r < rows ? r : 0) * a_stride + m);
+                for (int t = 0; t < 3; ++t) sums[r] += (m + t < inner ? row[t] : N(0)) * right[t];
             }
         }
     }
-    KRYLITH_FUNCTION void operator()(Index thread) const {
-        const Index block_row = team.row(thread) / parts();
-        const int top = static_cast<int>(team.row(thread) % parts()) * part_rows;
-        for (Index k = of_c.offsets[block_row] + team.lane(thread); k < of_c.offsets[block_row + 1];
-             k += team.size) {
-            for (int left = 0; left < of_c.width; left += part_columns)
-                sum(block_row, k, top, left);
-        }
+    KRYLITH_FUNCTION void operator()(Index warp) const {
+        const auto within = static_cast<unsigned>(shares * parts());
+        const Index block_row = static_cast<unsigned>(warp) / within, end = of_c.offsets[block_row + 1];
+        const auto own = static_cast<int>(static_cast<unsigned>(warp) % within);
+        const int step = blocks_of_warp();
+        for (Index k = of_c.offsets[block_row] + own % shares * step; k < end; k += shares * step)
+            sum(block_row, own / shares * Rows, k, end - k < step ? static_cast<int>(end - k) : step);
     }
 };
 
@@ -84,7 +130,7 @@ struct SpreadIntoBlocks : RowTeams<T> {
 }  // namespace
 
 template <Scalar T>
-Csr<T> BlockSpgemm<T>::multiply(const Csr<T>& A, const BlockPattern& of_a, const Csr<T>& B,
+Values<T> BlockSpgemm<T>::values(const Csr<T>& A, const BlockPattern& of_a, const Values<T>& b,
                                 const BlockPattern& of_b, const BlockPattern& of_result) {
     const Device& device = A.pattern->device();
     const bool is_full = A.values.size() == of_a.entries();
@@ -95,23 +141,22 @@ Csr<T> BlockSpgemm<T>::multiply(const Csr<T>& A, const BlockPattern& of_a, const
         for_each(device, teams.threads(),
                  SpreadIntoBlocks<T>{teams, BlockView(of_a), filled.data()});
     }
-    Csr<T> C = Csr<T>::on(of_result.expanded());
-    if (!device.is_cuda()) {
-        HostSpgemm<T>::fill_blocks(BlockView(of_a), (is_full ? A.values : filled).data(),
-                                   BlockView(of_b), B.values.data(), BlockView(of_result),
-                                   C.values.data());
-        return C;
+    const Number<T>* a = (is_full ? A.values : filled).data();
+    const BlockView left(of_a), right(of_b), result(of_result);
+    Values<T> c(device, of_result.entries());
+    if (!device.is_cuda() && !std::getenv("KX_EMU")) {
+        HostSpgemm<T>::fill_blocks(left, a, right, b.data(), result, c.data());
+        return c;
     }
-    const Pattern& blocks = *of_result.blocks;
-    const SumBlockParts<T> pass{Team::for_entries(device, blocks.entries(), blocks.rows, 1),
-                                BlockView(of_a),
-                                BlockView(of_b),
-                                BlockView(of_result),
-                                (is_full ? A.values : filled).data(),
-                                B.values.data(),
-                                C.values.data()};
-    for_each(device, blocks.rows * pass.parts() * pass.team.size, pass);
-    return C;
+    const Index blocks = ceil_div(of_result.blocks->entries(), std::max<Index>(result.rows, 1));
+    const auto shares = static_cast<int>(std::clamp<Index>(blocks / (warp_lanes / result.width), 1, 64));
+    const auto run = [&](const auto& pass) { for_each_warp(device, result.rows * pass.parts() * shares, pass); };
+    if (result.height <= 3) {
+        run(SumBlockColumns<T, 3>{left, right, result, a, b.data(), c.data(), shares});
+    } else {
+        run(SumBlockColumns<T, 6>{left, right, result, a, b.data(), c.data(), shares});
+    }
+    return c;
 }
 
 KRYLITH_INSTANTIATE_CLASS(BlockSpgemm);

@@ -13,11 +13,15 @@
 namespace krylith::detail {
 namespace {
 
-/// Calls `task(first, end)` on ranges of rows that are long enough to pay for their slots.
+/// Each range of rows must be long enough to pay for its slots.
+Index range_count(const PatternView& A, Index slots) {
+    return std::clamp<Index>((A.offsets[A.rows] - A.offsets[0]) / (2 * slots + 16384), 1, 64);
+}
+
+/// Calls `task(first, end)` on each.
 template <class Task>
 void over_ranges(const PatternView& A, Index slots, const Task& task) {
-    const Index entries = A.offsets[A.rows] - A.offsets[0];
-    const Index count = std::clamp<Index>(entries / (2 * slots + 16384), 1, 64);
+    const Index count = range_count(A, slots);
     run_on_host(count, [&](Index k) { task(A.rows * k / count, A.rows * (k + 1) / count); });
 }
 
@@ -35,6 +39,37 @@ void over_terms(const PatternView& A, const PatternView& B, const std::uint8_t* 
             visit(k, e, columns[e * stride]);
     }
 }
+
+/// A slot for each column, in which one row at a time is summed.
+template <class N>
+class DenseRow {
+public:
+    explicit DenseRow(Index columns) : slots_(columns), met_(columns + 1) {}
+
+    void add(Index row, int column, N term) {
+        Slot& slot = slots_[column];
+        slot.sum += term;
+        // Without a branch, which the CPU would often guess wrong.
+        met_[count_] = column;
+        count_ += int{std::exchange(slot.last_row, row) != row};
+    }
+    void sort() { std::sort(met_.begin(), met_.begin() + count_); }
+    /// Calls `visit(column, sum)` for each entry, and leaves the row empty.
+    template <class Visit>
+    void take(const Visit& visit) {
+        for (int c = 0; c < count_; ++c) visit(met_[c], std::exchange(slots_[met_[c]].sum, 0));
+        count_ = 0;
+    }
+
+private:
+    struct Slot {
+        Index last_row = -1;
+        N sum = 0;
+    };
+    std::vector<Slot> slots_;
+    std::vector<int> met_;
+    int count_ = 0;
+};
 
 /// c += a b for one block of each, whose rows lie a stride apart. `Step` divides the width.
 template <int Step, class N>
@@ -73,31 +108,72 @@ void HostSpgemm<T>::measure(const PatternView& A, const PatternView& B, const st
 template <Scalar T>
 void HostSpgemm<T>::fill(const CsrView<T>& A, const CsrView<T>& B, const CsrView<T>& C,
                          const std::uint8_t* keep) {
-    struct Slot {
-        Index last_row = -1;
-        kernels::Number<T> sum = 0;
-    };
     over_ranges(A, B.cols, [=](Index first, Index end) {
-        std::vector<Slot> slots(B.cols);
-        std::vector<int> met(B.cols + 1);
+        DenseRow<kernels::Number<T>> sums(B.cols);
         for (Index row = first; row < end; ++row) {
-            if (C.length(row) == 0) continue;
-            int count = 0;
             over_terms(A, B, keep, row, [&](Index k, Index e, int column) {
-                Slot& slot = slots[column];
-                slot.sum += A.values[k] * B.values[e];
-                // Without a branch, which the CPU would often guess wrong.
-                met[count] = column;
-                count += int{std::exchange(slot.last_row, row) != row};
+                sums.add(row, column, A.values[k] * B.values[e]);
             });
-            std::sort(met.begin(), met.begin() + count);
-            const Index start = C.offsets[row];
-            for (int c = 0; c < count; ++c) {
-                C.columns.set(start + c, met[c]);
-                C.values[start + c] = std::exchange(slots[met[c]].sum, 0);
-            }
+            sums.sort();
+            Index at = C.offsets[row];
+            sums.take([&](int column, kernels::Number<T> sum) {
+                C.columns.set(at, column);
+                C.values[at++] = sum;
+            });
         }
     });
+}
+
+template <Scalar T>
+std::optional<Csr<T>> HostSpgemm<T>::triple(const Csr<T>& R, const Csr<T>& A, const Csr<T>& P,
+                                            Index most_middle, Index most_entries, Index& middle) {
+    using N = kernels::Number<T>;
+    const CsrView<T> r(R), a(A), p(P);
+    struct Band {
+        std::vector<int> columns;
+        std::vector<N> values;
+        Index middle = 0;
+    };
+    std::vector<Band> bands(range_count(a, a.cols));
+    const auto first_row = [&](Index band) { return r.rows * band / std::ssize(bands); };
+    kernels::Array<Index> lengths(R.pattern->device(), r.rows + 1);
+    run_on_host(std::ssize(bands), [&, lengths = lengths.data()](Index b) {
+        DenseRow<N> partial(a.cols), whole(p.cols);
+        Band& band = bands[b];
+        for (Index row = first_row(b); row < first_row(b + 1) && band.middle <= most_middle &&
+                                       std::ssize(band.columns) <= most_entries;
+             ++row) {
+            over_terms(r, a, nullptr, row, [&](Index k, Index e, int column) {
+                partial.add(row, column, r.values[k] * a.values[e]);
+            });
+            partial.take([&](int j, N sum) {
+                ++band.middle;
+                for (Index e = p.offsets[j], end = p.offsets[j + 1]; e < end; ++e)
+                    whole.add(row, static_cast<int>(p.columns[e]), sum * p.values[e]);
+            });
+            whole.sort();
+            lengths[row] = 0;
+            whole.take([&](int column, N sum) {
+                band.columns.push_back(column);
+                band.values.push_back(sum);
+                ++lengths[row];
+            });
+        }
+    });
+    Index entries = middle = 0;
+    for (const Band& band : bands) {
+        middle += band.middle;
+        entries += std::ssize(band.columns);
+    }
+    if (middle > most_middle || entries > most_entries) return std::nullopt;
+    Csr<T> C = Csr<T>::on(Pattern::from_lengths(p.cols, std::move(lengths)));
+    const CsrView<T> c(C);
+    run_on_host(std::ssize(bands), [&](Index b) {
+        Index at = c.offsets[first_row(b)];
+        std::ranges::copy(bands[b].values, c.values + at);
+        for (const int column : bands[b].columns) c.columns.set(at++, column);
+    });
+    return C;
 }
 
 template <Scalar T>

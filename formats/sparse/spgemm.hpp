@@ -23,8 +23,7 @@ struct LeftFactor {
 template <Scalar T>
 class Spgemm {
 public:
-    /// A B, without the entries of A whose `keep` is 0. Fills in `lengths` if it is empty. Rows
-    /// that it gives as 0 long are left out, and cost nothing.
+    /// A B, without the entries of A whose `keep` is 0. Fills in `lengths` if it is empty.
     static Csr<T> multiply(const LeftFactor<T>& A, const Csr<T>& B, RowLengths& lengths,
                            const std::uint8_t* keep = nullptr);
     /// Computes only the `lengths` of the result's rows.

@@ -56,11 +56,14 @@ struct AmgOptions {
 
     /// So many near-null vectors are found from A, and join the others.
     int found_vectors = 0;
+    /// Rounds the finished levels to single precision, unless that would harm convergence. The
+    /// cycle is then quicker, but linear only to that precision.
+    bool round_levels = false;
 };
 
 /// One cycle of algebraic multigrid. It is Hermitian and positive definite where A is. It has its
-/// own copy of A, so it stays as it is when A gets new values. `refresh()` keeps aggregates, and
-/// computes all values again; with any other coarsening it builds new levels.
+/// own copy of A, so it stays as it is when A gets new values. `refresh()` computes the levels'
+/// values again, and the interpolation where the matrix has drifted.
 template <Scalar T>
 class Multigrid : public Operator<T> {
 public:

@@ -121,7 +121,7 @@ private:
         chosen().set_origin({now_.config, plan_.reason, std::move(unused)});
     }
     bool has_pc_of(const Config& config) const {
-        return solver_ && now_.config.child("pc") == config.child("pc");
+        return solver_ && pc_to_build(now_.config) == pc_to_build(config);
     }
     /// Candidates in a row often share their preconditioner, which is then built once.
     void take(const Candidate& candidate, bool shares_pc) {

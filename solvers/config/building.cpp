@@ -68,7 +68,19 @@ Operator<T> build_node(const Operator<T>& A, const Config& config, const Inputs&
     return gathered;
 }
 
+Config with_rounded_levels(const Config& pc) {
+    if (pc.kind() == "interleave" || pc.kind() == "pad" || pc.kind() == "project")
+        return pc.with_child("inner", with_rounded_levels(pc.child("inner")));
+    return pc.kind() == "amg" && !pc.value("round_levels") ? pc.with_value("round_levels", true) : pc;
+}
+
 }  // namespace
+
+Config pc_to_build(const Config& method) {
+    // BiCGSTAB and GMRES would take up to twice the iterations around a cycle with that noise.
+    const bool bears_noise = kind_named(method.kind()).is_flexible || method.kind() == "cg";
+    return bears_noise ? with_rounded_levels(method.child("pc")) : method.child("pc");
+}
 
 template <Scalar T>
 Operator<T> build_operator(const Operator<T>& A, const Config& config, const Inputs& inputs) {
@@ -96,7 +108,7 @@ Solver<T> build_method(const Operator<T>& A, const std::optional<Operator<T>>& M
 template <Scalar T>
 std::optional<Operator<T>> build_pc(const Operator<T>& A, const Config& config,
                                     const Inputs& inputs) {
-    const Config pc = config.child("pc");
+    const Config pc = pc_to_build(config);
     if (pc.kind() == "none") return std::nullopt;
     return build_operator(A, pc, inputs);
 }

@@ -63,6 +63,9 @@ bool fits_the_system(const Inputs& inputs, const std::string& name, const Space&
 /// Whether it has an `auto` anywhere.
 bool leaves_a_choice(const Config& config);
 
+/// A method's preconditioner, with the defaults that depend on the method.
+Config pc_to_build(const Config& method);
+
 /// The name of the input that a `given` stands for.
 std::string input_of_given(const Config& given);
 

@@ -312,6 +312,9 @@ std::vector<Kind<T>> own_kinds() {
                 "near-null vectors to find from the matrix, beside the given ones or the constants",
                 {0, 15})
             .key("single_precision", &Amg::single_precision, "the same as `single(amg)`")
+            .key("round_levels", &Amg::round_levels,
+                 "rounds the finished levels to single precision, unless that would do harm",
+                 {.by_default = "true under `cg`, `fcg` and `fgmres`"})
             .input("near_null_space",
                    "1 to 16 vectors that A nearly annihilates; by default a constant for each "
                    "unknown of a node",

@@ -4,6 +4,8 @@
 
 #include "solvers/multigrid/aggregation.hpp"
 
+#include "device/atomic.hpp"
+#include "device/lanes.hpp"
 #include "formats/distributed/own_totals.hpp"
 #include "formats/rowwise.hpp"
 #include "formats/sparse/row_teams.hpp"
@@ -51,6 +53,10 @@ struct FindStrongest : RowTeams<float> {
     }
 };
 
+/// Two nodes that are tied far more to each other than to the rest move as one, and no diagonal
+/// smoother can move them. So the stronger end has a say too, which gives them their own aggregate.
+constexpr float share_of_stronger = 0.75F;
+
 /// 1 is an entry that is not weak, but joins nothing; from 2 up, the stronger the higher.
 struct Grade : RowTeams<float> {
     const float* strongest;
@@ -66,7 +72,7 @@ struct Grade : RowTeams<float> {
         const float own = strongest[i], other = strongest[j];
         if (j == i || own < 0 || other < 0) return 1;
         // All of a hub's ties may be equally weak, so it is the other end that judges them.
-        const float least = threshold * (is_hub(i) == is_hub(j) ? std::fmin(own, other)
+        const float least = threshold * (is_hub(i) == is_hub(j) ? std::fmax(std::fmin(own, other), share_of_stronger * std::fmax(own, other))
                                          : is_hub(i)            ? other
                                                                 : own);
         float value = A.values[k];
@@ -127,6 +133,41 @@ struct Decide : StrongGraph {
     }
 };
 
+/// A new root takes all nodes within two strong connections out of the draw. They would find that
+/// out by themselves, but hold up others for one more round.
+struct ClearAroundRoots {
+    PatternView graph;
+    const std::uint8_t* strengths;
+    Numbering nodes;
+    Key* keys;
+    const Key* nearby;
+
+    KRYLITH_FUNCTION void clear_around(Index node, int lane) const {
+        constexpr int team = 4;
+        for (Index k = graph.offsets[node] + lane / team, end = graph.offsets[node + 1]; k < end;
+             k += warp_lanes / team) {
+            const Index next = graph.columns[k];
+            if (strengths[k] < 2 || !nodes.is_own(next)) continue;
+            if (lane % team == 0) clear(next);
+            for (Index e = graph.offsets[next] + lane % team, last = graph.offsets[next + 1]; e < last; e += team) {
+                if (strengths[e] > 1) clear(graph.columns[e]);
+            }
+        }
+    }
+    KRYLITH_FUNCTION void clear(Index node) const {
+        if (is_open(peek_cached(keys[node]))) post(keys[node], not_root);
+    }
+    KRYLITH_FUNCTION void operator()(Index warp) const {
+        const Index first = warp * warp_lanes;
+        std::uint32_t roots = lanes_where([&](int lane) {
+            const Index i = first + lane;
+            return nodes.is_own(i) && peek_cached(keys[i]) == root && nearby[i] != root;
+        });
+        for (; roots != 0; roots &= roots - 1)
+            each_lane([&](int lane) { clear_around(first + first_lane(roots), lane); });
+    }
+};
+
 struct MarkRoots {
     const Key* keys;
     Numbering nodes;
@@ -148,6 +189,8 @@ struct NumberRoots {
 struct Join : StrongGraph {
     const int* before;
     int* owners;
+    /// Rounding can make a connection strong from one end only, so the last round takes any.
+    int least_strength;
 
     KRYLITH_FUNCTION void operator()(Index thread) const {
         const Index i = row(thread);
@@ -156,7 +199,7 @@ struct Join : StrongGraph {
         if (before[i] == unassigned) {
             visit_entries(thread, [&](Index k, Index j) {
                 const Index rank = Index{strengths[k]} << 32 | (A.offsets[i + 1] - k);
-                if (strengths[k] > 1 && rank > best && before[j] >= 0) best = rank;
+                if (strengths[k] >= least_strength && rank > best && before[j] >= 0) best = rank;
             });
         }
         best = team.largest(best);
@@ -200,12 +243,16 @@ Aggregates aggregate(const DistributedCsr<float>& graph, bool is_symmetric, doub
     // Each round decides at least the highest undecided node.
     const StrongGraph strong{PatternTeams::of(graph), strengths.data()};
     bool is_first = true;
+    const bool clears = is_symmetric && graph.pattern->longest_row() <= hubs && !std::getenv("KX_NOCLEAR");
     const auto spread = [&] {
+        if (clears && !is_first)
+            for_each_warp(device, ceil_div(nodes, warp_lanes),
+                          ClearAroundRoots{strong.A, strengths.data(), known.numbering(), keys.data(), nearby.data()});
         for_each(device, strong.threads(),
                  SpreadKeys{strong, keys.data(), nearby.data(), std::exchange(is_first, false)});
         known.share(nearby);
     };
-    repeat_until_zero(known, strong.team, 8, spread, Decide{strong, keys.data(), nearby.data()},
+    repeat_until_zero(known, strong.team, clears ? 6 : 8, spread, Decide{strong, keys.data(), nearby.data()},
                       keys);
 
     Array<Index> numbers(device, nodes + 1);
@@ -215,9 +262,9 @@ Aggregates aggregate(const DistributedCsr<float>& graph, bool is_symmetric, doub
     for_each(device, nodes, NumberRoots{numbers.data(), coarse.first_found, owners.data()});
     known.share(owners);
     const Array<int> halfway(device, nodes);
-    for_each(device, strong.threads(), Join{strong, owners.data(), halfway.data()});
+    for_each(device, strong.threads(), Join{strong, owners.data(), halfway.data(), 2});
     known.share(halfway);
-    for_each(device, strong.threads(), Join{strong, halfway.data(), owners.data()});
+    for_each(device, strong.threads(), Join{strong, halfway.data(), owners.data(), 0});
     known.share(owners);
 
     const auto listed =

@@ -35,16 +35,16 @@ public:
           A_(A),
           unknowns_per_node_(options.unknowns_per_node),
           has_given_parts_(options.smoother || options.coarse),
+          has_given_transfers_(options.transfer),
           has_given_modes_(near_null && near_null->cols() > 1) {
         this->borrowed_part("A", A);
-        DistributedCsr<T> csr = read();
-        auto coarsener = coarsener_for(options, std::move(near_null), convection, csr);
-        const SystemMatrix<T> finest = finest_for(csr);
-        levels_are_hermitian_ = A.properties().is_hermitian;
+        std::optional<Finest<T>> finest = read();
+        auto coarsener = coarsener_for(options, std::move(near_null), convection, finest->entries);
         hierarchy_ = std::make_unique<Hierarchy<T>>(
-            finest, std::move(csr), levels_are_hermitian_, std::move(coarsener),
+            [&] { return finest ? std::exchange(finest, std::nullopt).value() : read(); },
+            std::move(coarsener),
             LevelOptions<T>{options.smoothing_steps, options.coarsest_rows, options.cycle,
-                            options.smoother, options.coarse, bool(options.transfer)});
+                            options.smoother, options.coarse, has_given_transfers_, options.round_levels});
         adopt_levels();
     }
 
@@ -54,7 +54,7 @@ public:
     }
     std::vector<std::string> warnings() const override { return hierarchy_->warnings(); }
     bool replayable() const override { return hierarchy_->replayable(); }
-    Index revision() const override { return Composite<T>::revision() + changes_; }
+    Index revision() const override { return Composite<T>::revision() + hierarchy_->revision() + changes_; }
 
 private:
     auto coarsener_for(const AmgOptions<T>& options, std::optional<MultiVector<T>> near_null,
@@ -75,56 +75,50 @@ private:
             Affinity<T>::may_be_needed(A_));
     }
 
-    DistributedCsr<T> read() const {
+    Finest<T> read() const {
         // Entries that were handed over have their neighbours. In a set-up they are checked too.
         const bool is_at_hand = A_.handover->entries.has_value();
+        MultiVector<T> diagonal = A_.diagonal();
         if (hierarchy_ || !is_at_hand)
-            together(A_.range(), [&] { Entries<T>::invert_diagonal("amg", A_.diagonal(), false); });
-        return is_at_hand ? A_.csr() : A_.csr().with_neighbours(unknowns_per_node_);
+            together(A_.range(), [&] { Entries<T>::invert_diagonal("amg", clone(diagonal), false); });
+        const bool hermitian = A_.properties().is_hermitian;
+        // With the user's parts, the cycle must also remember the values that they last accepted.
+        return {SystemMatrix<T>::of(A_).value(),
+                is_at_hand ? A_.csr() : A_.csr().with_neighbours(unknowns_per_node_),
+                std::move(diagonal), hermitian, A_.handover->is_private && !has_given_parts_};
     }
-
-    /// The hierarchy has a finest matrix of its own, so that it stays whole when A gets new values.
-    SystemMatrix<T> finest_for(const DistributedCsr<T>& csr) const {
-        // With the user's parts, it must also remember the values that they last accepted.
-        if (A_.handover->is_private && !has_given_parts_) return SystemMatrix<T>::of(A_).value();
-        if (const auto copy = A_.quick_copy()) return *copy;
-        // A distributed matrix copies its own rows out anyway.
-        return SystemMatrix<T>::make(A_.is_distributed() ? csr.borrowed() : csr.clone(),
-                                     make_for_many_products<T>);
-    }
-    bool shares_finest() const { return &hierarchy_->finest().impl() == &A_.impl(); }
     void adopt_levels() {
         this->set_hermitian(hierarchy_->is_hermitian());
         Handles::inversion<T>(*this).has_null_space = hierarchy_->has_null_space();
         // Unsymmetric fields may have weak modes of which no row's sum and no given vector tells. A
         // single one is often just the constant.
         const auto [rows, is_hermitian] = A_.properties();
+        levels_are_hermitian_ = is_hermitian;
         const bool is_scalar = unknowns_per_node_ == 1 && !has_given_modes_;
         Handles::inversion<T>(*this).misses_modes =
             !(is_hermitian || is_scalar) || !(has_given_modes_ || rows.favour_constants());
     }
 
-    bool plan_fits() const override { return hierarchy_->can_refresh(); }
+    bool plan_fits() const override {
+        return hierarchy_->takes_any_values() || !(has_given_parts_ || has_given_transfers_);
+    }
     void refresh_own() override {
-        const bool hermitian = A_.properties().is_hermitian;
-        DistributedCsr<T> csr = read();
-        // Only the user's parts can refuse values that have come this far.
-        std::optional<DistributedCsr<T>> earlier;
-        if (has_given_parts_)
-            earlier = hierarchy_->finest().csr().with_neighbours(unknowns_per_node_);
+        if (!has_given_parts_) {
+            together(A_.range(), [&] { hierarchy_->refresh([&] { return read(); }); });
+            return adopt_levels();
+        }
+        // Only the user's parts can refuse values that have come as far as the levels.
+        Finest<T> now = read();
+        const SystemMatrix<T> own = hierarchy_->finest().value();
+        Finest<T> earlier{own, own.csr().with_neighbours(unknowns_per_node_), own.diagonal(), levels_are_hermitian_};
+        ++changes_;
         try {
-            together(A_.range(), [&] { take(std::move(csr), hermitian); });
+            together(A_.range(), [&] { hierarchy_->refresh([&] { return std::move(now); }); });
         } catch (const Error&) {
-            if (earlier) take(std::move(*earlier), levels_are_hermitian_);
-            ++changes_;
+            hierarchy_->refresh([&] { return std::move(earlier); });
             throw;
         }
-        levels_are_hermitian_ = hermitian;
         adopt_levels();
-    }
-    void take(DistributedCsr<T> entries, bool hermitian) {
-        if (!shares_finest()) hierarchy_->finest().store_values(entries);
-        if (!hierarchy_->refresh(std::move(entries), hermitian) || has_given_parts_) ++changes_;
     }
 
     void multiply(const View<const T>& x, const View<T>& y) override {
@@ -134,13 +128,11 @@ private:
         hierarchy_->cycle(Op::adjoint, x, y);
     }
     void prepare_own(Op op, Index columns) override { hierarchy_->prepare(op, columns); }
-    std::size_t own_bytes() const override {
-        return hierarchy_->bytes() - (shares_finest() ? A_.stored_bytes() : 0);
-    }
+    std::size_t own_bytes() const override { return hierarchy_->bytes(); }
 
     SystemMatrix<T> A_;
     int unknowns_per_node_;
-    bool has_given_parts_, has_given_modes_, levels_are_hermitian_ = false;
+    bool has_given_parts_, has_given_transfers_, has_given_modes_, levels_are_hermitian_ = false;
     std::unique_ptr<Hierarchy<T>> hierarchy_;
     Index changes_ = 0;
 };
@@ -277,7 +269,7 @@ Multigrid<T> make_amg(const SystemMatrix<T>& A, const AmgOptions<T>& options) {
         text(options.strength, ' ', options.smoothing_steps.value_or(0), ' ', options.coarsest_rows,
              ' ', options.single_precision, static_cast<int>(options.coarsening),
              static_cast<int>(options.cycle), bool(options.smoother), bool(options.coarse),
-             options.found_vectors);
+             options.found_vectors, options.round_levels);
     const Collective checked(
         A.range(), "amg",
         {{"unknowns_per_node", static_cast<double>(options.unknowns_per_node)},

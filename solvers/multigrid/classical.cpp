@@ -170,15 +170,22 @@ struct Relay {
     Wide<T> inverse;
     /// The share of that mean, which stands for the dependent itself.
     Wide<T> returned;
-    /// Its strong coarse entries. Their places within its row begin the row's part of a list.
+    /// Its strong coarse entries, which begin the row's part of two lists.
+    Index first;
     int coarse_count;
+};
+
+template <class T>
+struct CoarseTies {
+    int* numbers;
+    Number<T>* values;
 };
 
 template <class T>
 struct FindRelay : Dependence<T> {
     const int* numbers;
     Relay<T>* relays;
-    int* coarse_places;
+    CoarseTies<T> ties;
 
     KRYLITH_FUNCTION void operator()(Index thread) const {
         const CsrView<T>& A = this->A;
@@ -195,12 +202,15 @@ struct FindRelay : Dependence<T> {
                 fine_count += int{is_fine};
                 return !is_fine;
             },
-            [&](Index k, int rank) { coarse_places[first + rank] = static_cast<int>(k - first); });
+            [&](Index k, int rank) {
+                ties.numbers[first + rank] = numbers[A.columns[k]];
+                ties.values[first + rank] = A.values[k];
+            });
         fine_count = team.sum(fine_count);
         fine = team.sum(fine) / static_cast<double>(fine_count > 0 ? fine_count : 1);
         const Wide<T> whole = team.sum(coarse) + fine;
         const Wide<T> inverse = whole == Wide<T>(0) ? whole : Wide<T>(1) / whole;
-        if (this->leads(thread)) relays[i] = {inverse, fine * inverse, coarse_count};
+        if (this->leads(thread)) relays[i] = {inverse, fine * inverse, first, coarse_count};
     }
 };
 
@@ -268,9 +278,11 @@ template <class T>
 struct Interpolate : Dependence<T> {
     const int* numbers;
     const Relay<T>* relays;
-    const int* coarse_places;
+    CoarseTies<T> ties;
     SlottedRows<T> slots;
     Index* lengths;
+    /// Only its first lane works. Threads of one warp wait for each other, so few rows are spread out.
+    Team spacing;
 
     /// Returns the diagonal, with all that was not passed on to coarse points.
     KRYLITH_FUNCTION Wide<T> collect(Index i, Candidates<T>& found) const {
@@ -284,18 +296,18 @@ struct Interpolate : Dependence<T> {
             } else if (numbers[j] >= 0) {
                 found.add(numbers[j], value);
             } else {
-                lumped += value * relays[j].returned;
-                const Wide<T> share = value * relays[j].inverse;
-                const Index first = A.offsets[j];
-                for (int c = 0; c < relays[j].coarse_count; ++c) {
-                    const Index e = first + coarse_places[first + c];
-                    found.add(numbers[A.columns[e]], share * widen(A.values[e]));
-                }
+                const Relay<T> relay = relays[j];
+                lumped += value * relay.returned;
+                const Wide<T> share = value * relay.inverse;
+                for (Index e = relay.first; e < relay.first + relay.coarse_count; ++e)
+                    found.add(ties.numbers[e], share * widen(ties.values[e]));
             }
         }
         return lumped;
     }
-    KRYLITH_FUNCTION void operator()(Index i) const {
+    KRYLITH_FUNCTION void operator()(Index thread) const {
+        if (spacing.lane(thread) != 0) return;
+        const Index i = spacing.row(thread);
         Candidates<T> found;
         Wide<T> factor = 1;
         if (numbers[i] >= 0) {
@@ -370,16 +382,18 @@ Csr<T> interpolation(const Dependence<T>& graph, Index entries, const Array<int>
     const Device& device = numbers.device();
     const Index rows = graph.A.rows;
     const Array<Relay<T>> relays(device, rows);
-    const Array<int> coarse_places(device, entries);
+    const Array<int> tied(device, entries);
+    const Values<T> values(device, entries);
+    const CoarseTies<T> ties{tied.data(), values.data()};
     for_each(device, graph.threads(),
-             FindRelay<T>{graph, numbers.data(), relays.data(), coarse_places.data()});
+             FindRelay<T>{graph, numbers.data(), relays.data(), ties});
     const Array<int> columns(device, rows * kept_weights);
     const Values<T> weights(device, rows * kept_weights);
     const SlottedRows<T> slots{columns.data(), weights.data()};
     Array<Index> lengths(device, rows + 1);
-    for_each(device, rows,
-             Interpolate<T>{graph, numbers.data(), relays.data(), coarse_places.data(), slots,
-                            lengths.data()});
+    const Team spacing(device, (Index{1} << 16) / std::max<Index>(rows, 1) + 1);
+    for_each(device, rows * spacing.size,
+             Interpolate<T>{graph, numbers.data(), relays.data(), ties, slots, lengths.data(), spacing});
     Csr<T> P = Csr<T>::on(Pattern::from_lengths(coarse_rows, std::move(lengths)));
     for_each(device, rows, PackRows<T>{slots, CsrView<T>(P)});
     return P;

@@ -16,7 +16,7 @@ struct LevelEntries {
     DistributedCsr<T> csr;
     /// These two have the ghosts' rows too.
     MultiVector<T> diagonal;
-    /// See `DiagonalScalings::bounded`.
+    /// See `RowSurvey::scaling`.
     MultiVector<T> scaling;
     bool hermitian;
     Index coarsest_rows;
@@ -59,8 +59,8 @@ public:
     /// A sparser transfer without a limit, in place of the last one, which went over its own.
     virtual std::optional<CsrTransfer<T>> thin_out(const LevelEntries<T>& /*level*/) { return {}; }
 
-    /// True if `refresh` can give new values on the same patterns. Otherwise new values get a new
-    /// hierarchy.
+    /// True if `refresh` can give new values on the same patterns. Otherwise values that have
+    /// drifted get a new hierarchy.
     virtual bool keeps_patterns() const { return false; }
     virtual std::optional<CsrTransfer<T>> refresh(std::size_t /*depth*/,
                                                   const LevelEntries<T>& /*level*/) {
@@ -70,6 +70,8 @@ public:
     /// True if a V-cycle over its levels is likely to need more iterations the more of them there
     /// are.
     virtual bool loses_with_depth() const { return false; }
+    /// True if its coarse corrections are too small for smooth errors.
+    virtual bool falls_short() const { return false; }
     virtual std::string name() const = 0;
     virtual std::size_t bytes() const { return 0; }
 };

@@ -85,6 +85,7 @@ public:
         return !prolongators_.empty() && prolongators_[0].has_weak_ties() &&
                prolongators_[0].is_regular();
     }
+    bool falls_short() const override { return !std::getenv("KX_PLAIN"); }
     std::string name() const override {
         const char* kind = by_affinity_.value_or(false) ? "aggregation by affinity" : "aggregation";
         return smooths_ ? text("smoothed ", kind)
@@ -141,7 +142,8 @@ private:
     LevelEntries<T> uncoupled(const LevelEntries<T>& level) const {
         DistributedCsr<T> csr = level.csr.clone();
         Entries<T>::uncouple_fields(csr, fields_);
-        MultiVector<T> scaling = DiagonalScalings<T>::bounded(level.A, csr, level.diagonal, false);
+        ScalingHistory none(level.A.device());
+        MultiVector<T> scaling = RowSurvey<T>(csr, level.diagonal, false, none).scaling(level.A, none);
         return {level.A,         std::move(csr),     clone(level.diagonal), std::move(scaling),
                 level.hermitian, level.coarsest_rows};
     }

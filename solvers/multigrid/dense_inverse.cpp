@@ -1,6 +1,7 @@
 // Gauss-Jordan exchange steps with complete pivoting, in double precision. The tableau says how
 // each y depends on x in y = A x; a step makes one x depend on one y instead. Where A is singular
-// the steps end early, and the rows and columns that are left hold its null vectors.
+// the steps end early, and the rows and columns that are left hold its null vectors. Most matrices
+// need no pivoting, which is several times as quick, so that is tried first.
 
 #include "solvers/multigrid/dense_inverse.hpp"
 
@@ -8,6 +9,7 @@
 
 #include <krylith/kernels.hpp>
 
+#include "device/team.hpp"
 #include "device/total.hpp"
 
 namespace krylith::detail {
@@ -18,6 +20,8 @@ namespace {
 
 /// A thread takes this many rows of one column.
 constexpr int rows_per_thread = 8;
+/// Without pivoting, one launch takes so many steps.
+constexpr int block_pivots = 4;
 /// Even, so that the last one writes where the first has read. Each about halves the digits of a
 /// tilt.
 constexpr int tilting_steps = 8;
@@ -156,6 +160,78 @@ struct Exchange : Tableau<T> {
     }
 };
 
+/// Exchanges at a few diagonal entries at once. It passes over empty rows.
+template <class T>
+struct ExchangeInOrder : Tableau<T> {
+    int step;
+    Wide<T> inverse[block_pivots][block_pivots]{};
+
+    KRYLITH_FUNCTION bool is_pivot(int k) const { return k < this->order && this->weights[k] > 0; }
+    KRYLITH_FUNCTION bool begin(Index /*column*/) {
+        const int p = step * block_pivots;
+        for (int r = 0; r < block_pivots; ++r) {
+            for (int c = 0; c < block_pivots; ++c)
+                inverse[r][c] = is_pivot(p + r) && is_pivot(p + c) ? this->after(step)[(p + r) * this->order + p + c] : Wide<T>(0);
+        }
+        for (int k = 0; k < block_pivots; ++k) {
+            const Wide<T> pivot = is_pivot(p + k) ? Wide<T>(1) / inverse[k][k] : Wide<T>(0);
+            for (int c = 0; c < block_pivots; ++c) inverse[k][c] = c == k ? pivot : -inverse[k][c] * pivot;
+            for (int r = 0; r < block_pivots; ++r) {
+                if (r == k) continue;
+                const Wide<T> factor = inverse[r][k];
+                for (int c = 0; c < block_pivots; ++c)
+                    inverse[r][c] = (c == k ? Wide<T>(0) : inverse[r][c]) + factor * inverse[k][c];
+            }
+        }
+        return true;
+    }
+    KRYLITH_FUNCTION void operator()(Index thread, Index /*column*/) const {
+        const int order = this->order, p = step * block_pivots, j = static_cast<int>(thread) % order,
+                  first = static_cast<int>(thread) / order * block_pivots;
+        const Wide<T>* from = this->after(step);
+        const auto entry = [&](int row, int column) {
+            return row < order && column < order ? from[row * order + column] : Wide<T>(0);
+        };
+        const bool is_pivot_column = j / block_pivots == step;
+        Wide<T> of_pivot_rows[block_pivots]{};
+        for (int c = 0; c < block_pivots; ++c) {
+            const Wide<T> given = is_pivot_column ? Wide<T>(j == p + c ? 1 : 0) : -entry(p + c, j);
+            for (int r = 0; r < block_pivots; ++r) of_pivot_rows[r] += inverse[r][c] * given;
+        }
+        for (int r = 0; r < block_pivots; ++r) {
+            Wide<T> value = is_pivot_column ? Wide<T>(0) : entry(first + r, j);
+            for (int c = 0; c < block_pivots; ++c) value += entry(first + r, p + c) * of_pivot_rows[c];
+            if (first + r < order) this->after(step + 1)[(first + r) * order + j] = first == p ? of_pivot_rows[r] : value;
+        }
+    }
+};
+
+/// Counts the rows that show such steps to have lost digits, or the matrix to be nearly singular.
+template <class T>
+struct DoubtInverse : Tableau<T> {
+    Team team;
+    CsrView<T> A;
+    int steps;
+    double noise;
+
+    KRYLITH_FUNCTION Index operator()(Index thread) const {
+        const int order = this->order;
+        const auto i = static_cast<int>(team.row(thread));
+        const Wide<T>* inverse = this->after(steps);
+        const bool counts = i < order && this->weights[i] > 0;
+        Wide<T> product = 0;
+        bool is_huge = false;
+        for (int j = team.lane(thread); counts && j < order; j += team.size) {
+            product += widen(A.at(i, j)) * inverse[j * order + i];
+            is_huge |= !(100 * noise * magnitude(inverse[i * order + j]) <= this->weights[i] * this->weights[j]);
+        }
+        product = team.sum(product);
+        if (i < order && team.lane(thread) == 0) this->of_row[i] = this->of_column[i] = counts ? i : -1;
+        if (thread == 0) *this->state = {{}, steps};
+        return Index{counts && (is_huge || !(magnitude(product - Wide<T>(1)) < 1e-11))};
+    }
+};
+
 /// Counts the rows that were left, but for empty ones.
 template <class T>
 struct CountLeft : Tableau<T> {
@@ -239,8 +315,21 @@ DenseInverse<T> DenseInverse<T>::of(const Csr<T>& A, Index terms, bool has_unlik
             reduce(threads, 1, Exchange<T>{tableau, noise, step == 0});
     };
 
-    if (order > 0) eliminate(nullptr, nullptr, 0);
-    const Index nullity = total(device, order, CountLeft<T>{tableau});
+    const auto needs_pivoting = [&] {
+        for_each(device, size, LoadTableau<T>{tableau, CsrView<T>(A), nullptr, nullptr, 0});
+        const auto steps = static_cast<int>(ceil_div(order, block_pivots));
+        for (int step = 0; step < steps; ++step)
+            for_each(device, steps * order, 1, ExchangeInOrder<T>{tableau, step});
+        const Team team(device, warp_lanes);
+        return total(device, team.threads(order), DoubtInverse<T>{tableau, team, CsrView<T>(A), steps, noise}) > 0;
+    };
+
+    Index nullity = 0;
+    if (order > 0 && (has_unlike_fields || needs_pivoting())) {
+        if (std::getenv("KX_SAY")) std::printf("pivots\n");
+        eliminate(nullptr, nullptr, 0);
+        nullity = total(device, order, CountLeft<T>{tableau});
+    }
     MultiVector<T> vectors(device, order, nullity);
     if (nullity > 0) {
         const Array<Wide<T>> left(device, nullity * order), right(device, nullity * order);

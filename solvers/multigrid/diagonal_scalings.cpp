@@ -15,15 +15,35 @@ namespace {
 
 constexpr int lanczos_steps = 8;
 constexpr double safety = 1.1;
+/// A signature that moves by less leaves the interpolation as good as it was, and the largest
+/// eigenvalue well within the smoother's margin.
+constexpr double harmless_drift = 0.04;
 
 struct Bounds {
     /// Gershgorin's, on the eigenvalues of D^-1 A.
     Largest<double> radius;
+    Largest<double> drift;
     Index negative_rows;
 
     KRYLITH_FUNCTION void operator+=(const Bounds& other) {
         radius += other.radius;
+        drift += other.drift;
         negative_rows += other.negative_rows;
+    }
+};
+
+/// Random, and in each unknown's own units.
+template <class T>
+struct DrawProbe {
+    Elements<const T> diagonal;
+    Numbering rows;
+    double* probe;
+
+    KRYLITH_FUNCTION void operator()(Index i) const {
+        const double own = magnitude(diagonal(i));
+        const std::uint64_t bits = scramble(rows.global(i));
+        const double random = (bits >> 63 == 0 ? 1 : -1) * (1 + (bits >> 40 & 0xFFFF) * 0x1p-16);
+        probe[i] = own > 0 ? random / std::sqrt(own) : 0;
     }
 };
 
@@ -33,17 +53,26 @@ struct InvertRow : RowTeams<T> {
     Elements<const T> diagonal;
     bool by_row_sum;
     Elements<T> inverse;
+    const double* probe;
+    const float* earlier;
+    float* signatures;
 
     KRYLITH_FUNCTION Bounds operator()(Index thread) const {
         const Index i = this->row(thread);
-        double sum = 0;
-        this->visit_entries(thread,
-                            [&](Index k, Index /*j*/) { sum += magnitude(this->A.values[k]); });
-        sum = this->team.sum(sum);
+        Sums<double, 3> sums{};
+        this->visit_entries(thread, [&](Index k, Index j) {
+            const Number<T> value = this->A.values[k];
+            const double size = magnitude(value);
+            sums += {size, (real(value) + imag(value)) * probe[j], size * std::fabs(probe[j])};
+        });
+        sums = this->team.sum(sums);
+        if (!this->leads(thread)) return {};
         const double own = magnitude(diagonal(i));
-        if (own == 0 || !this->leads(thread)) return {};
-        inverse(i) = Number<T>(conj(widen(diagonal(i))) / own / (by_row_sum ? sum : own));
-        return {{sum / own}, Index{real(diagonal(i)) < 0}};
+        signatures[i] = sums[2] > 0 ? static_cast<float>(sums[1] / sums[2]) : 0;
+        const double drift = earlier != nullptr ? std::fabs(signatures[i] - earlier[i]) : 1;
+        if (own == 0) return {{}, {drift}, 0};
+        inverse(i) = Number<T>(conj(widen(diagonal(i))) / own / (by_row_sum ? sums[0] : own));
+        return {{sums[0] / own}, {drift}, Index{real(diagonal(i)) < 0}};
     }
 };
 
@@ -60,31 +89,43 @@ struct ScalePoint {
     }
 };
 
-template <Scalar T>
-void divide_by_largest_eigenvalue(const Operator<T>& A, const Bounds& bounds,
-                                  const View<T>& inverse) {
-    if (bounds.radius.value == 0) return;
-    // The bound stands where it is nearly reached, and where no positive diagonal allows an
-    // estimate.
-    const double bound = bounds.radius.value, nearly = 0.97 * bound / safety;
-    const double estimate = bounds.negative_rows > 0 ? 0
-                                                     : ChebyshevSteps<T>::largest_eigenvalue(
-                                                           A, inverse, lanczos_steps, nearly);
-    const bool is_lower = estimate > 0 && estimate < nearly;
-    scale(static_cast<Real<T>>(1 / (is_lower ? safety * estimate : bound)), inverse);
-}
-
 }  // namespace
 
 template <Scalar T>
-MultiVector<T> DiagonalScalings<T>::bounded(const Operator<T>& A, const DistributedCsr<T>& csr,
-                                            const View<const T>& diagonal, bool hermitian) {
-    MultiVector<T> inverse(A.device(), diagonal.rows());
+RowSurvey<T>::RowSurvey(const DistributedCsr<T>& csr, const View<const T>& diagonal, bool hermitian,
+                        const ScalingHistory& history)
+    : known_(csr.known_rows), inverse_(diagonal.device(), diagonal.rows()), now_(diagonal.device()) {
+    const Device& device = diagonal.device();
+    const Array<double> probe(device, diagonal.rows());
+    for_each(device, diagonal.rows(), DrawProbe<T>{diagonal, known_.numbering(), probe.data()});
+    now_.signatures = Array<float>(device, diagonal.rows());
     const auto rows = RowTeams<T>::of(csr);
-    const Bounds bounds =
-        total(csr.known_rows, rows.team, InvertRow<T>{rows, diagonal, !hermitian, inverse});
-    if (hermitian) divide_by_largest_eigenvalue(A, bounds, csr.known_rows.own_part(inverse.view()));
-    return inverse;
+    const Bounds bounds = total(known_, rows.team,
+                                InvertRow<T>{rows, diagonal, !hermitian, inverse_, probe.data(),
+                                             history.signatures.data(), now_.signatures.data()});
+    now_.radius = bounds.radius.value;
+    now_.hermitian = hermitian;
+    has_drifted_ = !(bounds.drift.value <= harmless_drift) || hermitian != history.hermitian;
+    has_negative_rows_ = bounds.negative_rows > 0;
+}
+
+template <Scalar T>
+MultiVector<T> RowSurvey<T>::scaling(const Operator<T>& A, ScalingHistory& history) && {
+    const double bound = now_.radius, nearly = 0.97 * bound / safety;
+    if (now_.hermitian && bound > 0) {
+        const View<T> own = known_.own_part(inverse_.view());
+        if (has_drifted_) {
+            // The bound stands where it is nearly reached, and where no positive diagonal allows an
+            // estimate.
+            const double estimate = has_negative_rows_ ? 0 : ChebyshevSteps<T>::largest_eigenvalue(A, own, lanczos_steps, nearly);
+            now_.largest_eigenvalue = estimate > 0 && estimate < nearly ? safety * estimate : bound;
+        } else {
+            now_.largest_eigenvalue = std::min(bound, history.largest_eigenvalue * std::max(1.0, bound / history.radius));
+        }
+        scale(static_cast<Real<T>>(1 / now_.largest_eigenvalue), own);
+    }
+    if (has_drifted_) history = std::move(now_);
+    return std::move(inverse_);
 }
 
 template <Scalar T>
@@ -97,6 +138,7 @@ MultiVector<T> DiagonalScalings<T>::by_points(const View<const T>& diagonal,
     return scalings;
 }
 
+KRYLITH_INSTANTIATE_CLASS(RowSurvey);
 KRYLITH_INSTANTIATE_CLASS(DiagonalScalings);
 
 }  // namespace krylith::detail

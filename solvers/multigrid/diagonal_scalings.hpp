@@ -4,15 +4,42 @@
 
 namespace krylith::detail {
 
-/// The diagonals that a level is relaxed with. Each is 0 for an empty row.
+/// What a level was like when its largest eigenvalue and its interpolation were last computed.
+struct ScalingHistory {
+    explicit ScalingHistory(const Device& device) : signatures(device) {}
+
+    /// For each row, a random sum of its entries' shares. Empty before the first time.
+    kernels::Array<float> signatures;
+    /// Of D^-1 A, where A is Hermitian: Gershgorin's bound, and the one that was used.
+    double radius = 0, largest_eigenvalue = 0;
+    bool hermitian = false;
+};
+
+/// One pass over a level's rows, from which it gets its scaling.
+template <Scalar T>
+class RowSurvey {
+public:
+    /// `diagonal` has a row for each of the csr's.
+    RowSurvey(const DistributedCsr<T>& csr, const View<const T>& diagonal, bool hermitian,
+              const ScalingHistory& history);
+
+    /// Whether some row's entries have moved against each other since that history.
+    bool has_drifted() const { return has_drifted_; }
+    /// A diagonal that gives A a spectral radius of at most about 1: the inverse one over the largest
+    /// eigenvalue where A is Hermitian, and else l1-Jacobi's. It is 0 for an empty row. If the rows
+    /// have drifted, the history begins anew.
+    MultiVector<T> scaling(const Operator<T>& A, ScalingHistory& history) &&;
+
+private:
+    Overlap known_;
+    MultiVector<T> inverse_;
+    ScalingHistory now_;
+    bool has_drifted_, has_negative_rows_;
+};
+
 template <Scalar T>
 class DiagonalScalings {
 public:
-    /// One that gives A a spectral radius of at most about 1: the inverse diagonal over the largest
-    /// eigenvalue where A is Hermitian, and else l1-Jacobi's. Like `diagonal`, it has a row for
-    /// each of the csr's.
-    static MultiVector<T> bounded(const Operator<T>& A, const DistributedCsr<T>& csr,
-                                  const View<const T>& diagonal, bool hermitian);
     /// Jacobi's, but at most twice l1-Jacobi's: a column for the fine points, and one for the
     /// coarse.
     static MultiVector<T> by_points(const View<const T>& diagonal, const View<const T>& l1_scaling,

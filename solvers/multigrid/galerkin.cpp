@@ -2,45 +2,14 @@
 
 #include <algorithm>
 
-#include "device/atomic.hpp"
 #include "device/total.hpp"
-#include "device/warp.hpp"
+#include "formats/sparse/host_spgemm.hpp"
 
 namespace krylith::detail {
-
-using namespace kernels;
-
 namespace {
 
-/// A band's part of A P may have this many entries, or a quarter of A's if that is more. On a GPU
-/// each band costs waits, and a few hundred megabytes matter less.
-Index least_band_entries(const Device& device) { return Index{1} << (device.is_cuda() ? 24 : 20); }
-
-struct MarkNeededRows {
-    PatternView band;
-    const int* lengths;
-    int* needed;
-
-    /// A warp takes as many rows as it has lanes, and goes through their entries as one run.
-    KRYLITH_FUNCTION void operator()(Index warp) const {
-        const Index end_row = (warp + 1) * warp_lanes, first = band.offsets[warp * warp_lanes];
-        spread_over_lanes(band.offsets[end_row < band.rows ? end_row : band.rows] - first,
-                          [&](Index k) {
-                              const Index row = band.columns[first + k];
-                              post(needed[row], lengths[row]);
-                          });
-    }
-};
-
-/// `lengths`, but 0 for a row that the band has no column for.
-RowLengths needed_by(const Device& device, const PatternView& band, const int* lengths,
-                     Index rows) {
-    Array<int> needed(device, rows);
-    needed.clear();
-    for_each_warp(device, ceil_div(band.rows, warp_lanes),
-                  MarkNeededRows{band, lengths, needed.data()});
-    return needed;
-}
+/// With fewer rows, a warp for each would leave most of a GPU idle.
+constexpr Index least_rows_at_once = 4096;
 
 }  // namespace
 
@@ -71,88 +40,67 @@ GalerkinFactors<T> GalerkinFactors<T>::of(const DistributedCsr<T>& A,
             static_cast<Index>(multiplied / static_cast<double>(A.shape().global_entries()) *
                                static_cast<double>(limit.product));
     }
+    // A large A P does no harm where the result is small even when it is full.
+    const Index coarse = P.known_columns.space().global_rows();
+    if (limit.product < INT64_MAX && coarse <= std::min(limit.result, A.shape().global_entries()) / coarse)
+        limit.product = INT64_MAX;
     return {std::move(Q), std::move(of_a), std::move(of_p), std::move(nodes), limit};
 }
 
 template <Scalar T>
-bool Galerkin<T>::admits(const GalerkinFactors<T>& factors) {
-    if (ap_lengths_ || blocks_) return true;
-    const DistributedCsr<T>& A = factors.A;
-    const Device& device = A.pattern->device();
-    const Space& coarse = factors.P.known_columns.space();
-    // A large A P does no harm where the result is small even when it is full.
-    const Index harmless = std::min(factors.limit.result, A.shape().global_entries());
-    const auto is_too_large = [&](Index entries) {
-        return sum_over(coarse, entries) > factors.limit.product &&
-               coarse.global_rows() > harmless / coarse.global_rows();
-    };
-    if (const auto& nodes = factors.nodes) {
-        BlockPattern product = nodes->A * nodes->P;
-        if (is_too_large(product.entries())) return false;
-        BlockPattern restriction = nodes->Q.transposed(), result = restriction * product;
-        if (sum_over(coarse, result.entries()) > factors.limit.result) return false;
+std::optional<Csr<T>> Galerkin<T>::multiply(const GalerkinFactors<T>& factors, const Csr<T>& R) {
+    Index middle = 0;
+    std::optional<Csr<T>> own = factors.nodes ? by_blocks(factors, R, middle) : by_entries(factors, R, middle);
+    const Space& ranks = factors.A.range();
+    if (!pattern_ && (holds_anywhere(ranks, !own) || sum_over(ranks, middle) > factors.limit.product ||
+                      sum_over(ranks, own.value().values.size()) > factors.limit.result))
+        return std::nullopt;
+    if (!pattern_) pattern_ = own.value().pattern;
+    own.value().pattern = pattern_;
+    return own;
+}
+
+template <Scalar T>
+std::optional<Csr<T>> Galerkin<T>::by_blocks(const GalerkinFactors<T>& factors, const Csr<T>& R, Index& middle) {
+    const auto& nodes = factors.nodes.value();
+    if (!blocks_) {
+        BlockPattern product = nodes.A * nodes.P;
+        if ((middle = product.entries()) > factors.limit.product) return std::nullopt;
+        BlockPattern restriction = nodes.Q.transposed(), result = restriction * product;
+        if (result.entries() > factors.limit.result) return std::nullopt;
         blocks_ = Blocks{std::move(restriction), std::move(product), std::move(result)};
-        return true;
     }
-    Array<int> lengths = Spgemm<T>::measure(LeftFactor<T>::of(A), factors.P);
-    const Index entries = total_of<Index>(lengths);
-    if (is_too_large(entries)) return false;
-    ap_lengths_ = std::move(lengths);
-    const Index bands =
-        ceil_div(entries, std::max(A.values.size() / 4, least_band_entries(device)));
-    band_lengths_.resize(std::max<Index>(std::min(bands, coarse.rows()), 1));
-    return true;
+    const Values<T> AP = BlockSpgemm<T>::values(factors.A, nodes.A, factors.P.values, nodes.P, blocks_->AP);
+    return Csr<T>{pattern_ ? pattern_ : std::make_shared<const Pattern>(blocks_->result.expanded()),
+                  BlockSpgemm<T>::values(R, blocks_->R, AP, blocks_->AP, blocks_->result)};
 }
 
 template <Scalar T>
-std::vector<Csr<T>> Galerkin<T>::multiply(const GalerkinFactors<T>& factors, const Csr<T>& R) {
+std::optional<Csr<T>> Galerkin<T>::by_entries(const GalerkinFactors<T>& factors, const Csr<T>& R, Index& middle) {
     const Csr<T>&A = factors.A, &P = factors.P;
-    std::vector<Csr<T>> bands;
-    if (blocks_) {
-        const Csr<T> AP =
-            BlockSpgemm<T>::multiply(A, factors.nodes->A, P, factors.nodes->P, blocks_->AP);
-        bands.push_back(BlockSpgemm<T>::multiply(R, blocks_->R, AP, blocks_->AP, blocks_->result));
-        return bands;
+    const FillLimit& limit = factors.limit;
+    if (!A.pattern->device().is_cuda() && !std::getenv("KX_EMU"))
+        return HostSpgemm<T>::triple(R, A, P, limit.product, limit.result, middle);
+    if (!pattern_ && R.pattern->rows >= least_rows_at_once && !std::getenv("KX_TWO")) at_once_ = TripleProduct<T>::plan(R, A, P);
+    if (at_once_) {
+        if (auto product = at_once_->multiply(R, A, P, limit.result)) return product;
+        at_once_.reset();
     }
-    const Device& device = A.pattern->device();
-    const Index fine = A.pattern->rows, coarse = R.pattern->rows;
-    Index entries = 0;
-    for (Index b = 0, count = std::ssize(band_lengths_); b < count; ++b) {
-        const Index first = coarse * b / count;
-        const auto band = LeftFactor<T>::of(R).band(first, coarse * (b + 1) / count - first);
-        RowLengths needed;
-        if (count > 1) needed = needed_by(device, band.rows, ap_lengths_->data(), fine);
-        const Csr<T> AP =
-            Spgemm<T>::multiply(LeftFactor<T>::of(A), P, needed ? needed : ap_lengths_);
-        needed.reset();
-        bands.push_back(Spgemm<T>::multiply(band, AP, band_lengths_[b]));
-        entries += bands.back().values.size();
-        if (entries > factors.limit.result) break;
+    if (!ap_lengths_) {
+        ap_lengths_ = Spgemm<T>::measure(LeftFactor<T>::of(A), P);
+        if (limit.product < INT64_MAX && (middle = total_of<Index>(*ap_lengths_)) > limit.product) return std::nullopt;
     }
-    if (sum_over(factors.A.range(), entries) > factors.limit.result) bands.clear();
-    return bands;
+    const Csr<T> AP = Spgemm<T>::multiply(LeftFactor<T>::of(A), P, ap_lengths_);
+    return Spgemm<T>::multiply(LeftFactor<T>::of(R), AP, lengths_);
 }
 
 template <Scalar T>
-Csr<T> Galerkin<T>::join(std::vector<Csr<T>> bands) {
-    if (bands.size() == 1) return std::move(bands[0]);
-    const Device device = bands[0].pattern->device();
-    Index row = 0, entry = 0;
-    for (const Csr<T>& band : bands) {
-        row += band.pattern->rows;
-        entry += band.values.size();
-    }
-    Csr<T> whole = Csr<T>::on(Pattern::allocate(device, std::exchange(row, 0),
-                                                bands[0].pattern->cols, std::exchange(entry, 0)));
-    for (const Csr<T>& band : bands) {
-        const PatternView from = band.pattern->view(), to = whole.pattern->view();
-        for_each(device, from.rows + 1, CopyIndices{from.offsets, to.offsets, row, entry});
-        for_each(device, band.values.size(), CopyIndices{from.columns, to.columns, entry, 0});
-        copy_within(device, whole.values.data() + entry, band.values.data(), band.values.bytes());
-        row += from.rows;
-        entry += band.values.size();
-    }
-    return whole;
+std::size_t Galerkin<T>::bytes() const {
+    // The next level's matrix mostly holds the pattern too, and counts it.
+    const bool holds_pattern = pattern_.use_count() == (at_once_ ? 2 : 1);
+    return (holds_pattern ? pattern_->bytes() : 0) + (ap_lengths_ ? ap_lengths_->bytes() : 0) +
+           (lengths_ ? lengths_->bytes() : 0) +
+           (blocks_ ? blocks_->R.blocks->bytes() + blocks_->AP.blocks->bytes() + blocks_->result.blocks->bytes() : 0);
 }
 
 KRYLITH_INSTANTIATE_CLASS(Galerkin);

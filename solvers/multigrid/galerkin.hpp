@@ -1,8 +1,7 @@
 #pragma once
 
-#include <vector>
-
 #include "formats/sparse/spgemm.hpp"
+#include "formats/sparse/triple_product.hpp"
 #include "solvers/multigrid/coarsener.hpp"
 
 namespace krylith::detail {
@@ -25,33 +24,28 @@ struct GalerkinFactors {
     static GalerkinFactors of(const DistributedCsr<T>& A, const CsrTransfer<T>& transfer);
 };
 
-/// R A P. Between single unknowns, A P is several times as large as the result, so it is made for
-/// one band of rows at a time. Later products, on the same patterns, skip the counting.
+/// R A P. Later products, on the same patterns, compute only values.
 template <Scalar T>
 class Galerkin {
 public:
-    /// Comes first, and needs no R. False if the product is known to go over the transfer's limit.
-    bool admits(const GalerkinFactors<T>& factors);
-    /// No bands as soon as they are over that limit.
-    std::vector<Csr<T>> multiply(const GalerkinFactors<T>& factors, const Csr<T>& R);
-    /// The bands as one matrix; a step of its own, so that the caller can free the operands first.
-    static Csr<T> join(std::vector<Csr<T>> bands);
-
-    std::size_t bytes() const {
-        return (ap_lengths_ ? ap_lengths_->bytes() : 0) +
-               (blocks_ ? blocks_->R.blocks->bytes() + blocks_->AP.blocks->bytes() +
-                              blocks_->result.blocks->bytes()
-                        : 0);
-    }
+    /// Empty on all ranks if it goes over the factors' limit.
+    std::optional<Csr<T>> multiply(const GalerkinFactors<T>& factors, const Csr<T>& R);
+    std::size_t bytes() const;
 
 private:
-    RowLengths ap_lengths_;
-    std::vector<RowLengths> band_lengths_;
-    /// In place of all these, where the products go by blocks.
+    /// These two give the own rows unless they find them over the limit, and count in `middle` the
+    /// entries of the product in between.
+    std::optional<Csr<T>> by_blocks(const GalerkinFactors<T>& factors, const Csr<T>& R, Index& middle);
+    std::optional<Csr<T>> by_entries(const GalerkinFactors<T>& factors, const Csr<T>& R, Index& middle);
+
     struct Blocks {
         BlockPattern R, AP, result;
     };
     std::optional<Blocks> blocks_;
+    std::optional<TripleProduct<T>> at_once_;
+    /// Where a GPU takes two products: for few rows, or long ones.
+    RowLengths ap_lengths_, lengths_;
+    std::shared_ptr<const Pattern> pattern_;
 };
 
 }  // namespace krylith::detail

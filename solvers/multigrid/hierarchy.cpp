@@ -1,255 +1,254 @@
 #include "solvers/multigrid/hierarchy.hpp"
 
-#include <algorithm>
-#include <iomanip>
-
-#include "solvers/multigrid/cycle.hpp"
+#include "solvers/multigrid/conditioning.hpp"
 #include "solvers/multigrid/dense_inverse.hpp"
-#include "solvers/multigrid/diagonal_scalings.hpp"
 #include "solvers/multigrid/hubs.hpp"
-#include "solvers/transform/on_blocks.hpp"
-#include "solvers/transform/transformed.hpp"
 
 namespace krylith::detail {
 namespace {
 
 constexpr std::size_t max_levels = 25;
 
-/// Puts the values into the matrix, or makes the matrix the first time.
+/// For a few products. It may not outlive the entries.
 template <Scalar T>
-void store(std::optional<SystemMatrix<T>>& matrix, DistributedCsr<T> csr) {
-    if (matrix) return matrix->store_values(csr);
-    matrix = SystemMatrix<T>::make(std::move(csr));
+SystemMatrix<T> matrix_over(const DistributedCsr<T>& entries) {
+    return SystemMatrix<T>::make(entries.borrowed(), [](Csr<T> block) {
+        return block.pattern->offsets.wide() || block.pattern->longest_row() > longest_walk
+                   ? make_sliced(std::move(block))
+                   : make_small_csr(std::move(block));
+    });
+}
+
+/// Where a cycle's matrix holds the same pattern, that one counts it.
+std::size_t bytes_if_alone(const std::shared_ptr<const Pattern>& pattern) {
+    return pattern.use_count() == 1 ? pattern->bytes() : 0;
 }
 
 }  // namespace
 
 template <Scalar T>
-Hierarchy<T>::Hierarchy(const SystemMatrix<T>& finest, DistributedCsr<T> entries, bool hermitian,
-                        std::unique_ptr<Coarsener<T>> coarsener, LevelOptions<T> options)
+Hierarchy<T>::Hierarchy(const Reader& read, std::unique_ptr<Coarsener<T>> coarsener,
+                        LevelOptions<T> options)
     : coarsener_(std::move(coarsener)),
       options_(std::move(options)),
-      counts_columns_(!hermitian),
-      has_foreign_parts_(options_.smoother || options_.coarse) {
-    levels_.emplace_back(finest, true);
-    compute(std::move(entries), hermitian, true);
-    const bool is_asked = options_.cycle == AmgCycle::w;
-    if (is_asked || (options_.cycle == AmgCycle::automatic && coarsener_->loses_with_depth()))
-        Cycling<T>::visit_twice(levels_, is_asked);
+      rounds_(options_.rounds && !std::same_as<T, Single<T>>) {
+    if (rounds_ && (options_.smoother || options_.coarse || options_.has_given_transfers)) {
+        rounds_ = false;
+        hindrance_ = "they have parts in double precision";
+    }
+    compute(read);
 }
 
 template <Scalar T>
-bool Hierarchy<T>::refresh(DistributedCsr<T> entries, bool hermitian) {
-    const bool was_same = hermitian == hermitian_ && !deflation_;
-    deflation_.reset();
-    compute(std::move(entries), hermitian, false);
-    return was_same && !deflation_;
+void Hierarchy<T>::refresh(const Reader& read) {
+    const bool was_hermitian = hermitian_, was_deflated = deflation_.has_value();
+    compute([&] {
+        Finest<T> finest = read();
+        if (!finest.A.is_distributed()) finest_pattern_ = finest.entries.pattern;
+        return finest;
+    });
+    if (hermitian_ != was_hermitian || was_deflated || deflation_) ++changes_;
+}
+
+template <Scalar T>
+void Hierarchy<T>::compute(const Reader& read) {
+    if (descend(read())) return;
+    // The transfers stand, so this costs no more than a refresh.
+    rounds_ = false;
+    changes_ += cycle_ ? cycle_->revision() + 1 : 0;
+    auto rounded = std::move(cycle_);
+    const std::size_t kept = kept_transfers_;
+    try {
+        descend(read());
+    } catch (...) {
+        rounds_ = true;
+        cycle_ = std::move(rounded);
+        throw;
+    }
+    kept_transfers_ = kept;
+}
+
+template <Scalar T>
+bool Hierarchy<T>::descend(Finest<T> finest) {
+    const bool is_new = stages_.empty(), has_cycle = cycle_ != nullptr;
+    if (is_new) counts_columns_ = !finest.hermitian;
+    if (rounds_ && !Conditioning<T>::fits_a_float(finest.A.properties().rows)) {
+        hindrance_ = "the rows' sizes span too wide a range";
+        if (has_cycle) return false;
+        rounds_ = false;
+    }
+    if (!has_cycle) cycle_ = Cycle<T>::make(options_, rounds_);
+    std::optional<Conditioning<T>> conditioning;
+    if (rounds_) conditioning.emplace(finest.diagonal);
+
+    SystemMatrix<T> A = finest.A;
+    std::optional<DistributedCsr<T>> csr = std::move(finest.entries);
+    MultiVector<T> diagonal = std::move(finest.diagonal);
+    bool hermitian = finest.hermitian;
+    std::size_t kept = 0;
+    for (std::size_t l = 0;; ++l) {
+        if (is_new) stages_.push_back({ScalingHistory(A.device())});
+        Stage& stage = stages_[l];
+        const auto solve = [&] {
+            deflation_.reset();
+            if (options_.coarse) return cycle_->set_given_solver();
+            // One rank has all of the level, and the others none.
+            auto [inverse, null_vectors] = DenseInverse<T>::of(
+                *csr, l > 0 ? finest.A.entries() : 0, !hermitian && csr->known_rows.node_size() > 1);
+            if (conditioning) conditioning->note_inverse(inverse);
+            cycle_->set_inverse({std::move(inverse), csr->known_rows, csr->known_columns});
+            has_null_space_ = null_vectors.cols() > 0;
+            if (hermitian && l > 0) set_deflation(std::move(null_vectors), finest.A);
+        };
+        const auto keep_finest = [&] {
+            if (l == 0) cycle_->set_finest(A, *csr, finest.may_share);
+            if (l == 0) A = cycle_->matrix(0).value_or(A);
+        };
+        if (A.range().global_rows() <= options_.coarsest_rows) {
+            keep_finest();
+            solve();
+            break;
+        }
+        if (conditioning && l > 0) conditioning->note_diagonal(diagonal);
+        diagonal = csr->known_rows.with_ghosts(std::move(diagonal));
+        RowSurvey<T> survey(*csr, diagonal, hermitian, stage.history);
+        const bool has_drifted = survey.has_drifted();
+        if (l == 0 && !is_new && has_drifted && !takes_any_values())
+            refuse("amg: the values have moved too far for these coarse points");
+        keep_finest();
+        MultiVector<T> scaling = std::move(survey).scaling(A, stage.history);
+        std::optional<LevelEntries<T>> entries(
+            {A,
+             options_.has_given_transfers ? csr->borrowed()
+                                          : Hubs<T>::untie_largest(csr->borrowed(), counts_columns_),
+             std::move(diagonal), std::move(scaling), hermitian, options_.coarsest_rows});
+
+        const bool keeps = !is_new && !(has_drifted && takes_any_values());
+        std::optional<Projection> projection = coarsen(l, *entries, is_new, !keeps);
+        if (!projection &&
+            (options_.coarse || (options_.has_given_transfers && A.rows() <= most_dense_rows))) {
+            solve();
+            break;
+        }
+        if (projection && stage.transfer->coarse_numbers && !hermitian) {
+            cycle_->set_smoother(l,
+                                 csr->known_rows.without_ghosts(DiagonalScalings<T>::by_points(
+                                     entries->diagonal, entries->scaling, *stage.transfer->coarse_numbers)),
+                                 false);
+        } else {
+            cycle_->set_smoother(l, entries->own_scaling(), hermitian);
+        }
+        if (!projection) break;
+
+        // Each operand goes as soon as it can, since this is where memory peaks.
+        entries.reset();
+        A = finest.A;
+        csr.reset();
+        const CsrTransfer<T>& transfer = stage.transfer.value();
+        if (conditioning) conditioning->descend(transfer.P, projection->R);
+        if (!keeps || !cycle_->has_transfers(l))
+            cycle_->set_transfers(l, transfer.P, std::move(projection->R), transfer.Q.has_value());
+        kept += keeps ? 1 : 0;
+        if (transfer.Q) hermitian = false;
+        const int node_size = projection->next.known_columns.node_size();
+        cycle_->set_matrix(l + 1, projection->next);
+        csr = std::move(projection->next).with_neighbours(node_size);
+        A = rounds_ ? matrix_over(*csr) : cycle_->matrix(l + 1).value();
+        diagonal = A.diagonal();
+    }
+    hermitian_ = hermitian;
+    kept_transfers_ = kept;
+    if (!has_cycle)
+        cycle_->plan_visits(coarsener_->loses_with_depth(), coarsener_->falls_short());
+    if (!conditioning || conditioning->allows_rounding(hermitian)) return true;
+    hindrance_ = "the matrix is too ill-conditioned";
+    return false;
+}
+
+template <Scalar T>
+auto Hierarchy<T>::coarsen(std::size_t l, const LevelEntries<T>& entries, bool is_new,
+                           bool has_drifted) -> std::optional<Projection> {
+    Stage& stage = stages_[l];
+    if (is_new && l + 1 < max_levels) stage.transfer = coarsener_->coarsen(entries);
+    if (!is_new && has_drifted && stage.transfer) stage.transfer = coarsener_->refresh(l, entries);
+    while (stage.transfer) {
+        if (auto projection = project(stage, entries.csr)) {
+            stage.transfer->limit = {};
+            return projection;
+        }
+        stage.transposition.reset();
+        stage.galerkin = {};
+        stage.transfer = coarsener_->thin_out(entries);
+    }
+    return std::nullopt;
+}
+
+template <Scalar T>
+auto Hierarchy<T>::project(Stage& stage, const DistributedCsr<T>& A) -> std::optional<Projection> {
+    const auto factors = GalerkinFactors<T>::of(A, stage.transfer.value());
+    const DistributedCsr<T>& Q = factors.Q;
+    if (!stage.transposition) stage.transposition = transposed(*Q.pattern);
+    DistributedCsr<T> R{
+        {stage.transposition->pattern,
+         Ordering<T>::arrange(Q.values.device(), stage.transposition->order, Q.values.data(), true)},
+        Q.known_columns,
+        Q.known_rows};
+    std::optional<Csr<T>> next = stage.galerkin.multiply(factors, R);
+    if (!next) return std::nullopt;
+    const Overlap& columns = factors.P.known_columns;
+    return Projection{std::move(R), {std::move(*next), columns.own_only(), columns}};
+}
+
+template <Scalar T>
+void Hierarchy<T>::set_deflation(MultiVector<T> vectors, const SystemMatrix<T>& A) {
+    const Index count = sum_over(A.range(), vectors.cols());
+    if (count == 0 || count > Deflation<T>::most_vectors) return;
+    if (vectors.rows() == 0) vectors = MultiVector<T>(vectors.device(), 0, count);
+    for (auto stage = stages_.rbegin() + 1; stage != stages_.rend(); ++stage) {
+        const SystemMatrix<T> P = matrix_over(stage->transfer.value().P);
+        MultiVector<T> finer(P.range(), vectors.cols());
+        P.apply(vectors, finer);
+        vectors = std::move(finer);
+    }
+    deflation_.emplace(std::move(vectors), A.diagonal());
 }
 
 template <Scalar T>
 void Hierarchy<T>::prepare(Op op, Index columns) {
-    Cycling<T>::prepare(levels_, is_hermitian() ? Op::none : op, columns);
+    cycle_->prepare(is_hermitian() ? Op::none : op, columns);
     if (deflation_) deflation_->reserve(columns);
 }
 
 template <Scalar T>
 void Hierarchy<T>::cycle(Op op, const View<const T>& b, const View<T>& x) {
     const auto run = [&](const View<const T>& from, const View<T>& to) {
-        Cycling<T>::run(levels_, is_hermitian() ? Op::none : op, is_hermitian(), from, to);
+        cycle_->run(is_hermitian() ? Op::none : op, is_hermitian(), from, to);
     };
     deflation_ ? deflation_->around(b, x, run) : run(b, x);
 }
 
 template <Scalar T>
-void Hierarchy<T>::compute(DistributedCsr<T> csr, bool hermitian, bool is_first) {
-    hermitian_ = hermitian;
-    for (std::size_t l = 0;; ++l) {
-        Level<T>& level = levels_[l];
-        const SystemMatrix<T>& A = level.A;
-        if (level.solver || A.range().global_rows() <= options_.coarsest_rows)
-            return set_solver(level, csr);
-        MultiVector<T> diagonal = csr.known_rows.with_ghosts(A.diagonal());
-        MultiVector<T> scaling = DiagonalScalings<T>::bounded(A, csr, diagonal, hermitian_);
-        if (!options_.has_given_transfers)
-            csr = Hubs<T>::untie_largest(std::move(csr), counts_columns_);
-        std::optional<LevelEntries<T>> entries({A, std::move(csr), std::move(diagonal),
-                                                std::move(scaling), hermitian_,
-                                                options_.coarsest_rows});
-
-        std::optional<CsrTransfer<T>> transfer = !is_first ? coarsener_->refresh(l, *entries)
-                                                 : l + 1 < max_levels
-                                                     ? coarsener_->coarsen(*entries)
-                                                     : std::nullopt;
-        std::optional<Projection> next;
-        while (transfer && !(next = project(level, entries->csr, *transfer)))
-            transfer = coarsener_->thin_out(*entries);
-        const bool is_solved =
-            options_.coarse || (options_.has_given_transfers && A.rows() <= most_dense_rows);
-        if (!transfer && is_solved) return set_solver(level, entries->csr);
-        set_smoother(level, *entries, transfer);
-        if (!transfer) return;
-
-        // Each operand goes as soon as it can, since this is where memory peaks.
-        entries.reset();
-        store(level.P, std::move(transfer->P));
-        transfer.reset();
-        store(level.R, std::move(next->R));
-        csr = {Galerkin<T>::join(std::move(next->bands)), next->columns.own_only(), next->columns};
-        if (level.is_oblique) hermitian_ = false;
-        if (is_first) {
-            levels_.emplace_back(SystemMatrix<T>::make(csr.clone()), false);
-        } else {
-            levels_[l + 1].A.store_values(csr);
-        }
-        csr = std::move(csr).with_neighbours(next->columns.node_size());
-    }
-}
-
-template <Scalar T>
-auto Hierarchy<T>::project(Level<T>& level, const DistributedCsr<T>& A,
-                           const CsrTransfer<T>& transfer) -> std::optional<Projection> {
-    const auto factors = GalerkinFactors<T>::of(A, transfer);
-    if (!level.galerkin.admits(factors)) return {};
-    level.is_oblique = transfer.Q.has_value();
-    const DistributedCsr<T>& Q = factors.Q;
-    if (!level.transposition) level.transposition = transposed(*Q.pattern);
-    DistributedCsr<T> R{
-        {level.transposition->pattern,
-         Ordering<T>::arrange(level.A.device(), level.transposition->order, Q.values.data(), true)},
-        Q.known_columns,
-        Q.known_rows};
-    if (!can_refresh()) level.transposition.reset();
-    std::vector<Csr<T>> bands = level.galerkin.multiply(factors, R);
-    if (bands.empty() || !can_refresh()) {
-        level.transposition.reset();
-        level.galerkin = {};
-    }
-    if (bands.empty()) return {};
-    return Projection{std::move(R), std::move(bands), factors.P.known_columns};
-}
-
-template <Scalar T>
-Operator<T> Hierarchy<T>::make_part(const char* what,
-                                    const typename AmgOptions<T>::OperatorFunction& make,
-                                    const SystemMatrix<T>& A, bool needs_whole) {
-    const auto checked = [&](const Matrix<T>& own) {
-        Operator<T> part = make(own);
-        require_device("amg", what, part.device(), own.device());
-        if (part.rows() != own.rows() || part.cols() != own.cols())
-            refuse("amg: ", what, " is ", part.rows(), " x ", part.cols(), "; expected ",
-                   own.rows(), " x ", own.cols(), ", as its level is");
-        return part;
-    };
-    const auto on_blocks = [&](const SystemMatrix<T>& own, const Inputs& /*inputs*/) {
-        return on_each_block<T>(own, checked);
-    };
-    Operator<T> given =
-        !A.is_distributed() ? checked(A.block())
-        : needs_whole && !is_on_one_rank(A.range())
-            ? transformed<T>(A, {}, {.redistribution = Redistribution::gathering(A.range())},
-                             on_blocks)
-            : on_blocks(A, {});
-    for (const std::string& sentence : Tree::warnings(given)) {
-        if (std::ranges::count(warnings_, sentence) == 0) warnings_.push_back(sentence);
-    }
-    return given;
-}
-
-template <Scalar T>
-void Hierarchy<T>::set_solver(Level<T>& level, const DistributedCsr<T>& csr) {
-    if (!options_.coarse) {
-        // One rank has all of the level, and the others none.
-        auto [inverse, null_vectors] =
-            DenseInverse<T>::of(csr, levels_.size() > 1 ? finest().entries() : 0,
-                                !hermitian_ && csr.known_rows.node_size() > 1);
-        store(level.inverse, {std::move(inverse), csr.known_rows, csr.known_columns});
-        level.solver = level.inverse;
-        has_null_space_ = null_vectors.cols() > 0;
-        if (hermitian_ && levels_.size() > 1) set_deflation(std::move(null_vectors));
-    } else if (level.solver) {
-        level.solver->refresh();
-    } else {
-        level.solver = make_part("the coarse solver", options_.coarse, level.A, true);
-    }
-}
-
-template <Scalar T>
-void Hierarchy<T>::set_deflation(MultiVector<T> vectors) {
-    const Index count = sum_over(finest().range(), vectors.cols());
-    if (count == 0 || count > Deflation<T>::most_vectors) return;
-    if (vectors.rows() == 0) vectors = MultiVector<T>(vectors.device(), 0, count);
-    for (auto level = levels_.rbegin() + 1; level != levels_.rend(); ++level) {
-        MultiVector<T> finer(level->A.range(), vectors.cols());
-        level->P->apply(vectors, finer);
-        vectors = std::move(finer);
-    }
-    deflation_.emplace(std::move(vectors), finest().diagonal());
-}
-
-template <Scalar T>
-void Hierarchy<T>::set_smoother(Level<T>& level, const LevelEntries<T>& entries,
-                                const std::optional<CsrTransfer<T>>& transfer) {
-    if (level.smoother) return level.smoother->refresh(entries);
-    const std::optional<int> steps = options_.smoothing_steps;
-    if (options_.smoother) {
-        const Operator<T> S = make_part("the smoother", options_.smoother, level.A, false);
-        level.smoother = Smoothers<T>::given(level.A, S, steps);
-    } else if (transfer && transfer->coarse_numbers && !entries.hermitian) {
-        level.smoother = Smoothers<T>::by_points(entries, *transfer->coarse_numbers, steps);
-    } else {
-        level.smoother = Smoothers<T>::chebyshev(entries, steps);
-    }
-}
-
-template <Scalar T>
-bool Hierarchy<T>::replayable() const {
-    return !finest().is_distributed() &&
-           std::all_of(levels_.begin(), levels_.end(), [](const Level<T>& level) {
-               return level.solver ? level.solver->impl().replayable()
-                                   : level.smoother->replayable();
-           });
-}
-
-template <Scalar T>
 std::size_t Hierarchy<T>::bytes() const {
-    std::size_t sum = coarsener_->bytes() + (deflation_ ? deflation_->bytes() : 0);
-    for (const Level<T>& level : levels_) {
-        sum += level.A.stored_bytes() + level.vectors.bytes() + level.galerkin.bytes();
-        sum += level.solver ? level.solver->stored_bytes() : level.smoother->bytes();
-        if (level.P) sum += level.P->stored_bytes() + level.R->stored_bytes();
-        if (level.transposition)
-            sum += level.transposition->pattern->bytes() + level.transposition->order.bytes();
+    std::size_t sum = coarsener_->bytes() + cycle_->bytes() + (deflation_ ? deflation_->bytes() : 0) +
+                      bytes_if_alone(finest_pattern_);
+    for (const Stage& stage : stages_) {
+        sum += stage.history.signatures.bytes() + stage.galerkin.bytes();
+        if (!stage.transfer) continue;
+        const CsrTransfer<T>& transfer = *stage.transfer;
+        sum += bytes_if_alone(transfer.P.pattern) + transfer.P.values.bytes() +
+               bytes_if_alone(stage.transposition.value().pattern) + stage.transposition->order.bytes();
+        if (transfer.Q) sum += transfer.Q->pattern->bytes() + transfer.Q->values.bytes();
+        if (transfer.coarse_numbers) sum += transfer.coarse_numbers->bytes();
     }
     return sum;
 }
 
 template <Scalar T>
 std::string Hierarchy<T>::describe() const {
-    std::string table = text("  level        rows     entries",
-                             finest().is_distributed() ? "  ranks" : "", "\n"),
-                doubled;
-    double entries = 0;
-    for (std::size_t l = 0; l < levels_.size(); ++l) {
-        const SystemMatrix<T>& A = levels_[l].A;
-        table += text(std::setw(7), l, std::setw(12), A.range().global_rows(), std::setw(12),
-                      A.entries(),
-                      A.is_distributed() ? text(std::setw(7), busy_ranks(A.range())) : "", "\n");
-        entries += static_cast<double>(A.entries());
-        if (levels_[l].visits > 1) doubled += text(doubled.empty() ? "" : ", ", l);
-    }
-    const Level<T>&first = levels_.front(), &last = levels_.back();
-    return text(coarsener_->name(), " in ", sizeof(Real<T>) == 4 ? "single" : "double",
-                " precision, ", levels_.size(), levels_.size() == 1 ? " level" : " levels",
-                ", operator complexity ", std::fixed, std::setprecision(2),
-                entries / static_cast<double>(std::max<Index>(first.A.entries(), 1)), "\n", table,
-                "  ", first.smoother ? first.smoother->describe() + "; " : "",
-                doubled.empty() ? "" : "two visits to level " + doubled + "; ",
-                last.inverse  ? "the last level is solved densely"
-                : last.solver ? "the last level is solved by " + name_of(*last.solver)
-                              : "coarsening stalled, so the last level is only smoothed",
-                deflation_
-                    ? text("; a null space of dimension ", deflation_->count(), " is set apart")
-                    : "");
+    return text(coarsener_->name(), " ", cycle_->describe(),
+                deflation_ ? text("; a null space of dimension ", deflation_->count(), " is set apart") : "",
+                hindrance_.empty() ? "" : "; the levels are not rounded, since " + hindrance_,
+                kept_transfers_ == 0 ? "" : text("; the last refresh kept ", kept_transfers_, " of ", stages_.size() - 1, " interpolations"));
 }
 
 KRYLITH_INSTANTIATE_CLASS(Hierarchy);

@@ -2,79 +2,94 @@
 
 #include <deque>
 
+#include "solvers/multigrid/cycle.hpp"
 #include "solvers/multigrid/deflation.hpp"
-#include "solvers/multigrid/level.hpp"
+#include "solvers/multigrid/diagonal_scalings.hpp"
+#include "solvers/multigrid/galerkin.hpp"
 
 namespace krylith::detail {
 
-/// The choices in `AmgOptions` that are not about coarsening.
+/// The finest matrix, as a set-up reads it.
 template <Scalar T>
-struct LevelOptions {
-    std::optional<int> smoothing_steps;
-    int coarsest_rows;
-    AmgCycle cycle;
-    typename AmgOptions<T>::OperatorFunction smoother{}, coarse{};
-    /// The transfers are the user's, so they may reach any unknown, and may end at any level.
-    bool has_given_transfers = false;
+struct Finest {
+    SystemMatrix<T> A;
+    /// With its neighbours.
+    DistributedCsr<T> entries;
+    MultiVector<T> diagonal;
+    bool hermitian;
+    /// Nothing else changes A, so the cycle needs no copy.
+    bool may_share = false;
 };
 
-/// The levels for one matrix, and how they are made.
+/// Computes the levels for one matrix, always in T, and hands them to its `Cycle`. All ranks make
+/// each call together.
 template <Scalar T>
 class Hierarchy {
 public:
-    /// `entries` are those of `finest`, which nothing else may change, with their neighbours.
-    /// All ranks make each call together.
-    Hierarchy(const SystemMatrix<T>& finest, DistributedCsr<T> entries, bool hermitian,
-              std::unique_ptr<Coarsener<T>> coarsener, LevelOptions<T> options);
+    /// It may be called more than once.
+    using Reader = std::function<Finest<T>()>;
 
-    bool can_refresh() const { return coarsener_->keeps_patterns(); }
-    /// Computes all values again, in place, after those of the finest matrix have changed. False if
-    /// a recorded cycle is out of date.
-    bool refresh(DistributedCsr<T> entries, bool hermitian);
+    Hierarchy(const Reader& read, std::unique_ptr<Coarsener<T>> coarsener, LevelOptions<T> options);
+
+    /// Whether new values can always be taken, or else only those that have hardly moved.
+    bool takes_any_values() const { return coarsener_->keeps_patterns(); }
+    /// Computes all values again, in place. Refuses values that need other patterns before it
+    /// changes anything.
+    void refresh(const Reader& read);
 
     /// `op` is `none` or `adjoint`.
     void prepare(Op op, Index columns);
     void cycle(Op op, const View<const T>& b, const View<T>& x);
 
-    const SystemMatrix<T>& finest() const { return levels_.front().A; }
+    /// The cycle's own copy, unless that was rounded.
+    std::optional<SystemMatrix<T>> finest() const { return cycle_->matrix(0); }
     /// Whether the cycle is.
-    bool is_hermitian() const { return hermitian_ && !has_foreign_parts_; }
-    bool replayable() const;
-    /// With the finest matrix.
+    bool is_hermitian() const { return hermitian_ && !options_.smoother && !options_.coarse; }
+    bool replayable() const { return cycle_->replayable(); }
+    /// It grows when a recorded cycle goes out of date.
+    Index revision() const { return changes_ + cycle_->revision(); }
     std::size_t bytes() const;
     std::string describe() const;
-    /// The lines in which the user's parts say that their work left the GPU.
-    const std::vector<std::string>& warnings() const { return warnings_; }
+    std::vector<std::string> warnings() const { return cycle_->warnings(); }
     /// Whether the last level was found singular.
     bool has_null_space() const { return has_null_space_; }
 
 private:
+    /// What a refresh needs of a level.
+    struct Stage {
+        ScalingHistory history;
+        /// Empty on the last level.
+        std::optional<CsrTransfer<T>> transfer{};
+        std::optional<Assembly> transposition{};
+        Galerkin<T> galerkin{};
+    };
     struct Projection {
-        DistributedCsr<T> R;
-        /// The next level's own rows, and their columns.
-        std::vector<Csr<T>> bands;
-        Overlap columns;
+        DistributedCsr<T> R, next;
     };
 
-    void compute(DistributedCsr<T> csr, bool hermitian, bool is_first);
-    Operator<T> make_part(const char* what, const typename AmgOptions<T>::OperatorFunction& make,
-                          const SystemMatrix<T>& A, bool needs_whole);
-    void set_solver(Level<T>& level, const DistributedCsr<T>& csr);
-    /// From the null vectors of the last level.
-    void set_deflation(MultiVector<T> vectors);
-    void set_smoother(Level<T>& level, const LevelEntries<T>& entries,
-                      const std::optional<CsrTransfer<T>>& transfer);
+    void compute(const Reader& read);
+    /// False if the levels turned out to need more than single precision.
+    bool descend(Finest<T> finest);
+    /// Empty on the last level.
+    std::optional<Projection> coarsen(std::size_t l, const LevelEntries<T>& entries, bool is_new,
+                                      bool has_drifted);
     /// Empty if it goes over the transfer's limit.
-    std::optional<Projection> project(Level<T>& level, const DistributedCsr<T>& A,
-                                      const CsrTransfer<T>& transfer);
+    std::optional<Projection> project(Stage& stage, const DistributedCsr<T>& A);
+    /// From the null vectors of the last level.
+    void set_deflation(MultiVector<T> vectors, const SystemMatrix<T>& A);
 
     std::unique_ptr<Coarsener<T>> coarsener_;
     LevelOptions<T> options_;
-    std::deque<Level<T>> levels_;
+    std::deque<Stage> stages_;
+    std::unique_ptr<Cycle<T>> cycle_;
     std::optional<Deflation<T>> deflation_;
-    std::vector<std::string> warnings_;
-    bool has_null_space_ = false;
-    bool hermitian_ = false, counts_columns_, has_foreign_parts_;
+    /// Held from the first refresh on, which spares later ones decoding it.
+    std::shared_ptr<const Pattern> finest_pattern_;
+    /// Why levels that were to be rounded are not.
+    std::string hindrance_;
+    Index changes_ = 0;
+    std::size_t kept_transfers_ = 0;
+    bool rounds_ = false, hermitian_ = false, counts_columns_ = false, has_null_space_ = false;
 };
 
 }  // namespace krylith::detail

@@ -2,7 +2,6 @@
 
 #include <krylith/algebra.hpp>
 
-#include "solvers/multigrid/diagonal_scalings.hpp"
 #include "vectors/blend.hpp"
 
 namespace krylith::detail {
@@ -16,19 +15,17 @@ constexpr int power_steps = 10;
 template <Scalar T>
 class ChebyshevSmoother final : public Smoother<T> {
 public:
-    ChebyshevSmoother(const LevelEntries<T>& level, std::optional<int> steps)
-        : asked_steps_(steps),
-          hermitian_(level.hermitian),
-          iteration_(level.A, clone(level.own_scaling()), ratio()) {}
+    ChebyshevSmoother(const Operator<T>& A, MultiVector<T> scaling, bool hermitian, std::optional<int> steps)
+        : asked_steps_(steps), hermitian_(hermitian), iteration_(A, std::move(scaling), ratio()) {}
 
     void smooth(Stage /*stage*/, Op op, const View<const T>& b, Iterate<T>& x) override {
         oriented(op).run(b, x.current, x.spare, steps(), x.is_zero);
         for (int step = 0; step < steps(); ++step) x.swap();
     }
     Relaxer<T>& relaxer(Op op) override { return oriented(op).relax; }
-    void refresh(const LevelEntries<T>& level) override {
-        hermitian_ = level.hermitian;
-        iteration_.update(level.own_scaling(), ratio());
+    void refresh(const View<const T>& scalings, bool hermitian) override {
+        hermitian_ = hermitian;
+        iteration_.update(scalings, ratio());
     }
     std::string describe() const override {
         return text(steps(), " Chebyshev steps on ", hermitian_ ? "Jacobi" : "l1-Jacobi",
@@ -64,12 +61,8 @@ private:
 template <Scalar T>
 class PointSmoother final : public TwoWaySmoother<T> {
 public:
-    PointSmoother(const LevelEntries<T>& level, const kernels::Array<int>& coarse_numbers,
-                  int steps)
-        : TwoWaySmoother<T>(level.A),
-          steps_(steps),
-          scalings_(level.csr.known_rows.without_ghosts(
-              DiagonalScalings<T>::by_points(level.diagonal, level.scaling, coarse_numbers))) {}
+    PointSmoother(const Operator<T>& A, MultiVector<T> scalings, int steps)
+        : TwoWaySmoother<T>(A), steps_(steps), scalings_(std::move(scalings)) {}
 
     void smooth(Stage stage, Op op, const View<const T>& b, Iterate<T>& x) override {
         const View<T> scalings = op == Op::none || !is_complex<T> ? scalings_ : *conjugates_;
@@ -88,6 +81,12 @@ public:
         this->relaxer(op).prepare(columns);
         if (op != Op::none && is_complex<T> && !conjugates_)
             Blending<T>::conjugate(conjugates_.emplace(clone(scalings_)));
+    }
+    void refresh(const View<const T>& scalings, bool /*hermitian*/) override {
+        copy(scalings, scalings_);
+        if (!conjugates_) return;
+        copy(scalings, *conjugates_);
+        Blending<T>::conjugate(*conjugates_);
     }
     std::string describe() const override {
         return text("Jacobi sweeps on the fine and the coarse points in turn, ",
@@ -132,9 +131,9 @@ public:
         this->relaxer(op).prepare(columns);
         S_.prepare(op, columns);
     }
-    void refresh(const LevelEntries<T>& level) override {
+    void refresh(const View<const T>& /*scalings*/, bool /*hermitian*/) override {
         S_.refresh();
-        find_damping(level.A);
+        find_damping(this->relaxer(Op::none).matrix());
     }
     bool replayable() const override { return S_.impl().replayable(); }
     std::string describe() const override {
@@ -167,15 +166,13 @@ private:
 }  // namespace
 
 template <Scalar T>
-auto Smoothers<T>::chebyshev(const LevelEntries<T>& level, std::optional<int> steps) -> Pointer {
-    return std::make_unique<ChebyshevSmoother<T>>(level, steps);
+auto Smoothers<T>::chebyshev(const Operator<T>& A, MultiVector<T> scaling, bool hermitian, std::optional<int> steps) -> Pointer {
+    return std::make_unique<ChebyshevSmoother<T>>(A, std::move(scaling), hermitian, steps);
 }
 
 template <Scalar T>
-auto Smoothers<T>::by_points(const LevelEntries<T>& level,
-                             const kernels::Array<int>& coarse_numbers, std::optional<int> steps)
-    -> Pointer {
-    return std::make_unique<PointSmoother<T>>(level, coarse_numbers, steps.value_or(1));
+auto Smoothers<T>::by_points(const Operator<T>& A, MultiVector<T> scalings, int steps) -> Pointer {
+    return std::make_unique<PointSmoother<T>>(A, std::move(scalings), steps);
 }
 
 template <Scalar T>

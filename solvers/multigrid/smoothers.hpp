@@ -1,6 +1,5 @@
 #pragma once
 
-#include "solvers/multigrid/coarsener.hpp"
 #include "solvers/precond/smoother.hpp"
 
 namespace krylith::detail {
@@ -33,8 +32,8 @@ public:
     /// For the residual of that op.
     virtual Relaxer<T>& relaxer(Op op) = 0;
     virtual void prepare(Op op, Index columns) { relaxer(op).prepare(columns); }
-    /// Follows new values of the matrix that it was made for.
-    virtual void refresh(const LevelEntries<T>& /*level*/) {}
+    /// Follows new values of the matrix that it was made for, which come with new scalings.
+    virtual void refresh(const View<const T>& scalings, bool hermitian) = 0;
     virtual bool replayable() const { return true; }
     virtual std::string describe() const = 0;
     virtual std::size_t bytes() const = 0;
@@ -46,10 +45,11 @@ public:
     using Pointer = std::unique_ptr<Smoother<T>>;
 
     /// Without `steps`, each has its own default.
-    static Pointer chebyshev(const LevelEntries<T>& level, std::optional<int> steps);
-    /// Jacobi sweeps on the fine points and on the coarse points in turn.
-    static Pointer by_points(const LevelEntries<T>& level,
-                             const kernels::Array<int>& coarse_numbers, std::optional<int> steps);
+    static Pointer chebyshev(const Operator<T>& A, MultiVector<T> scaling, bool hermitian,
+                             std::optional<int> steps);
+    /// Jacobi sweeps on the fine points and on the coarse points in turn, with a column of
+    /// `scalings` for each.
+    static Pointer by_points(const Operator<T>& A, MultiVector<T> scalings, int steps);
     /// x += S (b - A x), damped where that would grow.
     static Pointer given(const Operator<T>& A, const Operator<T>& S, std::optional<int> steps);
 };

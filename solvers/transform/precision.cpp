@@ -1,25 +1,10 @@
 #include "solvers/transform/rules.hpp"
 
+#include "formats/sparse/rounding.hpp"
 #include "solvers/precond/directions.hpp"
 #include "solvers/transform/vector_maps.hpp"
 
 namespace krylith::detail {
-
-using namespace kernels;
-
-namespace {
-
-template <class T>
-struct NarrowValues {
-    const Number<T>* values;
-    double factor;
-    Number<Single<T>>* narrow;
-    KRYLITH_FUNCTION void operator()(Index k) const {
-        narrow[k] = Number<Single<T>>(values[k] * factor);
-    }
-};
-
-}  // namespace
 
 template <Scalar T>
 double Rounding<T>::factor_for(const DistributedCsr<T>& A) {
@@ -30,10 +15,7 @@ double Rounding<T>::factor_for(const DistributedCsr<T>& A) {
 
 template <Scalar T>
 DistributedCsr<Single<T>> Rounding<T>::entries(const DistributedCsr<T>& A, double factor) {
-    Values<Single<T>> narrow(A.values.device(), A.values.size());
-    for_each(narrow.device(), narrow.size(),
-             NarrowValues<T>{A.values.data(), factor, narrow.data()});
-    return {{A.pattern, std::move(narrow)}, A.known_rows, A.known_columns};
+    return {{A.pattern, RoundedValues<T>::of(A.values, factor)}, A.known_rows, A.known_columns};
 }
 
 template <Scalar T>

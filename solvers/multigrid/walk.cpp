@@ -1,0 +1,118 @@
+#include "solvers/multigrid/walk.hpp"
+
+#include <krylith/algebra.hpp>
+
+namespace krylith::detail {
+namespace {
+
+/// Each of two visits is stretched by this factor, since coarse corrections fall short. Below 2
+/// the cycle stays definite.
+constexpr double stretch_of_two = 1.3;
+/// The same for a single visit. A vector that all levels hold is stretched by each of them, and a
+/// cycle must still reduce it by itself.
+constexpr double stretch_of_one = 1.1, most_whole_stretch = 1.45;
+/// Second visits may make a cycle this many times as dear. Those to the top levels gain the most.
+constexpr double most_added_cost = 1.5;
+/// A pass on a GPU costs as much as this many entries, however small its level is.
+constexpr double entries_of_a_launch = 1e6;
+
+template <Scalar T>
+class Walk {
+public:
+    Walk(std::deque<Level<T>>& levels, Op op, bool hermitian)
+        : levels_(levels), op_(op), hermitian_(hermitian) {}
+
+    /// Improves x on level l.
+    void visit(std::size_t l, const View<const T>& b, Iterate<T>& x) const {
+        Level<T>& level = levels_[l];
+        if (level.solver) return level.solver->apply(b, x.current, op_);
+        level.smoother->smooth(Stage::before, op_, b, x);
+        if (level.P) correct(l, b, x);
+        level.smoother->smooth(Stage::after, op_, b, x);
+    }
+
+private:
+    void correct(std::size_t l, const View<const T>& b, Iterate<T>& x) const {
+        Level<T>&level = levels_[l], &next = levels_[l + 1];
+        const bool is_flipped = op_ != Op::none && level.is_oblique;
+        const Op op = is_flipped ? Op::adjoint : Op::none;
+        const View<T> coarse_b = next.vectors.get(b.cols(), 2);
+        Iterate<T> coarse{next.vectors.get(b.cols(), 0), next.vectors.get(b.cols(), 1)};
+
+        level.smoother->relaxer(op_)({}, b, x.current, x.spare);
+        (is_flipped ? *level.P : *level.R).apply(x.spare, coarse_b, op);
+        visit(l + 1, coarse_b, coarse);
+        const double stretch = hermitian_ ? next.stretch : 1;
+        double factor = stretch;
+        if (next.visits > 1) {
+            // These two factors make the pair of visits leave (1 - stretch B A)^2 of the error.
+            if (stretch != 1) scale(static_cast<Real<T>>(stretch / (2 - stretch)), coarse.current);
+            visit(l + 1, coarse_b, coarse);
+            factor = stretch * (2 - stretch);
+        }
+        (is_flipped ? *level.R : *level.P)
+            .apply(static_cast<Real<T>>(factor), coarse.current, 1, x.current, op);
+    }
+
+    std::deque<Level<T>>& levels_;
+    Op op_;
+    bool hermitian_;
+};
+
+/// In entries read, for one cycle.
+template <Scalar T>
+double cost_of_cycle(const std::deque<Level<T>>& levels) {
+    double cost = 0, visits = 1;
+    for (const Level<T>& level : levels) {
+        visits *= level.visits;
+        const double pass = static_cast<double>(level.A.entries()) + entries_of_a_launch;
+        cost += visits * (level.solver ? entries_of_a_launch : pass);
+    }
+    return cost;
+}
+
+}  // namespace
+
+template <Scalar T>
+bool Walking<T>::visit_twice(Levels& levels, bool at_any_cost) {
+    const double budget = most_added_cost * cost_of_cycle(levels);
+    std::size_t l = 1;
+    for (; l < levels.size() && !levels[l].solver; ++l) {
+        levels[l].visits = 2;
+        if (!at_any_cost && cost_of_cycle(levels) > budget) {
+            levels[l].visits = 1;
+            break;
+        }
+        levels[l].stretch = stretch_of_two;
+    }
+    return l > 1;
+}
+
+template <Scalar T>
+void Walking<T>::stretch_visits(Levels& levels) {
+    const auto coarse_levels = static_cast<double>(levels.size() - 1);
+    for (Level<T>& level : levels)
+        level.stretch = std::min(stretch_of_one, std::pow(most_whole_stretch, 1 / coarse_levels));
+}
+
+template <Scalar T>
+void Walking<T>::prepare(Levels& levels, Op op, Index columns) {
+    for (Level<T>& level : levels) {
+        level.vectors.reserve(columns);
+        level.solver ? level.solver->prepare(op, columns) : level.smoother->prepare(op, columns);
+        if (!level.P) continue;
+        for (const SystemMatrix<T>& transfer : {*level.P, *level.R})
+            transfer.prepare(level.is_oblique ? op : Op::none, columns);
+    }
+}
+
+template <Scalar T>
+void Walking<T>::run(Levels& levels, Op op, bool hermitian, const View<const T>& b,
+                     const View<T>& x) {
+    Iterate<T> iterate{x, levels.front().vectors.get(b.cols())};
+    Walk<T>(levels, op, hermitian).visit(0, b, iterate);
+}
+
+KRYLITH_INSTANTIATE_CLASS(Walking);
+
+}  // namespace krylith::detail

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <deque>
+
+#include "solvers/multigrid/smoothers.hpp"
+
+namespace krylith::detail {
+
+template <Scalar T>
+struct Level {
+    /// Without `has_own_ends`, its b and x are the caller's.
+    Level(const SystemMatrix<T>& A, bool has_own_ends) : A(A), vectors(A.range(), has_own_ends ? 3 : 1) {}
+
+    SystemMatrix<T> A;
+    /// The last level has a solver, unless coarsening stalled. All others have a smoother.
+    std::optional<Operator<T>> solver;
+    std::unique_ptr<Smoother<T>> smoother;
+    /// From and to the next level.
+    std::optional<SystemMatrix<T>> P, R;
+    /// R is not the adjoint of P.
+    bool is_oblique = false;
+    /// How often the level above comes here in each of its own visits.
+    int visits = 1;
+    /// In a Hermitian cycle, what each visit's correction is multiplied by.
+    double stretch = 1;
+    /// One to smooth with, and then x and b.
+    Scratch<T> vectors;
+};
+
+/// The walk over the levels. It reads no entry, and needs only their products.
+template <Scalar T>
+class Walking {
+public:
+    using Levels = std::deque<Level<T>>;
+
+    /// Doubles the `visits` of the coarse levels: of all, or from the top while that costs little.
+    /// False if none is doubled.
+    static bool visit_twice(Levels& levels, bool at_any_cost);
+    /// Stretches the corrections of a V-cycle.
+    static void stretch_visits(Levels& levels);
+    /// `op` is `none` or `adjoint`.
+    static void prepare(Levels& levels, Op op, Index columns);
+    /// Queues x = M b, or M^H b.
+    static void run(Levels& levels, Op op, bool hermitian, const View<const T>& b,
+                    const View<T>& x);
+};
+
+}  // namespace krylith::detail
