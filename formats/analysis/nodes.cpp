@@ -104,27 +104,34 @@ struct CountBlocks {
         const Index far = shift * (guess.nodes / 11 + 1);
         BlockCounts counts{};
         NodeSet met{};
+        Index blocks = 0, strays = 0;
         for (int f = 0; f < guess.size && node + 1 < guess.nodes; ++f) {
             const Index row = guess.by_field ? f * guess.nodes + (node + f * far) % guess.nodes
                                              : guess.row_of(node) + f + shift;
             counts.samples = Index{shift == 0};
-            for (Index k = 0; k < A.length(row) && k < longest_sampled_row; ++k) {
-                const Index j = A.columns[A.offsets[row] + k];
+            const Index first = A.offsets[row], length = A.length(row);
+            for (Index k = 0; k < length && k < longest_sampled_row; ++k) {
+                const Index j = A.columns[first + k];
                 const Index other =
                     guess.by_field
                         ? guess.node_of(j + guess.field_of(j) * (guess.nodes - far))
                         : (j - guess.first % guess.size + 2 * guess.size - shift) / guess.size;
-                counts.blocks[shift] += met.add(other);
+                blocks += met.add(other);
                 if (guess.by_field) {
                     if (shift == 0 && guess.field_of(j) != f)
                         counts.meetings +=
                             other == node || A.find(row, f * guess.nodes + other) >= 0;
                 } else if (other != node + guess.first / guess.size + 2) {
-                    counts.strays[shift] += (j - row) % guess.size != 0;
+                    strays += (j > row ? j - row : row - j) % guess.size != 0;
                 } else if (shift == 0) {
                     ++counts.inside;
                 }
             }
+        }
+        // Indexed by a constant, the counts stay in a GPU's registers.
+        for (int t = 0; t < most_fields; ++t) {
+            counts.blocks[t] = t == shift ? blocks : 0;
+            counts.strays[t] = t == shift ? strays : 0;
         }
         return counts;
     }

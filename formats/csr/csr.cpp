@@ -5,6 +5,7 @@
 #include "device/backend.hpp"
 #include "formats/csr/team_product.hpp"
 #include "formats/rowwise.hpp"
+#include "formats/sparse/rounding.hpp"
 #include "formats/vendor/cusparse_plans.hpp"
 
 namespace krylith {
@@ -130,6 +131,7 @@ public:
 
 protected:
     CsrRows<T> rows() const { return {pattern_->view(), values_.data()}; }
+    const Values<T>& values() const { return values_; }
     /// Only on the host, where no plan or graph points to the old arrays.
     void take_arrays(Csr<T> csr) {
         pattern_ = std::move(csr.pattern);
@@ -168,7 +170,7 @@ public:
           plain_(std::in_place, *this->pattern(), this->rows().values) {}
 
     std::string details() const override {
-        return this->device().is_cuda() ? "  has few rows, so a team of lanes takes each\n"
+        return this->device().is_cuda() ? "  in compressed rows, with a team of lanes for each\n"
                                         : "  fits the cache, so slices would gain nothing\n";
     }
     std::size_t format_bytes() const override {
@@ -177,6 +179,11 @@ public:
     void write_values(const Number<T>* values) override {
         CsrImpl<T>::write_values(values);
         if (transposed_) transposed_->store_values(values);
+    }
+    MatrixPointer<Single<T>> rounded_copy() const override {
+        // On the host, floats gain from slices.
+        if (!this->device().is_cuda()) return nullptr;
+        return make_small_csr<Single<T>>({this->pattern(), RoundedValues<T>::of(this->values())});
     }
     void replace(Csr<T>&& source) override {
         if (this->device().is_cuda() || source.pattern->offsets.wide()) return this->assign(source);

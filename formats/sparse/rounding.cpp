@@ -2,6 +2,8 @@
 
 #include <krylith/kernels.hpp>
 
+#include "device/elementwise.hpp"
+
 namespace krylith::detail {
 
 using namespace kernels;
@@ -13,8 +15,10 @@ struct RoundValue {
     const Number<T>* values;
     Real<T> factor;
     Number<Single<T>>* rounded;
-    KRYLITH_FUNCTION void operator()(Index k) const {
-        rounded[k] = Number<Single<T>>(values[k] * factor);
+
+    KRYLITH_FUNCTION Number<T> load(Index k, Index /*column*/) const { return values[k]; }
+    KRYLITH_FUNCTION void store(Index k, Index /*column*/, Number<T> value) const {
+        rounded[k] = Number<Single<T>>(value * factor);
     }
 };
 
@@ -38,7 +42,7 @@ MultiVector<Single<T>> RoundedValues<T>::of(const View<const T>& vectors) {
 
 template <Scalar T>
 void RoundedValues<T>::write(const Values<T>& values, const Values<Single<T>>& rounded, double factor) {
-    for_each(values.device(), values.size(),
+    for_each_element(values.device(), values.size(), 1,
              RoundValue<T>{values.data(), static_cast<Real<T>>(factor), rounded.data()});
 }
 

@@ -2,6 +2,7 @@
 
 #include "device/atomic.hpp"
 #include "device/lanes.hpp"
+#include "device/loads.hpp"
 
 namespace krylith::detail {
 
@@ -41,31 +42,16 @@ public:
         meet_lanes();
     }
 
-    /// A lane without a term has the key 0. Both arguments are used up.
-    KRYLITH_FUNCTION void add(PerLane<int>& keys, PerLane<N>& terms, int variant) {
-        PerLane<int> slots;
+    /// A lane without a term has the key 0.
+    KRYLITH_FUNCTION void add(PerLane<int>& keys, PerLane<N>& terms) {
+        PerLane<int> slots, turns;
         PerLane<std::uint32_t> peers;
-        std::uint32_t fresh = 0;
-        if (variant == 0) {
-            each_lane([&](int lane) { peers[lane] = equal_lanes(keys, lane); });
-            fresh = lanes_where([&](int lane) {
-                return keys[lane] != 0 && rank_of(peers[lane], lane) == 0 && find(keys[lane], slots[lane]);
-            });
-        } else {
-            const std::uint32_t won = lanes_where([&](int lane) { return keys[lane] != 0 && find(keys[lane], slots[lane]); });
-            const std::uint32_t used = lanes_where([&](int lane) { return keys[lane] != 0; });
-            each_lane([&](int lane) { peers[lane] = used; });
-#pragma unroll
-            for (int bit = 1; bit < 2048; bit *= 2) {
-                if (bit >= 128 && bit >= slots_) break;
-                const std::uint32_t set = lanes_where([&](int lane) { return (slots[lane] & bit) != 0; });
-                each_lane([&](int lane) { peers[lane] &= (slots[lane] & bit) != 0 ? set : ~set; });
-            }
-            fresh = lanes_where([&](int lane) { return keys[lane] != 0 && rank_of(peers[lane], lane) == 0 && (peers[lane] & won) != 0; });
-        }
-        sum_peers(keys, peers, terms);
+        each_lane([&](int lane) { peers[lane] = equal_lanes(keys, lane); });
+        const std::uint32_t won = lanes_where([&](int lane) { return keys[lane] != 0 && find(keys[lane], slots[lane]); });
+        each_lane([&](int lane) { turns[lane] = keys[lane] != 0 ? rank_of(peers[lane], lane) : -1; });
+        const std::uint32_t fresh = lanes_where([&](int lane) { return turns[lane] == 0 && (peers[lane] & won) != 0; });
         each_lane([&](int lane) {
-            if (keys[lane] == 0 || rank_of(peers[lane], lane) != 0) return;
+            if (turns[lane] != 0) return;
             N& sum = sums_[slots[lane]];
             sum = has_lane(fresh, lane) ? terms[lane] : sum + terms[lane];
             if (has_lane(fresh, lane))
@@ -73,6 +59,14 @@ public:
         });
         size_ += count_lanes(fresh);
         meet_lanes();
+        const int last = lanes_max([&](int lane) { return turns[lane]; });
+        KRYLITH_KEEP_LOOP
+        for (int turn = 1; turn <= last; ++turn) {
+            each_lane([&](int lane) {
+                if (turns[lane] == turn) sums_[slots[lane]] += terms[lane];
+            });
+            meet_lanes();
+        }
     }
 
 private:
@@ -82,22 +76,6 @@ private:
              slot = (slot + 1) & (slots_ - 1)) {
             const int there = claim_atomically(keys_[slot], key);
             if (there == 0 || there == key) return there == 0;
-        }
-    }
-    /// Leaves the sum of each set of peers in its first lane, by halving the sets.
-    KRYLITH_FUNCTION static void sum_peers(PerLane<int>& keys, PerLane<std::uint32_t>& peers,
-                                           PerLane<N>& terms) {
-        PerLane<std::uint32_t> later;
-        each_lane([&](int lane) { later[lane] = keys[lane] != 0 ? peers[lane] & ~1U << lane : 0; });
-        for (int bit = 1; lanes_where([&](int lane) { return later[lane] != 0; }) != 0; bit *= 2) {
-            PerLane<N> next;
-            each_lane([&](int lane) { next[lane] = from_lane(terms, first_lane(later[lane])); });
-            const std::uint32_t taken =
-                lanes_where([&](int lane) { return (rank_of(peers[lane], lane) & bit) != 0; });
-            each_lane([&](int lane) {
-                if (later[lane] != 0) terms[lane] += next[lane];
-                later[lane] = has_lane(taken, lane) ? 0 : later[lane] & ~taken;
-            });
         }
     }
 

@@ -16,6 +16,8 @@ namespace {
 /// For the sample, and for the rows that did not fit the usual tables.
 constexpr TripleShape roomy_shape{0, 1024, 1024};
 constexpr int sampled_triple_rows = 256;
+/// Short rows go together until they have so many entries, which keeps the lanes busy.
+constexpr double entries_of_group = 100;
 /// One warp takes about a millisecond for so many terms.
 constexpr Index most_terms_of_row = Index{1} << 19;
 /// A key is a column plus one, and above these bits the row's place in its group.
@@ -120,7 +122,7 @@ struct MultiplyThree {
     int* put_off;
     TripleShape shape;
     TripleRows which;
-    int log2_put_off, variant;
+    int log2_put_off;
 
     KRYLITH_FUNCTION void operator()(char* room, int first_item, int stride) const {
         // The rows that were put off are mostly none.
@@ -167,7 +169,7 @@ struct MultiplyThree {
                 },
                 [&](PerLane<int>& keys, PerLane<Number<T>>& terms) {
                     if (!result.has_room()) return false;
-                    result.add(keys, terms, variant);
+                    result.add(keys, terms);
                     return true;
                 });
             middle.clear();
@@ -183,7 +185,7 @@ struct MultiplyThree {
                                            R.values[start + k]};
                    },
                    [&](PerLane<int>& keys, PerLane<Number<T>>& terms) {
-                       middle.add(keys, terms, variant);
+                       middle.add(keys, terms);
                        return middle.has_room() || pass_on();
                    }) &&
                pass_on();
@@ -257,14 +259,12 @@ struct MoveIntoPlace : RowTeams<T> {
 template <Scalar T>
 MultiplyThree<T> pass_for(const Csr<T>& R, const Csr<T>& A, const Csr<T>& P, Array<TripleCounts>& counts) {
     counts.clear();
-    const char* knob = std::getenv("KX_VAR");
     MultiplyThree<T> pass{};
     pass.R = NarrowRows<T>::of(R);
     pass.A = NarrowRows<T>::of(A);
     pass.P = NarrowRows<T>::of(P);
     pass.rows = static_cast<int>(R.pattern->rows);
     pass.counts = counts.data();
-    pass.variant = knob ? std::atoi(knob) : 0;
     return pass;
 }
 
@@ -300,15 +300,12 @@ std::optional<TripleProduct<T>> TripleProduct<T>::plan(const Csr<T>& R, const Cs
     if (found.failed > 0 || middle * rows > 3.0 * static_cast<double>(A.values.size()) ||
         needs_wide_indices(static_cast<Index>(2 * result * rows)))
         return std::nullopt;
-    const char* knob = std::getenv("KX_GROUP");
-    const double goal = knob ? std::atof(knob) : 128;
     int log2_group = 0;
-    while (log2_group < most_log2_group && (2 << log2_group) * std::max(middle, 2 * result) <= goal) ++log2_group;
+    while (log2_group < most_log2_group && (2 << log2_group) * std::max(middle, 2 * result) <= entries_of_group) ++log2_group;
     const int group = 1 << log2_group;
     const int result_slots = slots_for((group - 1) * result + found.longest, 128, roomy_shape.result_slots);
-    knob = std::getenv("KX_SLOTS");
     // The first table's memory also serves to sort the result.
-    const int middle_slots = std::max(slots_for(1.25 * group * middle, 128, knob ? std::atoi(knob) : 512), result_slots * 4 / static_cast<int>(sizeof(T)));
+    const int middle_slots = std::max(slots_for(1.25 * group * middle, 128, 512), result_slots * 4 / static_cast<int>(sizeof(T)));
     return TripleProduct({log2_group, middle_slots, result_slots}, static_cast<Index>(1.1 * result * rows) + 4096);
 }
 

@@ -4,8 +4,6 @@
 
 #include "solvers/multigrid/aggregation.hpp"
 
-#include "device/atomic.hpp"
-#include "device/lanes.hpp"
 #include "formats/distributed/own_totals.hpp"
 #include "formats/rowwise.hpp"
 #include "formats/sparse/row_teams.hpp"
@@ -94,12 +92,25 @@ struct StrongGraph : PatternTeams {
 
     /// Every thread must call it.
     KRYLITH_FUNCTION Key highest_around(Index thread, const Key* keys, bool is_wanted) const {
-        Key highest = is_wanted ? keys[row(thread)] : not_root;
-        if (is_wanted) {
-            visit_entries(thread, [&](Index k, Index j) {
-                const Key key = strengths[k] > 1 ? keys[j] : not_root;
-                highest = key > highest ? key : highest;
-            });
+        const Index i = row(thread);
+        Key highest = is_wanted ? keys[i] : not_root;
+        if (is_wanted && team.row(thread) == i) {
+            // The rounds spend their time waiting for these loads, so several are under way together.
+            constexpr int batch = 8;
+            const Index first = A.offsets[i];
+            const auto length = static_cast<int>(A.offsets[i + 1] - first);
+            const int stride = A.columns.wide ? 2 : 1;
+            const int* columns = static_cast<const int*>(A.columns.data) + stride * first;
+            const std::uint8_t* grades = strengths + first;
+            for (int k = team.lane(thread); k < length; k += batch * team.size) {
+                int others[batch];
+                for (int b = 0; b < batch; ++b) {
+                    const int at = k + b * team.size < length ? k + b * team.size : k;
+                    const int column = columns[stride * at];
+                    others[b] = grades[at] > 1 ? column : static_cast<int>(i);
+                }
+                for (const int other : others) highest = larger(highest, keys[other]);
+            }
         }
         return team.largest(highest);
     }
@@ -125,46 +136,13 @@ struct Decide : StrongGraph {
 
     KRYLITH_FUNCTION Index operator()(Index thread) const {
         const Index i = row(thread);
-        const Key own = keys[i], highest = highest_around(thread, nearby, is_open(own));
+        // A node whose own neighbourhood has a root needs no look at the others.
+        const Key own = keys[i], near = is_open(own) ? nearby[i] : not_root;
+        const Key highest = larger(near, highest_around(thread, nearby, is_open(own) && near != root));
         if (!is_open(own) || !leads(thread)) return 0;
         if (highest != root && highest != own) return 1;
         keys[i] = highest == root ? not_root : root;
         return 0;
-    }
-};
-
-/// A new root takes all nodes within two strong connections out of the draw. They would find that
-/// out by themselves, but hold up others for one more round.
-struct ClearAroundRoots {
-    PatternView graph;
-    const std::uint8_t* strengths;
-    Numbering nodes;
-    Key* keys;
-    const Key* nearby;
-
-    KRYLITH_FUNCTION void clear_around(Index node, int lane) const {
-        constexpr int team = 4;
-        for (Index k = graph.offsets[node] + lane / team, end = graph.offsets[node + 1]; k < end;
-             k += warp_lanes / team) {
-            const Index next = graph.columns[k];
-            if (strengths[k] < 2 || !nodes.is_own(next)) continue;
-            if (lane % team == 0) clear(next);
-            for (Index e = graph.offsets[next] + lane % team, last = graph.offsets[next + 1]; e < last; e += team) {
-                if (strengths[e] > 1) clear(graph.columns[e]);
-            }
-        }
-    }
-    KRYLITH_FUNCTION void clear(Index node) const {
-        if (is_open(peek_cached(keys[node]))) post(keys[node], not_root);
-    }
-    KRYLITH_FUNCTION void operator()(Index warp) const {
-        const Index first = warp * warp_lanes;
-        std::uint32_t roots = lanes_where([&](int lane) {
-            const Index i = first + lane;
-            return nodes.is_own(i) && peek_cached(keys[i]) == root && nearby[i] != root;
-        });
-        for (; roots != 0; roots &= roots - 1)
-            each_lane([&](int lane) { clear_around(first + first_lane(roots), lane); });
     }
 };
 
@@ -189,8 +167,6 @@ struct NumberRoots {
 struct Join : StrongGraph {
     const int* before;
     int* owners;
-    /// Rounding can make a connection strong from one end only, so the last round takes any.
-    int least_strength;
 
     KRYLITH_FUNCTION void operator()(Index thread) const {
         const Index i = row(thread);
@@ -199,7 +175,7 @@ struct Join : StrongGraph {
         if (before[i] == unassigned) {
             visit_entries(thread, [&](Index k, Index j) {
                 const Index rank = Index{strengths[k]} << 32 | (A.offsets[i + 1] - k);
-                if (strengths[k] >= least_strength && rank > best && before[j] >= 0) best = rank;
+                if (strengths[k] > 1 && rank > best && before[j] >= 0) best = rank;
             });
         }
         best = team.largest(best);
@@ -243,16 +219,12 @@ Aggregates aggregate(const DistributedCsr<float>& graph, bool is_symmetric, doub
     // Each round decides at least the highest undecided node.
     const StrongGraph strong{PatternTeams::of(graph), strengths.data()};
     bool is_first = true;
-    const bool clears = is_symmetric && graph.pattern->longest_row() <= hubs && !std::getenv("KX_NOCLEAR");
     const auto spread = [&] {
-        if (clears && !is_first)
-            for_each_warp(device, ceil_div(nodes, warp_lanes),
-                          ClearAroundRoots{strong.A, strengths.data(), known.numbering(), keys.data(), nearby.data()});
         for_each(device, strong.threads(),
                  SpreadKeys{strong, keys.data(), nearby.data(), std::exchange(is_first, false)});
         known.share(nearby);
     };
-    repeat_until_zero(known, strong.team, clears ? 6 : 8, spread, Decide{strong, keys.data(), nearby.data()},
+    repeat_until_zero(known, strong.team, 8, spread, Decide{strong, keys.data(), nearby.data()},
                       keys);
 
     Array<Index> numbers(device, nodes + 1);
@@ -262,9 +234,9 @@ Aggregates aggregate(const DistributedCsr<float>& graph, bool is_symmetric, doub
     for_each(device, nodes, NumberRoots{numbers.data(), coarse.first_found, owners.data()});
     known.share(owners);
     const Array<int> halfway(device, nodes);
-    for_each(device, strong.threads(), Join{strong, owners.data(), halfway.data(), 2});
+    for_each(device, strong.threads(), Join{strong, owners.data(), halfway.data()});
     known.share(halfway);
-    for_each(device, strong.threads(), Join{strong, halfway.data(), owners.data(), 0});
+    for_each(device, strong.threads(), Join{strong, halfway.data(), owners.data()});
     known.share(owners);
 
     const auto listed =

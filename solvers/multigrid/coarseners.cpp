@@ -143,7 +143,7 @@ private:
         DistributedCsr<T> csr = level.csr.clone();
         Entries<T>::uncouple_fields(csr, fields_);
         ScalingHistory none(level.A.device());
-        MultiVector<T> scaling = RowSurvey<T>(csr, level.diagonal, false, none).scaling(level.A, none);
+        MultiVector<T> scaling = RowSurvey<T>(csr, level.diagonal, false, none).scaling(none);
         return {level.A,         std::move(csr),     clone(level.diagonal), std::move(scaling),
                 level.hermitian, level.coarsest_rows};
     }

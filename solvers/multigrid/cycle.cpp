@@ -16,6 +16,7 @@ namespace {
 /// are so small that more sweeps cost little.
 constexpr std::size_t first_deep_level = 5;
 constexpr int deep_steps = 3;
+constexpr int lanczos_steps = 8;
 
 /// Puts the values into the matrix, or makes the matrix the first time.
 template <Scalar T>
@@ -49,11 +50,15 @@ public:
     }
     void set_matrix(std::size_t l, const DistributedCsr<T>& entries) override {
         if (l < levels_.size()) return levels_[l].A.store_values(lent(entries));
+        if (std::getenv("KX_A1") && entries.pattern->rows > 1 << 16 && entries.values.size() > 20 * entries.pattern->rows) { levels_.emplace_back(SystemMatrix<S>::make(copy_of(entries), make_sliced<S>), true); return; }
         levels_.emplace_back(SystemMatrix<S>::make(copy_of(entries)), true);
     }
     std::optional<SystemMatrix<T>> matrix(std::size_t l) const override {
         if constexpr (!rounds) return levels_[l].A;
         return std::nullopt;
+    }
+    double largest_eigenvalue(std::size_t l, const View<const T>& inverse_diagonal, double enough) const override {
+        return ChebyshevSteps<S>::largest_eigenvalue(levels_[l].A, copy_of(inverse_diagonal), lanczos_steps, enough);
     }
     void set_smoother(std::size_t l, const View<const T>& scalings, bool hermitian) override {
         Level<S>& level = levels_[l];
@@ -166,7 +171,6 @@ private:
     /// The cycle has a finest matrix of its own, so that it stays whole when A gets new values.
     SystemMatrix<S> finest_for(const SystemMatrix<T>& A, const DistributedCsr<T>& entries) const {
         if constexpr (rounds) {
-            if (std::getenv("KX_FINE")) return SystemMatrix<S>::make(copy_of(entries));
             if (auto copy = A.is_distributed() ? nullptr : storage_of(A.block()).rounded_copy())
                 return Matrix<S>(std::move(copy));
         } else {

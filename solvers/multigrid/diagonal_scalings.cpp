@@ -5,7 +5,6 @@
 
 #include "formats/distributed/own_totals.hpp"
 #include "formats/sparse/row_teams.hpp"
-#include "solvers/precond/smoother.hpp"
 
 namespace krylith::detail {
 
@@ -13,7 +12,6 @@ using namespace kernels;
 
 namespace {
 
-constexpr int lanczos_steps = 8;
 constexpr double safety = 1.1;
 /// A signature that moves by less leaves the interpolation as good as it was, and the largest
 /// eigenvalue well within the smoother's margin.
@@ -110,14 +108,14 @@ RowSurvey<T>::RowSurvey(const DistributedCsr<T>& csr, const View<const T>& diago
 }
 
 template <Scalar T>
-MultiVector<T> RowSurvey<T>::scaling(const Operator<T>& A, ScalingHistory& history) && {
+MultiVector<T> RowSurvey<T>::scaling(ScalingHistory& history, const Estimator& largest_eigenvalue) && {
     const double bound = now_.radius, nearly = 0.97 * bound / safety;
     if (now_.hermitian && bound > 0) {
         const View<T> own = known_.own_part(inverse_.view());
         if (has_drifted_) {
             // The bound stands where it is nearly reached, and where no positive diagonal allows an
             // estimate.
-            const double estimate = has_negative_rows_ ? 0 : ChebyshevSteps<T>::largest_eigenvalue(A, own, lanczos_steps, nearly);
+            const double estimate = has_negative_rows_ ? 0 : largest_eigenvalue(own, nearly);
             now_.largest_eigenvalue = estimate > 0 && estimate < nearly ? safety * estimate : bound;
         } else {
             now_.largest_eigenvalue = std::min(bound, history.largest_eigenvalue * std::max(1.0, bound / history.radius));

@@ -19,6 +19,9 @@ struct ScalingHistory {
 template <Scalar T>
 class RowSurvey {
 public:
+    /// Of that diagonal times a Hermitian A. It may stop once it has `enough`.
+    using Estimator = std::function<double(const View<const T>& inverse_diagonal, double enough)>;
+
     /// `diagonal` has a row for each of the csr's.
     RowSurvey(const DistributedCsr<T>& csr, const View<const T>& diagonal, bool hermitian,
               const ScalingHistory& history);
@@ -28,7 +31,7 @@ public:
     /// A diagonal that gives A a spectral radius of at most about 1: the inverse one over the largest
     /// eigenvalue where A is Hermitian, and else l1-Jacobi's. It is 0 for an empty row. If the rows
     /// have drifted, the history begins anew.
-    MultiVector<T> scaling(const Operator<T>& A, ScalingHistory& history) &&;
+    MultiVector<T> scaling(ScalingHistory& history, const Estimator& largest_eigenvalue = {}) &&;
 
 private:
     Overlap known_;

@@ -8,8 +8,11 @@
 namespace krylith::detail {
 namespace {
 
-/// With fewer rows, a warp for each would leave most of a GPU idle.
-constexpr Index least_rows_at_once = 4096;
+/// With few rows or heavy ones, a warp for each would leave most of a GPU idle.
+bool suits_one_pass(const Pattern& R, const Pattern& A) {
+    const auto mean_length = [](const Pattern& own) { return static_cast<double>(own.entries()) / static_cast<double>(own.rows); };
+    return R.rows >= 4096 && mean_length(R) * mean_length(A) <= 2500;
+}
 
 }  // namespace
 
@@ -81,7 +84,7 @@ std::optional<Csr<T>> Galerkin<T>::by_entries(const GalerkinFactors<T>& factors,
     const FillLimit& limit = factors.limit;
     if (!A.pattern->device().is_cuda() && !std::getenv("KX_EMU"))
         return HostSpgemm<T>::triple(R, A, P, limit.product, limit.result, middle);
-    if (!pattern_ && R.pattern->rows >= least_rows_at_once && !std::getenv("KX_TWO")) at_once_ = TripleProduct<T>::plan(R, A, P);
+    if (!pattern_ && suits_one_pass(*R.pattern, *A.pattern) && !std::getenv("KX_TWO")) at_once_ = TripleProduct<T>::plan(R, A, P);
     if (at_once_) {
         if (auto product = at_once_->multiply(R, A, P, limit.result)) return product;
         at_once_.reset();

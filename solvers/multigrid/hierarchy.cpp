@@ -116,7 +116,9 @@ bool Hierarchy<T>::descend(Finest<T> finest) {
         if (l == 0 && !is_new && has_drifted && !takes_any_values())
             refuse("amg: the values have moved too far for these coarse points");
         keep_finest();
-        MultiVector<T> scaling = std::move(survey).scaling(A, stage.history);
+        MultiVector<T> scaling = std::move(survey).scaling(stage.history, [&](const View<const T>& inverse, double enough) {
+            return cycle_->largest_eigenvalue(l, inverse, enough);
+        });
         std::optional<LevelEntries<T>> entries(
             {A,
              options_.has_given_transfers ? csr->borrowed()

@@ -5,6 +5,7 @@
 #include <krylith/algebra.hpp>
 #include <krylith/kernels.hpp>
 
+#include "device/elementwise.hpp"
 #include "vectors/applying.hpp"
 #include "vectors/blend.hpp"
 
@@ -14,7 +15,18 @@ using namespace kernels;
 
 namespace {
 
-/// Without `product`, x is zero.
+/// The step from x = 0.
+template <class T>
+struct RelaxFromZero {
+    Relaxation<T> relaxation;
+    Elements<T> y;
+
+    KRYLITH_FUNCTION Number<T> load(Index i, Index j) const {
+        return relaxation.d[i] * relaxation.b(i, j) * relaxation.alpha;
+    }
+    KRYLITH_FUNCTION void store(Index i, Index j, Number<T> value) const { y(i, j) = value; }
+};
+
 template <class T>
 struct Relax {
     Relaxation<T> relaxation;
@@ -22,7 +34,7 @@ struct Relax {
     Elements<T> y;
 
     KRYLITH_FUNCTION void operator()(Index i, Index j) const {
-        relaxation.store(i, j, product.data != nullptr ? product(i, j) : Number<T>(0), y(i, j));
+        relaxation.store(i, j, product(i, j), y(i, j));
     }
 };
 
@@ -159,7 +171,7 @@ void ChebyshevSteps<T>::run(const View<const T>& b, View<T> first, View<T> secon
         if (has_current) {
             relax(relaxation, b, first, second);
         } else {
-            for_each(b.space(), b.cols(), Relax<T>{relaxation, {}, second});
+            for_each_element(b.device(), b.rows(), b.cols(), RelaxFromZero<T>{relaxation, second});
         }
         std::swap(first, second);
         const double next_rho = 1 / (2 * centre / radius - rho);

@@ -77,6 +77,8 @@ struct Recipe {
         const Format format = rounds && A.is_dense() ? Format::dense : steps.format;
         SystemMatrix<S> copy = SystemMatrix<S>::make(
             csr ? std::move(*csr) : handover->entries.value().clone(), [&](Csr<S> block) {
+                // The rows of a reordered mesh are too ragged for slices to earn their making back.
+                if (done.order && steps.reorder) return make_for_own_use(std::move(block));
                 return format == Format::automatic ? make_for_many_products(std::move(block))
                                                    : make_in_format(std::move(block), format);
             });

@@ -2,6 +2,7 @@
 
 #include <krylith/kernels.hpp>
 
+#include "device/elementwise.hpp"
 #include "solvers/transform/rules.hpp"
 
 namespace krylith::detail {
@@ -47,12 +48,13 @@ struct MapInward {
     Elements<const double> ranges;
     Elements<S> inner;
 
-    KRYLITH_FUNCTION void operator()(Index i, Index j) const {
+    KRYLITH_FUNCTION Number<T> load(Index i, Index j) const {
         const Index from = map.source(i);
-        Number<T> value = map.scaled(from, x(from, j));
-        if constexpr (!std::same_as<T, S>) value = value * ranges(0, j);
-        inner(i, j) = Number<S>(value);
+        const Number<T> value = map.scaled(from, x(from, j));
+        if constexpr (!std::same_as<T, S>) return value * ranges(0, j);
+        return value;
     }
+    KRYLITH_FUNCTION void store(Index i, Index j, Number<T> value) const { inner(i, j) = Number<S>(value); }
 };
 
 template <class T, class S>
@@ -69,9 +71,10 @@ struct MapOutward {
         of_column = static_cast<Real<T>>(std::same_as<T, S> ? factor : factor / ranges(0, j));
         return blend.load();
     }
-    KRYLITH_FUNCTION void operator()(Index i, Index j) const {
-        blend.store(map.scaled(i, Number<T>(inner(map.source(i), j)) * of_column), y(i, j));
+    KRYLITH_FUNCTION Number<T> load(Index i, Index j) const {
+        return map.scaled(i, Number<T>(inner(map.source(i), j)) * of_column);
     }
+    KRYLITH_FUNCTION void store(Index i, Index j, Number<T> value) const { blend.store(value, y(i, j)); }
 };
 
 }  // namespace
@@ -82,15 +85,14 @@ void VectorMaps<T, S>::inward(const View<const T>& x, const RowMap<T>& map,
     const RowMapView<T> rows(map);
     if constexpr (!std::same_as<T, S>)
         reduce(inner.space(), x.cols(), MeasureColumn<T>{rows, x, ranges});
-    for_each(inner.space(), x.cols(), MapInward<T, S>{rows, x, ranges, inner});
+    for_each_element(inner.device(), inner.rows(), x.cols(), MapInward<T, S>{rows, x, ranges, inner});
 }
 
 template <Scalar T, Scalar S>
 void VectorMaps<T, S>::outward(const View<const S>& inner, const RowMap<T>& map,
                                const View<double>& ranges, double factor,
                                const Product<T>& product) {
-    for_each(
-        inner.space(), inner.cols(),
+    for_each_element(inner.device(), inner.rows(), inner.cols(),
         MapOutward<T, S>{RowMapView<T>(map), Blend<T>(product), inner, ranges, factor, product.y});
 }
 

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <krylith/kernels/passes.hpp>
+
+namespace krylith::detail {
+
+/// A thread with a single float under way cannot keep a GPU's memory busy, so it takes several.
+template <class Pass>
+struct SeveralRows {
+    static constexpr int count = 4;
+
+    Pass pass;
+    Index rows;
+
+    KRYLITH_FUNCTION bool begin(Index j) { return begin_column(pass, j); }
+    KRYLITH_FUNCTION void operator()(Index thread, Index j) const {
+        const Index first = thread + (count - 1) * (thread & -Index{block_threads});
+        decltype(pass.load(first, j)) loaded[count];
+        for (int k = 0; k < count; ++k) {
+            const Index i = first + k * block_threads;
+            loaded[k] = pass.load(i < rows ? i : rows - 1, j);
+        }
+        for (int k = 0; k < count; ++k) {
+            if (first + k * block_threads < rows) pass.store(first + k * block_threads, j, loaded[k]);
+        }
+    }
+};
+
+template <class Pass>
+struct SingleRow {
+    Pass pass;
+
+    KRYLITH_FUNCTION bool begin(Index j) { return begin_column(pass, j); }
+    KRYLITH_FUNCTION void operator()(Index i, Index j) const { pass.store(i, j, pass.load(i, j)); }
+};
+
+/// As `for_each`, for a pass that does `store(i, j, load(i, j))` and loads nothing that it stores.
+template <class Pass>
+void for_each_element(const Device& device, Index rows, Index columns, const Pass& pass) {
+    if (rows == 0) return;
+    if (!device.is_cuda()) return for_each_on_host(rows, columns, SingleRow<Pass>{pass});
+#ifdef __CUDACC__
+    const Index blocks = ceil_div(rows, SeveralRows<Pass>::count * block_threads);
+    for_each_on_cuda(device, blocks * block_threads, columns, SeveralRows<Pass>{pass, rows});
+#endif
+}
+
+}  // namespace krylith::detail
