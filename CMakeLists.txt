@@ -208,6 +208,9 @@ krylith_sources(krylith
   solvers/auto/standing.cpp
   solvers/auto/traits.cpp)
 krylith_sources(krylith
+  solvers/sequence/policy.cpp
+  solvers/sequence/sequence.cpp)
+krylith_sources(krylith
   tiled/crew.cpp
   tiled/engines.cpp
   tiled/factors.cpp
@@ -282,7 +285,8 @@ krylith_sources(krylith PORTABLE
   solvers/fields/geometry.cpp
   solvers/precond/column_scaling.cpp
   solvers/precond/directions.cpp
-  solvers/precond/row_scaling.cpp)
+  solvers/precond/row_scaling.cpp
+  solvers/sequence/guesses.cpp)
 krylith_sources(krylith PORTABLE
   formats/analysis/block_size.cpp
   formats/analysis/row_statistics.cpp

@@ -54,6 +54,15 @@ enum {
     KRYLITH_INCONSISTENT = 9
 };
 
+/* What a solve did about its own preconditioner, after its matrix got new values. */
+enum {
+    KRYLITH_UPKEEP_NONE = 0,
+    KRYLITH_UPKEEP_KEPT = 1,
+    KRYLITH_UPKEEP_REFRESHED = 2,
+    KRYLITH_UPKEEP_REBUILT = 3,
+    KRYLITH_UPKEEP_REFUSED = 4
+};
+
 /* A row or a column: counted from 0 here, and from 1 in Fortran. */
 typedef int64_t krylith_position;
 
@@ -285,6 +294,8 @@ KRYLITH_API krylith_status krylith_solver_residual_floor(krylith_operator solver
 KRYLITH_API krylith_status krylith_solver_error_estimate(krylith_operator solver,
                                                          krylith_position column,
                                                          double* error_estimate);
+/* Of the last solve: one of the constants that begin with KRYLITH_UPKEEP. */
+KRYLITH_API krylith_status krylith_solver_upkeep(krylith_operator solver, int64_t* upkeep);
 /* With the option "history": iterations + 1 doubles. */
 KRYLITH_API krylith_status krylith_solver_history(krylith_operator solver, krylith_position column,
                                                   krylith_array residuals);

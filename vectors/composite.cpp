@@ -37,8 +37,8 @@ struct Tree::Walk {
             });
         }
         Inversion& inversion = Handles::inversion(impl);
-        if (inversion.inverted == nullptr) return;
         inversion.changes_at_set_up = inversion.changes.total();
+        if (inversion.inverted == nullptr) return;
         for (const auto flag : {&Inversion::has_null_space, &Inversion::misses_modes}) {
             bool holds = false;
             for_parts(impl, [&](const Part& part, auto& /*child*/) {

@@ -6,6 +6,7 @@ using namespace krylith;
 using namespace krylith::bindings;
 
 static_assert(static_cast<int>(Status::inconsistent) == KRYLITH_INCONSISTENT);
+static_assert(static_cast<int>(Upkeep::refused) == KRYLITH_UPKEEP_REFUSED);
 
 namespace {
 
@@ -181,6 +182,13 @@ krylith_status krylith_solver_error_estimate(krylith_operator solver, krylith_po
                                              double* error_estimate) {
     return guarded(__func__, [&] {
         place_for("error_estimate", error_estimate) = report_of(solver, column).error_estimate;
+    });
+}
+
+krylith_status krylith_solver_upkeep(krylith_operator solver, int64_t* upkeep) {
+    return guarded(__func__, [&] {
+        with_operator("solver", solver, [](const auto& held) { held.solver(); });
+        place_for("upkeep", upkeep) = static_cast<int>(solver->last_solve.upkeep);
     });
 }
 

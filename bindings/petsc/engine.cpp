@@ -82,6 +82,14 @@ void Engine::follow(PC pc, bool renew) {
     const Mirror::Change change = mirror_.follow(pmat_of(pc));
     if (change == Mirror::Change::pattern) is_built_ = false;
     is_outdated_ = is_outdated_ || change == Mirror::Change::values;
+    if (solver_ && is_built_) {
+        PetscBool reuses = PETSC_FALSE;
+        call(PCGetReusePreconditioner(pc, &reuses));
+        solver_->hold_preconditioner(reuses == PETSC_TRUE);
+        was_held_ = was_held_ || reuses == PETSC_TRUE;
+        // One who lags the preconditioner by a schedule expects a new one when its turn comes.
+        renew = renew && was_held_;
+    }
     if (has_failed() ? change == Mirror::Change::none : is_built_ && !(is_outdated_ && renew))
         return;
     failure_.clear();
@@ -95,7 +103,7 @@ void Engine::follow(PC pc, bool renew) {
         return;
     }
     is_built_ = true;
-    is_outdated_ = false;
+    is_outdated_ = was_held_ = false;
 }
 
 void Engine::set_up(PC pc) {
@@ -121,6 +129,10 @@ void Engine::solve(Vec b, Vec x, bool from_zero, const Tolerances& tolerances) {
     from_zero ? fill(x_, 0) : upload_vec(x, x_);
     report_ = solver_.value().solve(b_, x_, tolerances);
     excuse_unused(config_, report_);
+    if (report_.upkeep == Upkeep::refused && !report_.converged()) {
+        failure_ = report_.warnings.back();
+        is_built_ = false;
+    }
     download_vec(x_, x);
 }
 

@@ -13,9 +13,10 @@ public:
     Engine(PC pc, bool needs_solver, Points points);
 
     /// PETSc skips the set-up if it is told to reuse the preconditioner. Ours is then kept too,
-    /// but the system that is solved is always the present one.
+    /// but the system that is solved is always the present one. Otherwise a solver of ours looks
+    /// after its own, and a preconditioner alone is refreshed.
     void follow(PC pc, bool renew);
-    /// The preconditioner refused the present matrix.
+    /// The preconditioner refused the present matrix, and no solve got by with the earlier one.
     bool has_failed() const { return !failure_.empty(); }
     bool is_built() const { return is_built_; }
     bool is_solver() const { return detail::is_solver(config_); }
@@ -45,6 +46,8 @@ private:
     Mirror mirror_;
     bool is_left_open_, prefers_multigrid_ = false;
     bool is_built_ = false, is_outdated_ = false;
+    /// Whether PETSc has held a solver's preconditioner since its last set-up.
+    bool was_held_ = false;
     std::string failure_;
     std::optional<Solver<PetscScalar>> solver_;
     std::optional<Operator<PetscScalar>> built_;

@@ -83,7 +83,7 @@ PetscErrorCode solve_for_ksp(PC pc, Vec b, Vec x, Vec /*work*/, PetscReal rtol, 
                 engine.solve_for_ksp(b, x, from_zero == PETSC_TRUE,
                                      {.rtol = rtol, .atol = atol, .max_iterations = limit});
             *iterations = static_cast<PetscInt>(report.iterations);
-            outcome = reason_for(report.status);
+            if (!engine.has_failed()) outcome = reason_for(report.status);
         }
         // The KSP reads it as its own kind of reason, which has more values.
         static_assert(sizeof outcome == sizeof *reason);

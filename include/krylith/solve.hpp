@@ -24,7 +24,8 @@ Choice choose(const Operator<T>& A, const Inputs& inputs) {
 }
 
 /// A solver that is set up. Where its config leaves a choice, a solve that fails goes on with the
-/// next of `choose`, and `refresh()` chooses again. A preconditioner P stands for `auto(pc=P)`.
+/// next of `choose`. A preconditioner P stands for `auto(pc=P)`. When A gets new values, each solve
+/// keeps, refreshes or rebuilds the preconditioner, unless it holds an operator that was `given`.
 template <class T>
 Solver<T> build(const Operator<T>& A, const Config& config = {}, const Inputs& inputs = {});
 

@@ -33,6 +33,19 @@ enum class Status {
 /// The name of the enumerator.
 const char* to_string(Status status);
 
+/// What a solve did about a preconditioner that Krylith had built for earlier values of A.
+enum class Upkeep {
+    /// It was up to date, or there is none of Krylith's own.
+    none,
+    kept,
+    refreshed,
+    rebuilt,
+    /// It refused the new values, and so served as it was. A warning says why.
+    refused,
+};
+
+const char* to_string(Upkeep upkeep);
+
 /// Where a running solve is: the largest figures of the columns that are still at work.
 struct Progress {
     Index iterations = 0;
@@ -94,6 +107,10 @@ struct ColumnReport {
     /// `residual` with each row divided by about its largest entry; infinite where it was not
     /// taken.
     double scaled_residual = 0;
+    /// `residual` of the x that the iterations started from.
+    double first_residual = 1;
+    /// What `error_estimate` was to reach; infinite where the residual alone decided.
+    double error_target = 0;
 };
 
 /// A solver that was tried, and whose result is not the one that is reported.
@@ -115,13 +132,14 @@ struct Report {
     /// The largest of any column, if every column that failed has one; otherwise 0. No other method
     /// or preconditioner would then do better.
     double residual_floor = 0;
-    /// The text of the `Config` that ran. With the same inputs, it repeats this solve bit for bit.
+    /// The text of the `Config` that ran. With the same inputs, it repeats a solver's first solve
+    /// bit for bit.
     std::string config{};
     /// Why that config was chosen.
     std::string reason{};
     /// The other solvers that an `auto` has tried, in their order.
     std::vector<Attempt> attempts{};
-    /// The time that this solve spent on setting those up.
+    /// The time that this solve spent on setting those up, and on its `upkeep`.
     double setup_seconds = 0;
     /// Sentences about what the caller should know, such as an input that nothing used.
     std::vector<std::string> warnings{};
@@ -131,6 +149,7 @@ struct Report {
     bool residual_is_met = true;
     /// The inputs and keys that had no effect, each with its sentence in `warnings`.
     std::map<std::string, std::string> unused{};
+    Upkeep upkeep = Upkeep::none;
 
     bool converged() const { return status == Status::converged; }
 };
@@ -160,7 +179,7 @@ namespace detail {
 template <Scalar T>
 class SolverImpl;
 
-/// A line each for the reason, the other attempts and the warnings.
+/// A line each for the reason, the upkeep, the other attempts and the warnings.
 std::string notes_of(const Report& report);
 
 struct WholeProduct {
@@ -227,7 +246,7 @@ private:
 /// As an operator it is the inverse of A: a product is a solve from zero, and a transposed product
 /// solves with the transpose of A. It throws `NotConverged` if it fails before a limit that you
 /// set. Inside another solve or a graph, it only iterates as far as its options allow.
-/// `refresh` reaches its preconditioner.
+/// `refresh` reaches its preconditioner. One that `build` made also follows A's values by itself.
 template <Scalar T>
 class Solver : public Operator<T> {
 public:
@@ -243,12 +262,15 @@ public:
         return solve_async(b, x, tolerances).wait();
     }
     /// Queues the solve and returns. It returns only when the solve has ended on the host, with a
-    /// monitor, with an operator that is not replayable, and where `auto` may try another method.
+    /// monitor, with an operator that is not replayable, where `auto` may try another method, with
+    /// `guess_from`, and where it looks after a preconditioner that lags behind A's values.
     /// Waits for this solver's earlier solve. A call from its own monitor or operators is refused.
     PendingSolve solve_async(const View<const T>& b, const View<T>& x,
                              const Tolerances& tolerances = {}) const;
     /// Changes the solver's own stop rule, for all later solves and products, at as little cost.
     void set_tolerances(const Tolerances& tolerances) const;
+    /// While it `holds`, solves leave the preconditioner as it is, as with `refresh=never`.
+    void hold_preconditioner(bool holds) const;
 
     /// The text of the `Config` that the next solve starts with; empty for a method of your own
     /// that has no kind.

@@ -16,10 +16,6 @@
 namespace krylith::detail {
 namespace {
 
-bool has_factors(const Config& config) {
-    return any_node(config, [](const Config& node) { return kind_named(node.kind()).is_exact; });
-}
-
 bool needs_definite(const Config& config) {
     return kind_named(config.kind()).needs.definite || config.child("pc").kind() == "cholesky";
 }
@@ -29,11 +25,10 @@ bool needs_definite(const Config& config) {
 template <Scalar T>
 class Attempts final : public SolverImpl<T> {
 public:
-    Attempts(const Operator<T>& A, Config asked, Inputs inputs, bool is_derived)
+    Attempts(const Operator<T>& A, Config asked, Inputs inputs)
         : SolverImpl<T>("auto", A),
           asked_(std::move(asked)),
           inputs_(std::move(inputs)),
-          is_derived_(is_derived),
           changes_(value_changes_of(A)),
           guess_(A.domain()),
           adjoint_guess_(A.range()) {
@@ -43,15 +38,15 @@ public:
     FutureReport start(const View<const T>& b, const View<T>& x, const Request& request) override {
         const ProductScope scope;
         chosen().require_idle("solve");
-        if (is_derived_) A.refresh();
-        if (plan_.candidates.size() == 1) return chosen().start(b, x, request);
+        if (plan_.candidates.size() == 1 || request.is_one_attempt)
+            return chosen().start(b, x, request);
         {
             const Collective checked(A.range(), "solve", {columns_alike(b.cols())}, [&] {
                 this->require_operands(b, x, request.op);
                 guess(request.op).reserve(b.cols());
             });
         }
-        this->signals()->reset();
+        if (request.is_new) this->signals()->reset();
         if (b.cols() == 0) return chosen().start(b, x, request);
         copy(x, guess(request.op).get(x.cols()));
         Round round{b, x, request.tolerances, request.op, refusals_};
@@ -63,6 +58,10 @@ public:
     void set_tolerances(const Tolerances& tolerances) override {
         chosen().set_tolerances(tolerances);
         tolerances_ = overridden(tolerances_, tolerances);
+    }
+    void share_signals(const SolverImpl<T>& owner) override {
+        SolverImpl<T>::share_signals(owner);
+        chosen().share_signals(owner);
     }
     std::string config() const override { return chosen().config(); }
     std::optional<Operator<T>> preconditioner() const override { return chosen().preconditioner(); }
@@ -170,8 +169,7 @@ private:
         const std::vector<Candidate> earlier = plan_.candidates;
         plan_ = make_plan(A, asked_, inputs_);
         planned_for_ = changes_.total();
-        refusals_.clear();
-        full_rank_at_.reset();
+        if (const auto matrix = SystemMatrix<T>::of(A)) planned_stamps_ = matrix->stamps();
         std::vector<Candidate> order = plan_.candidates;
         // While the matrix looks the same, what has worked for its earlier values stays first.
         if (solver_ &&
@@ -196,7 +194,21 @@ private:
         collect();
         // The choice analyses A, which may be derived from other matrices.
         if (SystemMatrix<T>::of(A)) A.refresh();
-        plan_anew(refresh);
+        forget_values();
+        if (!(choice_holds() && succeeds(now_.config, refresh))) plan_anew(refresh);
+    }
+    void forget_values() {
+        refusals_.clear();
+        full_rank_at_.reset();
+    }
+    /// It asks only what a set-up would ask anyway. Whatever else has changed shows in a solve that
+    /// fails or exceeds its budget, and that chooses again.
+    bool choice_holds() const {
+        const auto matrix = SystemMatrix<T>::of(A);
+        return matrix && plan_.traits && plan_.traits->is_square && !has_failed_ &&
+               std::ranges::count(plan_.candidates, now_.config, &Candidate::config) > 0 &&
+               holds_everywhere(A.range(), matrix->stamps().has_pattern_of(planned_stamps_)) &&
+               plan_.traits->still_hold_for(matrix->properties());
     }
 
     /// Each attempt starts from the caller's guess, so that its config alone repeats it.
@@ -356,16 +368,13 @@ private:
                 : plan_.candidates[0];
         attempt(round, first);
         if (round.is_over) return;
-        // New values without a refresh may have made the choice, or its set-up, wrong.
-        const bool is_outdated = changes_.total() != planned_for_;
-        const bool chooses_again = holds_anywhere(A.range(), is_outdated);
-        if (chooses_again) {
-            this->refresh();
-            attempt(round, Candidate(now_));
+        // New values may have made the choice wrong. The preconditioner is up to date, or not ours.
+        if (holds_anywhere(A.range(), changes_.total() != planned_for_)) {
+            forget_values();
+            plan_anew([] {});
         }
-        const Config tried = chooses_again ? now_.config : first.config;
         for (const Candidate& candidate : std::vector(plan_.candidates)) {
-            if (!round.is_over && candidate.config != tried) attempt(round, candidate);
+            if (!round.is_over && candidate.config != first.config) attempt(round, candidate);
         }
         if (!round.is_over && round.most_promising) attempt(round, {round.most_promising->second});
     }
@@ -388,6 +397,7 @@ private:
         };
         restate(report.status);
         for (ColumnReport& column : report.columns) restate(column.status);
+        has_failed_ = !round.best_standing.is_final;
         round.attempts.erase(round.attempts.begin() + static_cast<Index>(round.place_of_best));
         report.attempts = std::move(round.attempts);
         report.setup_seconds = round.setting_up.count();
@@ -396,11 +406,13 @@ private:
 
     Config asked_;
     Inputs inputs_;
-    bool is_derived_;
     SolverPlan plan_;
     ValueChanges changes_;
     /// Their total when the plan was made.
     Index planned_for_ = 0;
+    Stamps planned_stamps_;
+    /// Of the last solve that could try every candidate.
+    bool has_failed_ = false;
     /// From `set_tolerances`, for the candidates to come.
     Tolerances tolerances_;
     Candidate now_;
@@ -416,13 +428,12 @@ private:
 }  // namespace
 
 template <Scalar T>
-Solver<T> make_attempts(const Operator<T>& A, const Config& config, const Inputs& inputs,
-                        bool is_derived) {
-    return Solver<T>(std::make_shared<Attempts<T>>(A, config, inputs, is_derived));
+Solver<T> make_attempts(const Operator<T>& A, const Config& config, const Inputs& inputs) {
+    return Solver<T>(std::make_shared<Attempts<T>>(A, config, inputs));
 }
 
 #define KRYLITH_INSTANTIATE(T) \
-    template Solver<T> make_attempts(const Operator<T>&, const Config&, const Inputs&, bool);
+    template Solver<T> make_attempts(const Operator<T>&, const Config&, const Inputs&);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 
 }  // namespace krylith::detail

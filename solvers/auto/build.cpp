@@ -3,18 +3,11 @@
 #include "solvers/auto/plan.hpp"
 #include "solvers/config/building.hpp"
 #include "solvers/direct/sparse_inverse.hpp"
+#include "solvers/sequence/sequence.hpp"
 
 namespace krylith {
 namespace detail {
 namespace {
-
-template <Scalar T>
-Solver<T> build_outermost(const Operator<T>& A, const std::optional<Operator<T>>& M,
-                          const Config& config, const std::string& reason, const Inputs& inputs) {
-    Solver<T> solver = build_method(A, M, config, inputs, true);
-    impl_of(solver).set_origin({config, reason, unused_inputs(config, inputs)});
-    return solver;
-}
 
 /// Where the factors are told that A is one triangle, the system to solve is the Hermitian one.
 template <Scalar T>
@@ -99,12 +92,10 @@ Solver<T> build(const Operator<T>& A, const Config& config, const Inputs& inputs
     const detail::ProductScope scope;
     const Config root = detail::as_solver(config);
     if (const auto whole = detail::whole_if_triangle(A, root))
-        return detail::make_attempts<T>(*whole, root, inputs, true);
+        return detail::make_sequence<T>(*whole, root, inputs, true);
     if (detail::asks_to_repartition(A, root))
         return detail::build_repartitioned(A, root, inputs, true);
-    if (detail::leaves_a_choice(root)) return detail::make_attempts<T>(A, root, inputs, false);
-    detail::require_buildable(A, root, inputs);
-    return detail::build_outermost(A, detail::build_pc(A, root, inputs), root, "as asked", inputs);
+    return detail::make_sequence(A, root, inputs, false);
 }
 
 template <class T>

@@ -10,6 +10,7 @@
 #include "solvers/config/building.hpp"
 #include "solvers/direct/factorizer.hpp"
 #include "solvers/krylov/solver_impl.hpp"
+#include "vectors/terms.hpp"
 
 namespace krylith {
 namespace detail {
@@ -65,10 +66,8 @@ std::string reason_for(const Traits& A, bool complex, const Config& first, bool 
         return words + "; it has the blocks of a saddle point, so a field split comes first";
     if (has("hiptmair-xu"))
         return words + "; a discrete gradient was given, so Hiptmair-Xu comes first";
-    const bool factors =
-        any_node(first, [](const Config& node) { return kind_named(node.kind()).is_exact; });
     return text(words, "; ",
-                factors            ? "a factorization"
+                has_factors(first) ? "a factorization"
                 : has("damped")    ? "multigrid on damped waves"
                 : has("cpr")       ? "CPR"
                 : has("block-ilu") ? "an incomplete factorization by blocks"
@@ -158,8 +157,7 @@ std::optional<Fill> fill_unless_memory_runs_out(const SystemMatrix<T>& A, FillDe
 }
 
 /// No rank has the graph to estimate from, so a distributed matrix is taken for a 3-D mesh.
-Fill fill_of_a_solid(const Traits& A) {
-    const auto rows = static_cast<double>(A.rows), entries = static_cast<double>(A.entries);
+Fill fill_of_a_solid(double rows, double entries) {
     return {entries * std::cbrt(rows), 2 * entries * rows};
 }
 
@@ -192,6 +190,40 @@ bool leaves_a_choice(const Config& config) {
     return any_node(config, [](const Config& node) { return node.kind() == "auto"; });
 }
 
+bool has_factors(const Config& config) {
+    return any_node(config, [](const Config& node) { return kind_named(node.kind()).is_exact; });
+}
+
+template <Scalar T>
+Sizes sizes_for(const Operator<T>& A, const Config& solver, const Inputs& inputs) {
+    Sizes sizes{static_cast<double>(A.range().global_rows()), 0, sizeof(T), is_complex<T>};
+    std::vector<Term<T>> terms;
+    list_terms<T>({A}, terms);
+    for (const Term<T>& term : terms) {
+        const auto matrix = SystemMatrix<T>::of(term.op);
+        sizes.entries += matrix ? static_cast<double>(matrix->entries()) : sizes.rows;
+    }
+    const auto matrix = SystemMatrix<T>::of(A);
+    const auto given = find_key_throughout(solver, "unknowns_per_node").value_or(Index{0});
+    const int size = sizes.node_size = std::max(static_cast<int>(std::get<Index>(given)), 1);
+    const bool has_modes = inputs.has("near_null_space") || inputs.has("coordinates");
+    sizes.near_null_vectors = has_modes ? size * (size + 1) / 2 : size;
+    if (!has_factors(solver)) return sizes;
+    sizes.factors_on_gpu = factors_on_gpu(A.device());
+    sizes.fill = fill_of_a_solid(sizes.rows, sizes.entries);
+    if (!matrix || A.range().global_rows() != A.domain().global_rows()) return sizes;
+    const Properties properties = matrix->properties();
+    sizes.is_hermitian = properties.is_hermitian;
+    sizes.has_full_diagonal = properties.rows.zero == 0;
+    if (matrix->is_dense()) {
+        sizes.fill = {sizes.entries / 2, sizes.entries * sizes.rows / 3};
+    } else if (!matrix->is_distributed() && Neighbours::can_hold(A.rows(), matrix->entries())) {
+        // A glance costs little beside the factors, and gives the same whatever was asked before.
+        sizes.fill = fill_unless_memory_runs_out(*matrix, FillDepth::glance).value_or(sizes.fill);
+    }
+    return sizes;
+}
+
 template <Scalar T>
 SolverPlan make_plan(const Operator<T>& A, const Config& config, const Inputs& inputs) {
     const Config root = as_solver(config), pc = root.child("pc");
@@ -206,7 +238,9 @@ SolverPlan make_plan(const Operator<T>& A, const Config& config, const Inputs& i
     FillEstimator fill_of_A;
     if (is_free) {
         fill_of_A = [&](FillDepth depth) -> std::optional<Fill> {
-            if (traits.is_distributed) return fill_of_a_solid(traits);
+            if (traits.is_distributed)
+                return fill_of_a_solid(static_cast<double>(traits.rows),
+                                       static_cast<double>(traits.entries));
             const auto fill = fill_unless_memory_runs_out(SystemMatrix<T>::of(A).value(), depth);
             traits.has_small_separators =
                 fill && traits.rows > 1000 && fill->flops < 5 * std::pow(traits.entries, 1.5);
@@ -270,9 +304,10 @@ Choice choose(const Operator<T>& A, const Config& config, const Inputs& inputs) 
     return detail::choice_of(detail::make_plan(A, config, inputs));
 }
 
-#define KRYLITH_INSTANTIATE(T)                                                \
-    template detail::Findings detail::findings_of(const Matrix<T>&);          \
-    template Choice choose(const Operator<T>&, const Config&, const Inputs&); \
+#define KRYLITH_INSTANTIATE(T)                                                                  \
+    template detail::Findings detail::findings_of(const Matrix<T>&);                            \
+    template Choice choose(const Operator<T>&, const Config&, const Inputs&);                   \
+    template detail::Sizes detail::sizes_for(const Operator<T>&, const Config&, const Inputs&); \
     template detail::SolverPlan detail::make_plan(const Operator<T>&, const Config&, const Inputs&);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 

@@ -28,20 +28,55 @@ Effort effort_of(const Config& node, const Sizes& sizes) {
     return stated != nullptr ? stated(sizes, node) : Effort{};
 }
 
+Work rates_of(const Device& device, const Sizes& sizes) {
+    Work rates = device.is_cuda() ? gpu_rates : host_rates;
+    if (!Backend::of(device).has_fast_doubles() &&
+        sizes.scalar_bytes == (sizes.is_complex ? 16 : 8))
+        rates.flops = rates.dense_flops = slow_double_flops;
+    return rates;
+}
+
+/// An `iteration` of a preconditioner is one application.
+UpkeepPrice price_of_kept(const Config& node, const Sizes& sizes, const Work& rates,
+                          double iterations) {
+    constexpr double inner_iterations = 10;
+    const KindInfo& kind = kind_named(node.kind());
+    if (kind.name == "none") return {0, 0, 0};
+    if (kind.effort == nullptr && kind.find("inner") != nullptr)
+        return price_of_kept(node.child("inner"), sizes, rates, inner_iterations);
+    const Effort own = effort_of(node, sizes);
+    const double product = seconds_at(rates, sizes.product());
+    const auto seconds = [&](const Work& work, double usual) {
+        return work == Work{} ? usual : seconds_at(own.stays_on_host ? host_rates : rates, work);
+    };
+    if (kind.is_method) {
+        UpkeepPrice price = price_of_kept(node.child("pc"), sizes, rates, inner_iterations);
+        price.iteration = iterations * (seconds(own.step, product) +
+                                        std::max(own.products, 1.0) * (product + price.iteration));
+        return price;
+    }
+    const double set_up = seconds_at(rates, own.set_up) + seconds_on_host(own.on_host);
+    // A set-up reads each entry a few times from scattered places, and waits for its checks.
+    const double usual = seconds_at(rates, {.lookups = 3 * sizes.entries, .launches = 150});
+    const double refresh = seconds(own.refresh, set_up > 0 ? set_up : usual);
+    return {std::max(set_up, refresh), refresh, seconds(own.step, 2 * product)};
+}
+
 }  // namespace
 
 double seconds_on_host(const Work& work) { return seconds_at(host_rates, work); }
 double seconds_on_gpu(const Work& work) { return seconds_at(gpu_rates, work); }
 
 Price price_of(const Config& solver, const Sizes& sizes, const Device& device) {
-    Work rates = device.is_cuda() ? gpu_rates : host_rates;
-    if (!Backend::of(device).has_fast_doubles() &&
-        sizes.scalar_bytes == (sizes.is_complex ? 16 : 8))
-        rates.flops = rates.dense_flops = slow_double_flops;
+    const Work rates = rates_of(device, sizes);
     const Effort method = effort_of(solver, sizes), pc = effort_of(solver.child("pc"), sizes);
     return {
         seconds_at(rates, method.set_up + pc.set_up) + seconds_on_host(method.on_host + pc.on_host),
         seconds_at(rates, method.step + (sizes.product() + pc.step) * method.products)};
+}
+
+UpkeepPrice upkeep_price_of(const Config& solver, const Sizes& sizes, const Device& device) {
+    return price_of_kept(solver, sizes, rates_of(device, sizes), 1);
 }
 
 }  // namespace krylith::detail

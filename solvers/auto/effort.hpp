@@ -19,6 +19,7 @@ struct Work {
     /// Kernels, each of which has a latency.
     double launches = 0;
 
+    bool operator==(const Work&) const = default;
     Work operator+(const Work& other) const {
         return {bytes + other.bytes, lookups + other.lookups, flops + other.flops,
                 dense_flops + other.dense_flops, launches + other.launches};
@@ -59,6 +60,10 @@ struct Effort {
     Work step{};
     /// A method applies the matrix and its preconditioner so often in an iteration.
     double products = 0;
+    /// A set-up for new values. Where none is stated, it is taken to cost a whole set-up.
+    Work refresh{};
+    /// The host does the steps and the refreshes, whatever the device.
+    bool stays_on_host = false;
 };
 
 /// Expected seconds.
@@ -66,11 +71,17 @@ struct Price {
     double set_up, iteration;
 };
 
+/// The same for a solver that is kept, with a default for each kind that counts nothing.
+struct UpkeepPrice {
+    double set_up, refresh, iteration;
+};
+
 double seconds_on_host(const Work& work);
 double seconds_on_gpu(const Work& work);
 Work work_of_metis(double rows, double entries);
 /// Of a method with its preconditioner.
 Price price_of(const Config& solver, const Sizes& sizes, const Device& device);
+UpkeepPrice upkeep_price_of(const Config& solver, const Sizes& sizes, const Device& device);
 
 // Each stands beside its kind.
 Effort effort_of_amg(const Sizes& A, const Config& config);

@@ -25,11 +25,16 @@ struct SolverPlan {
 template <Scalar T>
 SolverPlan make_plan(const Operator<T>& A, const Config& config, const Inputs& inputs);
 
-/// A solver that tries the plan's candidates in turn. If A `is_derived` from the caller's matrix,
-/// each solve first brings it up to date.
+/// A solver that tries the plan's candidates in turn.
 template <Scalar T>
-Solver<T> make_attempts(const Operator<T>& A, const Config& config, const Inputs& inputs,
-                        bool is_derived);
+Solver<T> make_attempts(const Operator<T>& A, const Config& config, const Inputs& inputs);
+
+/// What the work of a solver without `auto` is counted from. All ranks ask together.
+template <Scalar T>
+Sizes sizes_for(const Operator<T>& A, const Config& solver, const Inputs& inputs);
+
+/// Whether any part of it is a factorization.
+bool has_factors(const Config& config);
 
 /// Each costs several times the one before. The last one orders the rows and counts.
 enum class FillDepth { glance, guess, count };

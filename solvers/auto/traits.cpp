@@ -72,6 +72,14 @@ Traits traits_of(const Operator<T>& A, const Inputs& inputs) {
     return traits;
 }
 
+bool Traits::still_hold_for(const Properties& now) const {
+    const auto facts = [&](const RowStatistics& own) {
+        return std::tuple(own.empty, own.positive, own.negative, own.zero, own.non_finite,
+                          2 * own.balanced >= rows - own.empty, own.radius > 0.9);
+    };
+    return is_hermitian == now.is_hermitian && facts(statistics) == facts(now.rows);
+}
+
 Config on_nodes(const Traits& A, const Config& pc, const char* key) {
     if (A.nodes.size == 1) return pc;
     Config sized = pc.with_value(key, A.nodes.size);

@@ -54,6 +54,8 @@ struct Traits {
         return nodes.size > 1 && !nodes.have_constraints && !nodes.are_like_a_solid() &&
                !is_hermitian && !is_complex_symmetric;
     }
+    /// Whether a square matrix's new values leave the facts that the ranking starts from.
+    bool still_hold_for(const Properties& now) const;
     bool modes_suit_all_fields() const {
         return nodes.elliptic_count() == nodes.size && !nodes.are_crossed && !nodes.have_border;
     }

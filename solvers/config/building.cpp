@@ -23,8 +23,7 @@ Operator<T> run_builder(const Kind<T>& kind, const Operator<T>& A, const Config&
     };
     const std::optional<Transform>& wanted = kind.info().transform;
     if (!wanted) return build(A, inputs);
-    if ((wanted->positive || wanted->equilibrate) &&
-        any_node(config, [](const Config& node) { return node.kind() == "given"; }))
+    if ((wanted->positive || wanted->equilibrate) && has_given(config))
         refuse(config.kind(),
                " rescales its matrix, so an operator that was given for A cannot be a part of it");
     Steps<T> steps{.regularize = wanted->regularize, .positive = wanted->positive};
@@ -98,7 +97,9 @@ std::optional<Operator<T>> build_pc(const Operator<T>& A, const Config& config,
                                     const Inputs& inputs) {
     const Config pc = config.child("pc");
     if (pc.kind() == "none") return std::nullopt;
-    return build_operator(A, pc, inputs);
+    const Operator<T> M = build_operator(A, pc, inputs);
+    if (!has_given(pc)) note_set_up(M, A);
+    return M;
 }
 
 template <Scalar T>
@@ -123,6 +124,10 @@ void require_buildable(const Operator<T>& A, const Config& config, const Inputs&
                              {checksum("a checksum of the config", to_string(config)),
                               checksum("a checksum of the inputs' names", names)},
                              [&] { any_node(config, require_served); });
+}
+
+bool has_given(const Config& config) {
+    return any_node(config, [](const Config& node) { return node.kind() == "given"; });
 }
 
 std::string input_of_given(const Config& given) {
@@ -193,7 +198,7 @@ Operator<T> BuildContext<T>::child(std::string_view key, const Operator<T>& othe
 
 template <Scalar T>
 void BuildContext<T>::write_options(std::type_index type, void* options) const {
-    for (const detail::KeyInfo& key : detail::typed_kind<T>(config_.kind()).info().keys) {
+    for (const detail::KeyInfo& key : detail::kind_named(config_.kind()).keys) {
         const auto value = config_.value(key.name);
         if (value && key.options == type) key.write(options, *value);
     }

@@ -63,6 +63,8 @@ bool fits_the_system(const Inputs& inputs, const std::string& name, const Space&
 /// Whether it has an `auto` anywhere.
 bool leaves_a_choice(const Config& config);
 
+/// Whether an operator of the caller's is a part of it.
+bool has_given(const Config& config);
 /// The name of the input that a `given` stands for.
 std::string input_of_given(const Config& given);
 

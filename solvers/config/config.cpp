@@ -48,6 +48,11 @@ void require_fit(const KindInfo& parent, const Config& child) {
             }
         }
     }
+    for (const KeyInfo& key : kind_named(child.kind()).keys) {
+        if (key.options == typeid(SequenceOptions) && child.value(key.name))
+            refuse("inside ", parent.name, ", ", child.kind(), " cannot have the key ", key.name,
+                   ", which is for the outermost method");
+    }
     if (parent.name == "single" && child.kind() == "none")
         refuse("single needs a preconditioner or a solver, and has none");
     if (parent.is_method && !parent.is_flexible && varies(child)) {

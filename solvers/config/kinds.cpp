@@ -121,7 +121,8 @@ const KeyInfo& key_named(const KindInfo& kind, std::string_view key) {
 bool is_method_key(std::string_view key) {
     const KeyInfo* found = kind_named("auto").find(key);
     return found != nullptr &&
-           (found->options == typeid(SolveOptions) || found->options == typeid(NestingOptions));
+           (found->options == typeid(SolveOptions) || found->options == typeid(NestingOptions) ||
+            found->options == typeid(SequenceOptions));
 }
 
 template <class T>

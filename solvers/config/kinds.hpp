@@ -10,6 +10,15 @@ struct NestingOptions {
     bool assume_linear = false, repartition = false;
 };
 
+/// The keys of the outermost method that concern its later solves.
+struct SequenceOptions {
+    enum class Refresh { automatic, never, always, rebuild };
+    static constexpr int most_guesses = 8;
+
+    Refresh refresh = Refresh::automatic;
+    int guess_from = 0;
+};
+
 struct GivenOptions {
     std::string input = "preconditioner";
 };

@@ -69,6 +69,7 @@ public:
     void set_tolerances(const Tolerances& tolerances) override {
         inner().set_tolerances(tolerances);
     }
+    void hold_preconditioner(bool holds) override { inner().hold_preconditioner(holds); }
     std::string config() const override { return with_repartition(inner().config()); }
     std::optional<Operator<T>> preconditioner() const override {
         const std::optional<Operator<T>> own = inner().preconditioner();

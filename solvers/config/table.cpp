@@ -42,6 +42,11 @@ Effort iteration(const Sizes& A, const Config& /*config*/) {
     return {.step = A.passes(launches, vectors), .products = products};
 }
 
+/// A refresh that reads little more than the diagonal, or that cannot be put off.
+Effort always_worth_a_refresh(const Sizes& A, const Config& /*config*/) {
+    return {.refresh = A.passes(1, 2)};
+}
+
 template <Scalar T>
 Kind<T> restarted(Kind<T> kind) {
     const auto effort = [](const Sizes& A, const Config& config) {
@@ -192,6 +197,12 @@ void declare_method_keys(Kind<T>& kind) {
         .key("scaled", &SolveOptions::scaled,
              "also go on until the residual is small with each row scaled to its own size",
              {.by_default = "true, unless etol is 0"})
+        .key("refresh", &SequenceOptions::refresh, {"auto", "never", "always", "rebuild"},
+             "what a solve does to the preconditioner after A got new values; `auto` keeps, "
+             "refreshes or rebuilds it, whichever is cheapest")
+        .key("guess_from", &SequenceOptions::guess_from,
+             "start from the best combination of the given x and so many earlier solutions",
+             {0, SequenceOptions::most_guesses})
         .key("assume_linear", &NestingOptions::assume_linear,
              "your word that this inner solve is accurate enough for a method that is not flexible")
         .key("repartition", &NestingOptions::repartition,
@@ -240,12 +251,14 @@ std::vector<Kind<T>> own_kinds() {
         Kind<T>("none", "no preconditioner", [](At at) { return identity<T>(at.op().domain()); }),
         Kind<T>("jacobi", "the inverse of the diagonal",
                 [](At at) { return make_jacobi<T>(at.op()); })
+            .effort(always_worth_a_refresh)
             .needs({.diagonal = true}),
         Kind<T>("block-jacobi", "the inverses of diagonal blocks",
                 [](At at) {
                     return block_jacobi(at.matrix(),
                                         at.template options<BlockJacobiOptions>().block_size);
                 })
+            .effort(always_worth_a_refresh)
             .needs(entries)
             .key("block_size", &BlockJacobiOptions::block_size,
                  "rows in a block; 0 takes the matrix's block size, or 4 where that is 1", {0, 32}),
@@ -253,6 +266,7 @@ std::vector<Kind<T>> own_kinds() {
                 [](At at) {
                     return make_chebyshev<T>(at.op(), at.template options<ChebyshevOptions>());
                 })
+            .effort(always_worth_a_refresh)
             .needs({.diagonal = true, .hermitian = true, .definite = true})
             .key("degree", &ChebyshevOptions::degree, "products with A in each application",
                  {0, 1000})
@@ -388,7 +402,8 @@ std::vector<Kind<T>> own_kinds() {
             .input("gradient", "a row for each edge, with 1 and -1 at its two vertices")
             .input("coordinates", "a row for each column of the gradient"),
         Kind<T>("column-scaling", "one over the norm of each column, for least squares",
-                [](At at) { return ColumnScaling<T>::make(at.matrix()); }),
+                [](At at) { return ColumnScaling<T>::make(at.matrix()); })
+            .effort(always_worth_a_refresh),
         sparse_direct<Direct, T>("direct",
                                  "the inverse, by the cheapest factorization that suits A",
                                  effort_of_direct, entries),

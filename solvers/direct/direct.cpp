@@ -116,11 +116,13 @@ Effort effort_of_lu(const Sizes& A, const Config& /*config*/) {
     const double square = A.rows * A.rows;
     return {.set_up = {.bytes = 12 * square * A.scalar_bytes,
                        .dense_flops = 2 * A.flop() * square * A.rows / 3,
-                       .launches = 300 + A.rows}};
+                       .launches = 300 + A.rows},
+            .step = {.bytes = square * A.scalar_bytes, .launches = 4 + A.rows / 32}};
 }
 
 Effort effort_of_cholesky(const Sizes& A, const Config& config) {
-    return {.set_up = effort_of_lu(A, config).set_up * 0.5};
+    const Effort lu = effort_of_lu(A, config);
+    return {.set_up = lu.set_up * 0.5, .step = lu.step};
 }
 
 }  // namespace detail

@@ -96,28 +96,36 @@ Operator<T> cheapest_factors(const Matrix<T>& given, SparseDirectOptions options
 /// `growth` is the size of the factors over that of a Cholesky factor.
 Effort effort_of_factors(const Sizes& A, const Config& config, double growth) {
     const double flops = growth * A.flop() * A.fill.flops, entries = growth * A.fill.entries;
+    const Work solve{.bytes = 2 * A.fill.entries * (A.scalar_bytes + 4), .lookups = 2 * A.rows};
     if (A.factors_on_gpu && config.value("on_host") != Config::Value(true)) {
         // The dissection is many small kernels, and cuDSS's symbolic phase is the host's.
         const double levels = std::log2(A.rows + 1);
-        return {.set_up = {.bytes = 100 * entries * A.scalar_bytes,
-                           .lookups = 100 * levels * A.rows,
-                           .dense_flops = 2 * flops,
-                           .launches = 60 * levels * levels},
-                .on_host = {.lookups = 1e6 + 25 * A.rows + 0.3 * A.entries}};
+        const Work numeric{.bytes = 100 * entries * A.scalar_bytes, .dense_flops = 2 * flops};
+        return {.set_up = numeric +
+                          Work{.lookups = 100 * levels * A.rows, .launches = 60 * levels * levels},
+                .on_host = {.lookups = 1e6 + 25 * A.rows + 0.3 * A.entries},
+                .step = solve * 4 + Work{.launches = 10 * levels},
+                .refresh = numeric + Work{.launches = 50 * levels}};
     }
     // Permuting and converting the entries takes as long as ordering them.
     const Work ordering{.lookups = 2 * lookups_to_order * A.entries};
+    const auto on_host = [&](const Work& analysis, const Work& numeric) {
+        return Effort{.on_host = analysis + numeric,
+                      .step = solve,
+                      .refresh = numeric,
+                      .stays_on_host = true};
+    };
     // Short columns are eliminated one by one, and read an entry for each pair of flops.
     if (built_with_eigen && A.has_full_diagonal &&
         (growth > 1 ? 3 : 1) * A.fill.flops < long_columns * A.fill.entries)
-        return {.on_host = ordering + Work{.bytes = A.fill.flops * (A.scalar_bytes + 4) / 2,
-                                           .lookups = 1.5 * A.fill.entries,
-                                           .flops = A.flop() * A.fill.flops} *
-                                          growth};
+        return on_host(ordering, Work{.bytes = A.fill.flops * (A.scalar_bytes + 4) / 2,
+                                      .lookups = 1.5 * A.fill.entries,
+                                      .flops = A.flop() * A.fill.flops} *
+                                     growth);
     const Work metis = work_of_metis(A.rows, A.entries);
     const bool needs_metis = seconds_on_host({.dense_flops = flops}) > 3 * seconds_on_host(metis);
-    return {.on_host = ordering + metis * (needs_metis ? 1 : 0) +
-                       Work{.lookups = 300 * A.rows + 2 * entries, .dense_flops = flops}};
+    return on_host(ordering + metis * (needs_metis ? 1 : 0),
+                   {.lookups = 300 * A.rows + 2 * entries, .dense_flops = flops});
 }
 
 }  // namespace

@@ -159,7 +159,8 @@ Effort effort_of_cpr(const Sizes& A, const Config& config) {
     pressure.node_size = pressure.near_null_vectors = 1;
     const Effort first = effort_of_amg(pressure, config), second = effort_of_block_ilu(A, config);
     return {.set_up = first.set_up + second.set_up * 2,
-            .step = first.step + second.step + A.product()};
+            .step = first.step + second.step + A.product(),
+            .refresh = first.refresh + second.set_up * 2};
 }
 
 #define KRYLITH_INSTANTIATE(T)                                                            \

@@ -45,7 +45,9 @@ Effort effort_of_hiptmair_xu(const Sizes& A, const Config& config) {
     // Each of the four problems on the vertices has a seventh of the edges' rows, and is solved
     // twice.
     const Effort whole = effort_of_amg(A, config);
-    return {.set_up = whole.set_up * 2, .step = whole.step + A.product() * 10};
+    return {.set_up = whole.set_up * 2,
+            .step = whole.step + A.product() * 10,
+            .refresh = whole.refresh * 2};
 }
 
 #define KRYLITH_INSTANTIATE(T) template Operator<T> build_hiptmair_xu(const BuildContext<T>&);

@@ -233,7 +233,7 @@ Effort effort_of_split(const Sizes& A, const Config& config) {
     // Forming the blocks costs as much as their multigrid does. The commutator has two cycles on
     // the small field.
     const Effort whole = effort_of_amg(A, config);
-    return {.set_up = whole.set_up * 2, .step = whole.step};
+    return {.set_up = whole.set_up * 2, .step = whole.step, .refresh = whole.refresh * 2};
 }
 
 #define KRYLITH_INSTANTIATE(T) template Operator<T> build_split(const BuildContext<T>&);

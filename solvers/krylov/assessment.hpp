@@ -14,6 +14,8 @@ struct Assessment {
         double scaled_residual = HUGE_VAL;
     };
     Figures now, saved;
+    /// Of the caller's guess, relative to b; below 0 until it is known.
+    double first_residual = -1;
 
     ErrorEstimate estimate;
     HiddenGain hidden;

@@ -26,6 +26,7 @@ public:
         a_.anchoring = Anchoring::none;
         end_measuring();
         take_residual(c_.b_norm_ == 0 ? 0 : residual);
+        if (a_.first_residual < 0) a_.first_residual = c_.reported_;
         a_.now = {a_.rate > 0 && !a_.refines ? a_.rate * c_.residual_ : HUGE_VAL};
         if (c_.restarts_ == 0) c_.note_estimate(c_.residual_);
         if (has_overshot()) return rewind();

@@ -72,7 +72,8 @@ struct AnyAwaitsProbe : Probed {
                 known.step,
                 std::fmax(known.hidden.suspected * known.now.level, known.error_above_floor),
                 known.contrast,
-                known.now.scaled_residual};
+                known.now.scaled_residual,
+                known.first_residual};
         }
         return false;
     }

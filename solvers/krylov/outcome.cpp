@@ -14,6 +14,11 @@ const char* to_string(Status status) {
     return names[static_cast<int>(status)];
 }
 
+const char* to_string(Upkeep upkeep) {
+    constexpr const char* names[] = {"none", "kept", "refreshed", "rebuilt", "refused"};
+    return names[static_cast<int>(upkeep)];
+}
+
 std::string to_string(const Report& report) {
     return detail::summary_of(report, to_string(report.status));
 }
@@ -34,6 +39,7 @@ std::string detail::summary_of(const Report& report, const char* outcome) {
 
 std::string detail::notes_of(const Report& report) {
     std::string lines = report.reason.empty() ? "" : "reason: " + report.reason + "\n";
+    if (report.upkeep != Upkeep::none) lines += text("upkeep: ", to_string(report.upkeep), "\n");
     for (const Attempt& attempt : report.attempts)
         lines += "also tried " + attempt.config + ": " + attempt.reason + "\n";
     for (const std::string& warning : report.warnings) lines += "warning: " + warning + "\n";
@@ -52,7 +58,9 @@ Report detail::report_of(const std::vector<Outcome>& outcomes) {
                                   own.floor,
                                   own.error,
                                   own.residual_is_met,
-                                  own.scaled_residual});
+                                  own.scaled_residual,
+                                  own.first_residual,
+                                  own.target});
         only_rounding_failed = only_rounding_failed && (is_solved(own.status) || own.floor > 0);
         report.residual_floor =
             only_rounding_failed ? std::max(report.residual_floor, own.floor) : 0;

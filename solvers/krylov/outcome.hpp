@@ -19,7 +19,7 @@ struct Outcome {
     bool has_step = false;
     double step = 0, other_error = 0;
     int contrast = 0;
-    double scaled_residual = HUGE_VAL;
+    double scaled_residual = HUGE_VAL, first_residual = 1;
     /// That step was found to be a null vector.
     bool is_singular = false;
 };

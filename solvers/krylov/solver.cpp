@@ -34,6 +34,11 @@ void Solver<T>::set_tolerances(const Tolerances& tolerances) const {
 }
 
 template <Scalar T>
+void Solver<T>::hold_preconditioner(bool holds) const {
+    solver_impl().hold_preconditioner(holds);
+}
+
+template <Scalar T>
 std::string Solver<T>::config() const {
     return solver_impl().config();
 }

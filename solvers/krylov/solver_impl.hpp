@@ -45,6 +45,8 @@ struct Request {
     bool is_new = true;
     /// Unless it is 0, a solve that would need more iterations ends early, as `stopped`.
     Index budget = 0;
+    /// Otherwise a solver that was left to choose may move on, and set up something else.
+    bool is_one_attempt = false;
 };
 
 /// What a `Solver` handle shares: one method, or several that are tried in turn.
@@ -60,6 +62,7 @@ public:
     virtual void collect() {}
     Report solve(const View<const T>& b, const View<T>& x, const Request& request);
     virtual void set_tolerances(const Tolerances& tolerances) = 0;
+    virtual void hold_preconditioner(bool /*holds*/) {}
     virtual std::string config() const = 0;
     virtual std::optional<Operator<T>> preconditioner() const = 0;
     // NOLINTNEXTLINE(performance-unnecessary-value-param): overrides keep it.
@@ -76,7 +79,7 @@ public:
         post(is_distributed() ? signals()->own_wish_to_stop : signals()->stop, 1);
     }
     /// Before the first solve: progress and requests to stop then go through `owner`.
-    void share_signals(const SolverImpl& owner) { signals_ = owner.signals_; }
+    virtual void share_signals(const SolverImpl& owner) { signals_ = owner.signals_; }
     /// For a solver inside a preconditioner: its products are never whole solves.
     void keep_inner_rule() { Handles::inversion<T>(*this).is_solver = false; }
     const Operator<T>& system_operator() const { return A; }

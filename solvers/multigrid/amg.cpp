@@ -301,9 +301,11 @@ Effort effort_of_amg(const Sizes& A, const Config& /*config*/) {
     // Each entry meets about 20 others in the sparse products, for each near-null vector, and whole
     // blocks share that search. A cycle smooths, takes a residual and transfers with 4.5 products a
     // level, and the coarse levels add a third.
-    return {.set_up = {.lookups = 22 * A.entries * A.near_null_vectors / A.node_size,
-                       .launches = 400 * levels},
-            .step = (A.product() + A.passes(0, 3)) * 6 + Work{.launches = 7 * levels}};
+    const Work set_up{.lookups = 22 * A.entries * A.near_null_vectors / A.node_size,
+                      .launches = 400 * levels};
+    return {.set_up = set_up,
+            .step = (A.product() + A.passes(0, 3)) * 6 + Work{.launches = 7 * levels},
+            .refresh = set_up * 0.3};
 }
 
 }  // namespace detail

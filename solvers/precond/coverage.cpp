@@ -28,12 +28,18 @@ ValueChanges value_changes_of(const Operator<T>& A) {
 }
 
 template <Scalar T>
+void note_set_up(const Operator<T>& M, const Operator<T>& A) {
+    Inversion& noted = Handles::inversion(M.impl());
+    noted.changes = value_changes_of(A);
+    noted.changes_at_set_up = noted.changes.total();
+}
+
+template <Scalar T>
 void note_coverage(const Operator<T>& M, const Operator<T>& A, Coverage coverage) {
     Inversion& noted = Handles::inversion(M.impl());
     noted.coverage = coverage;
     noted.inverted = identity_of(A);
-    noted.changes = value_changes_of(A);
-    noted.changes_at_set_up = noted.changes.total();
+    note_set_up(M, A);
     noted.has_null_space = Tree::any(M, &Inversion::has_null_space);
     noted.misses_modes = Tree::any(M, &Inversion::misses_modes);
 }
@@ -50,6 +56,7 @@ Coverage coverage_of(const Operator<T>& M, const Operator<T>& A) {
 
 #define KRYLITH_INSTANTIATE(T)                                                     \
     template ValueChanges value_changes_of(const Operator<T>&);                    \
+    template void note_set_up(const Operator<T>&, const Operator<T>&);             \
     template void note_coverage(const Operator<T>&, const Operator<T>&, Coverage); \
     template Coverage coverage_of(const Operator<T>&, const Operator<T>&);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)

@@ -26,6 +26,7 @@ nb::tuple to_python(const Report& report) {
     whole["config"] = report.config;
     whole["reason"] = report.reason;
     whole["warnings"] = nb::tuple(nb::cast(report.warnings));
+    whole["upkeep"] = to_string(report.upkeep);
     whole["outcome"] = to_string(report);
     nb::list columns, attempts;
     for (const ColumnReport& column : report.columns) {

@@ -48,7 +48,8 @@ class Matrix(Operator):
         """New values for the same pattern, which solvers that hold the matrix then use.
 
         `values` is a sparse matrix with that pattern or a part of it; for the dense format a 2-D
-        array; or else an array like the source's `data`. Preconditioners follow on `refresh()`.
+        array; or else an array like the source's `data`. A `Solver` looks after the preconditioner
+        that it built, and any other follows on `refresh()`.
         """
         self._await_users()
         edition, saved = self._last_edition(), None

@@ -31,9 +31,13 @@ class Report:
     `residual_floor` is 0, unless the solve stagnated because the tolerance lies below what rounding
     allows in its dtype; it is then about the least residual that can be reached.
 
-    `config` is the text of the solver that ran; given back as `config=`, it repeats the solve bit
-    for bit. `reason` says why it was chosen, and `attempts` what else was tried. `warnings` are
-    sentences, such as about an input that nothing used.
+    `config` is the text of the solver that ran; given back as `config=`, it repeats a solver's
+    first solve bit for bit. `reason` says why it was chosen, and `attempts` what else was tried.
+    `warnings` are sentences, such as about an input that nothing used.
+
+    `upkeep` says what became of a preconditioner that Krylith had built for earlier values of A:
+    "kept", "refreshed", "rebuilt", or "refused" if it could not take the new ones. Otherwise it is
+    "none".
     """
 
     status: str
@@ -48,6 +52,7 @@ class Report:
     warnings: tuple[str, ...] = field(default=(), repr=False)
     error_estimate: float = math.inf
     residual_is_met: bool = field(default=False, repr=False)
+    upkeep: str = field(default="none", repr=False)
     # For the picture, and no fields, so that `asdict` gives plain data.
     _seconds: ClassVar[tuple[tuple[str, float], ...]] = ()
     _tree: ClassVar[Any] = str
@@ -106,6 +111,7 @@ def joined(real: Report, imaginary: Report, real_shares: list[float]) -> Report:
             iterations=max(first.iterations, second.iterations),
             error_estimate=max(first.error_estimate, second.error_estimate),
             residual_is_met=first.residual_is_met and second.residual_is_met,
+            upkeep=first.upkeep if second.upkeep in ("none", "kept") else second.upkeep,
             warnings=tuple(dict.fromkeys(first.warnings + second.warnings)),
         )
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 import threading
 import weakref
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
@@ -78,16 +78,6 @@ class SetUp:
         self.options = options
         self._solver: Solver | None = None
 
-    def outdate(self) -> None:
-        """After A got new values."""
-        solver, self._solver = self._solver, None
-        # A refusal comes again from the new set-up, unless that can take these values. The
-        # caller's own preconditioner is not ours to refresh.
-        with suppress(ValueError):
-            if solver is not None and solver._given is None:
-                solver.refresh()
-                self._solver = solver
-
     def solve(self, b: Array, x0: Array, turn: Pass, out: Array) -> Report:
         if self._solver is None:
             self._solver = Solver(self.A, **self.options)
@@ -123,7 +113,6 @@ class _OfMatrix(SetUp):
             return
         if values is not self.A:
             self.A.set_values(values)
-        self.outdate()
         self._values, self._changes = weakref.ref(values), values._changes
 
 
@@ -154,7 +143,6 @@ class _OfArrays(SetUp):
         self.A.set_values(
             library_of(values).readable(values, self.A.dtype, "values", may_narrow=True)
         )
-        self.outdate()
         self._values = _Snapshot(values, self.A.device)
 
 

@@ -94,6 +94,11 @@ class Solver(Operator):
     solve too, and raises `ConvergenceError` if it fails before a `max_iterations` that you set.
     `monitor(iterations, residual)` is called after each iteration, and returns False to stop.
 
+    After `A.set_values`, each solve keeps, refreshes or rebuilds a preconditioner that was named or
+    chosen, whichever is cheapest. `refresh` may instead be "never", "always" or "rebuild". One that
+    you built and handed over is yours to refresh. With `guess_from`, from 1 to 8, a solve starts
+    from the best combination of `x0` and so many earlier solutions.
+
     What you know of the problem helps the choice. `null_space` and `near_null_space` have a column
     for each vector that A maps to zero, or nearly does. `coordinates` has a row for each node or
     unknown. `fields` is a label for each row, or a list or dict of each field's rows. `inputs`
@@ -108,6 +113,7 @@ class Solver(Operator):
     shadow_vectors = _fixed("shadow_vectors")
     scaled = _fixed("scaled")
     history = _fixed("history")
+    guess_from = _fixed("guess_from")
     monitor = _fixed("monitor")
     _basis: _core.Operator | None = None
 
@@ -125,6 +131,8 @@ class Solver(Operator):
         restart: int | None = None,
         shadow_vectors: int | None = None,
         history: bool | None = None,
+        refresh: str | None = None,
+        guess_from: int | None = None,
         monitor: Callable[[int, float], object] | None = None,
         near_null_space: Array = None,
         null_space: Array = None,
@@ -152,7 +160,7 @@ class Solver(Operator):
             answer = monitor(iterations, residual) if monitor else None
             return answer is None or bool(answer)
 
-        keys = keys_of(
+        keys: dict[str, Any] = keys_of(
             rtol=rtol,
             atol=atol,
             etol=etol,
@@ -160,7 +168,12 @@ class Solver(Operator):
             restart=restart,
             shadow_vectors=shadow_vectors,
             history=history,
+            guess_from=guess_from,
         )
+        if refresh is not None:
+            if not isinstance(refresh, str):
+                raise TypeError(f"refresh is of type {type(refresh).__name__}; expected a str")
+            keys["refresh"] = refresh
         known = {
             "near_null_space": near_null_space,
             "null_space": null_space,
