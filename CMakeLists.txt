@@ -286,6 +286,7 @@ krylith_sources(krylith PORTABLE
   solvers/precond/column_scaling.cpp
   solvers/precond/directions.cpp
   solvers/precond/row_scaling.cpp
+  solvers/sequence/drift.cpp
   solvers/sequence/guesses.cpp)
 krylith_sources(krylith PORTABLE
   formats/analysis/block_size.cpp

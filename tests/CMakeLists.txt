@@ -64,6 +64,7 @@ krylith_sources(krylith_tests
   solvers/multigrid_parts_test.cpp
   solvers/multigrid_robustness_test.cpp
   solvers/multigrid_test.cpp)
+krylith_sources(krylith_tests solvers/sequence_test.cpp)
 krylith_sources(krylith_tests PORTABLE device/passes_test.cpp)
 if(KRYLITH_WITH_CUDA)
   target_sources(krylith_tests PRIVATE device/stream_test.cpp solvers/speed_test.cpp)

@@ -284,9 +284,10 @@ void Driver<T>::launch(const View<const T>& b, const View<T>& x, Purpose purpose
 }
 
 template <Scalar T>
-Coverage Driver<T>::coverage() const {
+Coverage Driver<T>::coverage(const Request& request) const {
     if (inherited_coverage_) return *inherited_coverage_;
-    return preconditioner_ ? coverage_of(*preconditioner_, A) : Coverage::unknown;
+    return preconditioner_ ? coverage_of(*preconditioner_, A, request.has_same_modes)
+                           : Coverage::unknown;
 }
 
 template <Scalar T>
@@ -300,7 +301,7 @@ FutureReport Driver<T>::start_adjoint(const View<const T>& b, const View<T>& x,
         if (adjoint_rhs_) adjoint_rhs_->reserve(b.cols());
     });
     if (adjoint_rhs_) preconditioner_->apply(b, adjoint_rhs_->get(b.cols()), Op::adjoint);
-    adjoint_solver_->inherited_coverage_ = coverage();
+    adjoint_solver_->inherited_coverage_ = coverage(request);
     Report report =
         adjoint_solver_->solve(adjoint_rhs_ ? adjoint_rhs_->get(b.cols()) : b, x,
                                {request.tolerances, Op::none, request.is_new, request.budget});
@@ -344,7 +345,7 @@ FutureReport Driver<T>::start(const View<const T>& b, const View<T>& x, const Re
         *report = with_origin({});
         return report;
     }
-    rule.coverage = coverage();
+    rule.coverage = coverage(request);
     rule.counts_rows_alike = method_.name != nullptr &&
                              std::string_view(method_.name).ends_with("gmres") && preconditioner_ &&
                              RowUnits<T>::of(*preconditioner_);

@@ -56,7 +56,7 @@ private:
     void confirm_symmetry(Op op);
     void make_adjoint();
     FutureReport start_adjoint(const View<const T>& b, const View<T>& x, const Request& request);
-    Coverage coverage() const;
+    Coverage coverage(const Request& request) const;
     void launch(const View<const T>& b, const View<T>& x, Purpose purpose);
     Report with_origin(Report report) const;
     std::string config_with(const Tolerances& tolerances) const;

@@ -47,6 +47,8 @@ struct Request {
     Index budget = 0;
     /// Otherwise a solver that was left to choose may move on, and set up something else.
     bool is_one_attempt = false;
+    /// A is known to have the weak modes that it had when the preconditioner was set up.
+    bool has_same_modes = false;
 };
 
 /// What a `Solver` handle shares: one method, or several that are tried in turn.

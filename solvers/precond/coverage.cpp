@@ -45,20 +45,21 @@ void note_coverage(const Operator<T>& M, const Operator<T>& A, Coverage coverage
 }
 
 template <Scalar T>
-Coverage coverage_of(const Operator<T>& M, const Operator<T>& A) {
+Coverage coverage_of(const Operator<T>& M, const Operator<T>& A, bool has_same_modes) {
     const Inversion& noted = Handles::inversion(M.impl());
-    if (!holds_everywhere(A.range(), noted.inverted == identity_of(A) && !noted.misses_modes &&
-                                         noted.changes.total() == noted.changes_at_set_up))
+    const bool has_values = has_same_modes || noted.changes.total() == noted.changes_at_set_up;
+    if (!holds_everywhere(A.range(),
+                          noted.inverted == identity_of(A) && !noted.misses_modes && has_values))
         return Coverage::unknown;
-    return holds_anywhere(A.range(), noted.has_null_space) ? Coverage::regular_modes
-                                                           : noted.coverage;
+    if (holds_anywhere(A.range(), noted.has_null_space)) return Coverage::regular_modes;
+    return has_same_modes ? std::min(noted.coverage, Coverage::smooth_modes) : noted.coverage;
 }
 
 #define KRYLITH_INSTANTIATE(T)                                                     \
     template ValueChanges value_changes_of(const Operator<T>&);                    \
     template void note_set_up(const Operator<T>&, const Operator<T>&);             \
     template void note_coverage(const Operator<T>&, const Operator<T>&, Coverage); \
-    template Coverage coverage_of(const Operator<T>&, const Operator<T>&);
+    template Coverage coverage_of(const Operator<T>&, const Operator<T>&, bool);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 
 }  // namespace krylith::detail

@@ -22,8 +22,9 @@ bool lags(const Operator<T>& M) {
 template <Scalar T>
 void note_coverage(const Operator<T>& M, const Operator<T>& A, Coverage coverage);
 
-/// What was noted, if M was set up for this A and these values. All ranks find the same.
+/// What was noted, if M was set up for this A and these values. For other values with which A
+/// `has_same_modes`, it covers no more than a multigrid does. All ranks find the same.
 template <Scalar T>
-Coverage coverage_of(const Operator<T>& M, const Operator<T>& A);
+Coverage coverage_of(const Operator<T>& M, const Operator<T>& A, bool has_same_modes = false);
 
 }  // namespace krylith::detail

@@ -23,21 +23,48 @@ struct Outlook {
     double rtol, iteration_limit;
 };
 
+/// What it has cost to put off one kind of renewal, in iterations. A round lasts from one renewal
+/// to the next, and its age is the number of times that the values have changed in it.
+class Ledger {
+public:
+    /// Whether to pay the price before the next solve.
+    bool is_due(double price, bool has_new_values) const;
+    void note_loss(double loss, double price, bool has_new_values);
+    void note_renewal();
+
+private:
+    /// That of a round's first change comes back at once, so no renewal saves it for long.
+    double unavoidable_loss() const;
+
+    Index age_ = 0;
+    /// Of the last solve, and all that a renewal could have saved in this round.
+    double last_loss_ = 0, avoidable_ = 0;
+    /// At the age of 1, in this round and in the one before.
+    double first_loss_ = 0, earlier_first_loss_ = 0;
+    /// The age at which a single solve last lost more than the price. So many rounds end before it
+    /// without another try, and so many will after the next such loss.
+    Index costly_age_ = 0, wary_rounds_ = 0, next_wary_rounds_ = 1;
+};
+
 class UpkeepPolicy {
 public:
     /// For a preconditioner that lags: `kept`, `refreshed` or `rebuilt`.
     Upkeep choose(const Outlook& next) const;
-    /// Whether refreshed ones have by now lost more than a set-up costs.
+    /// Whether a set-up is worth its price in place of a refresh.
     bool wants_set_up(const Outlook& next) const;
-    /// The iterations after which the next dearer step is the better way, for a preconditioner that
-    /// was `kept` or `refreshed`; 0 for no limit.
+    /// The iterations beyond which the next dearer step is the better way, for a preconditioner
+    /// that was `kept` or `refreshed`; 0 for no limit.
     Index budget(Upkeep done, const Outlook& next) const;
+    /// Whether it ended on a far smaller residual than a fresh preconditioner would have needed.
+    bool went_deeper(const Stretch& solve) const;
 
     void note_refresh();
     void note_set_up();
-    /// These two take nothing for a solve that failed, or was given up.
-    void note_fresh_solve(const std::optional<Stretch>& solve);
+    /// Each solve with a preconditioner that lags, or is up to date. There is no `solve` where it
+    /// failed or was given up, and no `outlook` before the values have ever changed.
     void note_lagged_solve(const std::optional<Stretch>& solve, const Outlook& outlook);
+    void note_fresh_solve(const std::optional<Stretch>& solve,
+                          const std::optional<Outlook>& outlook);
 
 private:
     /// Of a preconditioner that is up to date.
@@ -50,31 +77,13 @@ private:
         double iterations_from_zero(double rtol) const;
     };
 
-    void add_decay(const Stretch& solve);
+    void note_decay(const Stretch& solve, const Outlook& outlook);
 
     /// Of the present preconditioner when it was fresh, and of the last one that was built.
     std::optional<Pace> fresh_, built_;
     bool is_as_built_ = true;
-
-    /// How often the values have changed since the last refresh.
-    Index age_ = 0;
-    /// The iterations that lagging has cost: in the last solve, and all that a refresh could have
-    /// saved.
-    double excess_ = 0, avoidable_ = 0;
-    /// The excess after one change, in this round and in the one before. No refresh saves that
-    /// from the solves that follow it.
-    double first_excess_ = 0, earlier_first_excess_ = 0;
-
-    /// The age at which one solve last lost more than a refresh costs. So many rounds end there
-    /// without another try, and so many will after the next such loss.
-    Index costly_age_ = 0, wary_rounds_ = 0, next_wary_rounds_ = 1;
-
-    /// The iterations that refreshed preconditioners have lost against the one that was built.
-    double decay_ = 0;
-    /// It doubles with each set-up that gained nothing, since the systems had only got harder.
-    double patience_ = 1;
-    /// The iterations for a digit that the last set-up was to improve on.
-    std::optional<double> to_beat_;
+    /// What lagging loses against a refresh, and what refreshing loses against a set-up.
+    Ledger lag_, decay_;
 };
 
 }  // namespace krylith::detail

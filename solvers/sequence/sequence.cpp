@@ -12,6 +12,7 @@
 #include "solvers/krylov/outcome.hpp"
 #include "solvers/krylov/rule.hpp"
 #include "solvers/precond/coverage.hpp"
+#include "solvers/sequence/drift.hpp"
 #include "solvers/sequence/guesses.hpp"
 #include "solvers/sequence/policy.hpp"
 
@@ -115,13 +116,17 @@ public:
         call.has_new_values = holds_anywhere(A.range(), changes_.total() != solved_for_);
         solved_for_ = changes_.total();
         const bool is_lagging = is_ours_ && preconditioner() && lags(*preconditioner());
-        const bool is_due = call.has_new_values && mode() == Refresh::automatic && !is_lagging &&
-                            price_ && policy_.wants_set_up(outlook(call));
+        if (is_ours_ && preconditioner() && mode() == Refresh::automatic &&
+            (is_lagging || call.has_new_values || price_))
+            call.outlook = outlook_for(call);
+        // The caller's own refreshes do not make up for aggregates that no longer fit.
+        const bool is_due = call.has_new_values && !is_lagging && call.outlook &&
+                            policy_.wants_set_up(*call.outlook);
         if (is_lagging || is_due || options_.guess_from > 0)
             return std::make_shared<std::optional<Report>>(solve_now(call, is_lagging, is_due));
         // Nothing is left to decide, so the caller need not wait.
         pending_ = {inner().start(b, x, call.request), std::make_shared<std::optional<Report>>(),
-                    rtol_of(request)};
+                    rtol_of(request), call.outlook};
         const FutureReport future = pending_->outer;
         if (*pending_->inner) collect();
         return future;
@@ -132,7 +137,7 @@ public:
         const auto pending = std::exchange(pending_, std::nullopt);
         if (!pending || !*pending->inner) return;
         Report& report = pending->outer->emplace(std::move(**pending->inner));
-        learn_from_fresh(report, pending->rtol);
+        learn_from_fresh(report, pending->rtol, pending->outlook);
         tell_unused(report);
     }
     void set_tolerances(const Tolerances& tolerances) override {
@@ -162,6 +167,8 @@ private:
         View<T> x;
         Request request;
         bool has_new_values = false;
+        /// Where the policy decides, and the values have ever changed.
+        std::optional<Outlook> outlook{};
         Upkeep upkeep = Upkeep::none;
         /// Of the tries that were given up, as one.
         std::optional<Report> given_up{};
@@ -172,6 +179,7 @@ private:
     struct Pending {
         FutureReport inner, outer;
         double rtol;
+        std::optional<Outlook> outlook;
     };
 
     SolverImpl<T>& inner() const { return impl_of(solver_); }
@@ -187,7 +195,7 @@ private:
             default_iteration_limit(std::max(A.range().global_rows(), A.domain().global_rows())));
     }
     std::size_t own_bytes() const override {
-        std::size_t sum = starts_[0].bytes() + starts_[1].bytes();
+        std::size_t sum = starts_[0].bytes() + starts_[1].bytes() + (bound_ ? bound_->bytes() : 0);
         for (const auto& guesses : guesses_) sum += guesses ? guesses->bytes() : 0;
         return sum;
     }
@@ -224,7 +232,11 @@ private:
         const bool is_refreshed = holds_anywhere(A.range(), stamp != followed_stamp_);
         followed_ = now;
         followed_stamp_ = stamp;
-        if (is_other || is_refreshed) refusal_.reset();
+        if (is_other || is_refreshed) {
+            refusal_.reset();
+            bound_.reset();
+            bound_checked_for_.reset();
+        }
         if (is_other) {
             policy_.note_set_up();
             price_.reset();
@@ -234,7 +246,7 @@ private:
         return is_refreshed ? Upkeep::refreshed : Upkeep::none;
     }
 
-    Outlook outlook(const Call& call) {
+    Outlook outlook_for(const Call& call) {
         if (!price_) {
             const Config own(config());
             together(A.range(), [&] {
@@ -292,7 +304,7 @@ private:
                 renew(call, mode() == Refresh::always ? Upkeep::refreshed : Upkeep::rebuilt);
             return is_renewed ? solve_fresh(call) : run(call, true);
         }
-        const Outlook next = outlook(call);
+        const Outlook next = call.outlook.value();
         if (holds_anywhere(A.range(), refusal_ && refusal_->first == solved_for_)) {
             call.upkeep = Upkeep::refused;
             return run(call, true);
@@ -300,30 +312,54 @@ private:
         refusal_.reset();
         Upkeep wanted = policy_.choose(next);
         if (wanted == Upkeep::kept) {
-            std::optional<Report> report = try_within(call, policy_.budget(wanted, next));
-            if (!report || is_telling(*report))
-                policy_.note_lagged_solve(report ? stretch_of(*report, next.rtol) : std::nullopt,
-                                          next);
-            if (report) return std::move(*report);
+            if (std::optional<Report> report = try_lagging(call, next)) return std::move(*report);
             wanted = policy_.wants_set_up(next) ? Upkeep::rebuilt : Upkeep::refreshed;
         }
         // A set-up needs more memory than a refresh, which may then still succeed.
         if (!(wanted == Upkeep::rebuilt && renew(call, wanted)) && !renew(call, Upkeep::refreshed))
             return run(call, true);
+        if (wants_bound_ && preconditioner()) take_bound();
         const Index budget =
             call.upkeep == Upkeep::refreshed ? policy_.budget(call.upkeep, next) : 0;
         if (budget == 0) return solve_fresh(call);
         if (std::optional<Report> report = try_within(call, budget)) {
-            learn_from_fresh(*report, next.rtol);
+            learn_from_fresh(*report, next.rtol, next);
             return std::move(*report);
         }
         renew(call, Upkeep::rebuilt);
         return solve_fresh(call);
     }
 
+    std::optional<Report> try_lagging(Call& call, const Outlook& next) {
+        if (bound_ && holds_anywhere(A.range(), bound_checked_for_ != solved_for_)) {
+            bool holds = false;
+            together(A.range(), [&] { holds = bound_->holds(); });
+            // A bound that has not served once is not worth the next copy.
+            wants_bound_ = holds || bound_checked_for_.has_value();
+            bound_checked_for_ = solved_for_;
+            if (!holds) bound_.reset();
+        }
+        call.request.has_same_modes = bound_.has_value();
+        std::optional<Report> report = try_within(call, policy_.budget(Upkeep::kept, next));
+        call.request.has_same_modes = false;
+        if (report && !is_telling(*report)) return report;
+        const auto stretch = report ? stretch_of(*report, next.rtol) : std::nullopt;
+        if (stretch && !bound_checked_for_ && policy_.went_deeper(*stretch)) wants_bound_ = true;
+        policy_.note_lagged_solve(stretch, next);
+        return report;
+    }
+    /// For a preconditioner that is up to date. It costs a copy of the values, so it is only taken
+    /// once the estimate of the error has made a solve with one that lagged go deeper.
+    void take_bound() {
+        const auto matrix = SystemMatrix<T>::of(A);
+        if (matrix && coverage_of(preconditioner().value(), A) != Coverage::unknown)
+            together(A.range(), [&] { bound_ = DriftBound<T>::of(*matrix); });
+        wants_bound_ = bound_.has_value();
+    }
+
     Report solve_fresh(Call& call) {
         Report report = run(call, false);
-        learn_from_fresh(report, rtol_of(call.request));
+        learn_from_fresh(report, rtol_of(call.request), call.outlook);
         return report;
     }
 
@@ -389,10 +425,11 @@ private:
         return false;
     }
 
-    void learn_from_fresh(const Report& report, double rtol) {
+    void learn_from_fresh(const Report& report, double rtol,
+                          const std::optional<Outlook>& outlook) {
         // An `auto` may have moved on to another candidate.
         if (!report.attempts.empty()) follow_preconditioner();
-        if (is_telling(report)) policy_.note_fresh_solve(stretch_of(report, rtol));
+        if (is_telling(report)) policy_.note_fresh_solve(stretch_of(report, rtol), outlook);
     }
     void tell_unused(Report& report) const {
         if (is_ours_ || options_.refresh == Refresh::automatic ||
@@ -422,6 +459,10 @@ private:
     /// Counted when it is first needed, so that a single solve pays nothing for it.
     std::optional<UpkeepPrice> price_;
     bool set_up_may_help_ = false;
+    /// Of the values at the last renewal, and the total for which it was last checked.
+    std::optional<DriftBound<T>> bound_;
+    std::optional<Index> bound_checked_for_;
+    bool wants_bound_ = false;
     /// The total at which a renewal was refused, and the warning.
     std::optional<std::pair<Index, std::string>> refusal_;
 

@@ -1,3 +1,4 @@
+#include "solvers/sequence/drift.hpp"
 #include "tests/support/grids.hpp"
 #include "tests/support/methods.hpp"
 #include "tests/support/nasty.hpp"
@@ -141,6 +142,24 @@ TEST_CASE("the choice, derived matrices, fields and sparse factors", "[kernels]"
     const Solver<double> singular = build(put<double>(device, mesh.neumann()), "auto",
                                           Inputs().set_monitor([](auto) { return true; }));
     CHECK(solve(singular, Dense::Ones(49, 1)).report.status == Status::inconsistent);
+}
+
+TEMPLATE_TEST_CASE("first guesses, and the bound on the drift of values", "[kernels]", double,
+                   std::complex<float>) {
+    using T = TestType;
+    const Device device = Device::best();
+    const Sparse host = laplacian(7);
+    const Matrix<T> A = put<T>(device, host);
+    const auto bound = detail::DriftBound<T>::of(A);
+    const Dense b = Random(105, is_complex<T>).block(49, 2);
+    for (const char* config : {"cg(guess_from=2)", "gmres(guess_from=2)"}) {
+        const Solver<T> solver = build(A, config, Inputs().set_monitor([](auto) { return true; }));
+        for (const double factor : {1.0, 1.5, 3.0}) {
+            A.set_values(values_of<T>(factor * host));
+            CHECK(bound.value().holds() == (factor < 2));
+            CHECK((solve(solver, b).report.columns[1].first_residual < 1e-3) == (factor > 1));
+        }
+    }
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "tests/support/coupled.hpp"
 #include "tests/support/methods.hpp"
 #include "tests/support/nasty.hpp"
+#include "tests/support/sequences.hpp"
 
 namespace krylith::test {
 namespace {
@@ -25,6 +26,34 @@ TEMPLATE_TEST_CASE("every method runs on distributed rows as it does in one proc
         const SolveOptions rule{.etol = device.is_cuda() ? std::optional(0.0) : std::nullopt};
         CHECK(std::abs(distributed_solve(method.make(A, jacobi(A), rule), b).report.iterations -
                        solve(method.make(serial, jacobi(serial), rule), b).report.iterations) <= 2);
+    }
+}
+
+TEST_CASE("all ranks keep, renew and guess alike through a sequence", "[.mpi]") {
+    ON_EVERY_DEVICE_OF_THE_RANKS;
+    const Cuts cuts = uneven_cuts(400, 1);
+    const Dense three = Random(6, false).block(400, 3);
+    for (const char* config : {"cg(pc=amg(coarsest_rows=20), guess_from=4)", "auto(guess_from=4)",
+                               "gmres(pc=amg(coarsest_rows=20), guess_from=4, repartition=true)"}) {
+        const mpi::Matrix<double> A = distribute<double>(ranks, moving_wave(20, 5, 0), cuts);
+        const Solver<double> solver = build(A, config);
+        int kept = 0;
+        for (int step = 0; step < 14; ++step) {
+            const Sparse host = moving_wave(20, 5, step == 13 ? 3 : 1e-7 * step);
+            A.set_values(values_of<double>(own_rows(host, cuts)));
+            const Dense b = turning(three, step);
+            const Solved solved = distributed_solve(solver, b);
+            const Report& report = solved.report;
+            CAPTURE(config, step, to_string(report));
+            CHECK((report.converged() && error_in(solved.x, host, b) < 1e-6));
+            if (step > 2 && step < 13) CHECK(report.columns[0].first_residual < 0.01);
+            if (step == 13) CHECK(report.upkeep != Upkeep::kept);
+            kept += report.upkeep == Upkeep::kept ? 1 : 0;
+            int own = static_cast<int>(report.upkeep), most = 0;
+            MPI_Allreduce(&own, &most, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
+            CHECK(own == most);
+        }
+        if (Config(config).kind() != "auto") CHECK(kept >= 4);
     }
 }
 

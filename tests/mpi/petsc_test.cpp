@@ -4,7 +4,7 @@
 
 #include "tests/mpi/shares.hpp"
 #include "tests/support/meshes.hpp"
-#include "tests/support/problems.hpp"
+#include "tests/support/sequences.hpp"
 
 namespace krylith::test {
 namespace {
@@ -122,6 +122,31 @@ TEST_CASE("new values and a new pattern are noticed, also under a reused precond
     CHECK(program.solves_to(1e-9));
     program.assemble(program.host + sparse(64, 64, {{63, 63, 2}}));
     CHECK(program.solves_to(1e-9));
+}
+
+TEST_CASE("a whole solve looks after its preconditioner, unless PETSc is told to reuse it",
+          "[petsc]") {
+    ON_EVERY_DEVICE;
+    Program program(device, moving_wave(20, 3, 0),
+                    "-pc_krylith_config cg(pc=amg(coarsest_rows=20))");
+    PETSC(petsc::attach(program.ksp));
+    const auto iterations_at = [&](double phase, PetscBool reuses) {
+        PETSC(KSPSetReusePreconditioner(program.ksp, reuses));
+        program.assemble(moving_wave(20, 3, phase));
+        CHECK(program.solves_to(1e-9));
+        return program.iterations;
+    };
+    const PetscInt fresh = iterations_at(0, PETSC_FALSE);
+    // It would have refreshed within the first of these.
+    const PetscInt lagging = iterations_at(2, PETSC_TRUE);
+    CHECK((lagging > 5 * fresh && iterations_at(2, PETSC_TRUE) == lagging));
+    // The end of a reuse brings a refresh before the first iteration.
+    const PetscInt refreshed = iterations_at(2, PETSC_FALSE);
+    CHECK((refreshed < lagging / 3 && iterations_at(2, PETSC_TRUE) == refreshed));
+    iterations_at(2, PETSC_FALSE);
+    // Left to itself, it first tries the old one.
+    const PetscInt with_a_try = iterations_at(0, PETSC_FALSE);
+    CHECK((with_a_try > fresh && with_a_try < lagging / 2));
 }
 
 TEST_CASE("as a PC it solves, preconditions or reports its failure", "[petsc]") {

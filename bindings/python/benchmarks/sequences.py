@@ -309,7 +309,7 @@ def main() -> None:
     parser.add_argument("--unknowns", type=int, default=1_000_000)
     parser.add_argument("--steps", type=int, default=50)
     parser.add_argument("--config", default="auto")
-    parser.add_argument("--guess-from", type=int, default=6)
+    parser.add_argument("--guess-from", type=int, default=8)
     parser.add_argument("--periods", type=int, nargs="*", default=[3, 10])
     parser.add_argument(
         "--drop",
