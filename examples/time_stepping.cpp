@@ -1,5 +1,5 @@
 // Implicit steps of the heat equation u' = -k(t) L u: (I + dt k L) u_next = u. Every step brings
-// new values, and the matrix, the preconditioner, the solver and its graph are all made once.
+// new values, and the solver refreshes its preconditioner when that pays.
 
 #include <cmath>
 #include <cstdio>
@@ -25,7 +25,7 @@ int main() {
     double expected = norm(u)[0];
 
     const auto A = krylith::to_device(device, L.arrays());
-    const krylith::Cg solver(A, krylith::ic0(A), {.rtol = 1e-10});
+    const auto solver = krylith::build(A, "cg(pc=ic0, rtol=1e-10, guess_from=2)");
     for (int step = 1; step <= 20; ++step) {
         const double conductivity = 1 + 0.5 * std::sin(step * dt);
         for (Index row = 0; row < L.rows; ++row) {
@@ -34,9 +34,7 @@ int main() {
             }
         }
         A.set_values(values);
-        solver.refresh();
         copy(u, previous);
-        // The last state is the first guess.
         if (!solver.solve(previous, u).converged()) return 1;
         expected /= 1 + dt * conductivity * 6 * (1 - std::cos(wave));
     }

@@ -195,6 +195,7 @@ private:
         // The choice analyses A, which may be derived from other matrices.
         if (SystemMatrix<T>::of(A)) A.refresh();
         forget_values();
+        planned_for_.reset();
         if (!(choice_holds() && succeeds(now_.config, refresh))) plan_anew(refresh);
     }
     void forget_values() {
@@ -408,8 +409,8 @@ private:
     Inputs inputs_;
     SolverPlan plan_;
     ValueChanges changes_;
-    /// Their total when the plan was made.
-    Index planned_for_ = 0;
+    /// Their total when the plan was made; empty after a refresh that kept the plan.
+    std::optional<Index> planned_for_;
     Stamps planned_stamps_;
     /// Of the last solve that could try every candidate.
     bool has_failed_ = false;

@@ -198,7 +198,7 @@ Operator<T> BuildContext<T>::child(std::string_view key, const Operator<T>& othe
 
 template <Scalar T>
 void BuildContext<T>::write_options(std::type_index type, void* options) const {
-    for (const detail::KeyInfo& key : detail::kind_named(config_.kind()).keys) {
+    for (const detail::KeyInfo& key : detail::typed_kind<T>(config_.kind()).info().keys) {
         const auto value = config_.value(key.name);
         if (value && key.options == type) key.write(options, *value);
     }

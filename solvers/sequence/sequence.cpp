@@ -85,14 +85,16 @@ public:
         : SolverImpl<T>("a solver", impl_of(solver).system_operator()),
           root_(root),
           inputs_(std::move(inputs)),
-          options_(BuildContext<T>(A, root, inputs_).template options<SequenceOptions>()),
           is_derived_(is_derived),
           is_ours_(!has_given(root)),
           solver_(solver),
           changes_(value_changes_of(A)),
           solved_for_(changes_.total()),
           starts_{Scratch<T>(A.domain()), Scratch<T>(A.range())} {
-        const auto own = BuildContext<T>(A, root, inputs_).template options<SolveOptions>();
+        // An `auto` only passes these keys on, and every method has them.
+        const BuildContext<T> at(A, with_values_of("cg", root), inputs_);
+        options_ = at.template options<SequenceOptions>();
+        const auto own = at.template options<SolveOptions>();
         asked_ = {.rtol = own.rtol, .max_iterations = own.max_iterations};
         Handles::inversion<T>(*this).stands_for_its_part = true;
         adopt(solver);
@@ -380,7 +382,10 @@ private:
         const View<T> start = starts.get(call.x.cols());
         copy(call.x, start);
         Report report = run(call, true, budget);
-        if (has_done_well(report) || was_stopped(report)) return report;
+        // If the new values are not finite, a refresh says where.
+        const bool suspects_values =
+            call.upkeep == Upkeep::kept && report.status == Status::non_finite;
+        if ((has_done_well(report) && !suspects_values) || was_stopped(report)) return report;
         for (Index j = 0; j < start.cols(); ++j) {
             const ColumnReport& own = report.columns[j];
             if (!(own.residual <= own.first_residual)) copy(start.column(j), call.x.column(j));

@@ -131,6 +131,7 @@ static void test_solvers(krylith_device device) {
     const char* preconditioners[] = {"jacobi", "block-jacobi", "chebyshev", "ilu0", "ic0",
                                      "fsai",   "amg",          "cholesky",  "lu"};
     double d = 3, values[entries], history[3], last = 0;
+    int64_t upkeep = -1;
     const char* text = NULL;
     void* on_device = NULL;
     krylith_operator A = tridiagonal_from_file(device), M = NULL, solver = NULL;
@@ -159,6 +160,13 @@ static void test_solvers(krylith_device device) {
     OK(krylith_matrix_set_values(A, krylith_doubles(on_device, entries, 1), KRYLITH_ON_DEVICE));
     OK(krylith_operator_refresh(solver));
     check_solve(solver, b, x, 5);
+    OK(krylith_operator_free(&solver));
+    OK(krylith_solver_create("cg(pc=jacobi, guess_from=2)", A, NULL, options, &solver));
+    for (int k = 0; k < order; ++k) values[k] = 4;
+    OK(krylith_matrix_set_values(A, krylith_doubles(values, entries, 1), KRYLITH_ON_HOST));
+    check_solve(solver, b, x, 4);
+    OK(krylith_solver_upkeep(solver, &upkeep));
+    CHECK(upkeep == KRYLITH_UPKEEP_REFRESHED);
     OK(krylith_operator_free(&solver));
     OK(krylith_operator_free(&A));
 

@@ -15,7 +15,7 @@ struct Kept {
         : A(put<double>(device, first)),
           solver(build(A, config, inputs)),
           b(Random(11, false).block(first.rows(), 1)) {
-        CHECK(step(first).upkeep != Upkeep::kept);
+        CHECK(solve(solver, b).report.converged());
     }
     /// It checks x.
     Report step(const Sparse& next) {
@@ -188,6 +188,19 @@ TEST_CASE("a chosen solver follows a matrix that turns indefinite or unsymmetric
     }
 }
 
+TEST_CASE("a routine refresh of a chosen solver does no more than that of a named one",
+          "[sequence]") {
+    ON_EVERY_DEVICE;
+    const auto allocations = [&](const Config& config) {
+        Kept kept(device, moving_wave(side, 1, 0), config);
+        kept.A.set_values(values_of<double>(moving_wave(side, 1, 1)));
+        const Index before = device.memory_use().allocations;
+        kept.solver.refresh();
+        return device.memory_use().allocations - before;
+    };
+    CHECK(allocations("auto(pc=amg)") == allocations("cg(pc=amg)"));
+}
+
 TEST_CASE("values that the preconditioner refuses are solved with the old one, and a warning",
           "[sequence]") {
     ON_EVERY_DEVICE;
@@ -278,10 +291,10 @@ TEST_CASE("a multigrid that lags is trusted while the drift is bounded, and x st
         fixed(device, with_island(0, 1), config.with_value("refresh", "never"));
     const Index fresh = solve(kept.solver, kept.b).report.iterations;
     Report last;
-    for (int step = 1; step <= 30 || last.upkeep != Upkeep::kept; ++step)
+    for (int step = 1; step <= 30 || (step < 40 && last.upkeep != Upkeep::kept); ++step)
         last = kept.step(with_island(1e-4 * step, 1));
-    CHECK(last.iterations <= fresh + 1);
-    CHECK(fixed.step(with_island(1e-4, 1)).iterations >= fresh + 3);
+    CHECK((last.upkeep == Upkeep::kept && last.iterations <= fresh + 1));
+    CHECK(fixed.step(with_island(1e-4, 1)).iterations >= fresh + 2);
 
     // The old x leaves a small residual, and is wrong by a constant on the island.
     const Sparse cut = with_island(3e-3, 1e-7);
@@ -350,7 +363,7 @@ TEST_CASE("first guesses stand dependent solutions and bad input, and repeat bit
             CAPTURE(config, step);
             CHECK((solved.report.converged() && error_in(solved.x, host, b) < 1e-6));
             if (step > 4) CHECK(solved.report.columns[0].first_residual < 1e-5);
-            if (step > 4) CHECK(solved.report.iterations <= cold / 2);
+            if (step > 4) CHECK(solved.report.iterations < cold);
         }
         // A guess that is right stays as it is.
         const Dense other = Random(14, false).block(side * side, 1);

@@ -6,6 +6,7 @@ residuals of CuPy or SciPy. The fresh solves start from the last x, and the othe
 """
 
 import argparse
+import math
 import sys
 import time
 from collections import Counter
@@ -41,7 +42,9 @@ class Pattern:
     """Of a grid whose nodes are coupled to their neighbours at some offsets."""
 
     def __init__(self, shape: tuple[int, ...], offsets: list[tuple[int, ...]], size: int) -> None:
-        nodes = np.pad(np.arange(np.prod(shape), dtype=np.int32).reshape(shape), 1, constant_values=-1)
+        nodes = np.pad(
+            np.arange(np.prod(shape), dtype=np.int32).reshape(shape), 1, constant_values=-1
+        )
         others = np.stack([shifted(nodes, offset) for offset in offsets], axis=-1)
         columns = others[..., None, :, None] * size + np.zeros((size, 1, 1), np.int32)
         table = (columns + np.arange(size, dtype=np.int32)).reshape(-1, size * len(offsets))
@@ -97,7 +100,9 @@ def heat(unknowns: int) -> Problem:
     inside = shifted(temperature, (0, 0, 0))
     for step in range(sys.maxsize):
         angle = 0.1 * step
-        distance = cube.squared_distance(0.5 + 0.25 * np.cos(angle), 0.5 + 0.25 * np.sin(angle), 0.5)
+        distance = cube.squared_distance(
+            0.5 + 0.25 * np.cos(angle), 0.5 + 0.25 * np.sin(angle), 0.5
+        )
         source = min(1, (step + 1) / 20) * 330 / cube.n**2 * xp.exp(distance * -50.0)
         b = mass * inside + shifted(source, (0, 0, 0))
         x = yield System(cube.diffusion(1.0 / (1.0 + temperature), mass), b.ravel())
@@ -196,7 +201,7 @@ def now() -> float:
 
 
 def norm(vector: Any) -> float:
-    return float((vector * vector).sum()) ** 0.5
+    return math.sqrt(float((vector * vector).sum()))
 
 
 @dataclass
@@ -214,7 +219,7 @@ class Way:
     ending: str = ""
 
     def begin(self, system: System, options: dict[str, Any], guesses: int) -> None:
-        self.A = krylith.matrix(system.A)
+        self.A = krylith.matrix(system.A.copy())
         self.b, self.x = xp.zeros(len(system.b)), xp.zeros(len(system.b))
         kept = {"refresh": self.refresh, "guess_from": guesses} if self.refresh else {}
         self.options = {**options, **kept, "coordinates": system.coordinates}
@@ -277,7 +282,11 @@ def run(name: str, arguments: argparse.Namespace) -> list[Way]:
             way.error = max(norm(way.x - x) / norm(x), way.error)
             if not way.error <= WRONG:
                 way.ending = f"WRONG ({own.status})"
-            elif way is not fresh and step >= 9 and sum(way.seconds) > arguments.drop * sum(kept.seconds):
+            elif (
+                way is not fresh
+                and step >= 9
+                and sum(way.seconds) > arguments.drop * sum(kept.seconds)
+            ):
                 way.ending = "too slow"
         if kept.ending:
             break
@@ -315,7 +324,7 @@ def main() -> None:
         "--drop",
         type=float,
         default=1.6,
-        help="from step 10 on, end a fixed policy that has taken so many times the kept solver's time",
+        help="from step 10 on, end a fixed policy that is so many times as slow as the kept solver",
     )
     arguments = parser.parse_args()
     print(krylith.Device())
