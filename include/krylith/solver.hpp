@@ -111,6 +111,8 @@ struct ColumnReport {
     double first_residual = 1;
     /// What `error_estimate` was to reach; infinite where the residual alone decided.
     double error_target = 0;
+    /// Further iterations at the rounding floor, which served only that estimate.
+    Index measuring_iterations = 0;
 };
 
 /// A solver that was tried, and whose result is not the one that is reported.

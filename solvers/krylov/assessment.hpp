@@ -53,7 +53,7 @@ struct Assessment {
     bool has_floor_estimate = false;
     /// The first of them only measures, so the count and the history wait here meanwhile.
     bool is_measuring = false;
-    Index counted_iterations = 0;
+    Index counted_iterations = 0, measuring_iterations = 0;
     double* history = nullptr;
 
     /// The residual will not vanish, so that of the normal equations takes its place.

@@ -73,7 +73,8 @@ struct AnyAwaitsProbe : Probed {
                 std::fmax(known.hidden.suspected * known.now.level, known.error_above_floor),
                 known.contrast,
                 known.now.scaled_residual,
-                known.first_residual};
+                known.first_residual,
+                known.measuring_iterations};
         }
         return false;
     }

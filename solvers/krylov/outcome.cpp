@@ -60,7 +60,8 @@ Report detail::report_of(const std::vector<Outcome>& outcomes) {
                                   own.residual_is_met,
                                   own.scaled_residual,
                                   own.first_residual,
-                                  own.target});
+                                  own.target,
+                                  own.measuring_iterations});
         only_rounding_failed = only_rounding_failed && (is_solved(own.status) || own.floor > 0);
         report.residual_floor =
             only_rounding_failed ? std::max(report.residual_floor, own.floor) : 0;

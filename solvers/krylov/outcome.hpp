@@ -20,6 +20,7 @@ struct Outcome {
     double step = 0, other_error = 0;
     int contrast = 0;
     double scaled_residual = HUGE_VAL, first_residual = 1;
+    Index measuring_iterations = 0;
     /// That step was found to be a null vector.
     bool is_singular = false;
 };

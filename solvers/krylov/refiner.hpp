@@ -219,6 +219,7 @@ protected:
     KRYLITH_FUNCTION void end_measuring() {
         if (!a_.is_measuring) return;
         a_.is_measuring = false;
+        a_.measuring_iterations += c_.iterations_ - a_.counted_iterations;
         c_.iterations_ = a_.counted_iterations;
         c_.history_ = a_.history;
     }

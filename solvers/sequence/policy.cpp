@@ -99,7 +99,7 @@ Index UpkeepPolicy::budget(Upkeep done, const Outlook& next) const {
 }
 
 bool UpkeepPolicy::went_deeper(const Stretch& solve) const {
-    return fresh_ && solve.iterations > 0 && solve.residual < deeper * fresh_->depth * solve.rtol;
+    return built_ && solve.iterations > 0 && solve.residual < deeper * built_->depth * solve.rtol;
 }
 
 void UpkeepPolicy::note_refresh() {

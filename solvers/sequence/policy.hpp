@@ -55,7 +55,7 @@ public:
     /// The iterations beyond which the next dearer step is the better way, for a preconditioner
     /// that was `kept` or `refreshed`; 0 for no limit.
     Index budget(Upkeep done, const Outlook& next) const;
-    /// Whether it ended on a far smaller residual than a fresh preconditioner would have needed.
+    /// Whether it ended on a far smaller residual than a newly built one would have needed.
     bool went_deeper(const Stretch& solve) const;
 
     void note_refresh();

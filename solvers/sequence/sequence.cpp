@@ -12,9 +12,9 @@
 #include "solvers/krylov/outcome.hpp"
 #include "solvers/krylov/rule.hpp"
 #include "solvers/precond/coverage.hpp"
-#include "solvers/sequence/drift.hpp"
 #include "solvers/sequence/guesses.hpp"
 #include "solvers/sequence/policy.hpp"
+#include "solvers/sequence/trust.hpp"
 
 namespace krylith::detail {
 namespace {
@@ -61,7 +61,8 @@ std::optional<Stretch> stretch_of(const Report& report, double rtol) {
     if (!has_done_well(report)) return std::nullopt;
     const ColumnReport& own =
         *std::ranges::max_element(report.columns, {}, &ColumnReport::iterations);
-    return Stretch{static_cast<double>(own.iterations), own.first_residual, own.residual, rtol};
+    return Stretch{static_cast<double>(own.iterations + own.measuring_iterations),
+                   own.first_residual, own.residual, rtol};
 }
 
 /// Adds the iterations of a solve that was given up to the report of the one that went on.
@@ -117,6 +118,7 @@ public:
         call.request.is_new = false;
         call.has_new_values = holds_anywhere(A.range(), changes_.total() != solved_for_);
         solved_for_ = changes_.total();
+        if (call.has_new_values) trust_.note_new_values();
         const bool is_lagging = is_ours_ && preconditioner() && lags(*preconditioner());
         if (is_ours_ && preconditioner() && mode() == Refresh::automatic &&
             (is_lagging || call.has_new_values || price_))
@@ -127,8 +129,8 @@ public:
         if (is_lagging || is_due || options_.guess_from > 0)
             return std::make_shared<std::optional<Report>>(solve_now(call, is_lagging, is_due));
         // Nothing is left to decide, so the caller need not wait.
-        pending_ = {inner().start(b, x, call.request), std::make_shared<std::optional<Report>>(),
-                    rtol_of(request), call.outlook};
+        pending_ = {inner().start(b, x, trust_.told(call.request, false)),
+                    std::make_shared<std::optional<Report>>(), rtol_of(request), call.outlook};
         const FutureReport future = pending_->outer;
         if (*pending_->inner) collect();
         return future;
@@ -197,13 +199,16 @@ private:
             default_iteration_limit(std::max(A.range().global_rows(), A.domain().global_rows())));
     }
     std::size_t own_bytes() const override {
-        std::size_t sum = starts_[0].bytes() + starts_[1].bytes() + (bound_ ? bound_->bytes() : 0);
+        std::size_t sum = starts_[0].bytes() + starts_[1].bytes() + trust_.bytes();
         for (const auto& guesses : guesses_) sum += guesses ? guesses->bytes() : 0;
         return sum;
     }
     void around_refresh(const std::function<void()>& refresh) override {
         require_idle("refresh");
         collect();
+        const auto matrix = SystemMatrix<T>::of(A);
+        if (is_ours_ && matrix && holds_anywhere(A.range(), matrix->stamps().hides_values))
+            trust_.forget();
         refresh();
     }
     void adopt(const Solver<T>& solver) {
@@ -236,8 +241,7 @@ private:
         followed_stamp_ = stamp;
         if (is_other || is_refreshed) {
             refusal_.reset();
-            bound_.reset();
-            bound_checked_for_.reset();
+            if (M && is_ours_) trust_.note_renewal(*M, is_other);
         }
         if (is_other) {
             policy_.note_set_up();
@@ -314,13 +318,16 @@ private:
         refusal_.reset();
         Upkeep wanted = policy_.choose(next);
         if (wanted == Upkeep::kept) {
-            if (std::optional<Report> report = try_lagging(call, next)) return std::move(*report);
+            std::optional<Report> report = try_within(call, policy_.budget(wanted, next));
+            if (!report || is_telling(*report))
+                policy_.note_lagged_solve(report ? measured(*report, next.rtol) : std::nullopt,
+                                          next);
+            if (report) return std::move(*report);
             wanted = policy_.wants_set_up(next) ? Upkeep::rebuilt : Upkeep::refreshed;
         }
         // A set-up needs more memory than a refresh, which may then still succeed.
         if (!(wanted == Upkeep::rebuilt && renew(call, wanted)) && !renew(call, Upkeep::refreshed))
             return run(call, true);
-        if (wants_bound_ && preconditioner()) take_bound();
         const Index budget =
             call.upkeep == Upkeep::refreshed ? policy_.budget(call.upkeep, next) : 0;
         if (budget == 0) return solve_fresh(call);
@@ -332,33 +339,6 @@ private:
         return solve_fresh(call);
     }
 
-    std::optional<Report> try_lagging(Call& call, const Outlook& next) {
-        if (bound_ && holds_anywhere(A.range(), bound_checked_for_ != solved_for_)) {
-            bool holds = false;
-            together(A.range(), [&] { holds = bound_->holds(); });
-            // A bound that has not served once is not worth the next copy.
-            wants_bound_ = holds || bound_checked_for_.has_value();
-            bound_checked_for_ = solved_for_;
-            if (!holds) bound_.reset();
-        }
-        call.request.has_same_modes = bound_.has_value();
-        std::optional<Report> report = try_within(call, policy_.budget(Upkeep::kept, next));
-        call.request.has_same_modes = false;
-        if (report && !is_telling(*report)) return report;
-        const auto stretch = report ? stretch_of(*report, next.rtol) : std::nullopt;
-        if (stretch && !bound_checked_for_ && policy_.went_deeper(*stretch)) wants_bound_ = true;
-        policy_.note_lagged_solve(stretch, next);
-        return report;
-    }
-    /// For a preconditioner that is up to date. It costs a copy of the values, so it is only taken
-    /// once the estimate of the error has made a solve with one that lagged go deeper.
-    void take_bound() {
-        const auto matrix = SystemMatrix<T>::of(A);
-        if (matrix && coverage_of(preconditioner().value(), A) != Coverage::unknown)
-            together(A.range(), [&] { bound_ = DriftBound<T>::of(*matrix); });
-        wants_bound_ = bound_.has_value();
-    }
-
     Report solve_fresh(Call& call) {
         Report report = run(call, false);
         learn_from_fresh(report, rtol_of(call.request), call.outlook);
@@ -366,7 +346,8 @@ private:
     }
 
     Report run(const Call& call, bool is_one_attempt, Index budget = 0) {
-        Request request = call.request;
+        const bool is_lagging = call.upkeep == Upkeep::kept || call.upkeep == Upkeep::refused;
+        Request request = trust_.told(call.request, is_lagging);
         request.is_one_attempt = is_one_attempt;
         request.budget = budget;
         if (const auto limit = tolerances_of(request).max_iterations; limit && call.given_up)
@@ -430,11 +411,16 @@ private:
         return false;
     }
 
+    std::optional<Stretch> measured(const Report& report, double rtol) {
+        const std::optional<Stretch> stretch = stretch_of(report, rtol);
+        if (stretch && policy_.went_deeper(*stretch)) trust_.want_bound();
+        return stretch;
+    }
     void learn_from_fresh(const Report& report, double rtol,
                           const std::optional<Outlook>& outlook) {
         // An `auto` may have moved on to another candidate.
         if (!report.attempts.empty()) follow_preconditioner();
-        if (is_telling(report)) policy_.note_fresh_solve(stretch_of(report, rtol), outlook);
+        if (is_telling(report)) policy_.note_fresh_solve(measured(report, rtol), outlook);
     }
     void tell_unused(Report& report) const {
         if (is_ours_ || options_.refresh == Refresh::automatic ||
@@ -464,10 +450,7 @@ private:
     /// Counted when it is first needed, so that a single solve pays nothing for it.
     std::optional<UpkeepPrice> price_;
     bool set_up_may_help_ = false;
-    /// Of the values at the last renewal, and the total for which it was last checked.
-    std::optional<DriftBound<T>> bound_;
-    std::optional<Index> bound_checked_for_;
-    bool wants_bound_ = false;
+    Trust<T> trust_{A};
     /// The total at which a renewal was refused, and the warning.
     std::optional<std::pair<Index, std::string>> refusal_;
 

@@ -185,7 +185,7 @@ TEST_CASE("a refresh finds units that have come up, and pivots that have left th
     const Sparse host = laplacian(40);
     const Dense units = random_units(random, 1600), b = random.block(1600, 1);
     const Matrix<double> A = put<double>(device, host);
-    const Solver<double> solver = build(A, "cg(pc=amg)");
+    const Solver<double> solver = Cg(A, amg(A));
     const Operator<double> inverse = SparseLu(A);
     A.set_values(values_of<double>(rescaled(units, host, units)));
     solver.refresh();

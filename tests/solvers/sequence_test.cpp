@@ -276,13 +276,16 @@ TEST_CASE("the bound on the drift holds only where no energy has more than doubl
     CHECK(!is_bounded(unopposed, tridiagonal(49, 1, 1.997, 1)));
 }
 
-TEST_CASE("a multigrid that lags is trusted while the drift is bounded, and x stays right",
+TEST_CASE("an old multigrid is trusted only while the drift is bounded, so x stays right",
           "[sequence]") {
     ON_EVERY_DEVICE;
-    const auto with_island = [](double phase, double moat) {
+    // In half steps of the grid, from its middle.
+    const auto reach = [](double x, double y) {
+        return std::lround(std::max(std::abs(2 * x - (side - 1)), std::abs(2 * y - (side - 1))));
+    };
+    const auto with_island = [&](double phase, double moat) {
         return conduction(side, [=](double x, double y) {
-            const double radius = std::hypot(x - 0.5, y - 0.6);
-            return (radius > 0.15 && radius < 0.25 ? moat : 1) *
+            return (reach(side * x, side * y) == 8 ? moat : 1) *
                    std::exp(5 * std::sin(9 * x + phase) * std::sin(7 * y));
         });
     };
@@ -290,24 +293,30 @@ TEST_CASE("a multigrid that lags is trusted while the drift is bounded, and x st
     Kept kept(device, with_island(0, 1), config),
         fixed(device, with_island(0, 1), config.with_value("refresh", "never"));
     const Index fresh = solve(kept.solver, kept.b).report.iterations;
-    Report last;
-    for (int step = 1; step <= 30 || (step < 40 && last.upkeep != Upkeep::kept); ++step)
-        last = kept.step(with_island(1e-4 * step, 1));
+    // The bound is taken at a set-up, once the deeper solves have cost as much as one.
+    for (int step = 1; step <= 300; ++step) {
+        if (kept.step(with_island(1e-5 * step, 1)).upkeep == Upkeep::rebuilt) break;
+    }
+    const Report last = kept.step(with_island(3e-3, 1));
     CHECK((last.upkeep == Upkeep::kept && last.iterations <= fresh + 1));
     CHECK(fixed.step(with_island(1e-4, 1)).iterations >= fresh + 2);
 
-    // The old x leaves a small residual, and is wrong by a constant on the island.
-    const Sparse cut = with_island(3e-3, 1e-7);
-    Dense exact = Random(3, false).block(side * side, 1), guess = exact;
-    const Dense points = SquareMesh{side}.points() / static_cast<double>(side);
+    // Once the island is cut off, a wrong level on it leaves next to no residual.
+    const Sparse cut = with_island(3e-3, 1e-9);
+    const Dense exact = Random(3, false).block(side * side, 1), b = times(cut, exact);
+    const Dense points = SquareMesh{side}.points();
+    Dense guess = exact;
     for (Index i = 0; i < guess.rows(); ++i)
-        guess(i) += std::abs(Complex(points(i, 0).real() - 0.5, points(i, 1).real() - 0.6)) < 0.2
-                        ? 0.01
-                        : 0;
-    kept.A.set_values(values_of<double>(cut));
-    const Solved solved = solve(kept.solver, times(cut, exact), guess);
-    CHECK(relative_residual(cut, times(cut, exact), guess) < 1e-8);
-    CHECK((solved.report.converged() && distance(solved.x, exact) < 1e-4));
+        guess(i) += reach(points(i, 0).real(), points(i, 1).real()) < 8 ? 0.1 : 1e-4 * exact(i);
+    for (const Kept* own : {&kept, &fixed}) {
+        own->A.set_values(values_of<double>(cut));
+        // Old aggregates reach across the cut, so a refresh earns no trust either.
+        if (own == &fixed) own->solver.refresh();
+        const Solved solved = solve(own->solver, b, guess);
+        CAPTURE(to_string(solved.report), to_string(solved.report.upkeep),
+                distance(solved.x, exact));
+        CHECK((solved.report.converged() && distance(solved.x, exact) < 1e-4));
+    }
 }
 
 TEMPLATE_TEST_CASE("the first guess is the best combination of the caller's and the last solutions",
