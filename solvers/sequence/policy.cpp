@@ -16,7 +16,7 @@ constexpr double negligible_share = 0.1;
 /// preconditioner by mistake would cost a whole set-up.
 constexpr double lenience = 2.5;
 /// Residuals that end less than this factor apart may differ by chance.
-constexpr double deeper = 0.01;
+constexpr double deeper = 0.03;
 constexpr Index most_wary_rounds = 64;
 
 /// Whatever the first guess, the estimate of the error needs the residual to fall by about a digit.
@@ -76,6 +76,10 @@ bool UpkeepPolicy::wants_set_up(const Outlook& next) const {
     return next.set_up_may_help && decay_.is_due(next.set_up - next.refresh, next.has_new_values);
 }
 
+bool UpkeepPolicy::repays_set_up(const Outlook& next) const {
+    return next.set_up_may_help && !is_as_built_ && decay_.is_due(next.set_up, next.has_new_values);
+}
+
 Upkeep UpkeepPolicy::choose(const Outlook& next) const {
     const Upkeep renewal = wants_set_up(next) ? Upkeep::rebuilt : Upkeep::refreshed;
     // Without a pace to compare with, nothing would show what lagging costs.
@@ -84,6 +88,8 @@ Upkeep UpkeepPolicy::choose(const Outlook& next) const {
     if (next.refresh <= std::max(1.0, negligible_share * usual)) return renewal;
     // A try that is given up must leave enough of the caller's limit for a whole solve.
     if (next.iteration_limit < 3 * usual) return renewal;
+    // Values that have come to rest call for no refresh, however poor the old aggregates are.
+    if (repays_set_up(next)) return Upkeep::rebuilt;
     return lag_.is_due(next.refresh, next.has_new_values) ? renewal : Upkeep::kept;
 }
 

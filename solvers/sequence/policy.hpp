@@ -50,8 +50,9 @@ class UpkeepPolicy {
 public:
     /// For a preconditioner that lags: `kept`, `refreshed` or `rebuilt`.
     Upkeep choose(const Outlook& next) const;
-    /// Whether a set-up is worth its price in place of a refresh.
+    /// Whether a set-up is worth its price in place of a refresh, and where none is due.
     bool wants_set_up(const Outlook& next) const;
+    bool repays_set_up(const Outlook& next) const;
     /// The iterations beyond which the next dearer step is the better way, for a preconditioner
     /// that was `kept` or `refreshed`; 0 for no limit.
     Index budget(Upkeep done, const Outlook& next) const;

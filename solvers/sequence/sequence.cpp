@@ -25,7 +25,7 @@ template <Scalar T>
 Solver<T> set_up_solver(const Operator<T>& A, const Config& root, const Inputs& inputs) {
     if (leaves_a_choice(root)) return make_attempts(A, root, inputs);
     require_buildable(A, root, inputs);
-    const Solver<T> solver = build_method(A, build_pc(A, root, inputs), root, inputs, true);
+    Solver<T> solver = build_method(A, build_pc(A, root, inputs), root, inputs, true);
     impl_of(solver).set_origin({root, "as asked", unused_inputs(root, inputs)});
     return solver;
 }
@@ -123,15 +123,14 @@ public:
         if (is_ours_ && preconditioner() && mode() == Refresh::automatic &&
             (is_lagging || call.has_new_values || price_))
             call.outlook = outlook_for(call);
-        // The caller's own refreshes do not make up for aggregates that no longer fit.
-        const bool is_due = call.has_new_values && !is_lagging && call.outlook &&
-                            policy_.wants_set_up(*call.outlook);
+        // No refresh, not even the caller's own, makes up for aggregates that no longer fit.
+        const bool is_due = !is_lagging && call.outlook && policy_.repays_set_up(*call.outlook);
         if (is_lagging || is_due || options_.guess_from > 0)
             return std::make_shared<std::optional<Report>>(solve_now(call, is_lagging, is_due));
         // Nothing is left to decide, so the caller need not wait.
         pending_ = {inner().start(b, x, trust_.told(call.request, false)),
                     std::make_shared<std::optional<Report>>(), rtol_of(request), call.outlook};
-        const FutureReport future = pending_->outer;
+        FutureReport future = pending_->outer;
         if (*pending_->inner) collect();
         return future;
     }
@@ -177,6 +176,7 @@ private:
         /// Of the tries that were given up, as one.
         std::optional<Report> given_up{};
         std::chrono::duration<double> setting_up{};
+        std::string warning{};
 
         int side() const { return request.op == Op::none ? 0 : 1; }
     };
@@ -289,7 +289,7 @@ private:
         report.upkeep = call.upkeep;
         report.setup_seconds += call.setting_up.count();
         tell_unused(report);
-        if (refusal_ && call.upkeep != Upkeep::none) report.warnings.push_back(refusal_->second);
+        if (!call.warning.empty()) report.warnings.push_back(call.warning);
         if (guesses) {
             std::vector<bool> usable;
             for (const ColumnReport& own : report.columns)
@@ -313,9 +313,9 @@ private:
         const Outlook next = call.outlook.value();
         if (holds_anywhere(A.range(), refusal_ && refusal_->first == solved_for_)) {
             call.upkeep = Upkeep::refused;
+            call.warning = refusal_.value().second;
             return run(call, true);
         }
-        refusal_.reset();
         Upkeep wanted = policy_.choose(next);
         if (wanted == Upkeep::kept) {
             std::optional<Report> report = try_within(call, policy_.budget(wanted, next));
@@ -406,8 +406,8 @@ private:
         }
         if (call.upkeep == Upkeep::kept) call.upkeep = Upkeep::refused;
         if (step == Upkeep::rebuilt) policy_.note_set_up();
-        refusal_.emplace(solved_for_, text("the preconditioner could not be ", to_string(step),
-                                           ", and served as it was: ", *cause));
+        call.warning = text("the preconditioner could not be ", to_string(step), ": ", *cause);
+        if (call.upkeep == Upkeep::refused) refusal_.emplace(solved_for_, call.warning);
         return false;
     }
 
