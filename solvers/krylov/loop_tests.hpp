@@ -72,7 +72,9 @@ struct AnyAwaitsProbe : Probed {
                 known.step,
                 std::fmax(known.hidden.suspected * known.now.level, known.error_above_floor),
                 known.contrast,
-                known.now.scaled_residual};
+                known.now.scaled_residual,
+                known.first_residual,
+                known.measuring_iterations};
         }
         return false;
     }
