@@ -21,7 +21,8 @@ struct SeveralRows {
             loaded[k] = pass.load(i < rows ? i : rows - 1, j);
         }
         for (int k = 0; k < count; ++k) {
-            if (first + k * block_threads < rows) pass.store(first + k * block_threads, j, loaded[k]);
+            if (first + k * block_threads < rows)
+                pass.store(first + k * block_threads, j, loaded[k]);
         }
     }
 };

@@ -71,7 +71,8 @@ __global__ __launch_bounds__(block_threads / 2) void room_kernel(const __grid_co
                                                                  int bytes) {
     extern __shared__ __align__(16) char rooms[];
     await_earlier_kernels();
-    // From the shuffle the compiler learns that all lanes agree, and drops its checks for divergence.
+    // From the shuffle the compiler learns that all lanes agree, and drops its checks for
+    // divergence.
     const int warps = blockDim.x / warp_lanes, own = __shfl_sync(~0U, threadIdx.x / warp_lanes, 0);
     task(rooms + own * bytes, blockIdx.x * warps + own, gridDim.x * warps);
 }

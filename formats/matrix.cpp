@@ -50,8 +50,9 @@ MatrixPointer<T> detail::make_for_many_products(Csr<T> csr) {
 template <Scalar T>
 MatrixPointer<T> detail::make_for_own_use(Csr<T> csr) {
     const Pattern& pattern = *csr.pattern;
-    const bool stays = ((pattern.device().is_cuda() && !std::getenv("KX_SLICED")) || pattern.rows <= 1 << 15 || pattern.entries() <= 1 << 21) &&
-                       !pattern.offsets.wide() && pattern.longest_row() <= longest_walk;
+    const bool stays =
+        (pattern.device().is_cuda() || pattern.rows <= 1 << 15 || pattern.entries() <= 1 << 21) &&
+        !pattern.offsets.wide() && pattern.longest_row() <= longest_walk;
     return stays || stays_in_rows_on_host<T>(pattern) ? make_small_csr(std::move(csr))
                                                       : make_sliced(std::move(csr));
 }

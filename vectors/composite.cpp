@@ -39,7 +39,8 @@ struct Tree::Walk {
         Inversion& inversion = Handles::inversion(impl);
         inversion.changes_at_set_up = inversion.changes.total();
         if (inversion.inverted == nullptr) return;
-        for (const auto flag : {&Inversion::has_null_space, &Inversion::misses_modes}) {
+        for (const auto flag : {&Inversion::has_null_space, &Inversion::misses_modes,
+                                &Inversion::has_old_aggregates}) {
             bool holds = false;
             for_parts(impl, [&](const Part& part, auto& /*child*/) {
                 holds = holds || Tree::any(part.op, flag);

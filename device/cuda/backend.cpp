@@ -119,6 +119,7 @@ CudaBackend::CudaBackend(int ordinal, const CudaStream* stream,
         auto keep = std::numeric_limits<std::uint64_t>::max();
         check(cudaMemPoolSetAttribute(pool_.get(), cudaMemPoolAttrReleaseThreshold, &keep),
               "cudaMemPoolSetAttribute");
+        spare_blocks_.emplace(ordinal_, stream_);
     }
     scratch_ = allocate_own(ticket_bytes + ReductionScratch::bytes);
     CudaBackend::clear(scratch_.get(), ticket_bytes);
@@ -141,12 +142,13 @@ CudaBackend::Memory CudaBackend::allocate_own(std::size_t bytes) {
 void* CudaBackend::allocate(std::size_t bytes) {
     const CurrentGpu current(ordinal_);
     if (allocator_) return allocator_->allocate(bytes, stream_);
-    void* memory = nullptr;
+    void* memory = spare_blocks_ ? spare_blocks_->take(bytes) : nullptr;
+    if (memory != nullptr) return memory;
     const cudaError_t status = pool_ ? cudaMallocFromPoolAsync(&memory, bytes, pool_.get(), stream_)
                                      : cudaMalloc(&memory, bytes);
     if (status == cudaErrorMemoryAllocation) {
         cudaGetLastError();
-        return nullptr;
+        return spare_blocks_ && spare_blocks_->release() ? CudaBackend::allocate(bytes) : nullptr;
     }
     check(status, "allocating GPU memory");
     return memory;
@@ -155,6 +157,7 @@ void* CudaBackend::allocate(std::size_t bytes) {
 void CudaBackend::deallocate(void* memory, std::size_t bytes) noexcept {
     const CurrentGpu current(ordinal_);
     if (allocator_) return allocator_->deallocate(memory, bytes, stream_);
+    if (spare_blocks_ && spare_blocks_->keep(memory, bytes)) return;
     // cudaFree waits for the work that still uses the memory.
     pool_ ? cudaFreeAsync(memory, stream_) : cudaFree(memory);
 }
@@ -231,6 +234,8 @@ void CudaBackend::synchronize() {
 
 void CudaBackend::trim() {
     const CurrentGpu current(ordinal_);
+    // The pool can give back only what the stream has freed.
+    if (spare_blocks_ && spare_blocks_->release()) synchronize();
     if (pool_) check(cudaMemPoolTrimTo(pool_.get(), 0), "cudaMemPoolTrimTo");
 }
 

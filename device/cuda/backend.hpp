@@ -7,6 +7,7 @@
 #include "device/cuda/features.hpp"
 #include "device/cuda/handle.hpp"
 #include "device/cuda/recording_context.hpp"
+#include "device/cuda/spare_blocks.hpp"
 #include "device/cuda/staging.hpp"
 
 namespace krylith::detail {
@@ -83,6 +84,8 @@ private:
     std::size_t depth_ = 0;
     std::shared_ptr<Allocator> allocator_;
     Owned<cudaMemPool_t, cudaMemPoolDestroy> pool_;
+    /// Only beside a pool.
+    std::optional<SpareBlocks> spare_blocks_;
     Memory scratch_;
     Memory cublas_workspace_;
     Owned<cublasHandle_t, cublasDestroy> cublas_;

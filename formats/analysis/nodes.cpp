@@ -137,6 +137,21 @@ struct CountBlocks {
     }
 };
 
+/// The same for several guesses in one launch, with a column for each.
+struct CountBlocksOfEach {
+    PatternView A;
+    NodeSample guesses[most_fields];
+    BlockCounts* counts;
+
+    KRYLITH_FUNCTION BlockCounts operator()(Index thread, Index column) const {
+        const CountBlocks pass{A, guesses[column]};
+        return thread < pass.guess.samples * pass.shifts() ? pass(thread) : BlockCounts{};
+    }
+    KRYLITH_FUNCTION void finish(Index column, const BlockCounts& sum) const {
+        counts[column] = sum;
+    }
+};
+
 struct FieldCounts {
     Sums<Index, most_fields> balanced, elliptic, crossed, one_way, two_way;
     /// The last two count nodes whose diagonal entries all have that sign.
@@ -277,11 +292,12 @@ public:
     /// Of the largest size that the pattern favours. With `may_have_border`, a few rows before or
     /// after them may belong to no node.
     Nodes consecutive(bool may_have_border) const {
+        const std::vector<BlockCounts> of_size = count_each_size(false, may_have_border);
         for (int size = most_fields; size > 1; --size) {
             const bool is_multiple = A_.range().global_rows() % size == 0;
             if (!is_multiple && !may_have_border) continue;
             const NodeSample all = NodeSample::of(A_.range(), {size}, 64);
-            const BlockCounts counts = count(all);
+            const BlockCounts& counts = of_size[size - 1];
             for (int shift = 0; shift < (may_have_border ? size : 1); ++shift) {
                 // A scalar field may come before the nodes, or after them.
                 if (counts.favour(shift, size, 1.1) &&
@@ -297,10 +313,11 @@ public:
     Nodes by_field() const {
         Nodes best;
         Index least = INT64_MAX;
+        const std::vector<BlockCounts> of_size = count_each_size(true, false);
         for (int size = 2; size <= most_fields; ++size) {
             if (A_.rows() % size != 0) continue;
             const Nodes layout{.size = size, .by_field = true};
-            const BlockCounts counts = count(layout);
+            const BlockCounts& counts = of_size[size - 1];
             // The slabs of a regular grid touch few blocks too, but no row meets two of them alike.
             if (!counts.favour(0, 2, 1.6) || 2 * counts.meetings < counts.samples ||
                 BlockCounts::exceeds(counts.blocks[0], least, 1 / 1.2))
@@ -344,6 +361,19 @@ public:
     }
 
 private:
+    /// Item s - 1 is for nodes of s rows. Without `any_size`, it is empty unless s divides the
+    /// rows.
+    std::vector<BlockCounts> count_each_size(bool by_field, bool any_size) const {
+        const Array<BlockCounts> counts(A_.device(), most_fields);
+        CountBlocksOfEach pass{block_.pattern->view(), {}, counts.data()};
+        for (int size = 2; size <= most_fields; ++size) {
+            if (any_size || A_.range().global_rows() % size == 0)
+                pass.guesses[size - 1] = NodeSample::of(A_.range(), {size, by_field}, 64);
+        }
+        reduce(Space(A_.device(), Index{64} * most_fields, A_.range().distribution()), most_fields,
+               pass);
+        return counts.to_host();
+    }
     BlockCounts count(const NodeSample& guess) const {
         const CountBlocks pass{block_.pattern->view(), guess};
         return over_ranks(guess.samples * pass.shifts(), pass);

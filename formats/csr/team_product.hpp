@@ -13,7 +13,8 @@ struct TeamRows : ProductPass<T> {
     const kernels::Number<T>* values;
 
     /// Takes each lane's share of row i, and returns its term of the dot.
-    KRYLITH_FUNCTION kernels::Wide<T> store(Index i, Index j, bool leads, kernels::Number<T> sum) const {
+    KRYLITH_FUNCTION kernels::Wide<T> store(Index i, Index j, bool leads,
+                                            kernels::Number<T> sum) const {
         const Operands<T>& operands = this->operands;
         sum = team.sum(sum);
         if (!leads) return 0;
@@ -27,7 +28,8 @@ struct TeamRows : ProductPass<T> {
 /// Each team reads its own row, which has the least latency.
 template <Scalar T>
 struct MultiplyByTeams : TeamRows<T> {
-    using TeamRows<T>::team, TeamRows<T>::rows, TeamRows<T>::offsets, TeamRows<T>::columns, TeamRows<T>::values;
+    using TeamRows<T>::team, TeamRows<T>::rows, TeamRows<T>::offsets, TeamRows<T>::columns,
+        TeamRows<T>::values;
 
     KRYLITH_FUNCTION kernels::Wide<T> operator()(Index thread, Index j) const {
         using N = kernels::Number<T>;
@@ -61,7 +63,8 @@ struct MultiplyByTeams : TeamRows<T> {
 /// GPUs using the CSR storage format", 2014).
 template <Scalar T, int Batch>
 struct MultiplyInRuns : TeamRows<T> {
-    using TeamRows<T>::team, TeamRows<T>::rows, TeamRows<T>::offsets, TeamRows<T>::columns, TeamRows<T>::values;
+    using TeamRows<T>::team, TeamRows<T>::rows, TeamRows<T>::offsets, TeamRows<T>::columns,
+        TeamRows<T>::values;
 
     KRYLITH_FUNCTION kernels::Wide<T> operator()(Index thread, Index j) const {
         using N = kernels::Number<T>;
@@ -95,7 +98,8 @@ struct MultiplyInRuns : TeamRows<T> {
             for (int b = 0; b < Batch; ++b) factors[b] = *advanced(x, found[b]);
             meet_lanes();
             for (int b = 0; b < Batch; ++b)
-                terms[b * warp_lanes + lane] = kernels::conj_if(operands.conjugate, entries[b]) * factors[b];
+                terms[b * warp_lanes + lane] =
+                    kernels::conj_if(operands.conjugate, entries[b]) * factors[b];
             meet_lanes();
             const int stop = min(end - first, run);
             for (int k = max(begin - first, 0) + team.lane(thread); k < stop; k += team.size)
@@ -117,17 +121,17 @@ public:
     void run(const Operands<T>& operands) const {
         if (!pattern_.device().is_cuda()) return HostRows<T>::multiply(pattern_, values_, operands);
         const Index entries = pattern_.entries();
-        const char* knob = std::getenv("KX_RUNS");
-        if (entries < (knob ? std::atol(knob) : 1 << 19) || operands.x.row_stride != 1)
+        if (entries < least_entries_for_runs || operands.x.row_stride != 1)
             return run<MultiplyByTeams<T>>(operands, team_);
-        knob = std::getenv("KX_PER");
-        const int per = knob ? std::atoi(knob) : 8;
-        if (per == 4 || entries <= 4 * pattern_.rows)
-            return run<MultiplyInRuns<T, 4>>(operands, Team::for_entries(pattern_.device(), entries, pattern_.rows, 4));
-        run<MultiplyInRuns<T, 8>>(operands, Team::for_entries(pattern_.device(), entries, pattern_.rows, per));
+        if (entries <= 4 * pattern_.rows)
+            return run<MultiplyInRuns<T, 4>>(operands, Team(pattern_.device(), 1));
+        run<MultiplyInRuns<T, 8>>(operands,
+                                  Team::for_entries(pattern_.device(), entries, pattern_.rows, 8));
     }
 
 private:
+    static constexpr Index least_entries_for_runs = 1 << 19;
+
     template <class Pass>
     void run(const Operands<T>& operands, Team team) const {
         const Pass pass{{{operands},

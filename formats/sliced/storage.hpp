@@ -112,7 +112,8 @@ public:
     static bool store(const SlicedStorage<T>& storage, IndexPointer offsets,
                       const kernels::Number<T>* values);
     /// `pattern` is the storage's, if the caller has it at hand.
-    static Csr<T> load(const SlicedStorage<T>& storage, std::shared_ptr<const Pattern> pattern = {});
+    static Csr<T> load(const SlicedStorage<T>& storage,
+                       std::shared_ptr<const Pattern> pattern = {});
     static void copy_diagonal(const SlicedStorage<T>& storage, const View<T>& diagonal);
     /// Copies x, in the order that the index reads it, into a row-major view without gaps.
     static void pack(const SlicedIndex& index, const View<const T>& x, const View<T>& packed);

@@ -157,7 +157,8 @@ bool SlicedValues<T>::store(const SlicedStorage<T>& storage, IndexPointer offset
 }
 
 template <Scalar T>
-Csr<T> SlicedValues<T>::load(const SlicedStorage<T>& storage, std::shared_ptr<const Pattern> pattern) {
+Csr<T> SlicedValues<T>::load(const SlicedStorage<T>& storage,
+                             std::shared_ptr<const Pattern> pattern) {
     const Device& device = storage.index.device();
     const SlicedView index = storage.index.view();
     if (!pattern) pattern = std::make_shared<const Pattern>(storage.index.decode());

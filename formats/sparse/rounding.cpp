@@ -41,9 +41,10 @@ MultiVector<Single<T>> RoundedValues<T>::of(const View<const T>& vectors) {
 }
 
 template <Scalar T>
-void RoundedValues<T>::write(const Values<T>& values, const Values<Single<T>>& rounded, double factor) {
+void RoundedValues<T>::write(const Values<T>& values, const Values<Single<T>>& rounded,
+                             double factor) {
     for_each_element(values.device(), values.size(), 1,
-             RoundValue<T>{values.data(), static_cast<Real<T>>(factor), rounded.data()});
+                     RoundValue<T>{values.data(), static_cast<Real<T>>(factor), rounded.data()});
 }
 
 KRYLITH_INSTANTIATE_CLASS(RoundedValues);

@@ -47,9 +47,12 @@ public:
         PerLane<int> slots, turns;
         PerLane<std::uint32_t> peers;
         each_lane([&](int lane) { peers[lane] = equal_lanes(keys, lane); });
-        const std::uint32_t won = lanes_where([&](int lane) { return keys[lane] != 0 && find(keys[lane], slots[lane]); });
-        each_lane([&](int lane) { turns[lane] = keys[lane] != 0 ? rank_of(peers[lane], lane) : -1; });
-        const std::uint32_t fresh = lanes_where([&](int lane) { return turns[lane] == 0 && (peers[lane] & won) != 0; });
+        const std::uint32_t won =
+            lanes_where([&](int lane) { return keys[lane] != 0 && find(keys[lane], slots[lane]); });
+        each_lane(
+            [&](int lane) { turns[lane] = keys[lane] != 0 ? rank_of(peers[lane], lane) : -1; });
+        const std::uint32_t fresh =
+            lanes_where([&](int lane) { return turns[lane] == 0 && (peers[lane] & won) != 0; });
         each_lane([&](int lane) {
             if (turns[lane] != 0) return;
             N& sum = sums_[slots[lane]];

@@ -152,8 +152,9 @@ struct MultiplyThree {
         if (which == TripleRows::grouped) return item << shape.log2_group;
         if (which == TripleRows::put_off)
             return put_off[item >> log2_put_off] + (item & ((1 << log2_put_off) - 1));
-        return static_cast<int>((Index{item} * rows + static_cast<Index>(scramble(item) >> 1) % rows) /
-                                sampled_triple_rows);
+        return static_cast<int>(
+            (Index{item} * rows + static_cast<Index>(scramble(item) >> 1) % rows) /
+            sampled_triple_rows);
     }
 
     /// False if the result does not fit.
@@ -180,7 +181,8 @@ struct MultiplyThree {
                    A, R.offsets[first + count] - start,
                    [&](int k) {
                        int place = 0;
-                       for (int r = 1; r < count; ++r) place += int{R.offsets[first + r] <= start + k};
+                       for (int r = 1; r < count; ++r)
+                           place += int{R.offsets[first + r] <= start + k};
                        return ScaledRow<T>{R.columns[start + k], place << column_bits,
                                            R.values[start + k]};
                    },
@@ -202,9 +204,11 @@ struct MultiplyThree {
         PerLane<int> taken;
         each_lane([&](int lane) {
             if (lane > 0) return;
-            taken[0] = C.offsets != nullptr ? C.offsets[first] : add_atomically(counts->entries, size);
+            taken[0] =
+                C.offsets != nullptr ? C.offsets[first] : add_atomically(counts->entries, size);
         });
-        spread_over_lanes((size + 3) & ~3, [&](int k) { listed[k] = k < size ? result.key(k) : INT32_MAX; });
+        spread_over_lanes((size + 3) & ~3,
+                          [&](int k) { listed[k] = k < size ? result.key(k) : INT32_MAX; });
         meet_lanes();
         const auto rank = [&](int key) {
             struct alignas(16) Four {
@@ -257,7 +261,8 @@ struct MoveIntoPlace : RowTeams<T> {
 };
 
 template <Scalar T>
-MultiplyThree<T> pass_for(const Csr<T>& R, const Csr<T>& A, const Csr<T>& P, Array<TripleCounts>& counts) {
+MultiplyThree<T> pass_for(const Csr<T>& R, const Csr<T>& A, const Csr<T>& P,
+                          Array<TripleCounts>& counts) {
     counts.clear();
     MultiplyThree<T> pass{};
     pass.R = NarrowRows<T>::of(R);
@@ -269,30 +274,37 @@ MultiplyThree<T> pass_for(const Csr<T>& R, const Csr<T>& A, const Csr<T>& P, Arr
 }
 
 template <Scalar T>
-void run_three(const Device& device, MultiplyThree<T> pass, TripleShape shape, TripleRows which, Index warps) {
+void run_three(const Device& device, MultiplyThree<T> pass, TripleShape shape, TripleRows which,
+               Index warps) {
     using Table = RowTable<Number<T>>;
     pass.shape = shape;
     pass.which = which;
-    for_each_warp_with_room(device, warps, Table::bytes(shape.middle_slots) + Table::bytes(shape.result_slots), pass);
+    for_each_warp_with_room(
+        device, warps, Table::bytes(shape.middle_slots) + Table::bytes(shape.result_slots), pass);
 }
 
 int slots_for(double entries, int least, int most) {
-    return std::clamp(static_cast<int>(std::bit_ceil(static_cast<unsigned>((entries + warp_lanes) * 4 / 3))), least, most);
+    return std::clamp(
+        static_cast<int>(std::bit_ceil(static_cast<unsigned>((entries + warp_lanes) * 4 / 3))),
+        least, most);
 }
 
 }  // namespace
 
 template <Scalar T>
-std::optional<TripleProduct<T>> TripleProduct<T>::plan(const Csr<T>& R, const Csr<T>& A, const Csr<T>& P) {
+std::optional<TripleProduct<T>> TripleProduct<T>::plan(const Csr<T>& R, const Csr<T>& A,
+                                                       const Csr<T>& P) {
     for (const Pattern* pattern : {R.pattern.get(), A.pattern.get(), P.pattern.get()}) {
         if (pattern->offsets.wide() || pattern->columns.wide() || pattern->rows == 0 ||
             pattern->cols >= (1 << column_bits) - 1)
             return std::nullopt;
     }
-    if (R.pattern->longest_row() * A.pattern->longest_row() > most_terms_of_row) return std::nullopt;
+    if (R.pattern->longest_row() * A.pattern->longest_row() > most_terms_of_row)
+        return std::nullopt;
     const Device& device = R.pattern->device();
     Array<TripleCounts> counts(device, 1);
-    run_three(device, pass_for(R, A, P, counts), roomy_shape, TripleRows::sampled, sampled_triple_rows);
+    run_three(device, pass_for(R, A, P, counts), roomy_shape, TripleRows::sampled,
+              sampled_triple_rows);
     const TripleCounts found = counts.read(0);
     const double middle = 1.0 * found.middle_entries / sampled_triple_rows,
                  result = 1.0 * found.entries / sampled_triple_rows,
@@ -301,16 +313,25 @@ std::optional<TripleProduct<T>> TripleProduct<T>::plan(const Csr<T>& R, const Cs
         needs_wide_indices(static_cast<Index>(2 * result * rows)))
         return std::nullopt;
     int log2_group = 0;
-    while (log2_group < most_log2_group && (2 << log2_group) * std::max(middle, 2 * result) <= entries_of_group) ++log2_group;
+    while (log2_group < most_log2_group &&
+           (2 << log2_group) * std::max(middle, 2 * result) <= entries_of_group)
+        ++log2_group;
     const int group = 1 << log2_group;
-    const int result_slots = slots_for((group - 1) * result + found.longest, 128, roomy_shape.result_slots);
+    // Long rows lie together, but seldom fill a whole group.
+    const int result_slots =
+        slots_for(std::min(group * found.longest,
+                           2 * found.longest + static_cast<int>(1.25 * (group - 1) * result)),
+                  128, roomy_shape.result_slots);
     // The first table's memory also serves to sort the result.
-    const int middle_slots = std::max(slots_for(1.25 * group * middle, 128, 512), result_slots * 4 / static_cast<int>(sizeof(T)));
-    return TripleProduct({log2_group, middle_slots, result_slots}, static_cast<Index>(1.1 * result * rows) + 4096);
+    const int middle_slots = std::max(slots_for(1.25 * group * middle, 128, 512),
+                                      result_slots * 4 / static_cast<int>(sizeof(T)));
+    return TripleProduct({log2_group, middle_slots, result_slots},
+                         static_cast<Index>(1.1 * result * rows) + 4096);
 }
 
 template <Scalar T>
-std::optional<Csr<T>> TripleProduct<T>::multiply(const Csr<T>& R, const Csr<T>& A, const Csr<T>& P, Index most_entries) {
+std::optional<Csr<T>> TripleProduct<T>::multiply(const Csr<T>& R, const Csr<T>& A, const Csr<T>& P,
+                                                 Index most_entries) {
     const Device& device = R.pattern->device();
     const Index rows = R.pattern->rows, groups = ceil_div(rows, Index{1} << shape_.log2_group);
     Array<TripleCounts> counts(device, 1);
@@ -320,7 +341,8 @@ std::optional<Csr<T>> TripleProduct<T>::multiply(const Csr<T>& R, const Csr<T>& 
     pass.log2_put_off = shape_.log2_group;
     const auto run = [&] {
         // A few groups each make up for clearing the tables.
-        run_three(device, pass, shape_, TripleRows::grouped, groups > 1 << 16 ? groups / 4 : groups);
+        run_three(device, pass, shape_, TripleRows::grouped,
+                  groups > 1 << 16 ? groups / 4 : groups);
         run_three(device, pass, roomy_shape, TripleRows::put_off, 512);
     };
     if (pattern_) {
@@ -331,7 +353,8 @@ std::optional<Csr<T>> TripleProduct<T>::multiply(const Csr<T>& R, const Csr<T>& 
         return C;
     }
 
-    const Array<int> columns(device, std::min(expected_entries_, most_entries)), starts(device, rows);
+    const Array<int> columns(device, std::min(expected_entries_, most_entries)),
+        starts(device, rows);
     const Values<T> values(device, columns.size());
     Array<Index> lengths(device, rows + 1);
     pass.C = {nullptr, columns.data(), values.data()};
@@ -347,7 +370,8 @@ std::optional<Csr<T>> TripleProduct<T>::multiply(const Csr<T>& R, const Csr<T>& 
     pattern_ = std::make_shared<const Pattern>(std::move(pattern));
     if (entries > columns.size()) return multiply(R, A, P, most_entries);
     Csr<T> C{pattern_, Values<T>(device, entries)};
-    const MoveIntoPlace<T> move{{Team::for_entries(device, entries, rows, 4), CsrView<T>(C)}, pass.C, starts.data()};
+    const MoveIntoPlace<T> move{
+        {Team::for_entries(device, entries, rows, 4), CsrView<T>(C)}, pass.C, starts.data()};
     for_each(device, move.threads(), move);
     return C;
 }

@@ -65,6 +65,9 @@ struct Inversion {
     bool has_null_space = false;
     /// It, or a part of it, is a multigrid whose levels may lack the weakest modes.
     bool misses_modes = false;
+    /// It, or a part of it, is a multigrid whose aggregates were made for other values. One of them
+    /// may reach across a link that has since become weak, and so hide the mode behind it.
+    bool has_old_aggregates = false;
     /// It is a solver whose products may be whole solves.
     bool is_solver = false;
     /// It only wraps its one part, which takes its place in `describe()`.

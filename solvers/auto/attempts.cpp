@@ -50,7 +50,7 @@ public:
         if (b.cols() == 0) return chosen().start(b, x, request);
         copy(x, guess(request.op).get(x.cols()));
         Round round{b, x, request.tolerances, request.op, refusals_};
-        if (request.has_old_aggregates) round.refreshed = now_.config.child("pc");
+        round.has_same_modes = request.has_same_modes;
         try_in_turn(round);
         return std::make_shared<std::optional<Report>>(finish(round));
     }
@@ -87,8 +87,7 @@ private:
         Op op;
         /// Every attempt so far, among which the best one has a place.
         std::vector<Attempt> attempts;
-        /// A preconditioner whose aggregates were made for other values.
-        std::optional<Config> refreshed{};
+        bool has_same_modes = false;
         std::size_t place_of_best = 0;
         std::optional<Report> best{};
         Standing best_standing{};
@@ -246,13 +245,12 @@ private:
             return;
         }
         if (round.best) copy(guess(round.op).get(round.x.cols()), round.x);
-        judge(round, chosen().solve(
-                         round.b, round.x,
-                         {.tolerances = round.tolerances,
-                          .op = round.op,
-                          .is_new = false,
-                          .budget = candidate.budget,
-                          .has_old_aggregates = round.refreshed == candidate.config.child("pc")}));
+        judge(round, chosen().solve(round.b, round.x,
+                                    {.tolerances = round.tolerances,
+                                     .op = round.op,
+                                     .is_new = false,
+                                     .budget = candidate.budget,
+                                     .has_same_modes = round.has_same_modes}));
     }
 
     void judge(Round& round, Report report) {

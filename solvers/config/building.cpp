@@ -70,7 +70,8 @@ Operator<T> build_node(const Operator<T>& A, const Config& config, const Inputs&
 Config with_rounded_levels(const Config& pc) {
     if (pc.kind() == "interleave" || pc.kind() == "pad" || pc.kind() == "project")
         return pc.with_child("inner", with_rounded_levels(pc.child("inner")));
-    return pc.kind() == "amg" && !pc.value("round_levels") ? pc.with_value("round_levels", true) : pc;
+    return pc.kind() == "amg" && !pc.value("round_levels") ? pc.with_value("round_levels", true)
+                                                           : pc;
 }
 
 }  // namespace

@@ -66,7 +66,6 @@ bool leaves_a_choice(const Config& config);
 /// A method's preconditioner, with the defaults that depend on the method.
 Config pc_to_build(const Config& method);
 
-
 /// Whether an operator of the caller's is a part of it.
 bool has_given(const Config& config);
 /// The name of the input that a `given` stands for.

@@ -286,11 +286,8 @@ void Driver<T>::launch(const View<const T>& b, const View<T>& x, Purpose purpose
 template <Scalar T>
 Coverage Driver<T>::coverage(const Request& request) const {
     if (inherited_coverage_) return *inherited_coverage_;
-    if (!preconditioner_) return Coverage::unknown;
-    const Coverage noted = coverage_of(*preconditioner_, A, request.has_same_modes);
-    return request.has_old_aggregates && noted != Coverage::all_modes
-               ? std::min(noted, Coverage::regular_modes)
-               : noted;
+    return preconditioner_ ? coverage_of(*preconditioner_, A, request.has_same_modes)
+                           : Coverage::unknown;
 }
 
 template <Scalar T>

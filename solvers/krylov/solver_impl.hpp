@@ -49,8 +49,6 @@ struct Request {
     bool is_one_attempt = false;
     /// A is known to have the weak modes that it had when the preconditioner was set up.
     bool has_same_modes = false;
-    /// A multigrid has been refreshed for values that may have other weak modes.
-    bool has_old_aggregates = false;
 };
 
 /// What a `Solver` handle shares: one method, or several that are tried in turn.

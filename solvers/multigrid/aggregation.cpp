@@ -70,9 +70,11 @@ struct Grade : RowTeams<float> {
         const float own = strongest[i], other = strongest[j];
         if (j == i || own < 0 || other < 0) return 1;
         // All of a hub's ties may be equally weak, so it is the other end that judges them.
-        const float least = threshold * (is_hub(i) == is_hub(j) ? std::fmax(std::fmin(own, other), share_of_stronger * std::fmax(own, other))
-                                         : is_hub(i)            ? other
-                                                                : own);
+        const float least = threshold * (is_hub(i) == is_hub(j)
+                                             ? std::fmax(std::fmin(own, other),
+                                                         share_of_stronger * std::fmax(own, other))
+                                         : is_hub(i) ? other
+                                                     : own);
         float value = A.values[k];
         if (!is_symmetric && value < least) value = std::fmax(value, A.at(j, i));
         const bool strong = value > 0 && value >= least;
@@ -95,7 +97,8 @@ struct StrongGraph : PatternTeams {
         const Index i = row(thread);
         Key highest = is_wanted ? keys[i] : not_root;
         if (is_wanted && team.row(thread) == i) {
-            // The rounds spend their time waiting for these loads, so several are under way together.
+            // The rounds spend their time waiting for these loads, so several are under way
+            // together.
             constexpr int batch = 8;
             const Index first = A.offsets[i];
             const auto length = static_cast<int>(A.offsets[i + 1] - first);
@@ -138,7 +141,8 @@ struct Decide : StrongGraph {
         const Index i = row(thread);
         // A node whose own neighbourhood has a root needs no look at the others.
         const Key own = keys[i], near = is_open(own) ? nearby[i] : not_root;
-        const Key highest = larger(near, highest_around(thread, nearby, is_open(own) && near != root));
+        const Key highest =
+            larger(near, highest_around(thread, nearby, is_open(own) && near != root));
         if (!is_open(own) || !leads(thread)) return 0;
         if (highest != root && highest != own) return 1;
         keys[i] = highest == root ? not_root : root;

@@ -44,7 +44,8 @@ public:
             [&] { return finest ? std::exchange(finest, std::nullopt).value() : read(); },
             std::move(coarsener),
             LevelOptions<T>{options.smoothing_steps, options.coarsest_rows, options.cycle,
-                            options.smoother, options.coarse, has_given_transfers_, options.round_levels});
+                            options.smoother, options.coarse, has_given_transfers_,
+                            options.round_levels});
         adopt_levels();
     }
 
@@ -54,7 +55,9 @@ public:
     }
     std::vector<std::string> warnings() const override { return hierarchy_->warnings(); }
     bool replayable() const override { return hierarchy_->replayable(); }
-    Index revision() const override { return Composite<T>::revision() + hierarchy_->revision() + changes_; }
+    Index revision() const override {
+        return Composite<T>::revision() + hierarchy_->revision() + changes_;
+    }
 
 private:
     auto coarsener_for(const AmgOptions<T>& options, std::optional<MultiVector<T>> near_null,
@@ -80,7 +83,8 @@ private:
         const bool is_at_hand = A_.handover->entries.has_value();
         MultiVector<T> diagonal = A_.diagonal();
         if (hierarchy_ || !is_at_hand)
-            together(A_.range(), [&] { Entries<T>::invert_diagonal("amg", clone(diagonal), false); });
+            together(A_.range(),
+                     [&] { Entries<T>::invert_diagonal("amg", clone(diagonal), false); });
         const bool hermitian = A_.properties().is_hermitian;
         // With the user's parts, the cycle must also remember the values that they last accepted.
         return {SystemMatrix<T>::of(A_).value(),
@@ -90,6 +94,7 @@ private:
     void adopt_levels() {
         this->set_hermitian(hierarchy_->is_hermitian());
         Handles::inversion<T>(*this).has_null_space = hierarchy_->has_null_space();
+        Handles::inversion<T>(*this).has_old_aggregates = hierarchy_->has_old_aggregates();
         // Unsymmetric fields may have weak modes of which no row's sum and no given vector tells. A
         // single one is often just the constant.
         const auto [rows, is_hermitian] = A_.properties();
@@ -110,7 +115,8 @@ private:
         // Only the user's parts can refuse values that have come as far as the levels.
         Finest<T> now = read();
         const SystemMatrix<T> own = hierarchy_->finest().value();
-        Finest<T> earlier{own, own.csr().with_neighbours(unknowns_per_node_), own.diagonal(), levels_are_hermitian_};
+        Finest<T> earlier{own, own.csr().with_neighbours(unknowns_per_node_), own.diagonal(),
+                          levels_are_hermitian_};
         ++changes_;
         try {
             together(A_.range(), [&] { hierarchy_->refresh([&] { return std::move(now); }); });

@@ -281,7 +281,8 @@ struct Interpolate : Dependence<T> {
     CoarseTies<T> ties;
     SlottedRows<T> slots;
     Index* lengths;
-    /// Only its first lane works. Threads of one warp wait for each other, so few rows are spread out.
+    /// Only its first lane works. Threads of one warp wait for each other, so few rows are spread
+    /// out.
     Team spacing;
 
     /// Returns the diagonal, with all that was not passed on to coarse points.
@@ -385,15 +386,15 @@ Csr<T> interpolation(const Dependence<T>& graph, Index entries, const Array<int>
     const Array<int> tied(device, entries);
     const Values<T> values(device, entries);
     const CoarseTies<T> ties{tied.data(), values.data()};
-    for_each(device, graph.threads(),
-             FindRelay<T>{graph, numbers.data(), relays.data(), ties});
+    for_each(device, graph.threads(), FindRelay<T>{graph, numbers.data(), relays.data(), ties});
     const Array<int> columns(device, rows * kept_weights);
     const Values<T> weights(device, rows * kept_weights);
     const SlottedRows<T> slots{columns.data(), weights.data()};
     Array<Index> lengths(device, rows + 1);
     const Team spacing(device, (Index{1} << 16) / std::max<Index>(rows, 1) + 1);
-    for_each(device, rows * spacing.size,
-             Interpolate<T>{graph, numbers.data(), relays.data(), ties, slots, lengths.data(), spacing});
+    for_each(
+        device, rows * spacing.size,
+        Interpolate<T>{graph, numbers.data(), relays.data(), ties, slots, lengths.data(), spacing});
     Csr<T> P = Csr<T>::on(Pattern::from_lengths(coarse_rows, std::move(lengths)));
     for_each(device, rows, PackRows<T>{slots, CsrView<T>(P)});
     return P;

@@ -85,7 +85,7 @@ public:
         return !prolongators_.empty() && prolongators_[0].has_weak_ties() &&
                prolongators_[0].is_regular();
     }
-    bool falls_short() const override { return !std::getenv("KX_PLAIN"); }
+    bool falls_short() const override { return true; }
     std::string name() const override {
         const char* kind = by_affinity_.value_or(false) ? "aggregation by affinity" : "aggregation";
         return smooths_ ? text("smoothed ", kind)

@@ -72,7 +72,8 @@ struct TraceOfMassTimesInverse : MassOverEnergy<T> {
 
 template <Scalar T>
 bool Conditioning<T>::fits_a_float(const RowStatistics& rows) {
-    return rows.log2_spread() <= 26 && std::abs(rows.highest_exponent - RowStatistics::exponent_offset) <= 50;
+    return rows.log2_spread() <= 26 &&
+           std::abs(rows.highest_exponent - RowStatistics::exponent_offset) <= 50;
 }
 
 template <Scalar T>
@@ -102,7 +103,8 @@ void Conditioning<T>::note_diagonal(const View<const T>& diagonal) {
 template <Scalar T>
 void Conditioning<T>::note_inverse(const Csr<T>& inverse) {
     reduce(masses_.space(), 1,
-           TraceOfMassTimesInverse<T>{{masses_.data(), {}, largest_ratio_.data()}, CsrView<T>(inverse)});
+           TraceOfMassTimesInverse<T>{{masses_.data(), {}, largest_ratio_.data()},
+                                      CsrView<T>(inverse)});
 }
 
 template <Scalar T>

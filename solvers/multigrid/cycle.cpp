@@ -25,6 +25,17 @@ void store(std::optional<SystemMatrix<T>>& matrix, DistributedCsr<T> csr) {
     matrix = SystemMatrix<T>::make(std::move(csr));
 }
 
+/// A cycle takes several products with a level's matrix. On a GPU, slices earn their making back
+/// where it is large, unless its rows are short and of floats.
+template <Scalar T>
+MatrixPointer<T> make_for_smoothing(Csr<T> csr) {
+    const Pattern& pattern = *csr.pattern;
+    const bool gains = pattern.rows > 1 << 17 && pattern.entries() > 1 << 21 &&
+                       (sizeof(T) > 4 || pattern.entries() > 20 * pattern.rows);
+    return pattern.device().is_cuda() && gains ? make_sliced(std::move(csr))
+                                               : make_for_own_use(std::move(csr));
+}
+
 /// S is the type of the levels.
 template <Scalar T, Scalar S>
 class CycleIn final : public Cycle<T> {
@@ -50,31 +61,36 @@ public:
     }
     void set_matrix(std::size_t l, const DistributedCsr<T>& entries) override {
         if (l < levels_.size()) return levels_[l].A.store_values(lent(entries));
-        if (std::getenv("KX_A1") && entries.pattern->rows > 1 << 16 && entries.values.size() > 20 * entries.pattern->rows) { levels_.emplace_back(SystemMatrix<S>::make(copy_of(entries), make_sliced<S>), true); return; }
-        levels_.emplace_back(SystemMatrix<S>::make(copy_of(entries)), true);
+        levels_.emplace_back(SystemMatrix<S>::make(copy_of(entries), make_for_smoothing<S>), true);
     }
     std::optional<SystemMatrix<T>> matrix(std::size_t l) const override {
         if constexpr (!rounds) return levels_[l].A;
         return std::nullopt;
     }
-    double largest_eigenvalue(std::size_t l, const View<const T>& inverse_diagonal, double enough) const override {
-        return ChebyshevSteps<S>::largest_eigenvalue(levels_[l].A, copy_of(inverse_diagonal), lanczos_steps, enough);
+    double largest_eigenvalue(std::size_t l, const View<const T>& inverse_diagonal,
+                              double enough) const override {
+        return ChebyshevSteps<S>::largest_eigenvalue(levels_[l].A, copy_of(inverse_diagonal),
+                                                     lanczos_steps, enough);
     }
-    void set_smoother(std::size_t l, const View<const T>& scalings, bool hermitian) override {
+    void set_smoother(std::size_t l, const View<const T>& scalings, bool hermitian,
+                      bool has_outliers) override {
         Level<S>& level = levels_[l];
         MultiVector<S> own = copy_of(scalings);
         const std::optional<int> steps = options_.smoothing_steps;
         if (level.smoother) return level.smoother->refresh(own, hermitian);
         if constexpr (!rounds) {
             if (options_.smoother) {
-                const Operator<T> part = make_part("the smoother", options_.smoother, level.A, false);
+                const Operator<T> part =
+                    make_part("the smoother", options_.smoother, level.A, false);
                 level.smoother = Smoothers<T>::given(level.A, part, steps);
                 return;
             }
         }
-        level.smoother = own.cols() == 2
-                             ? Smoothers<S>::by_points(level.A, std::move(own), steps.value_or(l < first_deep_level ? 1 : deep_steps))
-                             : Smoothers<S>::chebyshev(level.A, std::move(own), hermitian, steps);
+        level.smoother =
+            own.cols() == 2
+                ? Smoothers<S>::by_points(level.A, std::move(own),
+                                          steps.value_or(l < first_deep_level ? 1 : deep_steps))
+                : Smoothers<S>::chebyshev(level.A, std::move(own), hermitian, has_outliers, steps);
     }
     void set_transfers(std::size_t l, const DistributedCsr<T>& P, DistributedCsr<T> R,
                        bool is_oblique) override {
@@ -147,7 +163,8 @@ public:
 private:
     static DistributedCsr<S> copy_of(const DistributedCsr<T>& csr) {
         if constexpr (rounds) {
-            return {{csr.pattern, RoundedValues<T>::of(csr.values)}, csr.known_rows, csr.known_columns};
+            return {
+                {csr.pattern, RoundedValues<T>::of(csr.values)}, csr.known_rows, csr.known_columns};
         } else {
             return csr.clone();
         }
@@ -196,8 +213,8 @@ private:
 
 template <Scalar T, Scalar S>
 Operator<T> CycleIn<T, S>::make_part(const char* what,
-                                    const typename AmgOptions<T>::OperatorFunction& make,
-                                    const SystemMatrix<T>& A, bool needs_whole) {
+                                     const typename AmgOptions<T>::OperatorFunction& make,
+                                     const SystemMatrix<T>& A, bool needs_whole) {
     const auto checked = [&](const Matrix<T>& own) {
         Operator<T> part = make(own);
         require_device("amg", what, part.device(), own.device());
@@ -225,7 +242,8 @@ template <Scalar T, Scalar S>
 std::string CycleIn<T, S>::describe() const {
     const Level<S>&first = levels_.front(), &last = levels_.back();
     const bool is_distributed = first.A.is_distributed();
-    std::string table = text("  level        rows     entries", is_distributed ? "  ranks" : "", "\n"),
+    std::string table =
+                    text("  level        rows     entries", is_distributed ? "  ranks" : "", "\n"),
                 doubled;
     double entries = 0;
     for (std::size_t l = 0; l < levels_.size(); ++l) {

@@ -32,9 +32,11 @@ public:
     /// Empty if it was rounded.
     virtual std::optional<SystemMatrix<T>> matrix(std::size_t l) const = 0;
     /// As that of `ChebyshevSteps`.
-    virtual double largest_eigenvalue(std::size_t l, const View<const T>& inverse_diagonal, double enough) const = 0;
+    virtual double largest_eigenvalue(std::size_t l, const View<const T>& inverse_diagonal,
+                                      double enough) const = 0;
     /// One column of `scalings` is for Chebyshev steps. Two are for the fine and the coarse points.
-    virtual void set_smoother(std::size_t l, const View<const T>& scalings, bool hermitian) = 0;
+    virtual void set_smoother(std::size_t l, const View<const T>& scalings, bool hermitian,
+                              bool has_outliers) = 0;
     /// From and to the next level. If it `is_oblique`, R is not the adjoint of P.
     virtual void set_transfers(std::size_t l, const DistributedCsr<T>& P, DistributedCsr<T> R,
                                bool is_oblique) = 0;

@@ -166,16 +166,19 @@ struct ExchangeInOrder : Tableau<T> {
     int step;
     Wide<T> inverse[block_pivots][block_pivots]{};
 
-    KRYLITH_FUNCTION bool is_pivot(int k) const { return k < this->order && this->weights[k] > 0; }
+    KRYLITH_FUNCTION bool is_pivot(int k) const { return k<this->order&& this->weights[k]> 0; }
     KRYLITH_FUNCTION bool begin(Index /*column*/) {
         const int p = step * block_pivots;
         for (int r = 0; r < block_pivots; ++r) {
             for (int c = 0; c < block_pivots; ++c)
-                inverse[r][c] = is_pivot(p + r) && is_pivot(p + c) ? this->after(step)[(p + r) * this->order + p + c] : Wide<T>(0);
+                inverse[r][c] = is_pivot(p + r) && is_pivot(p + c)
+                                    ? this->after(step)[(p + r) * this->order + p + c]
+                                    : Wide<T>(0);
         }
         for (int k = 0; k < block_pivots; ++k) {
             const Wide<T> pivot = is_pivot(p + k) ? Wide<T>(1) / inverse[k][k] : Wide<T>(0);
-            for (int c = 0; c < block_pivots; ++c) inverse[k][c] = c == k ? pivot : -inverse[k][c] * pivot;
+            for (int c = 0; c < block_pivots; ++c)
+                inverse[k][c] = c == k ? pivot : -inverse[k][c] * pivot;
             for (int r = 0; r < block_pivots; ++r) {
                 if (r == k) continue;
                 const Wide<T> factor = inverse[r][k];
@@ -186,7 +189,8 @@ struct ExchangeInOrder : Tableau<T> {
         return true;
     }
     KRYLITH_FUNCTION void operator()(Index thread, Index /*column*/) const {
-        const int order = this->order, p = step * block_pivots, j = static_cast<int>(thread) % order,
+        const int order = this->order, p = step * block_pivots,
+                  j = static_cast<int>(thread) % order,
                   first = static_cast<int>(thread) / order * block_pivots;
         const Wide<T>* from = this->after(step);
         const auto entry = [&](int row, int column) {
@@ -200,8 +204,11 @@ struct ExchangeInOrder : Tableau<T> {
         }
         for (int r = 0; r < block_pivots; ++r) {
             Wide<T> value = is_pivot_column ? Wide<T>(0) : entry(first + r, j);
-            for (int c = 0; c < block_pivots; ++c) value += entry(first + r, p + c) * of_pivot_rows[c];
-            if (first + r < order) this->after(step + 1)[(first + r) * order + j] = first == p ? of_pivot_rows[r] : value;
+            for (int c = 0; c < block_pivots; ++c)
+                value += entry(first + r, p + c) * of_pivot_rows[c];
+            if (first + r < order)
+                this->after(step + 1)[(first + r) * order + j] =
+                    first == p ? of_pivot_rows[r] : value;
         }
     }
 };
@@ -218,15 +225,17 @@ struct DoubtInverse : Tableau<T> {
         const int order = this->order;
         const auto i = static_cast<int>(team.row(thread));
         const Wide<T>* inverse = this->after(steps);
-        const bool counts = i < order && this->weights[i] > 0;
+        const bool counts = i<order&& this->weights[i]> 0;
         Wide<T> product = 0;
         bool is_huge = false;
         for (int j = team.lane(thread); counts && j < order; j += team.size) {
             product += widen(A.at(i, j)) * inverse[j * order + i];
-            is_huge |= !(100 * noise * magnitude(inverse[i * order + j]) <= this->weights[i] * this->weights[j]);
+            is_huge |= !(100 * noise * magnitude(inverse[i * order + j]) <=
+                         this->weights[i] * this->weights[j]);
         }
         product = team.sum(product);
-        if (i < order && team.lane(thread) == 0) this->of_row[i] = this->of_column[i] = counts ? i : -1;
+        if (i < order && team.lane(thread) == 0)
+            this->of_row[i] = this->of_column[i] = counts ? i : -1;
         if (thread == 0) *this->state = {{}, steps};
         return Index{counts && (is_huge || !(magnitude(product - Wide<T>(1)) < 1e-11))};
     }
@@ -321,12 +330,12 @@ DenseInverse<T> DenseInverse<T>::of(const Csr<T>& A, Index terms, bool has_unlik
         for (int step = 0; step < steps; ++step)
             for_each(device, steps * order, 1, ExchangeInOrder<T>{tableau, step});
         const Team team(device, warp_lanes);
-        return total(device, team.threads(order), DoubtInverse<T>{tableau, team, CsrView<T>(A), steps, noise}) > 0;
+        return total(device, team.threads(order),
+                     DoubtInverse<T>{tableau, team, CsrView<T>(A), steps, noise}) > 0;
     };
 
     Index nullity = 0;
     if (order > 0 && (has_unlike_fields || needs_pivoting())) {
-        if (std::getenv("KX_SAY")) std::printf("pivots\n");
         eliminate(nullptr, nullptr, 0);
         nullity = total(device, order, CountLeft<T>{tableau});
     }

@@ -92,7 +92,9 @@ struct ScalePoint {
 template <Scalar T>
 RowSurvey<T>::RowSurvey(const DistributedCsr<T>& csr, const View<const T>& diagonal, bool hermitian,
                         const ScalingHistory& history)
-    : known_(csr.known_rows), inverse_(diagonal.device(), diagonal.rows()), now_(diagonal.device()) {
+    : known_(csr.known_rows),
+      inverse_(diagonal.device(), diagonal.rows()),
+      now_(diagonal.device()) {
     const Device& device = diagonal.device();
     const Array<double> probe(device, diagonal.rows());
     for_each(device, diagonal.rows(), DrawProbe<T>{diagonal, known_.numbering(), probe.data()});
@@ -108,7 +110,8 @@ RowSurvey<T>::RowSurvey(const DistributedCsr<T>& csr, const View<const T>& diago
 }
 
 template <Scalar T>
-MultiVector<T> RowSurvey<T>::scaling(ScalingHistory& history, const Estimator& largest_eigenvalue) && {
+MultiVector<T> RowSurvey<T>::scaling(ScalingHistory& history,
+                                     const Estimator& largest_eigenvalue) && {
     const double bound = now_.radius, nearly = 0.97 * bound / safety;
     if (now_.hermitian && bound > 0) {
         const View<T> own = known_.own_part(inverse_.view());
@@ -118,7 +121,8 @@ MultiVector<T> RowSurvey<T>::scaling(ScalingHistory& history, const Estimator& l
             const double estimate = has_negative_rows_ ? 0 : largest_eigenvalue(own, nearly);
             now_.largest_eigenvalue = estimate > 0 && estimate < nearly ? safety * estimate : bound;
         } else {
-            now_.largest_eigenvalue = std::min(bound, history.largest_eigenvalue * std::max(1.0, bound / history.radius));
+            now_.largest_eigenvalue =
+                std::min(bound, history.largest_eigenvalue * std::max(1.0, bound / history.radius));
         }
         scale(static_cast<Real<T>>(1 / now_.largest_eigenvalue), own);
     }

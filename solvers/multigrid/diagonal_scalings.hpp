@@ -28,9 +28,9 @@ public:
 
     /// Whether some row's entries have moved against each other since that history.
     bool has_drifted() const { return has_drifted_; }
-    /// A diagonal that gives A a spectral radius of at most about 1: the inverse one over the largest
-    /// eigenvalue where A is Hermitian, and else l1-Jacobi's. It is 0 for an empty row. If the rows
-    /// have drifted, the history begins anew.
+    /// A diagonal that gives A a spectral radius of at most about 1: the inverse one over the
+    /// largest eigenvalue where A is Hermitian, and else l1-Jacobi's. It is 0 for an empty row. If
+    /// the rows have drifted, the history begins anew.
     MultiVector<T> scaling(ScalingHistory& history, const Estimator& largest_eigenvalue = {}) &&;
 
 private:

@@ -35,8 +35,10 @@ public:
 private:
     /// These two give the own rows unless they find them over the limit, and count in `middle` the
     /// entries of the product in between.
-    std::optional<Csr<T>> by_blocks(const GalerkinFactors<T>& factors, const Csr<T>& R, Index& middle);
-    std::optional<Csr<T>> by_entries(const GalerkinFactors<T>& factors, const Csr<T>& R, Index& middle);
+    std::optional<Csr<T>> by_blocks(const GalerkinFactors<T>& factors, const Csr<T>& R,
+                                    Index& middle);
+    std::optional<Csr<T>> by_entries(const GalerkinFactors<T>& factors, const Csr<T>& R,
+                                     Index& middle);
 
     struct Blocks {
         BlockPattern R, AP, result;

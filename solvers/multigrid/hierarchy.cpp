@@ -8,6 +8,8 @@ namespace krylith::detail {
 namespace {
 
 constexpr std::size_t max_levels = 25;
+/// Of D^-1 A for a scalar problem. It is 2 on a good mesh, and flat elements raise it to 4.
+constexpr double most_usual_eigenvalue = 3.2;
 
 /// For a few products. It may not outlive the entries.
 template <Scalar T>
@@ -93,8 +95,9 @@ bool Hierarchy<T>::descend(Finest<T> finest) {
             deflation_.reset();
             if (options_.coarse) return cycle_->set_given_solver();
             // One rank has all of the level, and the others none.
-            auto [inverse, null_vectors] = DenseInverse<T>::of(
-                *csr, l > 0 ? finest.A.entries() : 0, !hermitian && csr->known_rows.node_size() > 1);
+            auto [inverse, null_vectors] =
+                DenseInverse<T>::of(*csr, l > 0 ? finest.A.entries() : 0,
+                                    !hermitian && csr->known_rows.node_size() > 1);
             if (conditioning) conditioning->note_inverse(inverse);
             cycle_->set_inverse({std::move(inverse), csr->known_rows, csr->known_columns});
             has_null_space_ = null_vectors.cols() > 0;
@@ -115,14 +118,17 @@ bool Hierarchy<T>::descend(Finest<T> finest) {
         const bool has_drifted = survey.has_drifted();
         if (l == 0 && !is_new && has_drifted && !takes_any_values())
             refuse("amg: the values have moved too far for these coarse points");
+        has_old_aggregates_ = has_old_aggregates_ || (has_drifted && !is_new);
         keep_finest();
-        MultiVector<T> scaling = std::move(survey).scaling(stage.history, [&](const View<const T>& inverse, double enough) {
-            return cycle_->largest_eigenvalue(l, inverse, enough);
-        });
+        MultiVector<T> scaling = std::move(survey).scaling(
+            stage.history, [&](const View<const T>& inverse, double enough) {
+                return cycle_->largest_eigenvalue(l, inverse, enough);
+            });
         std::optional<LevelEntries<T>> entries(
             {A,
-             options_.has_given_transfers ? csr->borrowed()
-                                          : Hubs<T>::untie_largest(csr->borrowed(), counts_columns_),
+             options_.has_given_transfers
+                 ? csr->borrowed()
+                 : Hubs<T>::untie_largest(csr->borrowed(), counts_columns_),
              std::move(diagonal), std::move(scaling), hermitian, options_.coarsest_rows});
 
         const bool keeps = !is_new && !(has_drifted && takes_any_values());
@@ -133,12 +139,15 @@ bool Hierarchy<T>::descend(Finest<T> finest) {
             break;
         }
         if (projection && stage.transfer->coarse_numbers && !hermitian) {
-            cycle_->set_smoother(l,
-                                 csr->known_rows.without_ghosts(DiagonalScalings<T>::by_points(
-                                     entries->diagonal, entries->scaling, *stage.transfer->coarse_numbers)),
-                                 false);
+            cycle_->set_smoother(
+                l,
+                csr->known_rows.without_ghosts(DiagonalScalings<T>::by_points(
+                    entries->diagonal, entries->scaling, *stage.transfer->coarse_numbers)),
+                false, false);
         } else {
-            cycle_->set_smoother(l, entries->own_scaling(), hermitian);
+            const bool has_outliers = l == 0 && csr->known_rows.node_size() == 1 &&
+                                      stage.history.largest_eigenvalue > most_usual_eigenvalue;
+            cycle_->set_smoother(l, entries->own_scaling(), hermitian, has_outliers);
         }
         if (!projection) break;
 
@@ -160,8 +169,7 @@ bool Hierarchy<T>::descend(Finest<T> finest) {
     }
     hermitian_ = hermitian;
     kept_transfers_ = kept;
-    if (!has_cycle)
-        cycle_->plan_visits(coarsener_->loses_with_depth(), coarsener_->falls_short());
+    if (!has_cycle) cycle_->plan_visits(coarsener_->loses_with_depth(), coarsener_->falls_short());
     if (!conditioning || conditioning->allows_rounding(hermitian)) return true;
     hindrance_ = "the matrix is too ill-conditioned";
     return false;
@@ -190,11 +198,11 @@ auto Hierarchy<T>::project(Stage& stage, const DistributedCsr<T>& A) -> std::opt
     const auto factors = GalerkinFactors<T>::of(A, stage.transfer.value());
     const DistributedCsr<T>& Q = factors.Q;
     if (!stage.transposition) stage.transposition = transposed(*Q.pattern);
-    DistributedCsr<T> R{
-        {stage.transposition->pattern,
-         Ordering<T>::arrange(Q.values.device(), stage.transposition->order, Q.values.data(), true)},
-        Q.known_columns,
-        Q.known_rows};
+    DistributedCsr<T> R{{stage.transposition->pattern,
+                         Ordering<T>::arrange(Q.values.device(), stage.transposition->order,
+                                              Q.values.data(), true)},
+                        Q.known_columns,
+                        Q.known_rows};
     std::optional<Csr<T>> next = stage.galerkin.multiply(factors, R);
     if (!next) return std::nullopt;
     const Overlap& columns = factors.P.known_columns;
@@ -231,14 +239,15 @@ void Hierarchy<T>::cycle(Op op, const View<const T>& b, const View<T>& x) {
 
 template <Scalar T>
 std::size_t Hierarchy<T>::bytes() const {
-    std::size_t sum = coarsener_->bytes() + cycle_->bytes() + (deflation_ ? deflation_->bytes() : 0) +
-                      bytes_if_alone(finest_pattern_);
+    std::size_t sum = coarsener_->bytes() + cycle_->bytes() +
+                      (deflation_ ? deflation_->bytes() : 0) + bytes_if_alone(finest_pattern_);
     for (const Stage& stage : stages_) {
         sum += stage.history.signatures.bytes() + stage.galerkin.bytes();
         if (!stage.transfer) continue;
         const CsrTransfer<T>& transfer = *stage.transfer;
         sum += bytes_if_alone(transfer.P.pattern) + transfer.P.values.bytes() +
-               bytes_if_alone(stage.transposition.value().pattern) + stage.transposition->order.bytes();
+               bytes_if_alone(stage.transposition.value().pattern) +
+               stage.transposition->order.bytes();
         if (transfer.Q) sum += transfer.Q->pattern->bytes() + transfer.Q->values.bytes();
         if (transfer.coarse_numbers) sum += transfer.coarse_numbers->bytes();
     }
@@ -248,9 +257,13 @@ std::size_t Hierarchy<T>::bytes() const {
 template <Scalar T>
 std::string Hierarchy<T>::describe() const {
     return text(coarsener_->name(), " ", cycle_->describe(),
-                deflation_ ? text("; a null space of dimension ", deflation_->count(), " is set apart") : "",
+                deflation_
+                    ? text("; a null space of dimension ", deflation_->count(), " is set apart")
+                    : "",
                 hindrance_.empty() ? "" : "; the levels are not rounded, since " + hindrance_,
-                kept_transfers_ == 0 ? "" : text("; the last refresh kept ", kept_transfers_, " of ", stages_.size() - 1, " interpolations"));
+                kept_transfers_ == 0 ? ""
+                                     : text("; the last refresh kept ", kept_transfers_, " of ",
+                                            stages_.size() - 1, " interpolations"));
 }
 
 KRYLITH_INSTANTIATE_CLASS(Hierarchy);

@@ -53,6 +53,8 @@ public:
     std::vector<std::string> warnings() const { return cycle_->warnings(); }
     /// Whether the last level was found singular.
     bool has_null_space() const { return has_null_space_; }
+    /// Whether any level has drifted since it was coarsened.
+    bool has_old_aggregates() const { return has_old_aggregates_; }
 
 private:
     /// What a refresh needs of a level.
@@ -89,7 +91,8 @@ private:
     std::string hindrance_;
     Index changes_ = 0;
     std::size_t kept_transfers_ = 0;
-    bool rounds_ = false, hermitian_ = false, counts_columns_ = false, has_null_space_ = false;
+    bool rounds_ = false, hermitian_ = false, counts_columns_ = false, has_null_space_ = false,
+         has_old_aggregates_ = false;
 };
 
 }  // namespace krylith::detail

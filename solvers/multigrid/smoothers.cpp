@@ -9,14 +9,18 @@ namespace {
 
 /// Smoothing damps the eigenvalues down to the largest over this. An unsymmetric matrix has them
 /// off the real axis, where a polynomial for a wider range would grow.
-constexpr double hermitian_ratio = 5, general_ratio = 3;
+constexpr double hermitian_ratio = 5, outliers_ratio = 12, general_ratio = 3;
 constexpr int power_steps = 10;
 
 template <Scalar T>
 class ChebyshevSmoother final : public Smoother<T> {
 public:
-    ChebyshevSmoother(const Operator<T>& A, MultiVector<T> scaling, bool hermitian, std::optional<int> steps)
-        : asked_steps_(steps), hermitian_(hermitian), iteration_(A, std::move(scaling), ratio()) {}
+    ChebyshevSmoother(const Operator<T>& A, MultiVector<T> scaling, bool hermitian,
+                      bool has_outliers, std::optional<int> steps)
+        : asked_steps_(steps),
+          hermitian_(hermitian),
+          reaches_far_(has_outliers && steps.value_or(3) >= 3),
+          iteration_(A, std::move(scaling), ratio()) {}
 
     void smooth(Stage /*stage*/, Op op, const View<const T>& b, Iterate<T>& x) override {
         oriented(op).run(b, x.current, x.spare, steps(), x.is_zero);
@@ -34,14 +38,16 @@ public:
     std::size_t bytes() const override { return iteration_.bytes(); }
 
 private:
-    double ratio() const { return hermitian_ ? hermitian_ratio : general_ratio; }
-    int steps() const { return asked_steps_.value_or(hermitian_ ? 2 : 4); }
+    double ratio() const {
+        return !hermitian_ ? general_ratio : reaches_far_ ? outliers_ratio : hermitian_ratio;
+    }
+    int steps() const { return asked_steps_.value_or(!hermitian_ ? 4 : reaches_far_ ? 3 : 2); }
     ChebyshevSteps<T>& oriented(Op op) {
         return op == Op::none ? iteration_ : iteration_.adjoint();
     }
 
     std::optional<int> asked_steps_;
-    bool hermitian_;
+    bool hermitian_, reaches_far_;
     ChebyshevSteps<T> iteration_;
 };
 
@@ -166,8 +172,10 @@ private:
 }  // namespace
 
 template <Scalar T>
-auto Smoothers<T>::chebyshev(const Operator<T>& A, MultiVector<T> scaling, bool hermitian, std::optional<int> steps) -> Pointer {
-    return std::make_unique<ChebyshevSmoother<T>>(A, std::move(scaling), hermitian, steps);
+auto Smoothers<T>::chebyshev(const Operator<T>& A, MultiVector<T> scaling, bool hermitian,
+                             bool has_outliers, std::optional<int> steps) -> Pointer {
+    return std::make_unique<ChebyshevSmoother<T>>(A, std::move(scaling), hermitian, has_outliers,
+                                                  steps);
 }
 
 template <Scalar T>

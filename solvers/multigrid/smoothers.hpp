@@ -44,9 +44,10 @@ class Smoothers {
 public:
     using Pointer = std::unique_ptr<Smoother<T>>;
 
-    /// Without `steps`, each has its own default.
+    /// Without `steps`, each has its own default. If A `has_outliers`, a few eigenvalues lie far
+    /// above the others, and the steps must reach further down from there.
     static Pointer chebyshev(const Operator<T>& A, MultiVector<T> scaling, bool hermitian,
-                             std::optional<int> steps);
+                             bool has_outliers, std::optional<int> steps);
     /// Jacobi sweeps on the fine points and on the coarse points in turn, with a column of
     /// `scalings` for each.
     static Pointer by_points(const Operator<T>& A, MultiVector<T> scalings, int steps);

@@ -9,7 +9,8 @@ namespace krylith::detail {
 template <Scalar T>
 struct Level {
     /// Without `has_own_ends`, its b and x are the caller's.
-    Level(const SystemMatrix<T>& A, bool has_own_ends) : A(A), vectors(A.range(), has_own_ends ? 3 : 1) {}
+    Level(const SystemMatrix<T>& A, bool has_own_ends)
+        : A(A), vectors(A.range(), has_own_ends ? 3 : 1) {}
 
     SystemMatrix<T> A;
     /// The last level has a solver, unless coarsening stalled. All others have a smoother.

@@ -42,17 +42,21 @@ void note_coverage(const Operator<T>& M, const Operator<T>& A, Coverage coverage
     note_set_up(M, A);
     noted.has_null_space = Tree::any(M, &Inversion::has_null_space);
     noted.misses_modes = Tree::any(M, &Inversion::misses_modes);
+    noted.has_old_aggregates = Tree::any(M, &Inversion::has_old_aggregates);
 }
 
 template <Scalar T>
 Coverage coverage_of(const Operator<T>& M, const Operator<T>& A, bool has_same_modes) {
     const Inversion& noted = Handles::inversion(M.impl());
-    const bool has_values = has_same_modes || noted.changes.total() == noted.changes_at_set_up;
-    if (!holds_everywhere(A.range(),
-                          noted.inverted == identity_of(A) && !noted.misses_modes && has_values))
+    const bool is_current =
+        holds_everywhere(A.range(), noted.changes.total() == noted.changes_at_set_up);
+    if (!holds_everywhere(A.range(), noted.inverted == identity_of(A) && !noted.misses_modes &&
+                                         (is_current || has_same_modes)))
         return Coverage::unknown;
-    if (holds_anywhere(A.range(), noted.has_null_space)) return Coverage::regular_modes;
-    return has_same_modes ? std::min(noted.coverage, Coverage::smooth_modes) : noted.coverage;
+    if (holds_anywhere(A.range(),
+                       noted.has_null_space || (noted.has_old_aggregates && !has_same_modes)))
+        return Coverage::regular_modes;
+    return is_current ? noted.coverage : std::min(noted.coverage, Coverage::smooth_modes);
 }
 
 #define KRYLITH_INSTANTIATE(T)                                                     \

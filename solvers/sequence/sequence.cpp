@@ -128,7 +128,7 @@ public:
         if (is_lagging || is_due || options_.guess_from > 0)
             return std::make_shared<std::optional<Report>>(solve_now(call, is_lagging, is_due));
         // Nothing is left to decide, so the caller need not wait.
-        pending_ = {inner().start(b, x, trust_.told(call.request, false)),
+        pending_ = {inner().start(b, x, trust_.told(call.request)),
                     std::make_shared<std::optional<Report>>(), rtol_of(request), call.outlook};
         FutureReport future = pending_->outer;
         if (*pending_->inner) collect();
@@ -346,8 +346,7 @@ private:
     }
 
     Report run(const Call& call, bool is_one_attempt, Index budget = 0) {
-        const bool is_lagging = call.upkeep == Upkeep::kept || call.upkeep == Upkeep::refused;
-        Request request = trust_.told(call.request, is_lagging);
+        Request request = trust_.told(call.request);
         request.is_one_attempt = is_one_attempt;
         request.budget = budget;
         if (const auto limit = tolerances_of(request).max_iterations; limit && call.given_up)

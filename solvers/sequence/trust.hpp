@@ -6,9 +6,8 @@
 
 namespace krylith::detail {
 
-/// How far the estimate of the error may rely on a preconditioner that was built for other values.
-/// A refresh alone does not restore that: an old aggregate may reach across a link that has since
-/// become weak, and so hide the mode behind it. All ranks make each call together.
+/// Lets the estimate of the error rely on a preconditioner that was built for other values, while
+/// a bound on their drift holds. All ranks make each call together.
 template <Scalar T>
 class Trust {
 public:
@@ -20,10 +19,10 @@ public:
     /// M has been built, or refreshed.
     void note_renewal(const Operator<T>& M, bool is_built) {
         const Coverage coverage = coverage_of(M, A_);
-        is_refreshed_ = !is_built && coverage != Coverage::all_modes;
+        const bool is_refreshed = !is_built && coverage != Coverage::all_modes;
         // Its values may not be the present ones, and nothing is known of those.
-        if (!is_refreshed_ || coverage == Coverage::unknown) bound_.reset();
-        if (is_refreshed_) return;
+        if (!is_refreshed || coverage == Coverage::unknown) bound_.reset();
+        if (is_refreshed) return;
         const auto matrix = SystemMatrix<T>::of(A_);
         if (wants_bound_ && matrix && coverage != Coverage::unknown)
             together(A_.range(), [&] { bound_ = DriftBound<T>::of(*matrix); });
@@ -41,14 +40,10 @@ public:
         has_failed_at_once_ = !has_served_;
     }
     /// For a refresh to values that were written unseen.
-    void forget() {
-        bound_.reset();
-        is_refreshed_ = true;
-    }
+    void forget() { bound_.reset(); }
 
-    Request told(Request request, bool is_lagging) const {
-        request.has_same_modes = is_lagging && bound_;
-        request.has_old_aggregates = is_refreshed_ && !bound_;
+    Request told(Request request) const {
+        request.has_same_modes = bound_.has_value();
         return request;
     }
     std::size_t bytes() const { return bound_ ? bound_->bytes() : 0; }
@@ -57,7 +52,7 @@ private:
     Operator<T> A_;
     /// Of the values that it was built for. It has held for all values since.
     std::optional<DriftBound<T>> bound_;
-    bool is_refreshed_ = false, wants_bound_ = false;
+    bool wants_bound_ = false;
     /// Whether the last bound has held for any new values, or has failed for the first.
     bool has_served_ = false, has_failed_at_once_ = false;
 };

@@ -54,7 +54,9 @@ struct MapInward {
         if constexpr (!std::same_as<T, S>) return value * ranges(0, j);
         return value;
     }
-    KRYLITH_FUNCTION void store(Index i, Index j, Number<T> value) const { inner(i, j) = Number<S>(value); }
+    KRYLITH_FUNCTION void store(Index i, Index j, Number<T> value) const {
+        inner(i, j) = Number<S>(value);
+    }
 };
 
 template <class T, class S>
@@ -74,7 +76,9 @@ struct MapOutward {
     KRYLITH_FUNCTION Number<T> load(Index i, Index j) const {
         return map.scaled(i, Number<T>(inner(map.source(i), j)) * of_column);
     }
-    KRYLITH_FUNCTION void store(Index i, Index j, Number<T> value) const { blend.store(value, y(i, j)); }
+    KRYLITH_FUNCTION void store(Index i, Index j, Number<T> value) const {
+        blend.store(value, y(i, j));
+    }
 };
 
 }  // namespace
@@ -85,14 +89,16 @@ void VectorMaps<T, S>::inward(const View<const T>& x, const RowMap<T>& map,
     const RowMapView<T> rows(map);
     if constexpr (!std::same_as<T, S>)
         reduce(inner.space(), x.cols(), MeasureColumn<T>{rows, x, ranges});
-    for_each_element(inner.device(), inner.rows(), x.cols(), MapInward<T, S>{rows, x, ranges, inner});
+    for_each_element(inner.device(), inner.rows(), x.cols(),
+                     MapInward<T, S>{rows, x, ranges, inner});
 }
 
 template <Scalar T, Scalar S>
 void VectorMaps<T, S>::outward(const View<const S>& inner, const RowMap<T>& map,
                                const View<double>& ranges, double factor,
                                const Product<T>& product) {
-    for_each_element(inner.device(), inner.rows(), inner.cols(),
+    for_each_element(
+        inner.device(), inner.rows(), inner.cols(),
         MapOutward<T, S>{RowMapView<T>(map), Blend<T>(product), inner, ranges, factor, product.y});
 }
 
