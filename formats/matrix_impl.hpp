@@ -1,7 +1,6 @@
 #pragma once
 
 #include <krylith/formats/traffic.hpp>
-#include <krylith/preconditioners.hpp>
 
 #include "formats/analysis/analysis.hpp"
 #include "formats/analysis/row_measures.hpp"

@@ -25,6 +25,7 @@ krylith_sources(krylith_tests
   formats/analysis_test.cpp
   formats/assembly_test.cpp
   formats/block_product_test.cpp
+  formats/triple_product_test.cpp
   formats/blocks_test.cpp
   formats/derived_test.cpp
   formats/dissection_test.cpp
@@ -62,6 +63,8 @@ krylith_sources(krylith_tests
   solvers/units_test.cpp)
 krylith_sources(krylith_tests
   solvers/multigrid_parts_test.cpp
+  solvers/multigrid_precision_test.cpp
+  solvers/multigrid_refresh_test.cpp
   solvers/multigrid_robustness_test.cpp
   solvers/multigrid_test.cpp)
 krylith_sources(krylith_tests solvers/sequence_test.cpp)

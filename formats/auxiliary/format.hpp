@@ -1,7 +1,5 @@
 #pragma once
 
-#include <krylith/preconditioners.hpp>
-
 #include "formats/operands.hpp"
 #include "formats/sliced/storage.hpp"
 

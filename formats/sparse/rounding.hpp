@@ -1,7 +1,6 @@
 #pragma once
 
 #include <krylith/multivector.hpp>
-#include <krylith/preconditioners.hpp>
 
 #include "formats/sparse/pattern.hpp"
 

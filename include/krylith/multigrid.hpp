@@ -33,10 +33,12 @@ struct AmgOptions {
     /// Up to 16 vectors that A nearly annihilates, such as rigid-body modes; `amg` copies
     /// them. By default one for each unknown of a node, with ones in its rows.
     std::optional<View<const T>> near_null_space{};
-    /// A connection is weak below this share of the strongest one of both its nodes.
+    /// A connection is weak below this share of the strongest one of both its nodes. Aggregation
+    /// also takes it for weak below three quarters of this share at either node.
     double strength = 0.25;
-    /// The steps before and after each coarse correction. By default 2 where A is Hermitian, and
-    /// else 4 with aggregation and 1 with classical coarsening; 1 for a `smoother` of yours.
+    /// The steps before and after each coarse correction. By default 2 or 3 where A is Hermitian,
+    /// and else 4 with aggregation and 1 to 3 with classical coarsening; 1 for a `smoother` of
+    /// yours.
     std::optional<int> smoothing_steps{};
     /// Coarsening ends at this many rows. Without `coarse` they are solved densely, and are at most
     /// 2048.

@@ -78,12 +78,6 @@ struct FsaiOptions {
 template <class T>
 Operator<T> fsai(const Matrix<T>& A, const FsaiOptions& options = {});
 
-/// The single- and the double-precision type of the same kind as `T`.
-template <Scalar T>
-using Single = std::conditional_t<is_complex<T>, std::complex<float>, float>;
-template <Scalar T>
-using Double = std::conditional_t<is_complex<T>, std::complex<double>, double>;
-
 namespace detail {
 
 template <Scalar T>

@@ -22,6 +22,12 @@ using Real = decltype(std::abs(T{}));
 template <Scalar T>
 inline constexpr bool is_complex = !std::same_as<T, Real<T>>;
 
+/// The single- and the double-precision type of the same kind as `T`.
+template <Scalar T>
+using Single = std::conditional_t<is_complex<T>, std::complex<float>, float>;
+template <Scalar T>
+using Double = std::conditional_t<is_complex<T>, std::complex<double>, double>;
+
 /// The `op` of `Y = alpha op(A) X + beta Y`: N, T and C in BLAS.
 enum class Op { none, transpose, adjoint };
 

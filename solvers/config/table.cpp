@@ -319,7 +319,7 @@ std::vector<Kind<T>> own_kinds() {
                  "steps before and after each coarse correction",
                  {.least = 1,
                   .most = 100,
-                  .by_default = "2 where A is Hermitian; else 4, or 1 with `classical`"})
+                  .by_default = "2 or 3 where A is Hermitian; else 4, or 1 to 3 with `classical`"})
             .key("coarsest_rows", &Amg::coarsest_rows, "coarsening ends at this many rows", {1})
             .key(
                 "found_vectors", &Amg::found_vectors,

@@ -61,7 +61,13 @@ public:
         prolongators_.push_back(std::move(prolongator));
         if (!smooths_) return thin_out(level);
         ++smoothed_levels_;
-        CsrTransfer<T> transfer = prolongators_.back().smoothed(level);
+        // An anisotropy that crosses the lines of the mesh gives entries of both signs. One step
+        // cannot turn the aggregates' vectors into its direction.
+        if (prolongators_.size() == 1)
+            repeats_ = level.hermitian && !*by_affinity_ && has_weak_ties_on_regular_mesh() &&
+                       level.A.properties().rows.radius > 1.1;
+        CsrTransfer<T> transfer = prolongators_.back().smoothed(level, repeats_);
+        repeats_ = repeats_ && prolongators_[0].is_smoothed_twice();
         transfer.limit = limit;
         return transfer;
     }
@@ -76,19 +82,17 @@ public:
                                           const LevelEntries<T>& level) override {
         if (depth >= prolongators_.size()) return {};
         Prolongator<T>& prolongator = prolongators_[depth];
-        return depth < smoothed_levels_ ? prolongator.smoothed(level) : prolongator.tentative();
+        return depth < smoothed_levels_ ? prolongator.smoothed(level, repeats_)
+                                        : prolongator.tentative();
     }
 
     /// Weak connections come from jumps and anisotropy. On an irregular mesh they come from its
     /// worst elements, and then it is the finest level that sets the iterations.
-    bool loses_with_depth() const override {
-        return !prolongators_.empty() && prolongators_[0].has_weak_ties() &&
-               prolongators_[0].is_regular();
-    }
+    bool loses_with_depth() const override { return has_weak_ties_on_regular_mesh(); }
     bool falls_short() const override { return true; }
     std::string name() const override {
         const char* kind = by_affinity_.value_or(false) ? "aggregation by affinity" : "aggregation";
-        return smooths_ ? text("smoothed ", kind)
+        return smooths_ ? text(repeats_ ? "twice " : "", "smoothed ", kind)
                : smoothed_levels_ == 0
                    ? text("unsmoothed ", kind)
                    : text(kind, ", smoothed down to level ", smoothed_levels_, ",");
@@ -100,12 +104,18 @@ public:
     }
 
 private:
+    bool has_weak_ties_on_regular_mesh() const {
+        return !prolongators_.empty() && prolongators_[0].has_weak_ties() &&
+               prolongators_[0].is_regular();
+    }
+
     /// These two are of the last level so far.
     int unknowns_;
     double strength_;
     MultiVector<T> near_null_;
     bool smooths_;
-    /// The finest level decides it for all.
+    /// The finest level decides these two for all.
+    bool repeats_ = false;
     std::optional<bool> by_affinity_;
     std::size_t smoothed_levels_ = 0;
     FillBudget budget_{3};

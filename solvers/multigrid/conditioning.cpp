@@ -12,8 +12,9 @@ using namespace kernels;
 
 namespace {
 
-/// CG would bear far more, but a second visit to a level corrects a residual.
-constexpr double most_hermitian_condition = 0x1p29, most_general_condition = 0x1p25;
+/// Each is a few times below the estimate at which iterations begin to grow. Only a Hermitian
+/// V-cycle is judged by the energy: a second visit corrects a residual, and so does GMRES.
+constexpr double most_by_energy = 0x1p33, most_by_residual = 0x1p27;
 
 template <class T>
 struct FirstMass {
@@ -108,12 +109,10 @@ void Conditioning<T>::note_inverse(const Csr<T>& inverse) {
 }
 
 template <Scalar T>
-bool Conditioning<T>::allows_rounding(bool hermitian) const {
+bool Conditioning<T>::allows_rounding(bool is_hermitian_v_cycle) const {
     double estimate = 0;
     download(largest_ratio_.view(), &estimate, 1);
-    if (std::getenv("KX_SAY")) std::printf("kappa %.1e\n", estimate);
-    if (std::getenv("KX_FORCE")) return true;
-    return estimate <= (hermitian ? most_hermitian_condition : most_general_condition);
+    return estimate <= (is_hermitian_v_cycle ? most_by_energy : most_by_residual);
 }
 
 KRYLITH_INSTANTIATE_CLASS(Conditioning);

@@ -21,7 +21,7 @@ public:
     /// Each is of the present level.
     void note_diagonal(const View<const T>& diagonal);
     void note_inverse(const Csr<T>& inverse);
-    bool allows_rounding(bool hermitian) const;
+    bool allows_rounding(bool is_hermitian_v_cycle) const;
 
 private:
     MultiVector<double> masses_, largest_ratio_;

@@ -99,7 +99,6 @@ public:
         store(level.P, level.P ? lent(P) : copy_of(P));
         level.is_oblique = is_oblique;
     }
-    bool has_transfers(std::size_t l) const override { return levels_[l].P.has_value(); }
     void set_inverse(DistributedCsr<T> inverse) override {
         store(inverse_, taken(std::move(inverse)));
         levels_.back().solver = inverse_;
@@ -113,11 +112,11 @@ public:
     }
     void plan_visits(bool twice, bool falls_short) override {
         const bool is_asked = options_.cycle == AmgCycle::w;
-        if ((is_asked || (twice && options_.cycle == AmgCycle::automatic)) &&
-            Walking<S>::visit_twice(levels_, is_asked))
-            return;
+        if (is_asked || (twice && options_.cycle == AmgCycle::automatic))
+            Walking<S>::visit_twice(levels_, is_asked);
         if (falls_short) Walking<S>::stretch_visits(levels_);
     }
+    bool visits_twice() const override { return levels_.size() > 1 && levels_[1].visits > 1; }
 
     void prepare(Op op, Index columns) override {
         Walking<S>::prepare(levels_, op, columns);

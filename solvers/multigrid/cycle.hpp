@@ -40,13 +40,13 @@ public:
     /// From and to the next level. If it `is_oblique`, R is not the adjoint of P.
     virtual void set_transfers(std::size_t l, const DistributedCsr<T>& P, DistributedCsr<T> R,
                                bool is_oblique) = 0;
-    virtual bool has_transfers(std::size_t l) const = 0;
     /// These two solve the last level: densely, or by the user's part.
     virtual void set_inverse(DistributedCsr<T> inverse) = 0;
     virtual void set_given_solver() = 0;
     /// Comes last. With `twice`, the top levels are visited twice while that costs little. With
     /// `falls_short`, coarse corrections are stretched.
     virtual void plan_visits(bool twice, bool falls_short) = 0;
+    virtual bool visits_twice() const = 0;
 
     /// `op` is `none` or `adjoint`.
     virtual void prepare(Op op, Index columns) = 0;

@@ -1,6 +1,5 @@
 #include "solvers/multigrid/hierarchy.hpp"
 
-#include "solvers/multigrid/conditioning.hpp"
 #include "solvers/multigrid/dense_inverse.hpp"
 #include "solvers/multigrid/hubs.hpp"
 
@@ -31,166 +30,178 @@ std::size_t bytes_if_alone(const std::shared_ptr<const Pattern>& pattern) {
 template <Scalar T>
 Hierarchy<T>::Hierarchy(const Reader& read, std::unique_ptr<Coarsener<T>> coarsener,
                         LevelOptions<T> options)
-    : coarsener_(std::move(coarsener)),
-      options_(std::move(options)),
-      rounds_(options_.rounds && !std::same_as<T, Single<T>>) {
-    if (rounds_ && (options_.smoother || options_.coarse || options_.has_given_transfers)) {
-        rounds_ = false;
-        hindrance_ = "they have parts in double precision";
+    : coarsener_(std::move(coarsener)), options_(std::move(options)) {
+    Finest<T> finest = read();
+    counts_columns_ = !finest.hermitian;
+    // A matrix that is inverted as a whole has no levels to round.
+    if (options_.rounds && !std::same_as<T, Single<T>> &&
+        finest.A.range().global_rows() > options_.coarsest_rows) {
+        if (options_.smoother || options_.coarse || options_.has_given_transfers)
+            hindrance_ = "they have parts in double precision";
+        rounds_ = hindrance_.empty() && fits_a_float(finest);
     }
-    compute(read);
+    if (descend(std::move(finest))) return;
+    cycle_.reset();
+    stop_rounding(read);
+    kept_transfers_ = 0;
 }
 
 template <Scalar T>
 void Hierarchy<T>::refresh(const Reader& read) {
-    const bool was_hermitian = hermitian_, was_deflated = deflation_.has_value();
-    compute([&] {
-        Finest<T> finest = read();
-        if (!finest.A.is_distributed()) finest_pattern_ = finest.entries.pattern;
-        return finest;
-    });
-    if (hermitian_ != was_hermitian || was_deflated || deflation_) ++changes_;
+    const bool was_hermitian = hermitian_;
+    std::optional<Finest<T>> finest = read();
+    if (!finest->A.is_distributed()) finest_pattern_ = finest->entries.pattern;
+    const bool is_done = (!rounds_ || fits_a_float(*finest)) && descend(std::move(*finest));
+    finest.reset();
+    if (!is_done) stop_rounding(read);
+    if (hermitian_ != was_hermitian || deflation_) ++changes_;
 }
 
 template <Scalar T>
-void Hierarchy<T>::compute(const Reader& read) {
-    if (descend(read())) return;
-    // The transfers stand, so this costs no more than a refresh.
-    rounds_ = false;
+bool Hierarchy<T>::fits_a_float(const Finest<T>& finest) {
+    if (Conditioning<T>::fits_a_float(finest.A.properties().rows)) return true;
+    hindrance_ = "the rows' sizes span too wide a range";
+    return false;
+}
+
+template <Scalar T>
+void Hierarchy<T>::stop_rounding(const Reader& read) {
+    const auto forget_cycle = [&] {
+        for (Stage& stage : stages_) stage.is_handed_over = false;
+    };
     changes_ += cycle_ ? cycle_->revision() + 1 : 0;
-    auto rounded = std::move(cycle_);
-    const std::size_t kept = kept_transfers_;
+    std::unique_ptr<Cycle<T>> rounded = std::move(cycle_);
+    rounds_ = false;
+    forget_cycle();
     try {
         descend(read());
     } catch (...) {
         rounds_ = true;
         cycle_ = std::move(rounded);
+        forget_cycle();
         throw;
     }
-    kept_transfers_ = kept;
 }
 
 template <Scalar T>
 bool Hierarchy<T>::descend(Finest<T> finest) {
-    const bool is_new = stages_.empty(), has_cycle = cycle_ != nullptr;
-    if (is_new) counts_columns_ = !finest.hermitian;
-    if (rounds_ && !Conditioning<T>::fits_a_float(finest.A.properties().rows)) {
-        hindrance_ = "the rows' sizes span too wide a range";
-        if (has_cycle) return false;
-        rounds_ = false;
-    }
+    const bool has_cycle = cycle_ != nullptr;
     if (!has_cycle) cycle_ = Cycle<T>::make(options_, rounds_);
-    std::optional<Conditioning<T>> conditioning;
-    if (rounds_) conditioning.emplace(finest.diagonal);
-
-    SystemMatrix<T> A = finest.A;
-    std::optional<DistributedCsr<T>> csr = std::move(finest.entries);
-    MultiVector<T> diagonal = std::move(finest.diagonal);
-    bool hermitian = finest.hermitian;
-    std::size_t kept = 0;
-    for (std::size_t l = 0;; ++l) {
-        if (is_new) stages_.push_back({ScalingHistory(A.device())});
-        Stage& stage = stages_[l];
-        const auto solve = [&] {
-            deflation_.reset();
-            if (options_.coarse) return cycle_->set_given_solver();
-            // One rank has all of the level, and the others none.
-            auto [inverse, null_vectors] =
-                DenseInverse<T>::of(*csr, l > 0 ? finest.A.entries() : 0,
-                                    !hermitian && csr->known_rows.node_size() > 1);
-            if (conditioning) conditioning->note_inverse(inverse);
-            cycle_->set_inverse({std::move(inverse), csr->known_rows, csr->known_columns});
-            has_null_space_ = null_vectors.cols() > 0;
-            if (hermitian && l > 0) set_deflation(std::move(null_vectors), finest.A);
-        };
-        const auto keep_finest = [&] {
-            if (l == 0) cycle_->set_finest(A, *csr, finest.may_share);
-            if (l == 0) A = cycle_->matrix(0).value_or(A);
-        };
-        if (A.range().global_rows() <= options_.coarsest_rows) {
-            keep_finest();
-            solve();
-            break;
-        }
-        if (conditioning && l > 0) conditioning->note_diagonal(diagonal);
-        diagonal = csr->known_rows.with_ghosts(std::move(diagonal));
-        RowSurvey<T> survey(*csr, diagonal, hermitian, stage.history);
-        const bool has_drifted = survey.has_drifted();
-        if (l == 0 && !is_new && has_drifted && !takes_any_values())
-            refuse("amg: the values have moved too far for these coarse points");
-        has_old_aggregates_ = has_old_aggregates_ || (has_drifted && !is_new);
-        keep_finest();
-        MultiVector<T> scaling = std::move(survey).scaling(
-            stage.history, [&](const View<const T>& inverse, double enough) {
-                return cycle_->largest_eigenvalue(l, inverse, enough);
-            });
-        std::optional<LevelEntries<T>> entries(
-            {A,
-             options_.has_given_transfers
-                 ? csr->borrowed()
-                 : Hubs<T>::untie_largest(csr->borrowed(), counts_columns_),
-             std::move(diagonal), std::move(scaling), hermitian, options_.coarsest_rows});
-
-        const bool keeps = !is_new && !(has_drifted && takes_any_values());
-        std::optional<Projection> projection = coarsen(l, *entries, is_new, !keeps);
-        if (!projection &&
-            (options_.coarse || (options_.has_given_transfers && A.rows() <= most_dense_rows))) {
-            solve();
-            break;
-        }
-        if (projection && stage.transfer->coarse_numbers && !hermitian) {
-            cycle_->set_smoother(
-                l,
-                csr->known_rows.without_ghosts(DiagonalScalings<T>::by_points(
-                    entries->diagonal, entries->scaling, *stage.transfer->coarse_numbers)),
-                false, false);
-        } else {
-            const bool has_outliers = l == 0 && csr->known_rows.node_size() == 1 &&
-                                      stage.history.largest_eigenvalue > most_usual_eigenvalue;
-            cycle_->set_smoother(l, entries->own_scaling(), hermitian, has_outliers);
-        }
-        if (!projection) break;
-
-        // Each operand goes as soon as it can, since this is where memory peaks.
-        entries.reset();
-        A = finest.A;
-        csr.reset();
-        const CsrTransfer<T>& transfer = stage.transfer.value();
-        if (conditioning) conditioning->descend(transfer.P, projection->R);
-        if (!keeps || !cycle_->has_transfers(l))
-            cycle_->set_transfers(l, transfer.P, std::move(projection->R), transfer.Q.has_value());
-        kept += keeps ? 1 : 0;
-        if (transfer.Q) hermitian = false;
-        const int node_size = projection->next.known_columns.node_size();
-        cycle_->set_matrix(l + 1, projection->next);
-        csr = std::move(projection->next).with_neighbours(node_size);
-        A = rounds_ ? matrix_over(*csr) : cycle_->matrix(l + 1).value();
-        diagonal = A.diagonal();
-    }
-    hermitian_ = hermitian;
-    kept_transfers_ = kept;
+    Descent at{finest.A, std::move(finest.entries), std::move(finest.diagonal), finest.hermitian,
+               stages_.empty()};
+    if (rounds_) at.conditioning.emplace(at.diagonal);
+    kept_transfers_ = 0;
+    while (std::optional<Projection> projection = set_level(at, finest))
+        step_down(at, std::move(*projection));
+    hermitian_ = at.hermitian;
     if (!has_cycle) cycle_->plan_visits(coarsener_->loses_with_depth(), coarsener_->falls_short());
-    if (!conditioning || conditioning->allows_rounding(hermitian)) return true;
+    if (!rounds_ || at.conditioning.value().allows_rounding(hermitian_ && !cycle_->visits_twice()))
+        return true;
     hindrance_ = "the matrix is too ill-conditioned";
     return false;
 }
 
 template <Scalar T>
-auto Hierarchy<T>::coarsen(std::size_t l, const LevelEntries<T>& entries, bool is_new,
-                           bool has_drifted) -> std::optional<Projection> {
+auto Hierarchy<T>::set_level(Descent& at, const Finest<T>& finest) -> std::optional<Projection> {
+    const std::size_t l = at.depth;
+    if (at.is_new) stages_.push_back({ScalingHistory(at.A.device())});
     Stage& stage = stages_[l];
-    if (is_new && l + 1 < max_levels) stage.transfer = coarsener_->coarsen(entries);
-    if (!is_new && has_drifted && stage.transfer) stage.transfer = coarsener_->refresh(l, entries);
-    while (stage.transfer) {
-        if (auto projection = project(stage, entries.csr)) {
-            stage.transfer->limit = {};
-            return projection;
-        }
+    const Overlap known = at.csr.known_rows;
+    std::optional<RowSurvey<T>> survey;
+    if (at.A.range().global_rows() > options_.coarsest_rows) {
+        if (at.conditioning && l > 0) at.conditioning->note_diagonal(at.diagonal);
+        at.diagonal = known.with_ghosts(std::move(at.diagonal));
+        survey.emplace(at.csr, at.diagonal, at.hermitian, stage.history);
+    }
+    const bool has_drifted = survey && !at.is_new && survey->has_drifted();
+    if (l == 0) {
+        if (has_drifted && !takes_any_values())
+            refuse("amg: the values have moved too far for these coarse points");
+        cycle_->set_finest(at.A, at.csr, finest.may_share);
+        at.A = cycle_->matrix(0).value_or(at.A);
+    }
+    if (!survey) {
+        set_solver(at, finest.A);
+        return std::nullopt;
+    }
+    has_old_aggregates_ = has_old_aggregates_ || has_drifted;
+    MultiVector<T> scaling =
+        std::move(*survey).scaling(stage.history, [&](const View<const T>& inverse, double enough) {
+            return cycle_->largest_eigenvalue(l, inverse, enough);
+        });
+    const LevelEntries<T> entries{at.A,
+                                  options_.has_given_transfers
+                                      ? at.csr.borrowed()
+                                      : Hubs<T>::untie_largest(at.csr.borrowed(), counts_columns_),
+                                  std::move(at.diagonal),
+                                  std::move(scaling),
+                                  at.hermitian,
+                                  options_.coarsest_rows};
+
+    if (at.is_new && l + 1 < max_levels) stage.transfer = coarsener_->coarsen(entries);
+    if (stage.transfer && has_drifted && takes_any_values()) {
+        stage.is_handed_over = false;
+        stage.transfer = coarsener_->refresh(l, entries);
+    }
+    std::optional<Projection> projection;
+    while (stage.transfer && !(projection = project(stage, entries.csr))) {
         stage.transposition.reset();
         stage.galerkin = {};
         stage.transfer = coarsener_->thin_out(entries);
     }
-    return std::nullopt;
+    if (!projection &&
+        (options_.coarse || (options_.has_given_transfers && at.A.rows() <= most_dense_rows))) {
+        set_solver(at, finest.A);
+    } else if (stage.transfer && stage.transfer->coarse_numbers && !at.hermitian) {
+        const auto& numbers = *stage.transfer->coarse_numbers;
+        cycle_->set_smoother(l,
+                             known.without_ghosts(DiagonalScalings<T>::by_points(
+                                 entries.diagonal, entries.scaling, numbers)),
+                             false, false);
+    } else {
+        const bool has_outliers = l == 0 && known.node_size() == 1 &&
+                                  stage.history.largest_eigenvalue > most_usual_eigenvalue;
+        cycle_->set_smoother(l, entries.own_scaling(), at.hermitian, has_outliers);
+    }
+    return projection;
+}
+
+template <Scalar T>
+void Hierarchy<T>::step_down(Descent& at, Projection projection) {
+    // Each operand goes as soon as it can, since this is where memory peaks.
+    at.csr.release();
+    Stage& stage = stages_[at.depth];
+    CsrTransfer<T>& transfer = stage.transfer.value();
+    transfer.limit = {};
+    if (at.conditioning) at.conditioning->descend(transfer.P, projection.R);
+    if (stage.is_handed_over) {
+        ++kept_transfers_;
+    } else {
+        cycle_->set_transfers(at.depth, transfer.P, std::move(projection.R),
+                              transfer.Q.has_value());
+        stage.is_handed_over = true;
+    }
+    if (transfer.Q) at.hermitian = false;
+    cycle_->set_matrix(++at.depth, projection.next);
+    const int node_size = projection.next.known_columns.node_size();
+    at.csr = std::move(projection.next).with_neighbours(node_size);
+    at.A = rounds_ ? matrix_over(at.csr) : cycle_->matrix(at.depth).value();
+    at.diagonal = at.A.diagonal();
+}
+
+template <Scalar T>
+void Hierarchy<T>::set_solver(Descent& at, const SystemMatrix<T>& finest) {
+    if (options_.coarse) return cycle_->set_given_solver();
+    // One rank has all of the level, and the others none.
+    auto [inverse, null_vectors] =
+        DenseInverse<T>::of(at.csr, at.depth > 0 ? finest.entries() : 0,
+                            !at.hermitian && at.csr.known_rows.node_size() > 1);
+    if (at.conditioning) at.conditioning->note_inverse(inverse);
+    cycle_->set_inverse({std::move(inverse), at.csr.known_rows, at.csr.known_columns});
+    has_null_space_ = null_vectors.cols() > 0;
+    if (deflation_) ++changes_;
+    deflation_.reset();
+    if (at.hermitian && at.depth > 0) set_deflation(std::move(null_vectors), finest);
 }
 
 template <Scalar T>

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "solvers/multigrid/conditioning.hpp"
 #include "solvers/multigrid/cycle.hpp"
 #include "solvers/multigrid/deflation.hpp"
 #include "solvers/multigrid/diagonal_scalings.hpp"
@@ -64,17 +65,33 @@ private:
         std::optional<CsrTransfer<T>> transfer{};
         std::optional<Assembly> transposition{};
         Galerkin<T> galerkin{};
+        /// The cycle has this transfer.
+        bool is_handed_over = false;
     };
     struct Projection {
         DistributedCsr<T> R, next;
     };
 
-    void compute(const Reader& read);
+    /// The level that a set-up or a refresh has come to.
+    struct Descent {
+        /// It may borrow the entries.
+        SystemMatrix<T> A;
+        DistributedCsr<T> csr;
+        MultiVector<T> diagonal;
+        bool hermitian, is_new;
+        std::size_t depth = 0;
+        std::optional<Conditioning<T>> conditioning{};
+    };
+
+    bool fits_a_float(const Finest<T>& finest);
+    /// Makes a cycle in T. The transfers stand, so that costs no more than a refresh.
+    void stop_rounding(const Reader& read);
     /// False if the levels turned out to need more than single precision.
     bool descend(Finest<T> finest);
-    /// Empty on the last level.
-    std::optional<Projection> coarsen(std::size_t l, const LevelEntries<T>& entries, bool is_new,
-                                      bool has_drifted);
+    /// Gives the level its smoother or its solver. Empty on the last one.
+    std::optional<Projection> set_level(Descent& at, const Finest<T>& finest);
+    void step_down(Descent& at, Projection projection);
+    void set_solver(Descent& at, const SystemMatrix<T>& finest);
     /// Empty if it goes over the transfer's limit.
     std::optional<Projection> project(Stage& stage, const DistributedCsr<T>& A);
     /// From the null vectors of the last level.

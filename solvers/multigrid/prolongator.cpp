@@ -21,6 +21,10 @@ using namespace kernels;
 
 namespace {
 
+/// A second step widens each row about twofold, which only rows of so few entries can afford.
+constexpr double most_entries_to_repeat = 3.5;
+constexpr double first_weight = 4.0 / 3, second_weight = 1.9;
+
 template <class T>
 struct DefaultNearNull {
     Elements<T> vectors;
@@ -157,7 +161,7 @@ struct DropHubRows : PatternTeams {
     }
 };
 
-/// A row of I - 4/3 scaling A'. What A' leaves out goes to its diagonal, so that it does to the
+/// A row of I - weight scaling A'. What A' leaves out goes to its diagonal, so that it does to the
 /// near-null vector what A does.
 template <class T>
 struct SmoothingRow : RowTeams<T> {
@@ -166,12 +170,13 @@ struct SmoothingRow : RowTeams<T> {
     const Number<T>* near_null;
     bool hermitian;
     Index hub_length;
+    double weight;
     Number<T>* values;
 
     KRYLITH_FUNCTION void operator()(Index thread) const {
         const CsrView<T>& A = this->A;
         const Index i = this->row(thread);
-        const Number<T> factor = scaling(i) * static_cast<Real<T>>(-4.0 / 3);
+        const Number<T> factor = scaling(i) * static_cast<Real<T>>(-weight);
         Number<T> lumped = 0;
         Index own = -1;
         this->visit_entries(thread, [&](Index k, Index j) {
@@ -299,6 +304,7 @@ template <Scalar T>
 std::size_t Prolongator<T>::bytes() const {
     return tentative_.pattern->bytes() + tentative_.values.bytes() + strengths_.bytes() +
            near_null_.bytes() + (lengths_ ? lengths_->bytes() : 0) +
+           (second_lengths_ ? second_lengths_->bytes() : 0) +
            (nodes_ ? nodes_->A.blocks->bytes() + nodes_->P.blocks->bytes() : 0) +
            (smoothed_nodes_ ? smoothed_nodes_->blocks->bytes() : 0);
 }
@@ -312,23 +318,35 @@ const Number<T>* Prolongator<T>::lumping_vector(std::optional<MultiVector<T>>& o
 }
 
 template <Scalar T>
-CsrTransfer<T> Prolongator<T>::smoothed(const LevelEntries<T>& level) {
+CsrTransfer<T> Prolongator<T>::smoothed(const LevelEntries<T>& level, bool may_repeat) {
     const Csr<T>& A = level.csr;
     const Device& device = A.pattern->device();
     const Csr<T> smoother{A.pattern, Values<T>(device, A.values.size())};
     const auto teams = RowTeams<T>::of(A, RowWork::writing);
-    {
+    const auto weigh = [&](double weight) {
         std::optional<MultiVector<T>> ones;
         for_each(device, teams.threads(),
                  SmoothingRow<T>{teams, level.scaling, strengths_.data(), lumping_vector(ones),
-                                 level.hermitian, hub_length_, smoother.values.data()});
-    }
+                                 level.hermitian, hub_length_, weight, smoother.values.data()});
+    };
     const auto placed = [&](Csr<T> P) {
         return DistributedCsr<T>{std::move(P), tentative_.known_rows, tentative_.known_columns};
     };
-    if (!nodes_)
-        return {placed(Spgemm<T>::multiply(LeftFactor<T>::of(smoother), tentative_, lengths_,
-                                           strengths_.data()))};
+    weigh(first_weight);
+    if (!nodes_) {
+        const auto left = LeftFactor<T>::of(smoother);
+        DistributedCsr<T> P =
+            placed(Spgemm<T>::multiply(left, tentative_, lengths_, strengths_.data()));
+        if (!may_repeat || !filters_ ||
+            static_cast<double>(P.shape().global_entries()) >
+                most_entries_to_repeat * static_cast<double>(P.range().global_rows()))
+            return {std::move(P)};
+        weigh(second_weight);
+        // The ghosts' rows of P are right only where their owners have computed them.
+        P = std::move(P).over(level.csr.known_columns);
+        return {{Spgemm<T>::multiply(left, P, second_lengths_, strengths_.data()), P.known_rows,
+                 P.known_columns}};
+    }
     if (!smoothed_nodes_) smoothed_nodes_ = nodes_->A * nodes_->P;
     return {.P = placed(BlockSpgemm<T>::multiply(smoother, nodes_->A, tentative_, nodes_->P,
                                                  *smoothed_nodes_)),

@@ -27,8 +27,9 @@ public:
     /// The near-null vectors, cut up by the aggregates.
     CsrTransfer<T> tentative() const { return {.P = tentative_.clone(), .nodes = nodes_}; }
     /// (I - 4/3 scaling A') times that, where A' is the strong and Hermitian part of A. The row of
-    /// a hub is not smoothed.
-    CsrTransfer<T> smoothed(const LevelEntries<T>& level);
+    /// a hub is not smoothed. With `may_repeat`, a result with short rows is smoothed once more.
+    CsrTransfer<T> smoothed(const LevelEntries<T>& level, bool may_repeat);
+    bool is_smoothed_twice() const { return second_lengths_.has_value(); }
 
 private:
     /// The one near-null vector, if weak entries are lumped by it. `ones` holds the default one.
@@ -52,7 +53,7 @@ private:
     /// kept.
     std::optional<NodePatterns> nodes_;
     std::optional<BlockPattern> smoothed_nodes_;
-    RowLengths lengths_;
+    RowLengths lengths_, second_lengths_;
 };
 
 }  // namespace krylith::detail

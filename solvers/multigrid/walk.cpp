@@ -10,7 +10,7 @@ namespace {
 constexpr double stretch_of_two = 1.3;
 /// The same for a single visit. A vector that all levels hold is stretched by each of them, and a
 /// cycle must still reduce it by itself.
-constexpr double stretch_of_one = 1.1, most_whole_stretch = 1.45;
+constexpr double stretch_of_one = 1.1, stretch_above_two = 1.15, most_whole_stretch = 1.45;
 /// Second visits may make a cycle this many times as dear. Those to the top levels gain the most.
 constexpr double most_added_cost = 1.5;
 /// A pass on a GPU costs as much as this many entries, however small its level is.
@@ -42,13 +42,13 @@ private:
         level.smoother->relaxer(op_)({}, b, x.current, x.spare);
         (is_flipped ? *level.P : *level.R).apply(x.spare, coarse_b, op);
         visit(l + 1, coarse_b, coarse);
-        const double stretch = hermitian_ ? next.stretch : 1;
-        double factor = stretch;
+        double factor = hermitian_ ? next.gain : 1;
         if (next.visits > 1) {
             // These two factors make the pair of visits leave (1 - stretch B A)^2 of the error.
+            const double stretch = hermitian_ ? stretch_of_two : 1;
             if (stretch != 1) scale(static_cast<Real<T>>(stretch / (2 - stretch)), coarse.current);
             visit(l + 1, coarse_b, coarse);
-            factor = stretch * (2 - stretch);
+            factor *= stretch * (2 - stretch);
         }
         (is_flipped ? *level.R : *level.P)
             .apply(static_cast<Real<T>>(factor), coarse.current, 1, x.current, op);
@@ -74,25 +74,26 @@ double cost_of_cycle(const std::deque<Level<T>>& levels) {
 }  // namespace
 
 template <Scalar T>
-bool Walking<T>::visit_twice(Levels& levels, bool at_any_cost) {
+void Walking<T>::visit_twice(Levels& levels, bool at_any_cost) {
     const double budget = most_added_cost * cost_of_cycle(levels);
-    std::size_t l = 1;
-    for (; l < levels.size() && !levels[l].solver; ++l) {
+    for (std::size_t l = 1; l < levels.size() && !levels[l].solver; ++l) {
         levels[l].visits = 2;
-        if (!at_any_cost && cost_of_cycle(levels) > budget) {
-            levels[l].visits = 1;
-            break;
-        }
-        levels[l].stretch = stretch_of_two;
+        if (at_any_cost || cost_of_cycle(levels) <= budget) continue;
+        levels[l].visits = 1;
+        return;
     }
-    return l > 1;
 }
 
 template <Scalar T>
 void Walking<T>::stretch_visits(Levels& levels) {
+    // Two visits bound what the levels below them give, and diverge if that is much too large.
+    if (levels.size() > 1 && levels[1].visits > 1) {
+        levels[1].gain = stretch_above_two;
+        return;
+    }
     const auto coarse_levels = static_cast<double>(levels.size() - 1);
     for (Level<T>& level : levels)
-        level.stretch = std::min(stretch_of_one, std::pow(most_whole_stretch, 1 / coarse_levels));
+        level.gain = std::min(stretch_of_one, std::pow(most_whole_stretch, 1 / coarse_levels));
 }
 
 template <Scalar T>

@@ -22,8 +22,8 @@ struct Level {
     bool is_oblique = false;
     /// How often the level above comes here in each of its own visits.
     int visits = 1;
-    /// In a Hermitian cycle, what each visit's correction is multiplied by.
-    double stretch = 1;
+    /// In a Hermitian cycle, what its whole correction is multiplied by.
+    double gain = 1;
     /// One to smooth with, and then x and b.
     Scratch<T> vectors;
 };
@@ -35,9 +35,8 @@ public:
     using Levels = std::deque<Level<T>>;
 
     /// Doubles the `visits` of the coarse levels: of all, or from the top while that costs little.
-    /// False if none is doubled.
-    static bool visit_twice(Levels& levels, bool at_any_cost);
-    /// Stretches the corrections of a V-cycle.
+    static void visit_twice(Levels& levels, bool at_any_cost);
+    /// Stretches the corrections, once the `visits` are set.
     static void stretch_visits(Levels& levels);
     /// `op` is `none` or `adjoint`.
     static void prepare(Levels& levels, Op op, Index columns);

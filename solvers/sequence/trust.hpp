@@ -19,7 +19,7 @@ public:
     /// M has been built, or refreshed.
     void note_renewal(const Operator<T>& M, bool is_built) {
         const Coverage coverage = coverage_of(M, A_);
-        const bool is_refreshed = !is_built && coverage != Coverage::all_modes;
+        const bool is_refreshed = !is_built && coverage < Coverage::smooth_modes;
         // Its values may not be the present ones, and nothing is known of those.
         if (!is_refreshed || coverage == Coverage::unknown) bound_.reset();
         if (is_refreshed) return;

@@ -23,17 +23,19 @@ TEMPLATE_TEST_CASE("a product by blocks equals Eigen's", "[kernels]", double, st
     using T = TestType;
     const Device device = Device::best();
     Random random(140, is_complex<T>);
-    const Sparse left = random.matrix(23, 17, 0.2), right = random.matrix(17, 9, 0.2);
+    // Some rows have more blocks than a warp has lanes.
+    const Sparse left = random.matrix(9, 70, 0.5), right = random.matrix(70, 9, 0.2);
     const auto csr = [&](const Sparse& A) { return detail::storage_of(put<T>(device, A)).csr(); };
-    for (const int width : {1, 6, 13}) {
-        const Sparse A = blown_up(random, left, 2, 3, 0.7),
-                     B = blown_up(random, right, 3, width, 1);
-        const detail::BlockPattern of_a{csr(left).pattern, 2, 3},
-            of_b{csr(right).pattern, 3, width};
+    for (const auto [height, inner, width] :
+         {std::array{2, 3, 1}, {3, 3, 6}, {7, 6, 13}, {5, 2, 3}}) {
+        const Sparse A = blown_up(random, left, height, inner, 0.7),
+                     B = blown_up(random, right, inner, width, 1);
+        const detail::BlockPattern of_a{csr(left).pattern, height, inner},
+            of_b{csr(right).pattern, inner, width};
         const Matrix<T> C(detail::make_csr(
             detail::BlockSpgemm<T>::multiply(csr(A), of_a, csr(B), of_b, of_a * of_b)));
-        CHECK(C.entries() == Sparse(left * right).nonZeros() * 2 * width);
-        CHECK(distance(Dense(get(C)), Dense(A * B)) < 100 * epsilon<T>);
+        CHECK(C.entries() == Sparse(left * right).nonZeros() * height * width);
+        CHECK(distance(Dense(get(C)), Dense(A * B)) < 1000 * epsilon<T>);
     }
 }
 

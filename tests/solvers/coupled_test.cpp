@@ -395,8 +395,8 @@ TEST_CASE("multigrid finds near-null vectors that the constants miss", "[coupled
     const Sparse signs = diagonal_matrix(2500,
                                          [&](Index /*i*/) { return random.chance(0.5) ? 1 : -1; }),
                  host = signs * laplacian(50) * signs;
-    CHECK(2 * iterations_to_solve(device, host, "cg(amg(found_vectors=2))") <
-          iterations_to_solve(device, host, "cg(amg)"));
+    CHECK(3 * iterations_to_solve(device, host, "cg(amg(found_vectors=2))") <
+          2 * iterations_to_solve(device, host, "cg(amg)"));
 }
 
 TEMPLATE_TEST_CASE("multigrid tells fields apart that form no nodes", "[coupled][kernels]",

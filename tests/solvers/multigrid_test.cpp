@@ -1,4 +1,5 @@
 #include "tests/support/grids.hpp"
+#include "tests/support/sequences.hpp"
 
 namespace krylith::test {
 namespace {
@@ -42,7 +43,7 @@ TEST_CASE("iterations hardly grow with the grid, in either precision, with any c
     };
     const Index small = count(50, 9);
     CHECK(small <= 14);
-    // Large enough for the Galerkin product to go in bands.
+    // Large enough for the Galerkin product to take one pass on a GPU.
     CHECK(2 * count(480, 1) <= 3 * small);
 }
 
@@ -181,6 +182,43 @@ TEST_CASE("Dirichlet rows, isolated rows, a singular matrix and stalled coarseni
     CHECK(count(dominant) <= 6);
     isolated.prune([](Index i, Index j, Complex /*value*/) { return i != 195 || j != 195; });
     CHECK_REFUSED("row 195", amg(put<double>(device, isolated)));
+}
+
+TEST_CASE("an anisotropy across the lines of a mesh is followed by a second smoothing",
+          "[multigrid][kernels]") {
+    ON_EVERY_DEVICE;
+    // Bilinear elements, with diffusion along a line at 45 degrees and hardly any across it.
+    constexpr int m = 60;
+    std::vector<Eigen::Triplet<Complex>> entries;
+    const double stiff[] = {-1, 2, -1}, mass[] = {1.0 / 6, 4.0 / 6, 1.0 / 6},
+                 slope[] = {-0.5, 0, 0.5};
+    for (int i = 0; i < m * m; ++i) {
+        for (int k = 0; k < 9; ++k) {
+            const int a = k / 3, c = k % 3, y = i / m + a - 1, x = i % m + c - 1;
+            if (std::min(x, y) >= 0 && std::max(x, y) < m)
+                entries.emplace_back(i, y * m + x,
+                                     1.001 * (mass[a] * stiff[c] + stiff[a] * mass[c]) -
+                                         1.998 * slope[a] * slope[c]);
+        }
+    }
+    const Sparse host = sparse(m * m, m * m, entries);
+    const Matrix<double> A = put<double>(device, host);
+    const Multigrid<double> M = amg(A, {.coarsest_rows = 50});
+    CHECK(says(M, "twice smoothed"));
+    CHECK(iterations(Cg(A, M, {.etol = 0}), host, Random(166, false).block(m * m, 1)) <= 20);
+    CHECK_FALSE(says(amg(put<double>(device, moving_wave(m, 20, 0))), "twice"));
+}
+
+TEST_CASE("tight pairs of nodes get aggregates of their own", "[multigrid]") {
+    ON_EVERY_DEVICE;
+    Random random(165, false);
+    const auto count = [&](double tie) {
+        const Sparse host =
+            conduction(150, [&](double, double) { return random.chance(0.04) ? tie : 1; });
+        const Matrix<double> A = put<double>(device, host);
+        return iterations(Cg(A, amg(A), {.etol = 0}), host, random.block(22500, 1));
+    };
+    CHECK(2 * count(60) <= 3 * count(1));
 }
 
 }  // namespace

@@ -293,9 +293,9 @@ TEST_CASE("an old multigrid is trusted only while the drift is bounded, so x sta
     Kept kept(device, with_island(0, 1), config),
         fixed(device, with_island(0, 1), config.with_value("refresh", "never"));
     const Index fresh = solve(kept.solver, kept.b).report.iterations;
-    // The bound is taken at a set-up, once the deeper solves have cost as much as one.
+    // The bound is taken at a renewal, once the deeper solves have cost as much as one.
     for (int step = 1; step <= 300; ++step) {
-        if (kept.step(with_island(1e-5 * step, 1)).upkeep == Upkeep::rebuilt) break;
+        if (kept.step(with_island(1e-5 * step, 1)).upkeep != Upkeep::kept) break;
     }
     const Report last = kept.step(with_island(3e-3, 1));
     CHECK((last.upkeep == Upkeep::kept && last.iterations <= fresh + 1));

@@ -25,9 +25,12 @@ TEMPLATE_TEST_CASE("a text builds the solver that the classes make", "[tree]", E
         CHECK(ours.report.iterations == theirs.report.iterations);
         CHECK(distance(ours.x, theirs.x) == 0);
     };
-    check("cg(pc=amg(smoothing_steps=3, strength=0.1, coarsest_rows=20), rtol=1e-4)",
-          Cg(A, amg(A, {.strength = 0.1, .smoothing_steps = 3, .coarsest_rows = 20}),
-             {.rtol = 1e-4}));
+    check(
+        "cg(pc=amg(smoothing_steps=3, strength=0.1, coarsest_rows=20), rtol=1e-4)",
+        Cg(A,
+           amg(A,
+               {.strength = 0.1, .smoothing_steps = 3, .coarsest_rows = 20, .round_levels = true}),
+           {.rtol = 1e-4}));
     check("gmres(pc=ilu0(sweeps=1, shift=0.5), restart=4)",
           Gmres(A, ilu0(A, {.sweeps = 1, .shift = 0.5}), {.restart = 4}));
     check("idr(pc=block-jacobi(block_size=5), shadow_vectors=2, atol=1e-3)",
@@ -155,7 +158,8 @@ TEST_CASE("inputs reach their kind in any type, and the unused are named", "[tre
     Random random(5, false);
     const Dense b = random.block(400, 1), modes = Dense::Ones(400, 2) + 0.25 * random.block(400, 2);
     const MultiVector<double> vectors = put<double>(device, modes);
-    const Solved expected = solve(Cg(A, amg(A, {.near_null_space = vectors.view()})), b);
+    const Solved expected =
+        solve(Cg(A, amg(A, {.near_null_space = vectors.view(), .round_levels = true})), b);
     CHECK(distance(expected.x, solve(build(A, "cg(amg)"), b).x) > 0);
     for (const Inputs& inputs :
          {Inputs().set("near_null_space", vectors),

@@ -87,6 +87,7 @@ def amg(
     smoothing_steps: int | None = None,
     coarsest_rows: int = 256,
     single_precision: bool = False,
+    round_levels: bool = False,
     coarsening: str | None = None,
     cycle: str | None = None,
     smoother: Config | None = None,
@@ -105,6 +106,7 @@ def amg(
         strength=strength,
         smoothing_steps=smoothing_steps,
         coarsest_rows=coarsest_rows,
+        round_levels=round_levels,
         single_precision=single_precision,
     )
     multigrid = Multigrid(M._core, M.device)
