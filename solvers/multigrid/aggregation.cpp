@@ -9,6 +9,7 @@
 #include "formats/sparse/row_teams.hpp"
 #include "solvers/multigrid/gathering.hpp"
 #include "solvers/multigrid/hubs.hpp"
+#include "solvers/multigrid/marked_graph.hpp"
 
 namespace krylith::detail {
 
@@ -89,32 +90,11 @@ struct Grade : RowTeams<float> {
 
 KRYLITH_FUNCTION bool is_open(Key key) { return key != root && key != not_root; }
 
-struct StrongGraph : PatternTeams {
-    const std::uint8_t* strengths;
-
+struct StrongGraph : MarkedGraph {
     /// Every thread must call it.
     KRYLITH_FUNCTION Key highest_around(Index thread, const Key* keys, bool is_wanted) const {
-        const Index i = row(thread);
-        Key highest = is_wanted ? keys[i] : not_root;
-        if (is_wanted && team.row(thread) == i) {
-            // The rounds spend their time waiting for these loads, so several are under way
-            // together.
-            constexpr int batch = 8;
-            const Index first = A.offsets[i];
-            const auto length = static_cast<int>(A.offsets[i + 1] - first);
-            const int stride = A.columns.wide ? 2 : 1;
-            const int* columns = static_cast<const int*>(A.columns.data) + stride * first;
-            const std::uint8_t* grades = strengths + first;
-            for (int k = team.lane(thread); k < length; k += batch * team.size) {
-                int others[batch];
-                for (int b = 0; b < batch; ++b) {
-                    const int at = k + b * team.size < length ? k + b * team.size : k;
-                    const int column = columns[stride * at];
-                    others[b] = grades[at] > 1 ? column : static_cast<int>(i);
-                }
-                for (const int other : others) highest = larger(highest, keys[other]);
-            }
-        }
+        Key highest = is_wanted ? keys[row(thread)] : not_root;
+        if (is_wanted) visit_strong(thread, [&](int j) { highest = larger(highest, keys[j]); });
         return team.largest(highest);
     }
 };
@@ -178,8 +158,8 @@ struct Join : StrongGraph {
         Index best = 0;
         if (before[i] == unassigned) {
             visit_entries(thread, [&](Index k, Index j) {
-                const Index rank = Index{strengths[k]} << 32 | (A.offsets[i + 1] - k);
-                if (strengths[k] > 1 && rank > best && before[j] >= 0) best = rank;
+                const Index rank = Index{marks[k]} << 32 | (A.offsets[i + 1] - k);
+                if (marks[k] >= least_mark && rank > best && before[j] >= 0) best = rank;
             });
         }
         best = team.largest(best);
@@ -221,7 +201,7 @@ Aggregates aggregate(const DistributedCsr<float>& graph, bool is_symmetric, doub
                    keys.data()});
 
     // Each round decides at least the highest undecided node.
-    const StrongGraph strong{PatternTeams::of(graph), strengths.data()};
+    const StrongGraph strong{{PatternTeams::of(graph), strengths.data(), 2}};
     bool is_first = true;
     const auto spread = [&] {
         for_each(device, strong.threads(),

@@ -12,6 +12,7 @@
 #include "formats/sparse/row_teams.hpp"
 #include "solvers/multigrid/aggregation.hpp"
 #include "solvers/multigrid/gathering.hpp"
+#include "solvers/multigrid/marked_graph.hpp"
 
 namespace krylith::detail {
 
@@ -67,21 +68,9 @@ using Rank = std::uint64_t;
 constexpr Rank fine_point = 0, coarse_point = ~Rank{0};
 KRYLITH_FUNCTION bool is_undecided(Rank rank) { return rank != fine_point && rank != coarse_point; }
 
-/// The entries of a pattern that stand for a strong dependence.
-struct StrongTies : PatternTeams {
-    std::uint8_t* are_strong;
-
-    template <class Visit>
-    KRYLITH_FUNCTION void visit(Index thread, Visit visit_point) const {
-        visit_entries(thread, [&](Index k, Index j) {
-            if (are_strong[k] != 0) visit_point(j);
-        });
-    }
-};
-
 /// What each point depends on, and what depends on it. The two have teams of one size.
 struct Splitting {
-    StrongTies sources, dependents;
+    MarkedGraph sources, dependents;
 };
 
 template <class T>
@@ -94,12 +83,11 @@ struct RankPoints : Splitting {
     KRYLITH_FUNCTION void operator()(Index thread) const {
         const Index i = sources.row(thread);
         sources.visit_entries(thread, [&](Index k, Index j) {
-            sources.are_strong[k] = j != i && graph.is_strong(i, graph.A.values[k]);
+            sources.marks[k] = j != i && graph.is_strong(i, graph.A.values[k]);
         });
         Rank count = 0;
         dependents.visit_entries(thread, [&](Index k, Index j) {
-            count += dependents.are_strong[k] =
-                j != i && graph.is_strong(j, conj(adjoint_values[k]));
+            count += dependents.marks[k] = j != i && graph.is_strong(j, conj(adjoint_values[k]));
         });
         count = sources.team.sum(count);
         if (sources.leads(thread))
@@ -118,10 +106,11 @@ struct PromoteHighest : Splitting {
         const Rank own = before[i];
         bool is_beaten = !is_undecided(own);
         const auto compare = [&](Index j) {
-            is_beaten |= before[j] > own && before[j] != coarse_point;
+            const Rank other = before[j];
+            is_beaten |= other > own && other != coarse_point;
         };
-        if (!is_beaten) sources.visit(thread, compare);
-        if (!is_beaten) dependents.visit(thread, compare);
+        if (!is_beaten) sources.visit_strong(thread, compare);
+        if (!is_beaten) dependents.visit_strong(thread, compare);
         is_beaten = sources.team.where(is_beaten) != 0;
         if (sources.leads(thread)) ranks[i] = is_beaten ? own : coarse_point;
     }
@@ -129,7 +118,7 @@ struct PromoteHighest : Splitting {
 
 /// Returns the points that stay undecided.
 struct DemoteDependents {
-    StrongTies sources;
+    MarkedGraph sources;
     const Rank* before;
     Rank* ranks;
 
@@ -137,7 +126,7 @@ struct DemoteDependents {
         const Index i = sources.row(thread);
         bool is_served = false;
         if (is_undecided(before[i]))
-            sources.visit(thread, [&](Index j) { is_served |= before[j] == coarse_point; });
+            sources.visit_strong(thread, [&](Index j) { is_served |= before[j] == coarse_point; });
         const Rank own = sources.team.where(is_served) != 0 ? fine_point : before[i];
         if (!sources.leads(thread)) return 0;
         ranks[i] = own;
@@ -350,8 +339,8 @@ std::pair<Array<int>, Space> split_points(const Dependence<T>& graph, const Dist
     const Device& device = A.pattern->device();
     const Index rows = A.pattern->rows;
     const Array<std::uint8_t> sources(device, A.values.size()), dependents(device, A.values.size());
-    Splitting ties{{PatternTeams::of(*A.pattern), sources.data()},
-                   {PatternTeams::of(*adjoint.pattern), dependents.data()}};
+    Splitting ties{{PatternTeams::of(*A.pattern), sources.data(), 1},
+                   {PatternTeams::of(*adjoint.pattern), dependents.data(), 1}};
     Team& team = ties.sources.team;
     team.size = ties.dependents.team.size = std::max(team.size, ties.dependents.team.size);
     const Index threads = team.threads(rows);

@@ -10,7 +10,7 @@ namespace {
 constexpr double stretch_of_two = 1.3;
 /// The same for a single visit. A vector that all levels hold is stretched by each of them, and a
 /// cycle must still reduce it by itself.
-constexpr double stretch_of_one = 1.1, stretch_above_two = 1.15, most_whole_stretch = 1.45;
+constexpr double stretch_of_one = 1.1, stretch_above_two = 1.15, most_whole_stretch = 1.62;
 /// Second visits may make a cycle this many times as dear. Those to the top levels gain the most.
 constexpr double most_added_cost = 1.5;
 /// A pass on a GPU costs as much as this many entries, however small its level is.
