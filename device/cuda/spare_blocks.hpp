@@ -23,10 +23,14 @@ public:
         return blocks_.extract(found).mapped();
     }
     /// False if the block is still the caller's to free.
-    bool keep(void* memory, std::size_t bytes) {
+    bool keep(void* memory, std::size_t bytes) noexcept {
         if (bytes > largest_block || is_captured()) return false;
         if (bytes_ + bytes > most_bytes) release();
-        blocks_.emplace(bytes, memory);
+        try {
+            blocks_.emplace(bytes, memory);
+        } catch (const std::bad_alloc&) {
+            return false;
+        }
         bytes_ += bytes;
         return true;
     }

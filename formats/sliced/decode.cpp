@@ -65,11 +65,11 @@ struct ReadColumns {
     PatternView pattern;
 
     KRYLITH_FUNCTION void operator()(Index thread) const {
-        Index k = pattern.offsets[team.row(thread)] + team.lane(thread);
-        index.visit_share(team, thread, [&](Index column, Index /*position*/, bool /*mirrored*/) {
-            pattern.columns.set(k, column);
-            k += team.size;
-        });
+        const Index row = team.row(thread), first = row < index.rows ? pattern.offsets[row] : 0;
+        index.visit_share(team, thread,
+                          [&](int k, Index column, Index /*position*/, bool /*mirrored*/) {
+                              pattern.columns.set(first + k, column);
+                          });
     }
 };
 
@@ -100,10 +100,15 @@ Array<Index> SlicedIndex::row_lengths() const {
     return lengths;
 }
 
-Pattern SlicedIndex::decode() const {
+Pattern SlicedIndex::decode_long_rows() const {
     Pattern pattern = Pattern::from_lengths(cols, row_lengths());
-    for_each(device(), rows * team().size, ReadColumns{team(), view(), pattern.view()});
     for_each_warp(device(), pieces.size(), ReadLongColumns{view(), pattern.view()});
+    return pattern;
+}
+
+Pattern SlicedIndex::decode() const {
+    Pattern pattern = decode_long_rows();
+    for_each(device(), team().threads(rows), ReadColumns{team(), view(), pattern.view()});
     return pattern;
 }
 

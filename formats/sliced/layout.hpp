@@ -97,39 +97,50 @@ struct SlicedView {
     template <class Visit>
     KRYLITH_FUNCTION void visit_row(Index row, Visit visit) const {
         const Slice slice = slices[row / warp_lanes];
-        walk(slice, row, [&](int k, int stored) { visit_entry(slice, row, k, stored, visit); });
+        int stored = 0;
+        for (int k = 0; k < slice.steps; ++k) {
+            const std::uint32_t lanes = steps_of(slice)[k].lanes;
+            if (has_lane(lanes, static_cast<int>(row % warp_lanes)))
+                visit_entry(slice, row, k, stored, visit);
+            if (k >= slice.mirrored) stored += count_lanes(lanes);
+        }
     }
-    /// The same for one lane of a team: for every `team.size`th entry, from the lane's own on. The
-    /// lanes visit their entries together, so that what they write lies side by side.
+    /// The same by a team, whose lanes take the steps in turn: `visit(ordinal in the row, column,
+    /// position, mirrored)`. So what they write lies side by side. Every lane of the warp calls it.
     template <class Visit>
     KRYLITH_FUNCTION void visit_share(const Team& team, Index thread, Visit visit) const {
         const Index row = team.row(thread);
         const Slice slice = slices[row / warp_lanes];
-        int seen = 0, own = -1, own_stored = 0;
-        const auto take_own = [&] {
-            if (own >= 0) visit_entry(slice, row, own, own_stored, visit);
-            own = -1;
-        };
-        walk(slice, row, [&](int k, int stored) {
-            if (team.lane(seen++) == team.lane(thread)) {
-                own = k;
-                own_stored = stored;
-            }
-            if (team.lane(seen) == 0) take_own();
-        });
-        take_own();
+        const int lane = team.lane(thread);
+        int seen = 0, stored = 0;
+        for (int k = lane; k - lane < slice.steps; k += team.size) {
+            const std::uint32_t lanes = k < slice.steps ? steps_of(slice)[k].lanes : 0;
+            const bool has_entry = has_lane(lanes, static_cast<int>(row % warp_lanes));
+            const std::uint32_t entries = team.where(has_entry);
+            const int before =
+                take_places(team, lane, k >= slice.mirrored ? count_lanes(lanes) : 0, stored);
+            const auto visit_own = [&](Index column, Index position, bool mirrored) {
+                visit(seen + rank_of(entries, lane), column, position, mirrored);
+            };
+            if (has_entry) visit_entry(slice, row, k, before, visit_own);
+            seen += count_lanes(entries);
+        }
     }
 
 private:
-    /// Calls `meet(k, values stored before it)` for each step that has an entry for the row.
-    template <class Meet>
-    KRYLITH_FUNCTION void walk(const Slice& slice, Index row, Meet meet) const {
-        int stored = 0;
-        for (int k = 0; k < slice.steps; ++k) {
-            const std::uint32_t lanes = steps_of(slice)[k].lanes;
-            if (has_lane(lanes, static_cast<int>(row % warp_lanes))) meet(k, stored);
-            if (k >= slice.mirrored) stored += count_lanes(lanes);
+    /// Each lane in turn takes `count` places from `next` on, and gets its first.
+    KRYLITH_FUNCTION static int take_places([[maybe_unused]] const Team& team,
+                                            [[maybe_unused]] int lane, int count, int& next) {
+        int end = count, all = count;
+#ifdef __CUDA_ARCH__
+        for (int distance = 1; distance < team.size; distance *= 2) {
+            const int earlier = __shfl_up_sync(~0U, end, distance, team.size);
+            if (lane >= distance) end += earlier;
         }
+        all = __shfl_sync(~0U, end, team.size - 1, team.size);
+#endif
+        next += all;
+        return next - all + end - count;
     }
     template <class Visit>
     KRYLITH_FUNCTION void visit_entry(const Slice& slice, Index row, int k, int stored,

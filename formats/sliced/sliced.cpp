@@ -179,7 +179,11 @@ public:
         if (!pattern) decoded_ = pattern = std::make_shared<const Pattern>(plain_.index().decode());
         return pattern;
     }
-    Csr<T> csr() const override { return SlicedValues<T>::load(plain_.storage(), pattern()); }
+    Csr<T> csr() const override {
+        Csr<T> entries = SlicedValues<T>::load(plain_.storage(), decoded_.lock());
+        decoded_ = entries.pattern;
+        return entries;
+    }
     MatrixPointer<T> quick_copy() const override {
         return std::make_shared<SlicedImpl>(
             Orientation<T>(plain_.storage().clone(), plain_.keeper().clone()), asked_);

@@ -81,16 +81,16 @@ struct SlicedIndex {
         return 2 * scattered > entries && scattered > 4 * cols;
     }
     bool is_renumbered() const { return originals.size() > 0; }
-    /// For `visit_share`. Each lane walks all steps, so more than a few would not pay.
-    Team team() const {
-        return {device(), std::min<Index>(entries / std::max<Index>(rows, 1) + 1, 4)};
-    }
+    /// For `visit_share`.
+    Team team() const { return {device(), entries > 16 * rows ? 8 : 4}; }
     void count_encodings();
     /// The last stage of a build: slices with the same steps get one copy, which stays in the
     /// cache.
     void share_equal_steps();
     /// Each row's length, and an item to spare.
     kernels::Array<Index> row_lengths() const;
+    /// The pattern, but for the columns of rows that are not long.
+    Pattern decode_long_rows() const;
     Pattern decode() const;
 };
 

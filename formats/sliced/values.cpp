@@ -57,14 +57,15 @@ struct LoadRow {
     Team team;
     SlicedRows<T> rows;
     CsrView<T> csr;
+    bool with_columns;
 
     KRYLITH_FUNCTION void operator()(Index thread) const {
-        const Index row = team.row(thread);
-        Index k = csr.offsets[row] + team.lane(thread);
-        rows.index.visit_share(team, thread, [&](Index /*column*/, Index position, bool mirrored) {
-            csr.values[k] = rows.value(row, position, mirrored);
-            k += team.size;
-        });
+        const Index row = team.row(thread), first = row < csr.rows ? csr.offsets[row] : 0;
+        rows.index.visit_share(team, thread,
+                               [&](int k, Index column, Index position, bool mirrored) {
+                                   csr.values[first + k] = rows.value(row, position, mirrored);
+                                   if (with_columns) csr.columns.set(first + k, column);
+                               });
     }
 };
 
@@ -161,11 +162,12 @@ Csr<T> SlicedValues<T>::load(const SlicedStorage<T>& storage,
                              std::shared_ptr<const Pattern> pattern) {
     const Device& device = storage.index.device();
     const SlicedView index = storage.index.view();
-    if (!pattern) pattern = std::make_shared<const Pattern>(storage.index.decode());
+    const bool is_new = !pattern;
+    if (is_new) pattern = std::make_shared<const Pattern>(storage.index.decode_long_rows());
     Csr<T> result{std::move(pattern), Values<T>(device, storage.index.entries)};
     const CsrView<T> csr(result);
     const Team team = storage.index.team();
-    for_each(device, index.rows * team.size, LoadRow<T>{team, rows_of(storage), csr});
+    for_each(device, team.threads(index.rows), LoadRow<T>{team, rows_of(storage), csr, is_new});
     for_each_warp(
         device, index.piece_count,
         MovePiece<T>{index.pieces, csr.offsets, false, storage.long_values.data(), csr.values});

@@ -60,6 +60,12 @@ public:
         for (int c = 0; c < count_; ++c) visit(met_[c], std::exchange(slots_[met_[c]].sum, 0));
         count_ = 0;
     }
+    /// The same where the row's columns are known.
+    void take_into(const PatternView& pattern, Index row, N* values) {
+        for (Index k = pattern.offsets[row], end = pattern.offsets[row + 1]; k < end; ++k)
+            values[k] = std::exchange(slots_[pattern.columns[k]].sum, 0);
+        count_ = 0;
+    }
 
 private:
     struct Slot {
@@ -70,6 +76,22 @@ private:
     std::vector<int> met_;
     int count_ = 0;
 };
+
+/// Leaves a row of R A P in `whole`, and returns the entries of that row of R A.
+template <Scalar T, class N>
+Index sum_triple_row(const CsrView<T>& R, const CsrView<T>& A, const CsrView<T>& P, Index row,
+                     DenseRow<N>& partial, DenseRow<N>& whole) {
+    over_terms(R, A, nullptr, row, [&](Index k, Index e, int column) {
+        partial.add(row, column, R.values[k] * A.values[e]);
+    });
+    Index count = 0;
+    partial.take([&](int j, N sum) {
+        ++count;
+        for (Index e = P.offsets[j], end = P.offsets[j + 1]; e < end; ++e)
+            whole.add(row, static_cast<int>(P.columns[e]), sum * P.values[e]);
+    });
+    return count;
+}
 
 /// c += a b for one block of each, whose rows lie a stride apart. `Step` divides the width.
 template <int Step, class N>
@@ -143,14 +165,7 @@ std::optional<Csr<T>> HostSpgemm<T>::triple(const Csr<T>& R, const Csr<T>& A, co
         for (Index row = first_row(b); row < first_row(b + 1) && band.middle <= most_middle &&
                                        std::ssize(band.columns) <= most_entries;
              ++row) {
-            over_terms(r, a, nullptr, row, [&](Index k, Index e, int column) {
-                partial.add(row, column, r.values[k] * a.values[e]);
-            });
-            partial.take([&](int j, N sum) {
-                ++band.middle;
-                for (Index e = p.offsets[j], end = p.offsets[j + 1]; e < end; ++e)
-                    whole.add(row, static_cast<int>(p.columns[e]), sum * p.values[e]);
-            });
+            band.middle += sum_triple_row(r, a, p, row, partial, whole);
             whole.sort();
             lengths[row] = 0;
             whole.take([&](int column, N sum) {
@@ -174,6 +189,19 @@ std::optional<Csr<T>> HostSpgemm<T>::triple(const Csr<T>& R, const Csr<T>& A, co
         for (const int column : bands[b].columns) c.columns.set(at++, column);
     });
     return C;
+}
+
+template <Scalar T>
+void HostSpgemm<T>::fill_triple(const CsrView<T>& R, const CsrView<T>& A, const CsrView<T>& P,
+                                const CsrView<T>& C) {
+    const Index count = range_count(A, A.cols);
+    run_on_host(count, [&](Index k) {
+        DenseRow<kernels::Number<T>> partial(A.cols), whole(P.cols);
+        for (Index row = R.rows * k / count; row < R.rows * (k + 1) / count; ++row) {
+            sum_triple_row(R, A, P, row, partial, whole);
+            whole.take_into(C, row, C.values);
+        }
+    });
 }
 
 template <Scalar T>

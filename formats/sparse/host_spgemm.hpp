@@ -17,6 +17,9 @@ public:
     /// over its limit.
     static std::optional<Csr<T>> triple(const Csr<T>& R, const Csr<T>& A, const Csr<T>& P,
                                         Index most_middle, Index most_entries, Index& middle);
+    /// Its values again. C has its pattern.
+    static void fill_triple(const CsrView<T>& R, const CsrView<T>& A, const CsrView<T>& P,
+                            const CsrView<T>& C);
     /// The values of A B, where all three consist of full blocks.
     static void fill_blocks(const BlockView& of_a, const kernels::Number<T>* a,
                             const BlockView& of_b, const kernels::Number<T>* b,

@@ -4,8 +4,8 @@
 #include "formats/sparse/triple_product.hpp"
 
 #include "device/loads.hpp"
+#include "device/team.hpp"
 #include "formats/sparse/row_table.hpp"
-#include "formats/sparse/row_teams.hpp"
 
 namespace krylith::detail {
 
@@ -243,20 +243,20 @@ struct MultiplyThree {
     }
 };
 
-template <class T>
-struct MoveIntoPlace : RowTeams<T> {
-    NarrowRows<T> from;
+template <class Item>
+struct MoveIntoPlace {
+    Team team;
+    PatternView pattern;
     const int* starts;
+    const Item* from;
+    Item* to;
 
     KRYLITH_FUNCTION void operator()(Index thread) const {
-        const Index row = this->team.row(thread);
-        if (row >= this->A.rows) return;
-        const Index first = this->A.offsets[row], end = this->A.offsets[row + 1],
+        const Index row = team.row(thread);
+        if (row >= pattern.rows) return;
+        const Index first = pattern.offsets[row], end = pattern.offsets[row + 1],
                     shift = starts[row] - first;
-        for (Index k = first + this->team.lane(thread); k < end; k += this->team.size) {
-            this->A.columns.set(k, from.columns[k + shift]);
-            this->A.values[k] = from.values[k + shift];
-        }
+        for (Index k = first + team.lane(thread); k < end; k += team.size) to[k] = from[k + shift];
     }
 };
 
@@ -353,8 +353,8 @@ std::optional<Csr<T>> TripleProduct<T>::multiply(const Csr<T>& R, const Csr<T>& 
         return C;
     }
 
-    const Array<int> columns(device, std::min(expected_entries_, most_entries)),
-        starts(device, rows);
+    Array<int> columns(device, std::min(expected_entries_, most_entries));
+    const Array<int> starts(device, rows);
     const Values<T> values(device, columns.size());
     Array<Index> lengths(device, rows + 1);
     pass.C = {nullptr, columns.data(), values.data()};
@@ -369,10 +369,16 @@ std::optional<Csr<T>> TripleProduct<T>::multiply(const Csr<T>& R, const Csr<T>& 
     for_each(device, rows + 1, CopyIndices{{lengths.data(), true}, pattern.offsets.pointer()});
     pattern_ = std::make_shared<const Pattern>(std::move(pattern));
     if (entries > columns.size()) return multiply(R, A, P, most_entries);
+    const Team team = Team::for_entries(device, entries, rows, 4);
+    const PatternView view = pattern_->view();
+    for_each(device, team.threads(rows),
+             MoveIntoPlace<int>{team, view, starts.data(), columns.data(),
+                                static_cast<int*>(view.columns.data)});
+    // This is where a set-up's memory peaks.
+    columns = Array<int>(device);
     Csr<T> C{pattern_, Values<T>(device, entries)};
-    const MoveIntoPlace<T> move{
-        {Team::for_entries(device, entries, rows, 4), CsrView<T>(C)}, pass.C, starts.data()};
-    for_each(device, move.threads(), move);
+    for_each(device, team.threads(rows),
+             MoveIntoPlace<Number<T>>{team, view, starts.data(), values.data(), C.values.data()});
     return C;
 }
 

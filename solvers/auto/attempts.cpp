@@ -38,6 +38,12 @@ public:
     FutureReport start(const View<const T>& b, const View<T>& x, const Request& request) override {
         const ProductScope scope;
         chosen().require_idle("solve");
+        // Without a preconditioner, no refresh would ever end a choice that was made for bad
+        // values.
+        if (!preconditioner() && plan_.traits && plan_.traits->has_entries &&
+            plan_.traits->is_square &&
+            holds_anywhere(A.range(), changes_.total() != planned_for_) && !choice_holds())
+            this->refresh();
         if (plan_.candidates.size() == 1 || request.is_one_attempt)
             return chosen().start(b, x, request);
         {

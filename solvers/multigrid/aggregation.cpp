@@ -24,6 +24,7 @@ using Key = std::uint32_t;
 constexpr Key not_root = 0, root = ~Key{0};
 
 struct FindLeftOut : RowTeams<float> {
+    const double* weights;
     int* owners;
 
     KRYLITH_FUNCTION void operator()(Index thread) const {
@@ -31,8 +32,16 @@ struct FindLeftOut : RowTeams<float> {
         float surplus = 0;
         visit_entries(
             thread, [&](Index k, Index j) { surplus += (j == i ? -dominance : 1) * A.values[k]; });
-        surplus = team.sum(surplus);
-        if (leads(thread)) owners[i] = surplus > 0 ? unassigned : left_out;
+        bool stays = team.sum(surplus) > 0;
+        // A light node between heavy ones looks dominant too, but the near-null vector needs it.
+        if (weights != nullptr && !Team::all_teams(stays)) {
+            double pull = 0;
+            visit_entries(thread, [&](Index k, Index j) {
+                pull += (j == i ? -0.5 : 1) * A.values[k] * weights[j];
+            });
+            stays = team.sum(pull) > 0 || stays;
+        }
+        if (leads(thread)) owners[i] = stays ? unassigned : left_out;
     }
 };
 
@@ -54,17 +63,19 @@ struct FindStrongest : RowTeams<float> {
 
 /// Two nodes that are tied far more to each other than to the rest move as one, and no diagonal
 /// smoother can move them. So the stronger end has a say too, which gives them their own aggregate.
-constexpr float share_of_stronger = 0.75F;
+constexpr float say_of_stronger = 0.75F;
 
 /// 1 is an entry that is not weak, but joins nothing; from 2 up, the stronger the higher.
 struct Grade : RowTeams<float> {
     const float* strongest;
-    float threshold;
+    float threshold, share_of_stronger;
     bool is_symmetric, has_hubs;
     Index hub_length;
     Numbering nodes;
     std::uint8_t* strengths;
     Key* keys;
+    /// Whether a node has a strong connection.
+    int* are_tied;
 
     KRYLITH_FUNCTION bool is_hub(Index i) const { return has_hubs && A.length(i) > hub_length; }
     KRYLITH_FUNCTION std::uint8_t grade(Index i, Index k, Index j) const {
@@ -83,8 +94,43 @@ struct Grade : RowTeams<float> {
     }
     KRYLITH_FUNCTION void operator()(Index thread) const {
         const Index i = row(thread);
-        visit_entries(thread, [&](Index k, Index j) { strengths[k] = grade(i, k, j); });
-        if (leads(thread)) keys[i] = strongest[i] < 0 ? not_root : priority_of(nodes.global(i));
+        bool is_tied = false;
+        visit_entries(thread,
+                      [&](Index k, Index j) { is_tied |= (strengths[k] = grade(i, k, j)) > 1; });
+        is_tied = team.where(is_tied) != 0;
+        if (!leads(thread)) return;
+        keys[i] = strongest[i] < 0 ? not_root : priority_of(nodes.global(i));
+        are_tied[i] = int{is_tied};
+    }
+};
+
+/// A node whose connections only the stronger ends have cut is too light to matter, and alone it
+/// would stay on every level. It follows its strongest neighbour among those that are tied.
+struct FindLeader {
+    CsrView<float> graph;
+    const int* are_tied;
+    Key* keys;
+    int* leaders;
+
+    KRYLITH_FUNCTION void operator()(Index i) const {
+        int leader = -1;
+        float strongest = 0;
+        for (Index k = graph.offsets[i];
+             are_tied[i] == 0 && keys[i] != not_root && k < graph.offsets[i + 1]; ++k) {
+            if (are_tied[graph.columns[k]] == 0 || !(graph.values[k] > strongest)) continue;
+            strongest = graph.values[k];
+            leader = static_cast<int>(graph.columns[k]);
+        }
+        leaders[i] = leader;
+        if (leader >= 0) keys[i] = not_root;
+    }
+};
+
+struct FollowLeader {
+    const int* leaders;
+    int* owners;
+    KRYLITH_FUNCTION void operator()(Index i) const {
+        if (leaders[i] >= 0) owners[i] = owners[leaders[i]];
     }
 };
 
@@ -180,7 +226,7 @@ struct Memberships {
 }  // namespace
 
 Aggregates aggregate(const DistributedCsr<float>& graph, bool is_symmetric, double threshold,
-                     int coarse_size, Index coarsest_rows) {
+                     int coarse_size, Index coarsest_rows, std::optional<const double*> weights) {
     const Device& device = graph.pattern->device();
     const Overlap& known = graph.known_rows;
     const Index nodes = known.size();
@@ -191,14 +237,22 @@ Aggregates aggregate(const DistributedCsr<float>& graph, bool is_symmetric, doub
     const auto reading = RowTeams<float>::of(graph),
                writing = RowTeams<float>::of(graph, RowWork::writing);
     const Index hubs = hub_length(graph.shape());
-    for_each(device, reading.threads(), FindLeftOut{reading, owners.data()});
+    for_each(device, reading.threads(),
+             FindLeftOut{reading, weights.value_or(nullptr), owners.data()});
     known.share(owners);
     for_each(device, reading.threads(), FindStrongest{reading, owners.data(), strongest.data()});
     known.share(strongest);
+    const Array<int> halfway(device, nodes), leaders(device, weights ? nodes : 0);
     for_each(device, writing.threads(),
-             Grade{writing, strongest.data(), static_cast<float>(threshold), is_symmetric,
-                   graph.pattern->longest_row() > hubs, hubs, known.numbering(), strengths.data(),
-                   keys.data()});
+             Grade{writing, strongest.data(), static_cast<float>(threshold),
+                   weights ? say_of_stronger : 0, is_symmetric, graph.pattern->longest_row() > hubs,
+                   hubs, known.numbering(), strengths.data(), keys.data(), halfway.data()});
+    if (weights) {
+        known.share(halfway);
+        for_each(device, nodes,
+                 FindLeader{CsrView<float>(graph), halfway.data(), keys.data(), leaders.data()});
+        known.share(keys);
+    }
 
     // Each round decides at least the highest undecided node.
     const StrongGraph strong{{PatternTeams::of(graph), strengths.data(), 2}};
@@ -217,11 +271,14 @@ Aggregates aggregate(const DistributedCsr<float>& graph, bool is_symmetric, doub
         CoarseNodes::of(known.space(), counts_to_offsets(numbers), coarse_size, coarsest_rows);
     for_each(device, nodes, NumberRoots{numbers.data(), coarse.first_found, owners.data()});
     known.share(owners);
-    const Array<int> halfway(device, nodes);
     for_each(device, strong.threads(), Join{strong, owners.data(), halfway.data()});
     known.share(halfway);
     for_each(device, strong.threads(), Join{strong, halfway.data(), owners.data()});
     known.share(owners);
+    if (weights) {
+        for_each(device, nodes, FollowLeader{leaders.data(), owners.data()});
+        known.share(owners);
+    }
 
     const auto listed =
         pattern_of_rows(device, nodes, coarse.space.global_rows(), Memberships{owners.data()});

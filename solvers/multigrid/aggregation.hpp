@@ -32,8 +32,9 @@ struct Aggregates {
 };
 
 /// `graph` holds the size of each connection, relative to the diagonal. An aggregate will
-/// have `coarse_size` rows.
+/// have `coarse_size` rows. Where a node is one unknown, `weights` may hold the near-null vector's
+/// size at each, in the graph's units.
 Aggregates aggregate(const DistributedCsr<float>& graph, bool is_symmetric, double threshold,
-                     int coarse_size, Index coarsest_rows);
+                     int coarse_size, Index coarsest_rows, std::optional<const double*> weights);
 
 }  // namespace krylith::detail

@@ -16,16 +16,19 @@ constexpr double safety = 1.1;
 /// A signature that moves by less leaves the interpolation as good as it was, and the largest
 /// eigenvalue well within the smoother's margin.
 constexpr double harmless_drift = 0.04;
+/// In bits. A mode that is hidden by so little leaves an error within the usual target.
+constexpr double harmless_weakening = 5;
 
 struct Bounds {
     /// Gershgorin's, on the eigenvalues of D^-1 A.
     Largest<double> radius;
-    Largest<double> drift;
+    Largest<double> drift, weakening;
     Index negative_rows;
 
     KRYLITH_FUNCTION void operator+=(const Bounds& other) {
         radius += other.radius;
         drift += other.drift;
+        weakening += other.weakening;
         negative_rows += other.negative_rows;
     }
 };
@@ -45,6 +48,13 @@ struct DrawProbe {
     }
 };
 
+/// Within 0.09, and the same on any device.
+KRYLITH_FUNCTION float rough_log2(float positive) {
+    int bits = 0;
+    memcpy(&bits, &positive, sizeof bits);
+    return static_cast<float>(bits - (127 << 23)) * 0x1p-23F;
+}
+
 /// Baker, Falgout, Kolev and Yang, "Multigrid smoothers for ultraparallel computing", 2011.
 template <class T>
 struct InvertRow : RowTeams<T> {
@@ -54,23 +64,32 @@ struct InvertRow : RowTeams<T> {
     const double* probe;
     const float* earlier;
     float* signatures;
+    /// Null unless they are to be written, or to be compared.
+    float* depths;
+    const float* first_depths;
 
     KRYLITH_FUNCTION Bounds operator()(Index thread) const {
         const Index i = this->row(thread);
+        const double own = magnitude(diagonal(i)), unit = std::fabs(probe[i]);
+        const bool watches = depths != nullptr || first_depths != nullptr;
         Sums<double, 3> sums{};
+        float depth = 0;
         this->visit_entries(thread, [&](Index k, Index j) {
             const Number<T> value = this->A.values[k];
-            const double size = magnitude(value);
-            sums += {size, (real(value) + imag(value)) * probe[j], size * std::fabs(probe[j])};
+            const double size = magnitude(value), share = size * std::fabs(probe[j]);
+            sums += {size, (real(value) + imag(value)) * probe[j], share};
+            if (watches) depth += rough_log2(larger(0x1p-48F, static_cast<float>(share * unit)));
         });
         sums = this->team.sum(sums);
+        depth = this->team.sum(depth);
         if (!this->leads(thread)) return {};
-        const double own = magnitude(diagonal(i));
         signatures[i] = sums[2] > 0 ? static_cast<float>(sums[1] / sums[2]) : 0;
-        const double drift = earlier != nullptr ? std::fabs(signatures[i] - earlier[i]) : 1;
-        if (own == 0) return {{}, {drift}, 0};
+        if (depths != nullptr) depths[i] = depth;
+        const double drift = earlier != nullptr ? std::fabs(signatures[i] - earlier[i]) : 1,
+                     weakening = first_depths != nullptr ? std::fabs(depth - first_depths[i]) : 0;
+        if (own == 0) return {{}, {drift}, {weakening}, 0};
         inverse(i) = Number<T>(conj(widen(diagonal(i))) / own / (by_row_sum ? sums[0] : own));
-        return {{sums[0] / own}, {drift}, Index{real(diagonal(i)) < 0}};
+        return {{sums[0] / own}, {drift}, {weakening}, Index{real(diagonal(i)) < 0}};
     }
 };
 
@@ -91,7 +110,7 @@ struct ScalePoint {
 
 template <Scalar T>
 RowSurvey<T>::RowSurvey(const DistributedCsr<T>& csr, const View<const T>& diagonal, bool hermitian,
-                        const ScalingHistory& history)
+                        const ScalingHistory& history, bool watches_links)
     : known_(csr.known_rows),
       inverse_(diagonal.device(), diagonal.rows()),
       now_(diagonal.device()) {
@@ -99,13 +118,17 @@ RowSurvey<T>::RowSurvey(const DistributedCsr<T>& csr, const View<const T>& diago
     const Array<double> probe(device, diagonal.rows());
     for_each(device, diagonal.rows(), DrawProbe<T>{diagonal, known_.numbering(), probe.data()});
     now_.signatures = Array<float>(device, diagonal.rows());
+    if (watches_links && history.depths.size() == 0)
+        now_.depths = Array<float>(device, diagonal.rows());
     const auto rows = RowTeams<T>::of(csr);
-    const Bounds bounds = total(known_, rows.team,
-                                InvertRow<T>{rows, diagonal, !hermitian, inverse_, probe.data(),
-                                             history.signatures.data(), now_.signatures.data()});
+    const Bounds bounds = total(
+        known_, rows.team,
+        InvertRow<T>{rows, diagonal, !hermitian, inverse_, probe.data(), history.signatures.data(),
+                     now_.signatures.data(), now_.depths.data(), history.depths.data()});
     now_.radius = bounds.radius.value;
     now_.hermitian = hermitian;
     has_drifted_ = !(bounds.drift.value <= harmless_drift) || hermitian != history.hermitian;
+    has_other_links_ = !(bounds.weakening.value <= harmless_weakening);
     has_negative_rows_ = bounds.negative_rows > 0;
 }
 
@@ -126,6 +149,7 @@ MultiVector<T> RowSurvey<T>::scaling(ScalingHistory& history,
         }
         scale(static_cast<Real<T>>(1 / now_.largest_eigenvalue), own);
     }
+    if (has_drifted_ && history.depths.size() > 0) now_.depths = std::move(history.depths);
     if (has_drifted_) history = std::move(now_);
     return std::move(inverse_);
 }

@@ -90,8 +90,12 @@ std::optional<Csr<T>> Galerkin<T>::by_entries(const GalerkinFactors<T>& factors,
                                               Index& middle) {
     const Csr<T>&A = factors.A, &P = factors.P;
     const FillLimit& limit = factors.limit;
-    if (!A.pattern->device().is_cuda())
-        return HostSpgemm<T>::triple(R, A, P, limit.product, limit.result, middle);
+    if (const Device& device = A.pattern->device(); !device.is_cuda()) {
+        if (!pattern_) return HostSpgemm<T>::triple(R, A, P, limit.product, limit.result, middle);
+        Csr<T> C{pattern_, Values<T>(device, pattern_->entries())};
+        HostSpgemm<T>::fill_triple(CsrView<T>(R), CsrView<T>(A), CsrView<T>(P), CsrView<T>(C));
+        return C;
+    }
     if (!pattern_ && suits_one_pass(*R.pattern, *A.pattern))
         at_once_ = TripleProduct<T>::plan(R, A, P);
     if (at_once_) {

@@ -111,7 +111,7 @@ auto Hierarchy<T>::set_level(Descent& at, const Finest<T>& finest) -> std::optio
     if (at.A.range().global_rows() > options_.coarsest_rows) {
         if (at.conditioning && l > 0) at.conditioning->note_diagonal(at.diagonal);
         at.diagonal = known.with_ghosts(std::move(at.diagonal));
-        survey.emplace(at.csr, at.diagonal, at.hermitian, stage.history);
+        survey.emplace(at.csr, at.diagonal, at.hermitian, stage.history, l == 0);
     }
     const bool has_drifted = survey && !at.is_new && survey->has_drifted();
     if (l == 0) {
@@ -124,7 +124,9 @@ auto Hierarchy<T>::set_level(Descent& at, const Finest<T>& finest) -> std::optio
         set_solver(at, finest.A);
         return std::nullopt;
     }
-    has_old_aggregates_ = has_old_aggregates_ || has_drifted;
+    has_old_aggregates_ = has_old_aggregates_ || has_drifted || survey->has_other_links();
+    // The history begins anew here, so a refresh that fails below must leave this for the next.
+    stage.is_outdated = stage.is_outdated || (has_drifted && takes_any_values());
     MultiVector<T> scaling =
         std::move(*survey).scaling(stage.history, [&](const View<const T>& inverse, double enough) {
             return cycle_->largest_eigenvalue(l, inverse, enough);
@@ -139,9 +141,10 @@ auto Hierarchy<T>::set_level(Descent& at, const Finest<T>& finest) -> std::optio
                                   options_.coarsest_rows};
 
     if (at.is_new && l + 1 < max_levels) stage.transfer = coarsener_->coarsen(entries);
-    if (stage.transfer && has_drifted && takes_any_values()) {
+    if (stage.transfer && stage.is_outdated) {
         stage.is_handed_over = false;
         stage.transfer = coarsener_->refresh(l, entries);
+        stage.is_outdated = false;
     }
     std::optional<Projection> projection;
     while (stage.transfer && !(projection = project(stage, entries.csr))) {
@@ -231,7 +234,15 @@ void Hierarchy<T>::set_deflation(MultiVector<T> vectors, const SystemMatrix<T>& 
         P.apply(vectors, finer);
         vectors = std::move(finer);
     }
-    deflation_.emplace(std::move(vectors), A.diagonal());
+    const MultiVector<T> diagonal = A.diagonal();
+    deflation_.emplace(std::move(vectors), diagonal);
+    if (count > 1) return;
+    // Where the rows sum to zero, the one null vector is the constant and no weak mode in disguise.
+    MultiVector<T> ones(A.domain()), sums(A.range());
+    fill(ones, 1);
+    A.apply(ones, sums);
+    if (norm(sums)[0] <= 2 * std::numeric_limits<Real<T>>::epsilon() * norm(diagonal)[0])
+        has_null_space_ = false;
 }
 
 template <Scalar T>
@@ -253,7 +264,8 @@ std::size_t Hierarchy<T>::bytes() const {
     std::size_t sum = coarsener_->bytes() + cycle_->bytes() +
                       (deflation_ ? deflation_->bytes() : 0) + bytes_if_alone(finest_pattern_);
     for (const Stage& stage : stages_) {
-        sum += stage.history.signatures.bytes() + stage.galerkin.bytes();
+        sum += stage.history.signatures.bytes() + stage.history.depths.bytes() +
+               stage.galerkin.bytes();
         if (!stage.transfer) continue;
         const CsrTransfer<T>& transfer = *stage.transfer;
         sum += bytes_if_alone(transfer.P.pattern) + transfer.P.values.bytes() +

@@ -52,9 +52,10 @@ public:
     std::size_t bytes() const;
     std::string describe() const;
     std::vector<std::string> warnings() const { return cycle_->warnings(); }
-    /// Whether the last level was found singular.
+    /// Whether the last level was found singular, other than by the constant of a graph without a
+    /// ground.
     bool has_null_space() const { return has_null_space_; }
-    /// Whether any level has drifted since it was coarsened.
+    /// Whether any level has drifted since it was coarsened, or some link has changed in kind.
     bool has_old_aggregates() const { return has_old_aggregates_; }
 
 private:
@@ -65,8 +66,8 @@ private:
         std::optional<CsrTransfer<T>> transfer{};
         std::optional<Assembly> transposition{};
         Galerkin<T> galerkin{};
-        /// The cycle has this transfer.
-        bool is_handed_over = false;
+        /// The transfer is to be computed again, and the cycle has it.
+        bool is_outdated = false, is_handed_over = false;
     };
     struct Projection {
         DistributedCsr<T> R, next;

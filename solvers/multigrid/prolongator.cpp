@@ -32,6 +32,16 @@ struct DefaultNearNull {
     KRYLITH_FUNCTION void operator()(Index i) const { vectors(i, i % unknowns) = 1; }
 };
 
+template <class T>
+struct WeighNode {
+    Elements<const T> diagonal;
+    const Number<T>* near_null;
+    double* weights;
+    KRYLITH_FUNCTION void operator()(Index i) const {
+        weights[i] = std::sqrt(magnitude(diagonal(i))) * magnitude(near_null[i]);
+    }
+};
+
 struct CountTentative {
     const int* owners;
     int unknowns, vectors;
@@ -70,34 +80,35 @@ struct Orthonormalise {
             }
         }
     }
-    KRYLITH_FUNCTION double norm(Index thread, int c) const {
-        SumOfSquares sum{};
-        visit_rows(thread,
-                   [&](Index /*i*/, Index at) { sum += SumOfSquares::of(Q.values[at + c]); });
-        return team.sum(sum).root();
-    }
     KRYLITH_FUNCTION void operator()(Index thread) const {
         const Index first = team.row(thread) * vectors;
         const bool leads = team.row(thread) < members.rows && team.lane(thread) == 0;
         for (int c = 0; c < vectors; ++c) {
+            // Each pass over the rows also sums up what the next one needs.
+            SumOfSquares squares{};
+            Wide<T> next = 0;
             visit_rows(thread, [&](Index i, Index at) {
+                const Number<T> value = fine(i, c) * weight(i);
+                if (c > 0) next += inner(Q.values[at], value);
+                squares += SumOfSquares::of(value);
                 Q.columns.set(at + c, first + c);
-                Q.values[at + c] = fine(i, c) * weight(i);
+                Q.values[at + c] = value;
             });
-            const double whole = norm(thread, c);
+            const double whole = team.sum(squares).root();
+            squares = {};
             for (int pass = 0; pass < 2 * c; ++pass) {
-                const int l = pass % c;
-                Wide<T> part = 0;
+                const int l = pass % c, after = (pass + 1) % c;
+                const Number<T> part(team.sum(next));
+                next = 0;
                 visit_rows(thread, [&](Index /*i*/, Index at) {
-                    part += inner(Q.values[at + l], Q.values[at + c]);
+                    const Number<T> value = Q.values[at + c] - Q.values[at + l] * part;
+                    next += inner(Q.values[at + after], value);
+                    if (pass == 2 * c - 1) squares += SumOfSquares::of(value);
+                    Q.values[at + c] = value;
                 });
-                part = team.sum(part);
-                visit_rows(thread, [&](Index /*i*/, Index at) {
-                    Q.values[at + c] -= Q.values[at + l] * Number<T>(part);
-                });
-                if (leads) coarse(first + l, c) += Number<T>(part);
+                if (leads) coarse(first + l, c) += part;
             }
-            const double rest = c == 0 ? whole : norm(thread, c);
+            const double rest = c == 0 ? whole : team.sum(squares).root();
             const bool independent = rest > 100 * epsilon * whole;
             if (leads) coarse(first + c, c) = static_cast<Real<T>>(independent ? rest : 0);
             visit_rows(thread, [&](Index /*i*/, Index at) {
@@ -238,8 +249,12 @@ Prolongator<T>::Prolongator(const LevelEntries<T>& level, int unknowns, double s
             Affinity<T>::weigh(level, near_null, graph);
             near_ties = graph.clone();
         }
-        Aggregates found =
-            aggregate(graph, level.hermitian, strength, vectors, level.coarsest_rows);
+        // Affinities are no sizes of entries.
+        const bool weighs = filters_ && !by_affinity_;
+        const Array<double> weights(device, weighs ? known.size() : 0);
+        for_each(device, weights.size(), WeighNode<T>{level.diagonal, only_vector, weights.data()});
+        Aggregates found = aggregate(graph, level.hermitian, strength, vectors, level.coarsest_rows,
+                                     weighs ? std::optional(weights.data()) : std::nullopt);
         if (unknowns > 1 && !has_hubs_)
             nodes_ = {{graph.pattern, unknowns, unknowns},
                       {found.memberships.pattern, unknowns, vectors}};

@@ -13,8 +13,12 @@ namespace guessing {
 using namespace kernels;
 
 constexpr int most_sets = SequenceOptions::most_guesses + 1;
-/// A row of the Gram matrix, and then that row's right-hand side.
-constexpr int row_length = most_sets + 1;
+/// A row of the Gram matrix, that row's right-hand side, and from `plain` on the same row without
+/// A.
+constexpr int plain = most_sets + 1, row_length = plain + most_sets;
+/// A vector on which A is so much weaker than on a solution is mostly a null vector. The Gram
+/// matrix cannot see such a part, and the weights would multiply it from step to step.
+constexpr double least_share = 1e-3, least_share_of_guess = 1e-10;
 
 /// Vector `set` of column j is column `set * columns + j`.
 template <class Element>
@@ -41,9 +45,10 @@ struct TakeGuess {
 /// after the last has the squared norms of b and of the guess's residual.
 template <Scalar T>
 struct SumGramRows {
-    Sets<const T> tests, images;
+    Sets<const T> tests, basis, images;
     Elements<const T> b;
     int sets;
+    bool is_square;
     Wide<T>* sums;
     Index j = 0;
     int row = 0;
@@ -63,7 +68,9 @@ struct SumGramRows {
         }
         const Wide<T> test = conj(widen(tests(i, j, row)));
         for (int k = 0; k < most_sets; ++k) {
-            if (k <= row) terms[k] = test * widen(images(i, j, k));
+            if (k > row) continue;
+            terms[k] = test * widen(images(i, j, k));
+            if (is_square) terms[plain + k] = inner(basis(i, j, row), basis(i, j, k));
         }
         terms[most_sets] = test * residual;
         return terms;
@@ -74,19 +81,38 @@ struct SumGramRows {
 };
 
 /// Solves each Gram system by L D L^H in place. It passes over a vector that depends on the earlier
-/// ones, so each that it takes only lowers the error. The guess comes first, and is always taken.
+/// ones, so each that it takes only lowers the error. The guess comes first.
 template <Scalar T>
 struct FindWeights {
     int sets;
     double rtol, least_pivot;
     /// After a column's weights comes whether they are to be used.
     Wide<T>*sums, *weights;
+    /// For each column, the most that A has given a solution, over its squared norm.
+    double* quotients;
 
+    /// The squared norm of what the earlier vectors leave of vector a. `inverses` are their
+    /// pivots'.
+    KRYLITH_FUNCTION static double norm_of_rest(const Wide<T>* G, const double* inverses, int a) {
+        Wide<T> shares[most_sets];
+        double squares = 0;
+        for (int c = a; c >= 0; --c) {
+            shares[c] = c == a ? 1.0 : 0.0;
+            for (int k = c + 1; k <= a; ++k)
+                shares[c] -= conj(G[k * row_length + c]) * inverses[c] * shares[k];
+            squares += magnitude_squared(shares[c]) * real(G[c * row_length + plain + c]);
+            for (int k = c + 1; k <= a; ++k)
+                squares += 2 * real(conj(shares[k]) * G[k * row_length + plain + c] * shares[c]);
+        }
+        return squares;
+    }
     KRYLITH_FUNCTION void operator()(Index j) const {
         Wide<T>*const G = sums + j * (sets + 1) * row_length, *const w = weights + j * row_length;
         const Wide<T>* norms = G + sets * row_length;
         double inverses[most_sets], sign = 0;
         bool is_sound = real(norms[1]) > rtol * rtol * real(norms[0]) && is_finite(norms[1]);
+        const double quotient = magnitude(G[row_length + 1]) / real(G[row_length + plain + 1]);
+        if (is_finite(quotient)) quotients[j] = std::fmax(quotients[j], quotient);
         for (int a = 0; a < sets; ++a) {
             Wide<T>* const row = G + a * row_length;
             const double size = real(row[a]);
@@ -100,7 +126,10 @@ struct FindWeights {
             }
             // A definite matrix may have either sign.
             if (sign == 0 && size != 0) sign = size < 0 ? -1 : 1;
-            const bool is_taken = sign * pivot > std::fmax(least_pivot * std::fabs(size), 1e-290);
+            const double weakest = (a == 0 ? least_share_of_guess : least_share) * quotients[j] *
+                                   norm_of_rest(G, inverses, a);
+            const bool is_taken =
+                sign * pivot > std::fmax(std::fmax(least_pivot * std::fabs(size), weakest), 1e-290);
             inverses[a] = is_taken ? 1 / pivot : 0;
             w[a] = w[a] * inverses[a];
             is_sound = is_sound && is_finite(pivot) && is_finite(w[a]);
@@ -164,7 +193,9 @@ Guesses<T>::Guesses(const Operator<T>& A, Op op, int depth, Index columns)
       images_(op == Op::none ? A.range() : A.domain(), (depth + 1) * columns),
       sums_(A.device(), (depth + 2) * columns * guessing::row_length),
       weights_(A.device(), columns * guessing::row_length),
+      quotients_(A.device(), columns),
       known_(columns) {
+    quotients_.clear();
     A.prepare(op, basis_.cols());
 }
 
@@ -172,7 +203,7 @@ template <Scalar T>
 std::size_t Guesses<T>::bytes() const {
     return static_cast<std::size_t>((basis_.pitch() + images_.pitch()) * basis_.cols()) *
                sizeof(T) +
-           sums_.bytes() + weights_.bytes();
+           sums_.bytes() + weights_.bytes() + quotients_.bytes();
 }
 
 template <Scalar T>
@@ -184,11 +215,13 @@ void Guesses<T>::improve(const View<const T>& b, const View<T>& x, bool is_defin
     A_.apply(basis_.columns(0, sets * columns_), images_.columns(0, sets * columns_), op_);
     const Sets<const T> basis{basis_, columns_}, images{images_, columns_};
     reduce(images_.space(), (sets + 1) * columns_,
-           SumGramRows<T>{is_definite ? basis : images, images, b, sets, sums_.data()});
+           SumGramRows<T>{is_definite ? basis : images, basis, images, b, sets,
+                          same_rows(basis_.space(), images_.space()), sums_.data()});
     // Below this share of its own size, a pivot may be mostly the rounding of the products.
     const double least_pivot = std::same_as<Real<T>, float> ? 1e-4 : 1e-11;
-    for_each(A_.device(), columns_,
-             FindWeights<T>{sets, rtol, least_pivot, sums_.data(), weights_.data()});
+    for_each(
+        A_.device(), columns_,
+        FindWeights<T>{sets, rtol, least_pivot, sums_.data(), weights_.data(), quotients_.data()});
     for_each(basis_.space(), columns_, Combine<T>{basis, sets, weights_.data(), x});
 }
 

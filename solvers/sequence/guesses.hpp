@@ -34,6 +34,7 @@ private:
     /// differences. These span what the solutions span, and are far less alike.
     MultiVector<T> basis_, images_;
     kernels::Array<kernels::Wide<T>> sums_, weights_;
+    kernels::Array<double> quotients_;
     /// For each column, how many solutions it has.
     std::vector<int> known_;
 };

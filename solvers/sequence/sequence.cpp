@@ -65,6 +65,18 @@ std::optional<Stretch> stretch_of(const Report& report, double rtol) {
                    own.first_residual, own.residual, rtol};
 }
 
+/// Whether an x has far outgrown a start that was already near. Old factors of a singular matrix do
+/// that with a null vector, which the residual does not show and which costs digits.
+template <Scalar T>
+bool swells(const Report& report, const View<T>& start, const View<T>& x) {
+    const auto before = norm(start), after = norm(x);
+    for (std::size_t j = 0; j < report.columns.size(); ++j) {
+        if (report.columns[j].first_residual < 1 && before[j] > 0 && after[j] > 30 * before[j])
+            return true;
+    }
+    return false;
+}
+
 /// Adds the iterations of a solve that was given up to the report of the one that went on.
 void prepend(const Report& earlier, Report& report) {
     for (std::size_t j = 0; j < report.columns.size(); ++j) {
@@ -261,7 +273,8 @@ private:
             });
             // Factors analyse again by themselves, and any other set-up that keeps no plan is all
             // that its refresh does.
-            set_up_may_help_ = price_->set_up > price_->refresh && !has_factors(own);
+            has_factors_ = has_factors(own);
+            set_up_may_help_ = price_->set_up > price_->refresh && !has_factors_;
         }
         const double iteration = price_->iteration * static_cast<double>(call.b.cols());
         return {price_->refresh / iteration,
@@ -365,10 +378,14 @@ private:
         // If the new values are not finite, a refresh says where.
         const bool suspects_values =
             call.upkeep == Upkeep::kept && report.status == Status::non_finite;
-        if ((has_done_well(report) && !suspects_values) || was_stopped(report)) return report;
+        if (was_stopped(report)) return report;
+        const bool has_swollen =
+            call.upkeep == Upkeep::kept && has_factors_ && swells(report, start, call.x);
+        if (has_done_well(report) && !suspects_values && !has_swollen) return report;
         for (Index j = 0; j < start.cols(); ++j) {
             const ColumnReport& own = report.columns[j];
-            if (!(own.residual <= own.first_residual)) copy(start.column(j), call.x.column(j));
+            if (has_swollen || !(own.residual <= own.first_residual))
+                copy(start.column(j), call.x.column(j));
         }
         if (call.given_up) prepend(*call.given_up, report);
         call.given_up = std::move(report);
@@ -448,7 +465,7 @@ private:
     UpkeepPolicy policy_;
     /// Counted when it is first needed, so that a single solve pays nothing for it.
     std::optional<UpkeepPrice> price_;
-    bool set_up_may_help_ = false;
+    bool set_up_may_help_ = false, has_factors_ = false;
     Trust<T> trust_{A};
     /// The total at which a renewal was refused, and the warning.
     std::optional<std::pair<Index, std::string>> refusal_;

@@ -93,6 +93,14 @@ TEST_CASE("R A P on the host equals Eigen's, and keeps to its limits", "[formats
     CHECK(middle == between);
     CHECK_FALSE(product(between - 1, INT64_MAX));
     CHECK_FALSE(product(INT64_MAX, expected.nonZeros() - 1));
+
+    using View = detail::CsrView<Complex>;
+    const Sparse squares = A.cwiseProduct(A);
+    auto kept = csr_of<Complex>(device, expected);
+    detail::HostSpgemm<Complex>::fill_triple(View(csr_of<Complex>(device, R)),
+                                             View(csr_of<Complex>(device, squares)),
+                                             View(csr_of<Complex>(device, P)), View(kept));
+    check_product<Complex>(std::move(kept), R * squares * P);
 }
 
 }  // namespace

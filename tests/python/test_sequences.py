@@ -66,6 +66,61 @@ def test_earlier_solutions_shorten_the_solves_of_a_smooth_sequence():
     assert iterations(guess_from=6) <= iterations() / 2
 
 
+def laplacian(logs, conductances=lambda i, j: 1, is_grounded=False):
+    cells = np.arange(logs.size).reshape(logs.shape)
+    i, j = (np.r_[cells[s].ravel(), cells.T[s].ravel()] for s in (slice(-1), slice(1, None)))
+    k = np.exp(logs).ravel()
+    W = sp.coo_array((2 / (1 / k[i] + 1 / k[j]) * conductances(i, j), (i, j)), (k.size, k.size))
+    ground = is_grounded * (cells.ravel() < len(logs))
+    return sp.csr_array(sp.diags_array((W + W.T).sum(axis=1) + ground) - W - W.T)
+
+
+@pytest.mark.parametrize("depth", [2, 8])
+def test_earlier_solutions_do_not_feed_the_null_space(depth):
+    logs, cells = np.random.default_rng(0).normal(size=(70, 70)), np.arange(4900)
+    solver = krylith.Solver(laplacian(logs), guess_from=depth)
+    for t in range(60):
+        solver.A.set_values(laplacian(logs * (1 + 0.3 * np.sin(0.03 * t))))
+        b = np.sin(0.01 * cells + 0.05 * t) + np.cos(cells % 70 * 0.1 * np.sin(0.02 * t))
+        x, report = solver.solve(b - b.mean())
+        assert report.converged
+        assert abs(x.mean()) < 1000 * x.std()
+
+
+@pytest.mark.parametrize(("seed", "spread"), [(0, 2), (1, 2), (2, 3), (3, 3)])
+def test_multigrid_keeps_the_null_vector_at_light_nodes(seed, spread):
+    random = np.random.default_rng(seed)
+    A, exact = laplacian(spread * random.normal(size=(150, 150))), random.normal(size=22500)
+    solver = krylith.Solver(A, "cg", "amg")
+    x, report = solver.solve(A @ exact)
+    assert report.converged
+    assert "null space" in solver.describe()
+    assert (x - exact).std() < 1e-5
+
+
+@pytest.mark.parametrize("weak", [1e-7, 1e-8, 1e-9])
+def test_a_weak_link_that_weakens_further_hides_no_error(weak):
+    random = np.random.default_rng(31)
+    logs, exact = random.normal(size=(64, 64)), random.normal(size=4096)
+    island = (abs(np.indices((64, 64)).reshape(2, -1) - 30) < 3).all(axis=0)
+    first, second = (
+        laplacian(logs, lambda i, j, link=link: np.where(island[i] != island[j], link, 1), True)
+        for link in (0.01, weak)
+    )
+    solver = krylith.Solver(first, "cg", "amg")
+    step(solver, first, first @ exact)
+    step(solver, second, second @ (exact + 3 * island))
+
+
+def test_auto_chooses_again_after_values_that_were_not_finite():
+    A = laplacian(np.random.default_rng(0).normal(size=(70, 70)), is_grounded=True)
+    solver, b = krylith.Solver(A), np.ones(4900)
+    fresh = step(solver, A, b)
+    solver.A.set_values(np.where(np.arange(A.nnz) == 501, np.inf, A.data))
+    assert not solver.solve(b)[1].converged
+    assert step(solver, A, b).config == fresh.config
+
+
 @pytest.mark.parametrize(
     ("options", "error"),
     [

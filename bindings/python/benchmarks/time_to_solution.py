@@ -66,6 +66,7 @@ def measure(name: str, A: Any, b: Any, modes: Any) -> None:
 def measure_refresh(name: str, A: Any, b: Any, modes: Any) -> None:
     """Each time includes the analysis of the new values, but not `set_values`."""
     matrix = krylith.matrix(A)
+    config = krylith.Solver(matrix, near_null_space=modes).config
     solvers: list[krylith.Solver] = []
 
     def after(changes: list[Any], work: Callable[[], object]) -> float:
@@ -76,7 +77,7 @@ def measure_refresh(name: str, A: Any, b: Any, modes: Any) -> None:
         return median(times[1:])
 
     def set_up() -> None:
-        solvers[:] = [krylith.Solver(matrix, near_null_space=modes)]
+        solvers[:] = [krylith.Solver(matrix, config=config, near_null_space=modes)]
 
     rows = cp.searchsorted(A.indptr, cp.arange(A.nnz, dtype=A.indptr.dtype), side="right") - 1
     scaled, shifted = [1.25 * A.data, A.data], [A.data * (1 + 0.5 * (rows == A.indices)), A.data]
