@@ -364,7 +364,7 @@ TEST_CASE("first guesses stand dependent solutions and bad input, and repeat bit
         const Index cold = solve(solver, turning(three, 0)).report.iterations;
         Solved solved;
         for (int step = 1; step < 14; ++step) {
-            const Dense b = turning(three, step / 2 * 0.9);
+            const Dense b = turning(three, std::floor(step / 2.0) * 0.9);
             if (step == 7)
                 CHECK(solve(solver, Dense(b * not_a_number)).report.status == Status::non_finite);
             if (step == 9) CHECK(solve(solver, Dense(0 * b)).x.norm() == 0);
