@@ -97,8 +97,8 @@ krylith_sources(krylith
   formats/csr/host_rows.cpp
   formats/dense/host_product.cpp
   formats/sparse/host_spgemm.cpp
-  formats/auxiliary/keeper.cpp
-  formats/sliced/sliced.cpp
+  formats/automatic.cpp
+  formats/sliced/slices.cpp
   formats/vendor/vendor_matrix.cpp
   io/pictures/page.cpp
   io/pictures/plots.cpp
@@ -248,12 +248,16 @@ krylith_sources(krylith PORTABLE
   formats/sliced/values.cpp)
 krylith_sources(krylith PORTABLE
   formats/sparse/cells.cpp
-  formats/auxiliary/stencils.cpp
-  formats/auxiliary/tiles/encode.cpp
-  formats/auxiliary/tiles/packing.cpp
-  formats/auxiliary/tiles/product.cpp
-  formats/auxiliary/tiles/tiles.cpp
-  formats/auxiliary/tiles/value_table.cpp)
+  formats/stencils/product.cpp
+  formats/stencils/stencils.cpp
+  formats/tiles/encode.cpp
+  formats/tiles/packing.cpp
+  formats/tiles/rows.cpp
+  formats/tiles/tiles.cpp
+  formats/tiles/value_table.cpp)
+krylith_sources(krylith PORTABLE
+  formats/tiles/column_product.cpp
+  formats/tiles/panel_product.cpp)
 krylith_sources(krylith PORTABLE
   solvers/krylov/bicgstab.cpp
   solvers/krylov/block_cg.cpp

@@ -17,6 +17,14 @@ KRYLITH_FUNCTION int add_atomically(int& shared, int step) {
 #endif
 }
 
+KRYLITH_FUNCTION void set_bits_atomically(std::uint32_t& shared, std::uint32_t bits) {
+#ifdef __CUDA_ARCH__
+    atomicOr(&shared, bits);
+#else
+    std::atomic_ref(shared).fetch_or(bits, std::memory_order_relaxed);
+#endif
+}
+
 /// shared = max(shared, value)
 KRYLITH_FUNCTION void raise_atomically(int& shared, int value) {
 #ifdef __CUDA_ARCH__

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <krylith/kernels/passes.hpp>
+#include "device/warp.hpp"
 
 namespace krylith::detail {
 
@@ -44,6 +44,44 @@ void for_each_element(const Device& device, Index rows, Index columns, const Pas
     const Index blocks = ceil_div(rows, SeveralRows<Pass>::count * block_threads);
     for_each_on_cuda(device, blocks * block_threads, columns, SeveralRows<Pass>{pass, rows});
 #endif
+}
+
+/// Neighbouring warps take the same rows of different columns.
+template <class Pass>
+struct AcrossColumns {
+    Pass pass;
+    Index rows, columns;
+
+    KRYLITH_FUNCTION void operator()(Index thread, Index /*only*/) const {
+        const Index warp = thread / warp_lanes, run = columns == 1 ? warp : warp / columns;
+        const Index i = run * warp_lanes + thread % warp_lanes, j = warp - run * columns;
+        Pass own = pass;
+        if (i < rows && begin_column(own, j)) own(i, j);
+    }
+};
+
+/// As `for_each`, but all columns of some rows run together. What the pass reads for a row alone,
+/// such as a matrix's entries, then comes from memory once.
+template <class Pass>
+void for_each_across(const Device& device, Index rows, Index columns, const Pass& pass) {
+    if (rows == 0 || columns == 0) return;
+    if (device.is_cuda()) {
+#ifdef __CUDACC__
+        for_each_on_cuda(device, ceil_div(rows, warp_lanes) * warp_lanes * columns, 1,
+                         AcrossColumns<Pass>{pass, rows, columns});
+#endif
+        return;
+    }
+    constexpr Index band = 1024;
+    const auto task = [&](Index k) {
+        const Index end = std::min(rows, (k + 1) * band);
+        for (Index j = 0; j < columns; ++j) {
+            Pass own = pass;
+            if (!begin_column(own, j)) continue;
+            for (Index i = k * band; i < end; ++i) own(i, j);
+        }
+    };
+    run_on_host(ceil_div(rows, band), std::cref(task));
 }
 
 }  // namespace krylith::detail

@@ -34,10 +34,7 @@ KRYLITH_FUNCTION int first_lane(std::uint32_t mask) {
 /// Adds to each lane's count those of the lanes before it.
 KRYLITH_FUNCTION void sum_up_lanes(PerLane<int>& counts) {
 #ifdef __CUDA_ARCH__
-    for (int distance = 1; distance < warp_lanes; distance *= 2) {
-        const int earlier = __shfl_up_sync(~0U, counts[0], distance);
-        if (threadIdx.x % warp_lanes >= distance) counts[0] += earlier;
-    }
+    counts[0] = running_sum(counts[0]);
 #else
     for (int lane = 1; lane < warp_lanes; ++lane) counts[lane] += counts[lane - 1];
 #endif

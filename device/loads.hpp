@@ -6,10 +6,12 @@
 #include <cuda_pipeline_primitives.h>
 #endif
 
-// Before a loop that is not worth unrolling on a GPU.
+// Before a loop that is not worth unrolling on a GPU, and one whose arrays must stay in registers.
 #ifdef __CUDA_ARCH__
 #define KRYLITH_KEEP_LOOP _Pragma("unroll 1")
+#define KRYLITH_UNROLL _Pragma("unroll")
 #else
+#define KRYLITH_UNROLL
 #define KRYLITH_KEEP_LOOP
 #endif
 

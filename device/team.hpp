@@ -46,6 +46,16 @@ struct Team {
         return holds ? 1 : 0;
 #endif
     }
+    /// Each lane in turn takes `count` places from `next` on, and gets its first.
+    KRYLITH_FUNCTION int take_places(int count, int& next) const {
+        int end = count, all = count;
+#ifdef __CUDA_ARCH__
+        end = running_sum(count, size);
+        all = __shfl_sync(~0U, end, size - 1, size);
+#endif
+        next += all;
+        return next - all + end - count;
+    }
     template <class Value, class Join>
     KRYLITH_FUNCTION Value join(Value own, [[maybe_unused]] Join join) const {
 #ifdef __CUDA_ARCH__

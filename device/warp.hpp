@@ -91,6 +91,17 @@ KRYLITH_FUNCTION std::uint32_t lanes_where(Test test) {
     return mask;
 }
 
+#ifdef __CUDACC__
+/// The sum up to this lane, within its group of `width` lanes.
+__device__ __forceinline__ int running_sum(int count, int width = warp_lanes) {
+    for (int distance = 1; distance < width; distance *= 2) {
+        const int earlier = __shfl_up_sync(~0U, count, distance, width);
+        if (static_cast<int>(threadIdx.x & (width - 1)) >= distance) count += earlier;
+    }
+    return count;
+}
+#endif
+
 template <class Term>
 KRYLITH_FUNCTION int lanes_min(Term term) {
     int least = INT32_MAX;

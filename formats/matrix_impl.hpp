@@ -45,7 +45,7 @@ public:
     /// Takes over the source's pattern too, if the format can.
     virtual void replace(Csr<T>&& source) { assign(source); }
 
-    /// Says that so many products with one column follow that it should get ready for them now.
+    /// Says that so many products follow that it should get ready for them now.
     virtual void expect_many_products() {}
     /// What a product with one column reads of it.
     virtual std::size_t product_bytes(Op /*op*/) const { return stored_bytes(); }
@@ -106,9 +106,10 @@ template <Scalar T>
 MatrixPointer<T> make_csr(Csr<T> csr);
 template <Scalar T>
 MatrixPointer<T> make_sliced(Csr<T> csr);
-/// Slices, and beside them an `AuxiliaryFormat` where one pays.
+/// Slices, or stencils or tiles where those pay. Unless it is `forced`, only a large matrix on a
+/// GPU gets the last two.
 template <Scalar T>
-MatrixPointer<T> make_automatic(Csr<T> csr, Format format = Format::automatic);
+MatrixPointer<T> make_automatic(Csr<T> csr, Format format = Format::automatic, bool forced = false);
 /// For our own matrices with few rows: compressed rows as they are, with a `Team` for each. That
 /// needs no conversion, and a GPU ends such a product sooner than one with a thread for each row.
 template <Scalar T>

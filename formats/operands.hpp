@@ -61,18 +61,43 @@ struct Operands {
         return relaxation.wanted() ? Ending::relax : dot != nullptr ? Ending::dot : Ending::blend;
     }
 
+    /// What y(i, j) is to become, given that element of A x. `loaded` is the blend. Only a
+    /// relaxation reads `own_x`, which is x(i, j).
+    KRYLITH_FUNCTION kernels::Number<T> result(const kernels::Blend<T>& loaded, Index i, Index j,
+                                               kernels::Number<T> sum,
+                                               const kernels::Number<T>* own_x) const {
+        using N = kernels::Number<T>;
+        if (!relaxation.wanted()) {
+            return loaded.beta() == N(0) ? loaded.scaled(sum)
+                                         : loaded.scaled(sum) + loaded.beta() * y(i, j);
+        }
+        return relaxation.of(
+            relaxation.b(i, j) - sum, relaxation.d != nullptr ? relaxation.d[i] : N(1),
+            relaxation.gamma != 0 ? *own_x : N(0), relaxation.beta != 0 ? y(i, j) : N(0));
+    }
+    KRYLITH_FUNCTION kernels::Blend<T> loaded_blend() const {
+        kernels::Blend<T> loaded = blend;
+        loaded.load();
+        return loaded;
+    }
+    /// For kernels that count the bytes between x's rows in 32 bits.
+    void require_short_stride() const {
+        if (x.row_stride > INT32_MAX / static_cast<Index>(sizeof(T)))
+            refuse("apply: the row stride of x is ", x.row_stride, "; expected less than 2 GiB");
+    }
+
     /// One column, whose elements lie side by side in every operand.
     bool is_plain_column() const {
         return columns == 1 && x.row_stride == 1 && y.row_stride == 1 &&
                (dot == nullptr || w.row_stride == 1) &&
                (!relaxation.wanted() || relaxation.b.row_stride == 1);
     }
-    /// For such a column: what y(i) is to become, given that element of A x and of x. The blend
-    /// must be loaded. The term of the dot is added to `terms`.
+    /// `result` for such a column, in fewer instructions. The blend must be loaded. The term of the
+    /// dot is added to `terms`.
     template <Ending End>
-    KRYLITH_FUNCTION kernels::Number<T> result(int i, kernels::Number<T> sum,
-                                               const kernels::Number<T>& own_x,
-                                               kernels::Wide<T>& terms) const {
+    KRYLITH_FUNCTION kernels::Number<T> plain_result(int i, kernels::Number<T> sum,
+                                                     const kernels::Number<T>& own_x,
+                                                     kernels::Wide<T>& terms) const {
         using N = kernels::Number<T>;
         if constexpr (End == Ending::relax) {
             return relaxation.of(

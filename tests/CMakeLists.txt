@@ -32,7 +32,7 @@ krylith_sources(krylith_tests
   formats/eigen_test.cpp
   formats/market_test.cpp
   formats/product_test.cpp
-  formats/auxiliary_test.cpp
+  formats/layouts_test.cpp
   formats/sliced_test.cpp
   formats/sparse_algebra_test.cpp)
 krylith_sources(krylith_tests

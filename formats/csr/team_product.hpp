@@ -58,6 +58,50 @@ struct MultiplyByTeams : TeamRows<T> {
     }
 };
 
+/// The same for a group of columns, which share one reading of the row.
+template <Scalar T>
+struct MultiplyGroupByTeams : TeamRows<T> {
+    using TeamRows<T>::team, TeamRows<T>::rows, TeamRows<T>::offsets, TeamRows<T>::columns,
+        TeamRows<T>::values;
+    static constexpr int count = sizeof(T) == 16 ? 4 : 8;
+
+    KRYLITH_FUNCTION void operator()(Index thread, Index group) const {
+        using N = kernels::Number<T>;
+        constexpr int batch = 2;
+        const Operands<T>& operands = this->operands;
+        const Index i = team.row(thread), first = group * count;
+        const auto exists = [&](int c) { return first + c < operands.columns; };
+        const int end = i < rows ? offsets[i + 1] : 0;
+        kernels::Sums<N, count> sums{};
+        KRYLITH_KEEP_LOOP
+        for (int k = (i < rows ? offsets[i] : 0) + team.lane(thread); k < end;
+             k += batch * team.size) {
+            KRYLITH_UNROLL
+            for (int b = 0; b < batch; ++b) {
+                const int at = k + b * team.size;
+                const N* x = &operands.x(at < end ? columns[at] : 0, first);
+                const N entry = at < end ? kernels::conj_if(operands.conjugate, values[at]) : N(0);
+                for (int c = 0; c < count; ++c)
+                    sums[c] += entry * (at < end && exists(c) ? x[c * operands.x.col_stride] : N(0));
+            }
+        }
+        sums = team.sum(sums);
+        // Every lane has the sums, so they share the writing.
+        const auto writes = [&](int c) {
+            return i < rows && exists(c) && team.lane(c) == team.lane(thread);
+        };
+        KRYLITH_UNROLL
+        for (int c = 0; c < count; ++c) {
+            if (writes(c))
+                sums[c] = operands.result(operands.blend, i, first + c, sums[c], &operands.x(i, first + c));
+        }
+        KRYLITH_UNROLL
+        for (int c = 0; c < count; ++c) {
+            if (writes(c)) operands.y(i, first + c) = sums[c];
+        }
+    }
+};
+
 /// A warp reads its rows' entries as one run, in whole lines, and passes their terms to the teams
 /// through shared memory (Greathouse and Daga, "Efficient sparse matrix-vector multiplication on
 /// GPUs using the CSR storage format", 2014).
@@ -116,11 +160,18 @@ template <Scalar T>
 class TeamProduct {
 public:
     TeamProduct(const Pattern& pattern, const kernels::Number<T>* values)
-        : pattern_(pattern), values_(values), team_(team_for(pattern)) {}
+        : pattern_(pattern), values_(values), team_(team_for(pattern, 4)) {}
 
     void run(const Operands<T>& operands) const {
         if (!pattern_.device().is_cuda()) return HostRows<T>::multiply(pattern_, values_, operands);
         const Index entries = pattern_.entries();
+        if (operands.columns > 2) {
+            using Pass = MultiplyGroupByTeams<T>;
+            const Team team = team_for(pattern_, entries < least_entries_for_runs ? 2 : 8);
+            return kernels::for_each(pattern_.device(), team.threads(pattern_.rows),
+                                     ceil_div(operands.columns, Pass::count),
+                                     Pass{rows_for(operands, team)});
+        }
         if (entries < least_entries_for_runs || operands.x.row_stride != 1)
             return run<MultiplyByTeams<T>>(operands, team_);
         if (entries <= 4 * pattern_.rows)
@@ -132,21 +183,24 @@ public:
 private:
     static constexpr Index least_entries_for_runs = 1 << 19;
 
+    TeamRows<T> rows_for(const Operands<T>& operands, Team team) const {
+        return {{operands},
+                team,
+                pattern_.rows,
+                static_cast<const int*>(pattern_.offsets.data()),
+                static_cast<const int*>(pattern_.columns.data()),
+                values_};
+    }
     template <class Pass>
     void run(const Operands<T>& operands, Team team) const {
-        const Pass pass{{{operands},
-                         team,
-                         pattern_.rows,
-                         static_cast<const int*>(pattern_.offsets.data()),
-                         static_cast<const int*>(pattern_.columns.data()),
-                         values_}};
+        const Pass pass{rows_for(operands, team)};
         const Space threads(pattern_.device(), team.threads(pattern_.rows));
         if (operands.dot != nullptr) return kernels::reduce(threads, 1, pass);
         kernels::for_each(threads, operands.columns, pass);
     }
-    /// An average row takes one batch of loads, and the longest a few.
-    static Team team_for(const Pattern& pattern) {
-        const Team usual = Team::for_entries(pattern.device(), pattern.entries(), pattern.rows, 4);
+    /// A lane gets about `per_lane` entries of an average row, and up to 32 of the longest.
+    static Team team_for(const Pattern& pattern, Index per_lane) {
+        const Team usual = Team::for_entries(pattern.device(), pattern.entries(), pattern.rows, per_lane);
         return {pattern.device(), std::max<Index>(usual.size, pattern.longest_row() / 32)};
     }
 

@@ -203,10 +203,7 @@ bool fuses_dot_on_cuda(const SlicedIndex& index, std::size_t element_bytes) {
 
 template <Scalar T>
 void multiply_sliced_on_cuda(const SlicedIndex& index, SlicedProduct<T> product) {
-    if (product.x.row_stride > INT32_MAX / static_cast<Index>(sizeof(T))) {
-        refuse("apply: the row stride of x is ", product.x.row_stride,
-               "; expected less than 2 GiB");
-    }
+    product.require_short_stride();
     constexpr int shrink = sizeof(T) == 16 ? 2 : 1;
     if (product.columns == 1)
         return multiply_one_column < T, shrink == 2 ? 4 : 7 > (index, product);

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <cstring>
-
 #include "device/primitives.hpp"
 #include "device/team.hpp"
+#include "formats/identical.hpp"
 
 // The sliced format's records, and the index arithmetic that host and GPU share. A slice is 32
 // rows, one a lane. It is read in steps, each of which gives one entry to some of the lanes. Only
@@ -118,7 +117,7 @@ struct SlicedView {
             const bool has_entry = has_lane(lanes, static_cast<int>(row % warp_lanes));
             const std::uint32_t entries = team.where(has_entry);
             const int before =
-                take_places(team, lane, k >= slice.mirrored ? count_lanes(lanes) : 0, stored);
+                team.take_places(k >= slice.mirrored ? count_lanes(lanes) : 0, stored);
             const auto visit_own = [&](Index column, Index position, bool mirrored) {
                 visit(seen + rank_of(entries, lane), column, position, mirrored);
             };
@@ -128,20 +127,6 @@ struct SlicedView {
     }
 
 private:
-    /// Each lane in turn takes `count` places from `next` on, and gets its first.
-    KRYLITH_FUNCTION static int take_places([[maybe_unused]] const Team& team,
-                                            [[maybe_unused]] int lane, int count, int& next) {
-        int end = count, all = count;
-#ifdef __CUDA_ARCH__
-        for (int distance = 1; distance < team.size; distance *= 2) {
-            const int earlier = __shfl_up_sync(~0U, end, distance, team.size);
-            if (lane >= distance) end += earlier;
-        }
-        all = __shfl_sync(~0U, end, team.size - 1, team.size);
-#endif
-        next += all;
-        return next - all + end - count;
-    }
     template <class Visit>
     KRYLITH_FUNCTION void visit_entry(const Slice& slice, Index row, int k, int stored,
                                       Visit& visit) const {
@@ -156,16 +141,5 @@ private:
         visit(original(column), slice.first_value + at, mirrored);
     }
 };
-
-/// Equal in every bit, so that a mirror gives back signed zeros and NaNs as they came.
-template <class Value>
-KRYLITH_FUNCTION bool identical(Value a, Value b) {
-    constexpr int count = sizeof(Value) / sizeof(std::uint32_t);
-    std::uint32_t left[count], right[count], differences = 0;
-    memcpy(left, &a, sizeof(Value));
-    memcpy(right, &b, sizeof(Value));
-    for (int k = 0; k < count; ++k) differences |= left[k] ^ right[k];
-    return differences == 0;
-}
 
 }  // namespace krylith::detail

@@ -1,5 +1,6 @@
 #include "vectors/residual.hpp"
 
+#include "device/elementwise.hpp"
 #include "formats/sliced/product.hpp"
 
 namespace krylith::detail {
@@ -66,8 +67,7 @@ void sliced_residual(const SlicedStorage<T>& storage, RowSum<T>* piece_sums,
     const SlicedIndex& index = storage.index;
     const SlicedResidual<T> operands{index.view(), storage.values.data(),
                                      storage.long_values.data(), piece_sums, residual};
-    kernels::for_each(index.device(), index.rows, residual.columns,
-                      ResidualOfShortRow<T>{operands});
+    for_each_across(index.device(), index.rows, residual.columns, ResidualOfShortRow<T>{operands});
     for (Index j = 0; j < residual.columns; ++j) {
         for_each_warp(index.device(), index.pieces.size(), SumPiece<T>{operands, j});
         for_each_warp(index.device(), index.pieces.size(), JoinPieces<T>{operands, j});

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <krylith/operator.hpp>
+#include <krylith/kernels/elements.hpp>
 
 #include "formats/sliced/layout.hpp"
 #include "formats/sparse/pattern.hpp"
@@ -116,7 +116,7 @@ public:
                        std::shared_ptr<const Pattern> pattern = {});
     static void copy_diagonal(const SlicedStorage<T>& storage, const View<T>& diagonal);
     /// Copies x, in the order that the index reads it, into a row-major view without gaps.
-    static void pack(const SlicedIndex& index, const View<const T>& x, const View<T>& packed);
+    static void pack(const SlicedIndex& index, kernels::Elements<const T> x, const View<T>& packed);
 };
 
 /// Drops the values below the diagonal, in each slice where they equal their mirror images.

@@ -183,11 +183,10 @@ void SlicedValues<T>::copy_diagonal(const SlicedStorage<T>& storage, const View<
 }
 
 template <Scalar T>
-void SlicedValues<T>::pack(const SlicedIndex& index, const View<const T>& x,
-                           const View<T>& packed) {
-    const auto columns = static_cast<int>(x.cols());
+void SlicedValues<T>::pack(const SlicedIndex& index, Elements<const T> x, const View<T>& packed) {
+    const auto columns = static_cast<int>(packed.cols());
     const auto shift = static_cast<int>(std::bit_width(columns - 1U));
-    for_each(x.device(), packed.rows() << shift,
+    for_each(packed.device(), packed.rows() << shift,
              PackRows<T>{index.view(), x, columns, shift, numbers(packed.data())});
 }
 

@@ -35,6 +35,22 @@ struct CountJumps {
     }
 };
 
+struct CountRepeats {
+    /// A multiple of the usual counts of a node's unknowns.
+    static constexpr int shift = 60;
+    PatternView pattern;
+    Index stretch;
+
+    KRYLITH_FUNCTION Index operator()(Index sample) const {
+        const Index row = sample * stretch, own = pattern.offsets[row],
+                    other = pattern.offsets[row + shift];
+        bool same = pattern.length(row) == pattern.length(row + shift);
+        for (Index k = 0; same && k < pattern.length(row); ++k)
+            same = pattern.columns[own + k] + shift == pattern.columns[other + k];
+        return Index{same};
+    }
+};
+
 /// Each stretch of rows has one seed. A row that no cell reaches stays with its stretch.
 struct Sow {
     int stretch;
@@ -157,6 +173,14 @@ bool is_scrambled(const Pattern& pattern) {
     const Index samples = std::min<Index>(pattern.rows / 2, 4096);
     return samples > 0 && 2 * total(pattern.device(), samples,
                                     CountJumps{pattern.view(), pattern.rows / samples}) >
+                              samples;
+}
+
+bool has_diagonals(const Pattern& pattern) {
+    const Index rows = pattern.rows - CountRepeats::shift, samples = std::min<Index>(rows, 4096);
+    // An odd stretch does not keep to one face of a grid whose sides are powers of two.
+    return samples > 0 && 2 * total(pattern.device(), samples,
+                                    CountRepeats{pattern.view(), (rows / samples - 1) | 1}) >
                               samples;
 }
 

@@ -241,7 +241,7 @@ void Driver<T>::prepare_restarts(Index columns, const StopRule& rule) {
         return;
 
     drop_restarts();
-    if (columns == 1) announce_solve(A, preconditioner_, rule.max_iterations);
+    announce_solve(A, preconditioner_, rule.max_iterations, columns);
     const std::size_t before = A.device().memory_use().bytes;
     restarts_ = std::make_unique<Restarts<T>>(
         method_,

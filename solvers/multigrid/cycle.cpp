@@ -119,6 +119,8 @@ public:
     bool visits_twice() const override { return levels_.size() > 1 && levels_[1].visits > 1; }
 
     void prepare(Op op, Index columns) override {
+        if (columns >= columns_for_tiles && levels_[0].smoother)
+            storage_of(levels_[0].A.block()).expect_many_products();
         Walking<S>::prepare(levels_, op, columns);
         if (ranges_) ranges_->reserve(columns);
     }

@@ -5,6 +5,7 @@
 
 #include <limits>
 
+#include "device/elementwise.hpp"
 #include "device/team.hpp"
 #include "formats/analysis/nodes.hpp"
 #include "formats/sparse/node_graph.hpp"
@@ -352,14 +353,18 @@ private:
                 pass.first = first;
                 pass.count = count;
                 pass.team = team_for(count * options_.block_size);
-                for_each(this->device(), pass.team.threads(count * options_.block_size), columns,
+                for_each_across(this->device(), pass.team.threads(count * options_.block_size), columns,
                          pass);
             });
-            const auto in_order = [&](Index j) {
-                for (Index k = 0; k < nodes(); ++k)
-                    pass.solve_node(backward ? nodes() - 1 - k : k, j);
+            // A few columns share one reading of the factors.
+            constexpr Index group = 8;
+            const auto in_order = [&](Index g) {
+                for (Index k = 0; k < nodes(); ++k) {
+                    for (Index j = g * group; j < std::min(columns, (g + 1) * group); ++j)
+                        pass.solve_node(backward ? nodes() - 1 - k : k, j);
+                }
             };
-            if (!triangles_.has_colours()) run_on_host(columns, std::cref(in_order));
+            if (!triangles_.has_colours()) run_on_host(ceil_div(columns, group), std::cref(in_order));
         }
     }
     template <int Size = 5>

@@ -2,6 +2,7 @@
 #include <krylith/kernels.hpp>
 #include <krylith/preconditioners.hpp>
 
+#include "device/elementwise.hpp"
 #include "device/total.hpp"
 #include "solvers/precond/entries.hpp"
 #include "solvers/transform/transformed.hpp"
@@ -103,7 +104,7 @@ public:
           inverses_(invert()) {}
 
     void apply(const Product<T>& product) override {
-        for_each(this->range(), product.x.cols(),
+        for_each_across(this->device(), A_.rows(), product.x.cols(),
                  MultiplyBlocks<T>{{inverses_, A_.rows(), block_size_},
                                    Blend<T>(product),
                                    product.op,

@@ -10,7 +10,7 @@ namespace krylith::detail {
 /// products with it.
 template <Scalar T>
 void announce_solve(const Operator<T>& A, const std::optional<Operator<T>>& preconditioner,
-                    Index max_iterations);
+                    Index max_iterations, Index columns);
 
 /// What `build` makes of each rank's block, as one operator that needs no communication.
 /// A `warning` goes into the reports of the solvers above it.

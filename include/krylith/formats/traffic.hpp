@@ -7,6 +7,8 @@ namespace krylith::detail {
 
 /// About as many products with a mesh's matrix as earn back the making of its tiles.
 inline constexpr Index products_for_tiles = 64;
+/// With so many columns, even the few iterations of multigrid do.
+inline constexpr Index columns_for_tiles = 8;
 
 /// What a prepared product with one column reads of A.
 template <class T>

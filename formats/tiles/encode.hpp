@@ -1,6 +1,6 @@
 #pragma once
 
-#include "formats/auxiliary/tiles/layout.hpp"
+#include "formats/tiles/layout.hpp"
 
 namespace krylith::detail {
 
@@ -14,8 +14,7 @@ public:
     static Symmetry symmetry_of(const BlockPattern& pattern, const kernels::Number<T>* values);
     /// Empty if some tile would read too much of x, as in a graph that is no mesh.
     static std::optional<TileIndex> encode(const BlockPattern& pattern,
-                                           const kernels::Number<T>* values, Symmetry symmetry,
-                                           int node_room);
+                                           const kernels::Number<T>* values, Symmetry symmetry);
 };
 
 }  // namespace krylith::detail

@@ -1,7 +1,7 @@
-#include "formats/auxiliary/tiles/value_table.hpp"
+#include "formats/tiles/value_table.hpp"
 
 #include "device/total.hpp"
-#include "formats/sliced/layout.hpp"
+#include "formats/identical.hpp"
 #include "formats/sparse/fingerprints.hpp"
 
 namespace krylith::detail {
