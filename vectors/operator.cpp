@@ -57,7 +57,8 @@ void Operator<T>::apply(const Coefficient<T>& alpha, const View<const T>& x,
                     require_apart("apply", "a coefficient and y", *scalar, y);
                 }
             }
-            prepare(op, x.cols());
+            // A solver prepares for itself, since a whole solve needs room for one panel only.
+            if (!detail::Handles::inversion(*impl_).is_solver) prepare(op, x.cols());
         });
     const Space& from = op == Op::none ? domain() : range();
     const Space& to = op == Op::none ? range() : domain();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <krylith/config.hpp>
+#include <krylith/formats.hpp>
 #include <krylith/inputs.hpp>
 
 // Solvers from a `Config`. A is a `Matrix`, an `mpi::Matrix` or any other operator. Wherever the
@@ -47,6 +48,13 @@ template <Scalar T>
 Report solve(const Operator<T>& A, const std::type_identity_t<View<const T>>& b,
              const std::type_identity_t<View<T>>& x, const Inputs& inputs) {
     return solve(A, b, x, Config(), inputs);
+}
+
+/// The same for right-hand sides that are the columns of a matrix, in any format.
+template <Scalar T>
+Report solve(const Operator<T>& A, const Matrix<T>& b, const std::type_identity_t<View<T>>& x,
+             const Config& config = {}, const Inputs& inputs = {}) {
+    return solve(A, DenseMatrix<T>(b).view(), x, config, inputs);
 }
 
 namespace detail {

@@ -10,6 +10,7 @@
 #include "solvers/config/building.hpp"
 #include "solvers/direct/least_squares.hpp"
 #include "solvers/krylov/outcome.hpp"
+#include "solvers/krylov/panels.hpp"
 #include "solvers/krylov/solver_impl.hpp"
 #include "solvers/precond/coverage.hpp"
 
@@ -54,9 +55,12 @@ public:
         }
         if (request.is_new) this->signals()->reset();
         if (b.cols() == 0) return chosen().start(b, x, request);
+        const auto began = std::chrono::steady_clock::now();
+        const bool has_planned = plan_for_columns(b.cols());
         copy(x, guess(request.op).get(x.cols()));
         Round round{b, x, request.tolerances, request.op, refusals_};
         round.has_same_modes = request.has_same_modes;
+        if (has_planned) round.setting_up = std::chrono::steady_clock::now() - began;
         try_in_turn(round);
         return std::make_shared<std::optional<Report>>(finish(round));
     }
@@ -175,7 +179,7 @@ private:
     /// With `refresh`, the present solver is brought up to date where a candidate can use it.
     void plan_anew(const std::function<void()>& refresh) {
         const std::vector<Candidate> earlier = plan_.candidates;
-        plan_ = make_plan(A, asked_, inputs_);
+        plan_ = make_plan(A, asked_, inputs_, planned_columns_);
         planned_for_ = changes_.total();
         if (const auto matrix = SystemMatrix<T>::of(A)) planned_stamps_ = matrix->stamps();
         std::vector<Candidate> order = plan_.candidates;
@@ -196,6 +200,16 @@ private:
             if (succeeds(candidate.config, set_up)) return;
         }
         std::rethrow_exception(first_refusal_);
+    }
+    /// The more columns share a set-up, the dearer that may be. Returns whether it has chosen again.
+    bool plan_for_columns(Index columns) {
+        if (columns < 4 * planned_columns_ || has_factors(now_.config) ||
+            !leaves_a_choice(asked_.child("pc")) || !plan_.traits || !plan_.traits->has_entries ||
+            !plan_.traits->is_square)
+            return false;
+        planned_columns_ = columns;
+        plan_anew([] {});
+        return true;
     }
     void around_refresh(const std::function<void()>& refresh) override {
         chosen().require_idle("refresh");
@@ -242,7 +256,7 @@ private:
             now_ = candidate;
             // This allocates the work vectors. Any error in the solve itself is the caller's to
             // see.
-            together(A.range(), [&] { chosen().prepare(round.op, round.x.cols()); });
+            together(A.range(), [&] { chosen().prepare(round.op, panel_width(A, round.x.cols())); });
             if (round.best || refused_before > 0)
                 round.setting_up += std::chrono::steady_clock::now() - began;
         };
@@ -424,6 +438,7 @@ private:
     /// Their total when the plan was made; empty after a refresh that kept the plan.
     std::optional<Index> planned_for_;
     Stamps planned_stamps_;
+    Index planned_columns_ = 1;
     /// Of the last solve that could try every candidate.
     bool has_failed_ = false;
     /// From `set_tolerances`, for the candidates to come.

@@ -225,7 +225,7 @@ Sizes sizes_for(const Operator<T>& A, const Config& solver, const Inputs& inputs
 }
 
 template <Scalar T>
-SolverPlan make_plan(const Operator<T>& A, const Config& config, const Inputs& inputs) {
+SolverPlan make_plan(const Operator<T>& A, const Config& config, const Inputs& inputs, Index columns) {
     const Config root = as_solver(config), pc = root.child("pc");
     require_buildable(A, root, inputs);
     if (!leaves_a_choice(root)) return {{{root}}, "as asked"};
@@ -248,7 +248,7 @@ SolverPlan make_plan(const Operator<T>& A, const Config& config, const Inputs& i
         };
     }
     std::vector<Candidate> ranked =
-        rank_solvers(traits, inputs, A.device(), sizeof(T), is_complex<T>, fill_of_A);
+        rank_solvers(traits, inputs, A.device(), sizeof(T), is_complex<T>, fill_of_A, columns);
     SolverPlan plan{{}, "", traits};
     if (root.kind() != "auto") {
         const Config whole = filled(root, root.kind(), Config(), [&](const std::string& method) {
@@ -271,6 +271,7 @@ SolverPlan make_plan(const Operator<T>& A, const Config& config, const Inputs& i
         }
     }
     plan.reason = reason_for(traits, is_complex<T>, plan.candidates[0].config, leaves_a_choice(pc));
+    if (columns > 1) plan.reason += text(" for ", columns, " right-hand sides");
     // Ranks whose devices or libraries differ might still have ranked otherwise.
     std::string listed;
     for (const Candidate& own : plan.candidates)
@@ -308,7 +309,7 @@ Choice choose(const Operator<T>& A, const Config& config, const Inputs& inputs) 
     template detail::Findings detail::findings_of(const Matrix<T>&);                            \
     template Choice choose(const Operator<T>&, const Config&, const Inputs&);                   \
     template detail::Sizes detail::sizes_for(const Operator<T>&, const Config&, const Inputs&); \
-    template detail::SolverPlan detail::make_plan(const Operator<T>&, const Config&, const Inputs&);
+    template detail::SolverPlan detail::make_plan(const Operator<T>&, const Config&, const Inputs&, Index);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 
 }  // namespace krylith

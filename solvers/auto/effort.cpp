@@ -1,5 +1,7 @@
 #include "solvers/auto/effort.hpp"
 
+#include <cmath>
+
 #include <krylith/kind.hpp>
 
 #include "device/backend.hpp"
@@ -70,9 +72,14 @@ double seconds_on_gpu(const Work& work) { return seconds_at(gpu_rates, work); }
 Price price_of(const Config& solver, const Sizes& sizes, const Device& device) {
     const Work rates = rates_of(device, sizes);
     const Effort method = effort_of(solver, sizes), pc = effort_of(solver.child("pc"), sizes);
+    const Work step = method.step + (sizes.product() + pc.step) * method.products;
+    // The columns of a panel share its launches, and the reading of matrices and factors.
+    const double panels = std::ceil(sizes.columns / 16), own_share = device.is_cuda() ? 0.35 : 0.7;
+    Work all = step * (own_share * sizes.columns + (1 - own_share) * panels);
+    all.launches = step.launches * panels;
     return {
         seconds_at(rates, method.set_up + pc.set_up) + seconds_on_host(method.on_host + pc.on_host),
-        seconds_at(rates, method.step + (sizes.product() + pc.step) * method.products)};
+        seconds_at(rates, all)};
 }
 
 UpkeepPrice upkeep_price_of(const Config& solver, const Sizes& sizes, const Device& device) {

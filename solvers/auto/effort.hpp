@@ -39,6 +39,8 @@ struct Sizes {
     /// Of a Cholesky factor with the matrix's graph.
     Fill fill{};
     bool is_hermitian = false, has_full_diagonal = true, factors_on_gpu = false;
+    /// The right-hand sides that a `Price` is for.
+    double columns = 1;
 
     /// So many real flops make one in the matrix's type.
     double flop() const { return is_complex ? 4 : 1; }

@@ -21,9 +21,10 @@ struct SolverPlan {
     std::optional<Traits> traits{};
 };
 
-/// What `choose` gives, with the budgets.
+/// What `choose` gives, with the budgets, for so many right-hand sides.
 template <Scalar T>
-SolverPlan make_plan(const Operator<T>& A, const Config& config, const Inputs& inputs);
+SolverPlan make_plan(const Operator<T>& A, const Config& config, const Inputs& inputs,
+                     Index columns = 1);
 
 /// A solver that tries the plan's candidates in turn.
 template <Scalar T>
@@ -45,6 +46,6 @@ using FillEstimator = std::function<std::optional<Fill>(FillDepth)>;
 /// factorization, and have budgets.
 std::vector<Candidate> rank_solvers(const Traits& A, const Inputs& inputs, const Device& device,
                                     std::size_t scalar_bytes, bool is_complex,
-                                    const FillEstimator& estimate_fill);
+                                    const FillEstimator& estimate_fill, Index columns = 1);
 
 }  // namespace krylith::detail

@@ -124,10 +124,12 @@ public:
         Sizes sizes = sizes_;
         const auto with = [&](const char* pc) -> Priced {
             const Config config = Config("fgmres(restart=10)").with_child("pc", pc);
-            return {
-                config,
-                price_of(config, sizes, device_).set_up + (A_.has_one_sign() ? negligible_time : 0),
-                0};
+            // The set-up's price has room for one column's solves: its own, and the error estimate's.
+            const Price price = price_of(config, sizes, device_);
+            return {config,
+                    price.set_up + 2 * price.iteration * (1 - 1 / sizes.columns) +
+                        (A_.has_one_sign() ? negligible_time : 0),
+                    0};
         };
         std::vector<Priced> list;
         const bool has_sparse = (sizes.factors_on_gpu || built_with_mumps || built_with_eigen) &&
@@ -142,14 +144,14 @@ public:
                       sizes.entries * sizes.entries / std::max(4 * sizes.rows, 1.0)};
         const double without_fill = with("direct").cost;
         // This is the fill of a 2-D mesh, which few matrices beat. A dominant diagonal needs no
-        // factors.
+        // factors for one column.
         sizes.fill = {2 * sizes.entries, 10 * sizes.rows * std::sqrt(sizes.rows)};
         const double of_flat_mesh = with("direct").cost;
         // Their true cost matters only if they may win, or may cut the other way short.
         const double wanted =
             surest.patience * surest.step / (surest.config.kind() == "cg" ? lenience_for_cg : 1);
         const bool matters = surest.patience == 0 || without_fill < 2 * std::max(rival, wanted);
-        if (!A_.is_dense && A_.statistics.radius > 0.9 && matters) {
+        if (!A_.is_dense && (A_.statistics.radius > 0.9 || sizes.columns > 1) && matters) {
             const auto may_win = [&](double margin) {
                 return with("direct").cost < margin * favour_for_factors * rival;
             };
@@ -300,7 +302,7 @@ std::vector<Candidate> for_least_squares(const Traits& A, const Sizes& sizes, co
 
 std::vector<Candidate> rank_solvers(const Traits& A, const Inputs& inputs, const Device& device,
                                     std::size_t scalar_bytes, bool is_complex,
-                                    const FillEstimator& estimate_fill) {
+                                    const FillEstimator& estimate_fill, Index columns) {
     const Sizes sizes{
         .rows = static_cast<double>(A.rows),
         .entries = static_cast<double>(A.entries),
@@ -308,7 +310,8 @@ std::vector<Candidate> rank_solvers(const Traits& A, const Inputs& inputs, const
         .is_complex = is_complex,
         .is_hermitian = A.is_hermitian || A.is_complex_symmetric,
         .has_full_diagonal = A.has_full_diagonal(),
-        .factors_on_gpu = estimate_fill && A.is_square && A.has_entries && factors_on_gpu(device)};
+        .factors_on_gpu = estimate_fill && A.is_square && A.has_entries && factors_on_gpu(device),
+        .columns = static_cast<double>(columns)};
     const auto fair = static_cast<Index>(1000 + 30 * std::sqrt(static_cast<double>(A.rows)));
     if (!A.is_square) return for_least_squares(A, sizes, device, estimate_fill ? fair : 0);
     const Ranking ranking(A, inputs, device, sizes);

@@ -104,8 +104,8 @@ public:
                                          is_general ? Cudss::both : Cudss::lower, Cudss::from_zero);
             },
             cudss_.destroy_matrix);
-        b_ = one_column(0);
-        x_ = one_column(1);
+        b_ = dense(placeholders_.column(0));
+        x_ = dense(placeholders_.column(1));
         choose_order();
         // The lasting bytes on the device come first, and then their peak.
         require_room(
@@ -162,14 +162,18 @@ public:
         return found;
     }
 
-    /// cuDSS repeats its bits only with one column at a time.
+    /// cuDSS repeats its bits only with one column at a time, which a few columns can afford.
     void solve(const View<const T>& b, const View<T>& x, bool transposed) override {
         const CurrentGpu current(device_.ordinal());
-        for (Index j = 0; j < b.cols(); ++j) {
+        const bool is_panel = b.cols() >= least_panel;
+        set(Cudss::solve_mode, transposed ? Cudss::transposed : 0);
+        set(Cudss::deterministic_mode, is_panel ? 0 : 1);
+        if (is_panel) execute(Cudss::solution, "solve", dense(b), dense(x));
+        for (Index j = 0; !is_panel && j < b.cols(); ++j) {
             point_at(b.column(j), x.column(j));
-            set(Cudss::solve_mode, transposed ? Cudss::transposed : 0);
             execute(Cudss::solution, "solve");
         }
+        set(Cudss::deterministic_mode, 1);
         set(Cudss::solve_mode, 0);
     }
 
@@ -186,6 +190,8 @@ public:
     std::size_t device_bytes() const override { return memory_.bytes(); }
 
 private:
+    static constexpr Index least_panel = 4;
+
     bool is_hermitian() const {
         return request_.form == FactorForm::hermitian || request_.form == FactorForm::definite;
     }
@@ -248,12 +254,13 @@ private:
             destroy(owned);
         });
     }
-    Owner one_column(Index which) {
+    Owner dense(const View<const T>& columns) const {
         return own(
             "cudssMatrixCreateDn",
             [&](void** matrix) {
-                return cudss_.create_dense(matrix, pattern_->rows, 1, pattern_->rows,
-                                           placeholders_.column(which).data(), cudss_type<T>,
+                return cudss_.create_dense(matrix, columns.rows(), columns.cols(),
+                                           std::max(columns.rows(), columns.col_stride()),
+                                           const_cast<T*>(columns.data()), cudss_type<T>,
                                            Cudss::column_major);
             },
             cudss_.destroy_matrix);
@@ -284,9 +291,10 @@ private:
         fetch(datum, std::span(&value, 1));
         return value;
     }
-    void execute(Cudss::Phase phase, const char* what) const {
-        check(cudss_.execute(handle_.get(), phase, config_.get(), data_.get(), A_.get(), x_.get(),
-                             b_.get()),
+    void execute(Cudss::Phase phase, const char* what) const { execute(phase, what, b_, x_); }
+    void execute(Cudss::Phase phase, const char* what, const Owner& b, const Owner& x) const {
+        check(cudss_.execute(handle_.get(), phase, config_.get(), data_.get(), A_.get(), x.get(),
+                             b.get()),
               what);
     }
 

@@ -125,7 +125,34 @@ private:
         return ordered;
     }
 
+    /// Eigen reads L once for each column. Here a few columns of each row lie side by side.
+    Block solved_in_groups(const Eigen::Ref<const Block>& b) const {
+        constexpr int group = 8;
+        const auto& L = ldl_.matrixL().nestedExpression();
+        const auto& D = ldl_.vectorD();
+        Eigen::Matrix<T, Eigen::Dynamic, group, Eigen::RowMajor> y(b.rows(), group);
+        Block x(b.rows(), b.cols());
+        for (Index first = 0; first < b.cols(); first += group) {
+            const Index count = std::min<Index>(group, b.cols() - first);
+            y.setZero();
+            y.leftCols(count) = places_ * b.middleCols(first, count);
+            for (Index j = 0; j < L.cols(); ++j) {
+                const auto known = y.row(j).eval();
+                for (typename Sparse::InnerIterator entry(L, j); entry; ++entry)
+                    y.row(entry.row()) -= entry.value() * known;
+            }
+            for (Index j = L.cols(); j-- > 0;) {
+                auto sum = (y.row(j) / D[j]).eval();
+                for (typename Sparse::InnerIterator entry(L, j); entry; ++entry)
+                    sum -= Eigen::numext::conj(entry.value()) * y.row(entry.row());
+                y.row(j) = sum;
+            }
+            x.middleCols(first, count) = places_.inverse() * y.leftCols(count);
+        }
+        return x;
+    }
     Block solved(const Eigen::Ref<const Block>& b, bool transposed) {
+        if (form_ != FactorForm::general && b.cols() > 2) return solved_in_groups(b);
         const Block ordered = places_ * b;
         Block x;
         if (form_ != FactorForm::general) {

@@ -118,7 +118,7 @@ void Driver<T>::require_idle(const char* call) const {
 
 template <Scalar T>
 std::size_t Driver<T>::own_bytes() const {
-    return workspace_bytes_ + (adjoint_solver_ ? adjoint_solver_->workspace_bytes_ : 0);
+    return workspace_bytes_ + (panel_ ? panel_->bytes() : 0) + (adjoint_solver_ ? adjoint_solver_->workspace_bytes_ : 0);
 }
 
 template <Scalar T>
@@ -318,6 +318,7 @@ FutureReport Driver<T>::start(const View<const T>& b, const View<T>& x, const Re
     const Tolerances& tolerances = request.tolerances;
     StopRule rule = with_tolerances(rule_, tolerances, options_);
     rule.budget = request.budget;
+    const Index width = panel_width(A, b.cols());
     const Collective checked(A.range(), "solve",
                              {columns_alike(b.cols()),
                               {"etol", rule.etol},
@@ -333,11 +334,13 @@ FutureReport Driver<T>::start(const View<const T>& b, const View<T>& x, const Re
                                  // long it takes to prepare.
                                  if (request.is_new) signals()->reset();
                                  if (b.cols() == 0) return;
-                                 this->prepare_parts(Op::none, b.cols());
-                                 prepare_restarts(b.cols(), rule);
+                                 this->prepare_parts(Op::none, width);
+                                 prepare_restarts(width, rule);
+                                 if (width < b.cols() && !(panel_ && panel_->b.cols() == width))
+                                     panel_.emplace(A, width);
                              });
     if (b.cols() > 0 && scale_heavy_rows(rule))
-        together(A.range(), [&] { prepare_restarts(b.cols(), rule); });
+        together(A.range(), [&] { prepare_restarts(width, rule); });
     if (!reported_config_ || reported_config_->first != tolerances)
         reported_config_.emplace(tolerances, config_with(tolerances));
     auto report = std::make_shared<std::optional<Report>>();
@@ -351,12 +354,43 @@ FutureReport Driver<T>::start(const View<const T>& b, const View<T>& x, const Re
                              RowUnits<T>::of(*preconditioner_);
     has_factors_ = rule.coverage == Coverage::all_modes;
     restarts_->set_rule(Purpose::solve, rule);
+    if (width < b.cols()) {
+        *report = solve_in_panels(b, x, rule);
+        return report;
+    }
     launch(b, x, Purpose::solve);
     end_->place();
     pending_ = report;
     // The solve is over, and its report may need all ranks.
     if (is_distributed()) collect();
     return report;
+}
+
+template <Scalar T>
+Report Driver<T>::solve_in_panels(const View<const T>& b, const View<T>& x, StopRule rule) {
+    Panel<T>& panel = panel_.value();
+    Endings endings;
+    std::optional<Index> given_up_at;
+    for (Index first = 0; first < b.cols(); first += panel.b.cols()) {
+        const Index count = std::min(panel.b.cols(), b.cols() - first);
+        panel.take(b.columns(first, count), x.columns(first, count));
+        launch(panel.b, panel.x, Purpose::solve);
+        copy(panel.x.columns(0, count), x.columns(first, count));
+        end_->place();
+        add_endings(count, endings);
+        // Once a panel has exceeded the budget, the others only get their residuals.
+        if (rule.budget == 0 || given_up_at ||
+            std::ranges::count(endings.outcomes, Status::stopped, &Outcome::status) == 0)
+            continue;
+        given_up_at = first + count;
+        rule.max_iterations = 0;
+        restarts_->set_rule(Purpose::solve, rule);
+    }
+    for (Index j = given_up_at.value_or(b.cols()); j < b.cols(); ++j) {
+        Status& status = endings.outcomes[j].status;
+        if (status == Status::iteration_limit) status = Status::stopped;
+    }
+    return report_on(std::move(endings));
 }
 
 template <Scalar T>
@@ -370,27 +404,41 @@ Report Driver<T>::with_origin(Report report) const {
 }
 
 template <Scalar T>
+void Driver<T>::add_endings(Index count, Endings& endings) {
+    end_->wait();
+    std::vector<Outcome> outcomes = restarts_->outcomes();
+    for (Index j = 0; j < count; ++j) {
+        if (outcomes[j].has_step) {
+            const ProductScope scope;
+            if (!null_vectors_) null_vectors_.emplace(A);
+            null_vectors_->discount(restarts_->steps().column(j),
+                                    has_factors_ ? preconditioner_ : std::nullopt, rule_.fits,
+                                    outcomes[j]);
+        }
+        endings.outcomes.push_back(outcomes[j]);
+        endings.histories.push_back(restarts_->history(j, outcomes[j].iterations));
+    }
+}
+
+template <Scalar T>
+Report Driver<T>::report_on(Endings endings) const {
+    Report report = with_origin(report_of(endings.outcomes));
+    for (std::size_t j = 0; j < report.columns.size(); ++j)
+        report.columns[j].history = std::move(endings.histories[j]);
+    if (std::ranges::any_of(endings.outcomes, &Outcome::is_singular))
+        report.reason += "; A is singular in this precision, so x is one of many solutions";
+    return report;
+}
+
+template <Scalar T>
 void Driver<T>::collect() {
     if (!pending_) return;
     Backend::of(A.device()).forbid_in_graph("wait for a solve");
     end_->wait();
     const FutureReport future = std::exchange(pending_, nullptr);
-    std::vector<Outcome> outcomes = restarts_->outcomes();
-    for (Index j = 0; j < std::ssize(outcomes); ++j) {
-        if (!outcomes[j].has_step) continue;
-        const ProductScope scope;
-        if (!null_vectors_) null_vectors_.emplace(A);
-        null_vectors_->discount(restarts_->steps().column(j),
-                                has_factors_ ? preconditioner_ : std::nullopt, rule_.fits,
-                                outcomes[j]);
-    }
-    Report report = report_of(outcomes);
-    for (Index j = 0; j < std::ssize(outcomes); ++j)
-        report.columns[j].history = restarts_->history(j, outcomes[j].iterations);
-    *future = with_origin(std::move(report));
-    if (std::ranges::any_of(outcomes, &Outcome::is_singular))
-        future->value().reason +=
-            "; A is singular in this precision, so x is one of many solutions";
+    Endings endings;
+    add_endings(restarts_->system().count, endings);
+    *future = report_on(std::move(endings));
 }
 
 template <Scalar T>
@@ -399,6 +447,7 @@ void Driver<T>::apply(const Product<T>& product) {
         confirm_symmetry(product.op);
         return this->apply_whole(product);
     }
+    if (!this->is_inner()) prepare(product.op, product.x.cols());
     if (product.op != Op::none) return Composite<T>::apply(product);
     if (overwrites(product) && product.y.row_stride() == 1) return multiply(product.x, product.y);
     multiply(product.x, restarts_->spare());

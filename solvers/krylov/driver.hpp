@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "solvers/krylov/null_vectors.hpp"
+#include "solvers/krylov/panels.hpp"
 #include "solvers/krylov/solver_impl.hpp"
 
 namespace krylith::detail {
@@ -41,6 +42,12 @@ private:
         bool operator==(const Operands&) const = default;
     };
 
+    /// How each column has ended.
+    struct Endings {
+        std::vector<Outcome> outcomes;
+        std::vector<std::vector<double>> histories;
+    };
+
     void multiply(const View<const T>& x, const View<T>& y) override;
     void multiply_adjoint(const View<const T>& x, const View<T>& y) override;
     void prepare_own(Op op, Index columns) override;
@@ -58,6 +65,10 @@ private:
     FutureReport start_adjoint(const View<const T>& b, const View<T>& x, const Request& request);
     Coverage coverage(const Request& request) const;
     void launch(const View<const T>& b, const View<T>& x, Purpose purpose);
+    Report solve_in_panels(const View<const T>& b, const View<T>& x, StopRule rule);
+    /// Waits for the last solve, and adds its first `count` columns.
+    void add_endings(Index count, Endings& endings);
+    Report report_on(Endings endings) const;
     Report with_origin(Report report) const;
     std::string config_with(const Tolerances& tolerances) const;
 
@@ -83,6 +94,7 @@ private:
     std::optional<std::pair<Tolerances, std::string>> reported_config_;
     std::unique_ptr<Restarts<T>> restarts_;
     std::size_t workspace_bytes_ = 0;
+    std::optional<Panel<T>> panel_;
     /// The last few, since callers often swap their vectors between solves.
     std::deque<std::pair<Operands, kernels::Graph>> graphs_;
     /// The same method on the adjoint of A, and the operator that gives this solver's adjoint with

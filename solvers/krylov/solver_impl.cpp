@@ -5,6 +5,8 @@
 #include <krylith/algebra.hpp>
 
 #include "device/recording.hpp"
+#include "solvers/krylov/panels.hpp"
+#include "vectors/blend.hpp"
 
 namespace krylith {
 
@@ -74,7 +76,11 @@ bool SolverImpl<T>::makes_whole_products() {
 
 template <Scalar T>
 void SolverImpl<T>::apply_whole(const Product<T>& product) {
-    together(A.range(), [&] { Composite<T>::prepare(product.op, product.x.cols()); });
+    const Index columns = product.x.cols();
+    if (panel_width(A, columns) < columns && overwrites(product) &&
+        !(is_complex<T> && product.op == Op::transpose))
+        return solve_product(product.x, product.y, product.op == Op::none ? Op::none : Op::adjoint);
+    together(A.range(), [&] { Composite<T>::prepare(product.op, columns); });
     Composite<T>::apply(product);
 }
 

@@ -74,6 +74,9 @@ public:
     /// Whether the caller has set a limit on the iterations.
     virtual bool has_limit() const { return false; }
 
+    /// Unlike other operators', it is not prepared by its caller, unless the solver is an inner one.
+    void apply(const Product<T>& product) override { apply_whole(product); }
+
     Progress progress() const {
         return {peek(signals()->progress.iterations), peek(signals()->progress.residual)};
     }
@@ -99,10 +102,11 @@ protected:
     void multiply(const View<const T>& x, const View<T>& y) override;
     void multiply_adjoint(const View<const T>& x, const View<T>& y) override;
 
+    bool is_inner() { return !Handles::inversion<T>(*this).is_solver; }
+
     const Operator<T> A;
 
 private:
-    bool is_inner() { return !Handles::inversion<T>(*this).is_solver; }
     void solve_product(const View<const T>& b, const View<T>& x, Op op);
 
     std::shared_ptr<void> signals_;

@@ -20,6 +20,7 @@ from ._operator import Operator, Transposed
 from ._plain import Pass
 from ._setups import SetUp, fixed, set_up_for_arrays, set_up_for_matrix
 from ._solver import Solver, solve_or_raise
+from ._sparse import densified
 
 
 class _SetUpCall(MatrixCall):
@@ -123,7 +124,8 @@ def solve(
 ) -> Any:
     """x with A x = b; for a matrix that is not square, the least-squares solution.
 
-    A is an `Operator`, whatever `krylith.matrix` takes, a SciPy `LinearOperator` or a callable. The
+    A is an `Operator`, whatever `krylith.matrix` takes, a SciPy `LinearOperator` or a callable. b
+    has one column or many, and may be sparse; x is dense. The
     other arguments are those of `Solver`. Raises `ConvergenceError` if no method reaches the
     tolerance; but where the default one lies below what rounding allows, it warns and returns the
     best x. With `return_report` it returns (x, report).
@@ -145,7 +147,7 @@ def solve(
         "fields": fields,
         "inputs": inputs,
     }
-    A = getattr(A, "_source", A)
+    A, b = getattr(A, "_source", A), densified(b)
     if tracker := tracker_of(A, b):
         if out is not None:
             raise ValueError("out was given, but x needs a gradient or is being traced")

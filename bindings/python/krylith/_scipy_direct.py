@@ -18,7 +18,7 @@ from ._errors import ConvergenceError, PivotError
 from ._factors import direct
 from ._matrix import Matrix, plain_matrix
 from ._solver import Solver
-from ._sparse import is_sparse
+from ._sparse import densified, is_sparse
 
 _MOVED = "the matrix is nearly singular, so it was factored on the host"
 
@@ -128,7 +128,7 @@ def spsolve(A: Any, b: Any, permc_spec: str | None = None, use_umfpack: bool = T
     As there, one column gives a vector, several sparse ones a sparse x, and a singular A
     without b in its range a `MatrixRankWarning`. After a zero pivot, that x is NaN.
     """
-    rhs = b.toarray() if is_sparse(b) else b if hasattr(b, "ndim") else library_of(b).take(b)
+    rhs = densified(b) if hasattr(b, "ndim") else library_of(b).take(b)
     rhs = np.asarray(rhs) if isinstance(rhs, np.matrix) else rhs
     if rhs.ndim == 2 and rhs.shape[1] == 1:
         rhs = rhs[:, 0]

@@ -29,6 +29,7 @@ from ._matrix import plain_matrix
 from ._operands import as_operator, is_function
 from ._operator import Operator
 from ._report import Report, joined
+from ._sparse import densified
 
 
 def describe_kinds() -> str:
@@ -260,7 +261,7 @@ class Solver(Operator):
         here: look at the report. Ctrl-C ends the solve.
         """
         x, report, _ = self._solve(
-            b, x0, out, keys_of(rtol=rtol, atol=atol, etol=etol, max_iterations=max_iterations)
+            densified(b), x0, out, keys_of(rtol=rtol, atol=atol, etol=etol, max_iterations=max_iterations)
         )
         return x, report
 

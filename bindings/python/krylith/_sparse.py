@@ -72,6 +72,14 @@ def is_sparse(A: Any) -> bool:
     )
 
 
+def densified(b: Any) -> Array:
+    """Sparse right-hand sides as an array of their own library; anything else as it is."""
+    if not is_sparse(b):
+        return b
+    name = next(name for name in ("toarray", "to_dense", "todense") if hasattr(b, name))
+    return getattr(b, name)()
+
+
 class ValueOrder:
     """What a bare array of values means for a matrix whose source was not sorted by rows.
 

@@ -34,4 +34,12 @@ solve(const Eigen::EigenBase<E>& A, const Eigen::MatrixBase<B>& b, X&& x, const 
     return report;
 }
 
+/// The same for sparse right-hand sides. x is dense.
+template <class E, class B, class X>
+requires detail::EigenDense<std::remove_cvref_t<X>> Report
+solve(const Eigen::EigenBase<E>& A, const Eigen::SparseMatrixBase<B>& b, X&& x,
+      const Config& config = {}, const Inputs& inputs = {}, const Device& device = Device::best()) {
+    return krylith::solve(A, b.toDense(), std::forward<X>(x), config, inputs, device);
+}
+
 }  // namespace krylith
