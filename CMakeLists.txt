@@ -88,6 +88,7 @@ krylith_sources(krylith
   blas/lapack.cpp
   blas/matrices.cpp
   blas/shapes.cpp
+  blas/small_matrix.cpp
   blas/vectors.cpp)
 krylith_sources(krylith
   formats/matrix.cpp
@@ -128,6 +129,13 @@ krylith_sources(krylith
   formats/distributed/graph_partition.cpp
   solvers/transform/on_blocks.cpp
   formats/distributed/redistribution.cpp)
+krylith_sources(krylith
+  solvers/spectrum/eigenpairs.cpp
+  solvers/spectrum/end_focus.cpp
+  solvers/spectrum/lobpcg.cpp
+  solvers/spectrum/pencil.cpp
+  solvers/spectrum/search_space.cpp
+  solvers/spectrum/shift_focus.cpp)
 krylith_sources(krylith
   solvers/transform/inputs.cpp
   solvers/transform/transformed.cpp)

@@ -13,6 +13,7 @@ if(KRYLITH_C)
     c/batches.cpp
     c/blas.cpp
     c/devices.cpp
+    c/eigenpairs.cpp
     c/handles.cpp
     c/matrices.cpp
     c/operators.cpp

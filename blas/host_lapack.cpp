@@ -8,6 +8,14 @@ using Potrf = void(const char* uplo, const int* n, void* a, const int* lda, int*
                    std::size_t length);
 using Getrs = void(const char* op, const int* n, const int* columns, const void* a, const int* lda,
                    const int* pivots, void* b, const int* ldb, int* info, std::size_t length);
+using Syev = void(const char* job, const char* uplo, const int* n, void* a, const int* lda, void* w,
+                  void* work, const int* lwork, int* iwork, const int* liwork, int* info,
+                  std::size_t job_length, std::size_t uplo_length);
+using Heev = void(const char* job, const char* uplo, const int* n, void* a, const int* lda, void* w,
+                  void* work, const int* lwork, void* rwork, const int* lrwork, int* iwork,
+                  const int* liwork, int* info, std::size_t job_length, std::size_t uplo_length);
+Syev ssyevd_, dsyevd_;
+Heev cheevd_, zheevd_;
 Getrs sgetrs_, dgetrs_, cgetrs_, zgetrs_;
 Getrf sgetrf_, dgetrf_, cgetrf_, zgetrf_;
 Potrf spotrf_, dpotrf_, cpotrf_, zpotrf_;
@@ -48,6 +56,40 @@ void HostLapack<T>::getrs(int order, const T* factors, const int* pivots, T* b) 
     int info = 0;
     for_scalar<T>(sgetrs_, dgetrs_, cgetrs_, zgetrs_)("N", &order, &columns, factors, &order,
                                                       pivots, b, &order, &info, 1);
+}
+
+template <Scalar T>
+void HostLapack<T>::gemm(Op op, int rows, int cols, int inner, const T* A, const T* B, T* C) {
+    const T one = 1, zero = 0;
+    const auto call = [&](auto alpha, auto beta) {
+        KRYLITH_CBLAS(sgemm, dgemm, cgemm, zgemm)
+        (CblasColMajor, for_cblas(op), CblasNoTrans, rows, cols, inner, alpha, A,
+         op == Op::none ? rows : inner, B, inner, beta, C, rows);
+    };
+    if constexpr (is_complex<T>) {
+        call(&one, &zero);
+    } else {
+        call(one, zero);
+    }
+}
+
+template <Scalar T>
+int HostLapack<T>::heev(int order, T* A, Real<T>* values) {
+    const int size = host_size(1 + 64 * Index{order} + 2 * Index{order} * order),
+              whole_size = 3 + 5 * order;
+    std::vector<T> work(size);
+    std::vector<int> whole_work(whole_size);
+    int info = 0;
+    const auto routine = for_scalar<T>(ssyevd_, dsyevd_, cheevd_, zheevd_);
+    if constexpr (is_complex<T>) {
+        std::vector<Real<T>> real_work(size);
+        routine("V", "L", &order, A, &order, values, work.data(), &size, real_work.data(), &size,
+                whole_work.data(), &whole_size, &info, 1, 1);
+    } else {
+        routine("V", "L", &order, A, &order, values, work.data(), &size, whole_work.data(),
+                &whole_size, &info, 1, 1);
+    }
+    return info;
 }
 
 KRYLITH_INSTANTIATE_CLASS(HostLapack);

@@ -14,6 +14,10 @@ public:
     /// Of a square matrix without gaps, and with one vector.
     static void getrf(int order, T* A, int* pivots);
     static void getrs(int order, const T* factors, const int* pivots, T* b);
+    /// C = op(A) B, of matrices without gaps. C has that many rows and columns.
+    static void gemm(Op op, int rows, int cols, int inner, const T* A, const T* B, T* C);
+    /// Replaces a Hermitian matrix, of which it reads the lower triangle, by its eigenvectors.
+    static int heev(int order, T* A, Real<T>* values);
 };
 
 /// Defined only in a build with CUDA.

@@ -25,6 +25,7 @@ target_link_libraries(krylith_generators PUBLIC krylith Eigen3::Eigen Threads::T
 
 add_executable(krylith_program main.cpp)
 krylith_sources(krylith_program
+  eigenpairs.cpp
   info.cpp
   input.cpp
   multiply.cpp

@@ -48,6 +48,7 @@ public:
         info.add_option("--out", settings_.out, "Also write the matrix to this file");
         add_multiply();
         add_solve();
+        add_eigenpairs();
         app_.add_subcommand("kinds", "List what a --config can name, with every key")
             ->callback([this] {
                 action_ = [](const Settings& /*settings*/) -> int {
@@ -148,6 +149,10 @@ private:
                                         {"--strength", "strength"},
                                         {"--smoothing", "smoothing_steps"}})
             add_key(command, flag, key);
+        add_input_options(command);
+        command.add_flag("--mixed", settings_.solver.mixed, "Precondition in single precision");
+    }
+    void add_input_options(CLI::App& command) {
         command.add_option("--near-null", settings_.near_null,
                            "For amg: a file of vectors that A nearly annihilates");
         command
@@ -165,7 +170,6 @@ private:
                 "NAME=FILE: what you know of the problem, such as coordinates=points.mtx; may be "
                 "repeated")
             ->allow_extra_args(false);
-        command.add_flag("--mixed", settings_.solver.mixed, "Precondition in single precision");
     }
 
     void add_multiply() {
@@ -213,6 +217,30 @@ private:
         add_plot(command, "the residual history");
         command.add_option("--report", settings_.report,
                            "Write a page with pictures of the solve into this HTML file");
+    }
+
+    void add_eigenpairs() {
+        CLI::App& command = add_matrix_command(
+            "eigenpairs", "Find some eigenpairs of a Hermitian A x = lambda M x", run_eigenpairs);
+        command.add_option("--mass", settings_.mass, "The file that holds M; by default the identity");
+        command.add_option("-k,--count", settings_.count, "How many; by default 6")
+            ->check(CLI::PositiveNumber);
+        command.add_option("--which", settings_.which, "By default lowest; largest is by magnitude")
+            ->check(CLI::IsMember({"lowest", "highest", "largest"}));
+        command.add_option("--nearest", settings_.nearest_to, "Find those nearest to this number")
+            ->excludes("--which");
+        command.add_option("--x0", settings_.x0, "First guesses, for as many pairs or fewer");
+        command.add_option("--out", settings_.out, "The file to write the eigenvectors to");
+        command.add_option("--rtol", settings_.pair_rule.rtol,
+                           "For |Ax - lambda M x| / |lambda M x|; by default 1e-6, or 1e-4 for floats");
+        command.add_option("--atol", settings_.pair_rule.atol, "For |Ax - lambda M x| itself");
+        command.add_option("--max-iters", settings_.pair_rule.max_iterations);
+        command.add_option("--config", settings_.solver.config,
+                           "The preconditioner, or with --nearest the solver; by default chosen");
+        add_input_options(command);
+        add_plot(command, "the spectrum");
+        command.add_option("--report", settings_.report,
+                           "Write a page with pictures into this HTML file");
     }
 
     void add_bench() {

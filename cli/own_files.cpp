@@ -28,6 +28,7 @@ void require_safe_outputs(const Settings& settings, bool converts) {
                              {"--timeline", settings.timeline}};
     std::vector<Named> inputs{{"MATRIX", settings.matrix},
                               {"--rhs", settings.rhs},
+                              {"--mass", settings.mass},
                               {"--x", settings.x},
                               {"--x0", settings.x0},
                               {"--near-null", settings.near_null}};

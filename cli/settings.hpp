@@ -25,6 +25,11 @@ struct Settings {
     std::vector<std::string> solvers, preconds, configs, tasks;
     /// Pairs of an input's name and its file.
     std::vector<std::pair<std::string, std::string>> inputs;
+    /// For eigenpairs.
+    std::string mass, which;
+    Index count = 6;
+    std::optional<double> nearest_to;
+    Tolerances pair_rule;
     std::size_t cap = 0;
     Index tile = 0;
     bool json = false, csv = false, setup = false;
@@ -51,6 +56,7 @@ constexpr const char* scalar_name() {
 int run_info(const Settings& settings);
 int run_multiply(const Settings& settings);
 int run_solve(const Settings& settings);
+int run_eigenpairs(const Settings& settings);
 int run_bench_spmv(const Settings& settings);
 int run_bench_solve(const Settings& settings);
 int run_bench_batch(const Settings& settings);

@@ -50,6 +50,23 @@ std::function<Share<T>()> load_share(Input& input, const Device& device, const S
 }
 
 template <Scalar T>
+Operator<T> load_like(Input& input, const Space& rows, const Settings& settings) {
+    const bool is_shared = rows.distribution() != nullptr;
+    const Matrix<T> whole = input.load<T>(is_shared ? Device::host() : rows.device(),
+                                          is_shared ? Format::csr : settings.format)();
+    if (whole.rows() != rows.global_rows() || whole.cols() != whole.rows())
+        detail::refuse(input.name(), " is ", whole.rows(), " x ", whole.cols(), "; expected ",
+                       rows.global_rows(), " x ", rows.global_rows(), ", as the matrix is");
+    if constexpr (with_mpi) {
+        if (is_shared) {
+            const HostMatrix<T> own = to_eigen(whole).middleRows(rows.first_row(), rows.rows());
+            return distributed_rows(rows.device(), own, settings.format).whole;
+        }
+    }
+    return whole;
+}
+
+template <Scalar T>
 HostBlock<T> gather_rows(const MultiVector<T>& x) {
 #if KRYLITH_WITH_MPI
     HostBlock<T> whole(World::rank() == 0 ? x.space().global_rows() : 0, x.cols());
@@ -73,6 +90,7 @@ void write_gathered(const std::string& path, const MultiVector<T>& x) {
 
 #define KRYLITH_INSTANTIATE(T)                                                             \
     template std::function<Share<T>()> load_share(Input&, const Device&, const Settings&); \
+    template Operator<T> load_like(Input&, const Space&, const Settings&); \
     template HostBlock<T> gather_rows(const MultiVector<T>&);                              \
     template void write_gathered(const std::string&, const MultiVector<T>&);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)

@@ -33,6 +33,10 @@ Share<T> distributed_rows(const Device& device, const HostMatrix<T>& own, Format
 template <Scalar T>
 std::function<Share<T>()> load_share(Input& input, const Device& device, const Settings& settings);
 
+/// A second square matrix, whose rows are shared as those `rows` are.
+template <Scalar T>
+Operator<T> load_like(Input& input, const Space& rows, const Settings& settings);
+
 /// All the rows, on rank 0.
 template <Scalar T>
 HostBlock<T> gather_rows(const MultiVector<T>& x);

@@ -305,6 +305,26 @@ KRYLITH_API krylith_status krylith_solver_config(krylith_operator solver, const 
 /* Of the last solve, a line each: why it was chosen, what else was tried, and any warnings. */
 KRYLITH_API krylith_status krylith_solver_notes(krylith_operator solver, const char** text);
 
+/* Eigenpairs of A x = lambda M x, as docs/eigenvalues.md describes. `which` is "lowest", "highest",
+ * "largest" or "nearest"; `shift` is 0 unless it is the last. As many are found as x has columns,
+ * and those that are not zero are first guesses. `values` gets that many doubles, on the host. The
+ * options give "rtol", "atol", "max_iterations", the preconditioner's config, and inputs.
+ * KRYLITH_NOT_CONVERGED unless each pair has converged. */
+
+KRYLITH_API krylith_status krylith_eigenpairs(const char* which, double shift, krylith_operator A,
+                                              KRYLITH_OPTIONAL krylith_operator M,
+                                              KRYLITH_OPTIONAL krylith_operator preconditioner,
+                                              KRYLITH_OPTIONAL krylith_options options,
+                                              krylith_vector x, krylith_array values);
+/* Of one pair of A's last such call. The residual is |Ax - lambda M x| / |lambda M x|. */
+KRYLITH_API krylith_status krylith_eigenpairs_report(krylith_operator A, krylith_position pair,
+                                                     KRYLITH_OPTIONAL int64_t* outcome,
+                                                     KRYLITH_OPTIONAL int64_t* iterations,
+                                                     KRYLITH_OPTIONAL double* residual,
+                                                     KRYLITH_OPTIONAL double* residual_floor);
+/* Of the same, a line each: what was built, why, and any warnings. */
+KRYLITH_API krylith_status krylith_eigenpairs_notes(krylith_operator A, const char** text);
+
 /* Many small systems with one pattern, whose arrays lie on the host. `config` is "auto", "lu", or a
  * text such as "bicgstab(pc=jacobi, rtol=1e-10)"; docs/batches.md lists what it may name. */
 

@@ -34,6 +34,7 @@ struct krylith_operator_handle : krylith::bindings::Handle<krylith::bindings::Ki
     krylith::bindings::AnyOf<krylith::bindings::Held> held;
     krylith::Report last_solve{};
     std::string description{};
+    krylith::EigenReport last_eigenpairs{};
 };
 
 struct krylith_options_handle : krylith::bindings::Handle<krylith::bindings::Kind::options> {
@@ -74,6 +75,17 @@ template <class H>
 H& get(const char* argument, H* handle) {
     require_kind(argument, handle, H::expected);
     return *handle;
+}
+
+inline krylith_options_handle options_or_defaults(krylith_options options) {
+    return options != nullptr ? get("options", options) : krylith_options_handle{};
+}
+
+inline Inputs inputs_of(const krylith_options_handle& options) {
+    Inputs inputs = options.inputs;
+    for (const auto& named : options.vectors)
+        std::visit([&](const auto& view) { inputs.set(named.first, view); }, named.second.view);
+    return inputs;
 }
 
 template <class Value>

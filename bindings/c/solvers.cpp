@@ -10,10 +10,6 @@ static_assert(static_cast<int>(Upkeep::refused) == KRYLITH_UPKEEP_REFUSED);
 
 namespace {
 
-krylith_options_handle options_or_defaults(krylith_options options) {
-    return options != nullptr ? get("options", options) : krylith_options_handle{};
-}
-
 /// `name`, or the options' own config if that is "auto" or the config's kind.
 Config config_of(const char* argument, const char* name, const krylith_options_handle& options) {
     Config named(string_of(argument, name));
@@ -23,13 +19,6 @@ Config config_of(const char* argument, const char* name, const krylith_options_h
                to_string(*options.config), "; expected \"auto\"");
     }
     return *options.config;
-}
-
-Inputs inputs_of(const krylith_options_handle& options) {
-    Inputs inputs = options.inputs;
-    for (const auto& named : options.vectors)
-        std::visit([&](const auto& view) { inputs.set(named.first, view); }, named.second.view);
-    return inputs;
 }
 
 /// The text stays in the handle, until the next call that gives one.

@@ -33,6 +33,21 @@ Config preconditioner_with_keys(const Config& config, Keys keys) {
     return narrows ? Config("single").with_child("inner", pc) : pc;
 }
 
+EigenOptions eigen_options_of(const std::string& which, double shift, const Config& config, Keys keys,
+                              bool is_given) {
+    if (is_given && config != Config())
+        detail::refuse("the config is ", to_string(config), ", and a preconditioner was given too");
+    Keys of_rule;
+    for (const char* name : {"rtol", "atol", "max_iterations"}) of_rule.insert(keys.extract(name));
+    const Tolerances rule = tolerances_of(of_rule);
+    return {detail::spectrum_named(which),
+            shift,
+            rule.rtol,
+            rule.atol.value_or(0),
+            rule.max_iterations,
+            is_given ? "given" : preconditioner_with_keys(config, keys)};
+}
+
 Tolerances tolerances_of(const Keys& keys) {
     Tolerances tolerances;
     for (const auto& [name, given] : keys) {

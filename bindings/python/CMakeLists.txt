@@ -4,8 +4,8 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(krylith_python NB_SUPPRESS_WARNINGS NB_DOMAIN krylith core/module.cpp)
-krylith_sources(krylith_python core/arrays.cpp core/batches.cpp core/dense.cpp core/devices.cpp core/files.cpp
-                core/operators.cpp core/pictures.cpp core/reports.cpp core/snapshots.cpp core/solvers.cpp core/turn.cpp)
+krylith_sources(krylith_python core/arrays.cpp core/batches.cpp core/dense.cpp core/devices.cpp
+                core/eigenpairs.cpp core/files.cpp core/operators.cpp core/pictures.cpp core/reports.cpp core/snapshots.cpp core/solvers.cpp core/turn.cpp)
 target_link_libraries(krylith_python PRIVATE krylith_bindings)
 target_link_options(krylith_python PRIVATE LINKER:--exclude-libs,ALL)
 

@@ -43,13 +43,13 @@ public:
     bool has(const std::string& name) const { return named_.contains(name); }
     const std::map<std::string, detail::Input>& all() const { return named_; }
     const std::function<bool(const Progress&)>& monitor() const { return monitor_; }
-
-private:
+    /// Shares one of those that `all` gives.
     Inputs& put(const std::string& name, detail::Input input) {
         named_.insert_or_assign(name, std::move(input));
         return *this;
     }
 
+private:
     std::map<std::string, detail::Input> named_;
     std::function<bool(const Progress&)> monitor_;
 };

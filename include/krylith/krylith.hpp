@@ -11,6 +11,7 @@
 #include <krylith/derived.hpp>
 #include <krylith/device.hpp>
 #include <krylith/direct.hpp>
+#include <krylith/eigenpairs.hpp>
 #include <krylith/formats.hpp>
 #include <krylith/krylov.hpp>
 #include <krylith/lapack.hpp>

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include <krylith/types.hpp>
+#include <krylith/eigenpairs.hpp>
 
 // The SVG and HTML that the program and the Python package show. Any text in them stays text.
 namespace krylith::detail {
@@ -46,14 +46,21 @@ std::string pattern_picture(const std::string& title, Index cols, const std::vec
 struct Curves {
     std::string title, outcome;
     std::vector<std::vector<double>> histories;
+    std::string quantity = "estimate of |b - Ax| / |b|";
 };
 std::string history_picture(const Curves& curves);
+
+/// Each eigenvalue over its number, with its residual. Those that have not `converged` stand out.
+std::string spectrum_picture(const std::vector<double>& values, const std::vector<double>& residuals,
+                             const std::vector<bool>& converged);
 
 /// What is left empty is left out.
 struct Page {
     std::vector<std::pair<std::string, std::string>> facts{};
     /// From `pattern_picture`.
     std::string pattern{};
+    /// From `spectrum_picture`.
+    std::string spectrum{};
     std::vector<Curves> attempts{};
     std::vector<std::pair<std::string, double>> seconds{};
     /// The solver's `describe()`, which also has multigrid's levels and each part's bytes.
@@ -62,5 +69,8 @@ struct Page {
 
 /// One element, which needs no script, style sheet or other file.
 std::string page_html(const Page& page);
+
+/// The facts, the spectrum and the residuals.
+Page page_of(const EigenReport& report);
 
 }  // namespace krylith::detail

@@ -78,6 +78,25 @@ std::vector<Bar> memory_in(const std::string& tree) {
 
 }  // namespace
 
+Page page_of(const EigenReport& report) {
+    Page page{.facts = {{"outcome", to_string(report)},
+                        {"built", report.config},
+                        {"reason", report.reason}}};
+    for (const std::string& warning : report.warnings) page.facts.emplace_back("note", warning);
+    std::vector<double> residuals;
+    std::vector<bool> converged;
+    Curves curves{"each pair's residual", to_string(report.status), {}, "|Ax - λMx| / |λMx|"};
+    for (std::size_t j = 0; j < report.pairs.size(); ++j) {
+        residuals.push_back(report.pairs[j].residual);
+        converged.push_back(report.pairs[j].status == Status::converged);
+        std::vector<double>& own = curves.histories.emplace_back();
+        for (const auto& pairs : report.pair_history) own.push_back(pairs.at(j).residual);
+    }
+    page.spectrum = spectrum_picture(report.values, residuals, converged);
+    page.attempts.push_back(std::move(curves));
+    return page;
+}
+
 std::string page_html(const Page& page) {
     std::string facts, curves;
     for (const auto& [name, value] : page.facts) facts += table_row(name, escaped(value));
@@ -94,7 +113,7 @@ std::string page_html(const Page& page) {
     return text(
         "<div style='font:14px "
         "Helvetica,Arial,sans-serif;background:white;padding:8px;max-width:900px;color:",
-        colour::ink, "'>\n", table(facts), section("Pattern", page.pattern),
+        colour::ink, "'>\n", table(facts), section("Pattern", page.pattern), section("Spectrum", page.spectrum),
         section("Residuals", curves),
         section("Solver", page.tree.empty()
                               ? ""

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <iomanip>
 
 #include <krylith/error.hpp>
 #include <krylith/pictures.hpp>
@@ -52,6 +53,54 @@ std::string pattern_picture(const std::string& title, Index cols, const std::vec
     return svg.finished();
 }
 
+std::string spectrum_picture(const std::vector<double>& values, const std::vector<double>& residuals,
+                             const std::vector<bool>& converged) {
+    constexpr double left = 96, top = 44, width = 568, height = 220, gap = 44, lower_height = 110;
+    constexpr int least_exponent = -16;
+    const Index count = std::ssize(values);
+    double low = HUGE_VAL, high = -HUGE_VAL;
+    for (const double value : values) {
+        if (!std::isfinite(value)) continue;
+        low = std::min(low, value);
+        high = std::max(high, value);
+    }
+    if (low > high) return "";
+    const double margin = std::max({(high - low) / 10, std::abs(high) * 1e-9, 1e-300});
+    low -= margin;
+    high += margin;
+    const auto x = [&](Index j) {
+        return left + width * (static_cast<double>(j) + 0.5) / static_cast<double>(count);
+    };
+    const auto y = [&](double value) { return top + height * (high - value) / (high - low); };
+    const auto lower_y = [&](double exponent) {
+        return top + height + gap + lower_height * exponent / least_exponent;
+    };
+
+    Svg svg(left + width + 32, lower_y(least_exponent) + 48);
+    svg.label(left, 26, "eigenvalues", "start", 14, true);
+    const int digits = 3 + static_cast<int>(std::log10(1 + std::abs(high) / (high - low)));
+    for (int k = 0; k <= 4; ++k) {
+        const double value = low + (high - low) * k / 4;
+        svg.line(left, y(value), left + width, y(value), colour::faint);
+        svg.label(left - 8, y(value) + 4, text(std::setprecision(digits), value), "end");
+    }
+    svg.label(left, lower_y(0) - 12, "true residuals; red where a pair has not converged");
+    for (int exponent = 0; exponent >= least_exponent; exponent -= 4) {
+        svg.line(left, lower_y(exponent), left + width, lower_y(exponent), colour::faint);
+        svg.label(left - 8, lower_y(exponent) + 4, text("1e", exponent), "end");
+    }
+    for (Index j = 0; j < count; ++j) {
+        const char* ink = converged[j] ? colour::blue : "#c62828";
+        if (std::isfinite(values[j])) svg.rectangle(x(j) - 3, y(values[j]) - 3, 6, 6, ink);
+        const double exponent = std::fmax(std::fmin(std::log10(residuals[j]), 0), least_exponent);
+        svg.rectangle(x(j) - 3, lower_y(exponent) - 3, 6, 6, ink);
+        if (j % round_step(count, 20) == 0)
+            svg.label(x(j), lower_y(least_exponent) + 20, std::to_string(j), "middle");
+    }
+    svg.label(left + width / 2, lower_y(least_exponent) + 40, "pair", "middle");
+    return svg.finished();
+}
+
 std::string history_picture(const Curves& curves) {
     constexpr double left = 64, top = 60, width = 600, height = 320;
     constexpr const char* colours[] = {colour::blue, "#d9730d", "#2e8b57",
@@ -74,7 +123,7 @@ std::string history_picture(const Curves& curves) {
 
     Svg svg(left + width + 32, top + height + 52);
     svg.label(left, 26, shortened(curves.title, 72), "start", 14, true);
-    svg.label(left, 46, "estimate of |b - Ax| / |b|; " + curves.outcome);
+    svg.label(left, 46, curves.quantity + "; " + curves.outcome);
     for (int exponent = high; exponent >= low;
          exponent -= static_cast<int>(round_step(high - low, 12))) {
         svg.line(left, y(exponent), left + width, y(exponent), colour::faint);

@@ -4,8 +4,7 @@
 
 #include <chrono>
 
-#include <krylith/kernels/passes.hpp>
-
+#include "device/rank_sums.hpp"
 #include "solvers/auto/plan.hpp"
 #include "solvers/auto/standing.hpp"
 #include "solvers/config/building.hpp"
@@ -32,15 +31,9 @@ Solver<T> set_up_solver(const Operator<T>& A, const Config& root, const Inputs& 
 
 /// Ranks may have different devices, and must still decide alike.
 UpkeepPrice summed_over_ranks(const Space& ranks, UpkeepPrice price) {
-    if (!ranks.distribution()) return price;
-    Communicator& communicator = *ranks.distribution()->communicator;
-    void* room = communicator.room(sizeof price);
-    // Queued work may still use the room.
-    ranks.device().synchronize();
-    std::memcpy(room, &price, sizeof price);
-    communicator.combine(sizeof price / sizeof(double), sizeof(double), add_bytes<double>);
-    std::memcpy(&price, room, sizeof price);
-    return price;
+    double sums[] = {price.set_up, price.refresh, price.iteration};
+    sum_over_ranks(ranks, sums);
+    return {sums[0], sums[1], sums[2]};
 }
 
 /// No other preconditioner would have given a better x.

@@ -42,6 +42,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
     define_devices(module);
     define_operators(module);
     define_solvers(module);
+    define_eigenpairs(module);
     define_dense(module);
     define_batches(module);
     define_snapshots(module);

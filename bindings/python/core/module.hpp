@@ -14,6 +14,7 @@ using namespace bindings;
 void define_devices(nb::module_& module);
 void define_operators(nb::module_& module);
 void define_solvers(nb::module_& module);
+void define_eigenpairs(nb::module_& module);
 void define_dense(nb::module_& module);
 void define_batches(nb::module_& module);
 void define_snapshots(nb::module_& module);

@@ -40,6 +40,12 @@ struct AnyOperator {
     }
 };
 
+/// The inputs, with the gates of the operators among them.
+struct GatedInputs {
+    Inputs inputs;
+    Gates gates;
+};
+
 /// `work` on a `Held<T>`, as a function that Python calls with an operator.
 template <class Work>
 auto on_held(Work work) {

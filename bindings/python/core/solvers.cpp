@@ -59,12 +59,6 @@ private:
     struct sigaction before_ {};
 };
 
-/// The inputs, with the gates of the operators among them.
-struct GatedInputs {
-    Inputs inputs;
-    Gates gates;
-};
-
 void set_vectors(GatedInputs& self, const std::string& name, const AnyOperator& A,
                  const Input& vectors) {
     const Layout given(*A.device, vectors);

@@ -4,6 +4,7 @@ from . import _core, _cudss, batch, blas, tiled
 from ._device import Device, Event, gpu_count, trim
 from ._differentiable import matrix, solve
 from ._dot import dot
+from ._eigenpairs import EigenReport, PairReport, eigenpairs
 from ._errors import ClblastError, ConvergenceError, PivotError
 from ._factors import (
     cholesky,
@@ -31,6 +32,7 @@ from ._preconditioners import (
 from ._report import Attempt, Report
 from ._scipy import bicgstab, cg, gmres, lsmr, minres
 from ._scipy_direct import factorized, splu, spsolve
+from ._scipy_eigen import eigsh, lobpcg
 from ._setups import forget_setups
 from ._solver import Solver, describe_kinds
 
@@ -42,10 +44,12 @@ __all__ = [
     "ClblastError",
     "ConvergenceError",
     "Device",
+    "EigenReport",
     "Event",
     "Info",
     "Matrix",
     "Operator",
+    "PairReport",
     "PivotError",
     "Report",
     "Solver",
@@ -60,6 +64,8 @@ __all__ = [
     "describe_kinds",
     "direct",
     "dot",
+    "eigenpairs",
+    "eigsh",
     "factorized",
     "forget_setups",
     "fsai",
@@ -70,6 +76,7 @@ __all__ = [
     "inertia",
     "info",
     "jacobi",
+    "lobpcg",
     "log_determinant",
     "lsmr",
     "lu",

@@ -99,6 +99,10 @@ class Library:
         """What `empty` made, as the library's own."""
         return y
 
+    def from_host(self, x: Array, device: Device) -> Array:
+        """A NumPy array as the library's own."""
+        return self.wrap(x)
+
     def deliver(self, y: Array, device: Device) -> Array:
         self.release(device)
         return self.wrap(y)
@@ -214,6 +218,9 @@ class Cupy(OnGpu):
     def empty(self, shape: tuple[int, ...], dtype: DType, device: Device) -> Array:
         return self.cupy.ndarray(shape, dtype, order="F")
 
+    def from_host(self, x: Array, device: Device) -> Array:
+        return self.cupy.asarray(x)
+
     def receive(self, exported: Any) -> Array:
         own = self.cupy.from_dlpack(exported).copy()
         self.cupy.cuda.get_current_stream().synchronize()
@@ -246,6 +253,9 @@ class Torch(OnGpu):
         kind = getattr(self.torch, dtype.name)
         return self.torch.empty(shape[::-1], dtype=kind, device=f"cuda:{device.ordinal}").t()
 
+    def from_host(self, x: Array, device: Device) -> Array:
+        return self.torch.from_numpy(x).to(f"cuda:{device.ordinal}")
+
     def receive(self, exported: Any) -> Array:
         own = self.torch.from_dlpack(exported).clone()
         self.torch.cuda.current_stream().synchronize()
@@ -274,6 +284,9 @@ class Jax(OnGpu):
 
     def wrap(self, y: Array) -> Array:
         return self.receive(y)
+
+    def from_host(self, x: Array, device: Device) -> Array:
+        return import_module("jax.numpy").asarray(x)
 
     def receive(self, exported: Any) -> Array:
         return import_module("jax.dlpack").from_dlpack(exported).copy().block_until_ready()
@@ -336,6 +349,13 @@ def library_of(x: Any) -> Library:
             raise TypeError(f"JAX is tracing an array, but jit, vmap and {_UNTRACKED}")
         return library_named("jax", next(iter(x.devices())).platform != "cpu")
     return NUMPY
+
+
+def concatenated(arrays: list[Array], axis: int = 0) -> Array:
+    """In the library of the last."""
+    package = type(arrays[-1]).__module__.partition(".")[0]
+    joiner = import_module("jax.numpy" if package.startswith("jax") else package)
+    return joiner.concatenate(arrays, axis)
 
 
 def copy_on_host(x: Any) -> Array:

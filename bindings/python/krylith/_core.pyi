@@ -172,3 +172,14 @@ def page_html(
     tree: str,
     /,
 ) -> str: ...
+def eigenpairs(
+    A: Operator,
+    M: Operator | None,
+    preconditioner: Operator | None,
+    request: tuple[str, float, str, int | None],
+    keys: Mapping[str, Any],
+    inputs: Inputs,
+    x: Any,
+    guess: Any,
+    /,
+) -> tuple[dict[str, Any], list[dict[str, Any]], str]: ...

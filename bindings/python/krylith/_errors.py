@@ -18,7 +18,7 @@ class PivotError(LinAlgError):
 class ConvergenceError(LinAlgError):
     """A solve did not reach the tolerance. `x` is its best attempt, and `report` says why."""
 
-    def __init__(self, message: str, x: Any = None, report: Report | None = None) -> None:
+    def __init__(self, message: str, x: Any = None, report: Any = None) -> None:
         super().__init__(message)
         self.x = x
         self.report = report

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._arrays import NUMPY, Array, library_of
+from ._arrays import NUMPY, Array, concatenated, library_of
 from ._matrix import Matrix, plain_matrix
 from ._operands import operators_for
 from ._operator import Operator, from_function
@@ -248,9 +248,7 @@ def lsmr(
     if damp != 0:
         zeros = 0 * (system.A.H @ system.b)
         below = zeros if system.x0 is None else zeros + damp * system.x0
-        package = type(below).__module__.partition(".")[0]
-        joiner = import_module("jax.numpy" if package.startswith("jax") else package)
-        system.A, system.b = _over_damping(system.A, damp), joiner.concatenate([system.b, below])
+        system.A, system.b = _over_damping(system.A, damp), concatenated([system.b, below])
     rtol = max(min(atol, btol), float(np.finfo(system.A.dtype.name).eps))
     limit = 0 if conlim is _USUAL_CONLIM or not 0 < conlim < np.inf else float(conlim)
     method = f"lsmr(condition_limit={limit!r})"
