@@ -39,9 +39,8 @@ struct ThreadPlace {
 
 #ifdef __CUDACC__
 template <class Thread, class Task>
-__global__ __launch_bounds__(Thread::threads,
-                             Thread::blocks_at_once) void block_kernel(const __grid_constant__ Task
-                                                                           task) {
+__global__ __launch_bounds__(Thread::threads, Thread::blocks_at_once) void block_kernel(
+    const __grid_constant__ Task task) {
     extern __shared__ __align__(16) char block_memory[];
     await_earlier_kernels();
     Thread own(task, {static_cast<int>(blockIdx.x), static_cast<int>(threadIdx.x), block_memory});
@@ -49,12 +48,14 @@ __global__ __launch_bounds__(Thread::threads,
 }
 #endif
 
-/// Each thread is a `Thread(task, place)`, and `Thread::run(block)` takes a block through its steps.
+/// Each thread is a `Thread(task, place)`, and `Thread::run(block)` takes a block through its
+/// steps.
 template <class Thread, class Task>
 void for_each_block(const Device& device, Index blocks, int shared_bytes, const Task& task) {
     if (device.is_cuda()) {
 #ifdef __CUDACC__
-        launch(device, block_kernel<Thread, Task>, {blocks, 1, Thread::threads, shared_bytes}, task);
+        launch(device, block_kernel<Thread, Task>, {blocks, 1, Thread::threads, shared_bytes},
+               task);
 #endif
         return;
     }

@@ -27,6 +27,28 @@ struct SeveralRows {
     }
 };
 
+/// A warp takes four rows of eight columns at a time, which are whole sectors in either layout.
+template <class Pass>
+struct InPatches {
+    static constexpr int count = 4, height = 4;
+
+    Pass pass;
+    Index rows, columns;
+
+    KRYLITH_FUNCTION void operator()(Index thread, Index /*only*/) const {
+        const Index band = thread / height / columns, j = thread / height - band * columns,
+                    first = band * height * count + thread % height;
+        Pass own = pass;
+        if (!begin_column(own, j)) return;
+        decltype(own.load(first, j)) loaded[count];
+        for (int k = 0; k < count; ++k)
+            loaded[k] = own.load(first + k * height < rows ? first + k * height : rows - 1, j);
+        for (int k = 0; k < count; ++k) {
+            if (first + k * height < rows) own.store(first + k * height, j, loaded[k]);
+        }
+    }
+};
+
 template <class Pass>
 struct SingleRow {
     Pass pass;
@@ -35,12 +57,21 @@ struct SingleRow {
     KRYLITH_FUNCTION void operator()(Index i, Index j) const { pass.store(i, j, pass.load(i, j)); }
 };
 
-/// As `for_each`, for a pass that does `store(i, j, load(i, j))` and loads nothing that it stores.
-template <class Pass>
-void for_each_element(const Device& device, Index rows, Index columns, const Pass& pass) {
+/// As `for_each` over the elements of `like`, for a pass that does `store(i, j, load(i, j))` and
+/// loads nothing that it stores.
+template <class Element, class Pass>
+void for_each_element(const View<Element>& like, const Pass& pass) {
+    const Device& device = like.device();
+    const Index rows = like.rows(), columns = like.cols();
     if (rows == 0) return;
     if (!device.is_cuda()) return for_each_on_host(rows, columns, SingleRow<Pass>{pass});
 #ifdef __CUDACC__
+    if (columns > 1 && like.col_stride() == 1) {
+        using Patches = InPatches<Pass>;
+        const Index bands = ceil_div(rows, Patches::count * Patches::height);
+        return for_each_on_cuda(device, bands * Patches::height * columns, 1,
+                                Patches{pass, rows, columns});
+    }
     const Index blocks = ceil_div(rows, SeveralRows<Pass>::count * block_threads);
     for_each_on_cuda(device, blocks * block_threads, columns, SeveralRows<Pass>{pass, rows});
 #endif

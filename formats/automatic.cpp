@@ -160,6 +160,7 @@ public:
     std::size_t product_bytes(Op op) const override {
         return (op == Op::none ? plain_ : transposed_.value()).layout().product_bytes();
     }
+    bool favours_row_major() const override { return layout().favours_row_major(); }
     void expect_many_products() override { plain_.expect_many_products(); }
     Index revision() const override {
         return replaced_at_ + plain_.revision() + (transposed_ ? transposed_->revision() : 0);

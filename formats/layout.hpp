@@ -38,6 +38,7 @@ public:
 
     /// So many entries below the diagonal are known to equal their mirror images.
     virtual Index mirrored() const { return 0; }
+    virtual bool favours_row_major() const { return false; }
     virtual bool might_gain_from_tiles() const { return false; }
     virtual std::size_t bytes() const = 0;
     /// Those that a product reads.

@@ -47,7 +47,9 @@ public:
 
     /// Says that so many products follow that it should get ready for them now.
     virtual void expect_many_products() {}
-    /// What a product with one column reads of it.
+    /// Whether it multiplies several columns faster if each row of them lies together.
+    virtual bool favours_row_major() const { return false; }
+    /// What a product reads of it.
     virtual std::size_t product_bytes(Op /*op*/) const { return stored_bytes(); }
 
     /// A matrix with the same entries, where the format can make one by copying its arrays.

@@ -108,21 +108,6 @@ ReadyProduct<T> by_spmm(const Stored& matrix, cusparseSpMMAlg_t algorithm, Op op
     return {[=] { call(cusparseSpMM, buffer->data()); }, matrix.bytes, seconds};
 }
 
-template <Scalar T>
-ReadyProduct<T> by_row_major_spmm(const Stored& matrix, Op op, const View<const T>& x,
-                                  const View<T>& y) {
-    const auto storage =
-        std::make_shared<Array<T>>(x.device(), (x.rows() + y.rows() + 4) * x.cols());
-    const View<T> x_rows(x.device(), storage->data(), x.rows(), x.cols(), x.cols(), 1);
-    const View<T> y_rows(x.device(), storage->data() + (x.rows() + 3) / 4 * 4 * x.cols(), y.rows(),
-                         y.cols(), y.cols(), 1);
-    copy(x, x_rows);
-    copy(y, y_rows);
-    ReadyProduct<T> ready = by_spmm<T>(matrix, CUSPARSE_SPMM_CSR_ALG2, op, x_rows, y_rows);
-    ready.deliver = [storage, y_rows, y] { copy(y_rows, y); };
-    return ready;
-}
-
 }  // namespace
 
 template <Scalar T>
@@ -158,8 +143,10 @@ std::vector<Contender<T>> cusparse_contenders(const CsrArrays<T>& host, const Cs
                                   return by_spmm(csr(), algorithm, op, x, y);
                               }});
     }
-    contenders.push_back({"cusparse spmm row-major", Role::other,
-                          [=](X x, Y y) { return by_row_major_spmm(csr(), op, x, y); }});
+    contenders.push_back(on_row_major_vectors<T>({"cusparse spmm", Role::other, [=](X x, Y y) {
+                                                      return by_spmm<T>(
+                                                          csr(), CUSPARSE_SPMM_CSR_ALG2, op, x, y);
+                                                  }}));
     return contenders;
 }
 

@@ -54,6 +54,7 @@ public:
                     ours(format, contenders.empty() ? Role::ours : Role::other,
                          [&, format] { return to_device(device_, csr.arrays(), format); }));
             }
+            if (columns > 1) contenders.push_back(on_row_major_vectors(contenders.front()));
             if (!device_.is_cuda()) {
                 contenders.push_back(eigen_contender(host, settings_.op));
             } else if constexpr (with_cuda) {
@@ -102,9 +103,7 @@ private:
                                            static_cast<Index>(A->stored_bytes()),
                                            seconds,
                                            {},
-                                           x.cols() == 1
-                                               ? std::optional<Index>(detail::product_bytes(*A, op))
-                                               : std::nullopt};
+                                           static_cast<Index>(detail::product_bytes(*A, op))};
                 }};
     }
 
@@ -165,7 +164,7 @@ private:
         results_.add({name_, "set-values", "from the device", Role::ours,
                       timed([&] { A.set_values(arrays.values, Memory::device); })});
         if (const Matrix<T> tiled = to_device(device_, arrays, Format::tiles);
-            settings_.format == Format::automatic && tiled.stored_bytes() > A.stored_bytes()) {
+            settings_.format == Format::automatic && tiled.stored_bytes() != A.stored_bytes()) {
             results_.add({name_, "convert-tiles", "from CSR on the device", Role::ours,
                           timed([&] { to_device(device_, arrays, Format::tiles); })});
             results_.add({name_, "set-values-tiles", "from the device", Role::ours,

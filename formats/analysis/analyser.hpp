@@ -34,6 +34,9 @@ public:
     static bool holds_for_transpose(const SystemMatrix<T>& A);
     /// Refuses any other matrix, and names the first row that differs.
     static void require(const char* call, const SystemMatrix<T>& A, const char* advice);
+    /// How far two products of a square operator are from a Hermitian one's, relative to their
+    /// size.
+    static double probed_gap(const Operator<T>& A);
 };
 
 /// One of so many samples of the `items`. Their stretches are even, and the place in each is

@@ -104,9 +104,8 @@ bool require_triangle(const char* call, const Matrix<T>& A, bool is_lower) {
     return false;
 }
 
-template <class T>
-bool is_hermitian(const Operator<T>& A) {
-    if (const auto matrix = SystemMatrix<T>::of(A)) return matrix->properties().is_hermitian;
+template <Scalar T>
+double Symmetry<T>::probed_gap(const Operator<T>& A) {
     MultiVector<T> probes(A.domain(), 2), images(A.domain(), 2), weights(A.domain());
     Algebra<T>::fill_randomly(probes);
     // A first product gives each row's size. With D their inverse roots, all rows of D A D count
@@ -120,8 +119,13 @@ bool is_hermitian(const Operator<T>& A) {
         dot(probes.column(0), images.column(1))[0] - dot(images.column(0), probes.column(1))[0];
     multiply_elementwise(weights, images, images);
     const std::vector<Real<T>> sizes = norm(images);
-    return std::abs(gap) <=
-           100 * std::numeric_limits<Real<T>>::epsilon() * std::max(sizes[0], sizes[1]);
+    return gap == T(0) ? 0 : std::abs(gap) / std::max(sizes[0], sizes[1]);
+}
+
+template <class T>
+bool is_hermitian(const Operator<T>& A) {
+    if (const auto matrix = SystemMatrix<T>::of(A)) return matrix->properties().is_hermitian;
+    return Symmetry<T>::probed_gap(A) <= 100 * std::numeric_limits<Real<T>>::epsilon();
 }
 
 #define KRYLITH_INSTANTIATE(T)                                           \

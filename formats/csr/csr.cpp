@@ -191,6 +191,7 @@ public:
         this->take_arrays(std::move(source));
         plain_.emplace(*this->pattern(), this->rows().values);
     }
+    bool favours_row_major() const override { return this->device().is_cuda(); }
     void prepare(Op op, Index /*columns*/) override {
         if (op != Op::none && !transposed_)
             transposed_.emplace(*this->pattern(), this->rows().values);

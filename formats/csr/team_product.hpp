@@ -1,6 +1,7 @@
 #pragma once
 
 #include "device/team.hpp"
+#include "formats/chunk.hpp"
 #include "formats/csr/host_rows.hpp"
 
 namespace krylith::detail {
@@ -82,7 +83,8 @@ struct MultiplyGroupByTeams : TeamRows<T> {
                 const N* x = &operands.x(at < end ? columns[at] : 0, first);
                 const N entry = at < end ? kernels::conj_if(operands.conjugate, values[at]) : N(0);
                 for (int c = 0; c < count; ++c)
-                    sums[c] += entry * (at < end && exists(c) ? x[c * operands.x.col_stride] : N(0));
+                    sums[c] +=
+                        entry * (at < end && exists(c) ? x[c * operands.x.col_stride] : N(0));
             }
         }
         sums = team.sum(sums);
@@ -93,12 +95,60 @@ struct MultiplyGroupByTeams : TeamRows<T> {
         KRYLITH_UNROLL
         for (int c = 0; c < count; ++c) {
             if (writes(c))
-                sums[c] = operands.result(operands.blend, i, first + c, sums[c], &operands.x(i, first + c));
+                sums[c] = operands.result(operands.blend, i, first + c, sums[c],
+                                          &operands.x(i, first + c));
         }
         KRYLITH_UNROLL
         for (int c = 0; c < count; ++c) {
             if (writes(c)) operands.y(i, first + c) = sums[c];
         }
+    }
+};
+
+/// For an x that `has_chunks`. Neighbouring lanes take the chunks of one entry's row of x, which so
+/// come from one line, and the team's further lanes take further entries.
+template <Scalar T>
+struct MultiplyChunksByTeams : TeamRows<T> {
+    using TeamRows<T>::team, TeamRows<T>::rows, TeamRows<T>::offsets, TeamRows<T>::columns,
+        TeamRows<T>::values;
+    /// So many bits count the lanes of one entry.
+    int shift;
+    ChunkWriter<T> writer;
+
+    KRYLITH_FUNCTION void operator()(Index thread, Index group) const {
+        using N = kernels::Number<T>;
+        constexpr int batch = 4;
+        const Operands<T>& operands = this->operands;
+        const Index i = team.row(thread);
+        const int lane = team.lane(thread), step = team.size >> shift,
+                  first =
+                      ((static_cast<int>(group) << shift) + lane % (1 << shift)) * Chunk<T>::width;
+        const bool exists = i < rows && first < operands.columns;
+        const auto* x = reinterpret_cast<const Chunk<T>*>(operands.x.data + (exists ? first : 0));
+        const auto stride = static_cast<int>(operands.x.row_stride * sizeof(N));
+        const int end = exists ? offsets[i + 1] : 0;
+        Chunk<T> sums{};
+        KRYLITH_KEEP_LOOP
+        for (int k = exists ? offsets[i] + (lane >> shift) : 0; k < end; k += batch * step) {
+            int found[batch];
+            N entries[batch];
+            Chunk<T> factors[batch];
+            for (int b = 0; b < batch; ++b) {
+                found[b] = k + b * step < end ? columns[k + b * step] : -1;
+                entries[b] = k + b * step < end ? values[k + b * step] : N(0);
+            }
+            for (int b = 0; b < batch; ++b)
+                factors[b] = found[b] >= 0 ? *advanced(x, found[b], stride) : Chunk<T>{};
+            for (int b = 0; b < batch; ++b)
+                sums.add(kernels::conj_if(operands.conjugate, entries[b]), factors[b]);
+        }
+#ifdef __CUDA_ARCH__
+        for (int distance = team.size / 2; distance >> shift > 0; distance /= 2)
+            sums += from_other_lane(sums, distance);
+#endif
+        if (exists && lane >> shift == 0)
+            writer.write(operands, operands.blend, i, first, sums,
+                         [&] { return *advanced(x, static_cast<int>(i), stride); });
     }
 };
 
@@ -165,6 +215,8 @@ public:
     void run(const Operands<T>& operands) const {
         if (!pattern_.device().is_cuda()) return HostRows<T>::multiply(pattern_, values_, operands);
         const Index entries = pattern_.entries();
+        if (operands.columns > 2 && has_chunks(operands.x, operands.columns))
+            return run_on_chunks(operands);
         if (operands.columns > 2) {
             using Pass = MultiplyGroupByTeams<T>;
             const Team team = team_for(pattern_, entries < least_entries_for_runs ? 2 : 8);
@@ -191,6 +243,17 @@ private:
                 static_cast<const int*>(pattern_.columns.data()),
                 values_};
     }
+    void run_on_chunks(const Operands<T>& operands) const {
+        operands.require_short_stride();
+        const Index chunks = operands.columns / Chunk<T>::width;
+        const auto shift = static_cast<int>(std::bit_width(std::min<std::size_t>(chunks - 1, 7)));
+        const Team of_entries =
+                       team_for(pattern_, pattern_.entries() < least_entries_for_runs ? 4 : 32),
+                   team(pattern_.device(), of_entries.size << shift);
+        kernels::for_each(
+            pattern_.device(), team.threads(pattern_.rows), ceil_div(chunks, 1 << shift),
+            MultiplyChunksByTeams<T>{rows_for(operands, team), shift, ChunkWriter<T>(operands)});
+    }
     template <class Pass>
     void run(const Operands<T>& operands, Team team) const {
         const Pass pass{rows_for(operands, team)};
@@ -200,7 +263,8 @@ private:
     }
     /// A lane gets about `per_lane` entries of an average row, and up to 32 of the longest.
     static Team team_for(const Pattern& pattern, Index per_lane) {
-        const Team usual = Team::for_entries(pattern.device(), pattern.entries(), pattern.rows, per_lane);
+        const Team usual =
+            Team::for_entries(pattern.device(), pattern.entries(), pattern.rows, per_lane);
         return {pattern.device(), std::max<Index>(usual.size, pattern.longest_row() / 32)};
     }
 

@@ -5,6 +5,7 @@
 
 #include "device/atomic.hpp"
 #include "device/total.hpp"
+#include "device/warp.hpp"
 
 namespace krylith::detail {
 
@@ -64,19 +65,29 @@ struct Sow {
     }
 };
 
-/// Counts the rows of the layer.
+/// Counts the rows of the layer. Most rows are not in it, so where they are short, a thread looks
+/// at a `count` of them.
 struct Grow {
+    static constexpr int most = 4;
     PatternView pattern;
     int* claims;
-    int rounds_left;
+    int rounds_left, count;
 
-    KRYLITH_FUNCTION Index operator()(Index row) const {
-        const int claim = peek_cached(claims[row]);
-        if (claim >> cell_bits != rounds_left) return 0;
-        const int next = claim - (1 << cell_bits);
-        for (Index k = pattern.offsets[row], end = pattern.offsets[row + 1]; k < end; ++k)
-            raise_atomically(claims[pattern.columns[k]], next);
-        return 1;
+    KRYLITH_FUNCTION Index operator()(Index thread) const {
+        unsigned in_layer = 0;
+        for (int b = 0; b < most; ++b) {
+            const Index row = thread * count + b;
+            if (b < count && row < pattern.rows &&
+                peek_cached(claims[row]) >> cell_bits == rounds_left)
+                in_layer |= 1U << b;
+        }
+        for (unsigned left = in_layer; left != 0; left &= left - 1) {
+            const Index row = thread * count + count_lanes(~left & (left - 1));
+            const int next = peek_cached(claims[row]) - (1 << cell_bits);
+            for (Index k = pattern.offsets[row], end = pattern.offsets[row + 1]; k < end; ++k)
+                raise_atomically(claims[pattern.columns[k]], next);
+        }
+        return count_lanes(in_layer);
     }
 };
 
@@ -132,38 +143,45 @@ struct SowAgain : Lottery {
 };
 
 void grow_cells(const Pattern& pattern, int* claims) {
+    const int count = pattern.entries() < 10 * pattern.rows ? Grow::most : 1;
+    const Index threads = ceil_div(pattern.rows, count);
     for (int left = most_rounds; left > 1; --left) {
-        const Grow layer{pattern.view(), claims, left};
+        const Grow layer{pattern.view(), claims, left, count};
         // Only every sixth round makes the host wait.
         if (left % 6 != 3) {
-            for_each(pattern.device(), pattern.rows, layer);
-        } else if (total(pattern.device(), pattern.rows, layer) == 0) {
+            for_each(pattern.device(), threads, layer);
+        } else if (total(pattern.device(), threads, layer) == 0) {
             return;
         }
     }
 }
 
-/// A row goes over to the cell that most of its neighbours are in, by the vote of Boyer and Moore
-/// ("MJRTY: a fast majority vote algorithm", 1991). That smooths the borders.
+/// A row goes over to the cell that most of its neighbours are in, among its own and the first few
+/// others. That smooths the borders.
 struct Settle {
     PatternView pattern;
     const int* claims;
     IndexPointer rows, cells;
 
     KRYLITH_FUNCTION void operator()(Index row) const {
-        const int own = claims[row] & cell_mask;
-        int rival = own, lead = 0, loyal = 0;
+        constexpr int count = 5;
+        int named[count] = {claims[row] & cell_mask}, votes[count] = {};
         for (Index k = pattern.offsets[row], end = pattern.offsets[row + 1]; k < end; ++k) {
             const int cell = claims[pattern.columns[k]] & cell_mask;
-            if (cell == own) {
-                ++loyal;
-            } else {
-                if (lead == 0) rival = cell;
-                lead += cell == rival ? 1 : -1;
+            bool is_counted = false;
+            for (int c = 0; c < count; ++c) {
+                const bool takes = !is_counted && (named[c] == cell || (c > 0 && votes[c] == 0));
+                named[c] = takes ? cell : named[c];
+                votes[c] += int{takes};
+                is_counted = is_counted || takes;
             }
         }
+        for (int c = 1; c < count; ++c) {
+            named[0] = votes[c] > votes[0] ? named[c] : named[0];
+            votes[0] = larger(votes[0], votes[c]);
+        }
         rows.set(row, row);
-        cells.set(row, lead >= loyal ? rival : own);
+        cells.set(row, named[0]);
     }
 };
 

@@ -43,7 +43,10 @@ MultiVector<Single<T>> RoundedValues<T>::of(const View<const T>& vectors) {
 template <Scalar T>
 void RoundedValues<T>::write(const Values<T>& values, const Values<Single<T>>& rounded,
                              double factor) {
-    for_each_element(values.device(), values.size(), 1,
+    const View<const T> column(Unchecked{}, values.device(),
+                               reinterpret_cast<const T*>(values.data()), values.size(), 1, 1,
+                               values.size());
+    for_each_element(column,
                      RoundValue<T>{values.data(), static_cast<Real<T>>(factor), rounded.data()});
 }
 

@@ -76,13 +76,15 @@ struct MultiplyColumnsByStencils : ProductPass<T> {
             if (operands.relaxation.wanted()) operands.prefetch_relaxation(row, column(c));
         }
         KRYLITH_KEEP_LOOP
-        for (int place = number; place < table.width * stencil_room; place += Batch * stencil_room) {
+        for (int place = number; place < table.width * stencil_room;
+             place += Batch * stencil_room) {
             KRYLITH_UNROLL
             for (int b = 0; b < Batch; ++b) {
                 const int distance = table.distances[place + b * stencil_room];
                 const N value = conj_if(operands.conjugate, table.values[place + b * stencil_room]);
                 for (int c = 0; c < count; ++c)
-                    sums[c] += value * (distance != no_entry ? *advanced(x[c], distance, stride) : N(0));
+                    sums[c] +=
+                        value * (distance != no_entry ? *advanced(x[c], distance, stride) : N(0));
             }
         }
         for (int c = 0; c < count; ++c)
@@ -100,9 +102,10 @@ void run_stencils(const Space& space, const StencilTable<T>& table, const Operan
         using Pass = MultiplyColumnsByStencils<T, Batch>;
         operands.require_short_stride();
         const Index groups = ceil_div(operands.columns, Pass::count);
-        const int shift = operands.x.col_stride == 1 && operands.x.row_stride > 1
-                              ? static_cast<int>(std::bit_width(std::min<std::size_t>(groups - 1, 31)))
-                              : 0;
+        const int shift =
+            operands.x.col_stride == 1 && operands.x.row_stride > 1
+                ? static_cast<int>(std::bit_width(std::min<std::size_t>(groups - 1, 31)))
+                : 0;
         for_each(space.device(), space.rows() << shift, ceil_div(groups, Index{1} << shift),
                  Pass{{operands}, table, shift});
     } else if (operands.ending() == Ending::dot) {
@@ -124,8 +127,9 @@ void multiply_by_stencils(const Space& rows, const StencilTable<T>& table, int b
                  : run_stencils<T, 9>(rows, table, operands);
 }
 
-#define KRYLITH_INSTANTIATE(T) \
-    template void multiply_by_stencils(const Space&, const StencilTable<T>&, int, const Operands<T>&);
+#define KRYLITH_INSTANTIATE(T)                                                    \
+    template void multiply_by_stencils(const Space&, const StencilTable<T>&, int, \
+                                       const Operands<T>&);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 
 }  // namespace krylith::detail

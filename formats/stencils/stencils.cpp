@@ -162,9 +162,8 @@ struct ResidualOfStencil {
     KRYLITH_FUNCTION bool begin(Index j) const { return residual.wants(j); }
     KRYLITH_FUNCTION void operator()(Index i, Index j) const {
         RowSum<T> sum{};
-        table.visit(i, [&](Index column, Number<T> value) {
-            residual.subtract(sum, value, i, column, j);
-        });
+        table.visit(
+            i, [&](Index column, Number<T> value) { residual.subtract(sum, value, i, column, j); });
         residual.finish(i, j, sum);
     }
 };
@@ -219,7 +218,9 @@ public:
     void multiply(const Operands<T>& operands) const override {
         multiply_by_stencils(space(), table(), batch_, operands);
     }
-    bool fuses_dot(const Operands<T>& operands) const override { return operands.is_plain_column(); }
+    bool fuses_dot(const Operands<T>& operands) const override {
+        return operands.is_plain_column();
+    }
     void accurate_residual(const Residual<T>& residual) const override {
         for_each_across(device(), shape_->rows, residual.columns,
                         ResidualOfStencil<T>{table(), residual});

@@ -9,6 +9,8 @@ namespace {
 template <class T>
 struct ColumnTask : TileProduct<T> {
     Wide<T>* slice_dots;
+    /// It is y = alpha A x for a plain column, whose ending takes a fraction of the instructions.
+    bool only_scales;
 };
 
 /// One lane's part of a tile, for one column. A node has `Size` rows. Shared memory holds the
@@ -44,12 +46,13 @@ private:
     KRYLITH_FUNCTION Index lane() const { return Index{number_} * threads + thread_; }
 
     KRYLITH_FUNCTION void gather() {
-        constexpr int at_once = Size == 1 ? 4 : 9;
+        constexpr int at_once = Size > 1 ? 9 : Blocks < 8 ? 4 : 2;
         const int count = tile_.nodes * Size;
         const int* nodes = task_.index.nodes + tile_.first_node;
         const N* x = &task_.x(0, column_);
         const auto stride = static_cast<int>(task_.x.row_stride * sizeof(N));
-        reader_.open(task_, lane(), word_.length_of_lane);
+        reader_.open(task_, Reader::first_step(task_, number_, thread_), thread_,
+                     word_.length_of_lane);
         int rows[at_once];
         for (int b = 0; b < at_once; ++b) {
             const int k = thread_ + b * threads;
@@ -64,12 +67,17 @@ private:
             start_copy(x_ + k, advanced(x, row_among<Size>(nodes, k), stride));
         Reader::fetch_table(task_, thread_, table_);
         reader_.load_second();
-        for (int b = 0; b < Size; ++b) {
-            rows_[b] = rows[b];
-            if (task_.relaxation.wanted() && thread_ + b * threads < tile_.pieces * Size)
-                task_.prefetch_relaxation(rows[b], column_);
-        }
+        for (int b = 0; b < Size; ++b) rows_[b] = rows[b];
+        if (task_.relaxation.wanted()) prefetch_relaxation();
         await_copies();
+    }
+    /// The meeting keeps this a branch, which a plain product skips at no cost.
+    KRYLITH_FUNCTION void prefetch_relaxation() const {
+        meet_lanes();
+        for (int b = 0; b < Size; ++b) {
+            if (thread_ + b * threads < tile_.pieces * Size)
+                task_.prefetch_relaxation(rows_[b], column_);
+        }
     }
 
     KRYLITH_FUNCTION void multiply() {
@@ -83,9 +91,11 @@ private:
         reader_.read(table_, [&](const typename Reader::Entries& entries, int left) {
             for (int b = 0; b < Batch; ++b) {
                 for (int c = 0; c < Size; ++c) {
-                    const N other = b < left ? x_[TileCode::node(entries.codes[b]) * Size + c] : N(0);
+                    const N other =
+                        b < left ? x_[TileCode::node(entries.codes[b]) * Size + c] : N(0);
                     for (int r = 0; r < Size; ++r)
-                        sums[r] += conj_if(task_.conjugate, entries.blocks[b][r * Size + c]) * other;
+                        sums[r] +=
+                            conj_if(task_.conjugate, entries.blocks[b][r * Size + c]) * other;
                 }
             }
             for (int b = 0; b < Batch; ++b) leave_image(entries.codes[b], entries.blocks[b], own_x);
@@ -103,30 +113,33 @@ private:
     }
 
     KRYLITH_FUNCTION N sum_of(int k, LaneWord word) const {
-        constexpr int usual_slots = 7;
         const int pieces = word.pieces_of_row, used = word.used_slots;
         N sum = sums_[k];
         KRYLITH_KEEP_LOOP
         for (int piece = 1; piece < pieces; ++piece) sum += sums_[k + piece * Size];
-        for (int slot = 1; slot <= usual_slots; ++slot) {
+        for (int slot = 1; slot <= most_slots; ++slot) {
             if (slot <= used) sum += sums_[slot * plane + k];
         }
-        KRYLITH_KEEP_LOOP
-        for (int slot = usual_slots + 1; slot <= used; ++slot) sum += sums_[slot * plane + k];
         return sum;
     }
     KRYLITH_FUNCTION void finish() const {
         const Blend<T> blend = task_.loaded_blend();
+        if (Size == 1 && task_.only_scales) {
+            if (word_.pieces_of_row != 0)
+                task_.y.data[rows_[0]] = blend.scaled(sum_of(thread_, word_));
+            return;
+        }
         Wide<T> dot = 0;
         N results[Size];
         bool writes[Size];
         // All loads come before the first store, which might else have changed them.
         for (int b = 0; b < Size; ++b) {
             const int k = thread_ + b * threads;
-            const LaneWord word = Size == 1 ? word_ : task_.index.words[lane() - thread_ + k / Size];
+            const LaneWord word =
+                Size == 1 ? word_ : task_.index.words[lane() - thread_ + k / Size];
             writes[b] = word.pieces_of_row != 0;
-            results[b] = writes[b] ? task_.result(blend, rows_[b], column_, sum_of(k, word), x_ + k)
-                                   : N(0);
+            results[b] =
+                writes[b] ? task_.result(blend, rows_[b], column_, sum_of(k, word), x_ + k) : N(0);
             if (writes[b] && task_.dot != nullptr)
                 dot += inner(task_.w.data == task_.x.data ? x_[k] : task_.w(rows_[b]), results[b]);
         }
@@ -182,7 +195,9 @@ void ColumnProduct<T>::run(const TileIndex& index, const TileProduct<T>& product
     using N = Number<T>;
     constexpr int shrink = sizeof(T) == 16 ? 2 : 1;
     const Index at_once = INT32_MAX / index.tiles.size();
-    ColumnTask<T> task{product, dots};
+    ColumnTask<T> task{product, dots,
+                       product.is_plain_column() && product.ending() == Ending::blend &&
+                           product.blend.overwrites()};
     for (Index left = product.columns; left > 0; left -= at_once, task.skip_columns(at_once)) {
         task.columns = std::min(left, at_once);
         if (product.value_numbers != nullptr) {
@@ -194,6 +209,9 @@ void ColumnProduct<T>::run(const TileIndex& index, const TileProduct<T>& product
         } else if (!is_complex<T> && index.stored < 6 * index.rows()) {
             // Short rows leave few loads to each thread, so more threads run at once.
             if constexpr (!is_complex<T>) run_columns<T, N, 1, 2, 8>(index, task);
+        } else if (!is_complex<T> && 7 * shared_bytes(index) < most_shared_bytes(index.device())) {
+            // Six blocks still leave the cache room for the loads that are under way.
+            if constexpr (!is_complex<T>) run_columns<T, N, 1, 3, 6>(index, task);
         } else {
             run_columns<T, N, 1, 4 / shrink, 6 - shrink>(index, task);
         }

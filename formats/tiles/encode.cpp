@@ -4,9 +4,9 @@
 
 #include "device/atomic.hpp"
 #include "device/total.hpp"
-#include "formats/tiles/packing.hpp"
 #include "formats/identical.hpp"
 #include "formats/sparse/row_teams.hpp"
+#include "formats/tiles/packing.hpp"
 
 namespace krylith::detail {
 
@@ -77,15 +77,17 @@ struct Halos {
         post(*is_any_full, 1);
         return -1;
     }
-    /// False if it found no room.
-    KRYLITH_FUNCTION bool add(Index tile, int node) const {
+    /// Gives the node's key within the tile: its slot, and below that its place in the group.
+    KRYLITH_FUNCTION int add(Index tile, int node) const {
         const Index slot = slot_of(tile, node);
-        if (slot >= 0) set_bits_atomically(masks[slot], 1U << node % warp_lanes);
-        return slot >= 0;
+        if (slot < 0) return 0;
+        const std::uint32_t bit = 1U << node % warp_lanes;
+        if ((peek_cached(masks[slot]) & bit) == 0) set_bits_atomically(masks[slot], bit);
+        return static_cast<int>(slot - tile * slots) * warp_lanes + node % warp_lanes;
     }
-    KRYLITH_FUNCTION int number_of(Index tile, int node) const {
-        const Index slot = slot_of(tile, node);
-        return numbers[slot] + rank_of(masks[slot], node % warp_lanes);
+    KRYLITH_FUNCTION int number_of(Index tile, int key) const {
+        const Index slot = tile * slots + key / warp_lanes;
+        return numbers[slot] + rank_of(masks[slot], key % warp_lanes);
     }
 };
 
@@ -111,6 +113,8 @@ struct PlacedGraph : PatternTeams {
     const int *places, *nodes;
     Halos halos;
     int* roles;
+    /// For each entry, its column's place within the tile, or `lanes` plus its key in the halo.
+    int* targets;
     /// These three have `lanes` for each tile.
     Member* members;
     RowPiece* pieces;
@@ -122,7 +126,6 @@ struct PlacedGraph : PatternTeams {
     KRYLITH_FUNCTION int node_at(Index place) const { return nodes[place] - 1; }
 };
 
-/// Counts the entries whose columns found no room in a halo.
 template <class T>
 struct PairEntries : PlacedGraph {
     MirrorTest<T> mirrors;
@@ -134,15 +137,15 @@ struct PairEntries : PlacedGraph {
                            static_cast<std::uint32_t>(i + j) * 0x85EBCA6BU;
         return i != j && (i < j) == ((mixed ^ mixed >> 15) * 0x2C1B3C6DU >> 31 != 0);
     }
-    KRYLITH_FUNCTION Index operator()(Index thread) const {
+    KRYLITH_FUNCTION void operator()(Index thread) const {
         const Index place = team.row(thread), tile = tile_of(place), i = node_at(place);
-        Index lost = 0, mirror = -1;
+        Index mirror = -1;
         const auto can_yield = [&](Index k) {
             const auto j = static_cast<int>(A.columns[k]);
-            if (tile_of(places[j]) != tile) {
-                lost += Index{!halos.add(tile, j)};
-                return false;
-            }
+            const int other = places[j];
+            const bool is_within = tile_of(other) == tile;
+            targets[k] = is_within ? other & (lanes - 1) : lanes + halos.add(tile, j);
+            if (!is_within) return false;
             return slots_per_node > 0 && yields(i, j) && (mirror = A.find(j, i)) >= 0 &&
                    mirrors.holds(conjugate, i, k, j, mirror);
         };
@@ -151,11 +154,10 @@ struct PairEntries : PlacedGraph {
             roles[k] = left_to_mirror;
             roles[mirror] = static_cast<int>(k - A.offsets[i]) << slot_bits | (slot + 1);
         });
-        if (team.lane(thread) != 0) return lost;
+        if (team.lane(thread) != 0) return;
         const int used = offered < slots_per_node ? offered : slots_per_node;
         members[place] = {static_cast<std::uint16_t>(i < 0 ? 0 : A.length(i) - used),
                           static_cast<std::uint8_t>(used), 0};
-        return lost;
     }
 };
 
@@ -264,14 +266,16 @@ struct ListTileNodes : TileCrews {
         const int lane = crew.lane(thread);
         int* own = listed + node_starts[tile];
         int next = tiles[tile].pieces;
-        for (int k = lane; k < next; k += crew.size) own[k] = node_at(first + pieces[first + k].member);
+        for (int k = lane; k < next; k += crew.size)
+            own[k] = node_at(first + pieces[first + k].member);
         for (Index slot = tile * halos.slots + lane; slot < (tile + 1) * halos.slots;
              slot += crew.size) {
             std::uint32_t mask = halos.masks[slot];
             int number = crew.take_places(count_lanes(mask), next);
             if (mask != 0) halos.numbers[slot] = static_cast<std::uint16_t>(number);
             for (; mask != 0; mask &= mask - 1)
-                own[number++] = (halos.keys[slot] - 1) * warp_lanes + count_lanes(~mask & (mask - 1));
+                own[number++] =
+                    (halos.keys[slot] - 1) * warp_lanes + count_lanes(~mask & (mask - 1));
         }
         if (lane == 0) tiles[tile].first_node = static_cast<int>(node_starts[tile]);
     }
@@ -284,39 +288,54 @@ struct CodeEntries : PlacedGraph {
     KRYLITH_FUNCTION void operator()(Index lane) const {
         const Index tile = tile_of(lane), first = first_place(tile);
         const RowPiece piece = pieces[first + piece_of_lane[lane]], alike = pieces[lane];
-        index.words[lane] = {piece_of_lane[lane], piece.length, alike.used_slots, alike.pieces_of_row};
+        index.words[lane] = {piece_of_lane[lane], piece.length, alike.used_slots,
+                             alike.pieces_of_row};
         if (piece.length == 0) return;
         const Index start = A.offsets[node_at(first + piece.member)];
         Index at = index.first_entry(lane);
-        for (int k = 0, seen = 0; seen < piece.skipped + piece.length; ++k) {
-            const int role = roles[start + k];
-            if (role == left_to_mirror || seen++ < piece.skipped) continue;
-            const auto j = static_cast<int>(A.columns[start + k]);
-            const int place = places[j];
-            index.codes[at] = TileCode::of(
-                tile_of(place) == tile ? members[place].first_piece : halos.number_of(tile, j),
-                role % (1 << slot_bits));
-            index.sources[at] = {static_cast<std::uint16_t>(k),
-                                 static_cast<std::uint16_t>(role >> slot_bits)};
-            at += warp_lanes;
+        // The loads of a batch are under way together.
+        constexpr int batch = 4;
+        const auto length = static_cast<int>(A.length(node_at(first + piece.member)));
+        for (int k = 0, seen = -piece.skipped; seen < piece.length; k += batch) {
+            int own_roles[batch], own_targets[batch];
+            for (int b = 0; b < batch; ++b) {
+                own_roles[b] = k + b < length ? roles[start + k + b] : left_to_mirror;
+                own_targets[b] = k + b < length ? targets[start + k + b] : 0;
+            }
+            for (int b = 0; b < batch && seen + batch > 0; ++b) {
+                own_targets[b] = own_targets[b] < lanes
+                                     ? members[first + own_targets[b]].first_piece
+                                     : halos.number_of(tile, own_targets[b] - lanes);
+            }
+            for (int b = 0; b < batch; ++b) {
+                if (own_roles[b] == left_to_mirror || ++seen <= 0 || seen > piece.length) continue;
+                index.codes[at] = TileCode::of(own_targets[b], own_roles[b] % (1 << slot_bits));
+                index.sources[at] = {static_cast<std::uint16_t>(k + b),
+                                     static_cast<std::uint16_t>(own_roles[b] >> slot_bits)};
+                at += warp_lanes;
+            }
         }
     }
 };
 
-/// Counts the lines of 16 elements that the tiles' nodes lie in.
+/// Counts the lines of 16 elements that the tiles' nodes lie in, in one of so many runs of nodes.
 struct CountLines {
+    static constexpr int spacing = 8;
     const int* nodes;
     int node_size;
 
-    KRYLITH_FUNCTION Index operator()(Index k) const {
-        return Index{k == 0 || nodes[k] * node_size / 16 != nodes[k - 1] * node_size / 16};
+    KRYLITH_FUNCTION Index operator()(Index sample) const {
+        const Index k = sample + sample / warp_lanes * warp_lanes * (spacing - 1);
+        const bool begins_line =
+            k == 0 || nodes[k] * node_size / 16 != nodes[k - 1] * node_size / 16;
+        return begins_line ? spacing : 0;
     }
 };
 
 /// A node takes about half of its entries within the tile from their mirror images. More slots
 /// would hold the few others too, but leave a multiprocessor room for fewer tiles.
 int slots_for(double row_length, std::size_t bytes_per_slot) {
-    const int wanted = std::clamp(static_cast<int>(1.6 + 0.36 * row_length), 1, 11);
+    const int wanted = std::clamp(static_cast<int>(1.6 + 0.36 * row_length), 1, most_slots);
     return std::min(wanted, static_cast<int>((56 << 10) / bytes_per_slot));
 }
 
@@ -338,14 +357,18 @@ std::optional<TileIndex> TileEncoder<T>::encode(const BlockPattern& pattern,
     const Pattern& graph = *pattern.blocks;
     const Device& device = graph.device();
     const int size = pattern.height, lanes = tile_lanes(size);
-    const double row_length = static_cast<double>(graph.entries()) / static_cast<double>(graph.rows);
+    const double row_length =
+        static_cast<double>(graph.entries()) / static_cast<double>(graph.rows);
     const int slots =
         symmetry == Symmetry::none ? 0 : slots_for(row_length, sizeof(T) * size * size * lanes);
     const TilePlaces placed = TilePlaces::of(graph, lanes);
     const Index places = placed.members.size(), tiles = placed.tiles;
     const auto halo_slots = static_cast<int>(std::bit_ceil(std::min<std::size_t>(
         static_cast<Index>(lanes * (1 + row_length / 3)) + graph.longest_row(), 4096)));
-    Array<int> halo_keys(device, tiles * halo_slots + 1), roles(device, graph.entries());
+    Array<int> halo_keys(device, tiles * halo_slots), roles(device, graph.entries()),
+        is_any_full(device, 1);
+    const Array<int> targets(device, graph.entries());
+    is_any_full.clear();
     Array<std::uint32_t> halo_masks(device, tiles * halo_slots);
     halo_keys.clear();
     halo_masks.clear();
@@ -354,22 +377,23 @@ std::optional<TileIndex> TileEncoder<T>::encode(const BlockPattern& pattern,
     const Array<Member> members(device, places);
     const Array<RowPiece> pieces(device, places);
     const Array<std::uint8_t> piece_of_lane(device, places);
-    const PlacedGraph placed_graph{PatternTeams::of(graph),
-                                   lanes,
-                                   slots,
-                                   std::countr_zero(static_cast<unsigned>(lanes)),
-                                   placed.places.data(),
-                                   placed.members.data(),
-                                   {halo_slots, halo_keys.data(), halo_masks.data(),
-                                    halo_numbers.data(), halo_keys.data() + halo_masks.size()},
-                                   roles.data(),
-                                   members.data(),
-                                   pieces.data(),
-                                   piece_of_lane.data()};
+    const PlacedGraph placed_graph{
+        PatternTeams::of(graph),
+        lanes,
+        slots,
+        std::countr_zero(static_cast<unsigned>(lanes)),
+        placed.places.data(),
+        placed.members.data(),
+        {halo_slots, halo_keys.data(), halo_masks.data(), halo_numbers.data(), is_any_full.data()},
+        roles.data(),
+        targets.data(),
+        members.data(),
+        pieces.data(),
+        piece_of_lane.data()};
     const bool conjugate = symmetry == Symmetry::conjugate;
-    if (total(device, placed_graph.team.threads(places),
-              PairEntries<T>{placed_graph, {BlockView(pattern), values}, conjugate}) > 0)
-        return std::nullopt;
+    for_each(device, placed_graph.team.threads(places),
+             PairEntries<T>{placed_graph, {BlockView(pattern), values}, conjugate});
+    if (is_any_full.to_host()[0] != 0) return std::nullopt;
 
     Array<Tile> heads(device, tiles);
     Array<Index> slice_starts(device, places / warp_lanes + 1), node_starts(device, tiles + 1);
@@ -392,7 +416,8 @@ std::optional<TileIndex> TileEncoder<T>::encode(const BlockPattern& pattern,
                     Array<EntrySource>(device, filled)};
     for_each(device, tiles * crews.crew.size, ListTileNodes{crews, index.nodes.data()});
     for_each(device, places, CodeEntries{placed_graph, index.view()});
-    index.lines = total(device, nodes, CountLines{index.nodes.data(), size});
+    index.lines = total(device, nodes / (CountLines::spacing * warp_lanes) * warp_lanes,
+                        CountLines{index.nodes.data(), size});
     return index;
 }
 

@@ -6,8 +6,8 @@
 
 namespace krylith::detail {
 
-/// Streams one lane's entries. While a thread multiplies one batch, the next is on its way. `Stored`
-/// is a value, or its number in a table, which lies first in shared memory.
+/// Streams one lane's entries. While a thread multiplies one batch, the next is on its way.
+/// `Stored` is a value, or its number in a table, which lies first in shared memory.
 template <class T, class Stored, int Size, int Batch>
 class LaneReader {
     using N = kernels::Number<T>;
@@ -26,15 +26,22 @@ public:
     KRYLITH_FUNCTION static void fetch_table(const TileProduct<T>& product, int thread, N* table) {
         if (thread < table_room) start_copy(table + thread, product.values + thread);
     }
-    KRYLITH_FUNCTION void open(const TileProduct<T>& product, Index lane, int length) {
-        const Index step = product.index.slice_starts[lane / warp_lanes];
-        codes_ = &product.index.codes[step * warp_lanes + lane % warp_lanes].bits;
+    /// Of that lane of that tile.
+    KRYLITH_FUNCTION static int first_step(const TileProduct<T>& product, int tile, unsigned lane) {
+        constexpr int slices = tile_lanes(Size) / warp_lanes;
+        return static_cast<int>(*advanced(product.index.slice_starts,
+                                          tile * slices + static_cast<int>(lane / warp_lanes)));
+    }
+    KRYLITH_FUNCTION void open(const TileProduct<T>& product, int step, unsigned lane, int length) {
+        codes_ = advanced(&product.index.codes[lane % warp_lanes].bits, step,
+                          warp_lanes * sizeof(TileCode));
         if constexpr (has_table) {
             values_ = product.value_numbers;
         } else {
             values_ = product.values;
         }
-        values_ += step * (elements * warp_lanes) + lane % warp_lanes;
+        values_ =
+            advanced(values_ + lane % warp_lanes, step, elements * warp_lanes * sizeof(Stored));
         left_ = length;
     }
     KRYLITH_FUNCTION void load_first() { load(even_, 0); }

@@ -10,7 +10,7 @@
 // docs/internals.md has more.
 namespace krylith::detail {
 
-inline constexpr int largest_tile_node = 3;
+inline constexpr int largest_tile_node = 3, most_slots = 7;
 
 KRYLITH_FUNCTION constexpr int tile_lanes(int node_size) { return node_size < 3 ? 256 : 128; }
 

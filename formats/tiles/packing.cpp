@@ -71,8 +71,9 @@ struct PlaceNodes {
         const Index cell = cells[k];
         const int rank = static_cast<int>(k) - starts[cell],
                   whole = (starts[cell + 1] - starts[cell]) / room * room;
-        const int place = rank < whole ? of_cell[cell].first_whole + rank / room * lanes + rank % room
-                                       : of_cell[cell].first_rest + rank - whole;
+        const int place = rank < whole
+                              ? of_cell[cell].first_whole + rank / room * lanes + rank % room
+                              : of_cell[cell].first_rest + rank - whole;
         places[nodes[k]] = place;
         members[place] = static_cast<int>(nodes[k]) + 1;
     }

@@ -1,6 +1,7 @@
 // With several columns, the slots could not hold the mirror images' terms. They hold the images
 // themselves, and each row multiplies by those once all have been left there.
 
+#include "formats/chunk.hpp"
 #include "formats/tiles/lane_reader.hpp"
 
 namespace krylith::detail {
@@ -9,37 +10,34 @@ using namespace kernels;
 
 namespace {
 
-/// A few columns of one row: the most that one instruction moves. A panel has four.
-template <class T>
-struct alignas(16) Chunk {
-    static constexpr int width = 16 / sizeof(T);
-    Number<T> at[width];
-
-    KRYLITH_FUNCTION void add(Number<T> factor, const Chunk& x) {
-        for (int e = 0; e < width; ++e) at[e] += factor * x.at[e];
-    }
-};
 constexpr int panel_chunks = 4;
-
-/// Whether whole chunks can be read from it.
-template <class Element>
-bool has_chunks(const Elements<Element>& x, Index columns) {
-    constexpr int width = Chunk<std::remove_const_t<Element>>::width;
-    return x.col_stride == 1 && columns % width == 0 && x.row_stride % width == 0 &&
-           reinterpret_cast<std::uintptr_t>(x.data) % 16 == 0;
-}
+template <int Shift>
+constexpr int last_chunk = (1 << Shift) - 1;
 
 /// A block's shared memory after the table: x, the slots' blocks, the pieces' words and nodes, and
 /// the piece that filled each slot. Once the halo's x has served, the sums take its place.
 struct PanelRoom {
     int chunks, slots, lanes, slot_bytes;
 
-    /// A tile with more nodes than usual takes half a panel at a time.
+    /// A tile with more nodes than fit takes half a panel at a time. Room for more of them is not
+    /// worth one block less on a multiprocessor.
     static PanelRoom of(const TileIndex& index, int value_bytes, int chunks_per_row) {
-        const int size = index.node_size, least = 2 * index.lanes() + 2,
-                  usual = std::min(index.most_nodes, index.mean_nodes() * 6 / 5);
-        return {size * std::max(std::max(usual, least) * chunks_per_row, 2 * index.most_nodes),
-                index.slots_per_node * index.lanes(), index.lanes(), size * size * value_bytes};
+        const int size = index.node_size;
+        const auto with_room_for = [&](int percent) -> PanelRoom {
+            const int nodes =
+                std::max(std::min(index.most_nodes, index.mean_nodes() * percent / 100),
+                         2 * index.lanes() + 2);
+            return {size * std::max(nodes * chunks_per_row, 2 * index.most_nodes),
+                    index.slots_per_node * index.lanes(), index.lanes(), size * size * value_bytes};
+        };
+        const int blocks = with_room_for(115).blocks_in(index.device());
+        int percent = 135;
+        while (with_room_for(percent).blocks_in(index.device()) < blocks) percent -= 5;
+        return with_room_for(percent);
+    }
+    /// The driver takes a kibibyte for each.
+    int blocks_in(const Device& device) const {
+        return (most_shared_bytes(device) + 1024) / (bytes() + 1024);
     }
     int bytes() const { return 16 * chunks + slots * (slot_bytes + 1) + 8 * lanes; }
 };
@@ -49,6 +47,7 @@ struct PanelTask : TileProduct<T> {
     PanelRoom room;
     int panels;
     bool x_has_chunks, y_is_row_major;
+    ChunkWriter<T> writer;
 };
 
 /// Two threads share a lane, and each takes half of the chunks. A thread reads `Rows` rows of a
@@ -71,33 +70,45 @@ public:
           first_((place.block - number_ * task.panels) * panel_chunks * width),
           table_(static_cast<N*>(place.shared)),
           x_(reinterpret_cast<Chunk<T>*>(table_ + Reader::table_room)),
-          tile_(task.index.tiles[number_]) {
-        const int needed = larger(2 * lanes + 2, tile_.nodes) * Size * panel_chunks;
-        shift_ = needed <= task.room.chunks && columns_left() > 2 * width ? 2 : 1;
-    }
+          tile_(task.index.tiles[number_]) {}
 
     KRYLITH_FUNCTION static void run(ThreadBlock<PanelThread> block) {
+        if (block.threads->takes_whole_panel()) return take_chunks<2>(block);
         KRYLITH_KEEP_LOOP
         while (true) {
-            block.step([](PanelThread& own) { own.gather(); });
-            block.step([](PanelThread& own) { own.multiply(); });
-            block.step([](PanelThread& own) { own.add_images(); });
-            block.each([](PanelThread& own) { own.finish(); });
+            take_chunks<1>(block);
             if (!block.threads->has_second_half()) return;
             block.step([](PanelThread& own) { own.first_ += 2 * width; });
         }
     }
 
 private:
-    KRYLITH_FUNCTION int columns_left() const { return static_cast<int>(task_.columns) - first_; }
-    KRYLITH_FUNCTION bool has_second_half() const {
-        return shift_ == 1 && first_ % (panel_chunks * width) == 0 && columns_left() > 2 * width;
+    /// Takes `1 << Shift` chunks of each row.
+    template <int Shift>
+    KRYLITH_FUNCTION static void take_chunks(ThreadBlock<PanelThread> block) {
+        block.step([](PanelThread& own) { own.template gather<Shift>(); });
+        block.step([](PanelThread& own) { own.template multiply<Shift>(); });
+        block.step([](PanelThread& own) { own.template add_images<Shift>(); });
+        block.each([](PanelThread& own) { own.template finish<Shift>(); });
     }
-    KRYLITH_FUNCTION int last_chunk() const { return (1 << shift_) - 1; }
+    KRYLITH_FUNCTION int columns_left() const { return static_cast<int>(task_.columns) - first_; }
+    KRYLITH_FUNCTION bool takes_whole_panel() const {
+        return larger(2 * lanes + 2, tile_.nodes) * Size * panel_chunks <= task_.room.chunks &&
+               columns_left() > 2 * width;
+    }
+    KRYLITH_FUNCTION bool has_second_half() const {
+        return first_ % (panel_chunks * width) == 0 && columns_left() > 2 * width;
+    }
     /// Neighbouring lanes begin with different chunks, and so meet in fewer banks.
-    KRYLITH_FUNCTION int chunk(int turn) const { return (2 * turn ^ thread_) & last_chunk(); }
+    template <int Shift>
+    KRYLITH_FUNCTION int chunk(int turn) const {
+        return (2 * turn ^ thread_) & last_chunk<Shift>;
+    }
     KRYLITH_FUNCTION const int* nodes() const { return task_.index.nodes + tile_.first_node; }
-    KRYLITH_FUNCTION Chunk<T>* sums() const { return x_ + (lanes * Size << shift_); }
+    template <int Shift>
+    KRYLITH_FUNCTION Chunk<T>* sums() const {
+        return x_ + (lanes * Size << Shift);
+    }
     KRYLITH_FUNCTION N* images() const { return reinterpret_cast<N*>(x_ + task_.room.chunks); }
     KRYLITH_FUNCTION LaneWord* words() const {
         return reinterpret_cast<LaneWord*>(images() + task_.room.slots * Size * Size);
@@ -107,22 +118,26 @@ private:
         return reinterpret_cast<std::uint8_t*>(own_nodes() + lanes);
     }
 
+    template <int Shift>
     KRYLITH_FUNCTION void gather() {
         const LaneWord* all = task_.index.words + Index{number_} * lanes;
-        const LaneWord word = all[thread_ / 2];
-        piece_ = word.piece_of_lane;
-        reader_.open(task_, Index{number_} * lanes + thread_ / 2, word.length_of_lane);
+        const unsigned lane = static_cast<unsigned>(thread_) / 2;
+        const LaneWord word = all[lane];
+        const int step = Reader::first_step(task_, number_, lane);
         if (thread_ < lanes) start_copy(words() + thread_, all + thread_);
         if (thread_ < tile_.pieces) start_copy(own_nodes() + thread_, nodes() + thread_);
         Reader::fetch_table(task_, thread_, table_);
-        task_.x_has_chunks ? copy_chunks() : gather_elements();
+        task_.x_has_chunks ? copy_chunks<Shift>() : gather_elements<Shift>();
+        piece_ = word.piece_of_lane;
+        reader_.open(task_, step, lane, word.length_of_lane);
         reader_.load_first();
         reader_.load_second();
         await_copies();
     }
+    template <int Shift>
     KRYLITH_FUNCTION void copy_chunks() const {
         constexpr int at_once = 7;
-        const int count = tile_.nodes * Size << shift_, column = (thread_ & last_chunk()) * width;
+        const int count = tile_.nodes * Size << Shift, column = (thread_ & last_chunk<Shift>)*width;
         const auto stride = static_cast<int>(task_.x.row_stride * sizeof(N));
         // A chunk past the last column repeats the first, and its sums are dropped.
         const auto* x = reinterpret_cast<const Chunk<T>*>(
@@ -132,24 +147,31 @@ private:
             int rows[at_once];
             for (int b = 0; b < at_once; ++b) {
                 const int k = first + b * threads;
-                rows[b] = k < count ? row_among<Size>(nodes(), k >> shift_) : -1;
+                rows[b] = k < count ? row_among<Size>(nodes(), k >> Shift) : -1;
             }
             for (int b = 0; b < at_once; ++b) {
-                if (rows[b] >= 0) start_copy(x_ + first + b * threads, advanced(x, rows[b], stride));
+                if (rows[b] >= 0)
+                    start_copy(x_ + first + b * threads, advanced(x, rows[b], stride));
+            }
+            for (int b = 0; b < 2 * Size && task_.relaxation.wanted(); ++b) {
+                if (first + b * threads < tile_.pieces * Size << Shift && column < columns_left())
+                    task_.prefetch_relaxation(rows[b], first_ + column);
             }
         }
     }
+    template <int Shift>
     KRYLITH_FUNCTION void gather_elements() const {
         const int count = tile_.nodes * Size,
-                  columns = columns_left() < width << shift_ ? columns_left() : width << shift_;
+                  columns = columns_left() < width << Shift ? columns_left() : width << Shift;
         const auto stride = static_cast<int>(task_.x.row_stride * sizeof(N));
         KRYLITH_KEEP_LOOP
         for (int first = thread_; first < count; first += Rows * threads) {
             int rows[Rows];
             Chunk<T> found[Rows][panel_chunks];
             for (int b = 0; b < Rows; ++b)
-                rows[b] = first + b * threads < count ? row_among<Size>(nodes(), first + b * threads)
-                                                      : -1;
+                rows[b] = first + b * threads < count
+                              ? row_among<Size>(nodes(), first + b * threads)
+                              : -1;
             for (int b = 0; b < Rows; ++b) {
                 const N* x = advanced(&task_.x(0, first_), rows[b], stride);
                 KRYLITH_UNROLL
@@ -158,14 +180,15 @@ private:
                         rows[b] >= 0 && j < columns ? x[j * task_.x.col_stride] : N(0);
             }
             for (int b = 0; b < Rows; ++b) {
-                if (rows[b] >= 0) place_row(first + b * threads, found[b]);
+                if (rows[b] >= 0) place_row<Shift>(first + b * threads, found[b]);
                 if (first + b * threads < tile_.pieces * Size) prefetch_ending(rows[b], columns);
             }
         }
     }
     /// Each lane writes its chunks in another order, which spreads them over the banks.
+    template <int Shift>
     KRYLITH_FUNCTION void place_row(int k, Chunk<T> (&row)[panel_chunks]) const {
-        const int order = thread_ & last_chunk();
+        const int order = thread_ & last_chunk<Shift>;
         const auto swap_if = [&](bool swaps, int a, int b) {
             for (int e = 0; e < width; ++e) {
                 const N first = row[a].at[e], second = row[b].at[e];
@@ -179,36 +202,43 @@ private:
         swap_if((order & 2) != 0, 1, 3);
         KRYLITH_UNROLL
         for (int c = 0; c < panel_chunks; ++c) {
-            if (c <= last_chunk()) x_[(k << shift_) + (c ^ order)] = row[c];
+            if (c <= last_chunk<Shift>) x_[(k << Shift) + (c ^ order)] = row[c];
         }
     }
     /// Tiles share sectors of y, and writing part of one that is not in the cache is slow.
     KRYLITH_FUNCTION void prefetch_ending(int row, int columns) const {
-        KRYLITH_KEEP_LOOP
-        for (int j = first_; j < first_ + columns && !task_.y_is_row_major; ++j) {
-            prefetch(&task_.y(row, j));
-            if (task_.relaxation.wanted()) prefetch(&task_.relaxation.b(row, j));
+        if (task_.y_is_row_major) return;
+        const N* y = &task_.y(row, first_);
+        KRYLITH_UNROLL
+        for (int j = 0; j < panel_chunks * width; ++j, y += task_.y.col_stride) {
+            if (j < columns) prefetch(y);
         }
+        KRYLITH_KEEP_LOOP
+        for (int j = 0; j < columns && task_.relaxation.wanted(); ++j)
+            prefetch(&task_.relaxation.b(row, first_ + j));
     }
 
+    template <int Shift>
     KRYLITH_FUNCTION void add_block(const N* block, int node, bool conjugate) {
         KRYLITH_UNROLL
         for (int turn = 0; turn < 2; ++turn) {
-            if (turn == 1 && shift_ == 1) continue;
+            if (turn == 1 && Shift == 1) continue;
             for (int c = 0; c < Size; ++c) {
-                const Chunk<T> x = x_[((node * Size + c) << shift_) + chunk(turn)];
+                const Chunk<T> x = x_[((node * Size + c) << Shift) + chunk<Shift>(turn)];
                 for (int r = 0; r < Size; ++r)
                     sums_[r][turn].add(conj_if(conjugate, block[r * Size + c]), x);
             }
         }
     }
+    template <int Shift>
     KRYLITH_FUNCTION void multiply() {
         for (auto& row : sums_) row[0] = row[1] = {};
         reader_.read(table_, [&](const typename Reader::Entries& entries, int left) {
             KRYLITH_UNROLL
             for (int b = 0; b < Batch; ++b) {
                 if (b < left)
-                    add_block(entries.blocks[b], TileCode::node(entries.codes[b]), task_.conjugate);
+                    add_block<Shift>(entries.blocks[b], TileCode::node(entries.codes[b]),
+                                     task_.conjugate);
             }
             KRYLITH_UNROLL
             for (int b = 0; b < Batch; ++b) leave_image(entries.codes[b], entries.blocks[b]);
@@ -221,58 +251,48 @@ private:
             images()[(slot * Size * Size + e) * lanes + piece] = block[e % Size * Size + e / Size];
         fillers()[slot * lanes + piece] = static_cast<std::uint8_t>(piece_);
     }
+    template <int Shift>
     KRYLITH_FUNCTION void add_images() {
         const int used = words()[piece_].used_slots;
+        KRYLITH_KEEP_LOOP
         for (int slot = 0; slot < used; ++slot) {
             N block[Size * Size];
             for (int e = 0; e < Size * Size; ++e)
                 block[e] = images()[(slot * Size * Size + e) * lanes + piece_];
-            add_block(block, fillers()[slot * lanes + piece_], task_.conjugates_mirror());
+            add_block<Shift>(block, fillers()[slot * lanes + piece_], task_.conjugates_mirror());
         }
         for (int r = 0; r < Size; ++r) {
-            sums()[chunk(0) * plane + piece_ * Size + r] = sums_[r][0];
-            if (shift_ == 2) sums()[chunk(1) * plane + piece_ * Size + r] = sums_[r][1];
+            sums<Shift>()[chunk<Shift>(0) * plane + piece_ * Size + r] = sums_[r][0];
+            if (Shift == 2)
+                sums<Shift>()[chunk<Shift>(1) * plane + piece_ * Size + r] = sums_[r][1];
         }
     }
 
     /// Neighbouring threads write neighbouring elements of y.
+    template <int Shift>
     KRYLITH_FUNCTION void finish() const {
-        constexpr int at_once = width == 1 ? 2 : 4;
-        const int columns = width << shift_, count = lanes * Size * columns;
         const Blend<T> blend = task_.loaded_blend();
         KRYLITH_KEEP_LOOP
-        for (int first = thread_; first < count; first += at_once * threads) {
-            N results[at_once], *targets[at_once];
-            KRYLITH_UNROLL
-            for (int b = 0; b < at_once; ++b) {
-                const auto at = static_cast<unsigned>(first + b * threads);
-                const int k = task_.y_is_row_major ? at / width >> shift_ : at % (lanes * Size),
-                          j = task_.y_is_row_major ? at & (columns - 1) : at / (lanes * Size);
-                const int pieces = static_cast<int>(at) < count && j < columns_left()
-                                       ? words()[k / Size].pieces_of_row
-                                       : 0;
-                targets[b] = nullptr;
-                results[b] = 0;
-                if (pieces == 0) continue;
-                const Chunk<T>* own = sums() + j / width * plane + k;
-                N sum = own->at[j % width];
-                KRYLITH_KEEP_LOOP
-                for (int piece = 1; piece < pieces; ++piece) sum += own[piece * Size].at[j % width];
-                const int row = own_nodes()[k / Size] * Size + k % Size;
-                targets[b] = &task_.y(row, first_ + j);
-                results[b] = task_.result(blend, row, first_ + j, sum,
-                                          x_[(k << shift_) + j / width].at + j % width);
-            }
-            for (int b = 0; b < at_once; ++b) {
-                if (targets[b] != nullptr) *targets[b] = results[b];
-            }
+        for (unsigned at = thread_; at < static_cast<unsigned>(lanes * Size << Shift);
+             at += threads) {
+            const unsigned k = task_.y_is_row_major ? at >> Shift : at % (lanes * Size);
+            const int c = task_.y_is_row_major ? at & last_chunk<Shift> : at / (lanes * Size),
+                      pieces = words()[k / Size].pieces_of_row;
+            if (pieces == 0 || c * width >= columns_left()) continue;
+            const Chunk<T>* own = sums<Shift>() + c * plane + k;
+            Chunk<T> sum = *own;
+            KRYLITH_KEEP_LOOP
+            for (int piece = 1; piece < pieces; ++piece) sum += own[piece * Size];
+            task_.writer.write(task_, blend,
+                               own_nodes()[k / Size] * Size + static_cast<int>(k % Size),
+                               first_ + c * width, sum, [&] { return x_[(k << Shift) + c]; });
         }
     }
 
     const PanelTask<T>& task_;
     int thread_, number_;
-    /// The first column, and the bits that count a row's chunks.
-    int first_, shift_ = 0;
+    /// The first column.
+    int first_;
     N* table_;
     Chunk<T>* x_;
     Tile tile_;
@@ -313,7 +333,8 @@ struct UnpackPanel {
         KRYLITH_UNROLL
         for (int j = 0; j < panel_chunks * width; ++j) {
             Number<T>& own = sums[j / width].at[j % width];
-            if (j < operands.columns) own = operands.result(blend, row, j, own, &operands.x(row, j));
+            if (j < operands.columns)
+                own = operands.result(blend, row, j, own, &operands.x(row, j));
         }
         KRYLITH_UNROLL
         for (int j = 0; j < panel_chunks * width; ++j) {
@@ -341,16 +362,20 @@ void run_in_place(const TileIndex& index, const TileProduct<T>& product) {
     const PanelRoom whole = PanelRoom::of(index, sizeof(T), panel_chunks);
     const bool is_wide = product.columns > 2 * Chunk<T>::width && fits<T>(index, whole);
     const PanelTask<T> task{
-        product, is_wide ? whole : PanelRoom::of(index, sizeof(T), panel_chunks / 2),
+        product,
+        is_wide ? whole : PanelRoom::of(index, sizeof(T), panel_chunks / 2),
         static_cast<int>(ceil_div(product.columns, PanelProduct<T>::panel_columns)),
-        has_chunks(product.x, product.columns), product.y.col_stride == 1};
+        has_chunks(product.x, product.columns),
+        product.y.col_stride == 1,
+        ChunkWriter<T>(product)};
     if (product.value_numbers != nullptr) {
         run_panels<T, std::uint8_t, 1, 4 / shrink, 2, 2>(index, task);
     } else if (index.node_size == 3) {
         run_panels<T, N, 3, 2 / shrink, 3, 1>(index, task);
     } else if (index.node_size == 2) {
         run_panels<T, N, 2, 2 / shrink, 3, 1>(index, task);
-    } else if (!is_complex<T> && (task.x_has_chunks || index.mean_nodes() < 2 * index.lanes())) {
+    } else if (!is_complex<T> && task.room.blocks_in(index.device()) > 2 &&
+               (task.x_has_chunks || index.mean_nodes() < 2 * index.lanes())) {
         if constexpr (!is_complex<T>) run_panels<T, N, 1, 2, 1, 3>(index, task);
     } else {
         // Gathering a large halo takes many registers, and room in the cache.

@@ -22,7 +22,9 @@ struct PassOverRows {
     KRYLITH_FUNCTION void subtract(Sum& sum, N value, Index i, Index column, Index /*j*/) const {
         pass.add(sum, i, column, value);
     }
-    KRYLITH_FUNCTION void finish(Index i, Index /*j*/, const Sum& sum) const { pass.finish(i, sum); }
+    KRYLITH_FUNCTION void finish(Index i, Index /*j*/, const Sum& sum) const {
+        pass.finish(i, sum);
+    }
 };
 
 template <class T, class Pass>
@@ -182,8 +184,8 @@ struct DecodeLane : LanePass<T> {
         this->visit_lane(lane, [&](const LinkedEntry& entry) {
             for (int r = 0; r < size; ++r) {
                 for (int c = 0; c < size; ++c) {
-                    write(this->position(entry.node, entry.source.own, r, c), entry.other * size + c,
-                          this->value(entry.at, r, c));
+                    write(this->position(entry.node, entry.source.own, r, c),
+                          entry.other * size + c, this->value(entry.at, r, c));
                     if (entry.has_image)
                         write(this->position(entry.other, entry.source.mirror, r, c),
                               entry.node * size + c, this->image(entry.at, r, c));

@@ -44,7 +44,10 @@ public:
                                         scratch_.size() > 0 ? scratch_.data() : nullptr);
         ColumnProduct<T>::run(*index_, {operands, entries()}, dots_.data());
     }
-    bool fuses_dot(const Operands<T>& operands) const override { return operands.is_plain_column(); }
+    bool favours_row_major() const override { return true; }
+    bool fuses_dot(const Operands<T>& operands) const override {
+        return operands.is_plain_column();
+    }
     void accurate_residual(const Residual<T>& residual) const override {
         rows().accurate_residual(residual);
     }
@@ -84,7 +87,8 @@ public:
     }
     void round_into(Layout<Single<T>>& copy) const override {
         auto& to = dynamic_cast<Tiles<Single<T>>&>(copy);
-        table_ ? table_->round_into(to.table_.value()) : RoundedValues<T>::write(values_, to.values_);
+        table_ ? table_->round_into(to.table_.value())
+               : RoundedValues<T>::write(values_, to.values_);
     }
 
     std::size_t bytes() const override {
@@ -166,9 +170,9 @@ LayoutPointer<T> make_tiles(const std::shared_ptr<const Pattern>& pattern, const
     return std::make_unique<Tiles<T>>(std::make_shared<const TileIndex>(std::move(*index)), values);
 }
 
-#define KRYLITH_INSTANTIATE(T)                                                                 \
-    template LayoutPointer<T> make_tiles<T>(const std::shared_ptr<const Pattern>&, const Number<T>*, \
-                                            bool);
+#define KRYLITH_INSTANTIATE(T)                                                     \
+    template LayoutPointer<T> make_tiles<T>(const std::shared_ptr<const Pattern>&, \
+                                            const Number<T>*, bool);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 
 }  // namespace krylith::detail

@@ -21,8 +21,8 @@ struct EigenOptions {
     std::optional<Index> max_iterations{};
     /// The preconditioner, such as "amg" or "none". For `nearest`, the solver of A - shift M.
     Config config{};
-    /// So many more vectors are iterated than are wanted. They speed the last ones up, and show that
-    /// none was missed. By default a quarter of the count, and at least 2.
+    /// So many more vectors are iterated than are wanted. They speed the last ones up, and show
+    /// that none was missed. By default a quarter of the count, and at least 2.
     std::optional<Index> extra_vectors{};
 };
 

@@ -7,9 +7,9 @@
 
 namespace krylith {
 
-/// `automatic` is `sliced` for sparse input and `dense` for dense input. On a GPU, a large one also
-/// gets a faster layout beside its slices: stencils at once, or tiles when they will pay. `tiles`
-/// is the same, but does not wait. `Matrix::format` says `sliced` for all three.
+/// `automatic` is `sliced` for sparse input and `dense` for dense input. On a GPU, a large one gets
+/// a faster layout in the place of its slices: stencils at once, or tiles when they will pay.
+/// `tiles` is the same, but does not wait. `Matrix::format` says `sliced` for all three.
 enum class Format { automatic, dense, ell, csr, sliced, tiles };
 
 const char* to_string(Format format);

@@ -51,7 +51,8 @@ struct Curves {
 std::string history_picture(const Curves& curves);
 
 /// Each eigenvalue over its number, with its residual. Those that have not `converged` stand out.
-std::string spectrum_picture(const std::vector<double>& values, const std::vector<double>& residuals,
+std::string spectrum_picture(const std::vector<double>& values,
+                             const std::vector<double>& residuals,
                              const std::vector<bool>& converged);
 
 /// What is left empty is left out.

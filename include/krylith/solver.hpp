@@ -265,8 +265,9 @@ public:
     }
     /// Queues the solve and returns. It returns only when the solve has ended on the host, with a
     /// monitor, with an operator that is not replayable, where `auto` may try another method, with
-    /// `guess_from`, with so many columns that they go in panels, and where it looks after a preconditioner that lags behind A's values.
-    /// Waits for this solver's earlier solve. A call from its own monitor or operators is refused.
+    /// `guess_from`, with so many columns that they go in panels, and where it looks after a
+    /// preconditioner that lags behind A's values. Waits for this solver's earlier solve. A call
+    /// from its own monitor or operators is refused.
     PendingSolve solve_async(const View<const T>& b, const View<T>& x,
                              const Tolerances& tolerances = {}) const;
     /// Changes the solver's own stop rule, for all later solves and products, at as little cost.

@@ -201,7 +201,8 @@ private:
         }
         std::rethrow_exception(first_refusal_);
     }
-    /// The more columns share a set-up, the dearer that may be. Returns whether it has chosen again.
+    /// The more columns share a set-up, the dearer that may be. Returns whether it has chosen
+    /// again.
     bool plan_for_columns(Index columns) {
         if (columns < 4 * planned_columns_ || has_factors(now_.config) ||
             !leaves_a_choice(asked_.child("pc")) || !plan_.traits || !plan_.traits->has_entries ||
@@ -256,7 +257,8 @@ private:
             now_ = candidate;
             // This allocates the work vectors. Any error in the solve itself is the caller's to
             // see.
-            together(A.range(), [&] { chosen().prepare(round.op, panel_width(A, round.x.cols())); });
+            together(A.range(),
+                     [&] { chosen().prepare(round.op, panel_width(A, round.x.cols())); });
             if (round.best || refused_before > 0)
                 round.setting_up += std::chrono::steady_clock::now() - began;
         };

@@ -225,7 +225,8 @@ Sizes sizes_for(const Operator<T>& A, const Config& solver, const Inputs& inputs
 }
 
 template <Scalar T>
-SolverPlan make_plan(const Operator<T>& A, const Config& config, const Inputs& inputs, Index columns) {
+SolverPlan make_plan(const Operator<T>& A, const Config& config, const Inputs& inputs,
+                     Index columns) {
     const Config root = as_solver(config), pc = root.child("pc");
     require_buildable(A, root, inputs);
     if (!leaves_a_choice(root)) return {{{root}}, "as asked"};
@@ -309,7 +310,8 @@ Choice choose(const Operator<T>& A, const Config& config, const Inputs& inputs) 
     template detail::Findings detail::findings_of(const Matrix<T>&);                            \
     template Choice choose(const Operator<T>&, const Config&, const Inputs&);                   \
     template detail::Sizes detail::sizes_for(const Operator<T>&, const Config&, const Inputs&); \
-    template detail::SolverPlan detail::make_plan(const Operator<T>&, const Config&, const Inputs&, Index);
+    template detail::SolverPlan detail::make_plan(const Operator<T>&, const Config&,            \
+                                                  const Inputs&, Index);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 
 }  // namespace krylith

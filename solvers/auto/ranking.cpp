@@ -124,7 +124,8 @@ public:
         Sizes sizes = sizes_;
         const auto with = [&](const char* pc) -> Priced {
             const Config config = Config("fgmres(restart=10)").with_child("pc", pc);
-            // The set-up's price has room for one column's solves: its own, and the error estimate's.
+            // The set-up's price has room for one column's solves: its own, and the error
+            // estimate's.
             const Price price = price_of(config, sizes, device_);
             return {config,
                     price.set_up + 2 * price.iteration * (1 - 1 / sizes.columns) +

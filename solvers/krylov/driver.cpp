@@ -118,7 +118,8 @@ void Driver<T>::require_idle(const char* call) const {
 
 template <Scalar T>
 std::size_t Driver<T>::own_bytes() const {
-    return workspace_bytes_ + (panel_ ? panel_->bytes() : 0) + (adjoint_solver_ ? adjoint_solver_->workspace_bytes_ : 0);
+    return workspace_bytes_ + (panel_ ? panel_->bytes() : 0) +
+           (adjoint_solver_ ? adjoint_solver_->workspace_bytes_ : 0);
 }
 
 template <Scalar T>

@@ -16,7 +16,8 @@ Index panel_width(const Operator<T>& A, Index columns) {
     const Index rows = std::max({A.range().global_rows(), A.domain().global_rows(), Index{1}});
     if (columns <= least || columns <= few_elements / rows) return columns;
     // Ranks must agree, whatever their devices.
-    const Index elements = A.device().is_cuda() || A.range().distribution() ? 1 << 22 : few_elements;
+    const Index elements =
+        A.device().is_cuda() || A.range().distribution() ? 1 << 22 : few_elements;
     const Index most = std::max(least, std::min(elements / rows, columns / 8) / group * group);
     return ceil_div(ceil_div(columns, ceil_div(columns, most)), group) * group;
 }

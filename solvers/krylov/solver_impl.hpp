@@ -74,7 +74,8 @@ public:
     /// Whether the caller has set a limit on the iterations.
     virtual bool has_limit() const { return false; }
 
-    /// Unlike other operators', it is not prepared by its caller, unless the solver is an inner one.
+    /// Unlike other operators', it is not prepared by its caller, unless the solver is an inner
+    /// one.
     void apply(const Product<T>& product) override { apply_whole(product); }
 
     Progress progress() const {

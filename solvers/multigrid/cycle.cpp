@@ -83,6 +83,7 @@ public:
                 const Operator<T> part =
                     make_part("the smoother", options_.smoother, level.A, false);
                 level.smoother = Smoothers<T>::given(level.A, part, steps);
+                level.has_free_layout = false;
                 return;
             }
         }
@@ -107,6 +108,7 @@ public:
         if constexpr (!rounds) {
             Level<T>& last = levels_.back();
             if (last.solver) return last.solver->refresh();
+            last.has_free_layout = false;
             last.solver = make_part("the coarse solver", options_.coarse, last.A, true);
         }
     }
@@ -126,8 +128,8 @@ public:
     }
     void run(Op op, bool hermitian, const View<const T>& b, const View<T>& x) override {
         if constexpr (rounds) {
-            Scratch<S>& vectors = levels_[0].vectors;
-            const View<S> own_x = vectors.get(b.cols(), 1), own_b = vectors.get(b.cols(), 2);
+            const View<S> own_x = levels_[0].work(b.cols(), 1),
+                          own_b = levels_[0].work(b.cols(), 2);
             const View<double> ranges = ranges_->get(b.cols());
             VectorMaps<T, S>::inward(b, {}, ranges, own_b);
             Walking<S>::run(levels_, op, hermitian, own_b, own_x);

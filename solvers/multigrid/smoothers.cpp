@@ -73,13 +73,10 @@ public:
     void smooth(Stage stage, Op op, const View<const T>& b, Iterate<T>& x) override {
         const View<T> scalings = op == Op::none || !is_complex<T> ? scalings_ : *conjugates_;
         for (int sweep = 0; sweep < sweeps(op == Op::none ? stage : other(stage)); ++sweep) {
-            const View<const T> scaling = scalings.column(sweep % 2);
-            if (x.is_zero) {
-                multiply_elementwise(scaling, b, x.spare);
-            } else {
-                this->relaxer(op)({.d = kernels::numbers(scaling.data()), .gamma = 1}, b, x.current,
-                                  x.spare);
-            }
+            const Relaxation<T> jacobi{.d = kernels::numbers(scalings.column(sweep % 2).data()),
+                                       .gamma = 1};
+            x.is_zero ? Relaxer<T>::from_zero(jacobi, b, x.spare)
+                      : this->relaxer(op)(jacobi, b, x.current, x.spare);
             x.swap();
         }
     }

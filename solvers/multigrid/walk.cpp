@@ -16,6 +16,13 @@ constexpr double most_added_cost = 1.5;
 /// A pass on a GPU costs as much as this many entries, however small its level is.
 constexpr double entries_of_a_launch = 1e6;
 
+/// A level's row-major vectors as one column, which an elementwise pass reads in order.
+template <Scalar T>
+View<T> in_one_run(const View<T>& x) {
+    if (x.row_stride() == 1) return x;
+    return {Unchecked{}, x.device(), x.data(), x.rows() * x.cols(), 1, 1, x.rows() * x.cols()};
+}
+
 template <Scalar T>
 class Walk {
 public:
@@ -36,8 +43,8 @@ private:
         Level<T>&level = levels_[l], &next = levels_[l + 1];
         const bool is_flipped = op_ != Op::none && level.is_oblique;
         const Op op = is_flipped ? Op::adjoint : Op::none;
-        const View<T> coarse_b = next.vectors.get(b.cols(), 2);
-        Iterate<T> coarse{next.vectors.get(b.cols(), 0), next.vectors.get(b.cols(), 1)};
+        const View<T> coarse_b = next.work(b.cols(), 2);
+        Iterate<T> coarse{next.work(b.cols(), 0), next.work(b.cols(), 1)};
 
         level.smoother->relaxer(op_)({}, b, x.current, x.spare);
         (is_flipped ? *level.P : *level.R).apply(x.spare, coarse_b, op);
@@ -46,7 +53,8 @@ private:
         if (next.visits > 1) {
             // These two factors make the pair of visits leave (1 - stretch B A)^2 of the error.
             const double stretch = hermitian_ ? stretch_of_two : 1;
-            if (stretch != 1) scale(static_cast<Real<T>>(stretch / (2 - stretch)), coarse.current);
+            if (stretch != 1)
+                scale(static_cast<Real<T>>(stretch / (2 - stretch)), in_one_run(coarse.current));
             visit(l + 1, coarse_b, coarse);
             factor *= stretch * (2 - stretch);
         }
@@ -72,6 +80,15 @@ double cost_of_cycle(const std::deque<Level<T>>& levels) {
 }
 
 }  // namespace
+
+template <Scalar T>
+View<T> Level<T>::work(Index columns, Index set) {
+    const View<T> plain = vectors.get(columns, set);
+    if (columns < 4 || !has_free_layout || A.is_distributed() ||
+        !storage_of(A.block()).favours_row_major())
+        return plain;
+    return {Unchecked{}, plain.device(), plain.data(), plain.rows(), columns, columns, 1};
+}
 
 template <Scalar T>
 void Walking<T>::visit_twice(Levels& levels, bool at_any_cost) {
@@ -110,10 +127,11 @@ void Walking<T>::prepare(Levels& levels, Op op, Index columns) {
 template <Scalar T>
 void Walking<T>::run(Levels& levels, Op op, bool hermitian, const View<const T>& b,
                      const View<T>& x) {
-    Iterate<T> iterate{x, levels.front().vectors.get(b.cols())};
+    Iterate<T> iterate{x, levels.front().work(b.cols(), 0)};
     Walk<T>(levels, op, hermitian).visit(0, b, iterate);
 }
 
+KRYLITH_INSTANTIATE_CLASS(Level);
 KRYLITH_INSTANTIATE_CLASS(Walking);
 
 }  // namespace krylith::detail

@@ -7,10 +7,14 @@
 namespace krylith::detail {
 
 template <Scalar T>
-struct Level {
+class Level {
+public:
     /// Without `has_own_ends`, its b and x are the caller's.
     Level(const SystemMatrix<T>& A, bool has_own_ends)
-        : A(A), vectors(A.range(), has_own_ends ? 3 : 1) {}
+        : A(A), has_free_layout(has_own_ends), vectors(A.range(), has_own_ends ? 3 : 1) {}
+
+    /// One set of the `vectors`, in the layout that A multiplies fastest.
+    View<T> work(Index columns, Index set);
 
     SystemMatrix<T> A;
     /// The last level has a solver, unless coarsening stalled. All others have a smoother.
@@ -24,6 +28,8 @@ struct Level {
     int visits = 1;
     /// In a Hermitian cycle, what its whole correction is multiplied by.
     double gain = 1;
+    /// False if the caller or a part of the user's sees its vectors.
+    bool has_free_layout;
     /// One to smooth with, and then x and b.
     Scratch<T> vectors;
 };

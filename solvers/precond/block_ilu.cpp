@@ -353,8 +353,8 @@ private:
                 pass.first = first;
                 pass.count = count;
                 pass.team = team_for(count * options_.block_size);
-                for_each_across(this->device(), pass.team.threads(count * options_.block_size), columns,
-                         pass);
+                for_each_across(this->device(), pass.team.threads(count * options_.block_size),
+                                columns, pass);
             });
             // A few columns share one reading of the factors.
             constexpr Index group = 8;
@@ -364,7 +364,8 @@ private:
                         pass.solve_node(backward ? nodes() - 1 - k : k, j);
                 }
             };
-            if (!triangles_.has_colours()) run_on_host(ceil_div(columns, group), std::cref(in_order));
+            if (!triangles_.has_colours())
+                run_on_host(ceil_div(columns, group), std::cref(in_order));
         }
     }
     template <int Size = 5>

@@ -105,11 +105,11 @@ public:
 
     void apply(const Product<T>& product) override {
         for_each_across(this->device(), A_.rows(), product.x.cols(),
-                 MultiplyBlocks<T>{{inverses_, A_.rows(), block_size_},
-                                   Blend<T>(product),
-                                   product.op,
-                                   product.x,
-                                   product.y});
+                        MultiplyBlocks<T>{{inverses_, A_.rows(), block_size_},
+                                          Blend<T>(product),
+                                          product.op,
+                                          product.x,
+                                          product.y});
     }
     bool replayable() const override { return true; }
     std::string describe() const override {

@@ -137,6 +137,12 @@ void Relaxer<T>::operator()(Relaxation<T> relaxation, const View<const T>& b,
 }
 
 template <Scalar T>
+void Relaxer<T>::from_zero(Relaxation<T> relaxation, const View<const T>& b, const View<T>& y) {
+    relaxation.b = b;
+    for_each_element(y, RelaxFromZero<T>{relaxation, y});
+}
+
+template <Scalar T>
 ChebyshevSteps<T>& ChebyshevSteps<T>::adjoint() {
     if (!adjoint_) {
         adjoint_ =
@@ -162,7 +168,7 @@ void ChebyshevSteps<T>::run(const View<const T>& b, View<T> first, View<T> secon
     double rho = radius / centre, alpha = 1 / centre, momentum = 0;
     for (int step = 0; step < steps; ++step) {
         const bool has_current = !from_zero || step > 0, has_earlier = !from_zero || step > 1;
-        const Relaxation<T> relaxation{b,
+        const Relaxation<T> relaxation{{},
                                        {},
                                        numbers(scaling.data()),
                                        static_cast<Real<T>>(alpha),
@@ -171,7 +177,7 @@ void ChebyshevSteps<T>::run(const View<const T>& b, View<T> first, View<T> secon
         if (has_current) {
             relax(relaxation, b, first, second);
         } else {
-            for_each_element(b.device(), b.rows(), b.cols(), RelaxFromZero<T>{relaxation, second});
+            Relaxer<T>::from_zero(relaxation, b, second);
         }
         std::swap(first, second);
         const double next_rho = 1 / (2 * centre / radius - rho);

@@ -17,6 +17,8 @@ public:
     /// `relaxation` without its b and x, which are given here.
     void operator()(Relaxation<T> relaxation, const View<const T>& b, const View<const T>& x,
                     const View<T>& y);
+    /// The same from x = 0, which needs no product. It must have a diagonal.
+    static void from_zero(Relaxation<T> relaxation, const View<const T>& b, const View<T>& y);
 
 private:
     Operator<T> A_;

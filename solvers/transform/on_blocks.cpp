@@ -73,14 +73,16 @@ void announce_solve(const Operator<T>& A, const std::optional<Operator<T>>& prec
     const auto matrix = SystemMatrix<T>::of(A);
     // A large preconditioner, such as multigrid, takes few iterations and most of their time.
     if (matrix && max_iterations >= products_for_tiles &&
-        (!preconditioner || columns >= columns_for_tiles || 2 * preconditioner->stored_bytes() < matrix->block().stored_bytes()))
+        (!preconditioner || columns >= columns_for_tiles ||
+         2 * preconditioner->stored_bytes() < matrix->block().stored_bytes()))
         storage_of(matrix->block()).expect_many_products();
 }
 
-#define KRYLITH_INSTANTIATE(T)                                                                  \
-    template void announce_solve(const Operator<T>&, const std::optional<Operator<T>>&, Index, Index); \
-    template Operator<T> on_each_block(const Operator<T>&,                                      \
-                                       const std::function<Operator<T>(const Matrix<T>&)>&,     \
+#define KRYLITH_INSTANTIATE(T)                                                                 \
+    template void announce_solve(const Operator<T>&, const std::optional<Operator<T>>&, Index, \
+                                 Index);                                                       \
+    template Operator<T> on_each_block(const Operator<T>&,                                     \
+                                       const std::function<Operator<T>(const Matrix<T>&)>&,    \
                                        const std::string&);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 

@@ -89,17 +89,15 @@ void VectorMaps<T, S>::inward(const View<const T>& x, const RowMap<T>& map,
     const RowMapView<T> rows(map);
     if constexpr (!std::same_as<T, S>)
         reduce(inner.space(), x.cols(), MeasureColumn<T>{rows, x, ranges});
-    for_each_element(inner.device(), inner.rows(), x.cols(),
-                     MapInward<T, S>{rows, x, ranges, inner});
+    for_each_element(inner, MapInward<T, S>{rows, x, ranges, inner});
 }
 
 template <Scalar T, Scalar S>
 void VectorMaps<T, S>::outward(const View<const S>& inner, const RowMap<T>& map,
                                const View<double>& ranges, double factor,
                                const Product<T>& product) {
-    for_each_element(
-        inner.device(), inner.rows(), inner.cols(),
-        MapOutward<T, S>{RowMapView<T>(map), Blend<T>(product), inner, ranges, factor, product.y});
+    for_each_element(inner, MapOutward<T, S>{RowMapView<T>(map), Blend<T>(product), inner, ranges,
+                                             factor, product.y});
 }
 
 #define KRYLITH_INSTANTIATE(T, S) template struct VectorMaps<T, S>;

@@ -47,6 +47,26 @@ TEMPLATE_TEST_CASE("every method and preconditioner, on several blocks", "[kerne
     }
 }
 
+TEMPLATE_TEST_CASE("a cycle gives each column of a block what it gives it alone", "[kernels]",
+                   double, std::complex<float>) {
+    using T = TestType;
+    const Device device = Device::best();
+    const Dense b = Random(105, is_complex<T>).block(529, 20);
+    for (const auto& [drift, text] : {std::pair(0.0, "amg(coarsest_rows=10, round_levels=true)"),
+                                      {0.0, "amg(coarsest_rows=10, cycle=w)"},
+                                      {0.3, "amg(coarsest_rows=10, coarsening=classical)"},
+                                      {0.0, "amg(coarsest_rows=10, smoother=block-jacobi)"}}) {
+        const Operator<T> M =
+            build_preconditioner(put<T>(device, model_problem(23, is_complex<T>, drift)), text);
+        for (const Index columns : {20, 4, 7}) {
+            CAPTURE(text, columns);
+            const Dense block = product(M, b.leftCols(columns));
+            for (const Index j : {Index{0}, columns - 1})
+                CHECK(distance(block.col(j), product(M, b.col(j))) < 1e-5 * block.col(j).norm());
+        }
+    }
+}
+
 TEMPLATE_TEST_CASE("multigrid with units, a null space and a hub", "[kernels]", double,
                    std::complex<float>) {
     using T = TestType;

@@ -68,8 +68,8 @@ void check_products(const Matrix<T>& A, const Sparse& host, Index columns, bool 
         CHECK(product_error(get(y.view), 1, Sparse(host.adjoint()), x, 0, 0 * y0, epsilon<T>) <= 1);
     }
     copy(put<T>(device, y0), y.view);
-    detail::storage_of(A).relax({own_b.view, own_x.view, kernels::numbers(own_d.data()), 0.5, 2, -1},
-                                own_x.view, y.view);
+    detail::storage_of(A).relax(
+        {own_b.view, own_x.view, kernels::numbers(own_d.data()), 0.5, 2, -1}, own_x.view, y.view);
     CHECK(distance(get(y.view), 0.5 * d.asDiagonal() * (b - image) + 2 * x - y0) <=
           1000 * epsilon<T> * image.cwiseAbs().maxCoeff());
     CHECK(y.has_kept_its_border());
@@ -94,7 +94,8 @@ void check_rows(const Matrix<T>& A, const Sparse& host) {
     CHECK(same(get(A), host));
     CHECK(distance(get(A.diagonal()), Dense(host.diagonal())) == 0);
     const auto own = detail::SystemMatrix<T>(A).properties(),
-               expected = detail::SystemMatrix<T>(put<T>(A.device(), host, Format::csr)).properties();
+               expected =
+                   detail::SystemMatrix<T>(put<T>(A.device(), host, Format::csr)).properties();
     CHECK(own.is_hermitian == expected.is_hermitian);
     CHECK(own.rows.zero == expected.rows.zero);
     CHECK(own.rows.balanced == expected.rows.balanced);
@@ -112,8 +113,11 @@ void check_rows(const Matrix<T>& A, const Sparse& host) {
 template <Scalar T>
 void check_everything(const Matrix<T>& A, const Sparse& host) {
     constexpr Index panel = 64 / sizeof(T);
-    for (const auto& [columns, by_rows] :
-         {std::pair(Index{1}, false), {2, true}, {3, false}, {panel + 3, false}, {panel + panel / 4, true}})
+    for (const auto& [columns, by_rows] : {std::pair(Index{1}, false),
+                                           {2, true},
+                                           {3, false},
+                                           {panel + 3, false},
+                                           {panel + panel / 4, true}})
         check_products(A, host, columns, by_rows);
     check_dots(A, host);
     check_rows(A, host);
@@ -220,9 +224,9 @@ TEST_CASE("tiles replace the slices once enough products have been made", "[form
 TEST_CASE("copies of tiles and stencils follow their source", "[formats]") {
     ON_EVERY_DEVICE;
     const Sparse mesh = get(Mesh<double>{32}.csr());
-    for (const Sparse& host :
-         {mesh, laplacian(30),
-          Sparse(mesh.unaryExpr([](Complex value) { return Complex(std::round(value.real())); }))}) {
+    for (const Sparse& host : {mesh, laplacian(30), Sparse(mesh.unaryExpr([](Complex value) {
+                                   return Complex(std::round(value.real()));
+                               }))}) {
         const Matrix<double> A = forced<double>(device, host),
                              twin(detail::storage_of(A).quick_copy());
         const Matrix<float> rounded(detail::storage_of(A).rounded_copy());
@@ -273,7 +277,9 @@ TEMPLATE_TEST_CASE("compressed rows multiply groups of columns", "[formats][kern
     const Sparse host = Random(158, is_complex<TestType>).matrix(300, 300, 0.1);
     const Matrix<TestType> A(
         detail::make_small_csr(detail::storage_of(put<TestType>(Device::best(), host)).csr()));
-    for (const bool by_rows : {false, true}) check_products(A, host, 11, by_rows);
+    for (const Index columns : {4, 11, 44}) {
+        for (const bool by_rows : {false, true}) check_products(A, host, columns, by_rows);
+    }
 }
 
 TEST_CASE("a large mesh gets its tiles when they will pay", "[formats]") {
@@ -300,6 +306,10 @@ TEST_CASE("a large mesh gets its tiles when they will pay", "[formats]") {
     const Matrix<double> solved = vendors.convert(Format::automatic);
     build(solved, "cg(pc=amg)").solve(x, y);
     CHECK(!is_tiled(solved));
+    const Matrix<double> shared = vendors.convert(Format::automatic);
+    const Dense wanted = Random(157, false).block(mesh.rows, 8);
+    const Solved block = solve(build(shared, "cg(pc=amg)"), product(vendors, wanted));
+    CHECK((is_tiled(shared) && distance(block.x, wanted) < 1e-4));
     const Solver<double> solver = build(solved, "bicgstab(pc=none, rtol=1e-4)");
     for (const auto kind : {Mirroring::symmetric, Mirroring::general}) {
         const std::vector<double> values = Mesh<double>{800, 1, kind}.csr(3).values;

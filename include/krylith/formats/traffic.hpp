@@ -10,7 +10,7 @@ inline constexpr Index products_for_tiles = 64;
 /// With so many columns, even the few iterations of multigrid do.
 inline constexpr Index columns_for_tiles = 8;
 
-/// What a prepared product with one column reads of A.
+/// What a prepared product reads of A, for one column or one panel of them.
 template <class T>
 std::size_t product_bytes(const Matrix<T>& A, Op op);
 
