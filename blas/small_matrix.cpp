@@ -28,7 +28,8 @@ template <Scalar D>
 SmallMatrix<D> SmallMatrix<D>::columns(std::span<const Index> picked) const {
     SmallMatrix part(rows_, std::ssize(picked));
     for (Index j = 0; j < part.cols_; ++j)
-        std::copy_n(elements_.begin() + picked[j] * rows_, rows_, part.elements_.begin() + j * rows_);
+        std::copy_n(elements_.begin() + picked[j] * rows_, rows_,
+                    part.elements_.begin() + j * rows_);
     return part;
 }
 

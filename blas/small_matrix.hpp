@@ -28,8 +28,8 @@ public:
     /// op(this) times the other.
     SmallMatrix times(const SmallMatrix& other, Op op = Op::none) const;
 
-    /// Replaces a nearly Hermitian matrix by its eigenvectors, and returns the eigenvalues in rising
-    /// order. All `ranks` get the same bits, whatever their processors.
+    /// Replaces a nearly Hermitian matrix by its eigenvectors, and returns the eigenvalues in
+    /// rising order. All `ranks` get the same bits, whatever their processors.
     std::vector<double> diagonalise(const Space& ranks);
     /// From the Gram matrix of some vectors, the combinations of them that are orthonormal
     /// (Stathopoulos and Wu, "A block orthogonalization procedure with constant synchronization
@@ -57,7 +57,8 @@ public:
     using Small = SmallMatrix<Double<T>>;
 
     /// For small matrices of up to that many rows and columns.
-    TallProducts(const Space& space, Index most) : space_(space), staged_(space.device(), most, most) {}
+    TallProducts(const Space& space, Index most)
+        : space_(space), staged_(space.device(), most, most) {}
 
     /// U^H V, over all ranks. Waits.
     Small gram(const View<const T>& U, const View<const T>& V);

@@ -30,8 +30,9 @@ MultiVector<T> first_guesses(const Settings& settings, PencilFiles& files, const
         detail::refuse(files.guess->name(), " has ", given.cols(), " columns; expected at most ",
                        x.cols(), ", as --count says");
     if (files.guess->has_more() && is_same_file(settings.x0, settings.out))
-        detail::refuse("--out ", settings.out,
-                       " would replace a file that holds more than first guesses; expected another");
+        detail::refuse(
+            "--out ", settings.out,
+            " would replace a file that holds more than first guesses; expected another");
     copy(given, x.columns(0, given.cols()));
     return x;
 }
@@ -48,7 +49,8 @@ void print_pairs(const Settings& settings, const Record& record, const EigenRepo
     }
     for (const std::string& warning : report.warnings) std::cerr << "krylith: " << warning << '\n';
     if (report.residual_floor > 0) std::cerr << "krylith: " << to_string(report) << '\n';
-    if (settings.json) return print_json(record, {{"pairs", pairs}}, {{"warnings", report.warnings}});
+    if (settings.json)
+        return print_json(record, {{"pairs", pairs}}, {{"warnings", report.warnings}});
     print_text(record);
     print_table(pairs);
 }
@@ -57,8 +59,9 @@ template <Scalar T>
 int find_pairs(const Settings& settings, const Device& device, PencilFiles& files) {
     const Tolerances& rule = settings.pair_rule;
     const EigenOptions options{
-        settings.nearest_to ? Spectrum::nearest
-                            : detail::spectrum_named(settings.which.empty() ? "lowest" : settings.which),
+        settings.nearest_to
+            ? Spectrum::nearest
+            : detail::spectrum_named(settings.which.empty() ? "lowest" : settings.which),
         settings.nearest_to.value_or(0),
         rule.rtol,
         rule.atol.value_or(0),
@@ -66,8 +69,7 @@ int find_pairs(const Settings& settings, const Device& device, PencilFiles& file
         settings.solver.config.empty() ? Config() : Config(settings.solver.config)};
     const Stopwatch reading;
     const Share<T> A = load_share<T>(files.matrix, device, settings)();
-    const auto M = files.mass ? std::optional(load_like<T>(*files.mass, A.whole.range(), settings))
-                              : std::nullopt;
+    const auto M = files.mass ? std::optional(load_like(*files.mass, A, settings)) : std::nullopt;
     const Inputs inputs = inputs_for<T>(settings, files.matrix, A.whole.range());
     MultiVector<T> x = first_guesses<T>(settings, files, A.whole.range());
     const double reading_seconds = reading.seconds();
@@ -118,7 +120,8 @@ int run_eigenpairs(const Settings& settings) {
     PencilFiles files{Input(settings.matrix), {}, {}};
     if (!settings.mass.empty()) files.mass.emplace(settings.mass);
     if (!settings.x0.empty()) files.guess.emplace(settings.x0, MarketReader::Content::vectors);
-    const bool any_complex = files.matrix.is_complex() || (files.mass && files.mass->is_complex()) ||
+    const bool any_complex = files.matrix.is_complex() ||
+                             (files.mass && files.mass->is_complex()) ||
                              (files.guess && files.guess->is_complex());
     return with_scalar(choose_scalar(settings, any_complex),
                        [&]<Scalar T>() { return find_pairs<T>(settings, device, files); });

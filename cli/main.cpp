@@ -222,17 +222,20 @@ private:
     void add_eigenpairs() {
         CLI::App& command = add_matrix_command(
             "eigenpairs", "Find some eigenpairs of a Hermitian A x = lambda M x", run_eigenpairs);
-        command.add_option("--mass", settings_.mass, "The file that holds M; by default the identity");
+        command.add_option("--mass", settings_.mass,
+                           "The file that holds M; by default the identity");
         command.add_option("-k,--count", settings_.count, "How many; by default 6")
             ->check(CLI::PositiveNumber);
-        command.add_option("--which", settings_.which, "By default lowest; largest is by magnitude")
+        command
+            .add_option("--which", settings_.which, "By default lowest; largest is by magnitude")
             ->check(CLI::IsMember({"lowest", "highest", "largest"}));
         command.add_option("--nearest", settings_.nearest_to, "Find those nearest to this number")
             ->excludes("--which");
         command.add_option("--x0", settings_.x0, "First guesses, for as many pairs or fewer");
         command.add_option("--out", settings_.out, "The file to write the eigenvectors to");
-        command.add_option("--rtol", settings_.pair_rule.rtol,
-                           "For |Ax - lambda M x| / |lambda M x|; by default 1e-6, or 1e-4 for floats");
+        command.add_option(
+            "--rtol", settings_.pair_rule.rtol,
+            "For |Ax - lambda M x| / |lambda M x|; by default 1e-6, or 1e-4 for floats");
         command.add_option("--atol", settings_.pair_rule.atol, "For |Ax - lambda M x| itself");
         command.add_option("--max-iters", settings_.pair_rule.max_iterations);
         command.add_option("--config", settings_.solver.config,

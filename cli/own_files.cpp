@@ -26,12 +26,9 @@ void require_safe_outputs(const Settings& settings, bool converts) {
                              {"--plot", settings.plot},
                              {"--report", settings.report},
                              {"--timeline", settings.timeline}};
-    std::vector<Named> inputs{{"MATRIX", settings.matrix},
-                              {"--rhs", settings.rhs},
-                              {"--mass", settings.mass},
-                              {"--x", settings.x},
-                              {"--x0", settings.x0},
-                              {"--near-null", settings.near_null}};
+    std::vector<Named> inputs{{"MATRIX", settings.matrix}, {"--rhs", settings.rhs},
+                              {"--mass", settings.mass},   {"--x", settings.x},
+                              {"--x0", settings.x0},       {"--near-null", settings.near_null}};
     for (const std::string& name : settings.matrices) inputs.emplace_back("MATRIX", name);
     for (const auto& [name, path] : settings.inputs) inputs.emplace_back("--input " + name, path);
 

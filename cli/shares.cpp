@@ -27,8 +27,14 @@ HostMatrix<T> load_own_rows(Input& input, int unknowns) {
 
 template <Scalar T>
 Share<T> distributed_rows(const Device& device, const HostMatrix<T>& own, Format format) {
-    const auto A = to_device(mpi::Communicator(MPI_COMM_WORLD, device), own, {.format = format});
-    return {A, A.block().format()};
+    const auto convert = [ranks = mpi::Communicator(MPI_COMM_WORLD, device),
+                          format](const HostMatrix<T>& rows) {
+        return to_device(ranks, rows, {.format = format});
+    };
+    const auto A = convert(own);
+    Share<T> share(A, A.block().format());
+    share.on_same_ranks = convert;
+    return share;
 }
 
 #define KRYLITH_INSTANTIATE_DISTRIBUTED(T)             \
@@ -50,20 +56,16 @@ std::function<Share<T>()> load_share(Input& input, const Device& device, const S
 }
 
 template <Scalar T>
-Operator<T> load_like(Input& input, const Space& rows, const Settings& settings) {
-    const bool is_shared = rows.distribution() != nullptr;
+Operator<T> load_like(Input& input, const Share<T>& A, const Settings& settings) {
+    const Space rows = A.whole.range();
+    const bool is_shared = !A.collected;
     const Matrix<T> whole = input.load<T>(is_shared ? Device::host() : rows.device(),
                                           is_shared ? Format::csr : settings.format)();
     if (whole.rows() != rows.global_rows() || whole.cols() != whole.rows())
         detail::refuse(input.name(), " is ", whole.rows(), " x ", whole.cols(), "; expected ",
                        rows.global_rows(), " x ", rows.global_rows(), ", as the matrix is");
-    if constexpr (with_mpi) {
-        if (is_shared) {
-            const HostMatrix<T> own = to_eigen(whole).middleRows(rows.first_row(), rows.rows());
-            return distributed_rows(rows.device(), own, settings.format).whole;
-        }
-    }
-    return whole;
+    if (!is_shared) return whole;
+    return A.on_same_ranks(to_eigen(whole).middleRows(rows.first_row(), rows.rows()));
 }
 
 template <Scalar T>
@@ -90,7 +92,7 @@ void write_gathered(const std::string& path, const MultiVector<T>& x) {
 
 #define KRYLITH_INSTANTIATE(T)                                                             \
     template std::function<Share<T>()> load_share(Input&, const Device&, const Settings&); \
-    template Operator<T> load_like(Input&, const Space&, const Settings&); \
+    template Operator<T> load_like(Input&, const Share<T>&, const Settings&);              \
     template HostBlock<T> gather_rows(const MultiVector<T>&);                              \
     template void write_gathered(const std::string&, const MultiVector<T>&);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)

@@ -18,6 +18,8 @@ struct Share {
     Format format;
     /// `whole`, where there is one rank.
     std::optional<Matrix<T>> collected;
+    /// Otherwise this makes another matrix on the same ranks, from each one's rows.
+    std::function<Operator<T>(const HostMatrix<T>&)> on_same_ranks;
 };
 
 /// This rank's rows, in all columns. A generator makes only those, an equal count on each rank. A
@@ -33,9 +35,9 @@ Share<T> distributed_rows(const Device& device, const HostMatrix<T>& own, Format
 template <Scalar T>
 std::function<Share<T>()> load_share(Input& input, const Device& device, const Settings& settings);
 
-/// A second square matrix, whose rows are shared as those `rows` are.
+/// A second square matrix, whose rows are shared as those of A are.
 template <Scalar T>
-Operator<T> load_like(Input& input, const Space& rows, const Settings& settings);
+Operator<T> load_like(Input& input, const Share<T>& A, const Settings& settings);
 
 /// All the rows, on rank 0.
 template <Scalar T>

@@ -199,7 +199,7 @@ int solve(const Settings& settings, const Device& device, Files& files) {
     auto move_to_device = load_share<T>(files.matrix, device, settings);
     const double reading_seconds = reading.seconds();
     const Stopwatch conversion;
-    const auto [A, format, collected] = move_to_device();
+    const auto [A, format, collected, on_same_ranks] = move_to_device();
     const double conversion_seconds = conversion.seconds();
     move_to_device = nullptr;
 

@@ -25,7 +25,7 @@ function(example source)
   endif()
 endfunction()
 
-foreach(name csr_arrays eigen_solvers own_format own_kind own_method own_preconditioner stokes time_stepping)
+foreach(name beam_modes csr_arrays eigen_solvers own_format own_kind own_method own_preconditioner stokes time_stepping)
   example(${name}.cpp)
 endforeach()
 if(CMAKE_CUDA_COMPILER)

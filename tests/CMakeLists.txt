@@ -12,6 +12,7 @@ krylith_sources(krylith_tests
   vectors/compose_test.cpp
   vectors/view_test.cpp
   cli/commands_test.cpp
+  cli/eigenpairs_test.cpp
   cli/files_test.cpp
   cli/outputs_test.cpp
   cli/solve_test.cpp)
@@ -67,7 +68,10 @@ krylith_sources(krylith_tests
   solvers/multigrid_refresh_test.cpp
   solvers/multigrid_robustness_test.cpp
   solvers/multigrid_test.cpp)
-krylith_sources(krylith_tests solvers/sequence_test.cpp)
+krylith_sources(krylith_tests
+  solvers/eigenpairs_test.cpp
+  solvers/many_columns_test.cpp
+  solvers/sequence_test.cpp)
 krylith_sources(krylith_tests PORTABLE device/passes_test.cpp)
 if(KRYLITH_WITH_CUDA)
   target_sources(krylith_tests PRIVATE device/stream_test.cpp solvers/speed_test.cpp)
@@ -76,7 +80,7 @@ endif()
 
 if(KRYLITH_WITH_MPI)
   krylith_sources(krylith_tests mpi/distributed_matrix_test.cpp mpi/distributed_multigrid_test.cpp mpi/distributed_solvers_test.cpp
-                  cli/ranks_test.cpp)
+                  mpi/distributed_eigenpairs_test.cpp cli/ranks_test.cpp)
 endif()
 if(KRYLITH_WITH_KOKKOS)
   target_sources(krylith_tests PRIVATE formats/kokkos_test.cpp)

@@ -84,8 +84,9 @@ TEST_CASE("a folder includes only from itself and those below it", "[layout]") {
 }
 
 TEST_CASE("public headers keep the order, and other libraries to the opt-in ones", "[layout]") {
-    const Names opt_in{"krylith/eigen",  "krylith/cuda", "krylith/kernels", "krylith/kokkos",
-                       "krylith/method", "krylith/kind", "krylith/mpi",     "krylith/petsc"};
+    const Names opt_in{"krylith/eigen.",  "krylith/eigen/", "krylith/cuda",
+                       "krylith/kernels", "krylith/kokkos", "krylith/method",
+                       "krylith/kind",    "krylith/mpi",    "krylith/petsc"};
     visit_includes(
         KRYLITH_SOURCE "/include", "krylith", [&](const auto& file, const auto& included) {
             CHECK(layer_of(file) >= std::max(0, layer_of(included)));

@@ -41,8 +41,8 @@ krylith_status krylith_eigenpairs(const char* which, double shift, krylith_opera
     });
 }
 
-krylith_status krylith_eigenpairs_report(krylith_operator A, krylith_position pair, int64_t* outcome,
-                                         int64_t* iterations, double* residual,
+krylith_status krylith_eigenpairs_report(krylith_operator A, krylith_position pair,
+                                         int64_t* outcome, int64_t* iterations, double* residual,
                                          double* residual_floor) {
     return guarded(__func__, [&] {
         const EigenReport& report = get("A", A).last_eigenpairs;

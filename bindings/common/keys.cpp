@@ -33,8 +33,8 @@ Config preconditioner_with_keys(const Config& config, Keys keys) {
     return narrows ? Config("single").with_child("inner", pc) : pc;
 }
 
-EigenOptions eigen_options_of(const std::string& which, double shift, const Config& config, Keys keys,
-                              bool is_given) {
+EigenOptions eigen_options_of(const std::string& which, double shift, const Config& config,
+                              Keys keys, bool is_given) {
     if (is_given && config != Config())
         detail::refuse("the config is ", to_string(config), ", and a preconditioner was given too");
     Keys of_rule;

@@ -21,8 +21,8 @@ Tolerances tolerances_of(const Keys& keys);
 
 /// The keys of the stop rule go to the eigenpairs, and the others into the config. With `is_given`,
 /// the input `preconditioner` is an operator of the caller's.
-EigenOptions eigen_options_of(const std::string& which, double shift, const Config& config, Keys keys,
-                              bool is_given);
+EigenOptions eigen_options_of(const std::string& which, double shift, const Config& config,
+                              Keys keys, bool is_given);
 
 /// The solver around an operator of the caller's, which goes into the inputs.
 template <Scalar T>

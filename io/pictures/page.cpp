@@ -113,8 +113,8 @@ std::string page_html(const Page& page) {
     return text(
         "<div style='font:14px "
         "Helvetica,Arial,sans-serif;background:white;padding:8px;max-width:900px;color:",
-        colour::ink, "'>\n", table(facts), section("Pattern", page.pattern), section("Spectrum", page.spectrum),
-        section("Residuals", curves),
+        colour::ink, "'>\n", table(facts), section("Pattern", page.pattern),
+        section("Spectrum", page.spectrum), section("Residuals", curves),
         section("Solver", page.tree.empty()
                               ? ""
                               : "<pre style='overflow-x:auto;color:inherit;background:none'>" +

@@ -53,7 +53,8 @@ std::string pattern_picture(const std::string& title, Index cols, const std::vec
     return svg.finished();
 }
 
-std::string spectrum_picture(const std::vector<double>& values, const std::vector<double>& residuals,
+std::string spectrum_picture(const std::vector<double>& values,
+                             const std::vector<double>& residuals,
                              const std::vector<bool>& converged) {
     constexpr double left = 96, top = 44, width = 568, height = 220, gap = 44, lower_height = 110;
     constexpr int least_exponent = -16;

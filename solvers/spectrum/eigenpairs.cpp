@@ -71,11 +71,13 @@ void sum_up(EigenReport& report) {
         if (own.status == Status::converged) continue;
         if (has_floors) report.status = own.status;
         has_floors = has_floors && own.residual_floor > 0;
-        report.residual_floor = has_floors ? std::max(report.residual_floor, own.residual_floor) : 0;
+        report.residual_floor =
+            has_floors ? std::max(report.residual_floor, own.residual_floor) : 0;
     }
 }
 
-void note_unused(const Config& asked, const Inputs& inputs, const Space& rows, EigenReport& report) {
+void note_unused(const Config& asked, const Inputs& inputs, const Space& rows,
+                 EigenReport& report) {
     for (const auto& [name, sentence] : unused_inputs(report.config, inputs)) {
         if (!leaves_a_choice(asked) || !fits_the_system(inputs, name, rows, 0))
             report.warnings.push_back(sentence);
@@ -98,7 +100,8 @@ public:
         // Where one rank has a monitor, all must wait for its answer.
         if (holds_anywhere(pencil.space(), static_cast<bool>(inputs.monitor())))
             rule_.monitor = [this](const Progress& now) {
-                return holds_everywhere(pencil_.space(), !given_.monitor() || given_.monitor()(now));
+                return holds_everywhere(pencil_.space(),
+                                        !given_.monitor() || given_.monitor()(now));
             };
     }
 
@@ -106,12 +109,14 @@ public:
         const Index width = width_of_block();
         announce_solve<T>(pencil_.A, std::nullopt, rule_.max_iterations, width);
         if (options_.which != Spectrum::nearest)
-            return *attempt(*focus_on_end(pencil_, options_.which, options_.config, inputs_, width));
+            return *attempt(
+                *focus_on_end(pencil_, options_.which, options_.config, inputs_, width));
         // Below a definite matrix's spectrum, the nearest are the lowest, which need no solves.
         if (options_.config == Config() && options_.shift <= 0 && pencil_.has_entries() &&
             pencil_.sign_of_diagonal() > 0) {
             const double least = options_.shift - 1e3 * Pencil<T>::epsilon * pencil_.usual_size;
-            if (auto report = attempt(*focus_on_end(pencil_, Spectrum::lowest, {}, inputs_, width), least))
+            if (auto report =
+                    attempt(*focus_on_end(pencil_, Spectrum::lowest, {}, inputs_, width), least))
                 return std::move(*report);
         }
         return *attempt(*focus_on_shift(pencil_, options_.shift, options_.config, inputs_,
@@ -127,10 +132,12 @@ private:
                    fixed > 0 ? text(", and there are ", fixed, " constraints") : "");
         const bool has_two_sides =
             options_.which == Spectrum::nearest || options_.which == Spectrum::largest;
-        const Index extra = std::min(options_.extra_vectors.value_or(std::max<Index>(count / 4, 2)), rows);
+        const Index extra =
+            std::min(options_.extra_vectors.value_or(std::max<Index>(count / 4, 2)), rows);
         // Products take columns four at a time.
-        const Index width = options_.extra_vectors ? count + std::max<Index>(extra, has_two_sides ? 2 : 0)
-                                                   : ceil_div(count + extra, 4) * 4;
+        const Index width = options_.extra_vectors
+                                ? count + std::max<Index>(extra, has_two_sides ? 2 : 0)
+                                : ceil_div(count + extra, 4) * 4;
         return std::min(width, rows - fixed);
     }
     /// Gives up, and leaves x as it was, once a value lies below `least`.
@@ -172,19 +179,20 @@ template <Scalar T>
 EigenReport find_eigenpairs(const Operator<T>& A, const std::optional<Operator<T>>& M,
                             const View<T>& x, const EigenOptions& options, const Inputs& inputs) {
     {
-        const Collective checked(A.range(), "eigenpairs",
-                                 {columns_alike(x.cols()),
-                                  {"which", static_cast<double>(options.which)},
-                                  {"shift", options.shift},
-                                  {"rtol", options.rtol.value_or(-1)},
-                                  {"atol", options.atol},
-                                  {"max_iterations", static_cast<double>(options.max_iterations.value_or(-1))},
-                                  {"extra_vectors", static_cast<double>(options.extra_vectors.value_or(-1))},
-                                  {"whether there is an M", M ? 1.0 : 0.0}},
-                                 [&] {
-                                     check_options(options);
-                                     check_operands(A, M, x);
-                                 });
+        const Collective checked(
+            A.range(), "eigenpairs",
+            {columns_alike(x.cols()),
+             {"which", static_cast<double>(options.which)},
+             {"shift", options.shift},
+             {"rtol", options.rtol.value_or(-1)},
+             {"atol", options.atol},
+             {"max_iterations", static_cast<double>(options.max_iterations.value_or(-1))},
+             {"extra_vectors", static_cast<double>(options.extra_vectors.value_or(-1))},
+             {"whether there is an M", M ? 1.0 : 0.0}},
+            [&] {
+                check_options(options);
+                check_operands(A, M, x);
+            });
     }
     if (x.cols() == 0) return {};
     if (A.range().global_rows() == 0) refuse("eigenpairs: A has no rows");
@@ -192,7 +200,7 @@ EigenReport find_eigenpairs(const Operator<T>& A, const std::optional<Operator<T
     return EigenRequest<T>(pencil, x, options, inputs).run();
 }
 
-#define KRYLITH_INSTANTIATE(T)                                                                 \
+#define KRYLITH_INSTANTIATE(T)                                                                  \
     template EigenReport find_eigenpairs(const Operator<T>&, const std::optional<Operator<T>>&, \
                                          const View<T>&, const EigenOptions&, const Inputs&);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)

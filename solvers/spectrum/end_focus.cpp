@@ -25,13 +25,16 @@ class EndFocus final : public Focus<T> {
 public:
     EndFocus(const Pencil<T>& pencil, Spectrum which, Config config, Inputs inputs, Index width)
         : pencil_(pencil),
-          side_(which == Spectrum::lowest ? 1 : which == Spectrum::highest ? -1 : 0),
+          side_(which == Spectrum::lowest    ? 1
+                : which == Spectrum::highest ? -1
+                                             : 0),
           asked_(std::move(config)),
           inputs_(std::move(inputs)),
           width_(width),
           adapts_(side_ != 0 && pencil.has_entries() && !has_given(asked_) &&
                   asked_.kind() != "none") {
-        if (asked_ != Config()) choose(pencil.A, Config("fgmres").with_child("pc", asked_), inputs_);
+        if (asked_ != Config())
+            choose(pencil.A, Config("fgmres").with_child("pc", asked_), inputs_);
         if (!adapts_ && asked_ != Config()) {
             take(asked_, pencil.A);
             reason_ = "as asked";
@@ -46,7 +49,9 @@ public:
     void apply(const View<const T>& x, const View<const T>& /*Mx*/, const View<T>& y) override {
         pencil_.A.apply(x, y);
     }
-    double rank(double value) const override { return side_ != 0 ? side_ * value : -std::abs(value); }
+    double rank(double value) const override {
+        return side_ != 0 ? side_ * value : -std::abs(value);
+    }
     bool has_two_sides() const override { return side_ == 0; }
 
     void precondition(const View<const T>& r, const View<T>& w) override {
@@ -94,9 +99,10 @@ public:
 private:
     void take(const Config& config, const Operator<T>& matrix) {
         const auto began = std::chrono::steady_clock::now();
-        preconditioner_ = config.kind() == "none"
-                              ? std::nullopt
-                              : std::optional(build_with_spare_inputs(matrix, config, inputs_, false));
+        preconditioner_ =
+            config.kind() == "none"
+                ? std::nullopt
+                : std::optional(build_with_spare_inputs(matrix, config, inputs_, false));
         config_ = config;
         setting_up_ += std::chrono::steady_clock::now() - began;
     }
@@ -146,7 +152,8 @@ private:
                 if (asked_ != Config() || error.kind() == Error::Kind::device ||
                     inputs_.has(error.input()))
                     throw;
-                refusals_.push_back(text(to_string(list[k].config), " was refused: ", error.what()));
+                refusals_.push_back(
+                    text(to_string(list[k].config), " was refused: ", error.what()));
                 passed_over_ = k + 1;
                 continue;
             }
@@ -185,14 +192,14 @@ private:
 }  // namespace
 
 template <Scalar T>
-std::unique_ptr<Focus<T>> focus_on_end(const Pencil<T>& pencil, Spectrum which, const Config& config,
-                                       const Inputs& inputs, Index width) {
+std::unique_ptr<Focus<T>> focus_on_end(const Pencil<T>& pencil, Spectrum which,
+                                       const Config& config, const Inputs& inputs, Index width) {
     if (which == Spectrum::largest && pencil.is_surely_semidefinite())
         which = pencil.sign_of_diagonal() > 0 ? Spectrum::highest : Spectrum::lowest;
     return std::make_unique<EndFocus<T>>(pencil, which, config, inputs, width);
 }
 
-#define KRYLITH_INSTANTIATE(T)                                                                \
+#define KRYLITH_INSTANTIATE(T)                                                                 \
     template std::unique_ptr<Focus<T>> focus_on_end(const Pencil<T>&, Spectrum, const Config&, \
                                                     const Inputs&, Index);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)

@@ -35,12 +35,13 @@ public:
 
 /// For the lowest, the highest or the largest. `width` is that of the block.
 template <Scalar T>
-std::unique_ptr<Focus<T>> focus_on_end(const Pencil<T>& pencil, Spectrum which, const Config& config,
-                                       const Inputs& inputs, Index width);
+std::unique_ptr<Focus<T>> focus_on_end(const Pencil<T>& pencil, Spectrum which,
+                                       const Config& config, const Inputs& inputs, Index width);
 
 /// For the `count` nearest to the shift, each to about `rtol`.
 template <Scalar T>
-std::unique_ptr<Focus<T>> focus_on_shift(const Pencil<T>& pencil, double shift, const Config& config,
-                                         const Inputs& inputs, Index count, double rtol);
+std::unique_ptr<Focus<T>> focus_on_shift(const Pencil<T>& pencil, double shift,
+                                         const Config& config, const Inputs& inputs, Index count,
+                                         double rtol);
 
 }  // namespace krylith::detail

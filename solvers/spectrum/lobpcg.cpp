@@ -90,8 +90,8 @@ void Lobpcg<T>::measure(bool afresh) {
 template <Scalar T>
 void Lobpcg<T>::note_progress() {
     for (Pair& pair : pairs_) {
-        const bool has_moved = !(std::abs(pair.value - pair.marked_value) * pair.mass <=
-                                 4 * floor_of(pair));
+        const bool has_moved =
+            !(std::abs(pair.value - pair.marked_value) * pair.mass <= 4 * floor_of(pair));
         if (!has_moved && !(pair.residual < 0.7 * pair.best)) continue;
         pair.best = pair.residual;
         pair.marked_value = pair.value;
@@ -134,7 +134,8 @@ bool Lobpcg<T>::has_clear_border() const {
                                                   : std::abs(values[j] - last),
                      spread = focus_.has_two_sides() ? std::abs(last) / 10
                                                      : std::abs(values[j] - values[0]);
-        return is_settled(pairs_[j]) || pairs_[j].search_residual <= std::max(gap / 5, spread / 100);
+        return is_settled(pairs_[j]) ||
+               pairs_[j].search_residual <= std::max(gap / 5, spread / 100);
     };
     if (count_ == width_) return true;
     const auto other = std::find_if(values.begin() + count_, values.end(), [&](double value) {

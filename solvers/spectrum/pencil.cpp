@@ -16,7 +16,8 @@ void require_hermitian(const char* name, const Operator<T>& op) {
         if (matrix->properties().rows.non_finite > 0) refuse(call, " holds an Inf or a NaN");
         return Symmetry<T>::require(call.c_str(), *matrix, "");
     }
-    if (!is_hermitian(op))
+    // An operator that solves a system has far larger errors than those of rounding.
+    if (!(Symmetry<T>::probed_gap(op) <= std::cbrt(Pencil<T>::epsilon)))
         refuse_for(Error::Cause::not_hermitian, call, " is not ",
                    is_complex<T> ? "Hermitian" : "symmetric",
                    ", or its products are inexact or not finite");
@@ -36,7 +37,8 @@ void require_definite(const Operator<T>& M) {
     MultiVector<T> x(M.range()), b(M.range());
     Algebra<T>::fill_randomly(x);
     M.apply(x, b);
-    if (!(std::real(dot(x, b)[0]) > 0)) refuse_indefinite_mass("x^H M x is not positive for some x");
+    if (!(std::real(dot(x, b)[0]) > 0))
+        refuse_indefinite_mass("x^H M x is not positive for some x");
     fill(x, 0);
     const Config cg = Config("cg(rtol=1e-6, etol=0, max_iterations=300, refresh=never)")
                           .with_child("pc", matrix ? "jacobi" : "none");

@@ -1,6 +1,6 @@
-// Ericsson and Ruhe, "The spectral transformation Lanczos method for the numerical solution of large
-// sparse generalized symmetric eigenvalue problems", 1980: the eigenvalues nearest to a shift are
-// the largest of (A - shift M)^-1 M.
+// Ericsson and Ruhe, "The spectral transformation Lanczos method for the numerical solution of
+// large sparse generalized symmetric eigenvalue problems", 1980: the eigenvalues nearest to a shift
+// are the largest of (A - shift M)^-1 M.
 
 #include <chrono>
 
@@ -27,8 +27,7 @@ public:
           count_(count) {
         // The pairs get their own verdict, so the solves need no estimate of their error.
         const double digits = std::round(-std::log10(std::clamp(rtol / 1000, 100 * epsilon, 1e-4)));
-        if (!config_.value("rtol"))
-            config_ = config_.with_value("rtol", 1 / std::pow(10, digits));
+        if (!config_.value("rtol")) config_ = config_.with_value("rtol", 1 / std::pow(10, digits));
         if (!config_.value("etol")) config_ = config_.with_value("etol", 0.0);
         set_up();
     }
@@ -42,8 +41,8 @@ public:
             if (is_solved(last_.status) || last_.residual_floor > 0 || last_.residual < 1e-3) break;
             // The shift may be an eigenvalue, but only the first solve can start over.
             if (has_solved_ || moves_ == 2) throw NotConverged(last_);
-            move_by(std::max(100 * offset_, std::sqrt(epsilon) * (std::abs(shift_) +
-                                                                  pencil_.usual_size / 100)));
+            move_by(std::max(100 * offset_,
+                             std::sqrt(epsilon) * (std::abs(shift_) + pencil_.usual_size / 100)));
         }
         has_solved_ = true;
     }
@@ -53,7 +52,8 @@ public:
     /// An eigenvalue far nearer than the others would leave those few digits.
     bool review(const Outset& now) override {
         const double nearest = std::abs(now.ritz_values.front()),
-                     next = std::abs(now.ritz_values[std::min(count_, std::ssize(now.ritz_values) - 1)]);
+                     next = std::abs(
+                         now.ritz_values[std::min(count_, std::ssize(now.ritz_values) - 1)]);
         const double allowed = std::max(300.0, std::pow(epsilon, -0.3));
         if (moves_ >= most_moves || !(nearest > allowed * next) || next == 0) return false;
         move_by(offset_ + 10 / (allowed * next));
@@ -63,8 +63,8 @@ public:
         report.config = last_.config;
         report.reason = last_.reason;
         if (offset_ != 0)
-            report.reason += text("; the shift is nearly an eigenvalue, so the solves lower it by ",
-                                  offset_);
+            report.reason +=
+                text("; the shift is nearly an eigenvalue, so the solves lower it by ", offset_);
         report.setup_seconds += setting_up_.count();
         if (const auto M = solver_.value().preconditioner()) report.warnings = Tree::warnings(*M);
     }
@@ -98,8 +98,9 @@ private:
 }  // namespace
 
 template <Scalar T>
-std::unique_ptr<Focus<T>> focus_on_shift(const Pencil<T>& pencil, double shift, const Config& config,
-                                         const Inputs& inputs, Index count, double rtol) {
+std::unique_ptr<Focus<T>> focus_on_shift(const Pencil<T>& pencil, double shift,
+                                         const Config& config, const Inputs& inputs, Index count,
+                                         double rtol) {
     return std::make_unique<ShiftFocus<T>>(pencil, shift, config, inputs, count, rtol);
 }
 

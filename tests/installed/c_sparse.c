@@ -258,10 +258,45 @@ static void test_configs(krylith_device device) {
     OK(krylith_vector_free(&x));
 }
 
+/* The eigenvalues of the tridiagonal (-1, 3, -1) are 3 - 2 cos(j pi / (order + 1)). */
+static void test_eigenpairs(krylith_device device) {
+    krylith_operator A = tridiagonal_from_file(device);
+    krylith_options options = NULL;
+    krylith_vector x = NULL;
+    double values[2], u[2 * order], image[order], d = 3, residual = 1;
+    const krylith_array room = krylith_doubles(values, 2, 1);
+    int64_t outcome = -1;
+    const char* text = NULL;
+    OK(krylith_vector_create(device, KRYLITH_DOUBLE, order, 2, &x));
+    REFUSED("smallest", krylith_eigenpairs("smallest", 0, A, NULL, NULL, NULL, x, room));
+    REFUSED("values",
+            krylith_eigenpairs("lowest", 0, A, NULL, NULL, NULL, x, krylith_doubles(values, 1, 1)));
+    OK(krylith_eigenpairs("lowest", 0, A, NULL, NULL, NULL, x, room));
+    CHECK(fabs(values[1] - 3 + 2 * cos(2 * acos(-1) / (order + 1))) < 1e-9);
+    OK(krylith_vector_read(x, krylith_doubles(u, order, 2)));
+    stencil(&d, 'N', krylith_doubles(u, order, 1), krylith_doubles(image, order, 1));
+    for (int i = 0; i < order; ++i) CHECK(fabs(image[i] - values[0] * u[i]) < 2e-6);
+    CHECK(fabs(u[order / 2]) > 0.08);
+    OK(krylith_eigenpairs_report(A, 1, &outcome, NULL, &residual, NULL));
+    CHECK(outcome == KRYLITH_CONVERGED && residual <= 1e-6);
+
+    OK(krylith_options_create(&options));
+    OK(krylith_options_parse(options, "none"));
+    OK(krylith_options_set(options, "max_iterations", 2));
+    FAILS(KRYLITH_NOT_CONVERGED, "iteration_limit",
+          krylith_eigenpairs("highest", 0, A, NULL, NULL, options, x, room));
+    OK(krylith_eigenpairs_notes(A, &text));
+    CHECK(strstr(text, "config: none") != NULL);
+    OK(krylith_options_free(&options));
+    OK(krylith_vector_free(&x));
+    OK(krylith_operator_free(&A));
+}
+
 void test_sparse(krylith_device device) {
     const char* formats[] = {"auto", "csr", "ell", "dense"};
     for (int k = 0; k < 12; ++k) test_products(device, formats[k % 4], k / 4);
     test_blocks(device);
     test_solvers(device);
     test_configs(device);
+    test_eigenpairs(device);
 }

@@ -40,6 +40,7 @@ contains
     call test_products()
     call test_factors()
     call test_sparse()
+    call test_eigenpairs()
     call test_batch()
     call krylith_config_free(config)
     call krylith_vector_free(va)
@@ -293,6 +294,18 @@ contains
     call krylith_operator_free(solver)
     call krylith_operator_free(S)
     call krylith_operator_free(F)
+  end subroutine
+
+  subroutine test_eigenpairs()
+    type(krylith_operator) :: S
+    double precision :: values(n)
+    integer :: i
+    definite = (definite + adjoint(definite))/2
+    call krylith_matrix_from_bsr(device, 'auto', n, n, n, 'C', [1, 2], [1], reshape(definite, [n*n]), S)
+    call krylith_eigenpairs('lowest', 0d0, S, vc, values)
+    call krylith_vector_read(vc, c)
+    call check('eigenpairs', near(matmul(c*spread([(real(values(i), kind(two)), i=1, n)], 1, n), adjoint(c)), definite))
+    call krylith_operator_free(S)
   end subroutine
 
   ! Column k of a is the diagonal of system k.

@@ -20,7 +20,19 @@ Z = B + 1j * RANDOM.normal(size=30)
 
 
 @pytest.mark.parametrize(
-    "name", ["cg", "bicgstab", "gmres", "minres", "lsmr", "spsolve", "splu", "factorized"]
+    "name",
+    [
+        "cg",
+        "bicgstab",
+        "gmres",
+        "minres",
+        "lsmr",
+        "spsolve",
+        "splu",
+        "factorized",
+        "lobpcg",
+        "eigsh",
+    ],
 )
 def test_the_signatures_are_scipys(name):
     ours, theirs = (inspect.signature(getattr(m, name)).parameters.values() for m in (krylith, sla))
@@ -60,7 +72,8 @@ def name_of(case):
     return f"{owner}.{name}" if owner.startswith("Test") else name
 
 
-def test_scipys_own_tests_pass_with_our_functions(tmp_path):
+def outcomes_of(files, tmp_path):
+    """Of SciPy's tests with our functions: the names that pass, and the others' messages."""
     package, results = Path(scipy.__file__).parent, tmp_path / "results.xml"
     command = [sys.executable, "-m", "pytest", "-q", "--tb=line", f"--junitxml={results}"]
     command += ["-p", "in_scipys_place", "-p", "no:cacheprovider"]
@@ -68,25 +81,56 @@ def test_scipys_own_tests_pass_with_our_functions(tmp_path):
     if np.lib.NumpyVersion(scipy.__version__) < "1.17.0":
         # Their conftest.py needs Hypothesis, and these tests need neither.
         command.append("--noconftest")
-    command += [
-        package / f"sparse/linalg/_isolve/tests/test_{name}.py" for name in ("iterative", "minres")
-    ]
+    command += [package / "sparse/linalg" / file for file in files]
     paths = [Path(__file__).parent, Path(krylith.__file__).absolute().parents[1], package.parent]
     environment = {**os.environ, "PYTHONPATH": os.pathsep.join(map(str, paths))}
     done = subprocess.run(command, cwd=tmp_path, env=environment)
     assert done.returncode in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
 
-    passed, failed = set(), set()
+    passed, failed = set(), {}
     for case in ElementTree.parse(results).iter("testcase"):
-        outcomes = {child.tag for child in case}
-        if outcomes & {"failure", "error"}:
-            failed.add(name_of(case))
-        elif "skipped" not in outcomes:
+        messages = {child.tag: child.get("message") for child in case}
+        if messages.keys() & {"failure", "error"}:
+            failed[name_of(case)] = messages.get("failure", "")
+        elif "skipped" not in messages:
             passed.add(name_of(case))
-    assert failed - EXPECTED_FAILURES == set()
+    return passed, failed
+
+
+def test_scipys_own_tests_pass_with_our_functions(tmp_path):
+    files = [f"_isolve/tests/test_{name}.py" for name in ("iterative", "minres")]
+    passed, failed = outcomes_of(files, tmp_path)
+    assert failed.keys() - EXPECTED_FAILURES == set()
     assert passed & EXPECTED_FAILURES == set(), "these pass now, so take them off the list"
     # SciPy 1.15 to 1.18 have over 280. Far fewer mean that the plugin no longer finds them.
     assert len(passed) >= 250
+
+
+REFUSALS = "eigsh does not take|has dtype (float128|complex256)"
+EXPECTED_EIGEN_FAILURES = {
+    # Their matrices are not symmetric, which we refuse.
+    "test_eigsh_for_k_greater",
+    "test_failure_to_run_iterations_nonsymmetric",
+    "test_nonhermitian_warning",
+    "test_reentering",
+    # They expect warnings about SciPy's dense solver, its workspace and its postprocessing.
+    "test_fiedler_small_8",
+    "test_inplace_warning",
+    "test_verbosity",
+    # Our history has no rows for a postprocessing.
+    "test_maxit",
+    # It expects some pairs, but not all, after five of ARPACK's restarts.
+    "test_symmetric_no_convergence",
+}
+
+
+def test_scipys_own_tests_pass_with_our_eigensolvers(tmp_path):
+    files = [f"_eigen/{name}/tests/test_{name}.py" for name in ("lobpcg", "arpack")]
+    passed, failed = outcomes_of(files, tmp_path)
+    others = {name for name, message in failed.items() if not re.search(REFUSALS, message)}
+    print(f"{len(passed)} pass, {len(failed) - len(others)} are refused, and {len(others)} fail")
+    assert others - EXPECTED_EIGEN_FAILURES == set()
+    assert len(passed) >= (320 if np.lib.NumpyVersion(scipy.__version__) >= "1.17.0" else 100)
 
 
 def test_one_cycle_of_gmres_gives_scipys_iterate_with_heavy_rows():

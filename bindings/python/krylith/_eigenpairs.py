@@ -40,7 +40,7 @@ class PairReport:
 
 @dataclass(frozen=True)
 class EigenReport:
-    """How a search for eigenpairs ended: the first failure, and the largest figures, of its `pairs`.
+    """How a search ended: the first failure, and the largest figures, of its `pairs`.
 
     `status` is "converged", "iteration_limit", "stagnation" or "non_finite". `config` is the
     preconditioner, or for a shift the solver, and `reason` says why. In a notebook it shows the
@@ -86,11 +86,13 @@ class Eigenproblem:
         first = None if x0 is None else library.take(x0)
         given = [own for own in (A, M, preconditioner) if own is not None]
         ours = next((own for own in given if isinstance(own, Operator)), None)
-        dtypes = [dtype_of(own) for own in (A, M) if own is not None]
+        dtypes = [dtype_of(own) for own in given]
         known = [own for own in dtypes if own is not None]
         known += [] if first is None else [library.dtype(first)]
         self.dtype: DType = (
-            ours.dtype if ours else scalar_for(np.result_type(*known or [float]), "the eigenproblem")
+            ours.dtype
+            if ours
+            else scalar_for(np.result_type(*known or [float]), "the eigenproblem")
         )
         device = ours.device if ours else None
         if device is None and first is not None and library.on_gpu:
@@ -124,9 +126,14 @@ class Eigenproblem:
         guess, guess_library = None, library_of(self.x0)
         if self.x0 is not None:
             guess = guess_library.readable(self.x0, self.dtype, "x0", may_narrow=True)
-            if guess.ndim not in (1, 2) or len(guess) != rows or guess.reshape(rows, -1).shape[1] > k:
+            if (
+                guess.ndim not in (1, 2)
+                or len(guess) != rows
+                or guess.reshape(rows, -1).shape[1] > k
+            ):
                 raise ValueError(
-                    f"x0 has shape {tuple(guess.shape)}; expected {rows} rows and at most {k} columns"
+                    f"x0 has shape {tuple(guess.shape)}; expected {rows} rows "
+                    f"and at most {k} columns"
                 )
         named, _kept = inputs_for(self.A, inputs or {})
         x = library.empty((rows, k), self.dtype, device)
@@ -178,10 +185,10 @@ def eigenpairs(
     matrix. `preconditioner` is a name too, or an operator. `near_null_space`, `coordinates` and
     `inputs` help it as in a solve.
 
-    Each pair goes on until |Ax - value M x| <= max(rtol |value M x|, atol). rtol is by default 1e-6,
-    and 1e-4 in single precision. Raises `ConvergenceError` if a pair does not get there; but where
-    the default lies below what rounding allows, it warns. With `return_report` it also returns an
-    `EigenReport`.
+    Each pair goes on until |Ax - value M x| <= max(rtol |value M x|, atol). rtol is by default
+    1e-6, and 1e-4 in single precision. Raises `ConvergenceError` if a pair does not get there; but
+    where the default lies below what rounding allows, it warns. With `return_report` it also
+    returns an `EigenReport`.
     """
     if isinstance(preconditioner, str):
         if config is not None:
@@ -190,7 +197,9 @@ def eigenpairs(
     if which == "nearest" and shift is None:
         raise ValueError("which is 'nearest'; expected a shift with it")
     if shift is not None and which not in (None, "nearest"):
-        raise ValueError(f"which is {which!r}, but a shift was given; expected 'nearest' or nothing")
+        raise ValueError(
+            f"which is {which!r}, but a shift was given; expected 'nearest' or nothing"
+        )
     known = {
         "constraints": constraints,
         "near_null_space": near_null_space,

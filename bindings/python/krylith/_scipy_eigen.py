@@ -39,9 +39,9 @@ def lobpcg(
 ) -> tuple[Any, ...]:
     """As many eigenpairs of A x = lambda B x as X has columns, as `scipy.sparse.linalg.lobpcg`.
 
-    `tol` bounds each |Ax - lambda B x|. Without it, the relative rule of `krylith.eigenpairs` holds.
-    Without `maxiter` it goes on until then, and without M it chooses a preconditioner. It warns if
-    it ends before. X stays as it is, and the histories have one row for each iteration and the start.
+    `tol` bounds each |Ax - lambda B x|. Without it, the rule of `krylith.eigenpairs` holds. Without
+    `maxiter` it goes on until then, and without M it chooses a preconditioner. It warns if it ends
+    before. X stays as it is, and the histories have one row for each iteration and the start.
     """
     if restartControl != 20:
         _refuse("lobpcg", "restartControl", restartControl, "its basis stays orthonormal")
@@ -126,7 +126,9 @@ def eigsh(
     pairs = [pair for *_, report in found for pair in report.pairs]
     good = [j for j, pair in enumerate(pairs) if pair.status == "converged" or pair.residual_floor]
     good.sort(key=lambda j: pairs[j].value)
-    values, vectors = (concatenated([own[part] for own in found], -1)[..., np.array(good, int)] for part in (0, 1))
+    values, vectors = (
+        concatenated([own[part] for own in found], -1)[..., np.array(good, int)] for part in (0, 1)
+    )
     for sentence in (sentence for *_, report in found for sentence in report.warnings):
         warnings.warn(sentence, stacklevel=2)
     if len(good) < k:

@@ -261,7 +261,10 @@ class Solver(Operator):
         here: look at the report. Ctrl-C ends the solve.
         """
         x, report, _ = self._solve(
-            densified(b), x0, out, keys_of(rtol=rtol, atol=atol, etol=etol, max_iterations=max_iterations)
+            densified(b),
+            x0,
+            out,
+            keys_of(rtol=rtol, atol=atol, etol=etol, max_iterations=max_iterations),
         )
         return x, report
 
