@@ -5,6 +5,7 @@
 #include <krylith/kernels.hpp>
 
 #include "vectors/blend.hpp"
+#include "vectors/random.hpp"
 #include "vectors/residual.hpp"
 
 namespace krylith {
@@ -54,11 +55,11 @@ struct CopyRows {
 template <class T>
 struct FillRandomly {
     Elements<T> y;
-    Index first_row;
+    std::uint64_t start;
 
     KRYLITH_FUNCTION void operator()(Index i, Index j) const {
         y(i, j) = static_cast<Real<T>>(
-            static_cast<double>(scramble((j << 40) + first_row + i) >> 40) * 0x1p-24 - 0.5);
+            static_cast<double>(scramble(start + (j << 40) + i) >> 40) * 0x1p-24 - 0.5);
     }
 };
 
@@ -208,7 +209,13 @@ void Algebra<T>::weigh_rows(In x, Real<T> usual, Out weights) {
 
 template <Scalar T>
 void Algebra<T>::fill_randomly(Out y) {
-    for_each(y.space(), y.cols(), FillRandomly<T>{y, y.space().first_row()});
+    RandomVectors<T>::fill(y, 0);
+}
+
+template <Scalar T>
+void RandomVectors<T>::fill(const View<T>& y, std::uint64_t seed) {
+    for_each(y.space(), y.cols(),
+             FillRandomly<T>{y, seed * 0xD1342543DE82EF95U + y.space().first_row()});
 }
 
 template <Scalar T>
@@ -248,6 +255,7 @@ void Blending<T>::conjugate(const View<T>& y) {
 }
 
 KRYLITH_INSTANTIATE_CLASS(Algebra);
+KRYLITH_INSTANTIATE_CLASS(RandomVectors);
 KRYLITH_INSTANTIATE_CLASS(Blending);
 
 }  // namespace detail

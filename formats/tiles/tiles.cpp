@@ -92,7 +92,8 @@ public:
     }
 
     std::size_t bytes() const override {
-        return index_->bytes() + (table_ ? table_->bytes() : values_.bytes()) + dots_.bytes();
+        return index_->bytes() + (table_ ? table_->bytes() : values_.bytes()) + dots_.bytes() +
+               scratch_.bytes();
     }
     std::size_t product_bytes() const override {
         return index_->product_bytes(table_ ? 1 : sizeof(T));

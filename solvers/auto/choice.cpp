@@ -272,7 +272,7 @@ SolverPlan make_plan(const Operator<T>& A, const Config& config, const Inputs& i
         }
     }
     plan.reason = reason_for(traits, is_complex<T>, plan.candidates[0].config, leaves_a_choice(pc));
-    if (columns > 1) plan.reason += text(" for ", columns, " right-hand sides");
+    if (columns > 1) plan.reason += text(" for ", columns, " columns");
     // Ranks whose devices or libraries differ might still have ranked otherwise.
     std::string listed;
     for (const Candidate& own : plan.candidates)

@@ -136,7 +136,7 @@ private:
             std::min(options_.extra_vectors.value_or(std::max<Index>(count / 4, 2)), rows);
         // Products take columns four at a time.
         const Index width = options_.extra_vectors
-                                ? count + std::max<Index>(extra, has_two_sides ? 2 : 0)
+                                ? count + std::max<Index>(extra, has_two_sides ? 2 : 1)
                                 : ceil_div(count + extra, 4) * 4;
         return std::min(width, rows - fixed);
     }
@@ -184,6 +184,7 @@ EigenReport find_eigenpairs(const Operator<T>& A, const std::optional<Operator<T
             {columns_alike(x.cols()),
              {"which", static_cast<double>(options.which)},
              {"shift", options.shift},
+             checksum("a checksum of the config", to_string(options.config)),
              {"rtol", options.rtol.value_or(-1)},
              {"atol", options.atol},
              {"max_iterations", static_cast<double>(options.max_iterations.value_or(-1))},

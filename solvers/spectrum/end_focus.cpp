@@ -42,8 +42,8 @@ public:
         }
         go_plain();
         // A singular matrix has factors only with a shift.
-        const double nearly_zero = -0.01 * std::sqrt(Pencil<T>::epsilon) * pencil.usual_size;
-        if (adapts_ && pencil.sign_of_diagonal() == side_ && !set_up_at(0)) set_up_at(nearly_zero);
+        if (adapts_ && pencil.sign_of_diagonal() == side_ && !set_up_at(0))
+            set_up_at(-least_margin());
     }
 
     void apply(const View<const T>& x, const View<const T>& /*Mx*/, const View<T>& y) override {
@@ -73,7 +73,8 @@ public:
         if (!adapts_) return false;
         const double first = side_ * now.ritz_values.front(), last = side_ * now.ritz_values.back(),
                      noise = 1000 * Pencil<T>::epsilon * pencil_.usual_size;
-        const double margin = std::max({2 * now.radius, (last - first) / 20, noise});
+        const double margin =
+            std::max({2 * now.radius, (last - first) / 20, noise, least_margin()});
         if (shift_ && first < *shift_ - noise) {
             set_up_below(first, std::max(margin, *shift_ - first));
         } else if (now.iteration >= next_review_) {
@@ -97,6 +98,10 @@ public:
     }
 
 private:
+    /// A shift that is nearer to an eigenvalue would drown all other directions in its vector.
+    double least_margin() const {
+        return 0.01 * std::sqrt(Pencil<T>::epsilon) * pencil_.usual_size;
+    }
     void take(const Config& config, const Operator<T>& matrix) {
         const auto began = std::chrono::steady_clock::now();
         preconditioner_ =

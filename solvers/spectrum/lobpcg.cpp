@@ -1,19 +1,25 @@
 #include "solvers/spectrum/lobpcg.hpp"
 
 #include <algorithm>
+#include <iomanip>
 #include <numeric>
 
 #include <krylith/interruption.hpp>
+
+#include "vectors/random.hpp"
 
 namespace krylith::detail {
 namespace {
 
 /// The products with the basis are computed anew after so many iterations.
 constexpr Index renewal_period = 10;
-/// A residual within this factor of its floor has come to rest if it stays for `short_rest`
-/// iterations. Any other has after `long_rest`.
-constexpr double near_floor = 300;
+/// A residual within `near_floor` times its floor has come to rest if it stays for `short_rest`
+/// iterations, and one within `far_floor` if it also stays for a third of all. Any other has after
+/// `long_rest`.
+constexpr double near_floor = 10, far_floor = 300;
 constexpr Index short_rest = 20, long_rest = 200;
+/// Values count as zero only if the next is so many times what rounding can make of zero.
+constexpr double gap_above_zero = 30;
 
 }  // namespace
 
@@ -37,17 +43,20 @@ bool Lobpcg<T>::start(const View<const T>& guesses) {
     const auto lengths = norm(guesses);
     if (!std::ranges::all_of(lengths, [](Real<T> length) { return std::isfinite(length); }))
         refuse("eigenpairs: a first guess in x holds an Inf or a NaN");
-    pencil_.draw(space_.next(width_));
+    // Constraints and guesses may come from an earlier search. In a repeated eigenvalue's space,
+    // they have used up the directions that its random columns had.
+    const Index seed =
+        (space_.constraint_count() << 32) + 3 * (count_ - std::ranges::count(lengths, 0));
+    pencil_.draw(space_.next(width_), seed);
     for (Index j = 0; j < count_; ++j) {
         if (lengths[j] > 0) copy(guesses.column(j), space_.next(width_).column(j));
     }
     if (!space_.add(width_)) return false;
-    // Guesses may depend on each other. The sets of random columns differ from round to round.
-    for (Index round = 0; space_.size() < width_; ++round) {
-        if (round == 2) refuse_indefinite_mass("it maps too many vectors to zero");
+    // Guesses may depend on each other.
+    for (Index round = 1; space_.size() < width_; ++round) {
+        if (round == 3) refuse_indefinite_mass("it maps too many vectors to zero");
         const Index missing = width_ - space_.size();
-        Algebra<T>::fill_randomly(space_.spare(0, 3 * width_));
-        copy(space_.spare(round + 1, missing), space_.next(missing));
+        RandomVectors<T>::fill(space_.next(missing), seed + round);
         if (!space_.add(missing)) return false;
     }
     return space_.extract({});
@@ -74,6 +83,7 @@ void Lobpcg<T>::measure(bool afresh) {
         }
     }
     space_.subtract(Ax, Mx, values, r);
+    space_.remove_reactions(r);
     const auto residuals = norm(r), masses = pencil_.M ? norm(Mx) : std::vector<Real<T>>(width_, 1);
     if (focus_.inverts()) space_.subtract(space_.images_of_x(), x, space_.ritz_values(), r);
     const auto searched = focus_.inverts() ? norm(r) : residuals;
@@ -92,8 +102,13 @@ void Lobpcg<T>::note_progress() {
     for (Pair& pair : pairs_) {
         const bool has_moved =
             !(std::abs(pair.value - pair.marked_value) * pair.mass <= 4 * floor_of(pair));
-        if (!has_moved && !(pair.residual < 0.7 * pair.best)) continue;
-        pair.best = pair.residual;
+        // A value below the floor of its residual may still be on its way.
+        const double gain =
+            focus_.inverts() ? 0 : focus_.rank(pair.marked_value) - focus_.rank(pair.value);
+        const bool has_gained =
+            gain > 0.003 * std::abs(pair.value) && gain * pair.mass > floor_of(pair) / 1e4;
+        if (!has_moved && !has_gained && !(pair.residual < 0.7 * pair.best)) continue;
+        pair.best = has_moved ? pair.residual : std::min(pair.best, pair.residual);
         pair.marked_value = pair.value;
         pair.moved_at = iteration_;
     }
@@ -113,8 +128,14 @@ bool Lobpcg<T>::meets_rule(const Pair& pair) const {
 
 template <Scalar T>
 bool Lobpcg<T>::is_at_floor(const Pair& pair) const {
-    const bool rests = iteration_ >= pair.moved_at + short_rest;
-    return pair.residual <= (rests ? near_floor : 1) * floor_of(pair);
+    const Index rest = iteration_ - pair.moved_at;
+    if (rest < short_rest) return pair.residual <= floor_of(pair);
+    if (pair.residual <= (3 * rest < iteration_ ? near_floor : far_floor) * floor_of(pair))
+        return true;
+    // In an eigenspace that is larger than the block, only the values tell the better vectors from
+    // the worse, and they show no more than the square of a residual.
+    return std::abs(pair.value - pairs_.back().value) * pair.mass <= floor_of(pair) &&
+           pair.residual <= std::sqrt(floor_of(pair) * size_of(pair));
 }
 
 template <Scalar T>
@@ -176,11 +197,28 @@ bool Lobpcg<T>::iterate() {
 }
 
 template <Scalar T>
-PairReport Lobpcg<T>::verdict(const Pair& pair, Status unfinished) const {
+double Lobpcg<T>::noise_in_value(const Pair& pair) const {
     // Entries that should cancel are often rounded more than once.
-    constexpr double zero_band = std::same_as<Real<T>, float> ? 2 : 1e4;
+    return (std::same_as<Real<T>, float> ? 2 : 1000) * floor_of(pair) / pair.mass;
+}
+
+/// Without a gap above them, they are only the small end of a spectrum that this precision cannot
+/// resolve.
+template <Scalar T>
+bool Lobpcg<T>::may_call_zero() const {
+    // In single precision, that is likelier than a null space that fills the block.
+    if (std::same_as<Real<T>, float> &&
+        std::ranges::all_of(pairs_, [&](const Pair& pair) { return is_noise(pair); }))
+        return false;
+    return std::ranges::none_of(pairs_, [&](const Pair& pair) {
+        return !is_noise(pair) && std::abs(pair.value) < gap_above_zero * noise_in_value(pair);
+    });
+}
+
+template <Scalar T>
+PairReport Lobpcg<T>::verdict(const Pair& pair, Status unfinished) const {
     const double own = std::abs(pair.value) * pair.mass;
-    const bool is_zero = own <= zero_band * floor_of(pair);
+    const bool is_zero = own == 0 || (is_noise(pair) && may_call_zero());
     const double unit = is_zero ? size_of(pair) : own;
     PairReport report{unfinished, pair.residual == 0 ? 0 : pair.residual / unit, pair.residual};
     if (unfinished == Status::non_finite) return report;
@@ -253,6 +291,12 @@ std::optional<EigenReport> Lobpcg<T>::run(const View<const T>& guesses, double l
     if (is_finite && has_all_wanted() && !has_clear_border())
         report.warnings.emplace_back(
             "the iteration ended before it had shown that no wanted eigenvalue is missing");
+    const auto is_in_doubt = [&](const Pair& pair) { return is_noise(pair) && pair.residual > 0; };
+    if (is_finite && std::ranges::all_of(pairs_, is_in_doubt) && !meets_rule(pairs_[0]))
+        report.warnings.push_back(
+            text("all the eigenvalues that were found are zero within rounding, which is about ",
+                 std::setprecision(1), noise_in_value(pairs_[0]),
+                 " here; unless A has so many null vectors, this precision cannot resolve them"));
     return report;
 }
 

@@ -52,6 +52,9 @@ private:
     bool has_all_wanted() const;
     bool has_clear_border() const;
     bool has_stalled() const;
+    double noise_in_value(const Pair& pair) const;
+    bool is_noise(const Pair& pair) const { return std::abs(pair.value) <= noise_in_value(pair); }
+    bool may_call_zero() const;
     PairReport verdict(const Pair& pair, Status unfinished) const;
     void record(EigenReport& report, Status unfinished);
 

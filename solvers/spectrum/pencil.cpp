@@ -5,6 +5,7 @@
 
 #include "formats/analysis/analyser.hpp"
 #include "formats/sparse/derived.hpp"
+#include "vectors/random.hpp"
 
 namespace krylith::detail {
 namespace {
@@ -123,8 +124,8 @@ bool Pencil<T>::is_surely_semidefinite() const {
 }
 
 template <Scalar T>
-void Pencil<T>::draw(const View<T>& x) const {
-    Algebra<T>::fill_randomly(x);
+void Pencil<T>::draw(const View<T>& x, Index seed) const {
+    RandomVectors<T>::fill(x, seed);
     multiply_elementwise(weights_, x, x);
 }
 

@@ -24,7 +24,7 @@ public:
     /// Whether Gershgorin's discs show that no eigenvalue has the other sign.
     bool is_surely_semidefinite() const;
     /// Random columns, in the units of M.
-    void draw(const View<T>& x) const;
+    void draw(const View<T>& x, Index seed) const;
 
     Operator<T> A;
     std::optional<Operator<T>> M;

@@ -197,6 +197,14 @@ void SearchSpace<T>::subtract(const View<const T>& images, const View<const T>& 
     products_.combine(masses, diagonal, 1, r);
 }
 
+template <Scalar T>
+void SearchSpace<T>::remove_reactions(const View<T>& r) {
+    if (constraints_.cols() == 0) return;
+    Small parts = products_.gram(constraints_, r);
+    for (auto& part : parts.elements()) part = -part;
+    products_.combine(masses_of_constraints_, parts, 1, r);
+}
+
 KRYLITH_INSTANTIATE_CLASS(SearchSpace);
 
 }  // namespace krylith::detail

@@ -18,6 +18,7 @@ public:
     /// Of X, P and W together, and of X.
     Index size() const { return size_; }
     Index width() const { return std::ssize(values_); }
+    Index constraint_count() const { return constraints_.cols(); }
     const std::vector<double>& ritz_values() const { return values_; }
     View<T> x() { return basis_.columns(0, width()); }
     View<T> images_of_x() { return images_.columns(0, width()); }
@@ -37,6 +38,8 @@ public:
     /// r = images - masses diag(values)
     void subtract(const View<const T>& images, const View<const T>& masses,
                   std::span<const double> values, const View<T>& r);
+    /// Takes from a residual the forces that the constraints exert.
+    void remove_reactions(const View<T>& r);
 
 private:
     using Small = SmallMatrix<Double<T>>;

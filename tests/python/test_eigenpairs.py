@@ -72,6 +72,43 @@ def test_penalty_rows_hide_no_mode(device):
     np.testing.assert_allclose(values, la.eigvalsh(A.toarray()[20:, 20:])[:5], rtol=1e-9)
 
 
+def test_a_continued_search_misses_no_repeated_value(device):
+    S = krylith.matrix(sp.block_diag([line(12)] * 12).tocsr(), device=device)
+    known = krylith.eigenpairs(S, 3)[1]
+    for _ in range(3):
+        values, X = krylith.eigenpairs(S, 3, constraints=known)
+        np.testing.assert_allclose(values, 2 - 2 * np.cos(np.pi / 13), rtol=1e-9)
+        known = np.hstack([known, X])
+    assert np.linalg.matrix_rank(krylith.eigsh(sp.eye_array(30), 4, which="BE")[1], 0.5) == 4
+
+
+def test_constraints_need_not_be_eigenvectors(random):
+    C = random(400, 2)
+    free = la.null_space(C.T @ MASS)
+    wanted = la.eigvalsh(free.T @ A @ free, free.T @ MASS @ free)[:3]
+    np.testing.assert_allclose(krylith.eigenpairs(A, 3, MASS, constraints=C)[0], wanted, rtol=1e-9)
+
+
+def test_a_graph_may_have_many_isolated_nodes():
+    half = sp.random_array((300, 300), density=0.003, rng=np.random.default_rng(0))
+    links = 1.0 * (half + half.T > 0)
+    S = sp.csr_array(sp.diags_array(links.sum(axis=1)) - links)
+    with pytest.warns(UserWarning, match="zero within rounding"):
+        _, X = krylith.eigenpairs(S, 6)
+    assert la.norm(S @ X) < 3e-7 and la.norm(X.T @ X - np.eye(6)) < 1e-10
+
+
+def test_a_small_value_is_not_taken_for_zero_or_for_rounding():
+    S = line(1000).astype("float32")
+    with pytest.warns(UserWarning, match="stagnation"):
+        _, _, report = krylith.eigenpairs(S, 6, return_report=True)
+    assert all(pair.status == "stagnation" and pair.residual > 1e-4 for pair in report.pairs[:2])
+    with pytest.warns(UserWarning):
+        assert not krylith.eigenpairs(S @ S, 2, return_report=True)[2].converged
+        values, _ = krylith.eigenpairs(sla.aslinearoperator(S), 1)
+    np.testing.assert_allclose(values, 2 - 2 * np.cos(np.pi / 1001), rtol=0.01)
+
+
 def test_20000_unknowns_agree_with_arpack(device):
     S = lattice_graph((80, 16, 16), 1)
     wanted = sla.eigsh(S, 10, sigma=0, return_eigenvectors=False)

@@ -88,6 +88,13 @@ def _whole_numbers(given: Any) -> Array:
     return array.astype(np.int64).ravel()
 
 
+def with_keywords(inputs: Mapping[str, Any] | None, **keywords: Any) -> dict[str, Any]:
+    for name in inputs or {}:
+        if keywords.get(name) is not None:
+            raise ValueError(f"{name} was given both as a keyword and among the inputs")
+    return {**keywords, **(inputs or {})}
+
+
 def inputs_for(A: Operator, named: Mapping[str, Any]) -> tuple[_core.Inputs, list[Operator]]:
     """The core's inputs, and the operators among them, which whatever is built must keep."""
     inputs, operators = _core.Inputs(), []

@@ -10,7 +10,7 @@ import numpy as np
 
 from . import _core
 from ._arrays import NUMPY, Array, DType, Library, dtype_of, library_of, scalar_for
-from ._config import Config, format_for, inputs_for, keys_of, text_of
+from ._config import Config, format_for, inputs_for, keys_of, text_of, with_keywords
 from ._device import numbered
 from ._errors import ConvergenceError
 from ._matrix import Matrix, plain_matrix, widened
@@ -200,15 +200,9 @@ def eigenpairs(
         raise ValueError(
             f"which is {which!r}, but a shift was given; expected 'nearest' or nothing"
         )
-    known = {
-        "constraints": constraints,
-        "near_null_space": near_null_space,
-        "coordinates": coordinates,
-    }
-    for name, given in (inputs or {}).items():
-        if known.get(name) is not None:
-            raise ValueError(f"{name} was given both as a keyword and among the inputs")
-        known[name] = given
+    known = with_keywords(
+        inputs, constraints=constraints, near_null_space=near_null_space, coordinates=coordinates
+    )
     values, vectors, report = Eigenproblem(A, M, preconditioner, x0).solve(
         k,
         which or ("lowest" if shift is None else "nearest"),

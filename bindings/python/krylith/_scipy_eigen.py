@@ -20,7 +20,8 @@ def _refuse(function: str, argument: str, value: object, instead: str) -> None:
 
 
 def _histories(report: EigenReport, name: str) -> list[Array]:
-    return list(np.array([getattr(pair, name) for pair in report.pairs]).T.squeeze())
+    rows = np.array([getattr(pair, name) for pair in report.pairs]).T
+    return list(rows[:, 0] if len(report.pairs) == 1 else rows)
 
 
 def lobpcg(
@@ -49,7 +50,7 @@ def lobpcg(
         raise ValueError(f"X has shape {tuple(np.shape(X))}; expected 2 dimensions")
     has_tol = tol is not None and tol > 0
     values, vectors, report = Eigenproblem(A, B, M, X).solve(
-        X.shape[1],
+        np.shape(X)[1],
         "highest" if largest else "lowest",
         inputs={"constraints": Y},
         rtol=0 if has_tol else None,
@@ -111,18 +112,22 @@ def eigsh(
     if v0 is None and rng is not None:
         problem.x0 = np.random.default_rng(rng).uniform(-1, 1, problem.A.shape[0])
     end = "nearest" if sigma is not None else _ENDS.get(which)
-    found = [
-        problem.solve(
-            count,
-            side,
-            real_number("sigma", sigma or 0.0),
-            extra_vectors=None if ncv is None else ncv - k,
-            rtol=tol,
-            max_iterations=maxiter,
+    found: list[tuple[Array, Array, EigenReport]] = []
+    for side, count in [(end, k)] if end else [("highest", k - k // 2), ("lowest", k // 2)]:
+        if count == 0:
+            continue
+        found.append(
+            problem.solve(
+                count,
+                side,
+                real_number("sigma", sigma or 0.0),
+                # The two ends may meet in one eigenspace.
+                inputs={"constraints": found[0][1] if found else None},
+                extra_vectors=None if ncv is None else ncv - k,
+                rtol=tol,
+                max_iterations=maxiter,
+            )
         )
-        for side, count in ([(end, k)] if end else [("lowest", k // 2), ("highest", k - k // 2)])
-        if count > 0
-    ]
     pairs = [pair for *_, report in found for pair in report.pairs]
     good = [j for j, pair in enumerate(pairs) if pair.status == "converged" or pair.residual_floor]
     good.sort(key=lambda j: pairs[j].value)
@@ -131,6 +136,9 @@ def eigsh(
     )
     for sentence in (sentence for *_, report in found for sentence in report.warnings):
         warnings.warn(sentence, stacklevel=2)
+    if len(good) == k and (worst := max(pair.residual for pair in pairs)) > max(tol, 0.1):
+        message = f"rounding left a relative residual of {worst:.1g}; an eigenvalue may be far off"
+        warnings.warn(message, stacklevel=2)
     if len(good) < k:
         outcome = next(report._outcome for *_, report in found if not report.converged)
         failure = import_module("scipy.sparse.linalg").ArpackNoConvergence

@@ -23,7 +23,7 @@ from ._arrays import (
     scalar_for,
     writable,
 )
-from ._config import Config, inputs_for, keys_of, text_of
+from ._config import Config, inputs_for, keys_of, text_of, with_keywords
 from ._errors import ConvergenceError
 from ._matrix import plain_matrix
 from ._operands import as_operator, is_function
@@ -175,16 +175,16 @@ class Solver(Operator):
             if not isinstance(refresh, str):
                 raise TypeError(f"refresh is of type {type(refresh).__name__}; expected a str")
             keys["refresh"] = refresh
-        known = {
-            "near_null_space": near_null_space,
-            "null_space": null_space,
-            "coordinates": coordinates,
-            "fields": fields,
-        }
-        for name, given in (inputs or {}).items():
-            if known.get(name) is not None:
-                raise ValueError(f"{name} was given both as a keyword and among the inputs")
-            known[name] = as_operator(given, *like_a) if is_function(given) else given
+        known = with_keywords(
+            {
+                name: as_operator(given, *like_a) if is_function(given) else given
+                for name, given in (inputs or {}).items()
+            },
+            near_null_space=near_null_space,
+            null_space=null_space,
+            coordinates=coordinates,
+            fields=fields,
+        )
         started = time.perf_counter()
         named, kept = inputs_for(self.A, known)
         text = None if config is None else text_of(config)
