@@ -41,8 +41,8 @@ public:
     /// Takes the sums of row i from column j on. Only a relaxation calls `own_x()`, for that chunk
     /// of x.
     template <class OwnX>
-    KRYLITH_FUNCTION void write(const Operands<T>& operands, const kernels::Blend<T>& loaded, Index i,
-                                int j, Chunk<T> sums, OwnX own_x) const {
+    KRYLITH_FUNCTION void write(const Operands<T>& operands, const kernels::Blend<T>& loaded,
+                                Index i, int j, Chunk<T> sums, OwnX own_x) const {
         const Relaxation<T>& relaxation = operands.relaxation;
         const int count = static_cast<int>(operands.columns) - j;
         N* y = &operands.y(i, j);

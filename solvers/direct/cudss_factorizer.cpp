@@ -122,6 +122,9 @@ public:
     bool factorize(const Csr<T>& A) override {
         const CurrentGpu current(device_.ordinal());
         check(cudss_.set_values(A_.get(), A.values.data()), "cudssMatrixSetValues");
+        return factorize_again();
+    }
+    bool factorize_again() {
         point_at(placeholders_.column(0), placeholders_.column(1));
         execute(Cudss::factorization, "factorization");
         const int info = get<int>(Cudss::info);
@@ -162,18 +165,18 @@ public:
         return found;
     }
 
-    /// cuDSS repeats its bits only with one column at a time, which a few columns can afford.
     void solve(const View<const T>& b, const View<T>& x, bool transposed) override {
         const CurrentGpu current(device_.ordinal());
-        const bool is_panel = b.cols() >= least_panel;
+        if (!takes_panels_ && b.cols() >= least_panel &&
+            (in_blocks_ += b.cols()) > columns_to_switch)
+            switch_to_panels();
+        const bool is_panel = takes_panels_ && b.cols() > 1;
         set(Cudss::solve_mode, transposed ? Cudss::transposed : 0);
-        set(Cudss::deterministic_mode, is_panel ? 0 : 1);
         if (is_panel) execute(Cudss::solution, "solve", dense(b), dense(x));
         for (Index j = 0; !is_panel && j < b.cols(); ++j) {
             point_at(b.column(j), x.column(j));
             execute(Cudss::solution, "solve");
         }
-        set(Cudss::deterministic_mode, 1);
         set(Cudss::solve_mode, 0);
     }
 
@@ -185,12 +188,29 @@ public:
                                                      : "cuDSS",
                     request_.matches ? " after a matching" : "", ", with ", entries_,
                     " entries in the factors",
-                    raised_ > 0 ? text(" and ", raised_, " raised pivots") : "");
+                    raised_ > 0 ? text(" and ", raised_, " raised pivots") : "",
+                    takes_panels_ ? ", for panels of columns and without repeatable bits" : "");
     }
     std::size_t device_bytes() const override { return memory_.bytes(); }
 
 private:
-    static constexpr Index least_panel = 4;
+    /// So many substitutions cost about as much as an analysis and a factorization.
+    static constexpr Index least_panel = 4, columns_to_switch = 64;
+
+    /// cuDSS repeats its bits only with one column at a time, and its analysis fixes that choice.
+    void switch_to_panels() {
+        Interruption::poll_active();
+        in_blocks_ = 0;
+        point_at(placeholders_.column(0), placeholders_.column(1));
+        // A pivot that only just served may fail under other rounding.
+        for (const bool panels : {true, false}) {
+            set(Cudss::deterministic_mode, panels ? 0 : 1);
+            takes_panels_ = panels;
+            analyse(request_.order.get());
+            if (factorize_again()) return;
+            in_blocks_ = std::numeric_limits<Index>::min();
+        }
+    }
 
     bool is_hermitian() const {
         return request_.form == FactorForm::hermitian || request_.form == FactorForm::definite;
@@ -207,6 +227,7 @@ private:
             seconds_on_gpu({.dense_flops = 2 * order->fill.flops}) >
                 seconds_on_host(work_of_metis(static_cast<double>(pattern_->rows), entries));
         if (compares) {
+            Interruption::poll_active();
             analyse(nullptr);
             const double own_flops = (is_complex<T> ? 4 : 1) *
                                      (request_.form == FactorForm::general ? 2 : 1) *
@@ -214,6 +235,7 @@ private:
             if (static_cast<double>(get<std::int64_t>(Cudss::flops)) < own_flops)
                 return request_.order.reset();
         }
+        Interruption::poll_active();
         analyse(order);
     }
     void analyse(const Dissection* order) {
@@ -227,7 +249,6 @@ private:
             give(Cudss::user_order, std::span(order->order));
             give(Cudss::user_tree, std::span(order->tree));
         }
-        Interruption::poll_active();
         execute(Cudss::analysis, "analysis");
         entries_ = get<std::int64_t>(Cudss::factor_entries);
     }
@@ -301,6 +322,9 @@ private:
     const Cudss& cudss_ = *Cudss::loaded();
     FactorRequest request_;
     Index entries_ = 0, raised_ = 0;
+    /// The columns that came in blocks, and were solved one by one.
+    Index in_blocks_ = 0;
+    bool takes_panels_ = false;
     Device device_;
     CudssMemory memory_;
     std::shared_ptr<const Pattern> pattern_;

@@ -30,6 +30,26 @@ TEST_CASE("many right-hand sides go through in panels, and take a few copies of 
     }
 }
 
+TEMPLATE_TEST_CASE("factors serve single columns, panels and new values in any order", "[solvers]",
+                   double, Complex) {
+    using T = TestType;
+    ON_EVERY_DEVICE;
+    for (const double drift : {0.0, 0.3}) {
+        const Sparse host = model_problem(20, is_complex<T>, drift);
+        const Matrix<T> A = put<T>(device, host);
+        const Operator<T> factors = build_preconditioner(A, "direct");
+        const Dense wanted = Random(8, is_complex<T>).block(400, 70);
+        for (const auto& [columns, op] :
+             {std::pair(Index{5}, Op::none), {70, Op::none}, {1, Op::none}, {9, Op::adjoint}}) {
+            const Dense b = times(oriented(host, op), wanted.leftCols(columns));
+            CHECK(distance(product(factors, b, op), wanted.leftCols(columns)) < 1e-9);
+        }
+        A.set_values(values_of<T>(Sparse(2 * host)));
+        factors.refresh();
+        CHECK(distance(product(factors, times(2 * host, wanted)), wanted) < 1e-9);
+    }
+}
+
 TEST_CASE("a column that fails is reported in its place, and spoils no other", "[solvers]") {
     ON_EVERY_DEVICE;
     const Sparse host = laplacian(30) + tridiagonal(900, 0, 4, 0);
