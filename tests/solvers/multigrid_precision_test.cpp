@@ -121,9 +121,11 @@ TEST_CASE("a rounded copy of a matrix follows it in place while its layout stays
     A.set_values(values_of<double>(second));
     CHECK(source.round_into(detail::storage_of(copy)));
     CHECK(distance(product<float>(copy, x), times(second, x)) < 1e-5);
-    // Without its symmetry, the source needs more room.
-    A.set_values(values_of<double>(laplacian(side, 0.3)));
-    CHECK_FALSE(source.round_into(detail::storage_of(copy)));
+    // Without their symmetry, slices need more room. Stencils never relied on it.
+    const Sparse third = laplacian(side, 0.3);
+    A.set_values(values_of<double>(third));
+    CHECK(source.round_into(detail::storage_of(copy)) == device.is_cuda());
+    if (device.is_cuda()) CHECK(distance(product<float>(copy, x), times(third, x)) < 1e-5);
 }
 
 }  // namespace
