@@ -59,8 +59,8 @@ template <Scalar T>
 Operator<T> load_like(Input& input, const Share<T>& A, const Settings& settings) {
     const Space rows = A.whole.range();
     const bool is_shared = !A.collected;
-    const Matrix<T> whole = input.load<T>(is_shared ? Device::host() : rows.device(),
-                                          is_shared ? Format::csr : settings.format)();
+    Matrix<T> whole = input.load<T>(is_shared ? Device::host() : rows.device(),
+                                    is_shared ? Format::csr : settings.format)();
     if (whole.rows() != rows.global_rows() || whole.cols() != whole.rows())
         detail::refuse(input.name(), " is ", whole.rows(), " x ", whole.cols(), "; expected ",
                        rows.global_rows(), " x ", rows.global_rows(), ", as the matrix is");

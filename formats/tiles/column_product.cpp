@@ -206,7 +206,7 @@ void ColumnProduct<T>::run(const TileIndex& index, const TileProduct<T>& product
             run_columns<T, N, 3, 2 / shrink, 4>(index, task);
         } else if (index.node_size == 2) {
             run_columns<T, N, 2, 2 / shrink, 3>(index, task);
-        } else if (!is_complex<T> && index.stored < 6 * index.rows()) {
+        } else if (!is_complex<T> && index.stored < 6 * index.rows()) {  // NOLINT(*-branch-clone)
             // Short rows leave few loads to each thread, so more threads run at once.
             if constexpr (!is_complex<T>) run_columns<T, N, 1, 2, 8>(index, task);
         } else if (!is_complex<T> && 7 * shared_bytes(index) < most_shared_bytes(index.device())) {

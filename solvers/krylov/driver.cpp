@@ -449,6 +449,7 @@ void Driver<T>::apply(const Product<T>& product) {
         return this->apply_whole(product);
     }
     if (!this->is_inner()) prepare(product.op, product.x.cols());
+    // NOLINTNEXTLINE(*-parent-virtual-call): this product is no whole solve.
     if (product.op != Op::none) return Composite<T>::apply(product);
     if (overwrites(product) && product.y.row_stride() == 1) return multiply(product.x, product.y);
     multiply(product.x, restarts_->spare());

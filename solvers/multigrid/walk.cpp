@@ -83,7 +83,7 @@ double cost_of_cycle(const std::deque<Level<T>>& levels) {
 
 template <Scalar T>
 View<T> Level<T>::work(Index columns, Index set) {
-    const View<T> plain = vectors.get(columns, set);
+    View<T> plain = vectors.get(columns, set);
     if (columns < 4 || !has_free_layout || A.is_distributed() ||
         !storage_of(A.block()).favours_row_major())
         return plain;

@@ -88,7 +88,7 @@ TEST_CASE("a status claims no pair that is not one", "[spectrum]") {
     const Matrix<double> A = put<double>(device, host);
     const auto report_of = [&](const EigenOptions& options, const Inputs& inputs = {}) {
         MultiVector<double> x(device, 900, 3);
-        const EigenReport report = eigenpairs(A, x, options, inputs);
+        EigenReport report = eigenpairs(A, x, options, inputs);
         const Dense first = get(x).col(0);
         const double residual = (times(host, first) - report.values[0] * first).norm();
         CHECK(std::abs(report.pairs[0].absolute_residual - residual) <= 0.01 * residual + 1e-14);
