@@ -5,7 +5,6 @@
 #include <krylith/kernels.hpp>
 
 #include "vectors/blend.hpp"
-#include "vectors/random.hpp"
 #include "vectors/residual.hpp"
 
 namespace krylith {
@@ -208,12 +207,7 @@ void Algebra<T>::weigh_rows(In x, Real<T> usual, Out weights) {
 }
 
 template <Scalar T>
-void Algebra<T>::fill_randomly(Out y) {
-    RandomVectors<T>::fill(y, 0);
-}
-
-template <Scalar T>
-void RandomVectors<T>::fill(const View<T>& y, std::uint64_t seed) {
+void Algebra<T>::fill_randomly(Out y, std::uint64_t seed) {
     for_each(y.space(), y.cols(),
              FillRandomly<T>{y, seed * 0xD1342543DE82EF95U + y.space().first_row()});
 }
@@ -255,7 +249,6 @@ void Blending<T>::conjugate(const View<T>& y) {
 }
 
 KRYLITH_INSTANTIATE_CLASS(Algebra);
-KRYLITH_INSTANTIATE_CLASS(RandomVectors);
 KRYLITH_INSTANTIATE_CLASS(Blending);
 
 }  // namespace detail

@@ -197,7 +197,7 @@ void ColumnProduct<T>::run(const TileIndex& index, const TileProduct<T>& product
     const Index at_once = INT32_MAX / index.tiles.size();
     ColumnTask<T> task{product, dots,
                        product.is_plain_column() && product.ending() == Ending::blend &&
-                           product.blend.overwrites()};
+                           product.blend.ignores_y()};
     for (Index left = product.columns; left > 0; left -= at_once, task.skip_columns(at_once)) {
         task.columns = std::min(left, at_once);
         if (product.value_numbers != nullptr) {

@@ -42,8 +42,8 @@ public:
     static void multiply_elementwise(In a, In x, Out y);
     /// weights(i) = 1 / sqrt(|x(i, 0)| + |x(i, 1)|), with `usual` in place of a sum that is 0.
     static void weigh_rows(In x, Real<T> usual, Out weights);
-    /// Numbers between -0.5 and 0.5 that depend on the global row and the column alone.
-    static void fill_randomly(Out y);
+    /// Numbers between -0.5 and 0.5 that depend on the seed, the global row and the column alone.
+    static void fill_randomly(Out y, std::uint64_t seed = 0);
     static void gather(In x, const RowList& rows, Out y);
     static void scatter(In x, const RowList& rows, Out y);
 };

@@ -210,6 +210,7 @@ private:
             if (factorize_again()) return;
             in_blocks_ = std::numeric_limits<Index>::min();
         }
+        refuse_for(Error::Cause::singular, "cuDSS could not factor again for many columns");
     }
 
     bool is_hermitian() const {

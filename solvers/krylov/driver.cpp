@@ -337,7 +337,7 @@ FutureReport Driver<T>::start(const View<const T>& b, const View<T>& x, const Re
                                  if (b.cols() == 0) return;
                                  this->prepare_parts(Op::none, width);
                                  prepare_restarts(width, rule);
-                                 if (width < b.cols() && !(panel_ && panel_->b.cols() == width))
+                                 if (width < b.cols() && !(panel_ && panel_->width() == width))
                                      panel_.emplace(A, width);
                              });
     if (b.cols() > 0 && scale_heavy_rows(rule))
@@ -369,24 +369,22 @@ FutureReport Driver<T>::start(const View<const T>& b, const View<T>& x, const Re
 
 template <Scalar T>
 Report Driver<T>::solve_in_panels(const View<const T>& b, const View<T>& x, StopRule rule) {
-    Panel<T>& panel = panel_.value();
     Endings endings;
     std::optional<Index> given_up_at;
-    for (Index first = 0; first < b.cols(); first += panel.b.cols()) {
-        const Index count = std::min(panel.b.cols(), b.cols() - first);
-        panel.take(b.columns(first, count), x.columns(first, count));
-        launch(panel.b, panel.x, Purpose::solve);
-        copy(panel.x.columns(0, count), x.columns(first, count));
+    const auto queue = [&](const View<const T>& some_b, const View<T>& some_x) {
+        launch(some_b, some_x, Purpose::solve);
+    };
+    panel_.value().for_each(b, x, queue, [&](Index first, Index count) {
         end_->place();
         add_endings(count, endings);
         // Once a panel has exceeded the budget, the others only get their residuals.
         if (rule.budget == 0 || given_up_at ||
             std::ranges::count(endings.outcomes, Status::stopped, &Outcome::status) == 0)
-            continue;
+            return;
         given_up_at = first + count;
         rule.max_iterations = 0;
         restarts_->set_rule(Purpose::solve, rule);
-    }
+    });
     for (Index j = given_up_at.value_or(b.cols()); j < b.cols(); ++j) {
         Status& status = endings.outcomes[j].status;
         if (status == Status::iteration_limit) status = Status::stopped;

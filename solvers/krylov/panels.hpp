@@ -26,22 +26,35 @@ Index panel_width(const Operator<T>& A, Index columns) {
 template <Scalar T>
 class Panel {
 public:
-    Panel(const Operator<T>& A, Index width) : b(A.range(), width), x(A.domain(), width) {}
+    Panel(const Operator<T>& A, Index width) : b_(A.range()), x_(A.domain()), width_(width) {
+        b_.reserve(width);
+        x_.reserve(width);
+    }
 
-    /// Columns of zeros fill the last panel, and need no iteration.
-    void take(const View<const T>& given_b, const View<const T>& given_x) {
-        if (given_b.cols() < b.cols()) {
-            fill(b, 0);
-            fill(x, 0);
+    /// Calls `queue(b, x)` for each panel, and then `finish(first, count)` with its columns.
+    template <class Queue, class Finish>
+    void for_each(const View<const T>& all_b, const View<T>& all_x, Queue queue, Finish finish) {
+        const View<T> b = b_.get(width_), x = x_.get(width_);
+        for (Index first = 0; first < all_b.cols(); first += width_) {
+            const Index count = std::min(width_, all_b.cols() - first);
+            // Columns of zeros fill the last panel, and need no iteration.
+            if (count < width_) {
+                fill(b, 0);
+                fill(x, 0);
+            }
+            copy(all_b.columns(first, count), b.columns(0, count));
+            copy(all_x.columns(first, count), x.columns(0, count));
+            queue(b, x);
+            copy(x.columns(0, count), all_x.columns(first, count));
+            finish(first, count);
         }
-        copy(given_b, b.columns(0, given_b.cols()));
-        copy(given_x, x.columns(0, given_x.cols()));
     }
-    std::size_t bytes() const {
-        return static_cast<std::size_t>((b.pitch() + x.pitch()) * b.cols()) * sizeof(T);
-    }
+    Index width() const { return width_; }
+    std::size_t bytes() const { return b_.bytes() + x_.bytes(); }
 
-    MultiVector<T> b, x;
+private:
+    Scratch<T> b_, x_;
+    Index width_;
 };
 
 }  // namespace krylith::detail

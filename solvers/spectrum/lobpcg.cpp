@@ -6,7 +6,6 @@
 
 #include <krylith/interruption.hpp>
 
-#include "vectors/random.hpp"
 
 namespace krylith::detail {
 namespace {
@@ -56,7 +55,7 @@ bool Lobpcg<T>::start(const View<const T>& guesses) {
     for (Index round = 1; space_.size() < width_; ++round) {
         if (round == 3) refuse_indefinite_mass("it maps too many vectors to zero");
         const Index missing = width_ - space_.size();
-        RandomVectors<T>::fill(space_.next(missing), seed + round);
+        Algebra<T>::fill_randomly(space_.next(missing), seed + round);
         if (!space_.add(missing)) return false;
     }
     return space_.extract({});

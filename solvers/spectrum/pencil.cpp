@@ -5,7 +5,6 @@
 
 #include "formats/analysis/analyser.hpp"
 #include "formats/sparse/derived.hpp"
-#include "vectors/random.hpp"
 
 namespace krylith::detail {
 namespace {
@@ -125,7 +124,7 @@ bool Pencil<T>::is_surely_semidefinite() const {
 
 template <Scalar T>
 void Pencil<T>::draw(const View<T>& x, Index seed) const {
-    RandomVectors<T>::fill(x, seed);
+    Algebra<T>::fill_randomly(x, seed);
     multiply_elementwise(weights_, x, x);
 }
 

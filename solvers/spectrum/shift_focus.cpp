@@ -29,6 +29,8 @@ public:
         const double digits = std::round(-std::log10(std::clamp(rtol / 1000, 100 * epsilon, 1e-4)));
         if (!config_.value("rtol")) config_ = config_.with_value("rtol", 1 / std::pow(10, digits));
         if (!config_.value("etol")) config_ = config_.with_value("etol", 0.0);
+        // A zero matrix has no size by which to move a shift of zero.
+        if (shift == 0 && pencil.usual_size == 0) offset_ = 1;
         set_up();
     }
 

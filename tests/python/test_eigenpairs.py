@@ -166,6 +166,16 @@ def test_what_the_methods_lack_is_refused_by_name():
         krylith.eigsh(sp.csr_array(A + sp.eye_array(400, k=1)))
 
 
+def test_a_malformed_mass_is_named():
+    with pytest.raises(ValueError, match=r"^M has shape \(400,\)"):
+        krylith.eigenpairs(A, 2, np.ones(400))
+
+
+def test_a_zero_matrix_has_zero_as_its_nearest_value():
+    values, X, _ = krylith.eigenpairs(0 * A, 3, shift=0, return_report=True)
+    assert not values.any() and la.norm(X.T @ X - np.eye(3)) < 1e-12
+
+
 def test_right_hand_sides_may_be_sparse(device):
     B = sp.random_array((400, 30), density=0.01, rng=np.random.default_rng(2))
     X = krylith.solve(krylith.matrix(A, device=device), B)

@@ -14,7 +14,7 @@ from ._config import Config, format_for, inputs_for, keys_of, text_of, with_keyw
 from ._device import numbered
 from ._errors import ConvergenceError
 from ._matrix import Matrix, plain_matrix, widened
-from ._operands import as_operator, is_function
+from ._operands import as_operator, companion, is_function
 from ._operator import Operator, Transposed
 from ._sparse import is_sparse, sparse_parts
 
@@ -104,10 +104,9 @@ class Eigenproblem:
         if not isinstance(A, Operator) and not is_function(A):
             A = widened(A, self.dtype, device, format_for(A, None))
         self.A = as_operator(A, 0 if first is None else len(first), self.dtype, device, library)
-        like_a = self.A.shape[0], self.dtype, self.A.device, library
-        self.M = None if M is None else as_operator(M, *like_a)
-        self.preconditioner = (
-            None if preconditioner is None else as_operator(preconditioner, *like_a)
+        self.M, self.preconditioner = (
+            None if own is None else companion(name, own, self.A, self.dtype, library)
+            for name, own in (("M", M), ("the preconditioner", preconditioner))
         )
 
     def solve(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import partial
 from typing import Any
 
@@ -42,6 +43,16 @@ def as_operator(
     )
 
 
+def companion(name: str, given: Any, A: Operator, dtype: DType, library: Library) -> Operator:
+    """An operator that acts on A's unknowns. Its errors call it by its own name."""
+    try:
+        return as_operator(given, A.shape[1], dtype, A.device, library)
+    except (TypeError, ValueError) as error:
+        message, count = re.subn(r"^A\b", name, str(error))
+        error.args = (message if count else f"{name}: {message}",)
+        raise
+
+
 def operators_for(
     A: Any, M: Any, b: Array, *, splits_b: bool = True, format: str = "auto"
 ) -> tuple[Operator, Any]:
@@ -69,4 +80,4 @@ def operators_for(
     A = as_operator(A, b.shape[0], dtype, device, library)
     if M is None or isinstance(M, str):
         return A, M
-    return A, as_operator(M, A.shape[1], dtype, A.device, library)
+    return A, companion("M", M, A, dtype, library)

@@ -47,7 +47,7 @@ public:
         return true;
     }
     /// Whether beta is known to be zero before `load`.
-    bool overwrites() const { return beta_source_ == nullptr && beta_ == Number<T>(0); }
+    bool ignores_y() const { return beta_source_ == nullptr && beta_ == Number<T>(0); }
     KRYLITH_FUNCTION Number<T> alpha() const { return alpha_; }
     KRYLITH_FUNCTION Number<T> beta() const { return beta_; }
     /// alpha sum. A factor of one is left out: it would turn a complex Inf into NaN.
