@@ -1,5 +1,7 @@
 #pragma once
 
+#include <krylith/view.hpp>
+
 #include "device/warp.hpp"
 
 namespace krylith::detail {

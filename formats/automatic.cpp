@@ -151,7 +151,11 @@ public:
     Format asked_format() const override { return asked_; }
     Index entries() const override { return entries_; }
     std::string details() const override {
+        const bool lacks_tiles = asked_ == Format::tiles && !plain_.policy().leaves_slices;
         return plain_.details() +
+               (lacks_tiles ? text("  tiles are made only on a GPU, from ",
+                                   least_entries_beyond_slices, " entries on\n")
+                            : "") +
                (transposed_ ? text("  ", transposed_bytes(),
                                    " bytes hold the transpose, since a product asked for it\n")
                             : "");
@@ -172,15 +176,15 @@ public:
         return pattern;
     }
     Csr<T> csr() const override {
-        Csr<T> entries = layout().csr(decoded_.lock());
+        Csr<T> entries = whole_layout().csr(decoded_.lock());
         decoded_ = entries.pattern;
         return entries;
     }
     MatrixPointer<T> quick_copy() const override {
-        return std::make_shared<AutomaticImpl>(*this, layout().clone());
+        return std::make_shared<AutomaticImpl>(*this, whole_layout().clone());
     }
     MatrixPointer<Single<T>> rounded_copy() const override {
-        auto copy = std::make_shared<AutomaticImpl<Single<T>>>(*this, layout().rounded());
+        auto copy = std::make_shared<AutomaticImpl<Single<T>>>(*this, whole_layout().rounded());
         copy->rounded_at_ = generation();
         return copy;
     }
@@ -189,34 +193,40 @@ public:
         if (to == nullptr || to->rounded_at_ != generation() || to->generation() > 0 ||
             to->transposed_)
             return false;
-        layout().round_into(to->plain_.writable_layout());
+        whole_layout().round_into(to->plain_.writable_layout());
         ++copy.stamps.values;
         return true;
     }
-    void over_rows(const RowPass<T>& pass) const override { layout().over_rows(pass); }
+    void over_rows(const RowPass<T>& pass) const override { whole_layout().over_rows(pass); }
     /// A complex matrix may be mirrored without its conjugates.
     bool is_known_hermitian(Index diagonal_entries) const override {
         return !is_complex<T> && 2 * layout().mirrored() + diagonal_entries == entries();
     }
-    void copy_diagonal(const View<T>& diagonal) const override { layout().copy_diagonal(diagonal); }
+    void copy_diagonal(const View<T>& diagonal) const override {
+        whole_layout().copy_diagonal(diagonal);
+    }
     void write_values(const Number<T>* values) override {
+        is_torn_ = true;
         plain_.store_values(values);
         if (transposed_) {
             transposed_->store_values(
                 Ordering<T>::arrange(this->device(), transposing_, values).data());
         }
+        is_torn_ = false;
     }
     void replace(Csr<T>&& source) override {
         const Index entries = source.pattern->entries();
         replaced_at_ = revision() + 1;
         plain_ = Orientation<T>(std::move(source), asked_, forced_);
         entries_ = entries;
+        is_torn_ = false;
         transposed_.reset();
         decoded_.reset();
         this->note_new_pattern();
     }
 
     void prepare(Op op, Index columns) override {
+        require_whole();
         if (op != Op::none && !transposed_) {
             Csr<T> rows = csr();
             Assembly assembly = transposed(*rows.pattern);
@@ -250,6 +260,16 @@ private:
     friend class AutomaticImpl;
 
     const Layout<T>& layout() const { return plain_.layout(); }
+    void require_whole() const {
+        if (is_torn_)
+            refuse(
+                "the matrix holds only a part of its new values, since set_values failed; "
+                "call it again");
+    }
+    const Layout<T>& whole_layout() const {
+        require_whole();
+        return layout();
+    }
     Index generation() const { return replaced_at_ + plain_.generation(); }
     Orientation<T>& oriented(Op op) { return op == Op::none ? plain_ : *transposed_; }
     std::size_t transposed_bytes() const {
@@ -264,6 +284,8 @@ private:
     std::optional<Orientation<T>> transposed_;
     InputOrder transposing_;
     Index replaced_at_ = 0;
+    /// New values are written in place, and memory can run out after that has begun.
+    bool is_torn_ = false;
     /// Of a rounded copy: the generation that its source had.
     std::optional<Index> rounded_at_;
     /// While a set-up holds on to the pattern, it need not be decoded again.

@@ -318,17 +318,22 @@ struct CodeEntries : PlacedGraph {
     }
 };
 
-/// Counts the lines of 16 elements that the tiles' nodes lie in, in one of so many runs of nodes.
+/// Counts the lines of 16 elements that the nodes of one in so many tiles lie in. The groups of a
+/// halo share no line, so their order does not matter.
 struct CountLines {
     static constexpr int spacing = 8;
+    const Tile* tiles;
     const int* nodes;
     int node_size;
 
-    KRYLITH_FUNCTION Index operator()(Index sample) const {
-        const Index k = sample + sample / warp_lanes * warp_lanes * (spacing - 1);
-        const bool begins_line =
-            k == 0 || nodes[k] * node_size / 16 != nodes[k - 1] * node_size / 16;
-        return begins_line ? spacing : 0;
+    KRYLITH_FUNCTION Index operator()(Index thread) const {
+        const Tile tile = tiles[thread / warp_lanes * spacing];
+        const int* own = nodes + tile.first_node;
+        Index lines = 0;
+        for (auto k = static_cast<int>(thread % warp_lanes); k < tile.nodes; k += warp_lanes)
+            lines += k == 0 || k == tile.pieces ||
+                     own[k] * node_size / 16 != own[k - 1] * node_size / 16;
+        return spacing * lines;
     }
 };
 
@@ -416,8 +421,8 @@ std::optional<TileIndex> TileEncoder<T>::encode(const BlockPattern& pattern,
                     Array<EntrySource>(device, filled)};
     for_each(device, tiles * crews.crew.size, ListTileNodes{crews, index.nodes.data()});
     for_each(device, places, CodeEntries{placed_graph, index.view()});
-    index.lines = total(device, nodes / (CountLines::spacing * warp_lanes) * warp_lanes,
-                        CountLines{index.nodes.data(), size});
+    index.lines = total(device, ceil_div(tiles, CountLines::spacing) * warp_lanes,
+                        CountLines{index.tiles.data(), index.nodes.data(), size});
     return index;
 }
 

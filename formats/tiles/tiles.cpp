@@ -33,9 +33,16 @@ public:
 
     bool prepare(Index columns) override {
         const Index needed = PanelProduct<T>::scratch_size(*index_);
-        if (scratch_.size() == needed || !PanelProduct<T>::suits(*index_, columns)) return false;
-        scratch_ = Values<T>(device(), needed);
-        return true;
+        if (scratch_.size() == needed || lacks_scratch_ ||
+            !PanelProduct<T>::suits(*index_, columns))
+            return false;
+        try {
+            scratch_ = Values<T>(device(), needed);
+        } catch (const Error& error) {
+            if (error.kind() != Error::Kind::out_of_memory) throw;
+            lacks_scratch_ = true;
+        }
+        return !lacks_scratch_;
     }
     void multiply(const Operands<T>& operands) const override {
         operands.require_short_stride();
@@ -110,7 +117,7 @@ public:
                       : "",
             table_ ? text("; only ", table_->count(), " values are distinct, so a byte names each")
                    : "",
-            "\n");
+            lacks_scratch_ ? "; there was no memory for row-major copies of columns" : "", "\n");
     }
 
 private:
@@ -134,6 +141,8 @@ private:
     std::optional<ValueTable<T>> table_;
     Array<Wide<T>> dots_;
     Values<T> scratch_{device()};
+    /// Products are slower without it, but need no more memory.
+    bool lacks_scratch_ = false;
 };
 
 /// Nodes of 4 or 6 rows are taken as two smaller ones.

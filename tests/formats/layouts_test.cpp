@@ -1,5 +1,6 @@
 #include "formats/matrix_impl.hpp"
 #include "formats/system_matrix.hpp"
+#include "tests/support/failing_allocator.hpp"
 #include "tests/support/meshes.hpp"
 
 // Only a large matrix on a GPU leaves its slices by itself, so most of these force that.
@@ -236,6 +237,31 @@ TEST_CASE("copies of tiles and stencils follow their source", "[formats]") {
         CHECK(detail::storage_of(A).round_into(detail::storage_of(rounded)));
         check_products(rounded, -2 * host, 3, false);
     }
+}
+
+TEST_CASE("a matrix whose new values failed halfway gives no wrong product", "[formats]") {
+    const auto allocator = std::make_shared<FailingAllocator>(Device::host());
+    const Sparse before = model_problem(40, false), after = model_problem(40, false, 0.4);
+    const Dense x = Random(3, false).block(before.rows(), 1);
+    const Index failing_call = GENERATE(range(0, 40, 3));
+    const Matrix<double> A = put<double>(Device::host(allocator), before);
+    A.prepare(Op::transpose, 1);
+    allocator->calls_left = failing_call;
+    const Sparse* expected = &after;
+    try {
+        A.set_values(values_of<double>(after));
+    } catch (const Error& error) {
+        REQUIRE(error.kind() == Error::Kind::out_of_memory);
+        expected = &before;
+    }
+    allocator->calls_left = -1;
+    try {
+        for (const Op op : ops) CHECK(product_error(A, *expected, x, op) <= 1);
+    } catch (const Error& error) {
+        CHECK(std::string(error.what()).find("call it again") != std::string::npos);
+    }
+    A.set_values(values_of<double>(after));
+    for (const Op op : ops) CHECK(product_error(A, after, x, op) <= 1);
 }
 
 TEST_CASE("a grid, and a graph that is no mesh, get no tiles", "[formats]") {
