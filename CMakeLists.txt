@@ -123,6 +123,7 @@ krylith_sources(krylith
 krylith_sources(krylith
   formats/distributed/halo.cpp
   formats/distributed/network.cpp
+  formats/offered.cpp
   formats/system_matrix.cpp
   formats/distributed/distributed_csr.cpp
   formats/distributed/distributed_matrix.cpp
@@ -150,6 +151,7 @@ krylith_sources(krylith
   solvers/krylov/driver.cpp
   solvers/krylov/null_vectors.cpp
   solvers/krylov/outcome.cpp
+  solvers/krylov/replay_check.cpp
   solvers/krylov/solver.cpp
   solvers/krylov/solver_impl.cpp
   solvers/precond/chebyshev.cpp

@@ -4,6 +4,7 @@ endif()
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
+add_subdirectory(../bench ${PROJECT_BINARY_DIR}/bench)
 
 # The tests start Kokkos and MPI the same way.
 add_library(krylith_host_runtime OBJECT host_runtime.cpp world.cpp)
@@ -29,7 +30,6 @@ krylith_sources(krylith_program
   info.cpp
   input.cpp
   multiply.cpp
-  output.cpp
   own_files.cpp
   plots.cpp
   shares.cpp
@@ -43,15 +43,12 @@ krylith_sources(krylith_program
   bench/batch_data.cpp
   bench/dense.cpp
   bench/dense_data.cpp
-  bench/eigen_baseline.cpp
-  bench/results.cpp
   bench/solve.cpp
   bench/spmv.cpp
   bench/textbook.cpp
-  bench/workload.cpp
   ${bench_on_ranks})
 if(KRYLITH_WITH_CUDA)
-  krylith_sources(krylith_program bench/cusparse.cpp bench/dense_vendor.cpp bench/vendor.cpp)
+  krylith_sources(krylith_program bench/dense_vendor.cpp)
   target_sources(krylith_program PRIVATE bench/textbook_cuda.cu)
 endif()
 if(KRYLITH_SANITIZE)
@@ -64,7 +61,7 @@ set_target_properties(krylith_program PROPERTIES
 krylith_find_libraries_from(${CMAKE_INSTALL_BINDIR} krylith_program)
 # Header-only fmt, so that the program needs no more than the library does where it is copied to.
 target_link_libraries(krylith_program PRIVATE
-  krylith_host_runtime krylith_generators CLI11::CLI11 Eigen3::Eigen fmt::fmt-header-only
+  krylith_bench krylith_host_runtime krylith_generators CLI11::CLI11 Eigen3::Eigen fmt::fmt-header-only
   nlohmann_json::nlohmann_json Threads::Threads)
 install(TARGETS krylith_program)
 

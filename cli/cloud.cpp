@@ -5,7 +5,8 @@
 #include <memory>
 #include <numeric>
 
-#include "cli/parallel.hpp"
+#include "bench/parallel.hpp"
+#include "cli/bench_names.hpp"
 
 namespace krylith::cli {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <iostream>
 
+#include "bench/output.hpp"
 #include "cli/input.hpp"
-#include "cli/output.hpp"
 #include "cli/own_files.hpp"
 #include "cli/plots.hpp"
 #include "cli/shares.hpp"

@@ -2,8 +2,8 @@
 
 #include <krylith/error.hpp>
 
+#include "bench/parallel.hpp"
 #include "cli/models.hpp"
-#include "cli/parallel.hpp"
 
 namespace krylith::cli {
 namespace {

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "cli/host_matrix.hpp"
+#include "bench/host_matrix.hpp"
+#include "cli/bench_names.hpp"
 #include "cli/patterns.hpp"
 
 namespace krylith::cli {

@@ -4,8 +4,8 @@
 
 #include <krylith/findings.hpp>
 
+#include "bench/output.hpp"
 #include "cli/input.hpp"
-#include "cli/output.hpp"
 #include "cli/own_files.hpp"
 #include "cli/plots.hpp"
 #include "cli/world.hpp"

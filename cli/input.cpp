@@ -4,9 +4,9 @@
 
 #include <krylith/eigen/convert.hpp>
 
+#include "bench/output.hpp"
 #include "cli/generate.hpp"
 #include "cli/models.hpp"
-#include "cli/output.hpp"
 #include "cli/world.hpp"
 
 namespace krylith::cli {

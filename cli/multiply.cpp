@@ -1,5 +1,5 @@
+#include "bench/output.hpp"
 #include "cli/input.hpp"
-#include "cli/output.hpp"
 #include "cli/shares.hpp"
 
 namespace krylith::cli {

@@ -9,8 +9,8 @@
 
 #include <krylith/error.hpp>
 
+#include "bench/parallel.hpp"
 #include "cli/cloud.hpp"
-#include "cli/parallel.hpp"
 
 namespace krylith::cli {
 namespace {

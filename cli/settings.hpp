@@ -4,6 +4,9 @@
 #include <string>
 #include <vector>
 
+#include <krylith/bench.hpp>
+
+#include "cli/bench_names.hpp"
 #include "cli/solver_flags.hpp"
 
 namespace krylith::cli {
@@ -33,6 +36,8 @@ struct Settings {
     std::size_t cap = 0;
     Index tile = 0;
     bool json = false, csv = false, setup = false;
+
+    BenchOutput output() const { return {json, csv, plot}; }
 };
 
 Device open_device(const std::string& name);

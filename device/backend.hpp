@@ -63,6 +63,14 @@ public:
     /// Null on a device that keeps no recordings, and runs the work anew at each launch.
     virtual std::shared_ptr<void> record(const std::function<void()>& /*work*/) { return nullptr; }
     virtual void replay(void* /*recording*/) {}
+    /// Whether graphs are recorded on the device's own stream, which also takes in the kernels of
+    /// code that has kept that stream. Returns whether they now are.
+    virtual bool record_own_stream(bool /*wanted*/) { return false; }
+    virtual bool records_own_stream() const { return false; }
+    /// Whether the last graph that was really recorded has no work in it.
+    virtual bool has_recorded_nothing() const { return false; }
+    /// For work that has gone astray, and may still use our memory.
+    virtual void await_all_streams() noexcept {}
     /// True while work is only written down, to run later.
     virtual bool is_capturing() const { return false; }
     /// True while the caller records the device's stream into a graph of their own.
@@ -75,13 +83,16 @@ public:
     /// Refuses `action` inside a graph's work.
     void forbid_in_graph(const char* action) const {
         if (in_graph()) {
-            refuse("cannot ", action, " inside a graph: do it in prepare(), or let the operator ",
-                   "say that it is not replayable");
+            refuse_for(Error::Cause::in_graph, "cannot ", action,
+                       " inside a graph: do it in prepare(), or let the operator ",
+                       "say that it is not replayable");
         }
     }
 
     MemoryUse memory;
     bool allows_tf32 = false;
+    /// What keeps the caller's stream alive.
+    std::shared_ptr<const void> stream_owner;
     /// Kept between the uses of a `Mailbox`.
     std::shared_ptr<void> mailbox;
 };

@@ -1,5 +1,8 @@
 #include <krylith/device.hpp>
 
+#include <map>
+#include <mutex>
+
 #include "device/backend.hpp"
 
 namespace krylith {
@@ -27,6 +30,21 @@ Device Device::cuda(int ordinal) {
 
 Device Device::cuda(int ordinal, CudaStream stream, std::shared_ptr<Allocator> allocator) {
     return {detail::make_cuda_backend(ordinal, &stream, std::move(allocator)), ordinal};
+}
+
+Device detail::Devices::of_stream(int ordinal, CudaStream stream,
+                                  std::shared_ptr<const void> owner) {
+    static std::mutex mutex;
+    static std::map<std::pair<int, CudaStream>, std::weak_ptr<Backend>> known;
+    const std::lock_guard lock(mutex);
+    std::erase_if(known, [](const auto& entry) { return entry.second.expired(); });
+    std::shared_ptr<Backend> backend = known[{ordinal, stream}].lock();
+    if (!backend) {
+        known[{ordinal, stream}] = backend = make_cuda_backend(ordinal, &stream, nullptr);
+        backend->stream_owner = std::move(owner);
+        backend->record_own_stream(true);
+    }
+    return {backend, ordinal};
 }
 
 Device Device::best() { return cuda_count() > 0 ? cuda() : host(); }

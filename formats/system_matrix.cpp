@@ -1,14 +1,14 @@
 #include "formats/system_matrix.hpp"
 
 #include "formats/analysis/analyser.hpp"
+#include "formats/offered.hpp"
 
 namespace krylith::detail {
 namespace {
 
-/// It overwrites the values of `old`.
+/// Of one pattern. It overwrites the values of `old`.
 template <Scalar T>
-bool are_equal(const Csr<T>& fresh, const Csr<T>& old) {
-    if (first_different_row(*fresh.pattern, *old.pattern)) return false;
+bool have_equal_values(const Csr<T>& fresh, const Csr<T>& old) {
     axpby(1, fresh.values_as_column(), -1, old.values_as_column());
     return norm(old.values_as_column(), Norm::one)[0] == 0;
 }
@@ -21,6 +21,7 @@ std::optional<SystemMatrix<T>> SystemMatrix<T>::of(const Operator<T>& A) {
             std::dynamic_pointer_cast<DistributedMatrix<T>>(Handles::shared(A)))
         return A.range().distribution() ? SystemMatrix(distributed)
                                         : SystemMatrix(distributed->block());
+    if (const auto* offered = dynamic_cast<const Offered<T>*>(&A.impl())) return offered->matrix();
     auto impl = std::dynamic_pointer_cast<MatrixImpl<T>>(Handles::shared(A));
     return impl ? std::optional<SystemMatrix>(Matrix<T>(std::move(impl))) : std::nullopt;
 }
@@ -58,10 +59,14 @@ SystemMatrix<T> SystemMatrix<T>::derive(std::vector<Source> sources, Compute com
         if (all_have(&Stamps::has_values_of)) return;
         if (all_have(&Stamps::has_pattern_of)) {
             own.store_values(compute(false));
-        } else if (DistributedCsr<T> fresh = compute(true);
-                   own.is_distributed() || !are_equal<T>(fresh, own.csr())) {
-            // A dense source hides its writes, and mostly has had none.
+        } else if (DistributedCsr<T> fresh = compute(true); own.is_distributed()) {
             own.replace(std::move(fresh));
+        } else if (const Csr<T> old = own.csr();
+                   first_different_row(*fresh.pattern, *old.pattern)) {
+            own.replace(std::move(fresh));
+        } else if (!have_equal_values<T>(fresh, old)) {
+            // Some sources hide their writes, and mostly have had none, or only new values.
+            own.store_values(fresh);
         }
         seen = stamps_of(own, sources);
     };
@@ -139,6 +144,14 @@ std::optional<SystemMatrix<T>> SystemMatrix<T>::quick_copy() const {
     return copy ? of(Operator<T>(copy)) : std::nullopt;
 }
 
+template <class T>
+std::optional<Matrix<T>> as_matrix(const Operator<T>& A) {
+    const auto matrix = SystemMatrix<T>::of(A);
+    return matrix && !matrix->is_distributed() ? std::optional(matrix->block()) : std::nullopt;
+}
+
 KRYLITH_INSTANTIATE_CLASS(SystemMatrix);
+#define KRYLITH_INSTANTIATE(T) template std::optional<Matrix<T>> as_matrix(const Operator<T>&);
+KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 
 }  // namespace krylith::detail

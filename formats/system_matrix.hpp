@@ -30,7 +30,8 @@ template <Scalar T>
 class SystemMatrix : public Operator<T> {
 public:
     SystemMatrix(const Matrix<T>& A) : Operator<T>(A), block_(A) {}
-    /// Empty for an operator without entries. Of a distributed matrix on one rank, it is the block.
+    /// Empty for an operator without entries. Of a distributed matrix on one rank, it is the block;
+    /// of an operator that has offered its entries, their copy.
     static std::optional<SystemMatrix> of(const Operator<T>& A);
     /// From the own rows. All ranks call it together.
     static SystemMatrix make(DistributedCsr<T> entries,

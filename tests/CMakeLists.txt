@@ -71,7 +71,10 @@ krylith_sources(krylith_tests
 krylith_sources(krylith_tests
   solvers/eigenpairs_test.cpp
   solvers/many_columns_test.cpp
-  solvers/sequence_test.cpp)
+  solvers/sequence_test.cpp
+  solvers/eigen_factors_test.cpp
+  tree/own_format_test.cpp
+  tree/own_method_test.cpp)
 krylith_sources(krylith_tests PORTABLE device/passes_test.cpp)
 if(KRYLITH_WITH_CUDA)
   target_sources(krylith_tests PRIVATE device/stream_test.cpp solvers/speed_test.cpp)
@@ -83,7 +86,7 @@ if(KRYLITH_WITH_MPI)
                   mpi/distributed_eigenpairs_test.cpp cli/ranks_test.cpp)
 endif()
 if(KRYLITH_WITH_KOKKOS)
-  target_sources(krylith_tests PRIVATE formats/kokkos_test.cpp)
+  target_sources(krylith_tests PRIVATE kokkos/operator_test.cpp kokkos/views_test.cpp)
   target_link_libraries(krylith_tests PRIVATE krylith::kokkos)
 endif()
 
@@ -99,7 +102,7 @@ set_source_files_properties(support/oracle.cpp PROPERTIES COMPILE_OPTIONS -O1)
 target_precompile_headers(krylith_tests PRIVATE
   $<$<COMPILE_LANGUAGE:CXX>:${CMAKE_CURRENT_SOURCE_DIR}/support/oracle.hpp>)
 target_link_libraries(krylith_test_support PUBLIC krylith_host_runtime Catch2::Catch2 Eigen3::Eigen)
-target_link_libraries(krylith_tests PRIVATE krylith_test_support nlohmann_json::nlohmann_json)
+target_link_libraries(krylith_tests PRIVATE krylith_test_support krylith_bench nlohmann_json::nlohmann_json)
 set_target_properties(krylith_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(krylith_tests krylith_program)
 
@@ -139,6 +142,11 @@ if(KRYLITH_WITH_PETSC)
   foreach(ranks 1 3)
     krylith_test_on_ranks(petsc_${ranks} ${ranks} $<TARGET_FILE:krylith_petsc_tests>)
   endforeach()
+  add_executable(petsc_unaware mpi/petsc_unaware.cpp)
+  target_link_libraries(petsc_unaware PRIVATE MPI::MPI_CXX PkgConfig::KRYLITH_PETSC)
+  krylith_test_on_ranks(petsc_plugin 2 $<TARGET_FILE:petsc_unaware> -dll_append $<TARGET_FILE:krylith_pc>
+                        -pc_type krylith -help)
+  set_tests_properties(petsc_plugin PROPERTIES PASS_REGULAR_EXPRESSION "-pc_krylith_config.*x is right")
   krylith_test_on_ranks(petsc_bench 2 $<TARGET_FILE:krylith-bench-petsc> -matrix grid7:8 -runs 1)
 endif()
 if(KRYLITH_WITH_CUDA)

@@ -28,6 +28,7 @@ const std::vector<std::pair<std::string, Names>> layers{
     {"tiled", {"tiled", "krylith.hpp"}},
     {"distributed", {"mpi", "eigen/mpi"}},
     {"bindings", {"c/", "petsc"}},
+    {"bench", {"bench"}},
     {"cli", {}}};
 
 /// -1 for a header from outside the project.

@@ -202,7 +202,9 @@ public:
           product_(std::move(product)),
           options_(std::move(options)),
           in_domain_(domain),
-          in_range_(range) {}
+          in_range_(range) {
+        Handles::inversion<T>(*this).calls_user = true;
+    }
 
     void prepare(Op op, Index columns) override {
         if (op != Op::none && !options_.adjoint)
@@ -221,6 +223,9 @@ public:
         (plain ? product_ : options_.adjoint)(stages_x ? View<const T>(x) : p.x, y);
         if (conjugates) Blending<T>::conjugate(y);
         if (stages_y) Blending<T>::blend(p.alpha, y, p.beta, p.y);
+    }
+    OfferedEntries<T> offer_entries() const override {
+        return options_.offer_entries ? options_.offer_entries() : OfferedEntries<T>();
     }
     bool replayable() const override { return options_.replayable; }
     std::string describe() const override { return "a function"; }

@@ -129,6 +129,21 @@ bool Tree::any(const AnyOperator& root, bool Inversion::*flag) {
     return found;
 }
 
+std::vector<AnyOperator> Tree::all(const AnyOperator& root, bool Inversion::*flag) {
+    std::vector<AnyOperator> found;
+    Walk walk;
+    const std::function<void(const AnyOperator&)> look = [&](const AnyOperator& any) {
+        const auto look_into = [&](const auto& op) {
+            if (!walk.meets(op.impl())) return;
+            Walk::for_parts(op.impl(), [&](const Part& part, auto& /*child*/) { look(part.op); });
+            if (Handles::inversion(op.impl()).*flag) found.push_back(any);
+        };
+        std::visit(look_into, any);
+    };
+    look(root);
+    return found;
+}
+
 void Tree::refresh(const AnyOperator& root) {
     std::visit([](const auto& op) { Walk().refresh(op.impl()); }, root);
 }

@@ -1,5 +1,7 @@
 #include <krylith/operator.hpp>
 
+#include <typeinfo>
+
 #include <krylith/algebra.hpp>
 #include <krylith/composite.hpp>
 
@@ -21,6 +23,10 @@ void OperatorImpl<T>::apply_and_dot(const View<const T>& x, const View<T>& y,
 template <Scalar T>
 Operator<T>::Operator(std::shared_ptr<OperatorImpl<T>> impl) : impl_(std::move(impl)) {
     if (!impl_) detail::refuse("Operator: the implementation is a null pointer");
+    // Users derive from the same bases as the library, so only the mangled name tells them apart.
+    const OperatorImpl<T>& own = *impl_;
+    if (!std::string_view(typeid(own).name()).starts_with("N7krylith6detail"))
+        detail::Handles::inversion(*impl_).calls_user = true;
 }
 
 template <Scalar T>

@@ -3,46 +3,7 @@
 namespace krylith::petsc {
 namespace {
 
-const char* prefix_of(PC pc) {
-    const char* prefix = nullptr;
-    call(PCGetOptionsPrefix(pc, &prefix));
-    return prefix;
-}
-
-std::string option_of(PC pc, const char* name) {
-    // One character more than a config may have, so that a longer one is refused and not cut.
-    char text[Config::max_length + 2] = "";
-    call(PetscOptionsGetString(nullptr, prefix_of(pc), name, text, sizeof text, nullptr));
-    return text;
-}
-
-Config config_of(PC pc, bool needs_solver) {
-    const std::string text = option_of(pc, "-pc_krylith_config"),
-                      method = option_of(pc, "-pc_krylith_solver"),
-                      precond = option_of(pc, "-pc_krylith_precond");
-    if (text.empty()) {
-        return Config(method.empty() ? "auto" : method)
-            .with_child("pc", precond.empty() ? "auto" : precond);
-    }
-    if (!method.empty() || !precond.empty())
-        detail::refuse("-pc_krylith_config excludes -pc_krylith_solver and -pc_krylith_precond");
-    return needs_solver ? detail::as_solver(text) : Config(text);
-}
-
-Tolerances tolerances_of(PC pc) {
-    Tolerances tolerances;
-    PetscReal real = 0;
-    PetscInt integer = 0;
-    PetscBool given = PETSC_FALSE;
-    call(PetscOptionsGetReal(nullptr, prefix_of(pc), "-pc_krylith_rtol", &real, &given));
-    if (given == PETSC_TRUE) tolerances.rtol = real;
-    call(PetscOptionsGetInt(nullptr, prefix_of(pc), "-pc_krylith_max_it", &integer, &given));
-    if (given == PETSC_TRUE) tolerances.max_iterations = integer;
-    return tolerances;
-}
-
-mpi::Communicator ranks_of(PC pc) {
-    const std::string name = option_of(pc, "-pc_krylith_device");
+mpi::Communicator ranks_of(PC pc, const std::string& name) {
     const int turn = mpi::rank_on_node(comm_of(pc));
     std::optional<Device> device;
     // A device may be missing on one node only.
@@ -66,14 +27,11 @@ bool has_one_sign(const mpi::Matrix<PetscScalar>& A, MPI_Comm comm) {
 
 }  // namespace
 
-Engine::Engine(PC pc, bool needs_solver, Points points)
-    : config_(config_of(pc, needs_solver)),
-      own_(tolerances_of(pc)),
+Engine::Engine(PC pc, const Options& options, bool needs_solver, Points points)
+    : config_(options.to_config(needs_solver)),
+      own_(options.own),
       points_(std::move(points)),
-      mirror_(ranks_of(pc), pmat_of(pc)),
-      is_left_open_(!has_own_stop_options() && option_of(pc, "-pc_krylith_config").empty() &&
-                    option_of(pc, "-pc_krylith_solver").empty() &&
-                    option_of(pc, "-pc_krylith_precond").empty()) {
+      mirror_(ranks_of(pc, options.device), pmat_of(pc)) {
     if (detail::any_node(config_, [](const Config& node) { return node.kind() == "given"; }))
         detail::refuse("-pc_krylith_config: PETSc's options cannot supply the operator of `given`");
 }
@@ -98,12 +56,20 @@ void Engine::follow(PC pc, bool renew) {
     } catch (const Error& error) {
         // The config was checked, so it is the matrix's values: a time stepper tries others.
         if (error.kind() != Error::Kind::bad_input) throw;
-        failure_ = error.what();
-        call(PetscInfo(pc, "Krylith: %s\n", error.what()));
-        return;
+        return note_failure(error.what(), error.cause() == Error::Cause::singular
+                                              ? PC_FACTOR_NUMERIC_ZEROPIVOT
+                                              : PC_SETUP_ERROR);
     }
     is_built_ = true;
     is_outdated_ = was_held_ = false;
+}
+
+/// PETSc's reasons have no room for a cause. A time stepper may meet one many times.
+void Engine::note_failure(const std::string& cause, PCFailedReason reason) {
+    failure_ = cause;
+    failed_reason_ = reason;
+    if (std::exchange(told_, cause) != cause && mirror_.matrix().communicator().rank() == 0)
+        call(PetscFPrintf(PETSC_COMM_SELF, PETSC_STDERR, "Krylith: %s\n", cause.c_str()));
 }
 
 void Engine::set_up(PC pc) {
@@ -120,17 +86,17 @@ void Engine::set_up(PC pc) {
     }
     built_ =
         solver_ ? *solver_ : detail::build_with_spare_inputs(A, config, inputs, prefers_multigrid_);
+    left_null_ = solver_ ? left_null_space_of(pmat_of(pc), A) : std::nullopt;
     b_ = MultiVector<PetscScalar>(A.range());
     x_ = MultiVector<PetscScalar>(A.domain());
 }
 
-void Engine::solve(Vec b, Vec x, bool from_zero, const Tolerances& tolerances) {
-    upload_vec(b, b_);
+void Engine::solve(Vec x, bool from_zero, const Tolerances& tolerances) {
     from_zero ? fill(x_, 0) : upload_vec(x, x_);
     report_ = solver_.value().solve(b_, x_, tolerances);
     excuse_unused(config_, report_);
     if (report_.upkeep == Upkeep::refused && !report_.converged()) {
-        failure_ = report_.warnings.back();
+        note_failure(report_.warnings.back(), PC_SETUP_ERROR);
         is_built_ = false;
     }
     download_vec(x_, x);
@@ -140,14 +106,36 @@ const Report& Engine::solve_for_ksp(Vec b, Vec x, bool from_zero, Tolerances tol
     if (config_.value("rtol")) tolerances.rtol.reset();
     if (config_.value("atol")) tolerances.atol.reset();
     if (config_.value("max_iterations")) tolerances.max_iterations.reset();
-    solve(b, x, from_zero, tolerances);
+    upload_vec(b, b_);
+    solve(x, from_zero, tolerances);
     return report_;
 }
 
-bool Engine::solve_as_pc(Vec b, Vec x) {
-    solve(b, x, true, own_);
-    const bool has_limit = own_.max_iterations || config_.value("max_iterations");
-    return report_.converged() || (report_.status == Status::iteration_limit && has_limit);
+double Engine::outside_range(Vec b) {
+    if (!left_null_) return 0;
+    upload_vec(b, b_);
+    double squares = 0;
+    for (Index k = 0; k < left_null_->cols(); ++k)
+        squares += std::norm(dot(left_null_->column(k), b_)[0]);
+    return std::sqrt(squares);
+}
+
+bool Engine::solve_as_pc(Vec b, Vec x, bool projects, double enough) {
+    upload_vec(b, b_);
+    // Of noise that lies mostly outside the range, one round leaves a large share there.
+    for (Index k = 0; projects && left_null_ && k < 2 * left_null_->cols(); ++k) {
+        const View<const PetscScalar> z = left_null_->column(k % left_null_->cols());
+        axpby(-dot(z, b_)[0], z, 1, b_);
+    }
+    solve(x, true, own_);
+    if (report_.converged()) return true;
+    if (report_.status == Status::iteration_limit &&
+        (own_.max_iterations || config_.value("max_iterations")))
+        return true;
+    // The last residual of a singular system is rounding, which no x explains.
+    if (!(norm(b_)[0] <= enough)) return false;
+    call(VecSet(x, 0));
+    return true;
 }
 
 void Engine::apply(Vec b, Vec x, Op op) {

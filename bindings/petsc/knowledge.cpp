@@ -14,25 +14,38 @@ std::optional<MultiVector<PetscScalar>> vectors_of(MatNullSpace given, const Spa
     call(MatNullSpaceGetVecs(given, &has_constant, &count, &vecs));
     MultiVector<PetscScalar> vectors(space, count + (has_constant == PETSC_TRUE ? 1 : 0));
     if (vectors.cols() == 0) return std::nullopt;
-    fill(vectors, 1);
+    fill(vectors, static_cast<PetscReal>(1 / std::sqrt(space.global_rows())));
     for (PetscInt k = 0; k < count; ++k) upload_vec(vecs[k], vectors.column(k));
     return vectors;
 }
 
+/// A shifted Pmat often carries the null space of the system that it stands for.
+bool are_null(const Operator<PetscScalar>& A, const MultiVector<PetscScalar>& vectors, Op op) {
+    return std::ranges::max(detail::null_shares<PetscScalar>(A, vectors, op)) <
+           std::sqrt(std::numeric_limits<PetscReal>::epsilon());
+}
+
 }  // namespace
+
+std::optional<MultiVector<PetscScalar>> left_null_space_of(Mat matrix,
+                                                           const Operator<PetscScalar>& A) {
+    MatNullSpace given = nullptr;
+    call(MatGetTransposeNullSpace(matrix, &given));
+    if (given == nullptr) call(MatGetNullSpace(matrix, &given));
+    auto vectors = vectors_of(given, A.range());
+    if (!vectors || !are_null(A, *vectors, detail::is_hermitian(A) ? Op::none : Op::adjoint))
+        return std::nullopt;
+    return vectors;
+}
 
 Inputs inputs_of(Mat matrix, const Operator<PetscScalar>& A, const Points& points) {
     Inputs inputs;
     MatNullSpace null_space = nullptr, near_null_space = nullptr;
     call(MatGetNullSpace(matrix, &null_space));
     call(MatGetNearNullSpace(matrix, &near_null_space));
-    if (const auto vectors = vectors_of(null_space, A.range())) {
-        // A shifted Pmat often carries the null space of the system that it stands for.
-        const double share =
-            std::ranges::max(detail::null_shares<PetscScalar>(A, *vectors, Op::none));
-        if (share < std::sqrt(std::numeric_limits<PetscReal>::epsilon()))
-            inputs.set("null_space", *vectors);
-    }
+    if (const auto vectors = vectors_of(null_space, A.range());
+        vectors && are_null(A, *vectors, Op::none))
+        inputs.set("null_space", *vectors);
     if (const auto vectors = vectors_of(near_null_space, A.range()))
         inputs.set("near_null_space", *vectors);
     if (points.dimensions > 0) {

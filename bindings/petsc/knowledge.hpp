@@ -14,6 +14,10 @@ struct Points {
 /// The matrix's null space and near-null space, and the points. A is our copy of the matrix.
 Inputs inputs_of(Mat matrix, const Operator<PetscScalar>& A, const Points& points);
 
+/// The matrix's transposed null space, or else its null space if that is one too. Orthonormal.
+std::optional<MultiVector<PetscScalar>> left_null_space_of(Mat matrix,
+                                                           const Operator<PetscScalar>& A);
+
 /// The matrix's block size is the default of the keys that count a node's unknowns.
 Config with_block_size(Config config, Mat matrix);
 

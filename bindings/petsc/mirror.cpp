@@ -10,7 +10,22 @@ struct OwnRows {
     std::vector<PetscInt> columns;
     std::vector<PetscScalar> values;
 
+    /// All ranks call it together.
     explicit OwnRows(Mat source) {
+        PetscBool is_triangle = PETSC_FALSE;
+        call(PetscObjectBaseTypeCompareAny(reinterpret_cast<PetscObject>(source), &is_triangle,
+                                           MATSEQSBAIJ, MATMPISBAIJ, ""));
+        if (is_triangle == PETSC_FALSE) {
+            read(source);
+            return;
+        }
+        Mat whole = nullptr;
+        call(MatConvert(source, MATAIJ, MAT_INITIAL_MATRIX, &whole));
+        const std::unique_ptr<Mat, decltype(&MatDestroy)> owner(&whole, MatDestroy);
+        read(whole);
+    }
+
+    void read(Mat source) {
         MatInfo info{};
         PetscInt first = 0, end = 0;
         call(MatGetInfo(source, MAT_LOCAL, &info));
@@ -46,10 +61,10 @@ Mirror::Stamp Mirror::stamp_of(Mat source) {
     MatType type = nullptr;
     call(MatGetType(source, &type));
     call(PetscObjectBaseTypeCompareAny(object, &has_rows, MATSEQAIJ, MATMPIAIJ, MATSEQBAIJ,
-                                       MATMPIBAIJ, ""));
+                                       MATMPIBAIJ, MATSEQSBAIJ, MATMPISBAIJ, ""));
     if (has_rows == PETSC_FALSE)
         detail::refuse("the matrix has the type ", type != nullptr ? type : "none",
-                       "; expected aij or baij, which MatConvert gives");
+                       "; expected aij, baij or sbaij, which MatConvert gives");
     call(MatAssembled(source, &assembled));
     if (assembled == PETSC_FALSE)
         detail::refuse("the matrix is not assembled; call MatAssemblyEnd first");

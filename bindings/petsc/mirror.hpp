@@ -4,7 +4,7 @@
 
 namespace krylith::petsc {
 
-/// Our copy of an assembled AIJ matrix.
+/// Our copy of an assembled matrix.
 class Mirror {
 public:
     enum class Change { none, values, pattern };

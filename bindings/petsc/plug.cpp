@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "bindings/petsc/engine.hpp"
+#include "bindings/petsc/ksp_solve.hpp"
 
 namespace krylith::petsc {
 namespace {
@@ -23,24 +24,33 @@ struct Plug {
     Role role = Role::by_type;
     std::unique_ptr<Engine> engine{};
     Points points{};
-    /// Of the KSP above, which a PC meets only at its first solve.
-    std::optional<bool> needs_linear{};
+    /// Empty until PETSc's database has been read.
+    std::optional<Options> options{};
+    /// The last one, whether it still runs, and whether its b lies in the range.
+    std::optional<KspSolve> ksp{};
+    bool is_in_solve = false, projects = false;
+    /// Of a solve that the KSP has handed over.
+    std::optional<PetscReal> residual{};
 
     static Plug& of(PC pc) { return *static_cast<Plug*>(pc->data); }
     void make_engine(PC pc) {
-        if (!engine) engine = std::make_unique<Engine>(pc, role == Role::whole_solve, points);
+        if (!options) call(options.emplace().read_for(pc));
+        if (!engine)
+            engine = std::make_unique<Engine>(pc, *options, role == Role::whole_solve, points);
     }
     /// Whether it is for us to choose between one cycle and a solve.
-    bool chooses() const { return role == Role::by_type && engine && engine->is_left_open(); }
+    bool chooses() const {
+        return role == Role::by_type && engine && options.value().is_left_open();
+    }
     Engine& up_to_date(PC pc, bool renew) {
         make_engine(pc);
-        if (chooses() && needs_linear.value_or(false)) engine->prefer_multigrid();
+        if (chooses() && ksp && ksp->needs_linear) engine->prefer_multigrid();
         engine->follow(pc, renew);
         return *engine;
     }
     bool replaces_ksp() const {
-        return role == Role::whole_solve ||
-               (role == Role::by_type && engine->is_solver() && !engine->has_own_stop_options());
+        return role == Role::whole_solve || (role == Role::by_type && engine->is_solver() &&
+                                             !options.value().has_own_stop_rule());
     }
 };
 
@@ -48,23 +58,6 @@ bool has_one_matrix(PC pc) {
     Mat system = nullptr;
     call(PCGetOperators(pc, &system, nullptr));
     return system == pmat_of(pc);
-}
-
-KSPConvergedReason reason_for(Status status) {
-    switch (status) {
-        case Status::converged:
-            return KSP_CONVERGED_RTOL;
-        case Status::iteration_limit:
-            return KSP_DIVERGED_ITS;
-        case Status::indefinite_operator:
-            return KSP_DIVERGED_INDEFINITE_MAT;
-        case Status::indefinite_preconditioner:
-            return KSP_DIVERGED_INDEFINITE_PC;
-        case Status::non_finite:
-            return KSP_DIVERGED_NANORINF;
-        default:
-            return KSP_DIVERGED_BREAKDOWN;
-    }
 }
 
 /// The one hook through which a KSP hands its tolerances and its first guess to a PC.
@@ -75,7 +68,8 @@ PetscErrorCode solve_for_ksp(PC pc, Vec b, Vec x, Vec /*work*/, PetscReal rtol, 
         if (!has_one_matrix(pc))
             detail::refuse(
                 "Amat and Pmat have come to differ; turn KSPSetReusePreconditioner off once");
-        Engine& engine = Plug::of(pc).up_to_date(pc, false);
+        Plug& plug = Plug::of(pc);
+        Engine& engine = plug.up_to_date(pc, false);
         KSPConvergedReason outcome = KSP_DIVERGED_PC_FAILED;
         *iterations = 0;
         if (!engine.has_failed()) {
@@ -83,8 +77,13 @@ PetscErrorCode solve_for_ksp(PC pc, Vec b, Vec x, Vec /*work*/, PetscReal rtol, 
                 engine.solve_for_ksp(b, x, from_zero == PETSC_TRUE,
                                      {.rtol = rtol, .atol = atol, .max_iterations = limit});
             *iterations = static_cast<PetscInt>(report.iterations);
-            if (!engine.has_failed()) outcome = reason_for(report.status);
+            PetscReal size = 0;
+            call(VecNorm(b, NORM_2, &size));
+            plug.residual = report.residual * size;
+            const bool is_fixed = plug.is_in_solve && plug.ksp.value().has_no_norm;
+            if (!engine.has_failed()) outcome = reason_for(report, *plug.residual < atol, is_fixed);
         }
+        if (engine.has_failed()) call(PCSetFailedReason(pc, engine.failed_reason()));
         // The KSP reads it as its own kind of reason, which has more values.
         static_assert(sizeof outcome == sizeof *reason);
         std::memcpy(reason, &outcome, sizeof outcome);
@@ -95,9 +94,9 @@ PetscErrorCode set_up(PC pc) {
     return guarded([&] {
         Plug& plug = Plug::of(pc);
         plug.make_engine(pc);
-        if (plug.chooses() && !plug.needs_linear) return;
-        call(PCSetFailedReason(
-            pc, plug.up_to_date(pc, true).has_failed() ? PC_FACTOR_NUMERIC_ZEROPIVOT : PC_NOERROR));
+        if (plug.chooses() && !plug.ksp) return;
+        const Engine& engine = plug.up_to_date(pc, true);
+        call(PCSetFailedReason(pc, engine.has_failed() ? engine.failed_reason() : PC_NOERROR));
         // With a Pmat of its own, the KSP iterates around our solves.
         pc->ops->applyrichardson =
             plug.replaces_ksp() && has_one_matrix(pc) ? solve_for_ksp : nullptr;
@@ -114,25 +113,40 @@ void forget_old_failure(PC pc, KSP ksp) {
     if (ksp->reason == KSP_DIVERGED_PC_FAILED) ksp->reason = KSP_CONVERGED_ITERATING;
 }
 
-/// Other methods need a PC that is the same linear map each time.
-bool takes_a_solve(KSP ksp) {
-    PetscBool takes = PETSC_FALSE;
-    call(PetscObjectTypeCompareAny(reinterpret_cast<PetscObject>(ksp), &takes, KSPPREONLY,
-                                   KSPRICHARDSON, KSPFGMRES, KSPPIPEFGMRES, KSPFCG, KSPPIPEFCG,
-                                   KSPGCR, KSPPIPEGCR, KSPFBCGS, KSPFBCGSR, ""));
-    return takes == PETSC_TRUE;
-}
-
-PetscErrorCode before_solve(PC pc, KSP ksp, Vec /*b*/, Vec /*x*/) {
+PetscErrorCode before_solve(PC pc, KSP ksp, Vec b, Vec /*x*/) {
     return guarded([&] {
         Plug& plug = Plug::of(pc);
-        const bool needs_linear = !takes_a_solve(ksp);
-        const std::optional<bool> earlier = std::exchange(plug.needs_linear, needs_linear);
-        if (plug.chooses() && earlier != needs_linear) {
+        const KspSolve now(ksp, b);
+        const std::optional<KspSolve> earlier = std::exchange(plug.ksp, now);
+        if (plug.chooses() && (!earlier || earlier->needs_linear != now.needs_linear)) {
             if (earlier || plug.engine->is_built()) plug.engine.reset();
-            call(set_up(pc));
         }
+        if (!plug.engine ||
+            (plug.chooses() && !plug.engine->is_built() && !plug.engine->has_failed()))
+            call(set_up(pc));
         forget_old_failure(pc, ksp);
+        // A b that is really outside the range must fail, and not be solved for in part.
+        plug.projects = now.projects_b || plug.engine->outside_range(b) <= now.goal;
+        plug.is_in_solve = true;
+        plug.residual.reset();
+    });
+}
+
+PetscErrorCode after_solve(PC pc, KSP ksp, Vec /*b*/, Vec /*x*/) {
+    Plug& plug = Plug::of(pc);
+    plug.is_in_solve = false;
+    if (plug.residual) ksp->rnorm = *plug.residual;
+    return {};
+}
+
+template <class Items>
+PetscErrorCode set_from_options(PC pc, Items items) {
+    return guarded([&] {
+        Plug& plug = Plug::of(pc);
+        Options options = plug.options.value_or(Options());
+        call(options.read(items));
+        if (options != plug.options) plug.engine.reset();
+        plug.options = options;
     });
 }
 
@@ -150,13 +164,16 @@ void fail(PC pc, PCFailedReason reason, Vec x) {
 template <Op op>
 PetscErrorCode precondition(PC pc, Vec b, Vec x) {
     return guarded([&] {
-        Engine& engine = Plug::of(pc).up_to_date(pc, false);
-        if (engine.has_failed()) return fail(pc, PC_FACTOR_NUMERIC_ZEROPIVOT, x);
+        Plug& plug = Plug::of(pc);
+        Engine& engine = plug.up_to_date(pc, false);
+        if (engine.has_failed()) return fail(pc, engine.failed_reason(), x);
         if (!engine.is_solver()) return engine.apply(b, x, op);
         if (op != Op::none)
             detail::refuse(
                 "a transposed solve needs a -pc_krylith_config that names a preconditioner");
-        const bool as_asked = engine.solve_as_pc(b, x);
+        const bool as_asked = engine.solve_as_pc(
+            b, x, plug.is_in_solve && plug.projects,
+            plug.is_in_solve && plug.ksp.value().passes_residuals ? plug.ksp.value().goal : 0);
         // At the rounding floor x is as good as any, so a flexible method may go on with it.
         if (!as_asked && engine.report().residual_floor == 0) return fail(pc, PC_SUBPC_ERROR, x);
         call(PCSetFailedReason(pc, as_asked ? PC_NOERROR : PC_SUBPC_ERROR));
@@ -203,6 +220,8 @@ PetscErrorCode create_plug(PC pc) {
         pc->data = new Plug;
         pc->ops->setup = set_up;
         pc->ops->presolve = before_solve;
+        pc->ops->postsolve = after_solve;
+        pc->ops->setfromoptions = set_from_options;
         pc->ops->apply = precondition<Op::none>;
         pc->ops->applytranspose = precondition<Op::transpose>;
         pc->ops->view = view;

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
+#include "bench/results.hpp"
 #include "cli/bench/batch_data.hpp"
 #include "cli/bench/dense_vendor.hpp"
-#include "cli/bench/results.hpp"
+#include "cli/settings.hpp"
 #include "cli/world.hpp"
 
 namespace krylith::cli {
@@ -115,7 +116,7 @@ private:
 int run_bench_batch(const Settings& settings) {
     require_one_rank("bench batch");
     const Device device = open_device(settings.device);
-    Results results(settings, device);
+    Results results(settings.output(), device);
     for (const Index rows : settings.rows) {
         for (const Index systems : settings.systems) {
             BatchBench bench(device, results, rows, systems);
@@ -125,7 +126,7 @@ int run_bench_batch(const Settings& settings) {
             if (device.is_cuda()) bench.time_cublas();
         }
     }
-    return results.print("Batches");
+    return results.print("Batches") ? done : device_fault;
 }
 
 }  // namespace krylith::cli

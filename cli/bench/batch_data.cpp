@@ -6,7 +6,7 @@
 #include <krylith/kernels/number.hpp>
 #include <krylith/kernels/runtime.hpp>
 
-#include "cli/parallel.hpp"
+#include "bench/parallel.hpp"
 
 namespace krylith::cli {
 namespace {

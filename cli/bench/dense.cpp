@@ -5,6 +5,7 @@
 
 #include "cli/bench/dense_vendor.hpp"
 #include "cli/patterns.hpp"
+#include "cli/settings.hpp"
 
 #include "cli/world.hpp"
 
@@ -259,7 +260,7 @@ int run_bench_dense(const Settings& settings) {
     using enum ScalarName;
     const Device device = open_device(settings.device);
     const std::vector<Index> orders = orders_of(settings.matrices);
-    Results results(settings, device);
+    Results results(settings.output(), device);
     for (const Index asked : orders) {
         for (const Task& task : tasks) {
             const std::string name = task.name;
@@ -279,7 +280,7 @@ int run_bench_dense(const Settings& settings) {
             }
         }
     }
-    return results.print("Dense linear algebra");
+    return results.print("Dense linear algebra") ? done : device_fault;
 }
 
 }  // namespace krylith::cli

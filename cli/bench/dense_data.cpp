@@ -2,8 +2,8 @@
 
 #include <limits>
 
+#include "bench/parallel.hpp"
 #include "cli/bench/dense_vendor.hpp"
-#include "cli/parallel.hpp"
 #include "cli/patterns.hpp"
 #include "cli/settings.hpp"
 

@@ -2,8 +2,9 @@
 
 #include <functional>
 
+#include "bench/vendor.hpp"
 #include "cli/bench/dense_data.hpp"
-#include "cli/bench/vendor.hpp"
+#include "cli/bench_names.hpp"
 
 // The baselines of `bench dense` and `bench batch`. Defined only in a build with CUDA.
 namespace krylith::cli {

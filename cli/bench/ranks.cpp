@@ -5,6 +5,7 @@
 
 #include <krylith/eigen/convert.hpp>
 
+#include "bench/reference.hpp"
 #include "cli/bench/workload.hpp"
 #include "cli/generate.hpp"
 #include "cli/shares.hpp"

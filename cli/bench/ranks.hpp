@@ -1,6 +1,7 @@
 #pragma once
 
-#include "cli/bench/results.hpp"
+#include "bench/results.hpp"
+#include "cli/bench_names.hpp"
 #include "cli/input.hpp"
 
 // `bench spmv` and `bench solve` under mpirun. A time is that of the slowest rank. A single rank is

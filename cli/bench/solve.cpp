@@ -2,9 +2,10 @@
 
 #include <krylith/eigen/convert.hpp>
 
+#include "bench/reference.hpp"
+#include "bench/vendor.hpp"
 #include "cli/bench/ranks.hpp"
 #include "cli/bench/textbook.hpp"
-#include "cli/bench/vendor.hpp"
 #include "cli/bench/workload.hpp"
 #include "cli/generate.hpp"
 #include "cli/shares.hpp"
@@ -237,7 +238,7 @@ int run_bench_solve(const Settings& settings) {
     if (settings.solver.mixed && !settings.configs.empty() && settings.preconds.empty())
         detail::refuse("--mixed is for --precond; in a --config, write single(inner=...)");
     std::vector<Input> inputs(names.begin(), names.end());
-    Results results(settings, device);
+    Results results(settings.output(), device);
     for (Input& input : inputs) {
         results.announce("loading " + input.name());
         if constexpr (with_mpi) {
@@ -260,7 +261,7 @@ int run_bench_solve(const Settings& settings) {
             bench.compare_solutions(input, chose ? settings.preconds : Names{"amg"});
         }
     }
-    return results.print("Solvers");
+    return results.print("Solvers") ? done : device_fault;
 }
 
 }  // namespace krylith::cli

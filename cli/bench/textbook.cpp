@@ -3,7 +3,7 @@
 #include <Eigen/SparseCore>
 #include <cmath>
 
-#include "cli/bench/vendor.hpp"
+#include "bench/vendor.hpp"
 
 namespace krylith::cli {
 namespace {

@@ -1,7 +1,8 @@
 #include <krylith/kernels.hpp>
 
-#include "cli/bench/cusparse.hpp"
+#include "bench/cusparse.hpp"
 #include "cli/bench/textbook.hpp"
+#include "cli/bench_names.hpp"
 
 namespace krylith::cli {
 

@@ -1,27 +1,25 @@
 #pragma once
 
-#include "cli/host_matrix.hpp"
+#include <krylith/eigen/convert.hpp>
+
+#include "bench/results.hpp"
+#include "cli/bench_names.hpp"
+#include "cli/generate.hpp"
 #include "cli/input.hpp"
 
-// A benchmark's matrix on the host, and the answers that its results are checked against.
+// What the command line asks a benchmark to work on, and to print.
 namespace krylith::cli {
 
 template <Scalar T>
-HostMatrix<T> load_sparse(Input& input);
+HostMatrix<T> load_sparse(Input& input) {
+    if (input.generator() && !input.is_dense()) return generate_sparse<T>(*input.generator());
+    return to_eigen(input.load<T>(Device::host(), Format::csr)());
+}
 
 template <Scalar T>
-HostBlock<T> load_dense(Input& input);
-
-/// op(A) x by plain loops in double precision, and one over what rounding may add to each element.
-template <Scalar T>
-struct Reference {
-    HostBlock<T> y, weights;
-};
-
-template <Scalar T>
-Reference<T> reference_product(const HostMatrix<T>& A, Op op, const HostBlock<T>& x);
-
-template <Scalar T>
-Reference<T> reference_product(const HostBlock<T>& A, Op op, const HostBlock<T>& x);
+HostBlock<T> load_dense(Input& input) {
+    if (input.generator()) return generate_dense<T>(*input.generator());
+    return to_eigen(DenseMatrix<T>(input.load<T>(Device::host(), Format::dense)()));
+}
 
 }  // namespace krylith::cli

@@ -155,6 +155,8 @@ void* CudaBackend::allocate(std::size_t bytes) {
 }
 
 void CudaBackend::deallocate(void* memory, std::size_t bytes) noexcept {
+    if (is_capturing_ && records_own_stream_)
+        return freed_while_capturing_.push_back({memory, bytes});
     const CurrentGpu current(ordinal_);
     if (allocator_) return allocator_->deallocate(memory, bytes, stream_);
     if (spare_blocks_ && spare_blocks_->keep(memory, bytes)) return;
@@ -230,6 +232,11 @@ void CudaBackend::synchronize() {
     const CurrentGpu current(ordinal_);
     wait_interruptibly();
     check(cudaStreamSynchronize(stream_), "work on the GPU");
+}
+
+void CudaBackend::await_all_streams() noexcept {
+    const CurrentGpu current(ordinal_);
+    if (cudaDeviceSynchronize() != cudaSuccess) cudaGetLastError();
 }
 
 void CudaBackend::trim() {

@@ -44,11 +44,17 @@ public:
     ReductionScratch reduction_scratch() const override;
     std::shared_ptr<void> record(const std::function<void()>& work) override;
     void replay(void* recording) override;
-    bool is_capturing() const override { return depth_ > 0; }
+    bool record_own_stream(bool wanted) override;
+    bool records_own_stream() const override { return records_own_stream_; }
+    bool has_recorded_nothing() const override { return has_recorded_nothing_; }
+    void await_all_streams() noexcept override;
+    bool is_capturing() const override { return is_capturing_; }
     bool is_captured_by_caller() const override;
 
-    /// Where work goes now: the device's stream, or the one that records the innermost loop.
-    cudaStream_t stream() const { return depth_ == 0 ? stream_ : recorders_[depth_ - 1].get(); }
+    /// Where work goes now: the device's stream, or the one that records.
+    cudaStream_t stream() const {
+        return is_capturing_ && !records_own_stream_ ? recorder_.get() : stream_;
+    }
     cublasHandle_t cublas();
     cusparseHandle_t cusparse();
     cusolverDnHandle_t cusolver();
@@ -70,7 +76,9 @@ private:
     Memory allocate_own(std::size_t bytes);
     const KernelFacts& facts(const void* kernel);
     bool may_overlap_earlier_work() const;
+    void begin_capture(cudaGraph_t graph, cudaGraphNode_t after);
     void capture_into(cudaGraph_t graph, const std::function<void()>& work);
+    void in_recording_context(const std::function<void()>& work);
 
     int ordinal_;
     GpuFeatures features_;
@@ -79,9 +87,11 @@ private:
     OwnedStream own_stream_;
     cudaStream_t stream_ = nullptr;
     std::shared_ptr<RecordingContext> recording_context_;
-    /// The caller's stream may be one that cannot record, so each depth of nesting has its own.
-    std::vector<OwnedStream> recorders_;
-    std::size_t depth_ = 0;
+    /// The caller's stream may be one that cannot record, or that other threads wait for.
+    OwnedStream recorder_;
+    bool records_own_stream_ = false, is_capturing_ = false, has_recorded_nothing_ = false;
+    /// While the device's stream records, a free on it would become a node of the graph.
+    std::vector<std::pair<void*, std::size_t>> freed_while_capturing_;
     std::shared_ptr<Allocator> allocator_;
     Owned<cudaMemPool_t, cudaMemPoolDestroy> pool_;
     /// Only beside a pool.

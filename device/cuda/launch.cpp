@@ -9,11 +9,9 @@ namespace {
 // CUDA 13 gave the plain names to the forms that take edge data.
 #if CUDART_VERSION >= 13000
 constexpr auto get_capture_info = cudaStreamGetCaptureInfo;
-constexpr auto set_capture_dependencies = cudaStreamUpdateCaptureDependencies;
 constexpr auto add_graph_node = cudaGraphAddNode;
 #else
 constexpr auto get_capture_info = cudaStreamGetCaptureInfo_v3;
-constexpr auto set_capture_dependencies = cudaStreamUpdateCaptureDependencies_v2;
 constexpr auto add_graph_node = cudaGraphAddNode_v2;
 #endif
 
@@ -47,7 +45,7 @@ const CudaBackend::KernelFacts& CudaBackend::facts(const void* kernel) {
 }
 
 bool CudaBackend::may_overlap_earlier_work() const {
-    if (depth_ == 0) return true;
+    if (!is_capturing_) return true;
     // In a graph, only an edge from one kernel to the next may let them overlap.
     const CaptureState capture(stream());
     if (capture.count != 1) return false;
@@ -57,6 +55,7 @@ bool CudaBackend::may_overlap_earlier_work() const {
 }
 
 bool CudaBackend::is_captured_by_caller() const {
+    if (is_capturing_ && records_own_stream_) return false;
     const CurrentGpu current(ordinal_);
     cudaStreamCaptureStatus status{};
     check(cudaStreamIsCapturing(stream_, &status), "cudaStreamIsCapturing");
@@ -83,35 +82,54 @@ void CudaBackend::launch(const void* kernel, Grid grid, void** arguments) {
     check(cudaLaunchKernelExC(&config, kernel, arguments), "a kernel launch");
 }
 
+bool CudaBackend::record_own_stream(bool wanted) {
+    return records_own_stream_ = wanted && stream_ != nullptr && stream_ != cudaStreamLegacy;
+}
+
+void CudaBackend::in_recording_context(const std::function<void()>& work) {
+    if (records_own_stream_) return work();
+    if (!recording_context_) recording_context_ = RecordingContext::of(ordinal_);
+    recording_context_->run(work);
+}
+
+void CudaBackend::begin_capture(cudaGraph_t graph, cudaGraphNode_t after) {
+    check(
+        cudaStreamBeginCaptureToGraph(stream(), graph, after != nullptr ? &after : nullptr, nullptr,
+                                      after != nullptr ? 1 : 0, cudaStreamCaptureModeThreadLocal),
+        "cudaStreamBeginCaptureToGraph");
+}
+
 void CudaBackend::capture_into(cudaGraph_t graph, const std::function<void()>& work) {
-    if (recorders_.size() == depth_)
-        recording_context_->run([&] { recorders_.push_back(create_stream()); });
-    cudaStream_t recorder = recorders_[depth_].get();
-    check(cudaStreamBeginCaptureToGraph(recorder, graph, nullptr, nullptr, 0,
-                                        cudaStreamCaptureModeThreadLocal),
-          "cudaStreamBeginCaptureToGraph");
-    ++depth_;
-    const auto end_capture = [&] {
-        --depth_;
-        return cudaStreamEndCapture(recorder, &graph);
-    };
+    begin_capture(graph, nullptr);
     try {
         work();
     } catch (...) {
-        end_capture();
+        cudaStreamEndCapture(stream(), &graph);
         cudaGetLastError();
         throw;
     }
-    check(end_capture(), "recording a graph");
+    check(cudaStreamEndCapture(stream(), &graph), "recording a graph");
 }
 
 std::shared_ptr<void> CudaBackend::record(const std::function<void()>& work) {
     if (!features_.graphs) return nullptr;
     const CurrentGpu current(ordinal_);
-    if (!recording_context_) recording_context_ = RecordingContext::of(ordinal_);
+    if (!records_own_stream_ && !recorder_)
+        in_recording_context([&] { recorder_ = create_stream(); });
     const auto graph =
         create<Owned<cudaGraph_t, cudaGraphDestroy>>("cudaGraphCreate", cudaGraphCreate, 0U);
-    capture_into(graph.get(), work);
+    {
+        is_capturing_ = true;
+        const std::unique_ptr<CudaBackend, void (*)(CudaBackend*)> end(this, [](CudaBackend* own) {
+            own->is_capturing_ = false;
+            for (const auto& [memory, bytes] : std::exchange(own->freed_while_capturing_, {}))
+                own->deallocate(memory, bytes);
+        });
+        capture_into(graph.get(), work);
+    }
+    std::size_t nodes = 0;
+    check(cudaGraphGetNodes(graph.get(), nullptr, &nodes), "cudaGraphGetNodes");
+    has_recorded_nothing_ = nodes == 0;
     return create<Owned<cudaGraphExec_t, cudaGraphExecDestroy>>(
         "cudaGraphInstantiate", cudaGraphInstantiateWithFlags, graph.get(), 0ULL);
 }
@@ -124,7 +142,7 @@ void CudaBackend::replay(void* recording) {
 void CudaBackend::run_loop(const std::function<void(LoopSignal)>& test,
                            const std::function<void()>& body) {
     const CurrentGpu current(ordinal_);
-    if (depth_ == 0) {
+    if (!is_capturing_) {
         if (!loop_flag_) loop_flag_ = allocate_pinned(sizeof(int));
         auto* again = static_cast<int*>(loop_flag_.get());
         while (true) {
@@ -137,7 +155,7 @@ void CudaBackend::run_loop(const std::function<void(LoopSignal)>& test,
 
     // A loop must belong to the context of the kernels in it.
     cudaGraphConditionalHandle condition{};
-    recording_context_->run([&] {
+    in_recording_context([&] {
         check(cudaGraphConditionalHandleCreate(&condition, CaptureState(stream()).graph, 0, 0),
               "cudaGraphConditionalHandleCreate");
     });
@@ -150,17 +168,25 @@ void CudaBackend::run_loop(const std::function<void(LoopSignal)>& test,
     loop.conditional.size = 1;
     const CaptureState capture(stream());
     cudaGraphNode_t node = nullptr;
-    recording_context_->run([&] {
+    in_recording_context([&] {
         check(
             add_graph_node(&node, capture.graph, capture.last_nodes, nullptr, capture.count, &loop),
             "adding a WHILE node");
     });
-    check(set_capture_dependencies(stream(), &node, nullptr, 1, cudaStreamSetCaptureDependencies),
-          "cudaStreamUpdateCaptureDependencies");
-    capture_into(loop.conditional.phGraph_out[0], [&] {
-        body();
-        test({condition, nullptr});
-    });
+    // One stream records all depths, so it leaves the outer graph for as long as the body takes.
+    cudaGraph_t outer = capture.graph;
+    check(cudaStreamEndCapture(stream(), &outer), "recording a graph");
+    std::exception_ptr failure;
+    try {
+        capture_into(loop.conditional.phGraph_out[0], [&] {
+            body();
+            test({condition, nullptr});
+        });
+    } catch (...) {
+        failure = std::current_exception();
+    }
+    begin_capture(capture.graph, node);
+    if (failure) std::rethrow_exception(failure);
 }
 
 GpuSizes gpu_sizes(const Device& device) { return CudaBackend::of(device).sizes(); }

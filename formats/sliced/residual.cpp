@@ -1,7 +1,7 @@
 #include "vectors/residual.hpp"
 
-#include "device/elementwise.hpp"
 #include "formats/sliced/product.hpp"
+#include "vectors/elementwise.hpp"
 
 namespace krylith::detail {
 namespace {

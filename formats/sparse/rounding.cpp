@@ -2,7 +2,7 @@
 
 #include <krylith/kernels.hpp>
 
-#include "device/elementwise.hpp"
+#include "vectors/elementwise.hpp"
 
 namespace krylith::detail {
 

@@ -1,4 +1,3 @@
-#include "device/elementwise.hpp"
 #include "device/total.hpp"
 #include "formats/identical.hpp"
 #include "formats/layout.hpp"
@@ -7,6 +6,7 @@
 #include "formats/sparse/rounding.hpp"
 #include "formats/sparse/row_teams.hpp"
 #include "formats/stencils/table.hpp"
+#include "vectors/elementwise.hpp"
 
 namespace krylith::detail {
 

@@ -13,11 +13,13 @@ using ProductFunction = std::function<void(const View<const T>& x, const View<T>
 
 template <Scalar T>
 struct FunctionOptions {
-    /// Your promise that the functions only queue work on `cuda::stream(device)`, the same at each
-    /// call. A solver then records them in its graph, and calls them only while it records.
+    /// Your promise that the functions only queue work on the device's stream, the same at each
+    /// call. A solver checks that once, records them in its graph, and then calls them no more.
     bool replayable = false;
     /// y = A^H x, for LSMR and transposed products.
     ProductFunction<T> adjoint{};
+    /// As `OperatorImpl::offer_entries`.
+    std::function<OfferedEntries<T>()> offer_entries{};
 };
 
 /// A matrix-free operator. The views that `product` gets are column-major: their row stride is 1.

@@ -66,6 +66,8 @@ struct Tree {
     static std::string describe(const AnyOperator& root);
     /// Whether any of them has that flag.
     static bool any(const AnyOperator& root, bool Inversion::*flag);
+    /// Those that have it.
+    static std::vector<AnyOperator> all(const AnyOperator& root, bool Inversion::*flag);
     static void refresh(const AnyOperator& root);
     struct Walk;
 };

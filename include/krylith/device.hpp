@@ -33,7 +33,8 @@ struct MemoryUse {
 
 namespace detail {
 class Backend;
-}
+struct Devices;
+}  // namespace detail
 
 /// Where work runs: a shared handle to one stream, one memory pool and the vendor handles.
 /// Calls queue work and return; only those that hand a value to the host wait.
@@ -72,6 +73,7 @@ public:
 
 private:
     friend class detail::Backend;
+    friend struct detail::Devices;
     Device(std::shared_ptr<detail::Backend> backend, int ordinal)
         : backend_(std::move(backend)), ordinal_(ordinal) {}
 
@@ -87,6 +89,11 @@ void require_device(const char* call, const char* argument, const Device& actual
 int ordinal_named(const std::string& name);
 /// With "auto" and "cuda", a node's ranks take its GPUs by their `turn`.
 Device device_named(const std::string& name, int turn);
+
+struct Devices {
+    /// The one device of a framework's stream. It records its graphs there, and holds `owner`.
+    static Device of_stream(int ordinal, CudaStream stream, std::shared_ptr<const void> owner);
+};
 }  // namespace detail
 
 }  // namespace krylith

@@ -37,6 +37,8 @@ struct SparseDirectOptions {
     std::optional<Index> max_bytes{};
     /// With one triangle, it is the Hermitian matrix with that triangle that is factored.
     Triangle triangle = Triangle::both;
+    /// Only analyses the pattern for now. The first refresh or product factors.
+    bool defers = false;
 };
 
 /// Sparse LU: by cuDSS on a GPU, and by MUMPS on the host. Without cuDSS a GPU's matrix is factored

@@ -21,7 +21,9 @@ public:
         input,
         /// A factorization found the matrix singular, or not definite where it must be.
         singular,
-        not_hermitian
+        not_hermitian,
+        /// Work inside a graph has waited for the device, copied to or from it, or allocated.
+        in_graph
     };
 
     Error(Kind kind, const std::string& message, Cause cause = Cause::other, std::string input = {})

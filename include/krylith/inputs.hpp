@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include <krylith/algebra.hpp>
 #include <krylith/arrays.hpp>
@@ -34,6 +35,14 @@ public:
     }
     /// Whole numbers, such as the field of each row, are copied from the host.
     Inputs& set(const std::string& name, Indices labels);
+    /// Eigen's objects are copied: a sparse one as a matrix, and a dense one as vectors, or as
+    /// labels if it holds whole numbers.
+    template <detail::EigenObject E>
+    requires(!std::convertible_to<const E&, Indices> ||
+             E::InnerStrideAtCompileTime != 1) Inputs& set(const std::string& name,
+                                                           const E& object) {
+        return detail::EigenBridge<E>::set(*this, name, object);
+    }
     /// The outermost solver gets this as its `SolveOptions::monitor`.
     Inputs& set_monitor(std::function<bool(const Progress&)> monitor) {
         monitor_ = std::move(monitor);
@@ -46,11 +55,19 @@ public:
     /// Shares one of those that `all` gives.
     Inputs& put(const std::string& name, detail::Input input) {
         named_.insert_or_assign(name, std::move(input));
+        movable_.erase(name);
         return *this;
     }
+    /// For a matrix on the host that no one else holds, until `on` learns where it is needed.
+    Inputs& put_movable(const std::string& name, const detail::AnyOperator& matrix) {
+        put(name, matrix).movable_.insert(name);
+        return *this;
+    }
+    Inputs on(const Device& device) const;
 
 private:
     std::map<std::string, detail::Input> named_;
+    std::set<std::string> movable_;
     std::function<bool(const Progress&)> monitor_;
 };
 

@@ -55,6 +55,9 @@ public:
 };
 
 namespace detail {
+/// Empty unless it is a matrix of one process.
+template <class T>
+std::optional<Matrix<T>> as_matrix(const Operator<T>& A);
 /// Whether an array for `set_values` is in another order than row by row.
 template <class T>
 bool has_other_order(const Matrix<T>& A);

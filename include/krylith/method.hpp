@@ -45,6 +45,12 @@ public:
         loop(iteration, length);
     }
 
+    /// For a first draft, whose scalars are on the host. These stand for the members of `Column`,
+    /// but `norm` is that of the residual itself, without any scale.
+    bool is_iterating(Index j) const;
+    void count_iteration(Index j, double norm) const;
+    void end_cycle(Index j, Status cause) const;
+
     const Device& device() const { return space.device(); }
     bool is_preconditioned() const { return preconditioner || !diagonal.is_identity(); }
     /// `each` work vectors for every right-hand side, filled with zeros.
@@ -60,7 +66,8 @@ template <Scalar T>
 class Method {
 public:
     virtual ~Method() = default;
-    /// Queues one cycle, which adds to x a solution of A d = r. It allocates nothing.
+    /// Queues one cycle, which adds to x a solution of A d = r. If it allocates or waits,
+    /// the solver runs it outside a graph.
     virtual void cycle(const System<T>& system, const View<T>& x) = 0;
 };
 

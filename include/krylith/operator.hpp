@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include <krylith/multivector.hpp>
@@ -36,6 +37,13 @@ struct Product {
     Coefficient<T> beta;
     View<T> y;
 };
+
+template <Scalar T>
+class Operator;
+
+/// What an operator of your own tells of its entries: nothing, its diagonal, or a `Matrix`.
+template <Scalar T>
+using OfferedEntries = std::variant<std::monostate, MultiVector<T>, Operator<T>>;
 
 namespace detail {
 struct Handles;
@@ -72,6 +80,8 @@ struct Inversion {
     bool is_solver = false;
     /// It only wraps its one part, which takes its place in `describe()`.
     bool stands_for_its_part = false;
+    /// Its products call the user's code, and whether a graph is known to replay them rightly.
+    bool calls_user = false, has_replayed = false;
 };
 
 }  // namespace detail
@@ -109,6 +119,9 @@ public:
                                const View<T>& dots);
     /// The entries of a diagonal operator, which a solver folds into its vector passes.
     virtual std::optional<View<const T>> as_diagonal() const { return std::nullopt; }
+    /// For the preconditioners and the automatic choice, which ask at each set-up and refresh.
+    /// The solver's own products stay with `apply`.
+    virtual OfferedEntries<T> offer_entries() const { return {}; }
     /// True if prepared products only queue work on the device's stream, and are the same work each
     /// time, so that a graph can record them.
     virtual bool replayable() const { return false; }

@@ -5,7 +5,8 @@
 #include <krylith/mpi.hpp>
 
 // Our solvers and matrices inside PETSc; link krylith::petsc. Errors are PETSc's, and nothing here
-// throws. The options, after the PC's prefix, are read when it is set up:
+// throws. The options, after the PC's prefix, are read by `PCSetFromOptions`, or without
+// such a call when the PC is set up:
 //   -pc_krylith_config                        the text of a `Config`; by default `auto`
 //   -pc_krylith_solver, -pc_krylith_precond   its method and its `pc`, in place of that text
 //   -pc_krylith_device                        auto, host, cuda or cuda:N
@@ -19,7 +20,7 @@ namespace krylith::petsc {
 /// richardson.
 PetscErrorCode register_pc();
 
-/// Makes each `KSPSolve` one solve of ours, for an assembled AIJ matrix, with the KSP's tolerances,
+/// Makes each `KSPSolve` one solve of ours, for an assembled matrix, with the KSP's tolerances,
 /// iteration limit and first guess. The KSP reports our iteration count and our outcome.
 PetscErrorCode attach(KSP ksp);
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <typeindex>
 #include <vector>
 
 #include <krylith/composite.hpp>
@@ -78,6 +79,16 @@ struct SolveOptions {
     /// LSMR ends as `stopped` once its estimate of the condition number reaches this, unless it is
     /// 0.
     double condition_limit = 0;
+    /// Internal: writes a config's keys into a struct of that type.
+    std::function<void(std::type_index, void*)> write_own{};
+
+    /// For a method with keys of its own: the struct's defaults, with what the config gives.
+    template <class Options>
+    Options own() const {
+        Options options{};
+        if (write_own) write_own(typeid(Options), &options);
+        return options;
+    }
 };
 
 /// A stop rule in place of the one in `SolveOptions`. What is left empty stays as it was.
@@ -181,6 +192,14 @@ namespace detail {
 template <Scalar T>
 class SolverImpl;
 
+/// Eigen's objects, for the members that take them. <krylith/eigen.hpp> defines the bridge.
+template <class E>
+concept EigenObject = requires {
+    typename std::remove_cvref_t<E>::StorageKind;
+};
+template <class E>
+struct EigenBridge;
+
 /// A line each for the reason, the upkeep, the other attempts and the warnings.
 std::string notes_of(const Report& report);
 
@@ -262,6 +281,12 @@ public:
     Report solve(const View<const T>& b, const View<T>& x,
                  const Tolerances& tolerances = {}) const {
         return solve_async(b, x, tolerances).wait();
+    }
+    /// The same for Eigen's vectors, which are copied to the device and back. An x that is empty
+    /// is resized.
+    template <detail::EigenObject B, detail::EigenObject X>
+    Report solve(const B& b, X&& x, const Tolerances& tolerances = {}) const {
+        return detail::EigenBridge<B>::solve(*this, b, x, tolerances);
     }
     /// Queues the solve and returns. It returns only when the solve has ended on the host, with a
     /// monitor, with an operator that is not replayable, where `auto` may try another method, with

@@ -1,5 +1,6 @@
 // The public ways from a config to a solver or a preconditioner.
 
+#include "formats/offered.hpp"
 #include "solvers/auto/plan.hpp"
 #include "solvers/config/building.hpp"
 #include "solvers/direct/sparse_inverse.hpp"
@@ -88,8 +89,10 @@ Operator<T> build_with_spare_inputs(const Operator<T>& A, const Config& config,
 }  // namespace detail
 
 template <class T>
-Solver<T> build(const Operator<T>& A, const Config& config, const Inputs& inputs) {
+Solver<T> build(const Operator<T>& given, const Config& config, const Inputs& given_inputs) {
     const detail::ProductScope scope;
+    const Operator<T> A = detail::Offered<T>::around(given);
+    const Inputs inputs = given_inputs.on(A.device());
     const Config root = detail::as_solver(config);
     if (const auto whole = detail::whole_if_triangle(A, root))
         return detail::make_sequence<T>(*whole, root, inputs, true);
@@ -99,7 +102,10 @@ Solver<T> build(const Operator<T>& A, const Config& config, const Inputs& inputs
 }
 
 template <class T>
-Operator<T> build_preconditioner(const Operator<T>& A, const Config& config, const Inputs& inputs) {
+Operator<T> build_preconditioner(const Operator<T>& given, const Config& config,
+                                 const Inputs& given_inputs) {
+    const Operator<T> A = detail::Offered<T>::around(given);
+    const Inputs inputs = given_inputs.on(A.device());
     const Config pc = detail::preconditioner_of(A, config, inputs);
     const detail::Traits traits = config == Config() && !inputs.all().empty()
                                       ? detail::traits_of(A, inputs)

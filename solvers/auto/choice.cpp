@@ -5,6 +5,7 @@
 #include <krylith/findings.hpp>
 
 #include "formats/matrix_impl.hpp"
+#include "formats/offered.hpp"
 #include "solvers/auto/blocks.hpp"
 #include "solvers/auto/plan.hpp"
 #include "solvers/config/building.hpp"
@@ -56,6 +57,7 @@ std::string reason_for(const Traits& A, bool complex, const Config& first, bool 
         return A.has_uneven_columns
                    ? "the matrix is not square, and its columns differ much in size"
                    : "the matrix is not square";
+    if (A.has_only_diagonal) return describe(A, complex) + "; only its diagonal is known";
     if (!A.has_entries) return "the operator has no entries to look at";
     std::string words = describe(A, complex);
     if (!explains_order) return words;
@@ -303,7 +305,7 @@ Findings findings_of(const Matrix<T>& A) {
 
 template <class T>
 Choice choose(const Operator<T>& A, const Config& config, const Inputs& inputs) {
-    return detail::choice_of(detail::make_plan(A, config, inputs));
+    return detail::choice_of(detail::make_plan(detail::Offered<T>::around(A), config, inputs));
 }
 
 #define KRYLITH_INSTANTIATE(T)                                                                  \

@@ -15,7 +15,9 @@ OutOfRange<T> out_of_range(const Operator<T>& A, const View<const T>& b, const I
     constexpr double epsilon = std::numeric_limits<Real<T>>::epsilon();
     const std::vector<Real<T>> b_norms = norm(b.over(A.range()));
     OutOfRange<T> found{MultiVector<T>(A.range(), b.cols()), std::vector<double>(b_norms.size())};
-    NullVectors<T> left(A, Op::adjoint);
+    // A format of the user's may have no transposed product, but its entries have.
+    const SystemMatrix<T> matrix = SystemMatrix<T>::of(A).value();
+    NullVectors<T> left(matrix, Op::adjoint);
     // With `v`, which A itself nearly maps to zero, z is only a guess.
     const auto try_vector = [&](const View<const T>& z, Index j, double tolerance,
                                 const std::optional<View<const T>>& v = {}) {
@@ -33,7 +35,7 @@ OutOfRange<T> out_of_range(const Operator<T>& A, const View<const T>& b, const I
     MultiVector<T> vectors(A.range(), 3);
     const View<T> z = vectors.column(0), v = vectors.column(1), other = vectors.column(2);
     const auto given = vectors_input<T>(inputs, "null_space", A.range());
-    const MeasuredRows<T> rows(SystemMatrix<T>::of(A).value());
+    const MeasuredRows<T> rows(matrix);
     for (Index j = 0; j < b.cols(); ++j) {
         if (is_solved(report.columns[j].status) || !std::isfinite(b_norms[j])) continue;
         fill(z, 1);

@@ -112,7 +112,8 @@ public:
         if (is_definite_) add("minres", "jacobi");
         if (A_.is_hermitian) add("bicgstab", scaling);
         add("gmres", scaling);
-        if (A_.has_full_diagonal()) add("gmres", A_.is_dense ? "ilu0" : "block-ilu");
+        if (A_.has_entries && A_.has_full_diagonal())
+            add("gmres", A_.is_dense ? "ilu0" : "block-ilu");
         if (A_.has_entries) add("idr", "none");
         return list;
     }
@@ -178,7 +179,7 @@ public:
 
 private:
     bool suits_multigrid() const {
-        return A_.has_one_sign() && !A_.has_turned_signs && !A_.is_dense &&
+        return A_.has_entries && A_.has_one_sign() && !A_.has_turned_signs && !A_.is_dense &&
                (A_.is_distributed || A_.rows < INT32_MAX) &&
                (A_.is_like_diffusion() || A_.has_modes ||
                 A_.nodes.elliptic_count() == A_.nodes.size);

@@ -2,6 +2,7 @@
 
 #include "formats/analysis/analyser.hpp"
 #include "formats/analysis/constraints.hpp"
+#include "formats/offered.hpp"
 #include "formats/sparse/assembled.hpp"
 #include "solvers/config/building.hpp"
 #include "solvers/fields/waves.hpp"
@@ -20,6 +21,20 @@ int node_size_from(const Inputs& inputs, const Space& space) {
     return modes == 6 && rows % 3 == 0 ? 3 : 1;
 }
 
+template <Scalar T>
+RowStatistics signs_of(const MultiVector<T>& diagonal) {
+    std::vector<T> entries(diagonal.rows());
+    download(diagonal, entries.data(), diagonal.rows());
+    const auto count = [&](const auto& holds) {
+        return sum_over(diagonal.space(), Index{std::ranges::count_if(entries, holds)});
+    };
+    RowStatistics signs{};
+    signs.positive = count([](T entry) { return std::real(entry) > 0; });
+    signs.negative = count([](T entry) { return std::real(entry) < 0; });
+    signs.zero = count([](T entry) { return entry == T(0); });
+    return signs;
+}
+
 }  // namespace
 
 template <Scalar T>
@@ -32,6 +47,11 @@ Traits traits_of(const Operator<T>& A, const Inputs& inputs) {
     traits.is_square = traits.rows == traits.cols;
     if (traits.is_square) require_square("choosing a solver", A.range(), A.domain());
     traits.can_be_assembled = !matrix && can_be_assembled(A);
+    if (const auto* offered = Offered<T>::with_diagonal(A); offered && traits.is_square) {
+        traits.has_only_diagonal = true;
+        traits.statistics = signs_of(offered->diagonal());
+        traits.is_hermitian = is_hermitian(A);
+    }
     if (!matrix) return traits;
     traits.entries = matrix->entries();
     if (!traits.is_square) {

@@ -21,6 +21,8 @@ struct Traits {
     bool has_small_separators = false;
     /// Without entries of its own, it is a sum of matrices.
     bool can_be_assembled = false;
+    /// Without entries, it has offered its diagonal, whose signs are in `statistics`.
+    bool has_only_diagonal = false;
     /// Of a matrix with more rows than columns: whether they differ much in size.
     bool has_uneven_columns = false;
     /// Of a complex wave equation; 0 for any other.
@@ -29,7 +31,8 @@ struct Traits {
     Nodes nodes{};
 
     bool has_full_diagonal() const {
-        return has_entries && statistics.zero == 0 && statistics.empty < rows;
+        return (has_entries || has_only_diagonal) && statistics.zero == 0 &&
+               statistics.empty < rows;
     }
     /// As a definite matrix has. Empty rows do not count.
     bool has_one_sign() const {

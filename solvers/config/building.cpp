@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "solvers/direct/least_squares.hpp"
+#include "formats/offered.hpp"
 #include "solvers/krylov/solver_impl.hpp"
 #include "solvers/precond/coverage.hpp"
 #include "solvers/transform/on_blocks.hpp"
@@ -67,6 +67,14 @@ Operator<T> build_node(const Operator<T>& A, const Config& config, const Inputs&
     return gathered;
 }
 
+template <Scalar T>
+void write_keys(const Config& config, std::type_index type, void* options) {
+    for (const KeyInfo& key : typed_kind<T>(config.kind()).info().keys) {
+        const auto value = config.value(key.name);
+        if (value && key.options == type) key.write(options, *value);
+    }
+}
+
 Config with_rounded_levels(const Config& pc) {
     if (pc.kind() == "interleave" || pc.kind() == "pad" || pc.kind() == "project")
         return pc.with_child("inner", with_rounded_levels(pc.child("inner")));
@@ -96,11 +104,10 @@ Solver<T> build_method(const Operator<T>& A, const std::optional<Operator<T>>& M
     const BuildContext<T> at(A, config, inputs);
     auto options = at.template options<SolveOptions>();
     if (is_outermost) options.monitor = inputs.monitor();
-    // A method's builder sees only the options that all methods share.
-    Solver<T> solver =
-        config.kind() == "augmented-lu"
-            ? make_augmented_lu(A, M, options, at.template options<SparseDirectOptions>())
-            : typed_kind<T>(config.kind()).method_builder()(A, M, options);
+    options.write_own = [config](std::type_index type, void* own) {
+        write_keys<T>(config, type, own);
+    };
+    Solver<T> solver = typed_kind<T>(config.kind()).method_builder()(A, M, options);
     if (!is_outermost) impl_of(solver).keep_inner_rule();
     return solver;
 }
@@ -122,8 +129,10 @@ void require_buildable(const Operator<T>& A, const Config& config, const Inputs&
         // Its child gets entries, and is checked when it is built.
         if (kind.name == "assembled") return true;
         if (kind.needs.entries || kind.needs.diagonal) {
-            if (!SystemMatrix<T>::of(A))
-                refuse(kind.name, " needs the entries of a matrix, and A has only products");
+            const bool has_diagonal = Offered<T>::with_diagonal(A) != nullptr;
+            if (!SystemMatrix<T>::of(A) && (kind.needs.entries || !has_diagonal))
+                refuse(kind.name, " needs the entries of a matrix, and A has only products",
+                       has_diagonal ? " and its diagonal" : "");
             if (!kind.is_method) require_square(kind.name.c_str(), A.range(), A.domain());
         }
         if (kind.name == "given" && !inputs.has(input_of_given(node)))
@@ -211,10 +220,7 @@ Operator<T> BuildContext<T>::child(std::string_view key, const Operator<T>& othe
 
 template <Scalar T>
 void BuildContext<T>::write_options(std::type_index type, void* options) const {
-    for (const detail::KeyInfo& key : detail::typed_kind<T>(config_.kind()).info().keys) {
-        const auto value = config_.value(key.name);
-        if (value && key.options == type) key.write(options, *value);
-    }
+    detail::write_keys<T>(config_, type, options);
 }
 
 #define KRYLITH_INSTANTIATE(T)                                                                     \

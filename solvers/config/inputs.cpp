@@ -100,6 +100,19 @@ Inputs& Inputs::set(const std::string& name, Indices labels) {
                                    : widened(static_cast<const std::int32_t*>(labels.data())));
 }
 
+Inputs Inputs::on(const Device& device) const {
+    if (!device.is_cuda()) return *this;
+    Inputs moved = *this;
+    for (const std::string& name : movable_) {
+        const auto move = [&]<Scalar T>(const Operator<T>& matrix) {
+            const HostCsr<T> entries = detail::as_matrix(matrix).value().to_host();
+            moved.set(name, to_device(device, entries.arrays()));
+        };
+        std::visit(move, std::get<detail::AnyOperator>(named_.at(name)));
+    }
+    return moved;
+}
+
 template <Scalar T>
 std::optional<MultiVector<T>> BuildContext<T>::input_vectors(const std::string& name) const {
     return detail::vectors_input<T>(inputs_, name, A_.range());

@@ -185,10 +185,16 @@ void add_kind(const Kind<T>& kind) {
     if (info.transform && (!info.needs.entries || info.is_method))
         detail::refuse("add_kind: '", info.name,
                        "' has a transform, so it must be a preconditioner that needs entries");
+    if (info.is_method && !info.inputs.empty())
+        detail::refuse("add_kind: the method '", info.name,
+                       "' has an input; only preconditioners take inputs");
     for (const detail::KeyInfo& key : info.keys) {
         detail::require_name("a key", key.name);
         if (info.find(key.name) != &key)
             detail::refuse("add_kind: '", info.name, "' has the key ", key.name, " twice");
+        if (info.is_method && key.type == detail::KeyInfo::Type::child && key.name != "pc")
+            detail::refuse("add_kind: the method '", info.name, "' has the child ", key.name,
+                           "; a method has no child but pc");
         // A default names only kinds that came before, so no tree of defaults is endless.
         if (key.type == detail::KeyInfo::Type::child) Config::parse(key.range.by_default);
     }

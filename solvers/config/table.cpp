@@ -239,12 +239,14 @@ std::vector<Kind<T>> own_kinds() {
             .effort(iteration<2, 4, 14>)
             .key("condition_limit", &SolveOptions::condition_limit,
                  "stop when the estimate of the condition number reaches this; 0 never does"),
-        factorization(
-            Kind<T>::method(
-                "augmented-lu",
-                "least squares by the host's LU of the augmented system; the shortest x",
-                [](const Operator<T>& A, const std::optional<Operator<T>>& M,
-                   const SolveOptions& options) { return make_augmented_lu(A, M, options); }))
+        factorization(Kind<T>::method(
+                          "augmented-lu",
+                          "least squares by the host's LU of the augmented system; the shortest x",
+                          [](const Operator<T>& A, const std::optional<Operator<T>>& M,
+                             const SolveOptions& options) {
+                              return make_augmented_lu(A, M, options,
+                                                       options.own<SparseDirectOptions>());
+                          }))
             .needs(entries)
             .effort(effort_of_augmented_lu),
 

@@ -47,7 +47,10 @@ Operator<T> sparse_factors(const char* name, const Matrix<T>& given, std::option
         A, {},
         {.positive = form == FactorForm::definite, .equilibrate = equilibrate, .format = format},
         [=](const SystemMatrix<T>& copy, const Inputs& /*inputs*/) {
-            return make_sparse_inverse<T>(copy, A, task);
+            Operator<T> made = make_sparse_inverse<T>(copy, A, task);
+            // A refresh that has to plan again must still factor.
+            task->options.defers = false;
+            return made;
         });
     const bool inverts_given =
         options.triangle == Triangle::both || SystemMatrix<T>(given).properties().is_hermitian;

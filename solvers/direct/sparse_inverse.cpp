@@ -73,7 +73,7 @@ public:
           options_(task_->options),
           may_use_gpu_(!options_.on_host && factors_on_gpu(A.device())),
           work_(this->scratch(A.range(), 2)) {
-        if (A.rows() > 0) take_values();
+        if (A.rows() > 0) take_values(options_.defers);
     }
 
     bool replayable() const override { return !this->device().is_cuda(); }
@@ -125,7 +125,7 @@ private:
         Route route{};
         std::shared_ptr<const Dissection> order{};
         std::shared_ptr<const Csr<T>> entries{};
-        bool is_bare = false, is_shifted = false;
+        bool is_bare = false, is_shifted = false, awaits_factors = false;
         /// The steps of each product inside a solve.
         int refinements = 0;
         std::optional<FactorProbe<T>> probe{};
@@ -236,12 +236,21 @@ private:
                  factors_->raised_pivots() > 0);
     }
 
-    void take_values() {
+    void take_values(bool only_analyses = false) {
         const Csr<T> A = A_.csr();
         now_.statistics = MeasuredRows<T>(A_).statistics();
         const std::vector<Route> routes =
             routes_for(task_->form, may_use_gpu_,
                        {now_.statistics, original_.properties().is_hermitian}, A_.rows(), epsilon);
+        now_.awaits_factors = only_analyses;
+        if (only_analyses) {
+            // A library may decline a pattern, and then leaves no analysis.
+            for (std::size_t k = 0; !factors_ && k < routes.size(); ++k) {
+                now_.route = routes[k];
+                take_entries(A, 0, false);
+            }
+            return;
+        }
         // What has served the last values is tried first, with its analysis.
         bool is_done = factors_ && std::ranges::count(routes, now_.route) > 0 &&
                        follow(Route(now_.route), A, true);
@@ -271,6 +280,7 @@ private:
     /// Values that were refused, or a refresh that was interrupted, leave the earlier values. Those
     /// are factored again when they are next needed.
     void restore() {
+        if (now_.awaits_factors) refresh_own();
         if (factors_ || A_.rows() == 0) return;
         try {
             analyse();

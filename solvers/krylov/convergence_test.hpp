@@ -17,6 +17,10 @@ public:
         c_.b_norm_ = b_norm;
         c_.history_ = history;
     }
+    /// For a method that has not counted. Nothing is known of its residual, so that stays.
+    KRYLITH_FUNCTION void count_without_gain() {
+        if (!out_of_iterations()) c_.count_iteration(c_.estimate_ / c_.scale_);
+    }
     KRYLITH_FUNCTION void note_iterate(bool finite) { c_.x_is_finite_ = finite; }
 
     /// Takes the norm of the residual from a plain product. It starts a cycle, finishes with a

@@ -6,6 +6,7 @@
 #include <krylith/solve.hpp>
 
 #include "solvers/config/kinds.hpp"
+#include "solvers/krylov/replay_check.hpp"
 #include "solvers/krylov/rule.hpp"
 #include "solvers/precond/coverage.hpp"
 #include "solvers/precond/row_scaling.hpp"
@@ -105,7 +106,7 @@ Driver<T>::~Driver() {
 
 template <Scalar T>
 bool Driver<T>::replayable() const {
-    return !options_.monitor && !is_distributed() && Composite<T>::replayable();
+    return !options_.monitor && !is_distributed() && !is_draft_ && Composite<T>::replayable();
 }
 
 template <Scalar T>
@@ -242,6 +243,11 @@ void Driver<T>::prepare_restarts(Index columns, const StopRule& rule) {
         return;
 
     drop_restarts();
+    const bool is_recorded = replayable() && !holds_solver_;
+    if (replayable()) {
+        check_replays(A, columns);
+        if (preconditioner_) check_replays(*preconditioner_, columns);
+    }
     announce_solve(A, preconditioner_, rule.max_iterations, columns);
     const std::size_t before = A.device().memory_use().bytes;
     restarts_ = std::make_unique<Restarts<T>>(
@@ -249,7 +255,8 @@ void Driver<T>::prepare_restarts(Index columns, const StopRule& rule) {
         Problem<T>{A, preconditioner_, folded, options_, rule_,
                    std::max(rule_.max_iterations, rule.max_iterations),
                    holds_solver_ || (!rule_.has_entries && !A.impl().replayable())},
-        columns, signals(), replayable() && !holds_solver_);
+        columns, signals(), is_recorded);
+    is_draft_ = is_draft_ || (method_.name == nullptr && replayable() && restarts_->needs_host());
     workspace_bytes_ = A.device().memory_use().bytes - before;
 }
 
@@ -424,6 +431,12 @@ Report Driver<T>::report_on(Endings endings) const {
     Report report = with_origin(report_of(endings.outcomes));
     for (std::size_t j = 0; j < report.columns.size(); ++j)
         report.columns[j].history = std::move(endings.histories[j]);
+    if (is_draft_)
+        report.warnings.emplace_back(
+            "the method waits for the device or allocates, so it ran outside a graph");
+    if (restarts_->was_miscounted())
+        report.warnings.emplace_back(
+            "the method did not call count_iteration, so the solver counted for it");
     if (std::ranges::any_of(endings.outcomes, &Outcome::is_singular))
         report.reason += "; A is singular in this precision, so x is one of many solutions";
     return report;

@@ -84,6 +84,8 @@ private:
     std::optional<Index> scaled_for_;
     ValueChanges changes_;
     bool holds_solver_;
+    /// The method is the user's, and has been found to need the host.
+    bool is_draft_ = false;
     SolveOptions options_;
     /// The options' rule, with what `set_tolerances` has changed.
     StopRule rule_;

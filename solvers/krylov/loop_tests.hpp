@@ -113,12 +113,48 @@ struct PostProgress : Columns {
     }
 };
 
+/// What holds a method of the user's to the limit on iterations, also if it does not count them.
+struct Tallies {
+    Tally* of;
+    int* miscounted;
+};
+
+struct OpenTally : Columns {
+    Tallies tallies;
+
+    KRYLITH_FUNCTION void operator()(Index j) const {
+        tallies.of[j] = {columns[j].iterating() ? columns[j].iterations() : -1, -1};
+    }
+};
+
+/// A cycle that has counted nothing is one iteration, unless it has named a failure. One that was
+/// left open asks for a restart.
+struct CloseTally : Columns {
+    Tallies tallies;
+
+    KRYLITH_FUNCTION void operator()(Index j) const {
+        columns[j].end_cycle(Status::iteration_limit);
+        if (tallies.of[j].at_cycle != columns[j].iterations() ||
+            test(j).status() != Status::iteration_limit)
+            return;
+        test(j).count_without_gain();
+        post(*tallies.miscounted, 1);
+    }
+};
+
 /// The test of a method's own loop. With signals, it reports progress and heeds a request to stop.
 struct AnyIterating : PostProgress {
     int* abandon_flag;
     /// Without a `stride` of waypoints, the loop does not end for those.
     int iterations_per_pass, stride;
+    Tallies tallies;
 
+    KRYLITH_FUNCTION void count_if_forgotten(Index j) const {
+        if (!columns[j].iterating() || tallies.of[j].at_pass != columns[j].iterations()) return;
+        for (int k = 0; k < iterations_per_pass && columns[j].iterating(); ++k)
+            test(j).count_without_gain();
+        post(*tallies.miscounted, 1);
+    }
     /// A read of the host's memory costs as much as a small kernel, so this one is rare.
     KRYLITH_FUNCTION bool is_abandoned() const {
         bool looks = false;
@@ -133,12 +169,15 @@ struct AnyIterating : PostProgress {
         const bool stop = (signals != nullptr && peek(signals->stop) != 0) || is_abandoned();
         bool any = false, pauses = false;
         for (Index j = 0; j < count; ++j) {
+            if (tallies.of != nullptr) count_if_forgotten(j);
             if (stop) columns[j].end_cycle(Status::stopped);
             test(j).watch_progress();
             any = any || columns[j].iterating();
             if (stride > 0 && test(j).reaches_waypoint(iterations_per_pass, stride)) pauses = true;
         }
         if (signals != nullptr) PostProgress::operator()(0);
+        for (Index j = 0; tallies.of != nullptr && j < count; ++j)
+            tallies.of[j].at_pass = any && !pauses ? columns[j].iterations() : -1;
         return any && !pauses;
     }
 };

@@ -25,6 +25,31 @@ struct StoreRule {
     KRYLITH_FUNCTION void operator()(Index /*only*/) const { *place = rule; }
 };
 
+struct CountIteration {
+    Column* column;
+    double norm;
+
+    KRYLITH_FUNCTION void operator()(Index /*only*/) const {
+        if (column->iterating()) column->count_iteration(norm / column->scale());
+    }
+};
+
+struct EndCycle {
+    Column* column;
+    Status cause;
+
+    KRYLITH_FUNCTION void operator()(Index /*only*/) const { column->end_cycle(cause); }
+};
+
+/// A graph would repeat what the host has said once.
+template <Scalar T>
+Column* column_for_host(const System<T>& system, Index j) {
+    Backend::of(system.device()).forbid_in_graph("hand a column's state to or from the host");
+    if (j < 0 || j >= system.count)
+        refuse("a method named column ", j, "; expected 0 to ", system.count - 1);
+    return system.columns + j;
+}
+
 /// A pass of a WHILE node costs as much as moving some 20 MB, so cheap iterations share one. Those
 /// that follow the last are wasted, so they are not risked on a preconditioner of unknown cost.
 template <Scalar T>
@@ -80,6 +105,9 @@ Restarts<T>::Restarts(MethodRecipe<T> method, const Problem<T>& problem, Index c
       boosts_(r_.device(), count),
       unit_norms_(r_.device(), count),
       outcomes_(allocate_mapped(r_.device(), static_cast<std::size_t>(count) * sizeof(Outcome))),
+      tallies_(r_.device(), method.name == nullptr ? count : 0),
+      miscounted_(method.name == nullptr ? allocate_mapped(r_.device(), sizeof(int)) : nullptr),
+      recipe_(method),
       system_{problem.may_hold_solver
                   ? Operator<T>(std::make_shared<WholeProducts<T>>(
                         problem.A, [this] { return purpose_ == Purpose::solve; }))
@@ -119,6 +147,38 @@ auto Restarts<T>::columns() const {
 }
 
 template <Scalar T>
+bool Restarts<T>::needs_host() {
+    kernels::System<T> rehearsal = system_;
+    rehearsal.loop = [](const std::function<void()>& iteration, int /*length*/) { iteration(); };
+    columns_.clear();
+    purpose_ = Purpose::product;
+    bool needs = false;
+    try {
+        Recording recording;
+        const Recording::Scope scope(&recording, &Backend::of(r_.device()));
+        const ProductScope inner;
+        method_->cycle(rehearsal, spare_);
+    } catch (const Error& error) {
+        if (error.cause() != Error::Cause::in_graph) throw;
+        needs = true;
+        unroll_ = 1;
+    }
+    // The method may count on work vectors that are still zero.
+    method_.reset();
+    method_ = recipe_.make(system_);
+    return needs;
+}
+
+template <Scalar T>
+void Restarts<T>::cycle(const View<T>& x) {
+    if (!miscounted_) return method_->cycle(system_, x);
+    const Tallies tallies{tallies_.data(), miscounted()};
+    for_each(r_.device(), system_.count, OpenTally{columns(), tallies});
+    method_->cycle(system_, x);
+    for_each(r_.device(), system_.count, CloseTally{columns(), tallies});
+}
+
+template <Scalar T>
 void Restarts<T>::iterate(const std::function<void()>& iteration, int length) {
     const auto& monitor = system_.options.monitor;
     const PostProgress progress{columns(),
@@ -141,11 +201,18 @@ void Restarts<T>::iterate(const std::function<void()>& iteration, int length) {
         }
         if (system_.space.distribution() && progress.signals != nullptr) agree_on_stop();
     };
+    const auto any_iterating = [&](int stride) {
+        return AnyIterating{progress,
+                            abandon_flag_,
+                            repeats,
+                            stride,
+                            {miscounted_ ? tallies_.data() : nullptr, miscounted()}};
+    };
     // A restarted method leaves x alone until its cycle ends.
     if (purpose_ == Purpose::product || length > 0)
-        return repeat_while(r_.device(), AnyIterating{progress, abandon_flag_, repeats, 0}, pass);
+        return repeat_while(r_.device(), any_iterating(0), pass);
     repeat_while(r_.device(), AnyResumes{columns()}, [&] {
-        repeat_while(r_.device(), AnyIterating{progress, abandon_flag_, repeats, stride_}, pass);
+        repeat_while(r_.device(), any_iterating(stride_), pass);
         pass_waypoints(x_.value());
     });
 }
@@ -298,7 +365,7 @@ void Restarts<T>::queue_solve(const View<const T>& b, const View<T>& x) {
         judge_accurately(b, x);
         for_each(domain, columns.count, KeepIterates<T>{columns, x, spare_, anchor_});
         pass_waypoints(x);
-        method_->cycle(system_, x);
+        cycle(x);
         if (has_entries_) return;
         // These come after the cycle, which needs r.
         compare_halves(b, x);
@@ -313,7 +380,7 @@ void Restarts<T>::queue_product(const View<const T>& b, const View<T>& x) {
     for_each(system_.A.domain(), columns.count, StartProduct<T>{columns, x});
     copy(b, r_);
     repeat_while(r_.device(), AnyUntrusted{columns, false}, [&] {
-        method_->cycle(system_, x);
+        cycle(x);
         repeat_while(r_.device(), AnyUntrusted{columns, true}, [&] { judge(b, x); });
     });
 }
@@ -347,3 +414,30 @@ std::vector<double> Restarts<T>::history(Index column, Index iterations) const {
 KRYLITH_INSTANTIATE_CLASS(Restarts);
 
 }  // namespace krylith::detail
+
+namespace krylith::kernels {
+
+template <Scalar T>
+bool System<T>::is_iterating(Index j) const {
+    Column column;
+    detail::download(device(), {&column, detail::column_for_host(*this, j), sizeof column});
+    return column.iterating();
+}
+
+template <Scalar T>
+void System<T>::count_iteration(Index j, double norm) const {
+    for_each(device(), 1, detail::CountIteration{detail::column_for_host(*this, j), norm});
+}
+
+template <Scalar T>
+void System<T>::end_cycle(Index j, Status cause) const {
+    for_each(device(), 1, detail::EndCycle{detail::column_for_host(*this, j), cause});
+}
+
+#define KRYLITH_INSTANTIATE(T)                                     \
+    template bool System<T>::is_iterating(Index) const;            \
+    template void System<T>::count_iteration(Index, double) const; \
+    template void System<T>::end_cycle(Index, Status) const;
+KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
+
+}  // namespace krylith::kernels

@@ -27,6 +27,11 @@ struct Signals {
     }
 };
 
+/// A column's iterations when the present cycle began, and when the present pass of its loop did.
+struct Tally {
+    Index at_cycle, at_pass;
+};
+
 /// A product starts from zero, and checks and reports nothing.
 enum class Purpose { solve, product };
 
@@ -67,6 +72,10 @@ public:
     bool has_room_for(const StopRule& rule) const {
         return !system_.options.history || rule.max_iterations <= longest_history_;
     }
+    /// Rehearses a cycle without a column at work, and says whether it breaks a graph's rules.
+    bool needs_host();
+    /// Whether a method of the user's has ever failed to count an iteration.
+    bool was_miscounted() const { return miscounted_ && peek(*miscounted()) != 0; }
     /// For the work that is queued from now on. The rule lies on the device, so graphs stay good.
     void set_rule(Purpose purpose, StopRule rule);
     void queue(const View<const T>& b, const View<T>& x, Purpose purpose);
@@ -78,6 +87,8 @@ public:
 private:
     void queue_solve(const View<const T>& b, const View<T>& x);
     void queue_product(const View<const T>& b, const View<T>& x);
+    void cycle(const View<T>& x);
+    int* miscounted() const { return static_cast<int*>(miscounted_.get()); }
     void judge(const View<const T>& b, const View<const T>& x);
     void probe_profiles();
     void probe_profile(const std::function<View<const T>()>& product, const View<T>& probe,
@@ -121,6 +132,10 @@ private:
     /// The power of two that scales each column of the accurate residual; see `Residual`.
     kernels::Array<double> boosts_, unit_norms_;
     std::shared_ptr<void> outcomes_;
+    /// These two are empty for the library's own methods.
+    kernels::Array<Tally> tallies_;
+    std::shared_ptr<void> miscounted_;
+    MethodRecipe<T> recipe_;
     kernels::System<T> system_;
     std::unique_ptr<kernels::Method<T>> method_;
 };

@@ -5,7 +5,6 @@
 
 #include <limits>
 
-#include "device/elementwise.hpp"
 #include "device/team.hpp"
 #include "formats/analysis/nodes.hpp"
 #include "formats/sparse/node_graph.hpp"
@@ -16,6 +15,7 @@
 #include "solvers/precond/entries.hpp"
 #include "solvers/transform/on_blocks.hpp"
 #include "solvers/transform/transformed.hpp"
+#include "vectors/elementwise.hpp"
 
 namespace krylith::detail {
 

@@ -2,10 +2,10 @@
 #include <krylith/kernels.hpp>
 #include <krylith/preconditioners.hpp>
 
-#include "device/elementwise.hpp"
 #include "device/total.hpp"
 #include "solvers/precond/entries.hpp"
 #include "solvers/transform/transformed.hpp"
+#include "vectors/elementwise.hpp"
 
 namespace krylith {
 namespace detail {

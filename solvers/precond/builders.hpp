@@ -16,7 +16,7 @@ template <Scalar T>
 Operator<T> inverse_of_diagonal(const char* name, const SystemMatrix<T>& A,
                                 const DiagonalSource<T>& source);
 
-/// A is a `Matrix` or an `mpi::Matrix` in both.
+/// In both, A has entries or has offered its diagonal.
 template <Scalar T>
 Operator<T> make_jacobi(const Operator<T>& A);
 template <Scalar T>

@@ -1,5 +1,6 @@
 #include <krylith/algebra.hpp>
 
+#include "formats/offered.hpp"
 #include "solvers/precond/builders.hpp"
 #include "solvers/precond/entries.hpp"
 #include "solvers/precond/smoother.hpp"
@@ -76,6 +77,9 @@ private:
 
 template <Scalar T>
 Operator<T> make_chebyshev(const Operator<T>& A, const ChebyshevOptions& options) {
+    if (const auto* offered = Offered<T>::with_diagonal(A))
+        return Operator<T>(std::make_shared<Chebyshev<T>>(
+            A, [offered] { return offered->diagonal(); }, options));
     // On one rank that is A's block, since a `Matrix` fuses each step into its product.
     const SystemMatrix<T> matrix = SystemMatrix<T>::of(require_square("chebyshev", A)).value();
     return transformed<T>(matrix, {}, {.regularize = true, .positive = true},

@@ -2,6 +2,7 @@
 #include <krylith/algebra.hpp>
 #include <krylith/kernels.hpp>
 
+#include "formats/offered.hpp"
 #include "solvers/precond/builders.hpp"
 #include "solvers/precond/entries.hpp"
 #include "solvers/transform/transformed.hpp"
@@ -76,6 +77,10 @@ Operator<T> inverse_of_diagonal(const char* name, const SystemMatrix<T>& A,
 
 template <Scalar T>
 Operator<T> make_jacobi(const Operator<T>& A) {
+    if (const auto* offered = Offered<T>::with_diagonal(A)) {
+        const DiagonalSource<T> source = [A, offered] { return offered->diagonal(); };
+        return Operator<T>(std::make_shared<Jacobi<T>>("jacobi", source(), source));
+    }
     // It reads only the diagonal, and so needs no regularized copy of the rest.
     const SystemMatrix<T> matrix = SystemMatrix<T>::of(require_square("jacobi", A)).value();
     return inverse_of_diagonal<T>(

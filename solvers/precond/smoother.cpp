@@ -5,9 +5,9 @@
 #include <krylith/algebra.hpp>
 #include <krylith/kernels.hpp>
 
-#include "device/elementwise.hpp"
 #include "vectors/applying.hpp"
 #include "vectors/blend.hpp"
+#include "vectors/elementwise.hpp"
 
 namespace krylith::detail {
 

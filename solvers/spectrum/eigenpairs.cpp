@@ -2,6 +2,7 @@
 
 #include <iomanip>
 
+#include "formats/offered.hpp"
 #include "solvers/config/building.hpp"
 #include "solvers/spectrum/lobpcg.hpp"
 #include "solvers/transform/on_blocks.hpp"
@@ -197,8 +198,9 @@ EigenReport find_eigenpairs(const Operator<T>& A, const std::optional<Operator<T
     }
     if (x.cols() == 0) return {};
     if (A.range().global_rows() == 0) refuse("eigenpairs: A has no rows");
-    const Pencil<T> pencil(A, M);
-    return EigenRequest<T>(pencil, x, options, inputs).run();
+    const Pencil<T> pencil(Offered<T>::around(A), M ? std::optional(Offered<T>::around(*M)) : M);
+    const Inputs moved = inputs.on(A.device());
+    return EigenRequest<T>(pencil, x, options, moved).run();
 }
 
 #define KRYLITH_INSTANTIATE(T)                                                                  \

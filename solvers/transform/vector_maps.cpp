@@ -2,8 +2,8 @@
 
 #include <krylith/kernels.hpp>
 
-#include "device/elementwise.hpp"
 #include "solvers/transform/rules.hpp"
+#include "vectors/elementwise.hpp"
 
 namespace krylith::detail {
 

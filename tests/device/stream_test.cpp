@@ -22,6 +22,44 @@ void keep_busy(cudaStream_t stream) {
     check(cudaLaunchHostFunc(stream, sleep, nullptr), "cudaLaunchHostFunc");
 }
 
+TEST_CASE("a function that has kept a stream is recorded if that is the device's", "[device]") {
+    if (!replays_graphs(Device::best())) SKIP("there are no graphs");
+    constexpr Index order = 900;
+    const auto stream = make_stream(), other = make_stream();
+    const Device device = Device::cuda(0, stream.get());
+    const Sparse host = laplacian(30);
+    const Matrix<double> A = put<double>(device, host);
+    const Dense wanted = Random(5, false).block(order, 1), b = times(host, wanted);
+    MultiVector<double> between(device, order);
+    const auto solve_with = [&](const ProductFunction<double>& product) {
+        return solve(Cg(make_operator<double>(device, order, order, product, {.replayable = true})),
+                     b);
+    };
+    const auto copy_on = [](cudaStream_t kept, const double* from, double* to) {
+        check(cudaMemcpyAsync(to, from, order * sizeof(double), cudaMemcpyDefault, kept), "copy");
+    };
+
+    CHECK_REFUSED("queued no work", solve_with([&](const auto& x, const auto& y) {
+                      copy_on(other.get(), x.data(), y.data());
+                  }));
+    int calls = 0;
+    CHECK_REFUSED("differs from a direct call",
+                  solve_with([&](const auto& x, const auto& y) { A.apply(++calls, x, 0, y); }));
+    CHECK_REFUSED("cannot be recorded", solve_with([&](const auto& x, const auto& y) {
+                      copy_on(stream.get(), x.data(), y.data());
+                      check(cudaStreamSynchronize(stream.get()), "the wait");
+                  }));
+
+    calls = 0;
+    const Solved solved = solve_with([&](const auto& x, const auto& y) {
+        ++calls;
+        copy_on(stream.get(), x.data(), between.data());
+        A.apply(between, y);
+    });
+    CHECK((solved.report.converged() && distance(solved.x, wanted) < 1e-5));
+    CHECK(calls < solved.report.iterations / 3);
+}
+
 TEST_CASE("all work runs on the caller's stream, in order with the caller's own", "[device]") {
     if (Device::cuda_count() == 0) SKIP("there is no GPU");
     constexpr Index order = 1 << 20;

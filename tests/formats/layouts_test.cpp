@@ -256,7 +256,10 @@ TEST_CASE("a matrix whose new values failed halfway gives no wrong product", "[f
     }
     allocator->calls_left = -1;
     try {
-        for (const Op op : ops) CHECK(product_error(A, *expected, x, op) <= 1);
+        for (const Op op : ops) {
+            const double error = product_error(A, *expected, x, op);
+            CHECK(error <= 1);
+        }
     } catch (const Error& error) {
         CHECK(std::string(error.what()).find("call it again") != std::string::npos);
     }

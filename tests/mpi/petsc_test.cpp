@@ -355,6 +355,95 @@ TEST_CASE("PETSc's null spaces and coordinates reach the preconditioner", "[pets
     if (World::rank() == 0) CHECK(std::string(view).find(expected[given]) != std::string::npos);
 }
 
+void attach_constants(Mat A) {
+    MatNullSpace constants = nullptr;
+    PETSC(MatNullSpaceCreate(PETSC_COMM_WORLD, PETSC_TRUE, 0, nullptr, &constants));
+    PETSC(MatSetNullSpace(A, constants));
+    PETSC(MatNullSpaceDestroy(&constants));
+}
+
+TEST_CASE("a singular system converges if b is in its range, and fails if it is not", "[petsc]") {
+    ON_EVERY_DEVICE;
+    const std::string method = GENERATE("richardson", "fcg", "fgmres", "gcr");
+    const bool is_told = GENERATE(true, false);
+    if (!is_told && method == "fgmres") return;
+    CAPTURE(method, is_told);
+    Program program(device, SquareMesh{20}.neumann(),
+                    "-pc_type krylith -ksp_rtol 1e-11 -ksp_type " + method);
+    PETSC(petsc::register_pc());
+    if (is_told) attach_constants(program.A);
+    PETSC(KSPSetFromOptions(program.ksp));
+    PETSC(VecSetRandom(program.x, nullptr));
+    PETSC(MatMult(program.A, program.x, program.b));
+    CHECK(program.solves_to(1e-9));
+    PETSC(VecShift(program.b, 0.01));
+    CHECK(program.solve() < 0);
+}
+
+TEST_CASE("a KSP's reason says which rule has ended the solve", "[petsc]") {
+    ON_EVERY_DEVICE;
+    for (const auto& [options, reason] :
+         {std::pair("-pc_krylith_precond jacobi -ksp_norm_type none -ksp_max_it 2",
+                    KSP_CONVERGED_ITS),
+          {"-pc_krylith_precond jacobi -ksp_atol 0.1", KSP_CONVERGED_ATOL},
+          {"-pc_krylith_precond jacobi", KSP_CONVERGED_RTOL},
+          {"-pc_krylith_config amg(unknowns_per_node=3)", KSP_DIVERGED_PC_FAILED}}) {
+        Program program(device, laplacian(16),
+                        std::string("-ksp_type richardson -pc_type krylith ") + options);
+        PETSC(petsc::register_pc());
+        PETSC(KSPSetFromOptions(program.ksp));
+        CHECK(program.solve() == reason);
+        PCFailedReason failure = PC_NOERROR;
+        PETSC(PCGetFailedReason(program.pc, &failure));
+        CHECK(failure == (reason > 0 ? PC_NOERROR : PC_SETUP_ERROR));
+        if (reason < 0) continue;
+        PetscReal residual = 0;
+        PETSC(KSPGetResidualNorm(program.ksp, &residual));
+        CHECK(std::abs(residual / 16 - relative_residual(program.host, program.whole(program.b),
+                                                         program.whole(program.x))) < 1e-12);
+    }
+}
+
+TEST_CASE("options count as they stand in the PC's database at KSPSetFromOptions", "[petsc]") {
+    const auto iterations = [](const std::string& config, bool is_apart) {
+        const std::string options = "-ksp_type cg -pc_type krylith -pc_krylith_config " + config;
+        Program program(Device::host(), laplacian(20), is_apart ? "" : options);
+        PETSC(petsc::register_pc());
+        PetscOptions database = nullptr;
+        PETSC(PetscOptionsCreate(&database));
+        PETSC(PetscOptionsInsertString(database, options.c_str()));
+        const auto use = [&](PetscOptions own) {
+            PETSC(PetscObjectSetOptions(reinterpret_cast<PetscObject>(program.ksp), own));
+            PETSC(PetscObjectSetOptions(reinterpret_cast<PetscObject>(program.pc), own));
+        };
+        if (is_apart) use(database);
+        PETSC(KSPSetFromOptions(program.ksp));
+        use(nullptr);
+        PETSC(PetscOptionsDestroy(&database));
+        PETSC(PetscOptionsClear(nullptr));
+        CHECK(program.solves_to(1e-7));
+        return program.iterations;
+    };
+    const PetscInt with_jacobi = iterations("jacobi", false);
+    CHECK(with_jacobi > 2 * iterations("amg", false));
+    CHECK(with_jacobi == iterations("jacobi", true));
+}
+
+TEST_CASE("a matrix in symmetric storage is taken whole, also with new values", "[petsc]") {
+    ON_EVERY_DEVICE;
+    Program program(device, model_problem(8, false));
+    PETSC(MatSetOption(program.A, MAT_SYMMETRIC, PETSC_TRUE));
+    Mat half = nullptr;
+    PETSC(MatConvert(program.A, MATSBAIJ, MAT_INITIAL_MATRIX, &half));
+    PETSC(KSPSetOperators(program.ksp, half, half));
+    PETSC(petsc::attach(program.ksp));
+    CHECK(program.solves_to(1e-9));
+    PETSC(MatShift(half, 2));
+    program.host += 2 * identity(64);
+    CHECK(program.solves_to(1e-9));
+    PETSC(MatDestroy(&half));
+}
+
 TEST_CASE("a failed inner solve is a failure also where PETSc iterates itself", "[petsc]") {
     ON_EVERY_DEVICE;
     // CG fails at once where b^T A b is zero, and leaves x at zero.

@@ -5,7 +5,7 @@
 #include <krylith/kernels/array.hpp>
 
 // cuSPARSE as a careful user calls it: descriptors and buffers made once, and preprocessed.
-namespace krylith::cli {
+namespace krylith::bench {
 
 template <Scalar T>
 inline constexpr cudaDataType cuda_type = std::same_as<T, float>                 ? CUDA_R_32F
@@ -85,4 +85,4 @@ private:
     kernels::Array<char> buffer_;
 };
 
-}  // namespace krylith::cli
+}  // namespace krylith::bench

@@ -1,6 +1,6 @@
-#include "cli/bench/eigen_baseline.hpp"
+#include "bench/eigen_baseline.hpp"
 
-namespace krylith::cli {
+namespace krylith::bench {
 namespace {
 
 template <Scalar T, class Host>
@@ -38,4 +38,4 @@ Contender<T> eigen_contender(const HostBlock<T>& A, Op op) {
     template Contender<T> eigen_contender(const HostBlock<T>&, Op);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 
-}  // namespace krylith::cli
+}  // namespace krylith::bench

@@ -1,8 +1,8 @@
-#include "cli/bench/vendor.hpp"
+#include "bench/vendor.hpp"
 
 #include <krylith/cuda.hpp>
 
-namespace krylith::cli {
+namespace krylith::bench {
 
 using cuda::check;
 
@@ -108,4 +108,4 @@ Contender<T> cublas_contender(const DenseMatrix<T>& A, Op op, Index columns) {
     template Contender<T> cublas_contender(const DenseMatrix<T>&, Op, Index);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 
-}  // namespace krylith::cli
+}  // namespace krylith::bench

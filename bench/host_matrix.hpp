@@ -4,7 +4,7 @@
 
 #include <krylith/arrays.hpp>
 
-namespace krylith::cli {
+namespace krylith::bench {
 
 /// Generators and benchmarks keep a matrix on the host in this form, so below 2^31 entries.
 template <Scalar T>
@@ -13,4 +13,4 @@ using HostMatrix = Eigen::SparseMatrix<T, Eigen::RowMajor, int>;
 template <Scalar T>
 using HostBlock = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic>;
 
-}  // namespace krylith::cli
+}  // namespace krylith::bench

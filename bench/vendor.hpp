@@ -1,9 +1,9 @@
 #pragma once
 
-#include "cli/bench/contender.hpp"
+#include "bench/contender.hpp"
 
 // Baselines that call CUDA and its libraries directly. Defined only in a build with CUDA.
-namespace krylith::cli {
+namespace krylith::bench {
 
 inline constexpr bool with_cuda = KRYLITH_WITH_CUDA;
 
@@ -23,4 +23,4 @@ std::vector<Contender<T>> cusparse_contenders(const CsrArrays<T>& host, const Cs
 template <Scalar T>
 Contender<T> cublas_contender(const DenseMatrix<T>& A, Op op, Index columns);
 
-}  // namespace krylith::cli
+}  // namespace krylith::bench

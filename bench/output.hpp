@@ -7,7 +7,7 @@
 #include <variant>
 #include <vector>
 
-namespace krylith::cli {
+namespace krylith::bench {
 
 /// Named results, in the order in which they are printed. A monostate is a figure that is missing.
 using Value = std::variant<std::monostate, bool, std::int64_t, double, std::string>;
@@ -45,4 +45,4 @@ private:
     std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
-}  // namespace krylith::cli
+}  // namespace krylith::bench

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "cli/bench/contender.hpp"
-#include "cli/host_matrix.hpp"
+#include "bench/contender.hpp"
+#include "bench/host_matrix.hpp"
 
-namespace krylith::cli {
+namespace krylith::bench {
 
 /// Eigen's own product on the host. `A` must outlive it.
 template <Scalar T>
@@ -12,4 +12,4 @@ Contender<T> eigen_contender(const HostMatrix<T>& A, Op op);
 template <Scalar T>
 Contender<T> eigen_contender(const HostBlock<T>& A, Op op);
 
-}  // namespace krylith::cli
+}  // namespace krylith::bench

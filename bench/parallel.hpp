@@ -9,7 +9,7 @@
 
 #include <krylith/types.hpp>
 
-namespace krylith::cli {
+namespace krylith::bench {
 
 inline constexpr Index parallel_chunk = 8192;
 
@@ -38,4 +38,4 @@ void parallel_for(Index count, Step step) {
     });
 }
 
-}  // namespace krylith::cli
+}  // namespace krylith::bench

@@ -1,13 +1,12 @@
-#include "cli/bench/workload.hpp"
+#include "bench/reference.hpp"
 
 #include <limits>
 
 #include <krylith/eigen/convert.hpp>
 
-#include "cli/generate.hpp"
-#include "cli/parallel.hpp"
+#include "bench/parallel.hpp"
 
-namespace krylith::cli {
+namespace krylith::bench {
 namespace {
 
 /// One element of a reference product.
@@ -49,18 +48,6 @@ Reference<T> multiply_rows(const HostMatrix<T>& A, bool conjugate, const HostBlo
 }  // namespace
 
 template <Scalar T>
-HostMatrix<T> load_sparse(Input& input) {
-    if (input.generator() && !input.is_dense()) return generate_sparse<T>(*input.generator());
-    return to_eigen(input.load<T>(Device::host(), Format::csr)());
-}
-
-template <Scalar T>
-HostBlock<T> load_dense(Input& input) {
-    if (input.generator()) return generate_dense<T>(*input.generator());
-    return to_eigen(DenseMatrix<T>(input.load<T>(Device::host(), Format::dense)()));
-}
-
-template <Scalar T>
 Reference<T> reference_product(const HostMatrix<T>& A, Op op, const HostBlock<T>& x) {
     if (op == Op::none) return multiply_rows(A, false, x);
     return multiply_rows<T>(A.transpose(), op == Op::adjoint, x);
@@ -89,10 +76,8 @@ Reference<T> reference_product(const HostBlock<T>& A, Op op, const HostBlock<T>&
 }
 
 #define KRYLITH_INSTANTIATE(T)                                                              \
-    template HostMatrix<T> load_sparse(Input&);                                             \
-    template HostBlock<T> load_dense(Input&);                                               \
     template Reference<T> reference_product(const HostMatrix<T>&, Op, const HostBlock<T>&); \
     template Reference<T> reference_product(const HostBlock<T>&, Op, const HostBlock<T>&);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 
-}  // namespace krylith::cli
+}  // namespace krylith::bench

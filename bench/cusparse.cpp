@@ -1,9 +1,9 @@
-#include "cli/bench/cusparse.hpp"
+#include "bench/cusparse.hpp"
 
-#include "cli/bench/vendor.hpp"
-#include "cli/parallel.hpp"
+#include "bench/parallel.hpp"
+#include "bench/vendor.hpp"
 
-namespace krylith::cli {
+namespace krylith::bench {
 
 using cuda::check;
 using kernels::Array;
@@ -155,4 +155,4 @@ std::vector<Contender<T>> cusparse_contenders(const CsrArrays<T>& host, const Cs
                                                            const CsrMatrix<T>&, Op, Index);
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 
-}  // namespace krylith::cli
+}  // namespace krylith::bench

@@ -1,4 +1,4 @@
-#include "cli/output.hpp"
+#include "bench/output.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -8,7 +8,7 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-namespace krylith::cli {
+namespace krylith::bench {
 namespace {
 
 nlohmann::ordered_json to_json(const Record& record) {
@@ -108,4 +108,4 @@ void StatusLine::show(const std::string& text) {
     shown_ = true;
 }
 
-}  // namespace krylith::cli
+}  // namespace krylith::bench

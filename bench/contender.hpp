@@ -4,9 +4,9 @@
 
 #include <krylith/kernels/array.hpp>
 
-#include "cli/bench/results.hpp"
+#include "bench/results.hpp"
 
-namespace krylith::cli {
+namespace krylith::bench {
 
 /// A product that is set up and ready to be timed.
 template <Scalar T>
@@ -46,4 +46,4 @@ Contender<T> on_row_major_vectors(const Contender<T>& plain) {
             }};
 }
 
-}  // namespace krylith::cli
+}  // namespace krylith::bench

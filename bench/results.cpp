@@ -1,4 +1,4 @@
-#include "cli/bench/results.hpp"
+#include "bench/results.hpp"
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -6,10 +6,12 @@
 #include <algorithm>
 #include <iostream>
 
-#include "cli/bench/vendor.hpp"
-#include "cli/plots.hpp"
+#include <krylith/algebra.hpp>
 
-namespace krylith::cli {
+#include "bench/chart.hpp"
+#include "bench/vendor.hpp"
+
+namespace krylith::bench {
 namespace {
 
 constexpr double batch_microseconds = 5000;
@@ -84,8 +86,8 @@ double wall_seconds(const Device& device, const std::function<void()>& work) {
     return watch.seconds();
 }
 
-Results::Results(const Settings& settings, const Device& device)
-    : settings_(settings),
+Results::Results(BenchOutput output, const Device& device)
+    : output_(std::move(output)),
       device_name_(device.name()),
       read_bandwidth_(measure_read_bandwidth(device)),
       cache_bytes_(cache_bytes(device)) {}
@@ -158,9 +160,9 @@ Record Results::record_of(const Result& result, bool for_people) const {
             {"", note}};
 }
 
-int Results::print(const std::string& title) {
+bool Results::print(const std::string& title) {
     status_.reset();
-    const bool for_people = !settings_.json && !settings_.csv;
+    const bool for_people = !output_.json && !output_.csv;
     if (for_people)
         std::cout << fmt::format("{} on {}, which reads {:.0f} GB/s\n", title, device_name_,
                                  read_bandwidth_ * 1e-9);
@@ -180,16 +182,16 @@ int Results::print(const std::string& title) {
             print_table(std::exchange(records, {}));
         }
     }
-    if (settings_.json)
+    if (output_.json)
         print_json({{"device", device_name_}, {"read_bytes_per_second", read_bandwidth_}},
                    {{"rows", records}});
-    if (settings_.csv) print_csv(records);
-    if (!settings_.plot.empty()) plot_bars(settings_.plot, title + " on " + device_name_, bars);
+    if (output_.csv) print_csv(records);
+    if (!output_.plot.empty()) plot_bars(output_.plot, title + " on " + device_name_, bars);
     const bool wrong = std::any_of(results_.begin(), results_.end(), [](const Result& result) {
         return result.note == wrong_result;
     });
     if (wrong) std::cerr << "krylith: a method gave a wrong result, and has no time\n";
-    return wrong ? device_fault : done;
+    return !wrong;
 }
 
-}  // namespace krylith::cli
+}  // namespace krylith::bench

@@ -2,10 +2,11 @@
 
 #include <functional>
 
-#include "cli/output.hpp"
-#include "cli/settings.hpp"
+#include <krylith/bench.hpp>
 
-namespace krylith::cli {
+#include "bench/output.hpp"
+
+namespace krylith::bench {
 
 struct Timing {
     /// The median of the batches.
@@ -38,21 +39,22 @@ struct Result {
 
 inline constexpr const char* wrong_result = "WRONG RESULT";
 
-/// Collects a benchmark's rows, and prints them as the settings ask.
+/// Collects a benchmark's rows, and prints them.
 class Results {
 public:
-    Results(const Settings& settings, const Device& device);
+    Results(BenchOutput output, const Device& device);
 
     void announce(const std::string& activity) { status_->show(activity); }
     void add(Result result) { results_.push_back(std::move(result)); }
-    /// Returns the exit status, which a wrong result makes a fault.
-    int print(const std::string& title);
+    const std::vector<Result>& all() const { return results_; }
+    /// Returns whether every result was right.
+    bool print(const std::string& title);
 
 private:
     const Result* best_baseline(const Result& result) const;
     Record record_of(const Result& result, bool for_people) const;
 
-    const Settings& settings_;
+    BenchOutput output_;
     std::string device_name_;
     /// In bytes a second.
     double read_bandwidth_;
@@ -61,4 +63,4 @@ private:
     std::optional<StatusLine> status_{std::in_place};
 };
 
-}  // namespace krylith::cli
+}  // namespace krylith::bench

@@ -1,0 +1,15 @@
+add_library(krylith_bench)
+add_library(krylith::bench ALIAS krylith_bench)
+krylith_sources(krylith_bench chart.cpp eigen_baseline.cpp output.cpp own_format.cpp products.cpp reference.cpp results.cpp)
+if(KRYLITH_WITH_CUDA)
+  krylith_sources(krylith_bench cusparse.cpp vendor.cpp)
+endif()
+if(KRYLITH_SANITIZE)
+  target_compile_options(krylith_bench PRIVATE -O0)
+endif()
+target_include_directories(krylith_bench PRIVATE ${PROJECT_SOURCE_DIR})
+# Those that are only headers are not needed where the library is used.
+target_link_libraries(krylith_bench PUBLIC krylith PRIVATE Threads::Threads
+  $<BUILD_INTERFACE:fmt::fmt-header-only> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+set_target_properties(krylith_bench PROPERTIES EXPORT_NAME bench)
+krylith_install_library(krylith_bench krylithBench)
