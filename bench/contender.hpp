@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include <krylith/algebra.hpp>
 #include <krylith/kernels/array.hpp>
 
 #include "bench/results.hpp"

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <krylith/formats.hpp>
+
 #include "bench/contender.hpp"
 
 // Baselines that call CUDA and its libraries directly. Defined only in a build with CUDA.
