@@ -272,6 +272,7 @@ krylith_sources(krylith PORTABLE
   solvers/krylov/bicgstab.cpp
   solvers/krylov/block_cg.cpp
   solvers/krylov/cg.cpp
+  solvers/krylov/drafts.cpp
   solvers/krylov/restarts.cpp
   solvers/krylov/flexible_cg.cpp
   solvers/krylov/gmres.cpp

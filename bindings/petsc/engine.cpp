@@ -37,7 +37,15 @@ Engine::Engine(PC pc, const Options& options, bool needs_solver, Points points)
 }
 
 void Engine::follow(PC pc, bool renew) {
-    const Mirror::Change change = mirror_.follow(pmat_of(pc));
+    Mirror::Change change = mirror_.follow(pmat_of(pc));
+    if (renew || change != Mirror::Change::none) {
+        const auto earlier =
+            std::exchange(null_spaces_, signature_of_null_spaces(pmat_of(pc), mirror_.matrix()));
+        if (detail::holds_anywhere(mirror_.matrix().range(), earlier != null_spaces_))
+            change = Mirror::Change::pattern;
+        if (change == Mirror::Change::values && solver_)
+            left_null_ = left_null_space_of(pmat_of(pc), mirror_.matrix());
+    }
     if (change == Mirror::Change::pattern) is_built_ = false;
     is_outdated_ = is_outdated_ || change == Mirror::Change::values;
     if (solver_ && is_built_) {
@@ -128,13 +136,17 @@ bool Engine::solve_as_pc(Vec b, Vec x, bool projects, double enough) {
         axpby(-dot(z, b_)[0], z, 1, b_);
     }
     solve(x, true, own_);
-    if (report_.converged()) return true;
+    if (report_.converged()) {
+        if (const double size = enough > 0 ? norm(b_)[0] : 0; size > 0) gain_ = norm(x_)[0] / size;
+        return true;
+    }
     if (report_.status == Status::iteration_limit &&
         (own_.max_iterations || config_.value("max_iterations")))
         return true;
     // The last residual of a singular system is rounding, which no x explains.
     if (!(norm(b_)[0] <= enough)) return false;
-    call(VecSet(x, 0));
+    // This step changes nothing. One of zero would pass for a residual below any atol.
+    call(VecAXPBY(x, static_cast<PetscReal>(gain_ * PETSC_MACHINE_EPSILON), 0, b));
     return true;
 }
 

@@ -52,6 +52,9 @@ private:
     bool was_held_ = false;
     std::string failure_, told_;
     PCFailedReason failed_reason_ = PC_NOERROR;
+    std::vector<PetscObjectId> null_spaces_;
+    /// |x| / |b| of the last solve as a PC that converged.
+    double gain_ = 0;
     /// Orthonormal vectors that A's adjoint maps to zero.
     std::optional<MultiVector<PetscScalar>> left_null_;
     std::optional<Solver<PetscScalar>> solver_;

@@ -38,6 +38,27 @@ std::optional<MultiVector<PetscScalar>> left_null_space_of(Mat matrix,
     return vectors;
 }
 
+std::vector<PetscObjectId> signature_of_null_spaces(Mat matrix, const Operator<PetscScalar>& A) {
+    std::vector<PetscObjectId> signature;
+    for (const auto get : {MatGetNullSpace, MatGetTransposeNullSpace, MatGetNearNullSpace}) {
+        MatNullSpace given = nullptr;
+        PetscBool has_constant = PETSC_FALSE;
+        PetscInt count = 0;
+        const Vec* vecs = nullptr;
+        call(get(matrix, &given));
+        if (given != nullptr) call(MatNullSpaceGetVecs(given, &has_constant, &count, &vecs));
+        signature.insert(signature.end(), {has_constant == PETSC_TRUE ? 1 : 0, count});
+        // Programs often make the same near-null space anew at each step, and the old one serves.
+        if (get == MatGetNearNullSpace) continue;
+        for (PetscInt k = 0; k < count; ++k)
+            call(PetscObjectGetId(reinterpret_cast<PetscObject>(vecs[k]),
+                                  &signature.emplace_back()));
+        if (const auto vectors = vectors_of(given, A.range()); vectors && get == MatGetNullSpace)
+            signature.push_back(are_null(A, *vectors, Op::none) ? 1 : 0);
+    }
+    return signature;
+}
+
 Inputs inputs_of(Mat matrix, const Operator<PetscScalar>& A, const Points& points) {
     Inputs inputs;
     MatNullSpace null_space = nullptr, near_null_space = nullptr;

@@ -14,6 +14,10 @@ struct Points {
 /// The matrix's null space and near-null space, and the points. A is our copy of the matrix.
 Inputs inputs_of(Mat matrix, const Operator<PetscScalar>& A, const Points& points);
 
+/// Differs whenever `inputs_of` or `left_null_space_of` would find other vectors, or a null space
+/// that is no longer one.
+std::vector<PetscObjectId> signature_of_null_spaces(Mat matrix, const Operator<PetscScalar>& A);
+
 /// The matrix's transposed null space, or else its null space if that is one too. Orthonormal.
 std::optional<MultiVector<PetscScalar>> left_null_space_of(Mat matrix,
                                                            const Operator<PetscScalar>& A);

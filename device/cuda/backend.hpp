@@ -77,6 +77,7 @@ private:
     const KernelFacts& facts(const void* kernel);
     bool may_overlap_earlier_work() const;
     void begin_capture(cudaGraph_t graph, cudaGraphNode_t after);
+    cudaError_t end_capture();
     void capture_into(cudaGraph_t graph, const std::function<void()>& work);
     void in_recording_context(const std::function<void()>& work);
 
@@ -89,7 +90,8 @@ private:
     std::shared_ptr<RecordingContext> recording_context_;
     /// The caller's stream may be one that cannot record, or that other threads wait for.
     OwnedStream recorder_;
-    bool records_own_stream_ = false, is_capturing_ = false, has_recorded_nothing_ = false;
+    bool records_own_stream_ = false, is_capturing_ = false, is_spoilt_ = false,
+         has_recorded_nothing_ = false;
     /// While the device's stream records, a free on it would become a node of the graph.
     std::vector<std::pair<void*, std::size_t>> freed_while_capturing_;
     std::shared_ptr<Allocator> allocator_;

@@ -99,16 +99,24 @@ void CudaBackend::begin_capture(cudaGraph_t graph, cudaGraphNode_t after) {
         "cudaStreamBeginCaptureToGraph");
 }
 
+cudaError_t CudaBackend::end_capture() {
+    cudaGraph_t graph = nullptr;
+    const cudaError_t status = cudaStreamEndCapture(stream(), &graph);
+    is_spoilt_ = is_spoilt_ || status == cudaErrorStreamCaptureInvalidated ||
+                 status == cudaErrorStreamCaptureUnjoined;
+    return status;
+}
+
 void CudaBackend::capture_into(cudaGraph_t graph, const std::function<void()>& work) {
     begin_capture(graph, nullptr);
     try {
         work();
     } catch (...) {
-        cudaStreamEndCapture(stream(), &graph);
+        end_capture();
         cudaGetLastError();
         throw;
     }
-    check(cudaStreamEndCapture(stream(), &graph), "recording a graph");
+    check(end_capture(), "recording a graph");
 }
 
 std::shared_ptr<void> CudaBackend::record(const std::function<void()>& work) {
@@ -116,17 +124,25 @@ std::shared_ptr<void> CudaBackend::record(const std::function<void()>& work) {
     const CurrentGpu current(ordinal_);
     if (!records_own_stream_ && !recorder_)
         in_recording_context([&] { recorder_ = create_stream(); });
-    const auto graph =
+    auto graph =
         create<Owned<cudaGraph_t, cudaGraphDestroy>>("cudaGraphCreate", cudaGraphCreate, 0U);
-    {
-        is_capturing_ = true;
-        const std::unique_ptr<CudaBackend, void (*)(CudaBackend*)> end(this, [](CudaBackend* own) {
-            own->is_capturing_ = false;
-            for (const auto& [memory, bytes] : std::exchange(own->freed_while_capturing_, {}))
-                own->deallocate(memory, bytes);
-        });
+    const auto finish = [&] {
+        is_capturing_ = false;
+        // The driver has destroyed a graph whose capture was spoilt. If that was a loop's body,
+        // destroying the graph around it would crash, so its few nodes are given up.
+        if (std::exchange(is_spoilt_, false)) static_cast<void>(graph.release());
+        for (const auto& [memory, bytes] : std::exchange(freed_while_capturing_, {}))
+            deallocate(memory, bytes);
+    };
+    is_capturing_ = true;
+    try {
         capture_into(graph.get(), work);
+        if (is_spoilt_) throw Error(Error::Kind::device, "recording a loop of a graph failed");
+    } catch (...) {
+        finish();
+        throw;
     }
+    finish();
     std::size_t nodes = 0;
     check(cudaGraphGetNodes(graph.get(), nullptr, &nodes), "cudaGraphGetNodes");
     has_recorded_nothing_ = nodes == 0;
@@ -174,8 +190,7 @@ void CudaBackend::run_loop(const std::function<void(LoopSignal)>& test,
             "adding a WHILE node");
     });
     // One stream records all depths, so it leaves the outer graph for as long as the body takes.
-    cudaGraph_t outer = capture.graph;
-    check(cudaStreamEndCapture(stream(), &outer), "recording a graph");
+    check(end_capture(), "recording a graph");
     std::exception_ptr failure;
     try {
         capture_into(loop.conditional.phGraph_out[0], [&] {

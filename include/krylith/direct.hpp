@@ -105,6 +105,10 @@ struct PivotSummary {
 template <class T>
 PivotSummary pivots_of(const char* call, const Operator<T>& factors);
 
+/// The Hermitian matrix of which A is the given triangle, or else A. Its `refresh()` follows A.
+template <Scalar T>
+Matrix<T> whole_of(const char* call, const Matrix<T>& A, Triangle triangle);
+
 /// The file that is tried first unless KRYLITH_CUDSS names one.
 std::string& cudss_hint();
 

@@ -37,6 +37,8 @@ public:
     View<T> r;
     /// Internal: the loop that `iterate` runs.
     std::function<void(const std::function<void()>&, int)> loop;
+    /// Internal: notes that the host has asked whether a column iterates.
+    std::function<void(Index)> note_question;
 
     /// `repeat_while` any column iterates, with progress, the monitor and requests to stop. The
     /// iteration may run a few more times than that, so its passes must leave the other columns
@@ -50,6 +52,8 @@ public:
     bool is_iterating(Index j) const;
     void count_iteration(Index j, double norm) const;
     void end_cycle(Index j, Status cause) const;
+    /// z = M r for all columns, whether M is an operator, a diagonal or absent.
+    void precondition(const View<const T>& given, const View<T>& z) const;
 
     const Device& device() const { return space.device(); }
     bool is_preconditioned() const { return preconditioner || !diagonal.is_identity(); }

@@ -3,6 +3,7 @@
 #include <krylith/krylov.hpp>
 #include <krylith/snapshot.hpp>
 
+#include "formats/offered.hpp"
 #include "solvers/direct/augmented_system.hpp"
 #include "solvers/krylov/solver_impl.hpp"
 
@@ -12,9 +13,11 @@ namespace {
 template <Scalar T>
 class AugmentedLu final : public SolverImpl<T> {
 public:
-    AugmentedLu(const SystemMatrix<T>& A, const SolveOptions& options, Config factors)
+    AugmentedLu(const SystemMatrix<T>& A, const SolveOptions& options, Config factors,
+                bool is_offered)
         : SolverImpl<T>("augmented-lu", A),
           matrix_(A),
+          is_offered_(is_offered),
           own_{options.rtol, options.atol, options.max_iterations, options.etol},
           keeps_history_(options.history),
           monitor_(options.monitor),
@@ -32,6 +35,7 @@ public:
             this->require_operands(b, x, request.op);
             work_[side].reserve(b.cols());
         });
+        if (is_offered_) matrix_.refresh();
         const Values<T> now = matrix_.csr().values;
         if (holds_anywhere(A.range(), !factored_ || !factored_->equals(now.data(), now.bytes())))
             factor();
@@ -193,6 +197,8 @@ private:
     }
 
     SystemMatrix<T> matrix_;
+    /// It is a copy of what a format has offered, and no product of that format tests x.
+    bool is_offered_;
     /// The options' tolerances with what `set_tolerances` has changed, and those changes alone.
     Tolerances own_, changed_;
     bool keeps_history_;
@@ -233,7 +239,8 @@ Solver<T> make_augmented_lu(const Operator<T>& A, const std::optional<Operator<T
     // cuDSS does not pivot freely enough to show a deficient rank, and x is then not the shortest.
     Config lu = "sparse-lu(allow_singular=true, on_host=true)";
     if (factors.max_bytes) lu = lu.with_value("max_bytes", *factors.max_bytes);
-    return Solver<T>(std::make_shared<AugmentedLu<T>>(*matrix, options, lu));
+    return Solver<T>(std::make_shared<AugmentedLu<T>>(
+        *matrix, options, lu, dynamic_cast<const Offered<T>*>(&A.impl()) != nullptr));
 }
 
 template <Scalar T>

@@ -19,8 +19,4 @@ template <Scalar T>
 Operator<T> make_sparse_inverse(const SystemMatrix<T>& copy, const SystemMatrix<T>& original,
                                 std::shared_ptr<const FactorTask> task);
 
-/// The Hermitian matrix of which A is the given triangle, or else A. Its `refresh()` follows A.
-template <Scalar T>
-Matrix<T> whole_of(const char* call, const Matrix<T>& A, Triangle triangle);
-
 }  // namespace krylith::detail

@@ -21,6 +21,9 @@ public:
     KRYLITH_FUNCTION void count_without_gain() {
         if (!out_of_iterations()) c_.count_iteration(c_.estimate_ / c_.scale_);
     }
+    KRYLITH_FUNCTION Index iterations_left() const {
+        return c_.rule_.max_iterations - c_.iterations_;
+    }
     KRYLITH_FUNCTION void note_iterate(bool finite) { c_.x_is_finite_ = finite; }
 
     /// Takes the norm of the residual from a plain product. It starts a cycle, finishes with a

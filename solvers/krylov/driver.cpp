@@ -257,6 +257,8 @@ void Driver<T>::prepare_restarts(Index columns, const StopRule& rule) {
                    holds_solver_ || (!rule_.has_entries && !A.impl().replayable())},
         columns, signals(), is_recorded);
     is_draft_ = is_draft_ || (method_.name == nullptr && replayable() && restarts_->needs_host());
+    // A draft among the parts is found only when that is prepared.
+    if (preconditioner_) warnings_of_parts_ = Tree::warnings(*preconditioner_);
     workspace_bytes_ = A.device().memory_use().bytes - before;
 }
 
@@ -431,15 +433,21 @@ Report Driver<T>::report_on(Endings endings) const {
     Report report = with_origin(report_of(endings.outcomes));
     for (std::size_t j = 0; j < report.columns.size(); ++j)
         report.columns[j].history = std::move(endings.histories[j]);
-    if (is_draft_)
-        report.warnings.emplace_back(
-            "the method waits for the device or allocates, so it ran outside a graph");
-    if (restarts_->was_miscounted())
-        report.warnings.emplace_back(
-            "the method did not call count_iteration, so the solver counted for it");
+    for (std::string& sentence : warnings()) report.warnings.push_back(std::move(sentence));
     if (std::ranges::any_of(endings.outcomes, &Outcome::is_singular))
         report.reason += "; A is singular in this precision, so x is one of many solutions";
     return report;
+}
+
+template <Scalar T>
+std::vector<std::string> Driver<T>::warnings() const {
+    std::vector<std::string> all;
+    if (is_draft_)
+        all.emplace_back(
+            "the method waits for the device or allocates, so it runs outside a graph");
+    if (restarts_ && restarts_->was_miscounted())
+        all.emplace_back("the method did not call count_iteration, so the solver counted for it");
+    return all;
 }
 
 template <Scalar T>

@@ -32,6 +32,7 @@ public:
     void apply(const Product<T>& product) override;
     void prepare(Op op, Index columns) override;
     bool replayable() const override;
+    std::vector<std::string> warnings() const override;
 
 private:
     /// What a graph has built in, besides the operators and buffers that it notes itself.

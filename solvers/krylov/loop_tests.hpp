@@ -123,7 +123,7 @@ struct OpenTally : Columns {
     Tallies tallies;
 
     KRYLITH_FUNCTION void operator()(Index j) const {
-        tallies.of[j] = {columns[j].iterating() ? columns[j].iterations() : -1, -1};
+        tallies.of[j] = {columns[j].iterating() ? columns[j].iterations() : -1, -1, -1, 0};
     }
 };
 
@@ -138,6 +138,24 @@ struct CloseTally : Columns {
             test(j).status() != Status::iteration_limit)
             return;
         test(j).count_without_gain();
+        post(*tallies.miscounted, 1);
+    }
+};
+
+/// A draft may loop by itself, on `is_iterating`. It may ask a few times in one iteration, but not
+/// as often as there are iterations left.
+struct NoteQuestion : Columns {
+    Tallies tallies;
+    Index j;
+
+    KRYLITH_FUNCTION void operator()(Index /*only*/) const {
+        Tally& own = tallies.of[j];
+        own.questions = own.at_question == columns[j].iterations() ? own.questions + 1 : 0;
+        own.at_question = columns[j].iterations();
+        if (!columns[j].iterating() || own.questions < 8 ||
+            own.questions < test(j).iterations_left())
+            return;
+        while (test(j).iterations_left() > 0) test(j).count_without_gain();
         post(*tallies.miscounted, 1);
     }
 };

@@ -22,6 +22,13 @@ public:
         // This call also lets a framework do what it does only at a kernel's first launch.
         Algebra<T>::fill_randomly(x_);
         A.apply(x_, direct_);
+        A.apply(x_, replayed_);
+        axpby(-1, direct_, 1, replayed_);
+        // Atomic sums in a lower precision differ from call to call by more than our own rounding.
+        const auto sizes = norm(direct_), spreads = norm(replayed_);
+        for (std::size_t j = 0; j < sizes.size(); ++j)
+            allowed_.push_back(std::sqrt(std::numeric_limits<Real<T>>::epsilon()) * sizes[j] +
+                               10 * std::min<double>(spreads[j], 1e-4 * sizes[j]));
     }
 
     /// Empty if there is none.
@@ -42,10 +49,9 @@ public:
         fill(replayed_, std::numeric_limits<Real<T>>::quiet_NaN());
         graph->launch();
         axpby(-1, direct_, 1, replayed_);
-        const auto sizes = norm(direct_), differences = norm(replayed_);
-        const double noise = std::sqrt(std::numeric_limits<Real<T>>::epsilon());
-        for (std::size_t j = 0; j < sizes.size(); ++j) {
-            if (std::isfinite(sizes[j]) && !(differences[j] <= noise * sizes[j]))
+        const auto differences = norm(replayed_);
+        for (std::size_t j = 0; j < allowed_.size(); ++j) {
+            if (std::isfinite(allowed_[j]) && !(differences[j] <= allowed_[j]))
                 return "its replay differs from a direct call, as when some of its work goes to "
                        "another stream or changes from call to call";
         }
@@ -55,6 +61,7 @@ public:
 private:
     const Operator<T>& A_;
     MultiVector<T> x_, direct_, replayed_;
+    std::vector<double> allowed_;
 };
 
 template <Scalar T>

@@ -25,31 +25,6 @@ struct StoreRule {
     KRYLITH_FUNCTION void operator()(Index /*only*/) const { *place = rule; }
 };
 
-struct CountIteration {
-    Column* column;
-    double norm;
-
-    KRYLITH_FUNCTION void operator()(Index /*only*/) const {
-        if (column->iterating()) column->count_iteration(norm / column->scale());
-    }
-};
-
-struct EndCycle {
-    Column* column;
-    Status cause;
-
-    KRYLITH_FUNCTION void operator()(Index /*only*/) const { column->end_cycle(cause); }
-};
-
-/// A graph would repeat what the host has said once.
-template <Scalar T>
-Column* column_for_host(const System<T>& system, Index j) {
-    Backend::of(system.device()).forbid_in_graph("hand a column's state to or from the host");
-    if (j < 0 || j >= system.count)
-        refuse("a method named column ", j, "; expected 0 to ", system.count - 1);
-    return system.columns + j;
-}
-
 /// A pass of a WHILE node costs as much as moving some 20 MB, so cheap iterations share one. Those
 /// that follow the last are wasted, so they are not risked on a preconditioner of unknown cost.
 template <Scalar T>
@@ -121,7 +96,8 @@ Restarts<T>::Restarts(MethodRecipe<T> method, const Problem<T>& problem, Index c
               r_,
               [this](const std::function<void()>& iteration, int length) {
                   iterate(iteration, length);
-              }},
+              },
+              [this](Index j) { note_question(j); }},
       method_(method.make(system_)) {
     set_rule(Purpose::product, problem.rule);
 }
@@ -167,6 +143,11 @@ bool Restarts<T>::needs_host() {
     method_.reset();
     method_ = recipe_.make(system_);
     return needs;
+}
+
+template <Scalar T>
+void Restarts<T>::note_question(Index j) {
+    for_each(r_.device(), 1, NoteQuestion{columns(), {tallies_.data(), miscounted()}, j});
 }
 
 template <Scalar T>
@@ -414,30 +395,3 @@ std::vector<double> Restarts<T>::history(Index column, Index iterations) const {
 KRYLITH_INSTANTIATE_CLASS(Restarts);
 
 }  // namespace krylith::detail
-
-namespace krylith::kernels {
-
-template <Scalar T>
-bool System<T>::is_iterating(Index j) const {
-    Column column;
-    detail::download(device(), {&column, detail::column_for_host(*this, j), sizeof column});
-    return column.iterating();
-}
-
-template <Scalar T>
-void System<T>::count_iteration(Index j, double norm) const {
-    for_each(device(), 1, detail::CountIteration{detail::column_for_host(*this, j), norm});
-}
-
-template <Scalar T>
-void System<T>::end_cycle(Index j, Status cause) const {
-    for_each(device(), 1, detail::EndCycle{detail::column_for_host(*this, j), cause});
-}
-
-#define KRYLITH_INSTANTIATE(T)                                     \
-    template bool System<T>::is_iterating(Index) const;            \
-    template void System<T>::count_iteration(Index, double) const; \
-    template void System<T>::end_cycle(Index, Status) const;
-KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
-
-}  // namespace krylith::kernels

@@ -30,6 +30,8 @@ struct Signals {
 /// A column's iterations when the present cycle began, and when the present pass of its loop did.
 struct Tally {
     Index at_cycle, at_pass;
+    /// The same when the host last asked about it, and how often that has since.
+    Index at_question, questions;
 };
 
 /// A product starts from zero, and checks and reports nothing.
@@ -88,6 +90,7 @@ private:
     void queue_solve(const View<const T>& b, const View<T>& x);
     void queue_product(const View<const T>& b, const View<T>& x);
     void cycle(const View<T>& x);
+    void note_question(Index j);
     int* miscounted() const { return static_cast<int*>(miscounted_.get()); }
     void judge(const View<const T>& b, const View<const T>& x);
     void probe_profiles();

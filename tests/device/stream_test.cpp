@@ -50,6 +50,15 @@ TEST_CASE("a function that has kept a stream is recorded if that is the device's
                       check(cudaStreamSynchronize(stream.get()), "the wait");
                   }));
 
+    // This one passes its trial, and then waits inside a loop of the graph.
+    calls = 0;
+    CHECK_REFUSED("the late wait", solve_with([&](const auto& x, const auto& y) {
+                      A.apply(x, y);
+                      if (++calls == 6)
+                          check(cudaStreamSynchronize(cuda::stream(device)), "the late wait");
+                  }));
+    CHECK(cudaGetLastError() == cudaSuccess);
+
     calls = 0;
     const Solved solved = solve_with([&](const auto& x, const auto& y) {
         ++calls;

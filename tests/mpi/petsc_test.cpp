@@ -376,8 +376,13 @@ TEST_CASE("a singular system converges if b is in its range, and fails if it is 
     PETSC(VecSetRandom(program.x, nullptr));
     PETSC(MatMult(program.A, program.x, program.b));
     CHECK(program.solves_to(1e-9));
+    CHECK(program.solve() == KSP_CONVERGED_RTOL);
     PETSC(VecShift(program.b, 0.01));
     CHECK(program.solve() < 0);
+
+    program.assemble(program.host + identity(program.host.rows()));
+    PETSC(MatSetNullSpace(program.A, nullptr));
+    CHECK(program.solves_to(1e-9));
 }
 
 TEST_CASE("a KSP's reason says which rule has ended the solve", "[petsc]") {

@@ -77,7 +77,7 @@ TEST_CASE("factors take a new pattern, a sparse b, and a singular matrix with b 
     free.coeffRef(0, 0) = free.coeffRef(29, 29) = 1;
     const Eigen::VectorXd b = free * Eigen::VectorXd::LinSpaced(30, 0, 1).cwiseAbs2();
     const eigen::SimplicialLDLT<RealSparse> ldlt(free, device);
-    CHECK(ldlt.info() == Eigen::NumericalIssue);
+    CHECK((ldlt.info() == Eigen::NumericalIssue && ldlt.determinant() == 0));
     CHECK((free * ldlt.solve(b)).isApprox(b, 1e-7));
 }
 

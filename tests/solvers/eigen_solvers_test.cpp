@@ -97,6 +97,8 @@ TEST_CASE("incomplete factors solve what Eigen's solve", "[eigen]") {
     eigen::ConjugateGradient<Real, Eigen::Lower, Eigen::IncompleteCholesky<double>> cg(kershaw,
                                                                                        device);
     CHECK(cg.solve(kershaw * ones.head(4)).isApprox(ones.head(4), 1e-8));
+    cg.compute(Real(4, 4)).solve(ones.head(4));
+    CHECK(cg.info() != Eigen::Success);
 }
 
 /// The inverse of the diagonal, and then of a factor of its own.

@@ -94,6 +94,10 @@ TEST_CASE("each set-up and each refresh asks a format for its entries again", "[
     inverse.refresh();
     CHECK(distance(product(inverse, b), wanted) < 1e-12);
 
+    const Solver<double> fitting = build(A, "augmented-lu");
+    format->matrix.set_values(values_of<double>(2 * after));
+    CHECK(distance(solve(fitting, b).x, wanted / 2) < 1e-8);
+
     format->other = put<double>(device, before);
     CHECK_REFUSED("differs from the operator's", build(A));
     format->other = put<double>(device, laplacian(3));

@@ -12,32 +12,39 @@ struct Damping {
     double omega = 0.1;
 };
 
-/// Richardson's iteration. It counts as a first draft would, not at all, or has no loop.
-enum class Habit { counts_on_host, never_counts, has_no_loop };
+/// Richardson's iteration. It counts as a first draft would, or else not at all.
+enum class Habit { counts_on_host, never_counts, has_no_loop, has_its_own_loop };
 
 template <Habit habit>
 class Richardson final : public kernels::Method<double> {
 public:
     explicit Richardson(const System<double>& system)
-        : omega_(system.options.own<Damping>().omega), q_(system.make_vectors()) {}
+        : omega_(system.options.own<Damping>().omega),
+          z_(system.make_vectors()),
+          q_(system.make_vectors()) {}
 
     void cycle(const System<double>& system, const View<double>& x) override {
         const auto step = [&] {
-            system.A.apply(system.r, q_);
+            system.precondition(system.r, z_);
+            system.A.apply(z_, q_);
             for (Index j = 0; j < system.count; ++j) {
                 if (habit == Habit::counts_on_host && !system.is_iterating(j)) continue;
-                axpby(omega_, system.r.column(j), 1, x.column(j));
+                axpby(omega_, z_.column(j), 1, x.column(j));
                 axpby(-omega_, q_.column(j), 1, system.r.column(j));
                 if (habit == Habit::counts_on_host)
                     system.count_iteration(j, norm(system.r.column(j))[0]);
             }
         };
+        if (habit == Habit::has_its_own_loop) {
+            while (system.is_iterating(0)) step();
+            return;
+        }
         habit == Habit::has_no_loop ? step() : system.iterate(step);
     }
 
 private:
     double omega_;
-    MultiVector<double> q_;
+    MultiVector<double> z_, q_;
 };
 
 bool warns_of(const Report& report, const char* part) {
@@ -75,7 +82,9 @@ TEST_CASE("a draft with scalars on the host runs, with its own keys", "[solvers]
     const Dense wanted = Random(75, false).block(64, 1);
     const Solver<double> outer =
         build(put<double>(device, host), "fgmres(pc=draft(pc=none, omega=0.01, max_iterations=3))");
-    CHECK(distance(solve(outer, times(host, wanted)).x, wanted) < 1e-5);
+    const Solved nested = solve(outer, times(host, wanted));
+    CHECK((distance(nested.x, wanted) < 1e-5 && warns_of(nested.report, "outside a graph")));
+    CHECK(solve(build(twice, "draft(pc=jacobi, omega=1, etol=0)"), b).report.iterations == 1);
     CHECK_REFUSED("no child but pc",
                   add_kind(Kind<double>::method("childish", "", {}).child("inner", "none", "")));
 }
@@ -92,6 +101,11 @@ TEST_CASE("the limit on iterations holds for a method that does not count them",
         CHECK(report.residual < 0.5);
         CHECK((warns_of(report, "did not call count_iteration") && !warns_of(report, "graph")));
     }
+    const Report looping =
+        solve(kernels::make_solver<Richardson<Habit::has_its_own_loop>, double>(A, {}, options),
+              Dense::Ones(400, 1))
+            .report;
+    CHECK((looping.status == Status::iteration_limit && looping.iterations == 24));
 }
 
 }  // namespace

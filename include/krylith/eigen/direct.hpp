@@ -57,23 +57,20 @@ public:
     void setPivotThreshold(Real<T> /*threshold*/) {}
 
     T determinant() const {
-        const LogDeterminant<T> own = log_determinant(good_factors("determinant"));
+        const LogDeterminant<T> own = own_determinant("determinant");
         return own.sign * static_cast<Real<T>>(std::exp(own.log));
     }
     T absDeterminant() const { return std::abs(determinant()); }
     T logAbsDeterminant() const {
-        return static_cast<Real<T>>(log_determinant(good_factors("logAbsDeterminant")).log);
+        return static_cast<Real<T>>(own_determinant("logAbsDeterminant").log);
     }
-    T signDeterminant() const { return log_determinant(good_factors("signDeterminant")).sign; }
+    T signDeterminant() const { return own_determinant("signDeterminant").sign; }
     /// Krylith's own operator, as for `describe()`, `inertia` or a transposed product.
     const Operator<T>& factors() const { return good_factors("factors"); }
 
 private:
     SparseDirectOptions options(bool defers) const {
-        return {.triangle = UpLo == Eigen::Lower   ? Triangle::lower
-                            : UpLo == Eigen::Upper ? Triangle::upper
-                                                   : Triangle::both,
-                .defers = defers};
+        return {.triangle = triangle_of(UpLo), .defers = defers};
     }
     template <class E>
     Matrix<T> upload(const E& A) const {
@@ -114,6 +111,13 @@ private:
             refuse(call, ": there are no factors yet; call compute or factorize first");
         if (!refusal_.empty()) refuse(call, ": the factorization has failed: ", refusal_);
         return *factors_;
+    }
+
+    LogDeterminant<T> own_determinant(const char* call) const {
+        // Cholesky also gives up on a regular matrix.
+        if (is_factored_ && this->is_singular_ && !std::same_as<Factors<T>, SparseCholesky<T>>)
+            return {0, -HUGE_VAL};
+        return log_determinant(good_factors(call));
     }
 
     /// Eigen's factors of a singular matrix often serve a b in its range, so that is solved too.

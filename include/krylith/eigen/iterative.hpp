@@ -32,9 +32,15 @@ public:
     /// Keeps what was found for the pattern, unless A has entries outside it.
     template <class E>
     Derived& factorize(const Eigen::EigenBase<E>& A) {
-        const Matrix<T> entries = upload(A.derived(), A_ ? Format::csr : Format::automatic);
+        const Format format =
+            is_sparse<E> && (A_ || Triangles != both_triangles) ? Format::csr : Format::automatic;
+        const Matrix<T> entries =
+            whole_of("compute", to_device(device_, A, format), triangle_of(Triangles));
         const bool is_new = !this->takes_values(entries);
-        if (is_new) A_ = A_ ? upload(A.derived(), Format::automatic) : entries;
+        if (is_new)
+            A_ = format == Format::automatic && Triangles == both_triangles
+                     ? entries
+                     : entries.convert(Format::automatic);
         report_ = {};
         this->report_on([&] { derived().set_up(A.derived(), is_new); });
         return derived();
@@ -87,17 +93,6 @@ protected:
 
 private:
     Derived& derived() { return static_cast<Derived&>(*this); }
-    template <class E>
-    Matrix<T> upload(const E& A, Format format) const {
-        if constexpr (Triangles == both_triangles) {
-            return to_device(device_, A, is_sparse<E> ? format : Format::automatic);
-        } else {
-            require_triangle("compute", to_device(device_, A, Format::csr),
-                             Triangles == Eigen::Lower);
-            return to_device(device_, A.template selfadjointView<Triangles>(),
-                             is_sparse<E> ? format : Format::automatic);
-        }
-    }
     void solve_in_place(const View<const T>& b, const View<T>& x) const {
         if (!refusal_.empty()) refuse("solve: the set-up has failed: ", refusal_);
         report_ = static_cast<const Derived&>(*this).iterate(b, x);

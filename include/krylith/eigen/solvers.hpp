@@ -152,9 +152,13 @@ private:
     Report choose_or_fall_back(const View<const T>& b, const View<T>& x) const {
         MultiVector<T> other = clone(x);
         Report first = chosen_->solve(b, x, tolerances_);
-        if (Base::is_solved(first) || first.residual_floor > 0 || !std::isfinite(first.residual))
+        if (Base::is_solved(first) || first.residual_floor > 0 || A_->rows() != A_->cols() ||
+            !std::isfinite(first.residual))
             return first;
-        host_->matrix = to_eigen(*A_);
+        // Eigen's incomplete Cholesky asserts that the whole diagonal is stored.
+        SparseType ones(A_->rows(), A_->cols());
+        ones.setIdentity();
+        host_->matrix = SparseType(to_eigen(*A_)) + T(0) * ones;
         host_->preconditioner.compute(host_->matrix);
         if (host_->preconditioner.info() != Eigen::Success) return first;
         M_ = host_->on(device_);

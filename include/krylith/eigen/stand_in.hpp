@@ -1,10 +1,17 @@
 #pragma once
 
+#include <krylith/direct.hpp>
 #include <krylith/eigen/convert.hpp>
 
 namespace krylith::detail {
 
 inline constexpr int both_triangles = Eigen::Lower | Eigen::Upper;
+
+constexpr Triangle triangle_of(int uplo) {
+    return uplo == Eigen::Lower   ? Triangle::lower
+           : uplo == Eigen::Upper ? Triangle::upper
+                                  : Triangle::both;
+}
 
 /// What all solvers with Eigen's interface share. Unlike Eigen's they copy the matrix, and they
 /// solve at once, not when the result is assigned. `Derived` has `analyzePattern`, `factorize`, and
@@ -83,6 +90,7 @@ protected:
     template <class SetUp>
     void report_on(const SetUp& set_up) {
         info_ = Eigen::InvalidInput;
+        is_singular_ = false;
         refusal_ = "the set-up did not finish";
         try {
             set_up();
@@ -90,6 +98,9 @@ protected:
             refusal_.clear();
         } catch (const Error& error) {
             refusal_ = error.what();
+            is_singular_ = error.cause() == Error::Cause::singular;
+            // The rest is advice on options that these classes lack.
+            if (is_singular_) refusal_ = refusal_.substr(0, refusal_.find(';'));
             if (error.kind() != Error::Kind::bad_input || error.cause() == Error::Cause::input)
                 throw;
             info_ = Eigen::NumericalIssue;
@@ -100,6 +111,7 @@ protected:
     std::optional<Matrix<Scalar>> A_;
     mutable Eigen::ComputationInfo info_ = Eigen::Success;
     std::string refusal_;
+    bool is_singular_ = false;
 };
 
 }  // namespace krylith::detail
