@@ -69,6 +69,8 @@ public:
     virtual bool records_own_stream() const { return false; }
     /// Whether the last graph that was really recorded has no work in it.
     virtual bool has_recorded_nothing() const { return false; }
+    /// Whether the work of the last recording did what the driver forbids there.
+    virtual bool has_spoilt_recording() const { return false; }
     /// For work that has gone astray, and may still use our memory.
     virtual void await_all_streams() noexcept {}
     /// True while work is only written down, to run later.

@@ -47,6 +47,7 @@ public:
     bool record_own_stream(bool wanted) override;
     bool records_own_stream() const override { return records_own_stream_; }
     bool has_recorded_nothing() const override { return has_recorded_nothing_; }
+    bool has_spoilt_recording() const override { return is_spoilt_; }
     void await_all_streams() noexcept override;
     bool is_capturing() const override { return is_capturing_; }
     bool is_captured_by_caller() const override;

@@ -130,11 +130,12 @@ std::shared_ptr<void> CudaBackend::record(const std::function<void()>& work) {
         is_capturing_ = false;
         // The driver has destroyed a graph whose capture was spoilt. If that was a loop's body,
         // destroying the graph around it would crash, so its few nodes are given up.
-        if (std::exchange(is_spoilt_, false)) static_cast<void>(graph.release());
+        if (is_spoilt_) static_cast<void>(graph.release());
         for (const auto& [memory, bytes] : std::exchange(freed_while_capturing_, {}))
             deallocate(memory, bytes);
     };
     is_capturing_ = true;
+    is_spoilt_ = false;
     try {
         capture_into(graph.get(), work);
         if (is_spoilt_) throw Error(Error::Kind::device, "recording a loop of a graph failed");

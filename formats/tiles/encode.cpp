@@ -105,6 +105,8 @@ struct alignas(8) RowPiece {
     /// So many of the row's stored entries come before it.
     std::uint16_t skipped, length;
     std::uint8_t member, used_slots, pieces_of_row;
+    /// A piece is loaded whole, so none of its bytes may stay unwritten.
+    std::uint8_t spare = 0;
 };
 
 /// Teams go through the places, so that a tile's rows meet in the cache.

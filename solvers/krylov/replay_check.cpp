@@ -39,8 +39,7 @@ public:
         try {
             graph.emplace(A_.device(), [&] { A_.apply(x_, replayed_); });
         } catch (const std::exception& failure) {
-            const auto* own = dynamic_cast<const Error*>(&failure);
-            if (own != nullptr && own->kind() != Error::Kind::device) throw;
+            if (!Backend::of(A_.device()).has_spoilt_recording()) throw;
             return text("it cannot be recorded, as when it waits or allocates: ", failure.what());
         }
         if (Backend::of(A_.device()).has_recorded_nothing())

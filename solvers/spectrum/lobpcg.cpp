@@ -6,7 +6,6 @@
 
 #include <krylith/interruption.hpp>
 
-
 namespace krylith::detail {
 namespace {
 

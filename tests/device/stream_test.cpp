@@ -54,7 +54,10 @@ TEST_CASE("a function that has kept a stream is recorded if that is the device's
     calls = 0;
     CHECK_REFUSED("the late wait", solve_with([&](const auto& x, const auto& y) {
                       A.apply(x, y);
-                      if (++calls == 6)
+                      cudaStreamCaptureStatus status{};
+                      check(cudaStreamIsCapturing(cuda::stream(device), &status),
+                            "cudaStreamIsCapturing");
+                      if (status != cudaStreamCaptureStatusNone && ++calls == 4)
                           check(cudaStreamSynchronize(cuda::stream(device)), "the late wait");
                   }));
     CHECK(cudaGetLastError() == cudaSuccess);
