@@ -18,7 +18,7 @@ from ._factors import (
 )
 from ._files import read_matrix, read_system, read_vectors
 from ._info import Info, info
-from ._matrix import Matrix
+from ._matrix import Matrix, matrix_from_csr
 from ._operator import Operator, operator
 from ._preconditioners import (
     amg,
@@ -81,6 +81,7 @@ __all__ = [
     "lsmr",
     "lu",
     "matrix",
+    "matrix_from_csr",
     "minres",
     "operator",
     "read_matrix",
@@ -95,3 +96,6 @@ __all__ = [
     "tiled",
     "trim",
 ]
+
+# Pickles name it, and so must not learn where it is defined.
+matrix_from_csr.__module__ = __name__

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -111,8 +112,55 @@ class Matrix(Operator):
         """A copy, as a `scipy.sparse.csr_array`. A dense matrix gives its nonzero entries."""
         return import_module("scipy.sparse").csr_array(self._core.to_csr(), shape=self.shape)
 
+    def _remade(self, device: Device | str) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
+        """A public constructor, its arguments, and the state. Pickles hold these, so they stay."""
+        values, columns, offsets = self._core.to_csr()
+        state: dict[str, Any] = {
+            "has_other_order": bool(self._order or self._core.has_other_order())
+        }
+        if self.format == "dense":
+            state["elements"] = elements = np.zeros(self.shape, self.dtype)
+            elements[np.repeat(np.arange(self.shape[0]), np.diff(offsets)), columns] = values
+            values, columns, offsets = values[:0], columns[:0], 0 * offsets
+        format = "auto" if self.format == "sliced" else self.format
+        make = partial(matrix_from_csr, device=device, format=format)
+        return make, (values, columns, offsets, self.shape), state
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._remade("host" if self.device.ordinal < 0 else "auto")
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "elements" in state:
+            self._store(state["elements"])
+        if state["has_other_order"]:
+            self._order = "it is a copy of one whose source was not sorted by rows"
+
+    def __copy__(self) -> Matrix:
+        make, arguments, state = self._remade(self.device)
+        copy: Matrix = make(*arguments)
+        copy.__setstate__(state)
+        return copy
+
+    def __deepcopy__(self, memo: object) -> Matrix:
+        return self.__copy__()
+
     def _repr_html_(self) -> str:
         return _core.pattern_picture(self._core, f"{self.dtype} on {self.device._core.name()}")
+
+
+def matrix_from_csr(
+    data: Array,
+    indices: Array,
+    indptr: Array,
+    shape: tuple[int, int],
+    *,
+    device: Device | str | None = None,
+    format: str = "auto",
+) -> Matrix:
+    """As `krylith.matrix`, from the three arrays of compressed rows, as SciPy names them."""
+    values = library_of(data).take(data)
+    parts = SparseParts("csr", indptr, indices, values, 1, tuple(shape))
+    return _from_arrays(parts, parts, device, format, None)
 
 
 def plain_matrix(
