@@ -31,5 +31,5 @@ configure_package_config_file(cmake/krylithConfig.cmake.in krylithConfig.cmake
                               INSTALL_DESTINATION ${package_dir})
 write_basic_package_version_file(krylithConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/krylithConfig.cmake
-              ${PROJECT_BINARY_DIR}/krylithConfigVersion.cmake cmake/lapack_width.cmake cmake/optional.cmake cmake/mpi.cmake
+              ${PROJECT_BINARY_DIR}/krylithConfigVersion.cmake cmake/lapack_width.cmake cmake/optional.cmake cmake/mpi.cmake cmake/tbb.cmake
         DESTINATION ${package_dir})

@@ -1,6 +1,6 @@
 # Sets KRYLITH_WITH_KOKKOS, and with it defines the target krylith::kokkos.
 function(krylith_find_kokkos)
-  set(remedy "build one with OpenMP and set Kokkos_ROOT, to have threads on the host")
+  set(remedy "build one with OpenMP and set Kokkos_ROOT, to share an application's threads on the host")
   set(library Kokkos::kokkos)
   set(include "")
   # Debian ships Kokkos inside Trilinos, with a CMake package that points to missing folders.

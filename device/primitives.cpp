@@ -1,31 +1,44 @@
 #include "device/primitives.hpp"
 
+#include <algorithm>
 #include <bit>
-#include <numeric>
 
 #include "device/backend.hpp"
 
 namespace krylith::detail {
 namespace {
 
-/// A radix sort, least significant digit first.
+/// A radix sort, least significant digit first. It is stable, however many parts share it.
 void sort_on_host(IndexArray& keys, IndexArray& payload, int key_bits) {
     constexpr int digit_bits = 11;
     constexpr Index digits = Index{1} << digit_bits;
-    const Index size = keys.size();
+    const Index size = keys.size(),
+                parts = std::clamp<Index>(size / (16 * digits), 1, host_threads());
     IndexArray spare_keys(keys.device(), size, keys.wide());
     IndexArray spare_payload(keys.device(), size, keys.wide());
     for (int shift = 0; shift < key_bits; shift += digit_bits) {
         const IndexPointer key = keys.pointer(), item = payload.pointer();
         const IndexPointer sorted_key = spare_keys.pointer(), sorted_item = spare_payload.pointer();
-        std::vector<Index> next(digits);
-        for (Index k = 0; k < size; ++k) ++next[(key[k] >> shift) & (digits - 1)];
-        std::exclusive_scan(next.begin(), next.end(), next.begin(), Index{0});
-        for (Index k = 0; k < size; ++k) {
-            const Index to = next[(key[k] >> shift) & (digits - 1)]++;
-            sorted_key.set(to, key[k]);
-            sorted_item.set(to, item[k]);
+        std::vector<Index> next(parts * digits);
+        const auto over_items = [&](const auto& visit) {
+            run_on_host(
+                parts,
+                [&](Index part) {
+                    for (Index k = size * part / parts, end = size * (part + 1) / parts; k < end;
+                         ++k)
+                        visit(k, next[part * digits + ((key[k] >> shift) & (digits - 1))]);
+                },
+                TaskLength::long_ones);
+        };
+        over_items([](Index /*k*/, Index& count) { ++count; });
+        for (Index digit = 0, sum = 0; digit < digits; ++digit) {
+            for (Index part = 0; part < parts; ++part)
+                sum += std::exchange(next[part * digits + digit], sum);
         }
+        over_items([&](Index k, Index& to) {
+            sorted_key.set(to, key[k]);
+            sorted_item.set(to++, item[k]);
+        });
         std::swap(keys, spare_keys);
         std::swap(payload, spare_payload);
     }

@@ -2,7 +2,7 @@
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 program_packages=(g++ cmake ninja-build libeigen3-dev libcli11-dev libfmt-dev libopenblas-dev
-    nlohmann-json3-dev zlib1g-dev libarchive13 libmumps-seq-dev libmetis5)
+    nlohmann-json3-dev zlib1g-dev libarchive13 libmumps-seq-dev libmetis5 libtbb-dev)
 
 test_packages=(catch2 libtrilinos-kokkos-dev libopenmpi-dev openmpi-bin petsc-dev pkg-config)
 

@@ -24,11 +24,30 @@ void ask_for_huge_pages(void* memory, std::size_t bytes) {
         madvise(memory, bytes / page * page, MADV_HUGEPAGE);
 }
 
+/// Calls `work(offset, bytes)` on pieces. One core reaches only a part of the memory's bandwidth.
+template <class Work>
+void in_pieces(std::size_t bytes, const Work& work) {
+    constexpr std::size_t piece = std::size_t{2} << 20;
+    const auto task = [&](Index k) { work(k * piece, std::min(piece, bytes - k * piece)); };
+    run_on_host(static_cast<Index>((bytes + piece - 1) / piece), std::cref(task),
+                TaskLength::long_ones);
+}
+
+void move_bytes(char* to, const char* from, std::size_t bytes) {
+    if (std::less<const char*>()(to, from + bytes) && std::less<const char*>()(from, to + bytes)) {
+        std::memmove(to, from, bytes);
+    } else {
+        in_pieces(bytes, [=](std::size_t at, std::size_t count) {
+            std::memcpy(to + at, from + at, count);
+        });
+    }
+}
+
 void copy_lines(const Transfer& transfer) {
     for (std::size_t line = 0; line < transfer.lines; ++line) {
-        std::memmove(static_cast<char*>(transfer.to) + line * transfer.to_pitch,
-                     static_cast<const char*>(transfer.from) + line * transfer.from_pitch,
-                     transfer.bytes);
+        move_bytes(static_cast<char*>(transfer.to) + line * transfer.to_pitch,
+                   static_cast<const char*>(transfer.from) + line * transfer.from_pitch,
+                   transfer.bytes);
     }
 }
 
@@ -68,9 +87,13 @@ public:
     void upload(const Transfer& transfer) override { copy_lines(transfer); }
     void download(const Transfer& transfer) override { copy_lines(transfer); }
     void copy(void* to, const void* from, std::size_t bytes) override {
-        std::memmove(to, from, bytes);
+        copy_lines({to, from, bytes});
     }
-    void clear(void* memory, std::size_t bytes) override { std::memset(memory, 0, bytes); }
+    void clear(void* memory, std::size_t bytes) override {
+        in_pieces(bytes, [=](std::size_t at, std::size_t count) {
+            std::memset(static_cast<char*>(memory) + at, 0, count);
+        });
+    }
     ReductionScratch reduction_scratch() const override { return {partials_.get(), nullptr}; }
 
 private:

@@ -1,8 +1,11 @@
 #include "device/host/chunks.hpp"
 
 #include <atomic>
+#include <chrono>
 
 #include <krylith/kernels/runtime.hpp>
+
+#include "device/host/threads.hpp"
 
 #if KRYLITH_WITH_KOKKOS
 #include <Kokkos_Core.hpp>
@@ -19,11 +22,17 @@ using Host = Kokkos::DefaultHostExecutionSpace;
 /// one that is: it throws at any other, before it starts the work.
 thread_local bool refused_by_kokkos = false;
 
+/// An application on a GPU often has no more than Serial on the host.
+bool kokkos_has_threads() {
+    return !refused_by_kokkos && Kokkos::is_initialized() &&
+           std::string_view(Host::name()) != "Serial";
+}
+
 /// False if no task has run, since Kokkos is not there for this thread now.
 bool run_on_kokkos(Index count, const std::function<void(Index)>& task) {
     // Kokkos takes one caller at a time.
     static std::atomic_flag busy;
-    if (refused_by_kokkos || !Kokkos::is_initialized() || busy.test_and_set()) return false;
+    if (!kokkos_has_threads() || busy.test_and_set()) return false;
     const std::unique_ptr<std::atomic_flag, void (*)(std::atomic_flag*)> release(
         &busy, [](std::atomic_flag* flag) { flag->clear(); });
     std::atomic<bool> started = false;
@@ -46,20 +55,42 @@ bool run_on_kokkos(Index count, const std::function<void(Index)>& task) {
 }  // namespace
 #endif
 
-std::string describe_host_threads() {
+int host_threads() {
 #if KRYLITH_WITH_KOKKOS
-    if (Kokkos::is_initialized() && !refused_by_kokkos)
-        return text("Kokkos ", Host::name(), " x ", Host().concurrency());
+    if (kokkos_has_threads()) return Host().concurrency();
 #endif
-    return "one thread";
+    if constexpr (KRYLITH_WITH_TBB != 0) return own_threads();
+    return 1;
 }
 
-void run_on_host(Index count, const std::function<void(Index)>& task) {
+std::string describe_host_threads() {
+#if KRYLITH_WITH_KOKKOS
+    if (kokkos_has_threads()) return text("Kokkos ", Host::name(), " x ", host_threads());
+#endif
+    if (KRYLITH_WITH_TBB == 0) return "one thread, built without oneTBB";
+    return host_threads() == 1 ? "one thread" : text(host_threads(), " threads");
+}
+
+void run_on_host(Index count, const std::function<void(Index)>& task,
+                 [[maybe_unused]] TaskLength length) {
 #if KRYLITH_WITH_KOKKOS
     if (count > 1 && run_on_kokkos(count, task)) return;
 #endif
-    // The chunks are the same, and so are the bits.
-    for (Index k = 0; k < count; ++k) task(k);
+    // The chunks are the same on any threads, and so are the bits.
+    Index done = 0;
+    if constexpr (KRYLITH_WITH_TBB != 0) {
+        if (count > 1 && own_threads() > 1) {
+            if (length == TaskLength::long_ones) return run_on_own_threads(0, count, task);
+            // Less work than this is done before a sleeping worker is awake.
+            constexpr std::chrono::microseconds worth_sharing(40);
+            const auto start = std::chrono::steady_clock::now();
+            task(done++);
+            if (count > 2 &&
+                (std::chrono::steady_clock::now() - start) * (count - 1) > worth_sharing)
+                return run_on_own_threads(done, count, task);
+        }
+    }
+    while (done < count) task(done++);
 }
 
 }  // namespace krylith::detail

@@ -42,23 +42,57 @@ struct ExpandLevel {
         next[add_atomically(sets[level + 1].rows, 1)] = row;
         raise_atomically(sets[level + 1].highest_row, row + 1);
     }
+    /// Calls `claimed(row)` for the new rows among one lane's share of the neighbours, and returns
+    /// whether any of that share is in the next level.
+    template <class Claimed>
+    KRYLITH_FUNCTION bool expand(int row, int lane, Claimed claimed) const {
+        bool separates = false;
+        for (Index k = A.offsets[row] + lane; k < A.offsets[row + 1]; k += team.size) {
+            const auto other = static_cast<int>(A.columns[k]);
+            const int seen = peek(level_of[other]);
+            if ((seen != 0 && seen <= level) || A.length(other) > hub_length) continue;
+            separates = true;
+            if (seen == 0 && claim_atomically(level_of[other], level + 1) == 0) claimed(other);
+        }
+        return separates;
+    }
     KRYLITH_FUNCTION void operator()(Index thread) const {
         for (Index place = team.row(thread); place < sets[level].rows; place += teams) {
-            const int row = front[place];
-            bool separates = false;
-            for (Index k = A.offsets[row] + team.lane(thread); k < A.offsets[row + 1];
-                 k += team.size) {
-                const auto other = static_cast<int>(A.columns[k]);
-                const int seen = peek(level_of[other]);
-                if ((seen != 0 && seen <= level) || A.length(other) > hub_length) continue;
-                separates = true;
-                if (seen == 0 && claim_atomically(level_of[other], level + 1) == 0) meet(other);
-            }
+            const bool separates =
+                expand(front[place], team.lane(thread), [&](int row) { meet(row); });
             if (team.where(separates) != 0 && team.lane(thread) == 0)
                 add_atomically(sets[level].separating, 1);
         }
     }
 };
+
+struct AppendRow {
+    int *rows, *count;
+
+    KRYLITH_FUNCTION void operator()(int row) const { rows[(*count)++] = row; }
+};
+
+/// The host's threads would fight over the counters, so each task adds to them once.
+void expand_on_host(const ExpandLevel& pass) {
+    constexpr Index per_task = 256;
+    const Index count = pass.sets[pass.level].rows;
+    run_on_host(ceil_div(count, per_task), [&](Index task) {
+        std::vector<int> met;
+        int separating = 0, found = 0;
+        for (Index place = task * per_task; place < std::min(count, (task + 1) * per_task);
+             ++place) {
+            const int row = pass.front[place];
+            met.resize(found + pass.A.length(row));
+            separating += pass.expand(row, 0, AppendRow{met.data(), &found}) ? 1 : 0;
+        }
+        met.resize(found);
+        add_atomically(pass.sets[pass.level].separating, separating);
+        if (met.empty()) return;
+        LevelSet& next = pass.sets[pass.level + 1];
+        std::ranges::copy(met, pass.next + add_atomically(next.rows, static_cast<int>(met.size())));
+        raise_atomically(next.highest_row, std::ranges::max(met) + 1);
+    });
+}
 
 struct StartSearch : ExpandLevel {
     int start;
@@ -78,7 +112,7 @@ std::vector<LevelSet> levels_from(const Pattern& A, int start, Index hub_length,
     level_of.clear();
     sets.clear();
     const Team team(device, warp_lanes);
-    const Index teams = device.is_cuda() ? 4096 : 1;
+    constexpr Index teams = 4096;
     ExpandLevel pass{A.view(),
                      team,
                      teams,
@@ -93,7 +127,7 @@ std::vector<LevelSet> levels_from(const Pattern& A, int start, Index hub_length,
     while (++pass.level <= most_levels &&
            (pass.level % 64 != 0 || sets.read(pass.level).rows > 0)) {
         std::swap(pass.front, pass.next);
-        for_each(device, teams * team.size, pass);
+        device.is_cuda() ? for_each(device, teams * team.size, pass) : expand_on_host(pass);
     }
     std::vector<LevelSet> found = sets.to_host();
     std::erase_if(found, [](const LevelSet& set) { return set.rows == 0; });

@@ -13,16 +13,30 @@
 namespace krylith::detail {
 namespace {
 
-/// Each range of rows must be long enough to pay for its slots.
+/// Each range of rows should be long enough to pay for its slots, but threads need a few each.
 Index range_count(const PatternView& A, Index slots) {
-    return std::clamp<Index>((A.offsets[A.rows] - A.offsets[0]) / (2 * slots + 16384), 1, 64);
+    const Index entries = A.offsets[A.rows] - A.offsets[0];
+    if (const Index threads = host_threads(); threads > 1)
+        return std::clamp<Index>(entries / 16384, 1, 3 * threads);
+    return std::clamp<Index>(entries / (2 * slots + 16384), 1, 64);
+}
+
+/// Zeros whose pages cost nothing until they are touched. A range mostly meets few of the columns.
+template <class Item>
+auto lazy_zeros(Index count) {
+    std::unique_ptr<Item[], void (*)(void*)> items(
+        static_cast<Item*>(std::calloc(count + 1, sizeof(Item))), std::free);
+    if (!items) throw std::bad_alloc();
+    return items;
 }
 
 /// Calls `task(first, end)` on each.
 template <class Task>
 void over_ranges(const PatternView& A, Index slots, const Task& task) {
     const Index count = range_count(A, slots);
-    run_on_host(count, [&](Index k) { task(A.rows * k / count, A.rows * (k + 1) / count); });
+    run_on_host(
+        count, [&](Index k) { task(A.rows * k / count, A.rows * (k + 1) / count); },
+        TaskLength::long_ones);
 }
 
 /// Calls `visit(k, e, column)` for entry k of A and entry e of B, for each term of a row.
@@ -44,16 +58,17 @@ void over_terms(const PatternView& A, const PatternView& B, const std::uint8_t* 
 template <class N>
 class DenseRow {
 public:
-    explicit DenseRow(Index columns) : slots_(columns), met_(columns + 1) {}
+    explicit DenseRow(Index columns)
+        : slots_(lazy_zeros<Slot>(columns)), met_(lazy_zeros<int>(columns)) {}
 
     void add(Index row, int column, N term) {
         Slot& slot = slots_[column];
         slot.sum += term;
         // Without a branch, which the CPU would often guess wrong.
         met_[count_] = column;
-        count_ += int{std::exchange(slot.last_row, row) != row};
+        count_ += int{std::exchange(slot.next_row, row + 1) != row + 1};
     }
-    void sort() { std::sort(met_.begin(), met_.begin() + count_); }
+    void sort() { std::sort(met_.get(), met_.get() + count_); }
     /// Calls `visit(column, sum)` for each entry, and leaves the row empty.
     template <class Visit>
     void take(const Visit& visit) {
@@ -69,11 +84,12 @@ public:
 
 private:
     struct Slot {
-        Index last_row = -1;
-        N sum = 0;
+        /// The one after the last row that has met this column.
+        Index next_row;
+        N sum;
     };
-    std::vector<Slot> slots_;
-    std::vector<int> met_;
+    decltype(lazy_zeros<Slot>(0)) slots_;
+    decltype(lazy_zeros<int>(0)) met_;
     int count_ = 0;
 };
 
@@ -116,11 +132,11 @@ template <Scalar T>
 void HostSpgemm<T>::measure(const PatternView& A, const PatternView& B, const std::uint8_t* keep,
                             int* lengths) {
     over_ranges(A, B.cols, [=](Index first, Index end) {
-        std::vector<Index> last_rows(B.cols, -1);
+        const auto next_rows = lazy_zeros<Index>(B.cols);
         for (Index row = first; row < end; ++row) {
             int count = 0;
             over_terms(A, B, keep, row, [&](Index /*k*/, Index /*e*/, int column) {
-                count += int{std::exchange(last_rows[column], row) != row};
+                count += int{std::exchange(next_rows[column], row + 1) != row + 1};
             });
             lengths[row] = count;
         }
@@ -159,22 +175,25 @@ std::optional<Csr<T>> HostSpgemm<T>::triple(const Csr<T>& R, const Csr<T>& A, co
     std::vector<Band> bands(range_count(a, a.cols));
     const auto first_row = [&](Index band) { return r.rows * band / std::ssize(bands); };
     kernels::Array<Index> lengths(R.pattern->device(), r.rows + 1);
-    run_on_host(std::ssize(bands), [&, lengths = lengths.data()](Index b) {
-        DenseRow<N> partial(a.cols), whole(p.cols);
-        Band& band = bands[b];
-        for (Index row = first_row(b); row < first_row(b + 1) && band.middle <= most_middle &&
-                                       std::ssize(band.columns) <= most_entries;
-             ++row) {
-            band.middle += sum_triple_row(r, a, p, row, partial, whole);
-            whole.sort();
-            lengths[row] = 0;
-            whole.take([&](int column, N sum) {
-                band.columns.push_back(column);
-                band.values.push_back(sum);
-                ++lengths[row];
-            });
-        }
-    });
+    run_on_host(
+        std::ssize(bands),
+        [&, lengths = lengths.data()](Index b) {
+            DenseRow<N> partial(a.cols), whole(p.cols);
+            Band& band = bands[b];
+            for (Index row = first_row(b); row < first_row(b + 1) && band.middle <= most_middle &&
+                                           std::ssize(band.columns) <= most_entries;
+                 ++row) {
+                band.middle += sum_triple_row(r, a, p, row, partial, whole);
+                whole.sort();
+                lengths[row] = 0;
+                whole.take([&](int column, N sum) {
+                    band.columns.push_back(column);
+                    band.values.push_back(sum);
+                    ++lengths[row];
+                });
+            }
+        },
+        TaskLength::long_ones);
     Index entries = middle = 0;
     for (const Band& band : bands) {
         middle += band.middle;
@@ -195,13 +214,16 @@ template <Scalar T>
 void HostSpgemm<T>::fill_triple(const CsrView<T>& R, const CsrView<T>& A, const CsrView<T>& P,
                                 const CsrView<T>& C) {
     const Index count = range_count(A, A.cols);
-    run_on_host(count, [&](Index k) {
-        DenseRow<kernels::Number<T>> partial(A.cols), whole(P.cols);
-        for (Index row = R.rows * k / count; row < R.rows * (k + 1) / count; ++row) {
-            sum_triple_row(R, A, P, row, partial, whole);
-            whole.take_into(C, row, C.values);
-        }
-    });
+    run_on_host(
+        count,
+        [&](Index k) {
+            DenseRow<kernels::Number<T>> partial(A.cols), whole(P.cols);
+            for (Index row = R.rows * k / count; row < R.rows * (k + 1) / count; ++row) {
+                sum_triple_row(R, A, P, row, partial, whole);
+                whole.take_into(C, row, C.values);
+            }
+        },
+        TaskLength::long_ones);
 }
 
 template <Scalar T>
@@ -214,7 +236,7 @@ void HostSpgemm<T>::fill_blocks(const BlockView& of_a, const kernels::Number<T>*
                      : width % 3 == 0 ? add_block_product<3, N>
                                       : add_block_product<1, N>;
     over_ranges(of_a, of_c.cols, [=](Index first, Index end) {
-        std::vector<N*> blocks(of_c.cols);
+        const auto blocks = lazy_zeros<N*>(of_c.cols);
         for (Index row = first; row < end; ++row) {
             const Index a_stride = of_a.length(row) * of_a.width,
                         c_stride = of_c.length(row) * width;

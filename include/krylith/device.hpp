@@ -41,7 +41,7 @@ struct Devices;
 /// One thread at a time may use a `Device` and the objects on it.
 class Device {
 public:
-    /// The CPU: Kokkos' host space if the application has started Kokkos, else the calling thread.
+    /// The CPU: Kokkos' host space if the application has started Kokkos, else all cores.
     static Device host(std::shared_ptr<Allocator> allocator = nullptr);
     /// A GPU, with a new non-blocking stream. Throws, with the cause, where it cannot be used.
     static Device cuda(int ordinal = 0);

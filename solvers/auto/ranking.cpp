@@ -164,7 +164,9 @@ public:
                 sizes.factors_on_gpu
                     ? of_flat_mesh
                     : seconds_on_host({.lookups = lookups_to_order * sizes.entries});
-            const bool affords_ordering = ordering <= analysis_share * rival;
+            // The host orders on one thread, while a large iteration has all of them.
+            const bool is_serial = !device_.is_cuda() && glanced && A_.entries > 1 << 23;
+            const bool affords_ordering = !is_serial && ordering <= analysis_share * rival;
             // A GPU's guess is a dissection, which costs half as much as small factors.
             if (affords_ordering || may_win(device_.is_cuda() ? 1 : 3)) {
                 sizes.fill = estimate_fill(FillDepth::guess).value();

@@ -200,7 +200,8 @@ void BatchIteration<T>::run(const BatchJob<T>& job) {
                 job.reports[system] =
                     solve_system<Method>(job, system, values, values + job.layout.slot_count);
         };
-        run_on_host(blocks, std::cref(task));
+        run_on_host(blocks, std::cref(task),
+                    job.systems > 2 * blocks ? TaskLength::long_ones : TaskLength::unknown);
     });
 }
 

@@ -40,8 +40,8 @@ struct OneColumn {
 
 /// Cuts rows into chunks by their count alone, so a sum's order does not depend on the threads.
 struct HostChunks {
-    Index rows;
-    Index size = std::max<Index>(2048, ceil_div(rows, 1024));
+    Index rows, least = 2048;
+    Index size = std::max(least, ceil_div(rows, 1024));
     Index count = ceil_div(rows, size);
 
     Index begin(Index chunk) const { return chunk * size; }
@@ -50,7 +50,8 @@ struct HostChunks {
 
 template <class Pass>
 void for_each_on_host(Index rows, Index columns, const Pass& pass) {
-    const HostChunks chunks{rows};
+    // Without a sum the cuts are free, and a few thousand heavy rows must reach all threads.
+    const HostChunks chunks{rows, 256};
     const auto task = [&](Index k) {
         const Index column = k / chunks.count, chunk = k % chunks.count, end = chunks.end(chunk);
         Pass local = pass;

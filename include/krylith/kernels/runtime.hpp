@@ -18,8 +18,15 @@ struct ReductionScratch {
 };
 ReductionScratch reduction_scratch(const Device& device);
 
-/// Calls `task` for 0 <= k < count, on Kokkos' host space where the application has started it.
-void run_on_host(Index count, const std::function<void(Index)>& task);
+/// Of `unknown` ones, the first runs alone, and shows whether the others are worth sharing out.
+enum class TaskLength { unknown, long_ones };
+
+/// Calls `task` for 0 <= k < count, on the host's threads: Kokkos' where the application has
+/// started those, and otherwise our own.
+void run_on_host(Index count, const std::function<void(Index)>& task,
+                 TaskLength length = TaskLength::unknown);
+/// How many those are. No result may depend on it.
+int host_threads();
 
 inline constexpr int block_threads = 256;
 

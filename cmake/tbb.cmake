@@ -1,0 +1,11 @@
+# Sets `missing` as the finders do, or else finds the target TBB::tbb. Also installed.
+function(krylith_find_tbb)
+  if(TARGET TBB::tbb)
+    return()
+  endif()
+  find_package(TBB 2021 QUIET CONFIG COMPONENTS tbb)
+  if(NOT TARGET TBB::tbb)
+    krylith_give_up("oneTBB, for threads on the host, was not found" "on Debian and Ubuntu install libtbb-dev")
+  endif()
+  set_target_properties(TBB::tbb PROPERTIES IMPORTED_GLOBAL ON)
+endfunction()

@@ -1,0 +1,73 @@
+#include "device/host/threads.hpp"
+
+#include <oneapi/tbb/info.h>
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/task_arena.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <mutex>
+
+namespace krylith::detail {
+namespace {
+
+/// 0 unless the variable begins with a positive number. OpenMP's may be a list.
+long number_in(const char* variable) {
+    const char* text = std::getenv(variable);
+    return text != nullptr ? std::max(std::strtol(text, nullptr, 10), 0L) : 0;
+}
+
+int wanted_threads() {
+    const long allowed = tbb::info::default_concurrency();
+    if (const long asked = number_in("OMP_NUM_THREADS"))
+        return static_cast<int>(std::min(asked, allowed));
+    // These are Open MPI's, MPICH's and Slurm's counts of the ranks on this node.
+    const long ranks =
+        std::max({number_in("OMPI_COMM_WORLD_LOCAL_SIZE"), number_in("MPI_LOCALNRANKS"),
+                  number_in("SLURM_STEP_TASKS_PER_NODE"), 1L});
+    return static_cast<int>(std::clamp(sysconf(_SC_NPROCESSORS_ONLN) / ranks, 1L, allowed));
+}
+
+std::atomic<bool> has_lost_workers = false;
+
+/// It is never destroyed, since the child of a fork could wait there for workers that it lacks.
+tbb::task_arena& arena() {
+    static auto* const own = [] {
+        // A worker may hold one of the library's locks at the moment of a fork.
+        pthread_atfork(nullptr, nullptr, [] { has_lost_workers = true; });
+        return new tbb::task_arena(own_threads());
+    }();
+    return *own;
+}
+
+}  // namespace
+
+int own_threads() {
+    static const int wanted = wanted_threads();
+    return has_lost_workers ? 1 : wanted;
+}
+
+void run_on_own_threads(Index first, Index end, const std::function<void(Index)>& task) {
+    // oneTBB may have another C++ runtime than we do, so no exception passes through it.
+    std::exception_ptr failure;
+    std::mutex failing;
+    const auto run = [&](const tbb::blocked_range<Index>& some) {
+        try {
+            for (Index k = some.begin(); k < some.end(); ++k) task(k);
+        } catch (...) {
+            const std::lock_guard lock(failing);
+            failure = std::current_exception();
+        }
+    };
+    arena().execute([&] {
+        // A caller that took another's tasks while it waits would return late.
+        tbb::this_task_arena::isolate(
+            [&] { tbb::parallel_for(tbb::blocked_range<Index>(first, end), run); });
+    });
+    if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace krylith::detail
