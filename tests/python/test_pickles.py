@@ -4,7 +4,6 @@ import pickletools
 from pathlib import Path
 
 import krylith
-import numpy as np
 import pytest
 import scipy.sparse as sp
 
