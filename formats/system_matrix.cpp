@@ -59,12 +59,11 @@ SystemMatrix<T> SystemMatrix<T>::derive(std::vector<Source> sources, Compute com
         if (all_have(&Stamps::has_values_of)) return;
         if (all_have(&Stamps::has_pattern_of)) {
             own.store_values(compute(false));
-        } else if (DistributedCsr<T> fresh = compute(true); own.is_distributed()) {
+        } else if (DistributedCsr<T> fresh = compute(true);
+                   own.is_distributed() ||
+                   first_different_row(*fresh.pattern, *own.csr().pattern)) {
             own.replace(std::move(fresh));
-        } else if (const Csr<T> old = own.csr();
-                   first_different_row(*fresh.pattern, *old.pattern)) {
-            own.replace(std::move(fresh));
-        } else if (!have_equal_values<T>(fresh, old)) {
+        } else if (!have_equal_values<T>(fresh, own.csr())) {
             // Some sources hide their writes, and mostly have had none, or only new values.
             own.store_values(fresh);
         }

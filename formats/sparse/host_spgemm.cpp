@@ -24,8 +24,9 @@ Index range_count(const PatternView& A, Index slots) {
 /// Zeros whose pages cost nothing until they are touched. A range mostly meets few of the columns.
 template <class Item>
 auto lazy_zeros(Index count) {
-    std::unique_ptr<Item[], void (*)(void*)> items(
-        static_cast<Item*>(std::calloc(count + 1, sizeof(Item))), std::free);
+    constexpr std::size_t size = sizeof(Item[1]);
+    std::unique_ptr<Item[], void (*)(void*)> items(static_cast<Item*>(std::calloc(count + 1, size)),
+                                                   std::free);
     if (!items) throw std::bad_alloc();
     return items;
 }

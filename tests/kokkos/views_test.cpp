@@ -65,7 +65,7 @@ TEST_CASE("our vectors are Kokkos Views in place", "[formats]") {
 
 template <class Item>
 Kokkos::View<Item*> on_device(std::vector<Item> items) {
-    const Kokkos::View<Item*> view("items", items.size());
+    Kokkos::View<Item*> view("items", items.size());
     Kokkos::deep_copy(view, HostView<Item*>(items.data(), items.size()));
     return view;
 }
