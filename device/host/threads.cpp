@@ -4,11 +4,13 @@
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
 #include <pthread.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
+#include <fstream>
 #include <mutex>
 
 namespace krylith::detail {
@@ -31,6 +33,19 @@ int wanted_threads() {
     return static_cast<int>(std::clamp(sysconf(_SC_NPROCESSORS_ONLN) / ranks, 1L, allowed));
 }
 
+/// A worker maps a stack and a heap of its own, and ends the process if it cannot.
+bool has_room_for_workers() {
+    rlimit addresses{}, data{};
+    getrlimit(RLIMIT_AS, &addresses);
+    getrlimit(RLIMIT_DATA, &data);
+    const rlim_t limit = std::min(addresses.rlim_cur, data.rlim_cur);
+    if (limit == RLIM_INFINITY) return true;
+    rlim_t pages = 0;
+    std::ifstream("/proc/self/statm") >> pages;
+    constexpr rlim_t per_thread = rlim_t{256} << 20;
+    return pages * sysconf(_SC_PAGESIZE) + own_threads() * per_thread < limit;
+}
+
 std::atomic<bool> has_lost_workers = false;
 
 /// It is never destroyed, since the child of a fork could wait there for workers that it lacks.
@@ -51,6 +66,10 @@ int own_threads() {
 }
 
 void run_on_own_threads(Index first, Index end, const std::function<void(Index)>& task) {
+    if (!has_room_for_workers()) {
+        for (Index k = first; k < end; ++k) task(k);
+        return;
+    }
     // oneTBB may have another C++ runtime than we do, so no exception passes through it.
     std::exception_ptr failure;
     std::mutex failing;

@@ -106,7 +106,7 @@ template <class T>
 PivotSummary pivots_of(const char* call, const Operator<T>& factors);
 
 /// The Hermitian matrix of which A is the given triangle, or else A. Its `refresh()` follows A.
-template <Scalar T>
+template <class T>
 Matrix<T> whole_of(const char* call, const Matrix<T>& A, Triangle triangle);
 
 /// The file that is tried first unless KRYLITH_CUDSS names one.

@@ -70,7 +70,7 @@ namespace detail {
 /// Refuses any other name than those of the enumerators.
 Spectrum spectrum_named(std::string_view name);
 
-template <Scalar T>
+template <class T>
 EigenReport find_eigenpairs(const Operator<T>& A, const std::optional<Operator<T>>& M,
                             const View<T>& x, const EigenOptions& options, const Inputs& inputs);
 

@@ -133,7 +133,7 @@ Effort effort_of_factors(const Sizes& A, const Config& config, double growth) {
 
 }  // namespace
 
-template <Scalar T>
+template <class T>
 Matrix<T> whole_of(const char* call, const Matrix<T>& A, Triangle triangle) {
     if (triangle == Triangle::both) return A;
     const SystemMatrix<T> part = A;

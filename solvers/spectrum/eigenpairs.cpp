@@ -176,7 +176,7 @@ Spectrum spectrum_named(std::string_view name) {
     refuse_name("which", name, known);
 }
 
-template <Scalar T>
+template <class T>
 EigenReport find_eigenpairs(const Operator<T>& A, const std::optional<Operator<T>>& M,
                             const View<T>& x, const EigenOptions& options, const Inputs& inputs) {
     {

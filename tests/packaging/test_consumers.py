@@ -36,6 +36,7 @@ def test_the_parents_kokkos_serves_any_thread(shop):
         target_compile_features(app PRIVATE cxx_std_20)
         target_link_libraries(app PRIVATE kokkos)""",
         KRYLITH_KOKKOS="AUTO",
+        KRYLITH_TBB="OFF",
     )
     assert "Kokkos ON" in said
     shop.run("ninja", "-C", "build", "app")
