@@ -13,10 +13,18 @@ option(KRYLITH_PROGRAM "Build the krylith program" ${PROJECT_IS_TOP_LEVEL})
 option(KRYLITH_C "Build the library for C" ${PROJECT_IS_TOP_LEVEL})
 set(KRYLITH_FORTRAN AUTO CACHE STRING "Build the Fortran module: ON, OFF, or AUTO for where C is built and a compiler is found")
 option(KRYLITH_PYTHON "Build the Python package" OFF)
+option(KRYLITH_WHEEL "Build that package for any machine, as scripts/wheels does" OFF)
 option(KRYLITH_TESTS "Build the tests and the examples" OFF)
 option(KRYLITH_UNITY "Compile neighbouring sources as one, which makes a whole build faster" ON)
 option(KRYLITH_SANITIZE "Check the host code with AddressSanitizer and UBSan" OFF)
 
+if(KRYLITH_WHEEL)
+  # No part may be left out in silence, and the module holds the program's objects too.
+  foreach(part CUDA MUMPS TBB)
+    set(KRYLITH_${part} ON)
+  endforeach()
+  set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+endif()
 if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
   if(NOT CMAKE_BUILD_TYPE)
@@ -68,262 +76,11 @@ message(STATUS "Krylith: CUDA ${KRYLITH_WITH_CUDA}, Kokkos ${KRYLITH_WITH_KOKKOS
                "Fortran ${KRYLITH_WITH_FORTRAN}, MPI ${KRYLITH_WITH_MPI}, PETSc ${KRYLITH_WITH_PETSC}, "
                "MUMPS ${KRYLITH_WITH_MUMPS}, TBB ${KRYLITH_WITH_TBB}")
 
-add_library(krylith formats/sliced/host_product.cpp)
-krylith_sources(krylith
-  device/buffer.cpp
-  device/device.cpp
-  device/graph.cpp
-  device/host/backend.cpp
-  device/interruption.cpp
-  device/names.cpp
-  device/primitives.cpp
-  device/recording.cpp
-  device/space.cpp
-  vectors/compose.cpp
-  vectors/composite.cpp
-  vectors/multivector.cpp
-  vectors/operator.cpp
-  vectors/view.cpp)
-krylith_sources(krylith
-  blas/batched_lu.cpp
-  blas/factor.cpp
-  blas/host_lapack.cpp
-  blas/lapack.cpp
-  blas/matrices.cpp
-  blas/shapes.cpp
-  blas/small_matrix.cpp
-  blas/vectors.cpp)
-krylith_sources(krylith
-  formats/matrix.cpp
-  formats/analysis/fill.cpp
-  formats/ordering/metis.cpp
-  formats/sparse/assembled.cpp
-  formats/csr/host_rows.cpp
-  formats/dense/host_product.cpp
-  formats/sparse/host_spgemm.cpp
-  formats/automatic.cpp
-  formats/sliced/slices.cpp
-  formats/vendor/vendor_matrix.cpp
-  io/pictures/page.cpp
-  io/pictures/plots.cpp
-  io/pictures/svg.cpp)
-krylith_sources(krylith
-  io/files/archive.cpp
-  io/files/boeing.cpp
-  io/files/bytes.cpp
-  io/files/contents.cpp
-  io/files/kinds.cpp
-  io/files/lines.cpp
-  io/files/market.cpp
-  io/files/members.cpp
-  io/files/npy.cpp
-  io/files/npz.cpp
-  io/files/output_file.cpp
-  io/files/petsc.cpp
-  io/files/petsc_scalars.cpp
-  io/files/read.cpp
-  io/files/write.cpp)
-krylith_sources(krylith
-  formats/distributed/halo.cpp
-  formats/distributed/network.cpp
-  formats/offered.cpp
-  formats/system_matrix.cpp
-  formats/distributed/distributed_csr.cpp
-  formats/distributed/distributed_matrix.cpp
-  formats/distributed/graph_partition.cpp
-  solvers/transform/on_blocks.cpp
-  formats/distributed/redistribution.cpp)
-krylith_sources(krylith
-  solvers/spectrum/eigenpairs.cpp
-  solvers/spectrum/end_focus.cpp
-  solvers/spectrum/lobpcg.cpp
-  solvers/spectrum/pencil.cpp
-  solvers/spectrum/search_space.cpp
-  solvers/spectrum/shift_focus.cpp)
-krylith_sources(krylith
-  solvers/transform/inputs.cpp
-  solvers/transform/transformed.cpp)
-krylith_sources(krylith PORTABLE
-  formats/distributed/off_process.cpp
-  formats/distributed/overlap.cpp
-  formats/distributed/selection.cpp
-  formats/distributed/repartition.cpp)
-krylith_sources(krylith
-  solvers/batch/layout.cpp
-  solvers/batch/solver.cpp
-  solvers/krylov/driver.cpp
-  solvers/krylov/null_vectors.cpp
-  solvers/krylov/outcome.cpp
-  solvers/krylov/replay_check.cpp
-  solvers/krylov/solver.cpp
-  solvers/krylov/solver_impl.cpp
-  solvers/precond/chebyshev.cpp
-  solvers/precond/coverage.cpp)
-krylith_sources(krylith
-  solvers/fields/hiptmair_xu.cpp
-  solvers/fields/interleave.cpp
-  solvers/fields/projection.cpp
-  solvers/fields/schur.cpp
-  solvers/fields/split.cpp)
-krylith_sources(krylith PORTABLE
-  formats/analysis/constraints.cpp
-  formats/analysis/level_sets.cpp
-  formats/analysis/nodes.cpp
-  formats/ordering/colouring.cpp)
-krylith_sources(krylith PORTABLE
-  solvers/fields/cpr.cpp
-  solvers/fields/pad.cpp
-  solvers/fields/waves.cpp
-  solvers/multigrid/adaptive.cpp
-  solvers/multigrid/affinity.cpp
-  solvers/multigrid/unlike_fields.cpp
-  solvers/precond/block_ilu.cpp
-  solvers/precond/block_triangles.cpp
-  solvers/precond/row_units.cpp)
-krylith_sources(krylith
-  solvers/direct/determinant.cpp
-  solvers/direct/direct.cpp
-  solvers/direct/least_squares.cpp
-  solvers/direct/sparse_direct.cpp
-  solvers/direct/sparse_inverse.cpp)
-krylith_sources(krylith PORTABLE
-  formats/ordering/dissection.cpp
-  formats/ordering/graph.cpp
-  formats/ordering/leaves.cpp
-  formats/ordering/matching.cpp
-  formats/ordering/reduction.cpp
-  formats/ordering/separators.cpp
-  solvers/direct/factor_input.cpp)
-krylith_sources(krylith
-  solvers/multigrid/amg.cpp
-  solvers/multigrid/coarseners.cpp
-  solvers/multigrid/cycle.cpp
-  solvers/multigrid/gathering.cpp
-  solvers/multigrid/hierarchy.cpp
-  solvers/multigrid/smoothers.cpp
-  solvers/multigrid/walk.cpp)
-krylith_sources(krylith
-  solvers/config/building.cpp
-  solvers/config/config.cpp
-  solvers/config/help.cpp
-  solvers/config/inputs.cpp
-  solvers/config/kinds.cpp
-  solvers/config/parser.cpp
-  solvers/config/repartitioned.cpp
-  solvers/config/table.cpp)
-krylith_sources(krylith
-  solvers/auto/attempts.cpp
-  solvers/auto/build.cpp
-  solvers/auto/choice.cpp
-  solvers/auto/effort.cpp
-  solvers/auto/inconsistency.cpp
-  solvers/auto/blocks.cpp
-  solvers/auto/ranking.cpp
-  solvers/auto/standing.cpp
-  solvers/auto/traits.cpp)
-krylith_sources(krylith
-  solvers/sequence/policy.cpp
-  solvers/sequence/sequence.cpp)
-krylith_sources(krylith
-  tiled/crew.cpp
-  tiled/engines.cpp
-  tiled/factors.cpp
-  tiled/job.cpp
-  tiled/operand.cpp
-  tiled/products.cpp
-  tiled/scheduler.cpp
-  tiled/timeline.cpp
-  tiled/triangular.cpp)
-krylith_sources(krylith PORTABLE
-  vectors/algebra.cpp
-  vectors/reductions.cpp
-  formats/sparse/assemble.cpp
-  formats/sparse/assemble_blocks.cpp
-  formats/sparse/block_pattern.cpp
-  formats/csr/csr.cpp
-  formats/dense/dense.cpp
-  formats/sparse/derived.cpp
-  formats/ell/ell.cpp
-  formats/sparse/pattern.cpp
-  formats/sparse/rounding.cpp)
-krylith_sources(krylith PORTABLE
-  formats/sparse/block_spgemm.cpp
-  formats/sparse/spgemm.cpp
-  formats/sparse/triple_product.cpp)
-krylith_sources(krylith PORTABLE
-  formats/sliced/decode.cpp
-  formats/sliced/encode.cpp
-  formats/sliced/fold.cpp
-  formats/sliced/measure.cpp
-  formats/sliced/popularity.cpp
-  formats/sliced/residual.cpp
-  formats/sliced/share.cpp
-  formats/sliced/values.cpp)
-krylith_sources(krylith PORTABLE
-  formats/sparse/cells.cpp
-  formats/stencils/product.cpp
-  formats/stencils/stencils.cpp
-  formats/tiles/encode.cpp
-  formats/tiles/packing.cpp
-  formats/tiles/rows.cpp
-  formats/tiles/tiles.cpp
-  formats/tiles/value_table.cpp)
-krylith_sources(krylith PORTABLE
-  formats/tiles/column_product.cpp
-  formats/tiles/panel_product.cpp)
-krylith_sources(krylith PORTABLE
-  solvers/krylov/bicgstab.cpp
-  solvers/krylov/block_cg.cpp
-  solvers/krylov/cg.cpp
-  solvers/krylov/drafts.cpp
-  solvers/krylov/restarts.cpp
-  solvers/krylov/flexible_cg.cpp
-  solvers/krylov/gmres.cpp
-  solvers/krylov/idr.cpp
-  solvers/krylov/lsmr.cpp
-  solvers/krylov/minres.cpp
-  solvers/krylov/single_reduction_cg.cpp)
-krylith_sources(krylith PORTABLE
-  solvers/multigrid/aggregation.cpp
-  solvers/multigrid/classical.cpp
-  solvers/multigrid/conditioning.cpp
-  solvers/multigrid/dense_inverse.cpp
-  solvers/multigrid/diagonal_scalings.cpp
-  solvers/multigrid/galerkin.cpp
-  solvers/multigrid/hubs.cpp
-  formats/sparse/node_graph.cpp
-  solvers/multigrid/prolongator.cpp
-  solvers/multigrid/symmetrizer.cpp
-  solvers/multigrid/equilibration.cpp)
-krylith_sources(krylith PORTABLE
-  solvers/precond/block_jacobi.cpp
-  solvers/precond/entries.cpp
-  solvers/precond/fsai.cpp
-  solvers/precond/incomplete.cpp
-  solvers/precond/jacobi.cpp
-  solvers/precond/smoother.cpp
-  solvers/precond/triangle.cpp)
-krylith_sources(krylith PORTABLE
-  solvers/direct/augmented_system.cpp
-  solvers/fields/geometry.cpp
-  solvers/precond/column_scaling.cpp
-  solvers/precond/directions.cpp
-  solvers/precond/row_scaling.cpp
-  solvers/sequence/drift.cpp
-  solvers/sequence/guesses.cpp)
-krylith_sources(krylith PORTABLE
-  formats/analysis/block_size.cpp
-  formats/analysis/row_statistics.cpp
-  formats/analysis/symmetry.cpp
-  solvers/transform/equilibration.cpp
-  solvers/transform/precision.cpp
-  solvers/transform/regularization.cpp
-  solvers/transform/reordering.cpp
-  solvers/transform/vector_maps.cpp)
-krylith_sources(krylith PORTABLE
-  solvers/batch/factors.cpp
-  solvers/batch/iteration.cpp
-  vectors/snapshot.cpp)
+add_library(krylith)
+krylith_host_level(level -O2)
+# The linker may then drop the functions that a program never calls.
+target_compile_options(krylith PRIVATE ${level} $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=>-ffunction-sections)
+include(cmake/units.cmake)
 add_library(krylith::krylith ALIAS krylith)
 
 target_include_directories(krylith
@@ -337,9 +94,9 @@ target_link_libraries(krylith PRIVATE Threads::Threads ${CMAKE_DL_LIBS} ZLIB::ZL
 target_include_directories(krylith SYSTEM PRIVATE ${KRYLITH_CBLAS_INCLUDE})
 if(TARGET Eigen3::Eigen)
   target_link_libraries(krylith PUBLIC $<BUILD_INTERFACE:Eigen3::Eigen>)
-  target_sources(krylith PRIVATE solvers/direct/eigen_factorizer.cpp)
+  target_sources(krylith PRIVATE formats/ordering/minimum_degree.cpp)
   # Eigen's loops are too slow to test without the optimiser, and are not ours to check.
-  set_source_files_properties(solvers/direct/eigen_factorizer.cpp PROPERTIES
+  set_source_files_properties(formats/ordering/minimum_degree.cpp PROPERTIES
     COMPILE_OPTIONS "-O2;-fno-sanitize=all" COMPILE_DEFINITIONS NDEBUG)
 endif()
 if(KRYLITH_WITH_MUMPS)
@@ -357,9 +114,11 @@ if(KRYLITH_WITH_CUDA)
     device/cuda/backend.cpp
     device/cuda/check.cpp
     device/cuda/current.cpp
+    device/cuda/discovery.cpp
     device/cuda/exportable.cpp
     device/cuda/features.cpp
     device/cuda/launch.cpp
+    device/cuda/libraries.cpp
     device/cuda/recording_context.cpp
     device/cuda/staging.cpp
     blas/cusolver.cpp
@@ -370,7 +129,7 @@ if(KRYLITH_WITH_CUDA)
   target_sources(krylith PRIVATE device/cuda/primitives.cu formats/sliced/cuda_product.cu)
   # CMake before 3.25.2 does not know nvcc's flag for C++20.
   target_compile_options(krylith PUBLIC $<$<COMPILE_LANGUAGE:CUDA>:-std=c++20>)
-  target_link_libraries(krylith PUBLIC CUDA::cudart CUDA::cublas CUDA::cusolver CUDA::cusparse)
+  target_link_libraries(krylith PUBLIC ${KRYLITH_CUDA_LIBRARIES})
 endif()
 
 # An object library of its own keeps Kokkos' headers and flags away from nvcc.
@@ -401,7 +160,7 @@ endif()
 if(KRYLITH_C OR KRYLITH_PYTHON)
   add_subdirectory(bindings)
 endif()
-if(KRYLITH_PROGRAM OR KRYLITH_TESTS)
+if(KRYLITH_PROGRAM OR KRYLITH_TESTS OR KRYLITH_WHEEL)
   add_subdirectory(cli)
 endif()
 if(KRYLITH_TESTS)

@@ -1,6 +1,7 @@
 add_library(krylith_bench)
 add_library(krylith::bench ALIAS krylith_bench)
-krylith_sources(krylith_bench chart.cpp eigen_baseline.cpp output.cpp own_format.cpp products.cpp reference.cpp results.cpp)
+krylith_sources(krylith_bench COLD chart.cpp output.cpp own_format.cpp products.cpp results.cpp)
+krylith_sources(krylith_bench HOT eigen_baseline.cpp reference.cpp)
 if(KRYLITH_WITH_CUDA)
   krylith_sources(krylith_bench cusparse.cpp vendor.cpp)
 endif()

@@ -51,13 +51,17 @@ Stored build_sliced_ell(const Device& device, const CsrArrays<T>& host, Index he
         Array<T>(device, {slot_values.get(), slots}));
     const auto& [device_starts, device_columns, device_values] = *arrays;
     cusparseSpMatDescr_t matrix = nullptr;
-    check(cusparseCreateSlicedEll(&matrix, host.rows, host.cols, entries, starts.back(), height,
-                                  device_starts.data(), device_columns.data(), device_values.data(),
-                                  CUSPARSE_INDEX_32I, CUSPARSE_INDEX_32I, CUSPARSE_INDEX_BASE_ZERO,
-                                  cuda_type<T>),
+    check(KRYLITH_VENDOR(cusparseCreateSlicedEll)(
+              &matrix, host.rows, host.cols, entries, starts.back(), height, device_starts.data(),
+              device_columns.data(), device_values.data(), CUSPARSE_INDEX_32I, CUSPARSE_INDEX_32I,
+              CUSPARSE_INDEX_BASE_ZERO, cuda_type<T>),
           "cusparseCreateSlicedEll");
     return {
-        {matrix, [arrays](cusparseSpMatDescr_t handle) { cusparseDestroySpMat(handle); }},
+        {matrix,
+         [arrays](cusparseSpMatDescr_t handle) {
+             KRYLITH_VENDOR(cusparseDestroySpMat)
+             (handle);
+         }},
         static_cast<Index>(device_starts.bytes() + device_columns.bytes() + device_values.bytes())};
 }
 
@@ -80,11 +84,12 @@ template <Scalar T>
 std::shared_ptr<cusparseDnMatDescr> describe_block(const View<const T>& v) {
     const bool by_rows = v.row_stride() != 1;
     cusparseDnMatDescr_t block = nullptr;
-    check(cusparseCreateDnMat(&block, v.rows(), v.cols(), by_rows ? v.row_stride() : v.col_stride(),
-                              const_cast<T*>(v.data()), cuda_type<T>,
-                              by_rows ? CUSPARSE_ORDER_ROW : CUSPARSE_ORDER_COL),
+    check(KRYLITH_VENDOR(cusparseCreateDnMat)(&block, v.rows(), v.cols(),
+                                              by_rows ? v.row_stride() : v.col_stride(),
+                                              const_cast<T*>(v.data()), cuda_type<T>,
+                                              by_rows ? CUSPARSE_ORDER_ROW : CUSPARSE_ORDER_COL),
           "cusparseCreateDnMat");
-    return {block, cusparseDestroyDnMat};
+    return {block, KRYLITH_VENDOR(cusparseDestroyDnMat)};
 }
 
 template <Scalar T>
@@ -101,11 +106,11 @@ ReadyProduct<T> by_spmm(const Stored& matrix, cusparseSpMMAlg_t algorithm, Op op
     std::shared_ptr<Array<char>> buffer;
     const double seconds = wall_seconds(x.device(), [&] {
         std::size_t bytes = 0;
-        call(cusparseSpMM_bufferSize, &bytes);
+        call(KRYLITH_VENDOR(cusparseSpMM_bufferSize), &bytes);
         buffer = std::make_shared<Array<char>>(x.device(), static_cast<Index>(bytes) + 1);
-        call(cusparseSpMM_preprocess, buffer->data());
+        call(KRYLITH_VENDOR(cusparseSpMM_preprocess), buffer->data());
     });
-    return {[=] { call(cusparseSpMM, buffer->data()); }, matrix.bytes, seconds};
+    return {[=] { call(KRYLITH_VENDOR(cusparseSpMM), buffer->data()); }, matrix.bytes, seconds};
 }
 
 }  // namespace

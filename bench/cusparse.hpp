@@ -1,6 +1,6 @@
 #pragma once
 
-#include <krylith/cuda.hpp>
+#include <krylith/cuda_libraries.hpp>
 #include <krylith/formats.hpp>
 #include <krylith/kernels/array.hpp>
 
@@ -28,13 +28,13 @@ SparseHandle describe_csr(const CsrMatrix<T>& A) {
     const cusparseIndexType_t index =
         arrays.col_indices.wide() ? CUSPARSE_INDEX_64I : CUSPARSE_INDEX_32I;
     cusparseSpMatDescr_t matrix = nullptr;
-    cuda::check(cusparseCreateCsr(&matrix, A.rows(), A.cols(), A.entries(),
-                                  const_cast<void*>(arrays.row_offsets.data()),
-                                  const_cast<void*>(arrays.col_indices.data()),
-                                  const_cast<T*>(arrays.values.data()), index, index,
-                                  CUSPARSE_INDEX_BASE_ZERO, cuda_type<T>),
+    cuda::check(KRYLITH_VENDOR(cusparseCreateCsr)(&matrix, A.rows(), A.cols(), A.entries(),
+                                                  const_cast<void*>(arrays.row_offsets.data()),
+                                                  const_cast<void*>(arrays.col_indices.data()),
+                                                  const_cast<T*>(arrays.values.data()), index,
+                                                  index, CUSPARSE_INDEX_BASE_ZERO, cuda_type<T>),
                 "cusparseCreateCsr");
-    return {matrix, cusparseDestroySpMat};
+    return {matrix, KRYLITH_VENDOR(cusparseDestroySpMat)};
 }
 
 /// y = op(A) x, for any pair of contiguous vectors of the first pair's sizes.
@@ -51,23 +51,26 @@ public:
           y_(describe(y)),
           buffer_(x.device()) {
         std::size_t bytes = 0;
-        call(cusparseSpMV_bufferSize, &bytes);
+        call(KRYLITH_VENDOR(cusparseSpMV_bufferSize), &bytes);
         buffer_ = kernels::Array<char>(x.device(), static_cast<Index>(bytes) + 1);
-        if (algorithm != CUSPARSE_SPMV_SELL_ALG1) call(cusparseSpMV_preprocess, buffer_.data());
+        if (algorithm != CUSPARSE_SPMV_SELL_ALG1)
+            call(KRYLITH_VENDOR(cusparseSpMV_preprocess), buffer_.data());
     }
 
     void operator()(const T* x, T* y) const {
-        cuda::check(cusparseDnVecSetValues(x_.get(), const_cast<T*>(x)), "cusparseDnVecSetValues");
-        cuda::check(cusparseDnVecSetValues(y_.get(), y), "cusparseDnVecSetValues");
-        call(cusparseSpMV, buffer_.data());
+        cuda::check(KRYLITH_VENDOR(cusparseDnVecSetValues)(x_.get(), const_cast<T*>(x)),
+                    "cusparseDnVecSetValues");
+        cuda::check(KRYLITH_VENDOR(cusparseDnVecSetValues)(y_.get(), y), "cusparseDnVecSetValues");
+        call(KRYLITH_VENDOR(cusparseSpMV), buffer_.data());
     }
 
 private:
     static std::shared_ptr<cusparseDnVecDescr> describe(const View<const T>& v) {
         cusparseDnVecDescr_t vector = nullptr;
-        cuda::check(cusparseCreateDnVec(&vector, v.rows(), const_cast<T*>(v.data()), cuda_type<T>),
+        cuda::check(KRYLITH_VENDOR(cusparseCreateDnVec)(&vector, v.rows(), const_cast<T*>(v.data()),
+                                                        cuda_type<T>),
                     "cusparseCreateDnVec");
-        return {vector, cusparseDestroyDnVec};
+        return {vector, KRYLITH_VENDOR(cusparseDestroyDnVec)};
     }
     template <class Function, class Last>
     void call(Function function, Last last) const {

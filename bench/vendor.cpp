@@ -1,6 +1,6 @@
 #include "bench/vendor.hpp"
 
-#include <krylith/cuda.hpp>
+#include <krylith/cuda_libraries.hpp>
 
 namespace krylith::bench {
 
@@ -18,13 +18,16 @@ auto record_event(const Device& device) {
 
 template <Scalar T>
 constexpr auto blas_for() {
-    if constexpr (std::same_as<T, float>) return std::make_tuple(float{}, cublasSgemv, cublasSgemm);
+    if constexpr (std::same_as<T, float>)
+        return std::make_tuple(float{}, KRYLITH_VENDOR(cublasSgemv), KRYLITH_VENDOR(cublasSgemm));
     if constexpr (std::same_as<T, double>)
-        return std::make_tuple(double{}, cublasDgemv, cublasDgemm);
+        return std::make_tuple(double{}, KRYLITH_VENDOR(cublasDgemv), KRYLITH_VENDOR(cublasDgemm));
     if constexpr (std::same_as<T, std::complex<float>>)
-        return std::make_tuple(cuComplex{}, cublasCgemv, cublasCgemm);
+        return std::make_tuple(cuComplex{}, KRYLITH_VENDOR(cublasCgemv),
+                               KRYLITH_VENDOR(cublasCgemm));
     if constexpr (std::same_as<T, std::complex<double>>)
-        return std::make_tuple(cuDoubleComplex{}, cublasZgemv, cublasZgemm);
+        return std::make_tuple(cuDoubleComplex{}, KRYLITH_VENDOR(cublasZgemv),
+                               KRYLITH_VENDOR(cublasZgemm));
 }
 
 template <Scalar T>
@@ -73,9 +76,10 @@ double gpu_cache_bytes(const Device& device) {
 
 void cublas_dot(const View<const double>& columns, const View<double>& result) {
     cublasHandle_t handle = cuda::cublas(columns.device());
-    check(cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_DEVICE), "cublasSetPointerMode");
-    check(cublasDdot(handle, static_cast<int>(columns.rows()), columns.data(), 1,
-                     columns.column(1).data(), 1, result.data()),
+    check(KRYLITH_VENDOR(cublasSetPointerMode)(handle, CUBLAS_POINTER_MODE_DEVICE),
+          "cublasSetPointerMode");
+    check(KRYLITH_VENDOR(cublasDdot)(handle, static_cast<int>(columns.rows()), columns.data(), 1,
+                                     columns.column(1).data(), 1, result.data()),
           "cublasDdot");
 }
 

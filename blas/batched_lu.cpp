@@ -13,8 +13,9 @@ BatchedLu<T>::BatchedLu(Device device, int order, int count, T* const* matrices,
       pivots_(pivots) {
 #if KRYLITH_WITH_CUDA
     if (device_.is_cuda()) {
-        const auto getrf = for_scalar<T>(cublasSgetrfBatched, cublasDgetrfBatched,
-                                         cublasCgetrfBatched, cublasZgetrfBatched);
+        const auto getrf =
+            for_scalar<T>(KRYLITH_VENDOR(cublasSgetrfBatched), KRYLITH_VENDOR(cublasDgetrfBatched),
+                          KRYLITH_VENDOR(cublasCgetrfBatched), KRYLITH_VENDOR(cublasZgetrfBatched));
         call_cublas(device_, "cuBLAS's batched getrf", getrf, order, matrices, order, pivots,
                     pivots + Index{order} * count, count);
         return;
@@ -27,8 +28,9 @@ template <Scalar T>
 void BatchedLu<T>::solve(T* const* vectors) const {
 #if KRYLITH_WITH_CUDA
     if (device_.is_cuda()) {
-        const auto getrs = for_scalar<T>(cublasSgetrsBatched, cublasDgetrsBatched,
-                                         cublasCgetrsBatched, cublasZgetrsBatched);
+        const auto getrs =
+            for_scalar<T>(KRYLITH_VENDOR(cublasSgetrsBatched), KRYLITH_VENDOR(cublasDgetrsBatched),
+                          KRYLITH_VENDOR(cublasCgetrsBatched), KRYLITH_VENDOR(cublasZgetrsBatched));
         int bad_argument = 0;
         return call_cublas(device_, "cuBLAS's batched getrs", getrs, Op::none, order_, 1, matrices_,
                            order_, pivots_, vectors, order_, &bad_argument, count_);

@@ -16,9 +16,9 @@ WorkspaceSizes getrf_sizes(const View<const T>& A) {
     const Device& device = A.device();
     const CurrentGpu current(device.ordinal());
     WorkspaceSizes sizes;
-    cuda::check(cusolverDnXgetrf_bufferSize(cuda::cusolver(device), nullptr, A.rows(), A.cols(),
-                                            type<T>, A.data(), A.col_stride(), type<T>,
-                                            &sizes.on_device, &sizes.on_host),
+    cuda::check(KRYLITH_VENDOR(cusolverDnXgetrf_bufferSize)(
+                    cuda::cusolver(device), nullptr, A.rows(), A.cols(), type<T>, A.data(),
+                    A.col_stride(), type<T>, &sizes.on_device, &sizes.on_host),
                 "cusolverDnXgetrf_bufferSize");
     return sizes;
 }
@@ -28,9 +28,9 @@ WorkspaceSizes potrf_sizes(Uplo uplo, const View<const T>& A) {
     const Device& device = A.device();
     const CurrentGpu current(device.ordinal());
     WorkspaceSizes sizes;
-    cuda::check(cusolverDnXpotrf_bufferSize(cuda::cusolver(device), nullptr, for_cublas(uplo),
-                                            A.rows(), type<T>, A.data(), A.col_stride(), type<T>,
-                                            &sizes.on_device, &sizes.on_host),
+    cuda::check(KRYLITH_VENDOR(cusolverDnXpotrf_bufferSize)(
+                    cuda::cusolver(device), nullptr, for_cublas(uplo), A.rows(), type<T>, A.data(),
+                    A.col_stride(), type<T>, &sizes.on_device, &sizes.on_host),
                 "cusolverDnXpotrf_bufferSize");
     return sizes;
 }
@@ -59,9 +59,9 @@ int Cusolver<T>::getrf(const View<T>& A, std::span<Index> pivots) {
     const Buffer found(device, std::ssize(pivots), sizeof(Index));
     const int info =
         with_workspace(device, "cusolverDnXgetrf", getrf_sizes<T>(A), [&](auto... rest) {
-            return cusolverDnXgetrf(cuda::cusolver(device), nullptr, A.rows(), A.cols(), type<T>,
-                                    A.data(), A.col_stride(), static_cast<Index*>(found.data()),
-                                    type<T>, rest...);
+            return KRYLITH_VENDOR(cusolverDnXgetrf)(
+                cuda::cusolver(device), nullptr, A.rows(), A.cols(), type<T>, A.data(),
+                A.col_stride(), static_cast<Index*>(found.data()), type<T>, rest...);
         });
     download(device, {pivots.data(), found.data(), found.bytes()});
     return info;
@@ -71,8 +71,9 @@ template <Scalar T>
 int Cusolver<T>::potrf(Uplo uplo, const View<T>& A) {
     const Device& device = A.device();
     return with_workspace(device, "cusolverDnXpotrf", potrf_sizes<T>(uplo, A), [&](auto... rest) {
-        return cusolverDnXpotrf(cuda::cusolver(device), nullptr, for_cublas(uplo), A.rows(),
-                                type<T>, A.data(), A.col_stride(), type<T>, rest...);
+        return KRYLITH_VENDOR(cusolverDnXpotrf)(cuda::cusolver(device), nullptr, for_cublas(uplo),
+                                                A.rows(), type<T>, A.data(), A.col_stride(),
+                                                type<T>, rest...);
     });
 }
 

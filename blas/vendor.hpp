@@ -32,8 +32,9 @@ Routine<OnHost, OnCuda> routine_of(const char* name, OnHost on_host, OnCuda on_c
 
 #define KRYLITH_CBLAS(s, d, c, z) for_scalar<T>(cblas_##s, cblas_##d, cblas_##c, cblas_##z)
 #if KRYLITH_WITH_CUDA
-#define KRYLITH_CUBLAS(s, d, c, z) \
-    for_scalar<T>(cublas##s##_64, cublas##d##_64, cublas##c##_64, cublas##z##_64)
+#define KRYLITH_CUBLAS(s, d, c, z)                                                \
+    for_scalar<T>(KRYLITH_VENDOR(cublas##s##_64), KRYLITH_VENDOR(cublas##d##_64), \
+                  KRYLITH_VENDOR(cublas##c##_64), KRYLITH_VENDOR(cublas##z##_64))
 #else
 #define KRYLITH_CUBLAS(s, d, c, z) nullptr
 #endif

@@ -24,8 +24,9 @@ krylith_sources(krylith_generators cloud.cpp generate.cpp models.cpp patterns.cp
 target_include_directories(krylith_generators PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(krylith_generators PUBLIC krylith Eigen3::Eigen Threads::Threads)
 
-add_executable(krylith_program main.cpp)
-krylith_sources(krylith_program
+add_library(krylith_commands STATIC)
+krylith_sources(krylith_commands COLD program.cpp)
+krylith_sources(krylith_commands COLD
   eigenpairs.cpp
   info.cpp
   input.cpp
@@ -38,31 +39,36 @@ krylith_sources(krylith_program
 if(KRYLITH_WITH_MPI)
   set(bench_on_ranks bench/ranks.cpp)
 endif()
-krylith_sources(krylith_program
+krylith_sources(krylith_commands HOT bench/batch_data.cpp bench/dense_data.cpp bench/textbook.cpp)
+krylith_sources(krylith_commands COLD
   bench/batch.cpp
-  bench/batch_data.cpp
   bench/dense.cpp
-  bench/dense_data.cpp
   bench/solve.cpp
   bench/spmv.cpp
-  bench/textbook.cpp
   ${bench_on_ranks})
 if(KRYLITH_WITH_CUDA)
-  krylith_sources(krylith_program bench/dense_vendor.cpp)
-  target_sources(krylith_program PRIVATE bench/textbook_cuda.cu)
+  krylith_sources(krylith_commands bench/dense_vendor.cpp)
+  target_sources(krylith_commands PRIVATE bench/textbook_cuda.cu)
 endif()
 if(KRYLITH_SANITIZE)
   # Its time goes to the library's work, and to compiling it.
-  target_compile_options(krylith_program PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
+  target_compile_options(krylith_commands PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
+endif()
+# Header-only fmt, so that the program needs no more than the library does where it is copied to.
+target_link_libraries(krylith_commands PRIVATE
+  krylith_bench krylith_host_runtime krylith_generators CLI11::CLI11 Eigen3::Eigen fmt::fmt-header-only
+  nlohmann_json::nlohmann_json Threads::Threads)
+
+add_executable(krylith_program main.cpp)
+target_include_directories(krylith_program PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(krylith_program PRIVATE krylith_commands)
+if(NOT KRYLITH_SANITIZE)
+  target_link_options(krylith_program PRIVATE $<$<CONFIG:Release>:LINKER:--gc-sections,--strip-all>)
 endif()
 set_target_properties(krylith_program PROPERTIES
   OUTPUT_NAME krylith
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 krylith_find_libraries_from(${CMAKE_INSTALL_BINDIR} krylith_program)
-# Header-only fmt, so that the program needs no more than the library does where it is copied to.
-target_link_libraries(krylith_program PRIVATE
-  krylith_bench krylith_host_runtime krylith_generators CLI11::CLI11 Eigen3::Eigen fmt::fmt-header-only
-  nlohmann_json::nlohmann_json Threads::Threads)
 install(TARGETS krylith_program)
 
 if(KRYLITH_WITH_PETSC)

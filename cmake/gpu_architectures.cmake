@@ -25,7 +25,7 @@ function(krylith_choose_architectures nvcc)
   endif()
 
   # PTX that the driver compiles for any card from Turing on, and code for Hopper.
-  set(architectures 75-virtual 90 PARENT_SCOPE)
+  set(architectures 75-virtual 90-real PARENT_SCOPE)
   find_program(smi nvidia-smi NO_CACHE)
   if(NOT smi)
     return()
@@ -45,7 +45,7 @@ function(krylith_choose_architectures nvcc)
     if(number LESS 75)
       continue()
     elseif(known MATCHES "sm_${number}\n")
-      list(APPEND chosen ${number})
+      list(APPEND chosen ${number}-real)
     else()
       # The card is newer than the toolkit.
       list(APPEND chosen 90-virtual)

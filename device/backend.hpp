@@ -103,6 +103,13 @@ std::shared_ptr<Backend> make_host_backend(std::shared_ptr<Allocator> allocator)
 /// Without `stream`, makes its own.
 std::shared_ptr<Backend> make_cuda_backend(int ordinal, const CudaStream* stream,
                                            std::shared_ptr<Allocator> allocator);
-int count_cuda_devices();
+
+struct CudaDevices {
+    int count = 0;
+    bool has_driver = false;
+    /// Why none of them can be used, and what to do.
+    std::string obstacle;
+};
+CudaDevices find_cuda_devices();
 
 }  // namespace krylith::detail

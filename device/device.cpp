@@ -1,7 +1,11 @@
 #include <krylith/device.hpp>
 
+#include <atomic>
+#include <iostream>
 #include <map>
 #include <mutex>
+
+#include <krylith/installation.hpp>
 
 #include "device/backend.hpp"
 
@@ -10,13 +14,17 @@ namespace krylith {
 using detail::Backend;
 
 #if !KRYLITH_WITH_CUDA
-int detail::count_cuda_devices() { return 0; }
+detail::CudaDevices detail::find_cuda_devices() {
+    return {0, false,
+            "this build of Krylith has no CUDA support; install a wheel of Krylith, or build it "
+            "again with the CUDA Toolkit"};
+}
 
 std::shared_ptr<Backend> detail::make_cuda_backend(
     int ordinal, const CudaStream* /*stream*/,
     std::shared_ptr<Allocator> /*allocator*/) {  // NOLINT(*-value-param)
     throw Error(Error::Kind::device,
-                text("cannot use cuda:", ordinal, ": this build of Krylith has no CUDA support"));
+                text("cannot use cuda:", ordinal, ": ", find_cuda_devices().obstacle));
 }
 #endif
 
@@ -49,7 +57,14 @@ Device detail::Devices::of_stream(int ordinal, CudaStream stream,
 
 Device Device::best() { return cuda_count() > 0 ? cuda() : host(); }
 
-int Device::cuda_count() { return detail::count_cuda_devices(); }
+int Device::cuda_count() {
+    const detail::GpuCount gpus = detail::count_gpus();
+    // A count has no report to carry the warning.
+    static std::atomic_flag has_warned;
+    if (!gpus.warning.empty() && !has_warned.test_and_set())
+        std::cerr << "krylith: " << gpus.warning << '\n';
+    return gpus.usable;
+}
 
 std::string Device::name() const { return backend_->name(); }
 

@@ -77,7 +77,7 @@ void for_each_in_order(const Device& device, const Precedence& rows, Index colum
                 task.finish(state, i, j);
             }
         };
-        return run_on_host(columns, std::cref(column));
+        return run_on_host(columns, column);
     }
 #ifdef __CUDACC__
     if (rows.rows == 0) return;

@@ -41,21 +41,33 @@ install_oldest_cmake() {
         "$python" -m pip install -q --disable-pip-version-check --target "$root/build/cmake-3.22" cmake==3.22.1
 }
 
+# download_packages FOLDER PACKAGES... fetches them without installing them.
+download_packages() (
+    cd "$1"
+    apt-get download -qq "${@:2}" || { as_root apt-get update -qq && apt-get download -qq "${@:2}"; }
+) >&2
+
+# from_conda NAME PACKAGES... makes the environment build/conda/NAME.
+from_conda() {
+    [[ -d $root/build/conda/$1 ]] && return
+    local conda
+    conda=$(command -v micromamba || command -v conda) ||
+        { echo "This step needs micromamba or conda." >&2 && exit 2; }
+    "$conda" create -y -p "$root/build/conda/$1" --override-channels -c conda-forge "${@:2}"
+}
+
 # Headers for tests/interfaces, without the libraries that their packages would bring.
 headers=$root/build/headers
 install_clblast_header() {
     [[ ! -f /usr/include/clblast_c.h && ! -f $headers/clblast_c.h ]] || return 0
     command -v apt-get >/dev/null || return 0
     mkdir -p "$headers"
-    (
-        cd "$headers"
-        apt-get download -qq libclblast-dev ||
-            { as_root apt-get update -qq && apt-get download -qq libclblast-dev; }
-        dpkg-deb --fsys-tarfile libclblast-dev_*.deb | tar -x --strip-components 3 ./usr/include/clblast_c.h
-        rm libclblast-dev_*.deb
-    ) >&2
+    download_packages "$headers" libclblast-dev
+    dpkg-deb --fsys-tarfile "$headers"/libclblast-dev_*.deb |
+        tar -x -C "$headers" --strip-components 3 ./usr/include/clblast_c.h
+    rm "$headers"/libclblast-dev_*.deb
 }
-# The one release of cuDSS that the tests have run with. bindings/python/backend.py reads it too.
+# The one release of cuDSS that the tests have run with. The wheel's backend reads it too.
 cudss_release=$(<"$root/cmake/cudss_release")
 # install_cudss CUDA_MAJOR puts it into build/cudss, where the builds of these scripts look.
 install_cudss() {

@@ -59,6 +59,7 @@ krylith_sources(krylith_tests
   solvers/batch_test.cpp
   solvers/coupled_test.cpp
   solvers/fields_test.cpp
+  solvers/fronts_test.cpp
   solvers/refresh_test.cpp
   solvers/sparse_direct_test.cpp
   solvers/units_test.cpp)

@@ -14,8 +14,8 @@ using Names = std::vector<std::string>;
 /// From the bottom up: each layer's folder, and the starts of the names of its public headers.
 const std::vector<std::pair<std::string, Names>> layers{
     {"device",
-     {"version", "types", "error", "device", "space", "buffer", "interruption", "cuda",
-      "kernels/"}},
+     {"version", "types", "error", "device", "space", "buffer", "interruption", "installation",
+      "cuda", "kernels/"}},
     {"vectors",
      {"view", "multivector", "algebra", "operator", "compose", "composite", "snapshot",
       "kernels/elements", "kernels.hpp"}},

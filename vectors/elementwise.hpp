@@ -114,7 +114,7 @@ void for_each_across(const Device& device, Index rows, Index columns, const Pass
             for (Index i = k * band; i < end; ++i) own(i, j);
         }
     };
-    run_on_host(ceil_div(rows, band), std::cref(task));
+    run_on_host(ceil_div(rows, band), task);
 }
 
 }  // namespace krylith::detail

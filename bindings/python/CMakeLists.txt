@@ -1,13 +1,27 @@
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(krylith_python NB_SUPPRESS_WARNINGS NB_DOMAIN krylith core/module.cpp)
+if(SKBUILD_SABI_COMPONENT)
+  set(stable_abi STABLE_ABI)
+endif()
+nanobind_add_module(krylith_python ${stable_abi} NB_SUPPRESS_WARNINGS NB_DOMAIN krylith core/module.cpp)
 krylith_sources(krylith_python core/arrays.cpp core/batches.cpp core/dense.cpp core/devices.cpp
                 core/eigenpairs.cpp core/files.cpp core/operators.cpp core/pictures.cpp core/reports.cpp core/snapshots.cpp core/solvers.cpp core/turn.cpp)
 target_link_libraries(krylith_python PRIVATE krylith_bindings)
 target_link_options(krylith_python PRIVATE LINKER:--exclude-libs,ALL)
+if(KRYLITH_WHEEL OR KRYLITH_LINT)
+  target_sources(krylith_python PRIVATE ${PROJECT_SOURCE_DIR}/cli/python_entry.cpp)
+endif()
+if(KRYLITH_WHEEL)
+  target_compile_definitions(krylith_python PRIVATE KRYLITH_WHEEL)
+  target_link_libraries(krylith_python PRIVATE krylith_commands)
+  # The library opens these two itself. They are linked only so that auditwheel bundles them.
+  find_library(metis metis REQUIRED NO_CACHE)
+  find_library(archive archive REQUIRED NO_CACHE)
+  target_link_options(krylith_python PRIVATE LINKER:--no-as-needed,${metis},${archive},--as-needed)
+endif()
 
 # A process has one copy of each shared library, and the first import decides which. With an RPATH
 # in place of a RUNPATH, the loader also looks where the interpreter says. Under conda it then finds
@@ -25,12 +39,11 @@ endif()
 set(package ${PROJECT_BINARY_DIR}/python/krylith)
 set_target_properties(krylith_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
-krylith_find_libraries_from(krylith krylith_python)
-if(KRYLITH_WITH_CUDA)
-  # Where pip puts NVIDIA's wheels: one folder from CUDA 13 on, and one for each library before.
-  foreach(wheel cu${CUDAToolkit_VERSION_MAJOR} cuda_runtime cublas cusolver cusparse nvjitlink)
-    set_property(TARGET krylith_python APPEND PROPERTY INSTALL_RPATH $ORIGIN/../nvidia/${wheel}/lib)
-  endforeach()
+if(NOT KRYLITH_WHEEL)
+  krylith_find_libraries_from(krylith krylith_python)
+  # Where pip puts CUDA's runtime, from release 13 on and before.
+  set_property(TARGET krylith_python APPEND PROPERTY INSTALL_RPATH
+               $ORIGIN/../nvidia/cu${CUDAToolkit_VERSION_MAJOR}/lib $ORIGIN/../nvidia/cuda_runtime/lib)
 endif()
 file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/krylith CONFIGURE_DEPENDS krylith/*.py*)
 file(MAKE_DIRECTORY ${package})

@@ -41,7 +41,7 @@ BatchData::BatchData(const Device& device, Index rows, Index systems)
     std::vector<double> host(std::min(together, systems) * entries);
     for (Index first = 0; first < systems; first += together) {
         const Index count = std::min(together, systems - first);
-        parallel_chunks(count * entries, [&](Index begin, Index end) {
+        bench::parallel_chunks(count * entries, [&](Index begin, Index end) {
             for (Index k = detail::ceil_div(begin, entries); k * entries < end; ++k)
                 fill_system(first + k, host.data() + k * entries);
         });
@@ -77,7 +77,7 @@ Matrix<double> BatchData::block_diagonal() const {
     const auto repeated = [&](const std::vector<int>& model, Index length, Index shift,
                               Index size) {
         const auto items = std::make_unique_for_overwrite<int[]>(size);
-        parallel_for(size, [&](Index k) {
+        bench::parallel_for(size, [&](Index k) {
             items[k] = static_cast<int>(model[k % length] + k / length * shift);
         });
         return kernels::Array<int>(b_.device(), std::span<const int>(items.get(), size));

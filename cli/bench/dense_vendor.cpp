@@ -2,7 +2,7 @@
 
 #include <cublasXt.h>
 
-#include <krylith/cuda.hpp>
+#include <krylith/cuda_libraries.hpp>
 #include <krylith/kernels/array.hpp>
 
 #include "cli/settings.hpp"
@@ -37,12 +37,13 @@ std::function<void()> cublas_batched_lu(const View<double>& matrices, const View
     const auto pivots = std::make_shared<kernels::Array<int>>(device, Index{order + 1} * count);
     return [=] {
         int bad_argument = 0;
-        check(cublasDgetrfBatched(cuda::cublas(device), order, addresses->data(), order,
-                                  pivots->data(), pivots->data() + Index{order} * count, count),
+        check(KRYLITH_VENDOR(cublasDgetrfBatched)(cuda::cublas(device), order, addresses->data(),
+                                                  order, pivots->data(),
+                                                  pivots->data() + Index{order} * count, count),
               "cublasDgetrfBatched");
-        check(cublasDgetrsBatched(cuda::cublas(device), CUBLAS_OP_N, order, 1, addresses->data(),
-                                  order, pivots->data(), addresses->data() + count, order,
-                                  &bad_argument, count),
+        check(KRYLITH_VENDOR(cublasDgetrsBatched)(
+                  cuda::cublas(device), CUBLAS_OP_N, order, 1, addresses->data(), order,
+                  pivots->data(), addresses->data() + count, order, &bad_argument, count),
               "cublasDgetrsBatched");
     };
 }
@@ -60,26 +61,29 @@ std::function<void(Index, bool)> DenseVendor<T>::cublas_xt(const Device& device,
                                                            const HostDense<T>& B,
                                                            const HostDense<T>& C) {
     cublasXtHandle_t created = nullptr;
-    check(cublasXtCreate(&created), "cublasXtCreate");
-    const std::shared_ptr<cublasXtContext> handle(created, cublasXtDestroy);
+    check(KRYLITH_VENDOR(cublasXtCreate)(&created), "cublasXtCreate");
+    const std::shared_ptr<cublasXtContext> handle(created, KRYLITH_VENDOR(cublasXtDestroy));
     int ordinal = device.ordinal();
-    check(cublasXtDeviceSelect(created, 1, &ordinal), "cublasXtDeviceSelect");
+    check(KRYLITH_VENDOR(cublasXtDeviceSelect)(created, 1, &ordinal), "cublasXtDeviceSelect");
     return [=](Index tile, bool pins) {
         using Value = decltype(pick<T>(float{}, double{}, cuComplex{}, cuDoubleComplex{}));
         const auto at = [](T* data) { return reinterpret_cast<Value*>(data); };
         alignas(16) T one = 1, zero = 0;
-        check(cublasXtSetBlockDim(handle.get(), static_cast<int>(tile)), "cublasXtSetBlockDim");
-        check(cublasXtSetPinningMemMode(
+        check(KRYLITH_VENDOR(cublasXtSetBlockDim)(handle.get(), static_cast<int>(tile)),
+              "cublasXtSetBlockDim");
+        check(KRYLITH_VENDOR(cublasXtSetPinningMemMode)(
                   handle.get(), pins ? CUBLASXT_PINNING_ENABLED : CUBLASXT_PINNING_DISABLED),
               "cublasXtSetPinningMemMode");
         if (symmetric) {
-            check(pick<T>(cublasXtSsymm, cublasXtDsymm, cublasXtCsymm, cublasXtZsymm)(
+            check(pick<T>(KRYLITH_VENDOR(cublasXtSsymm), KRYLITH_VENDOR(cublasXtDsymm),
+                          KRYLITH_VENDOR(cublasXtCsymm), KRYLITH_VENDOR(cublasXtZsymm))(
                       handle.get(), CUBLAS_SIDE_LEFT, CUBLAS_FILL_MODE_LOWER, C.rows(), C.cols(),
                       at(&one), at(A.data()), A.rows(), at(B.data()), B.rows(), at(&zero),
                       at(C.data()), C.rows()),
                   "cublasXt symm");
         } else {
-            check(pick<T>(cublasXtSgemm, cublasXtDgemm, cublasXtCgemm, cublasXtZgemm)(
+            check(pick<T>(KRYLITH_VENDOR(cublasXtSgemm), KRYLITH_VENDOR(cublasXtDgemm),
+                          KRYLITH_VENDOR(cublasXtCgemm), KRYLITH_VENDOR(cublasXtZgemm))(
                       handle.get(), CUBLAS_OP_N, CUBLAS_OP_N, C.rows(), C.cols(), A.cols(),
                       at(&one), at(A.data()), A.rows(), at(B.data()), B.rows(), at(&zero),
                       at(C.data()), C.rows()),
@@ -98,10 +102,11 @@ std::function<void()> DenseVendor<T>::cusolver(const View<T>& A, Pivots* pivots,
     cudaStream_t stream = cuda::stream(device);
     std::size_t on_device = 0, on_host = 0;
     check(pivots != nullptr
-              ? cusolverDnXgetrf_bufferSize(handle, nullptr, n, n, type, A.data(), ld, type,
-                                            &on_device, &on_host)
-              : cusolverDnXpotrf_bufferSize(handle, nullptr, CUBLAS_FILL_MODE_LOWER, n, type,
-                                            A.data(), ld, type, &on_device, &on_host),
+              ? KRYLITH_VENDOR(cusolverDnXgetrf_bufferSize)(handle, nullptr, n, n, type, A.data(),
+                                                            ld, type, &on_device, &on_host)
+              : KRYLITH_VENDOR(cusolverDnXpotrf_bufferSize)(handle, nullptr, CUBLAS_FILL_MODE_LOWER,
+                                                            n, type, A.data(), ld, type, &on_device,
+                                                            &on_host),
           "cuSOLVER's workspace size");
     const auto workspace =
         std::make_shared<MultiVector<double>>(device, static_cast<Index>(on_device / 8 + 1));
@@ -115,12 +120,13 @@ std::function<void()> DenseVendor<T>::cusolver(const View<T>& A, Pivots* pivots,
         auto* swaps = reinterpret_cast<Index*>(results->data());
         auto* info = reinterpret_cast<int*>(swaps + n);
         if (host != nullptr) transfer(A.data(), ld, host->data(), n);
-        check(pivots != nullptr ? cusolverDnXgetrf(handle, nullptr, n, n, type, A.data(), ld, swaps,
-                                                   type, workspace->data(), on_device,
-                                                   host_workspace.data(), on_host, info)
-                                : cusolverDnXpotrf(handle, nullptr, CUBLAS_FILL_MODE_LOWER, n, type,
-                                                   A.data(), ld, type, workspace->data(), on_device,
-                                                   host_workspace.data(), on_host, info),
+        check(pivots != nullptr
+                  ? KRYLITH_VENDOR(cusolverDnXgetrf)(handle, nullptr, n, n, type, A.data(), ld,
+                                                     swaps, type, workspace->data(), on_device,
+                                                     host_workspace.data(), on_host, info)
+                  : KRYLITH_VENDOR(cusolverDnXpotrf)(
+                        handle, nullptr, CUBLAS_FILL_MODE_LOWER, n, type, A.data(), ld, type,
+                        workspace->data(), on_device, host_workspace.data(), on_host, info),
               "cuSOLVER");
         if (host != nullptr) transfer(host->data(), n, A.data(), ld);
         if (pivots == nullptr) return;

@@ -26,25 +26,25 @@ public:
     void spmv(const double* x, double* y) override { spmv_(x, y); }
     double dot(const double* x, const double* y) override {
         double result = 0;
-        check(cublasDdot(handle_, n_, x, 1, y, 1, &result), "cublasDdot");
+        check(KRYLITH_VENDOR(cublasDdot)(handle_, n_, x, 1, y, 1, &result), "cublasDdot");
         return result;
     }
     double nrm2(const double* x) override {
         double result = 0;
-        check(cublasDnrm2(handle_, n_, x, 1, &result), "cublasDnrm2");
+        check(KRYLITH_VENDOR(cublasDnrm2)(handle_, n_, x, 1, &result), "cublasDnrm2");
         return result;
     }
     void axpy(double alpha, const double* x, double* y) override {
-        check(cublasDaxpy(handle_, n_, &alpha, x, 1, y, 1), "cublasDaxpy");
+        check(KRYLITH_VENDOR(cublasDaxpy)(handle_, n_, &alpha, x, 1, y, 1), "cublasDaxpy");
     }
     void scal(double alpha, double* x) override {
-        check(cublasDscal(handle_, n_, &alpha, x, 1), "cublasDscal");
+        check(KRYLITH_VENDOR(cublasDscal)(handle_, n_, &alpha, x, 1), "cublasDscal");
     }
     void copy(const double* x, double* y) override {
-        check(cublasDcopy(handle_, n_, x, 1, y, 1), "cublasDcopy");
+        check(KRYLITH_VENDOR(cublasDcopy)(handle_, n_, x, 1, y, 1), "cublasDcopy");
     }
     void multiply(const double* d, const double* x, double* y) override {
-        check(cublasDdgmm(handle_, CUBLAS_SIDE_LEFT, n_, 1, x, n_, d, 1, y, n_), "cublasDdgmm");
+        check(KRYLITH_VENDOR(cublasDdgmm)(handle_, CUBLAS_SIDE_LEFT, n_, 1, x, n_, d, 1, y, n_), "cublasDdgmm");
     }
     void project(const View<const double>& V, const double* w, double* h) override {
         gemv(CUBLAS_OP_T, 1, V, w, 0, coefficients_.data());
@@ -67,7 +67,7 @@ public:
 private:
     void gemv(cublasOperation_t op, double alpha, const View<const double>& V, const double* x,
               double beta, double* y) {
-        check(cublasDgemv(handle_, op, n_, static_cast<int>(V.cols()), &alpha, V.data(),
+        check(KRYLITH_VENDOR(cublasDgemv)(handle_, op, n_, static_cast<int>(V.cols()), &alpha, V.data(),
                           static_cast<int>(V.col_stride()), x, 1, &beta, y, 1),
               "cublasDgemv");
     }
@@ -139,24 +139,24 @@ private:
         CgScalars* s = scalars_.data();
         const auto blas = [&] {
             cublasHandle_t handle = cuda::cublas(device);
-            check(cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_DEVICE), "cublasSetPointerMode");
+            check(KRYLITH_VENDOR(cublasSetPointerMode)(handle, CUBLAS_POINTER_MODE_DEVICE), "cublasSetPointerMode");
             return handle;
         };
-        check(cublasDcopy(blas(), n, b, 1, r, 1), "cublasDcopy");
-        check(cublasDcopy(blas(), n, b, 1, p, 1), "cublasDcopy");
-        check(cublasDdot(blas(), n, r, 1, r, 1, &s->rho), "cublasDdot");
+        check(KRYLITH_VENDOR(cublasDcopy)(blas(), n, b, 1, r, 1), "cublasDcopy");
+        check(KRYLITH_VENDOR(cublasDcopy)(blas(), n, b, 1, p, 1), "cublasDcopy");
+        check(KRYLITH_VENDOR(cublasDdot)(blas(), n, r, 1, r, 1, &s->rho), "cublasDdot");
         kernels::for_each(device, 1, ScalarStep{ScalarStep::Stage::start, s});
         kernels::repeat_while(device, GoesOn{s, limit_}, [&] {
             cuda::cusparse(device);  // Binds the handle to the stream that records the loop.
             spmv_(p, q);
-            check(cublasDdot(blas(), n, p, 1, q, 1, &s->pq), "cublasDdot");
+            check(KRYLITH_VENDOR(cublasDdot)(blas(), n, p, 1, q, 1, &s->pq), "cublasDdot");
             kernels::for_each(device, 1, ScalarStep{ScalarStep::Stage::alpha, s});
-            check(cublasDaxpy(blas(), n, &s->alpha, p, 1, x, 1), "cublasDaxpy");
-            check(cublasDaxpy(blas(), n, &s->minus_alpha, q, 1, r, 1), "cublasDaxpy");
-            check(cublasDdot(blas(), n, r, 1, r, 1, &s->next_rho), "cublasDdot");
+            check(KRYLITH_VENDOR(cublasDaxpy)(blas(), n, &s->alpha, p, 1, x, 1), "cublasDaxpy");
+            check(KRYLITH_VENDOR(cublasDaxpy)(blas(), n, &s->minus_alpha, q, 1, r, 1), "cublasDaxpy");
+            check(KRYLITH_VENDOR(cublasDdot)(blas(), n, r, 1, r, 1, &s->next_rho), "cublasDdot");
             kernels::for_each(device, 1, ScalarStep{ScalarStep::Stage::beta, s});
-            check(cublasDscal(blas(), n, &s->beta, p, 1), "cublasDscal");
-            check(cublasDaxpy(blas(), n, &s->one, r, 1, p, 1), "cublasDaxpy");
+            check(KRYLITH_VENDOR(cublasDscal)(blas(), n, &s->beta, p, 1), "cublasDscal");
+            check(KRYLITH_VENDOR(cublasDaxpy)(blas(), n, &s->one, r, 1, p, 1), "cublasDaxpy");
         });
     }
 

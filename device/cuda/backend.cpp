@@ -1,12 +1,11 @@
 #include "device/cuda/backend.hpp"
 
-#include <atomic>
-#include <iostream>
-
 #include <cstring>
 #include <limits>
 
 #include <krylith/interruption.hpp>
+
+#include "device/cuda/discovery.hpp"
 
 namespace krylith::detail {
 
@@ -16,19 +15,6 @@ namespace {
 
 constexpr std::size_t cublas_workspace_bytes = std::size_t{32} << 20;
 constexpr std::size_t ticket_bytes = ReductionScratch::ticket_count * sizeof(unsigned);
-
-void require_gpu(int ordinal) {
-    if (ordinal < 0) refuse("the GPU's number is ", ordinal, "; expected 0 or more");
-    int count = 0;
-    const cudaError_t status = cudaGetDeviceCount(&count);
-    if (status == cudaSuccess && ordinal < count) return;
-    cudaGetLastError();
-    const std::string cause = status == cudaSuccess ? text("this machine has ", count, " GPU(s)")
-                              : status == cudaErrorInsufficientDriver
-                                  ? "there is no NVIDIA driver, or it is too old for this build"
-                                  : cudaGetErrorString(status);
-    throw Error(Error::Kind::device, text("cannot use cuda:", ordinal, ": ", cause));
-}
 
 /// "Not ready" is an answer, and not an error for the next launch to find.
 bool is_over(cudaError_t status) {
@@ -65,22 +51,6 @@ private:
 
 }  // namespace
 
-int count_cuda_devices() {
-    int count = 0;
-    const cudaError_t status = cudaGetDeviceCount(&count);
-    if (status == cudaSuccess) return count;
-    cudaGetLastError();
-    // With a driver there is a GPU that the caller expects us to use, and a count has no report.
-    int driver = 0;
-    cudaDriverGetVersion(&driver);
-    static std::atomic_flag has_warned;
-    if (driver > 0 && status != cudaErrorNoDevice && status != cudaErrorStubLibrary &&
-        !has_warned.test_and_set())
-        std::cerr << "krylith: no GPU can be used, so work runs on the host: "
-                  << cudaGetErrorString(status) << '\n';
-    return 0;
-}
-
 std::shared_ptr<Backend> make_cuda_backend(int ordinal, const CudaStream* stream,
                                            std::shared_ptr<Allocator> allocator) {
     require_gpu(ordinal);
@@ -98,11 +68,6 @@ CudaBackend::CudaBackend(int ordinal, const CudaStream* stream,
     cudaDeviceProp properties{};
     check(cudaGetDeviceProperties(&properties, ordinal_), "cudaGetDeviceProperties");
     name_ = text("cuda:", ordinal_, " (", properties.name, features_.describe_absent(), ")");
-    if (10 * properties.major + properties.minor < 75) {
-        throw Error(Error::Kind::device,
-                    text("cannot use ", name_, ": its compute capability is ", properties.major,
-                         ".", properties.minor, "; expected 7.5 or later, or else use the host"));
-    }
     sizes_ = {properties.multiProcessorCount, properties.l2CacheSize,
               static_cast<int>(properties.sharedMemPerBlockOptin)};
 
@@ -256,15 +221,17 @@ cublasHandle_t CudaBackend::cublas() {
     if (!cublas_) {
         forbid_in_graph("start cuBLAS");
         cublas_workspace_ = allocate_own(cublas_workspace_bytes);
-        cublas_ = create<decltype(cublas_)>("cublasCreate", cublasCreate);
+        cublas_ = create<decltype(cublas_)>("cublasCreate", KRYLITH_VENDOR(cublasCreate));
     }
     // Setting the stream drops the workspace, without which cuBLAS allocates inside a graph.
-    check(cublasSetStream(cublas_.get(), stream()), "cublasSetStream");
-    check(cublasSetWorkspace(cublas_.get(), cublas_workspace_.get(), cublas_workspace_bytes),
+    check(KRYLITH_VENDOR(cublasSetStream)(cublas_.get(), stream()), "cublasSetStream");
+    check(KRYLITH_VENDOR(cublasSetWorkspace)(cublas_.get(), cublas_workspace_.get(),
+                                             cublas_workspace_bytes),
           "cublasSetWorkspace");
-    check(cublasSetPointerMode(cublas_.get(), CUBLAS_POINTER_MODE_HOST), "cublasSetPointerMode");
-    check(cublasSetMathMode(cublas_.get(),
-                            allows_tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH),
+    check(KRYLITH_VENDOR(cublasSetPointerMode)(cublas_.get(), CUBLAS_POINTER_MODE_HOST),
+          "cublasSetPointerMode");
+    check(KRYLITH_VENDOR(cublasSetMathMode)(
+              cublas_.get(), allows_tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH),
           "cublasSetMathMode");
     return cublas_.get();
 }
@@ -273,8 +240,9 @@ cusolverDnHandle_t CudaBackend::cusolver() {
     const CurrentGpu current(ordinal_);
     forbid_in_graph("use cuSOLVER");
     if (!cusolver_) {
-        auto handle = create<decltype(cusolver_)>("cusolverDnCreate", cusolverDnCreate);
-        check(cusolverDnSetStream(handle.get(), stream_), "cusolverDnSetStream");
+        auto handle =
+            create<decltype(cusolver_)>("cusolverDnCreate", KRYLITH_VENDOR(cusolverDnCreate));
+        check(KRYLITH_VENDOR(cusolverDnSetStream)(handle.get(), stream_), "cusolverDnSetStream");
         cusolver_ = std::move(handle);
     }
     return cusolver_.get();
@@ -284,10 +252,10 @@ cusparseHandle_t CudaBackend::cusparse() {
     const CurrentGpu current(ordinal_);
     if (!cusparse_) {
         forbid_in_graph("start cuSPARSE");
-        cusparse_ = create<decltype(cusparse_)>("cusparseCreate", cusparseCreate);
+        cusparse_ = create<decltype(cusparse_)>("cusparseCreate", KRYLITH_VENDOR(cusparseCreate));
     }
-    check(cusparseSetStream(cusparse_.get(), stream()), "cusparseSetStream");
-    check(cusparseSetPointerMode(cusparse_.get(), CUSPARSE_POINTER_MODE_HOST),
+    check(KRYLITH_VENDOR(cusparseSetStream)(cusparse_.get(), stream()), "cusparseSetStream");
+    check(KRYLITH_VENDOR(cusparseSetPointerMode)(cusparse_.get(), CUSPARSE_POINTER_MODE_HOST),
           "cusparseSetPointerMode");
     return cusparse_.get();
 }

@@ -101,9 +101,9 @@ private:
     std::optional<SpareBlocks> spare_blocks_;
     Memory scratch_;
     Memory cublas_workspace_;
-    Owned<cublasHandle_t, cublasDestroy> cublas_;
-    Owned<cusparseHandle_t, cusparseDestroy> cusparse_;
-    Owned<cusolverDnHandle_t, cusolverDnDestroy> cusolver_;
+    Owned<cublasHandle_t, KRYLITH_VENDOR(cublasDestroy)> cublas_;
+    Owned<cusparseHandle_t, KRYLITH_VENDOR(cusparseDestroy)> cusparse_;
+    Owned<cusolverDnHandle_t, KRYLITH_VENDOR(cusolverDnDestroy)> cusolver_;
     PinnedMemory loop_flag_;
     /// Below 16 MiB, starting threads and pinning memory cost more than they win.
     Staging staging_{ordinal_, std::size_t{16} << 20};

@@ -1,4 +1,4 @@
-#include <krylith/cuda.hpp>
+#include <krylith/cuda_libraries.hpp>
 
 namespace krylith::cuda {
 namespace {
@@ -26,7 +26,7 @@ void check(cudaError_t status, const char* call) {
 
 void check(cublasStatus_t status, const char* call) {
     if (status == CUBLAS_STATUS_SUCCESS) return;
-    fail(status == CUBLAS_STATUS_ALLOC_FAILED, call, cublasGetStatusString(status));
+    fail(status == CUBLAS_STATUS_ALLOC_FAILED, call, KRYLITH_VENDOR(cublasGetStatusString)(status));
 }
 
 void check(cusolverStatus_t status, const char* call) {
@@ -37,7 +37,8 @@ void check(cusolverStatus_t status, const char* call) {
 
 void check(cusparseStatus_t status, const char* call) {
     if (status == CUSPARSE_STATUS_SUCCESS) return;
-    fail(status == CUSPARSE_STATUS_ALLOC_FAILED, call, cusparseGetErrorString(status));
+    fail(status == CUSPARSE_STATUS_ALLOC_FAILED, call,
+         KRYLITH_VENDOR(cusparseGetErrorString)(status));
 }
 
 }  // namespace krylith::cuda

@@ -3,7 +3,7 @@
 #include <memory>
 #include <type_traits>
 
-#include <krylith/cuda.hpp>
+#include <krylith/cuda_libraries.hpp>
 
 namespace krylith::detail {
 

@@ -215,6 +215,30 @@ void launch_kernel(const Device& device, const void* kernel, Grid grid, void** a
     CudaBackend::of(device).launch(kernel, grid, arguments);
 }
 
+void launch_for_each(const Device& device, const void* kernel, const void* pass, Index rows,
+                     Index columns) {
+    const Index blocks =
+        std::min(ceil_div(rows, block_threads), 16 * resident_blocks(device, kernel));
+    for (Index first = 0; first < columns; first += max_grid_y) {
+        void* arguments[] = {const_cast<void*>(pass), &rows, &first};
+        launch_kernel(device, kernel, {blocks, std::min(max_grid_y, columns - first)}, arguments);
+    }
+}
+
+void launch_reduce(const Device& device, const void* kernel, const void* pass, Index rows,
+                   Index columns, Index sum_bytes, const void* shared) {
+    const Index blocks =
+        std::clamp<Index>(ceil_div(rows, block_threads), 1, resident_blocks(device, kernel));
+    const Index batch = std::min<Index>(ReductionScratch::ticket_count,
+                                        ReductionScratch::bytes / sum_bytes / blocks);
+    ReductionScratch scratch = reduction_scratch(device);
+    for (Index first = 0; first < columns; first += batch) {
+        void* arguments[] = {const_cast<void*>(pass), &rows, &first, &scratch,
+                             const_cast<void*>(shared)};
+        launch_kernel(device, kernel, {blocks, std::min(batch, columns - first)}, arguments);
+    }
+}
+
 void run_cuda_loop(const Device& device, const std::function<void(LoopSignal)>& test,
                    const std::function<void()>& body) {
     CudaBackend::of(device).run_loop(test, body);

@@ -1,11 +1,10 @@
 #include "device/backend.hpp"
 
-#include <sys/mman.h>
-
 #include <cstring>
 #include <new>
 
 #include "device/host/chunks.hpp"
+#include "device/host/pages.hpp"
 
 namespace krylith::detail {
 namespace {
@@ -16,21 +15,12 @@ std::shared_ptr<void> allocate_shared(std::size_t bytes) {
     return {::operator new(bytes, alignment), [](void* p) { ::operator delete(p, alignment); }};
 }
 
-/// A set-up touches much fresh memory, and would spend a fifth of its time on faults of small
-/// pages.
-void ask_for_huge_pages(void* memory, std::size_t bytes) {
-    constexpr std::size_t page = std::size_t{2} << 20;
-    if (std::align(page, page, memory, bytes) != nullptr)
-        madvise(memory, bytes / page * page, MADV_HUGEPAGE);
-}
-
 /// Calls `work(offset, bytes)` on pieces. One core reaches only a part of the memory's bandwidth.
 template <class Work>
 void in_pieces(std::size_t bytes, const Work& work) {
     constexpr std::size_t piece = std::size_t{2} << 20;
     const auto task = [&](Index k) { work(k * piece, std::min(piece, bytes - k * piece)); };
-    run_on_host(static_cast<Index>((bytes + piece - 1) / piece), std::cref(task),
-                TaskLength::long_ones);
+    run_on_host(static_cast<Index>((bytes + piece - 1) / piece), task, TaskLength::long_ones);
 }
 
 void move_bytes(char* to, const char* from, std::size_t bytes) {

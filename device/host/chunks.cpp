@@ -29,7 +29,7 @@ bool kokkos_has_threads() {
 }
 
 /// False if no task has run, since Kokkos is not there for this thread now.
-bool run_on_kokkos(Index count, const std::function<void(Index)>& task) {
+bool run_on_kokkos(Index count, TaskRef task) {
     // Kokkos takes one caller at a time.
     static std::atomic_flag busy;
     if (!kokkos_has_threads() || busy.test_and_set()) return false;
@@ -71,8 +71,7 @@ std::string describe_host_threads() {
     return host_threads() == 1 ? "one thread" : text(host_threads(), " threads");
 }
 
-void run_on_host(Index count, const std::function<void(Index)>& task,
-                 [[maybe_unused]] TaskLength length) {
+void run_on_host(Index count, TaskRef task, [[maybe_unused]] TaskLength length) {
 #if KRYLITH_WITH_KOKKOS
     if (count > 1 && run_on_kokkos(count, task)) return;
 #endif

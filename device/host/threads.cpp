@@ -12,6 +12,7 @@
 #include <cstdlib>
 #include <fstream>
 #include <mutex>
+#include <utility>
 
 namespace krylith::detail {
 namespace {
@@ -47,6 +48,7 @@ bool has_room_for_workers() {
 }
 
 std::atomic<bool> has_lost_workers = false;
+thread_local bool is_in_task = false;
 
 /// It is never destroyed, since the child of a fork could wait there for workers that it lacks.
 tbb::task_arena& arena() {
@@ -65,7 +67,7 @@ int own_threads() {
     return has_lost_workers ? 1 : wanted;
 }
 
-void run_on_own_threads(Index first, Index end, const std::function<void(Index)>& task) {
+void run_on_own_threads(Index first, Index end, TaskRef task) {
     if (!has_room_for_workers()) {
         for (Index k = first; k < end; ++k) task(k);
         return;
@@ -74,18 +76,19 @@ void run_on_own_threads(Index first, Index end, const std::function<void(Index)>
     std::exception_ptr failure;
     std::mutex failing;
     const auto run = [&](const tbb::blocked_range<Index>& some) {
+        const bool was_in_task = std::exchange(is_in_task, true);
         try {
             for (Index k = some.begin(); k < some.end(); ++k) task(k);
         } catch (...) {
             const std::lock_guard lock(failing);
             failure = std::current_exception();
         }
+        is_in_task = was_in_task;
     };
-    arena().execute([&] {
-        // A caller that took another's tasks while it waits would return late.
-        tbb::this_task_arena::isolate(
-            [&] { tbb::parallel_for(tbb::blocked_range<Index>(first, end), run); });
-    });
+    const auto share = [&] { tbb::parallel_for(tbb::blocked_range<Index>(first, end), run); };
+    // A caller that took another's tasks while it waits would return late. It does help with the
+    // tasks that its own ones share out.
+    is_in_task ? share() : arena().execute([&] { tbb::this_task_arena::isolate(share); });
     if (failure) std::rethrow_exception(failure);
 }
 

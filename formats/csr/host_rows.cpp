@@ -61,7 +61,7 @@ void in_bands(const Pattern& pattern, const Work& work) {
     const Index rows =
         std::max<Index>(band_entries * pattern.rows / (pattern.entries() + pattern.rows + 1), 1);
     const auto task = [&](Index k) { work(k * rows, std::min((k + 1) * rows, pattern.rows)); };
-    run_on_host(ceil_div(pattern.rows, rows), std::cref(task));
+    run_on_host(ceil_div(pattern.rows, rows), task);
 }
 
 }  // namespace

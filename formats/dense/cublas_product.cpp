@@ -31,18 +31,22 @@ void multiply_by_cublas(const Device& device, const Footprint& a, const VendorPr
     const CurrentGpu current(device.ordinal());
     cublasHandle_t handle = cuda::cublas(device);
     if (product.device_scalars) {
-        cuda::check(cublasSetPointerMode(handle, CUBLAS_POINTER_MODE_DEVICE),
+        cuda::check(KRYLITH_VENDOR(cublasSetPointerMode)(handle, CUBLAS_POINTER_MODE_DEVICE),
                     "cublasSetPointerMode");
     }
     switch (product.type) {
         case VendorProduct::Type::real32:
-            return multiply_as<float>(cublasSgemv_64, cublasSgemm_64, handle, a, product);
+            return multiply_as<float>(KRYLITH_VENDOR(cublasSgemv_64),
+                                      KRYLITH_VENDOR(cublasSgemm_64), handle, a, product);
         case VendorProduct::Type::real64:
-            return multiply_as<double>(cublasDgemv_64, cublasDgemm_64, handle, a, product);
+            return multiply_as<double>(KRYLITH_VENDOR(cublasDgemv_64),
+                                       KRYLITH_VENDOR(cublasDgemm_64), handle, a, product);
         case VendorProduct::Type::complex32:
-            return multiply_as<cuComplex>(cublasCgemv_64, cublasCgemm_64, handle, a, product);
+            return multiply_as<cuComplex>(KRYLITH_VENDOR(cublasCgemv_64),
+                                          KRYLITH_VENDOR(cublasCgemm_64), handle, a, product);
         case VendorProduct::Type::complex64:
-            return multiply_as<cuDoubleComplex>(cublasZgemv_64, cublasZgemm_64, handle, a, product);
+            return multiply_as<cuDoubleComplex>(KRYLITH_VENDOR(cublasZgemv_64),
+                                                KRYLITH_VENDOR(cublasZgemm_64), handle, a, product);
     }
 }
 

@@ -7,6 +7,8 @@
 #include <cstdlib>
 #include <mutex>
 
+#include <krylith/installation.hpp>
+
 namespace krylith::detail {
 namespace {
 
@@ -22,8 +24,7 @@ struct Metis {
                    int* order, int* places) = nullptr;
 
     Metis() {
-        void* library = dlopen("libmetis.so.5", RTLD_NOW);
-        if (library == nullptr) library = dlopen("libmetis.so", RTLD_NOW);
+        void* library = open_library({"libmetis.so.5", "libmetis.so"});
         if (library == nullptr) return;
         const auto find = [&](auto& function, const char* name) {
             function =

@@ -198,7 +198,7 @@ void run_tasks(const SlicedProduct<T>& product) {
     const SlicedView& index = product.index;
     const Index slice_tasks = ceil_div(index.slice_count, slices_per_task);
     const auto task = [&](Index t) { run_task<T, Contiguous>(product, t, slice_tasks); };
-    run_on_host(slice_tasks + ceil_div(index.piece_count, pieces_per_task), std::cref(task));
+    run_on_host(slice_tasks + ceil_div(index.piece_count, pieces_per_task), task);
 }
 
 }  // namespace

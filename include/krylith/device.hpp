@@ -50,7 +50,7 @@ public:
                        std::shared_ptr<Allocator> allocator = nullptr);
     /// The first GPU, or the host where there is none.
     static Device best();
-    /// 0 without a GPU, without a driver, or in a build without CUDA.
+    /// 0 where no GPU can be used. If the machine has one, it says why on standard error, once.
     static int cuda_count();
 
     bool is_cuda() const { return ordinal_ >= 0; }

@@ -41,9 +41,9 @@ struct SparseDirectOptions {
     bool defers = false;
 };
 
-/// Sparse LU: by cuDSS on a GPU, and by MUMPS on the host. Without cuDSS a GPU's matrix is factored
-/// on the host, which `describe()` and a solver's report say. A singular matrix is refused.
-/// `refresh()` keeps the analysis of the pattern for as long as its pivots serve.
+/// Sparse LU: by cuDSS on a GPU, and by Krylith or MUMPS on the host. Without cuDSS a GPU's matrix
+/// is factored on the host, which `describe()` and a solver's report say. A singular matrix is
+/// refused. `refresh()` keeps the analysis of the pattern for as long as its pivots serve.
 template <Scalar T>
 class SparseLu : public Operator<T> {
 public:
@@ -108,9 +108,6 @@ PivotSummary pivots_of(const char* call, const Operator<T>& factors);
 /// The Hermitian matrix of which A is the given triangle, or else A. Its `refresh()` follows A.
 template <class T>
 Matrix<T> whole_of(const char* call, const Matrix<T>& A, Triangle triangle);
-
-/// The file that is tried first unless KRYLITH_CUDSS names one.
-std::string& cudss_hint();
 
 }  // namespace detail
 

@@ -40,27 +40,57 @@ private:
 
 namespace detail {
 
+/// One part of a message. It has no type of its own, so that each message does not compile a
+/// stream.
+class Printed {
+public:
+    template <class Value>
+    Printed(const Value& value) : value_(&value), print_(print<Value>) {}
+    Printed(const char* letters)
+        : value_(letters),
+          print_([](std::ostream& out, const void* own) { out << static_cast<const char*>(own); }) {
+    }
+    /// Such as `std::fixed`.
+    Printed(std::ios_base& (&manipulator)(std::ios_base&))
+        : value_(reinterpret_cast<const void*>(&manipulator)),
+          print_([](std::ostream& out, const void* own) {
+              out << reinterpret_cast<std::ios_base& (*)(std::ios_base&)>(const_cast<void*>(own));
+          }) {}
+
+    static std::string join(std::initializer_list<Printed> parts);
+
+private:
+    template <class Value>
+    static void print(std::ostream& out, const void* value) {
+        out << *static_cast<const Value*>(value);
+    }
+
+    const void* value_;
+    void (*print_)(std::ostream&, const void*);
+};
+
+[[noreturn]] void refuse_parts(std::initializer_list<Printed> parts,
+                               Error::Cause cause = Error::Cause::other,
+                               std::string_view input = {});
+
 template <class... Parts>
 std::string text(const Parts&... parts) {
-    std::ostringstream out;
-    out.imbue(std::locale::classic());
-    (out << ... << parts);
-    return out.str();
+    return Printed::join({parts...});
 }
 
 template <class... Parts>
 [[noreturn]] void refuse(const Parts&... parts) {
-    throw Error(Error::Kind::bad_input, text(parts...));
+    refuse_parts({parts...});
 }
 
 template <class... Parts>
 [[noreturn]] void refuse_for(Error::Cause cause, const Parts&... parts) {
-    throw Error(Error::Kind::bad_input, text(parts...), cause);
+    refuse_parts({parts...}, cause);
 }
 
 template <class... Parts>
 [[noreturn]] void refuse_input(const std::string& name, const Parts&... parts) {
-    throw Error(Error::Kind::bad_input, text(parts...), Error::Cause::input, name);
+    refuse_parts({parts...}, Error::Cause::input, name);
 }
 
 /// Runs checks that do not communicate, and puts what they refuse down to that input.

@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <sys/stat.h>
 
+#include <krylith/installation.hpp>
+
 #include "io/files/limits.hpp"
 
 namespace krylith::detail {
@@ -12,7 +14,7 @@ namespace {
 constexpr int archive_ended = 1, archive_warned = -20;
 
 void* libarchive() {
-    static void* const library = dlopen("libarchive.so.13", RTLD_NOW);
+    static void* const library = open_library({"libarchive.so.13"});
     return library;
 }
 

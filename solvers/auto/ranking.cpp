@@ -134,9 +134,8 @@ public:
                     0};
         };
         std::vector<Priced> list;
-        const bool has_sparse = (sizes.factors_on_gpu || built_with_mumps || built_with_eigen) &&
-                                Neighbours::can_hold(A_.rows, A_.entries);
-        if (A_.is_dense || (!has_sparse && A_.rows <= 20'000)) {
+        const bool has_sparse = Neighbours::can_hold(A_.rows, A_.entries);
+        if (A_.is_dense) {
             if (is_definite_ && A_.statistics.negative == 0) list.push_back(with("cholesky"));
             list.push_back(with("lu"));
         }
@@ -358,8 +357,7 @@ std::vector<Candidate> rank_solvers(const Traits& A, const Inputs& inputs, const
         candidates.push_back(
             {own.config, is_watched ? std::max(budget, least_budget) : 0, own.awaits_indefinite});
     }
-    if (A.can_be_assembled && estimate_fill &&
-        (built_with_mumps || built_with_eigen || factors_on_gpu(device))) {
+    if (A.can_be_assembled && estimate_fill) {
         // BiCGSTAB has no budget, since nothing says how dear the factors would be.
         candidates.back().budget = fair;
         candidates.push_back({"fgmres(pc=assembled(direct), restart=10)"});

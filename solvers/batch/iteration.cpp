@@ -12,7 +12,7 @@ namespace {
 
 /// Restarts of the method, each from the true residual, for as long as that falls or the error
 /// does.
-template <BatchMethod Method, class T>
+template <class T>
 KRYLITH_FUNCTION batch::SystemReport solve_system(const BatchJob<T>& job, Index system,
                                                   Number<T>* values, Number<T>* work) {
     using N = Number<T>;
@@ -87,8 +87,7 @@ KRYLITH_FUNCTION batch::SystemReport solve_system(const BatchJob<T>& job, Index 
         }
         methods.set_count(refiner.measures() ? 0 : report.iterations,
                           refiner.measures() ? rows + 20 : limit);
-        ending =
-            methods.template cycle<Method>(static_cast<Real<T>>(norm), static_cast<Real<T>>(goal));
+        ending = methods.cycle(static_cast<Real<T>>(norm), static_cast<Real<T>>(goal));
         if (!refiner.measures()) report.iterations = methods.iterations();
         threads.each(rows,
                      [&](int i) { candidate[i] = x[i] + N(widen(candidate[i]) * (1 / unit)); });
@@ -111,7 +110,7 @@ struct BatchRoom {
 
 /// Each block takes the next system whenever it has ended one, since they differ in how hard they
 /// are. With `AllShared`, the compiler knows where every address lies.
-template <BatchMethod Method, class T, bool AllShared>
+template <class T, bool AllShared>
 __global__ __launch_bounds__(most_system_threads) void batch_kernel(
     const __grid_constant__ BatchJob<T> job, const BatchRoom<T> room) {
     extern __shared__ __align__(16) char batch_memory[];
@@ -121,7 +120,7 @@ __global__ __launch_bounds__(most_system_threads) void batch_kernel(
          *values = AllShared ? shared : room.work + blockIdx.x * room.own_count;
     auto* work = !AllShared && room.shares_vectors ? shared : values + job.layout.slot_count;
     for (Index system = blockIdx.x; system < job.systems; system = Index{next} + gridDim.x) {
-        const batch::SystemReport report = solve_system<Method>(job, system, values, work);
+        const batch::SystemReport report = solve_system(job, system, values, work);
         __syncthreads();
         if (threadIdx.x == 0) {
             if (system % 64 == 0 && is_abandoned(job.stop))
@@ -133,13 +132,6 @@ __global__ __launch_bounds__(most_system_threads) void batch_kernel(
     }
 }
 #endif
-
-template <class Work>
-void with_method(BatchMethod method, const Work& work) {
-    if (method == BatchMethod::cg) return work.template operator()<BatchMethod::cg>();
-    if (method == BatchMethod::bicgstab) return work.template operator()<BatchMethod::bicgstab>();
-    work.template operator()<BatchMethod::gmres>();
-}
 
 }  // namespace
 
@@ -183,26 +175,21 @@ void BatchIteration<T>::run(const BatchJob<T>& job) {
     if (work_.size() < blocks * own_count_) work_ = Values<T>(device, blocks * own_count_);
     Number<T>* work = work_.data();
     ticket_.clear();
-    with_method(job.rule.method, [&]<BatchMethod Method>() {
-        if (device.is_cuda()) {
+    if (device.is_cuda()) {
 #ifdef __CUDACC__
-            launch(device,
-                   shares_values_ ? batch_kernel<Method, T, true> : batch_kernel<Method, T, false>,
-                   {blocks, 1, threads_, static_cast<int>(shared_count_ * sizeof(T))}, job,
-                   BatchRoom<T>{work, own_count_, shares_vectors_, ticket_.data()});
+        launch(device, shares_values_ ? batch_kernel<T, true> : batch_kernel<T, false>,
+               {blocks, 1, threads_, static_cast<int>(shared_count_ * sizeof(T))}, job,
+               BatchRoom<T>{work, own_count_, shares_vectors_, ticket_.data()});
 #endif
-            return;
-        }
-        const auto task = [&](Index k) {
-            Number<T>* values = work + k * own_count_;
-            for (Index system = k; system < job.systems && !is_abandoned(job.stop);
-                 system += blocks)
-                job.reports[system] =
-                    solve_system<Method>(job, system, values, values + job.layout.slot_count);
-        };
-        run_on_host(blocks, std::cref(task),
-                    job.systems > 2 * blocks ? TaskLength::long_ones : TaskLength::unknown);
-    });
+        return;
+    }
+    const auto task = [&](Index k) {
+        Number<T>* values = work + k * own_count_;
+        for (Index system = k; system < job.systems && !is_abandoned(job.stop); system += blocks)
+            job.reports[system] = solve_system(job, system, values, values + job.layout.slot_count);
+    };
+    run_on_host(blocks, task,
+                job.systems > 2 * blocks ? TaskLength::long_ones : TaskLength::unknown);
 }
 
 template <Scalar T>

@@ -111,13 +111,14 @@ public:
         });
         sums = threads.sum(sums);
         const double step =
-            has_moved ? threads
-                            .total(rows,
-                                   [&](int i) {
-                                       return Step::of(x[i], change(i), row(i, value, x).profile);
-                                   })
-                            .relative()
-                      : 0;
+            has_moved
+                ? threads
+                      .total(rows,
+                             [&](int i) {
+                                 return Movement::of(x[i], change(i), row(i, value, x).profile);
+                             })
+                      .relative()
+                : 0;
         return {Level::of(sums, x_norm, epsilon),
                 HiddenGain::of(sums, coverage, target(), epsilon),
                 step,

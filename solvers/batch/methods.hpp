@@ -54,13 +54,12 @@ public:
     }
 
     /// Returns why it ended; `converged` is only its estimate.
-    template <BatchMethod Method>
     KRYLITH_FUNCTION Status cycle(R residual_norm, R goal) {
         threads_.each(rows_, [&](int i) { correction()[i] = 0; });
-        if constexpr (Method == BatchMethod::cg) return cg(goal * goal);
-        if constexpr (Method == BatchMethod::bicgstab)
+        if (rule_.method == BatchMethod::cg) return cg(goal * goal);
+        if (rule_.method == BatchMethod::bicgstab)
             return bicgstab(residual_norm * residual_norm, goal * goal);
-        if constexpr (Method == BatchMethod::gmres) return gmres(residual_norm, goal);
+        return gmres(residual_norm, goal);
     }
 
 private:

@@ -34,6 +34,7 @@ public:
         if (rank() % warp_lanes == 0) of_warp[rank() / warp_lanes] = own;
         meet();
         own = of_warp[rank() & (warps - 1)];
+#pragma unroll 1
         for (int distance = warps / 2; distance > 0; distance /= 2)
             own += from_other_lane(own, distance);
         return own;

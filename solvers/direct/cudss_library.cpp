@@ -5,6 +5,8 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include <krylith/installation.hpp>
+
 #include "solvers/direct/factorizer.hpp"
 
 namespace krylith::detail {
@@ -64,11 +66,9 @@ struct LoadedCudss {
                 obstacle = text("KRYLITH_CUDSS could not be loaded: ", dlerror());
             return library;
         }
-        for (const std::string& name : {cudss_hint(), std::string("libcudss.so.1")}) {
-            if (void* library = name.empty() ? nullptr : dlopen(name.c_str(), RTLD_NOW))
-                return library;
-        }
-        obstacle = "cuDSS 1 was not found; install it, or name its library in KRYLITH_CUDSS";
+        if (void* library = open_library({"libcudss.so.1"})) return library;
+        obstacle = text("cuDSS 1 was not found; name its library in KRYLITH_CUDSS, or ",
+                        Installation::own().gpu_remedy);
         return nullptr;
     }
 

@@ -24,6 +24,8 @@ struct FactorRequest {
     double max_bytes;
     /// Without one, the library orders.
     std::shared_ptr<const Dissection> order{};
+    /// As `dissect` takes them, for an order that is found on the host.
+    std::vector<int> partners{};
 };
 
 /// The analysis of one pattern, and the factors of its latest values.
@@ -78,13 +80,10 @@ std::unique_ptr<Factorizer<T>> make_mumps_factorizer(const FactorRequest& reques
 template <Scalar T>
 std::unique_ptr<Factorizer<T>> make_cudss_factorizer(const FactorRequest& request, const Csr<T>& A);
 
-/// Null for factors with long columns, or that come near the limit of memory, which are for MUMPS.
+/// Null for factors that come near the limit of memory, where MUMPS may still find room.
 template <Scalar T>
-std::unique_ptr<Factorizer<T>> make_eigen_factorizer(const FactorRequest& request, const Csr<T>& A);
-
-/// Eigen has no dense blocks to speak of. From this length of the columns on, MUMPS is faster,
-/// and for LU from a third of it.
-inline constexpr double long_columns = 120;
+std::unique_ptr<Factorizer<T>> make_frontal_factorizer(const FactorRequest& request,
+                                                       const Csr<T>& A);
 
 /// A smaller matrix is ordered sooner by cuDSS than by the many launches of `dissect`.
 inline constexpr Index least_rows_to_dissect = 10'000;

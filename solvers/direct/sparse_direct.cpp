@@ -118,17 +118,12 @@ Effort effort_of_factors(const Sizes& A, const Config& config, double growth) {
                       .refresh = numeric,
                       .stays_on_host = true};
     };
-    // Short columns are eliminated one by one, and read an entry for each pair of flops.
-    if (built_with_eigen && A.has_full_diagonal &&
-        (growth > 1 ? 3 : 1) * A.fill.flops < long_columns * A.fill.entries)
-        return on_host(ordering, Work{.bytes = A.fill.flops * (A.scalar_bytes + 4) / 2,
-                                      .lookups = 1.5 * A.fill.entries,
-                                      .flops = A.flop() * A.fill.flops} *
-                                     growth);
     const Work metis = work_of_metis(A.rows, A.entries);
     const bool needs_metis = seconds_on_host({.dense_flops = flops}) > 3 * seconds_on_host(metis);
+    // MUMPS, which pivots, spends far longer on each small front.
+    const double for_each_row = A.has_full_diagonal ? 20 : 300;
     return on_host(ordering + metis * (needs_metis ? 1 : 0),
-                   {.lookups = 300 * A.rows + 2 * entries, .dense_flops = flops});
+                   {.lookups = for_each_row * A.rows + 2 * entries, .dense_flops = flops});
 }
 
 }  // namespace
@@ -151,11 +146,6 @@ Matrix<T> whole_of(const char* call, const Matrix<T>& A, Triangle triangle) {
                                     Derived<T>::on_diagonal(A.range(), A.diagonal())));
                })
         .block();
-}
-
-std::string& cudss_hint() {
-    static std::string path;
-    return path;
 }
 
 Work work_of_metis(double rows, double entries) {

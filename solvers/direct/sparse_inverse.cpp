@@ -15,7 +15,7 @@
 namespace krylith::detail {
 namespace {
 
-enum class Library { cudss, eigen, mumps };
+enum class Library { cudss, own, mumps };
 
 /// One way to factor.
 struct Route {
@@ -32,13 +32,14 @@ struct Route {
 /// pivots are raised so far that refinement can undo it (Li and Demmel, "Making sparse Gaussian
 /// elimination scalable by static pivoting", 1998).
 std::vector<Route> routes_for(FactorForm form, bool on_gpu, const Properties& A, Index rows,
-                              double epsilon) {
+                              double epsilon, bool is_unrefined) {
     const bool is_general = form == FactorForm::general, is_definite = form == FactorForm::definite;
     const Index weak = A.rows.weak;
     const double noise = 16 * epsilon;
     std::vector<Route> routes;
     // With mostly weak pivots, the equations are in another order than the unknowns.
-    if (on_gpu && !(is_general && !A.is_hermitian && 2 * weak > rows)) {
+    const bool is_shuffled = is_general && !A.is_hermitian && 2 * weak > rows;
+    if (on_gpu && !is_shuffled) {
         routes.push_back({Library::cudss, form, false, noise});
         if (is_definite) return routes;
         routes.push_back({Library::cudss, form, false, std::sqrt(epsilon)});
@@ -47,9 +48,8 @@ std::vector<Route> routes_for(FactorForm form, bool on_gpu, const Properties& A,
             std::swap(routes[0], routes[1]);
     }
     if (on_gpu) routes.push_back({Library::cudss, form, true, noise});
-    if (built_with_eigen && !on_gpu && (weak == 0 || is_definite || !built_with_mumps))
-        routes.push_back(
-            {Library::eigen, form == FactorForm::symmetric ? FactorForm::general : form});
+    const bool must_pivot = is_shuffled || (is_unrefined && weak > 0 && !is_definite);
+    if (!on_gpu && !(must_pivot && built_with_mumps)) routes.push_back({Library::own, form});
     if (built_with_mumps)
         routes.push_back({Library::mumps, form, is_general && weak > rows / 1000});
     return routes;
@@ -102,6 +102,14 @@ public:
     PivotSummary pivots() override {
         if (A_.rows() == 0) return {0, 1, 0, true};
         restore();
+        // Refinement mends a solve with pivots that have grown, but not their product or signs.
+        if (built_with_mumps && now_.route.library == Library::own && !factors_->is_stable() &&
+            probe().refinements > 0) {
+            now_.route.library = Library::mumps;
+            now_.probe.reset();
+            factors_.reset();
+            restore();
+        }
         PivotSummary found = factors_->pivots();
         found.is_hermitian = this->is_hermitian();
         found.is_singular = is_singular();
@@ -124,6 +132,7 @@ private:
         RowStatistics statistics{};
         Route route{};
         std::shared_ptr<const Dissection> order{};
+        std::vector<int> partners{};
         std::shared_ptr<const Csr<T>> entries{};
         bool is_bare = false, is_shifted = false, awaits_factors = false;
         /// The steps of each product inside a solve.
@@ -150,14 +159,13 @@ private:
             route.matches,
             route.pivot_floor,
             std::min(room, options_.max_bytes ? static_cast<double>(*options_.max_bytes) : room),
-            now_.order};
+            now_.order,
+            now_.partners};
         if constexpr (built_with_cuda) {
             if (route.on_gpu()) factors_ = make_cudss_factorizer<T>(request, *now_.entries);
         }
-        if constexpr (built_with_eigen) {
-            if (route.library == Library::eigen)
-                factors_ = make_eigen_factorizer<T>(request, *now_.entries);
-        }
+        if (route.library == Library::own)
+            factors_ = make_frontal_factorizer<T>(request, *now_.entries);
         if constexpr (built_with_mumps) {
             if (route.library == Library::mumps)
                 factors_ = make_mumps_factorizer<T>(request, *now_.entries);
@@ -198,6 +206,9 @@ private:
             dissect_once(kept, *A.pattern, FactorInput<T>::partners_of(A, now_.statistics));
             now_.order = kept;
         }
+        now_.partners = route.library == Library::own
+                            ? FactorInput<T>::partners_of(A, now_.statistics).to_host()
+                            : std::vector<int>();
         analyse();
     }
 
@@ -208,8 +219,8 @@ private:
         now_.probe.reset();
         take_entries(A, 0, keeps_analysis);
         if (!factors_) return false;
-        // Eigen's pivots are only worth keeping if they do well as they are.
-        const bool has_better = route.library == Library::eigen && built_with_mumps;
+        // Pivots that were not chosen are only worth keeping if they do well as they are.
+        const bool has_better = route.library == Library::own && built_with_mumps;
         // Constraints that repeat each other can leave a pivot block of mere rounding.
         const bool may_repeat = route.library == Library::mumps &&
                                 route.form != FactorForm::general && now_.statistics.zero > 0;
@@ -230,6 +241,9 @@ private:
         if (factors_->is_stable() && !task_->refuses_singular) return true;
         if (!options_.allow_singular) now_.refinements = probe().refinements;
         if (!probe().is_stable || (has_better && probe().refinements > 1)) return false;
+        // Growth at weak pivots hides how nearly singular a matrix is.
+        if (has_better && now_.statistics.weak > 0 && !factors_->is_stable() && is_singular())
+            return false;
         // With pivots that were raised only to the size of rounding, refinement gains by chance.
         return !(route.on_gpu() && route.form != FactorForm::definite &&
                  route.pivot_floor <= 16 * epsilon && probe().refinements > 2 &&
@@ -239,9 +253,9 @@ private:
     void take_values(bool only_analyses = false) {
         const Csr<T> A = A_.csr();
         now_.statistics = MeasuredRows<T>(A_).statistics();
-        const std::vector<Route> routes =
-            routes_for(task_->form, may_use_gpu_,
-                       {now_.statistics, original_.properties().is_hermitian}, A_.rows(), epsilon);
+        const std::vector<Route> routes = routes_for(
+            task_->form, may_use_gpu_, {now_.statistics, original_.properties().is_hermitian},
+            A_.rows(), epsilon, options_.allow_singular);
         now_.awaits_factors = only_analyses;
         if (only_analyses) {
             // A library may decline a pattern, and then leaves no analysis.

@@ -22,7 +22,7 @@ public:
     /// The loop ends for one column's waypoint, and its first test after that counts nothing.
     KRYLITH_FUNCTION void resume() { c_.since_waypoint_ = -1; }
     /// x has become the anchor. The cycle goes on, with a goal that should leave x right.
-    KRYLITH_FUNCTION void pass_waypoint(const Step& step) {
+    KRYLITH_FUNCTION void pass_waypoint(const Movement& step) {
         if (a_.waypoint_residual > 0) a_.rate = step.relative() / a_.waypoint_residual;
         a_.waypoint_residual = c_.estimate_;
         c_.waypoint_ = c_.estimate_ / waypoint_fall;
@@ -40,7 +40,7 @@ public:
     KRYLITH_FUNCTION bool has_anchor() const {
         return a_.waypoint_residual > 0 || a_.estimate.has_anchor();
     }
-    KRYLITH_FUNCTION void note_step(const Step& step) {
+    KRYLITH_FUNCTION void note_step(const Movement& step) {
         a_.x_norm = step.x_norm();
         a_.step = step.relative();
     }

@@ -9,15 +9,15 @@ namespace krylith::detail {
 
 /// How far x has moved from an earlier one, relative to its size: in the caller's units, and with
 /// the unknowns equilibrated as if the rows had the same units, or none.
-struct Step {
+struct Movement {
     static constexpr int norms = 3;
     kernels::Sums<kernels::SumOfSquares, norms> moved, size;
 
     /// `row` is the one with this unknown's number; an empty one leaves only the plain norm.
     template <class N>
-    KRYLITH_FUNCTION static Step of(N x, N change, const RowProfile& row) {
+    KRYLITH_FUNCTION static Movement of(N x, N change, const RowProfile& row) {
         using kernels::SumOfSquares;
-        Step step{{SumOfSquares::of(change)}, {SumOfSquares::of(x)}};
+        Movement step{{SumOfSquares::of(change)}, {SumOfSquares::of(x)}};
         if (row.is_empty()) return step;
         const int weight = row.own_size();
         for (int k = 1; k < norms; ++k) {
@@ -27,7 +27,7 @@ struct Step {
         }
         return step;
     }
-    KRYLITH_FUNCTION void operator+=(const Step& other) {
+    KRYLITH_FUNCTION void operator+=(const Movement& other) {
         moved += other.moved;
         size += other.size;
     }

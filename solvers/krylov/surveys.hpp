@@ -118,12 +118,12 @@ struct MeasureStep : Columns {
         has_anchor = test(j).has_anchor();
         return test(j).doubtful() && test(j).surveys();
     }
-    KRYLITH_FUNCTION Step operator()(Index i, Index j) const {
+    KRYLITH_FUNCTION Movement operator()(Index i, Index j) const {
         const bool weighs = has_anchor && profiles.data != nullptr;
-        return Step::of(x(i, j), has_anchor ? x(i, j) - anchor(i, j) : Number<T>(0),
-                        weighs ? profiles(i, j) : RowProfile::of_size(0));
+        return Movement::of(x(i, j), has_anchor ? x(i, j) - anchor(i, j) : Number<T>(0),
+                            weighs ? profiles(i, j) : RowProfile::of_size(0));
     }
-    KRYLITH_FUNCTION void finish(Index j, const Step& step) const { test(j).note_step(step); }
+    KRYLITH_FUNCTION void finish(Index j, const Movement& step) const { test(j).note_step(step); }
 };
 
 /// A copy of the residual near the size 1, so that its product with the adjoint stays in range.

@@ -364,8 +364,7 @@ private:
                         pass.solve_node(backward ? nodes() - 1 - k : k, j);
                 }
             };
-            if (!triangles_.has_colours())
-                run_on_host(ceil_div(columns, group), std::cref(in_order));
+            if (!triangles_.has_colours()) run_on_host(ceil_div(columns, group), in_order);
         }
     }
     template <int Size = 5>

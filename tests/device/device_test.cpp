@@ -1,8 +1,10 @@
 #include <cstdlib>
 
+#include <krylith/installation.hpp>
 #include <krylith/krylith.hpp>
 
 #include "tests/support/catch.hpp"
+#include "tests/support/files.hpp"
 
 namespace krylith::test {
 namespace {
@@ -16,6 +18,20 @@ TEST_CASE("best is the GPU where there is one", "[device]") {
 TEST_CASE("a GPU that is missing is an error, not the host", "[device]") {
     CHECK_REFUSED("cannot use cuda:" + std::to_string(Device::cuda_count()),
                   Device::cuda(Device::cuda_count()));
+}
+
+TEST_CASE("a card of NVIDIA's is seen without a driver, and its other parts are not", "[device]") {
+    const TemporaryFolder bus;
+    const auto add = [&](const std::string& slot, const char* vendor, const char* kind) {
+        std::filesystem::create_directory(bus.path() / slot);
+        bus.write(slot + "/vendor", vendor);
+        bus.write(slot + "/class", kind);
+        return detail::has_nvidia_card(bus.path());
+    };
+    CHECK_FALSE(detail::has_nvidia_card(bus.path() / "absent"));
+    CHECK_FALSE(add("integrated", "0x8086\n", "0x030000\n"));
+    CHECK_FALSE(add("audio", "0x10de\n", "0x040300\n"));
+    CHECK(add("compute", "0x10de\n", "0x030200\n"));
 }
 
 TEST_CASE("objects keep their device alive, and give their memory back", "[device]") {

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include <krylith/cuda.hpp>
+#include <krylith/installation.hpp>
 #include <krylith/kernels/array.hpp>
 
 #include "tests/support/catch.hpp"
@@ -19,7 +20,7 @@ namespace {
 thread_local int current_gpu = 0;
 /// Almost any call makes a context on the current GPU, and so takes memory there.
 std::set<int> contexts;
-int live_blocks = 0, driver_version = 13000;
+int live_blocks = 0, driver_version = 13000, new_gpus = 2;
 
 cudaError_t touch() {
     contexts.insert(current_gpu);
@@ -46,19 +47,22 @@ CUresult context_state(CUdevice gpu, unsigned* /*flags*/, int* active) {
 
 }  // namespace
 
-cudaError_t cudaGetDeviceCount(int* count) { return answer(count, 3); }
+cudaError_t cudaGetDeviceCount(int* count) {
+    return driver_version < 12000 ? cudaErrorInsufficientDriver : answer(count, 3);
+}
 cudaError_t cudaGetDevice(int* gpu) { return answer(gpu, current_gpu); }
 cudaError_t cudaDriverGetVersion(int* version) { return answer(version, driver_version); }
-cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr, int) { return answer(value, 0); }
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int gpu) {
+    if (attribute == cudaDevAttrComputeCapabilityMajor) return answer(value, 7);
+    return answer(value, attribute == cudaDevAttrComputeCapabilityMinor && gpu < new_gpus ? 5 : 0);
+}
 cudaError_t cudaSetDevice(int gpu) {
     current_gpu = gpu;
     return touch();
 }
-cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int gpu) {
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*gpu*/) {
     *properties = {};
     std::memcpy(properties->name, "Mock", 5);
-    properties->major = 7;
-    properties->minor = gpu < 2 ? 5 : 0;
     return cudaSuccess;
 }
 #if CUDART_VERSION >= 12050
@@ -128,6 +132,23 @@ TEST_CASE("the caller's GPU stays the current one") {
 TEST_CASE("a card before Turing is refused, untouched") {
     CHECK_REFUSED("its compute capability is 7.0; expected 7.5", Device::cuda(2));
     CHECK_FALSE(contexts.contains(2));
+}
+
+TEST_CASE("old cards and an old driver leave the work to the host, and say so") {
+    unsetenv("CUDA_VISIBLE_DEVICES");
+    CHECK(detail::count_gpus().usable == 3);
+    CHECK(detail::count_gpus().warning.empty());
+    new_gpus = 0;
+    CHECK_FALSE(Device::best().is_cuda());
+    CHECK(detail::count_gpus().warning.ends_with("capability is 7.0; expected 7.5 or later"));
+    new_gpus = 2;
+    driver_version = 11080;
+    CHECK_FALSE(Device::best().is_cuda());
+    CHECK(detail::count_gpus().warning.find("is of CUDA 11.8; update it") != std::string::npos);
+    CHECK_REFUSED("is of CUDA 11.8; update it", Device::cuda());
+    setenv("CUDA_VISIBLE_DEVICES", "", 1);
+    CHECK(detail::count_gpus().warning.empty());
+    driver_version = 13000;
 }
 
 TEST_CASE("the name says what the card or its driver lacks, and what was turned off") {

@@ -31,7 +31,8 @@ def test_the_parents_kokkos_serves_any_thread(shop):
         target_include_directories(kokkos INTERFACE {mock})
         add_library(Kokkos::kokkos ALIAS kokkos)
         add_subdirectory({shop.root} krylith)
-        add_executable(app {mock}/any_thread.cpp $<TARGET_OBJECTS:krylith_chunks>)
+        add_executable(app {mock}/any_thread.cpp {shop.root}/device/error.cpp
+                       $<TARGET_OBJECTS:krylith_chunks>)
         target_include_directories(app PRIVATE {shop.root}/include)
         target_compile_features(app PRIVATE cxx_std_20)
         target_link_libraries(app PRIVATE kokkos)""",

@@ -69,8 +69,7 @@ def test_direct_takes_the_cheapest_form(device, kind, sides):
     inverse = krylith.direct(krylith.matrix(A, device=device))
     for op, M in ((inverse, A), (inverse.T, A.T), (inverse.H, A.conj().T)):
         assert gap(op @ (M @ wanted), wanted) < 1e-7
-    if on_gpu(inverse) or kind != "complex symmetric":
-        assert ("L U" in inverse.describe()) == (kind in ("general", "shuffled"))
+    assert ("L U" in inverse.describe()) == (kind in ("general", "shuffled"))
     if on_gpu(inverse) and len(sides) == 3 and kind != "shuffled":
         assert "Krylith's nested dissection" in inverse.describe()
     again = krylith.direct(krylith.matrix(A, device=device))
@@ -106,7 +105,7 @@ def test_the_determinant_of_large_factors_is_superlus(kind):
     A = matrix_of(kind, (19, 19, 19))
     config = "sparse-cholesky" if kind == "negative" else "direct"
     solver = krylith.Solver(krylith.matrix(A, device="host"), config=config)
-    assert "MUMPS" in solver.describe()
+    assert ("MUMPS" in solver.describe()) == (kind == "shuffled")
     F = splu(A.tocsc(), "MMD_AT_PLUS_A" if kind in HERMITIAN else "COLAMD", 0.01)
     pivots, rest, sign = F.U.diagonal(), F.perm_r[np.argsort(F.perm_c)], 1
     for k in range(len(rest)):

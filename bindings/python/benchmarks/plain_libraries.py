@@ -119,8 +119,10 @@ class Mumps:
 
 
 def pardiso(path: str, A: Any, b: Any) -> tuple[Any, float]:
-    """x and the seconds, on one thread. It is told the symmetry, and gets its triangle for free."""
-    os.environ["MKL_THREADING_LAYER"] = "SEQUENTIAL"
+    """x and the seconds, in the better of its two orderings, on MKL's own number of threads.
+
+    It is told the symmetry, and gets its triangle for free.
+    """
     library, is_complex = ctypes.CDLL(path), A.dtype.kind == "c"
     is_symmetric = abs(A - A.T).max() <= 1e-13 * abs(A).max()
     if is_symmetric:
@@ -142,8 +144,14 @@ def pardiso(path: str, A: Any, b: Any) -> tuple[Any, float]:
         if error.value != 0:
             raise RuntimeError(f"PARDISO failed with {error.value}")
 
-    start = time.perf_counter()
-    run(13)
-    seconds = time.perf_counter() - start
-    run(-1)
-    return x, seconds
+    times = []
+    # The first is METIS on one thread, and the second on all.
+    for ordering in (2, 3):
+        settings[1] = ordering
+        start = time.perf_counter()
+        run(13)
+        times.append(time.perf_counter() - start)
+        run(-1)
+    # Its idle threads spin for this long, and would slow down whatever is timed next.
+    time.sleep(0.2)
+    return x, min(times)

@@ -1,7 +1,10 @@
 #include "bindings/python/core/devices.hpp"
 
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
+#include <krylith/installation.hpp>
 #if KRYLITH_WITH_CUDA
 #include <krylith/cuda.hpp>
 #endif
@@ -61,7 +64,22 @@ private:
 
 void define_devices(nb::module_& module) {
     module.def("ordinal_named", detail::ordinal_named);
-    module.def("gpu_count", Device::cuda_count);
+    module.def("count_gpus", [] {
+        const detail::GpuCount gpus = detail::count_gpus();
+        return std::pair(gpus.usable, gpus.warning);
+    });
+#if KRYLITH_WITH_CUDA
+    module.attr("cuda_major") = CUDART_VERSION / 1000;
+#else
+    module.attr("cuda_major") = 0;
+#endif
+    module.def("set_installation",
+               [](const std::vector<std::pair<std::string, std::string>>& libraries,
+                  const std::string& gpu_remedy) {
+                   detail::Installation& own = detail::Installation::own();
+                   for (const auto& [name, path] : libraries) own.libraries.push_back({name, path});
+                   own.gpu_remedy = gpu_remedy;
+               });
     nb::class_<Event>(module, "Event")
         .def("ready", &Event::ready)
         .def("wait",

@@ -48,4 +48,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
     define_snapshots(module);
     define_files(module);
     define_pictures(module);
+#ifdef KRYLITH_WHEEL
+    define_program(module);
+#endif
 }

@@ -20,5 +20,6 @@ void define_batches(nb::module_& module);
 void define_snapshots(nb::module_& module);
 void define_files(nb::module_& module);
 void define_pictures(nb::module_& module);
+void define_program(nb::module_& module);
 
 }  // namespace krylith::python

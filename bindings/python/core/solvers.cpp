@@ -9,10 +9,6 @@
 #include <atomic>
 #include <csignal>
 
-#if KRYLITH_WITH_CUDA
-#include <krylith/cuda.hpp>
-#endif
-
 #include "bindings/python/core/operators.hpp"
 
 namespace krylith::python {
@@ -183,12 +179,6 @@ void define_solvers(nb::module_& module) {
     module.def("preconditioner", make_preconditioner);
     module.def("solver", make_solver, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(),
                nb::arg().none(), nb::arg(), nb::arg(), nb::arg().none());
-#if KRYLITH_WITH_CUDA
-    module.attr("cuda_major") = CUDART_VERSION / 1000;
-#else
-    module.attr("cuda_major") = 0;
-#endif
-    module.def("set_cudss_hint", [](const std::string& path) { detail::cudss_hint() = path; });
     module.def("describe_kinds", describe_kinds);
     module.def("is_factorization",
                [](const std::string& config) { return detail::is_factorization(config); });

@@ -1,6 +1,6 @@
 """GPU matrix formats and Krylov solvers, for the arrays of NumPy, CuPy, PyTorch and JAX."""
 
-from . import _core, _cudss, batch, blas, tiled
+from . import _core, _libraries, batch, blas, tiled
 from ._device import Device, Event, gpu_count, trim
 from ._differentiable import matrix, solve
 from ._dot import dot
@@ -37,7 +37,7 @@ from ._setups import forget_setups
 from ._solver import Solver, describe_kinds
 
 __version__ = _core.version
-_cudss.point_at_wheel()
+_libraries.point_at_wheels()
 
 __all__ = [
     "Attempt",

@@ -10,7 +10,6 @@ import numpy as np
 
 from . import _core
 from ._arrays import Array, copy_on_host, library_of, scalar_for
-from ._device import gpu_count
 from ._matrix import widened
 from ._operator import Operator
 from ._sparse import is_sparse
@@ -56,7 +55,7 @@ _MOST_CACHED = 1 << 23
 
 def format_for(A: Any, config: Config | None) -> str:
     """On the host, a matrix that is small, or is factored, does not repay a conversion."""
-    if gpu_count() > 0 or not is_sparse(A):
+    if _core.count_gpus()[0] > 0 or not is_sparse(A):
         return "auto"
     is_small = A.shape[0] == A.shape[-1] and getattr(A, "nnz", _MOST_CACHED + 1) <= _MOST_CACHED
     # One instruction takes eight floats of a slice.

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import warnings
 from functools import cache
 from typing import Any
 from weakref import WeakSet
@@ -11,8 +12,17 @@ DEFAULT_STREAM = 1
 
 
 def gpu_count() -> int:
-    """The number of GPUs: 0 without a driver, or in a build without CUDA."""
-    return _core.gpu_count()
+    """The number of GPUs. It is 0, with a warning, where the machine's cannot be used."""
+    count, warning = _core.count_gpus()
+    if warning:
+        warnings.warn(
+            f"{warning}. To stay there, set CUDA_VISIBLE_DEVICES=-1", RuntimeWarning, stacklevel=1
+        )
+    return count
+
+
+def _ordinal_named(name: str) -> int:
+    return (0 if gpu_count() else -1) if name == "auto" else _core.ordinal_named(name)
 
 
 def address_of(stream: Any) -> int:
@@ -33,7 +43,7 @@ class Device:
     """
 
     def __init__(self, name: str = "auto", stream: Any = None) -> None:
-        self.ordinal = _core.ordinal_named(name)
+        self.ordinal = _ordinal_named(name)
         """The GPU's number; -1 for the host."""
         if stream is not None and self.ordinal < 0:
             raise ValueError(f"a stream was given, but the device {name!r} is the host")
@@ -92,7 +102,7 @@ def resolve(device: Device | str) -> Device:
         return device
     if not isinstance(device, str):
         raise TypeError(f"device is {device!r}; expected a krylith.Device or its name")
-    return numbered(_core.ordinal_named(device))
+    return numbered(_ordinal_named(device))
 
 
 _on_streams: dict[tuple[int, int], Device] = {}

@@ -45,10 +45,14 @@ __device__ __forceinline__ Value from_other_lane(Value value, int mask) {
     return value;
 }
 
+/// Unrolled, the steps of a long sum would be most of a kernel's code, and save no time.
+template <class Sum>
+inline constexpr int unrolled_steps = sizeof(Sum) > 16 ? 1 : 5;
+
 /// The sum over the first `Lanes` lanes, in each of them.
 template <int Lanes = 32, class Sum>
 __device__ __forceinline__ Sum warp_sum(Sum sum) {
-#pragma unroll
+#pragma unroll unrolled_steps<Sum>
     for (int distance = Lanes / 2; distance > 0; distance /= 2)
         sum += from_other_lane(sum, distance);
     return sum;
@@ -91,6 +95,7 @@ __device__ __forceinline__ bool grid_sum(Sum& sum, Sum* partials, unsigned* tick
     __syncthreads();
     if (!last) return false;
     sum = Sum{};
+#pragma unroll unrolled_steps<Sum>
     for (unsigned block = threadIdx.x; block < gridDim.x; block += block_threads) {
         sum += partials[block];
     }

@@ -58,7 +58,7 @@ void for_each_on_host(Index rows, Index columns, const Pass& pass) {
         if (!begin_column(local, column)) return;
         for (Index i = chunks.begin(chunk); i < end; ++i) local(i, column);
     };
-    run_on_host(chunks.count * columns, std::cref(task));
+    run_on_host(chunks.count * columns, task);
 }
 
 /// A sum over several processes takes two runs: one that `collects` each column's own total, and
@@ -106,7 +106,7 @@ void reduce_on_host(const Device& device, Index rows, Index columns, const Pass&
             for (Index i = chunks.begin(chunk); i < end; ++i) sum += local(i, column);
             partials[chunk] = sum;
         };
-        run_on_host(chunks.count, std::cref(task));
+        run_on_host(chunks.count, task);
         Sum total{};
         for (Index chunk = 0; chunk < chunks.count; ++chunk) total += partials[chunk];
         if (shared.exchange(column, total)) begun.finish(column, total);
@@ -114,8 +114,6 @@ void reduce_on_host(const Device& device, Index rows, Index columns, const Pass&
 }
 
 #ifdef __CUDACC__
-inline constexpr Index max_grid_y = 65535;
-
 template <class Pass>
 __global__ __launch_bounds__(block_threads) void for_each_kernel(Pass pass, Index rows,
                                                                  Index first_column) {
@@ -149,26 +147,8 @@ __global__ __launch_bounds__(block_threads) void reduce_kernel(Pass pass, Index 
 
 template <class Pass>
 void for_each_on_cuda(const Device& device, Index rows, Index columns, const Pass& pass) {
-    const auto kernel = for_each_kernel<Pass>;
-    const Index blocks =
-        std::min(ceil_div(rows, block_threads), 16 * resident_blocks(device, kernel));
-    for (Index first = 0; first < columns; first += max_grid_y) {
-        launch(device, kernel, {blocks, std::min(max_grid_y, columns - first)}, pass, rows, first);
-    }
-}
-
-template <class Pass>
-void reduce_on_cuda(const Device& device, Index rows, Index columns, const Pass& pass,
-                    SharedTotals<SumOf<Pass>> shared) {
-    const auto kernel = reduce_kernel<Pass>;
-    const Index blocks =
-        std::clamp<Index>(ceil_div(rows, block_threads), 1, resident_blocks(device, kernel));
-    const Index batch = std::min<Index>(ReductionScratch::ticket_count,
-                                        ReductionScratch::bytes / sizeof(SumOf<Pass>) / blocks);
-    for (Index first = 0; first < columns; first += batch) {
-        launch(device, kernel, {blocks, std::min(batch, columns - first)}, pass, rows, first,
-               reduction_scratch(device), shared);
-    }
+    launch_for_each(device, reinterpret_cast<const void*>(for_each_kernel<Pass>), &pass, rows,
+                    columns);
 }
 #endif
 
@@ -214,7 +194,8 @@ void reduce(const Space& space, Index columns, const Pass& pass) {
     const auto run = [&](Index rows, detail::SharedTotals<Sum> shared) {
         if (!device.is_cuda()) return detail::reduce_on_host(device, rows, columns, pass, shared);
 #ifdef __CUDACC__
-        detail::reduce_on_cuda(device, rows, columns, pass, shared);
+        detail::launch_reduce(device, reinterpret_cast<const void*>(detail::reduce_kernel<Pass>),
+                              &pass, rows, columns, sizeof(Sum), &shared);
 #else
         detail::refuse_without_nvcc();
 #endif

@@ -18,13 +18,30 @@ struct ReductionScratch {
 };
 ReductionScratch reduction_scratch(const Device& device);
 
+/// Refers to a caller's `task(k)`. There are thousands of tasks, and a std::function for each would
+/// take far longer to compile.
+class TaskRef {
+public:
+    template <class Task>
+    TaskRef(const Task& task) : task_(&task), call_(call<Task>) {}
+    void operator()(Index k) const { call_(task_, k); }
+
+private:
+    template <class Task>
+    static void call(const void* task, Index k) {
+        (*static_cast<const Task*>(task))(k);
+    }
+
+    const void* task_;
+    void (*call_)(const void*, Index);
+};
+
 /// Of `unknown` ones, the first runs alone, and shows whether the others are worth sharing out.
 enum class TaskLength { unknown, long_ones };
 
 /// Calls `task` for 0 <= k < count, on the host's threads: Kokkos' where the application has
 /// started those, and otherwise our own.
-void run_on_host(Index count, const std::function<void(Index)>& task,
-                 TaskLength length = TaskLength::unknown);
+void run_on_host(Index count, TaskRef task, TaskLength length = TaskLength::unknown);
 /// How many those are. No result may depend on it.
 int host_threads();
 
@@ -47,6 +64,13 @@ GpuSizes gpu_sizes(const Device& device);
 /// How many blocks of `kernel` the GPU runs at once.
 Index resident_blocks(const Device& device, const void* kernel);
 void launch_kernel(const Device& device, const void* kernel, Grid grid, void** arguments);
+
+inline constexpr Index max_grid_y = 65535;
+/// The launches of `for_each` and `reduce`, over all columns. `shared` is a `SharedTotals`.
+void launch_for_each(const Device& device, const void* kernel, const void* pass, Index rows,
+                     Index columns);
+void launch_reduce(const Device& device, const void* kernel, const void* pass, Index rows,
+                   Index columns, Index sum_bytes, const void* shared);
 
 /// Where a loop's test leaves its answer: in `flag`, or without one in a graph's condition.
 struct LoopSignal {

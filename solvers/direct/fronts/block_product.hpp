@@ -1,0 +1,39 @@
+#pragma once
+
+#include <krylith/kernels/number.hpp>
+
+// The one dense kernel of the fronts. It is not the BLAS's, whose own threads would compete with
+// ours, and cannot be turned off for one call.
+namespace krylith::detail {
+
+template <Scalar T>
+class BlockProduct {
+public:
+    using N = kernels::Number<T>;
+
+    struct Operand {
+        const N* data;
+        Index row_stride, column_stride;
+        bool is_conjugate = false;
+
+        N operator()(Index i, Index j) const {
+            return kernels::conj_if(is_conjugate, data[i * row_stride + j * column_stride]);
+        }
+    };
+
+    int rows, columns, inner;
+    /// One of A's strides is 1.
+    Operand A, B;
+    /// Null for the identity.
+    const N* diagonal;
+    N* C;
+    Index stride;
+    /// Then entries above C's diagonal may be left as they are.
+    bool is_lower = false;
+
+    /// C -= A diagonal B, on the calling thread. It takes the widest registers that the processor
+    /// has, up to so many bytes.
+    void subtract(int widest = 64) const;
+};
+
+}  // namespace krylith::detail

@@ -1,0 +1,79 @@
+"""Krylith's own factors, which do not pivot, and when they give way to MUMPS."""
+
+import krylith
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from test_factorizations import gap, grid
+
+
+def pattern_named(name):
+    rng = np.random.default_rng(3)
+    arrow = sp.lil_array((3000, 3000))
+    arrow[:, [7, 1500]] = 1
+    return {
+        "diagonal": lambda: sp.eye_array(700),
+        "chain": lambda: grid(9000),
+        "band": lambda: sp.diags_array([1.0] * 151, offsets=range(151), shape=(1500, 1500)),
+        "arrow": lambda: arrow,
+        "full": lambda: sp.csr_array(np.ones((385, 385))),
+        "islands": lambda: sp.block_diag([grid(30, 30), np.ones((129, 129)), [[1]], grid(9, 9, 9)]),
+        "network": lambda: sp.random_array((1800, 1800), density=0.002, rng=rng),
+        "solid": lambda: grid(19, 18, 17),
+    }[name]()
+
+
+def dominant(pattern, form, dtype):
+    rng = np.random.default_rng(4)
+    A = sp.csr_array(pattern).astype(dtype)
+    A.data[:] = rng.uniform(-1, 1, A.nnz)
+    if A.dtype.kind == "c":
+        A.data += 1j * rng.uniform(-1, 1, A.nnz)
+    A = A + {"general": 0.3 * A.T, "symmetric": A.T, "hermitian": A.conj().T}[form]
+    diagonal = (abs(A).sum(axis=1) + 1) * rng.choice([-1, 1], A.shape[0])
+    return sp.csr_array(A + sp.diags_array(2 * diagonal), dtype=dtype)
+
+
+@pytest.mark.parametrize(
+    "name", ["diagonal", "chain", "band", "arrow", "full", "islands", "network", "solid"]
+)
+@pytest.mark.parametrize(
+    ("form", "dtype"),
+    [
+        ("general", "f4"),
+        ("hermitian", "f8"),
+        ("symmetric", "c8"),
+        ("general", "c16"),
+        ("hermitian", "c16"),
+    ],
+)
+def test_any_tree_of_fronts_gives_x(device, name, form, dtype):
+    A = dominant(pattern_named(name), form, dtype)
+    # Without refinement, an error in the factors cannot hide.
+    factors = krylith.direct(
+        krylith.matrix(A, device=device, format="csr"), on_host=True, allow_singular=True
+    )
+    assert "by Krylith" in factors.describe()
+    for op, M, columns in ((factors, A, 1), (factors, A, 19), (factors.H, A.conj().T, 3)):
+        wanted = np.random.default_rng(5).standard_normal((A.shape[0], columns)).astype(dtype)
+        assert gap(op @ (M @ wanted), wanted) < 300 * np.finfo(dtype).eps
+
+
+def with_cancelling_pivots(size):
+    """It is well conditioned, but in any order of elimination the second pivot has that size."""
+    block = np.array([[1, -1, -1], [-1, 1, -1], [-1, -1, 1]]) + size * np.diag([1, 2, 3])
+    return sp.csr_array(sp.kron(sp.eye_array(40), block)), block
+
+
+@pytest.mark.parametrize("size", [0, 1e-15, 1e-11, 1e-7, 1e-4])
+def test_growing_pivots_spoil_neither_x_nor_the_determinant(size):
+    A, block = with_cancelling_pivots(size)
+    factors = krylith.direct(krylith.matrix(A, device="host", format="csr"))
+    wanted = np.random.default_rng(6).standard_normal(120)
+    assert gap(factors @ (A @ wanted), wanted) < 1e-12
+    assert krylith.inertia(factors) == (80, 40)
+    assert krylith.log_determinant(factors)[1] == pytest.approx(
+        40 * np.linalg.slogdet(block)[1], rel=1e-13
+    )
+    assert "MUMPS" in factors.describe()
+    assert gap(factors @ (A @ wanted), wanted) < 1e-12
