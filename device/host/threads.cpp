@@ -13,6 +13,7 @@
 #include <fstream>
 #include <mutex>
 #include <utility>
+#include <vector>
 
 namespace krylith::detail {
 namespace {
@@ -32,6 +33,25 @@ int wanted_threads() {
         std::max({number_in("OMPI_COMM_WORLD_LOCAL_SIZE"), number_in("MPI_LOCALNRANKS"),
                   number_in("SLURM_STEP_TASKS_PER_NODE"), 1L});
     return static_cast<int>(std::clamp(sysconf(_SC_NPROCESSORS_ONLN) / ranks, 1L, allowed));
+}
+
+/// oneTBB ends the process where a worker cannot start another, as at a container's limit on tasks.
+int startable(int threads) {
+    std::mutex gate;
+    std::vector<pthread_t> started;
+    const auto wait = [](void* shut) -> void* {
+        const std::lock_guard passing(*static_cast<std::mutex*>(shut));
+        return nullptr;
+    };
+    {
+        const std::lock_guard shut(gate);
+        for (pthread_t next{};
+             std::ssize(started) + 1 < threads && pthread_create(&next, nullptr, wait, &gate) == 0;)
+            started.push_back(next);
+    }
+    for (const pthread_t thread : started) pthread_join(thread, nullptr);
+    // Close to the limit, the rest of the program needs what is left.
+    return std::ssize(started) + 1 == threads ? threads : 1;
 }
 
 /// A worker maps a stack and a heap of its own, and ends the process if it cannot.
@@ -63,7 +83,7 @@ tbb::task_arena& arena() {
 }  // namespace
 
 int own_threads() {
-    static const int wanted = wanted_threads();
+    static const int wanted = startable(wanted_threads());
     return has_lost_workers ? 1 : wanted;
 }
 

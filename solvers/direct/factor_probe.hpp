@@ -1,12 +1,16 @@
 #pragma once
 
 #include <limits>
+#include <numbers>
 
 #include <krylith/algebra.hpp>
 
 #include "solvers/direct/factorizer.hpp"
 
 namespace krylith::detail {
+
+/// Threshold pivoting allows as much.
+inline constexpr double harmless_growth = 100;
 
 /// A library may report success whatever it found, so its factors of an equilibrated A are tried on
 /// a system with a known x.
@@ -20,10 +24,14 @@ public:
         MultiVector<T> vectors(A.range(), 3);
         const View<T> wanted = vectors.column(0), b = vectors.column(1), x = vectors.column(2);
         Algebra<T>::fill_randomly(wanted);
+        // Those numbers have few bits, which cancellation could restore exactly.
+        scale(static_cast<Real<T>>(std::numbers::pi / 3), wanted);
         A.apply(wanted, b);
         const auto sizes = norm(vectors.columns(0, 2));
         const double rounding = epsilon * (sizes[0] + sizes[1]);
         is_stable = refine(A, factors, b, x, 32 * rounding, refinements) <= 1000 * rounding;
+        // One system may miss the damage that growth does to a few rows.
+        if (factors.growth() > harmless_growth) refinements = std::max(refinements, 1);
         axpby(-1, wanted, 1, x);
         // The part of a random x along a null vector is lost, and is seldom much less than 1.
         if (norm(x)[0] < 10 * std::sqrt(epsilon)) is_singular_ = false;

@@ -37,6 +37,9 @@ public:
     virtual bool factorize(const Csr<T>& A) = 0;
     /// Whether the way that the pivots were chosen keeps rounding errors small.
     virtual bool is_stable() const = 0;
+    /// The largest term that an elimination without pivoting has subtracted, where A's entries are
+    /// about 1. Rounding errors are larger by this factor.
+    virtual double growth() const { return 1; }
     virtual Index raised_pivots() const { return 0; }
     virtual PivotSummary pivots() const = 0;
     /// b and x are column-major, on the matrix's device. Only a `general` matrix is transposed.

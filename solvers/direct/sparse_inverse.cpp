@@ -15,7 +15,7 @@
 namespace krylith::detail {
 namespace {
 
-enum class Library { cudss, own, mumps };
+enum class Library { cudss, frontal, mumps };
 
 /// One way to factor.
 struct Route {
@@ -49,7 +49,7 @@ std::vector<Route> routes_for(FactorForm form, bool on_gpu, const Properties& A,
     }
     if (on_gpu) routes.push_back({Library::cudss, form, true, noise});
     const bool must_pivot = is_shuffled || (is_unrefined && weak > 0 && !is_definite);
-    if (!on_gpu && !(must_pivot && built_with_mumps)) routes.push_back({Library::own, form});
+    if (!on_gpu && !(must_pivot && built_with_mumps)) routes.push_back({Library::frontal, form});
     if (built_with_mumps)
         routes.push_back({Library::mumps, form, is_general && weak > rows / 1000});
     return routes;
@@ -103,7 +103,7 @@ public:
         if (A_.rows() == 0) return {0, 1, 0, true};
         restore();
         // Refinement mends a solve with pivots that have grown, but not their product or signs.
-        if (built_with_mumps && now_.route.library == Library::own && !factors_->is_stable() &&
+        if (built_with_mumps && now_.route.library == Library::frontal && !factors_->is_stable() &&
             probe().refinements > 0) {
             now_.route.library = Library::mumps;
             now_.probe.reset();
@@ -164,7 +164,7 @@ private:
         if constexpr (built_with_cuda) {
             if (route.on_gpu()) factors_ = make_cudss_factorizer<T>(request, *now_.entries);
         }
-        if (route.library == Library::own)
+        if (route.library == Library::frontal)
             factors_ = make_frontal_factorizer<T>(request, *now_.entries);
         if constexpr (built_with_mumps) {
             if (route.library == Library::mumps)
@@ -206,10 +206,21 @@ private:
             dissect_once(kept, *A.pattern, FactorInput<T>::partners_of(A, now_.statistics));
             now_.order = kept;
         }
-        now_.partners = route.library == Library::own
+        now_.partners = route.library == Library::frontal
                             ? FactorInput<T>::partners_of(A, now_.statistics).to_host()
                             : std::vector<int>();
         analyse();
+    }
+
+    /// Factors without pivoting are kept only if one step of refinement undoes their growth.
+    bool needs_pivoting() {
+        if (factors_->is_stable()) return false;
+        const double growth = factors_->growth();
+        if (!(growth <= std::max(harmless_growth, 0.01 / std::sqrt(epsilon))) ||
+            probe().refinements > 1)
+            return true;
+        // Growth and weak pivots hide how nearly singular a matrix is.
+        return (growth > harmless_growth || now_.statistics.weak > 0) && is_singular();
     }
 
     /// Returns whether the route has given stable factors.
@@ -219,8 +230,7 @@ private:
         now_.probe.reset();
         take_entries(A, 0, keeps_analysis);
         if (!factors_) return false;
-        // Pivots that were not chosen are only worth keeping if they do well as they are.
-        const bool has_better = route.library == Library::own && built_with_mumps;
+        const bool has_better = route.library == Library::frontal && built_with_mumps;
         // Constraints that repeat each other can leave a pivot block of mere rounding.
         const bool may_repeat = route.library == Library::mumps &&
                                 route.form != FactorForm::general && now_.statistics.zero > 0;
@@ -240,10 +250,7 @@ private:
         }
         if (factors_->is_stable() && !task_->refuses_singular) return true;
         if (!options_.allow_singular) now_.refinements = probe().refinements;
-        if (!probe().is_stable || (has_better && probe().refinements > 1)) return false;
-        // Growth at weak pivots hides how nearly singular a matrix is.
-        if (has_better && now_.statistics.weak > 0 && !factors_->is_stable() && is_singular())
-            return false;
+        if (!probe().is_stable || (has_better && needs_pivoting())) return false;
         // With pivots that were raised only to the size of rounding, refinement gains by chance.
         return !(route.on_gpu() && route.form != FactorForm::definite &&
                  route.pivot_floor <= 16 * epsilon && probe().refinements > 2 &&

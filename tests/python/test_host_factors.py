@@ -1,5 +1,7 @@
 """Krylith's own factors, which do not pivot, and when they give way to MUMPS."""
 
+import warnings
+
 import krylith
 import numpy as np
 import pytest
@@ -77,3 +79,23 @@ def test_growing_pivots_spoil_neither_x_nor_the_determinant(size):
     )
     assert "MUMPS" in factors.describe()
     assert gap(factors @ (A @ wanted), wanted) < 1e-12
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_one_tiny_pivot_among_many_rows_costs_no_digits(dtype):
+    rng = np.random.default_rng(7)
+    for exponent in np.linspace(-12, -1, 40):
+        block = np.array([[10**exponent, 2], [2, rng.uniform(1, 2)]], dtype)
+        A = sp.csr_array(sp.block_diag([block, grid(20, 20)]), dtype=dtype)
+        b = rng.standard_normal(402).astype(dtype)
+        x = krylith.direct(krylith.matrix(A, device="host")) @ b
+        assert gap(x[:2], np.linalg.solve(block.astype("f8"), b[:2])) < 500 * np.finfo(dtype).eps
+
+
+@pytest.mark.parametrize("dimensions", [2, 3])
+def test_splu_refuses_a_floating_body_with_a_net_force(dimensions):
+    for side in range(3, 24 if dimensions == 2 else 13):
+        A = grid(*[side] * dimensions, free=True)
+        with pytest.raises((RuntimeError, krylith.ConvergenceError)), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            krylith.splu(A).solve(np.random.default_rng(0).random(A.shape[0]))

@@ -61,3 +61,12 @@ if os.fork() == 0:
 print(os.wait()[1], digest(drifting) == first)
 """
     assert said(START + code) == "0 True\n"
+
+
+@pytest.mark.skipif("asan" in os.environ.get("LD_PRELOAD", ""), reason="ASan starts the threads")
+def test_a_process_that_may_start_no_threads_solves_on_one(tmp_path):
+    source, library = tmp_path / "refusal.c", tmp_path / "refusal.so"
+    source.write_text("#include <errno.h>\nint pthread_create(void) { return EAGAIN; }\n")
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source], check=True)
+    code = START + "digest(drifting); print(krylith.Device('host'))"
+    assert "one thread" in said(code, LD_PRELOAD=str(library), OPENBLAS_NUM_THREADS="1")

@@ -1,4 +1,4 @@
-"""Times `solve(A, b, config="direct")` against the library that it calls.
+"""Times `solve(A, b, config="direct")` against a plain library.
 
 Usage: python factorizations.py FOLDER ...
 

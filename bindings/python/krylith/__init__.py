@@ -1,5 +1,8 @@
 """GPU matrix formats and Krylov solvers, for the arrays of NumPy, CuPy, PyTorch and JAX."""
 
+from . import _loading  # noqa: F401
+
+# isort: split
 from . import _core, _libraries, batch, blas, tiled
 from ._device import Device, Event, gpu_count, trim
 from ._differentiable import matrix, solve

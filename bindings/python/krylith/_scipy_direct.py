@@ -76,12 +76,14 @@ class Factors:
             raise ConvergenceError(f"the factors do not solve the system: {outcome}", x, report)
         if report.residual <= eps**0.5:
             return x
-        # Beside a long x, no residual is small. A step of refinement tells whether x has digits.
-        x = M @ rhs
-        step = M @ (rhs - A @ x)
-        if not all(_size(step, j) <= _size(x, j) / 2 for j in range(_columns(x))):
-            raise _NoDigitsError("the matrix is singular in this precision", x, report)
-        return x + step
+        # Beside a long x, no residual is small. Refinement tells whether x has digits: without any,
+        # each step adds about as much again. Rounding can hide that in one step.
+        first = x = M @ rhs
+        for _ in range(4):
+            x = x + M @ (rhs - A @ x)
+            if not all(_size(x - first, j) <= _size(first, j) / 2 for j in range(_columns(x))):
+                raise _NoDigitsError("the matrix is singular in this precision", first, report)
+        return x
 
     def _moves_to_host(self) -> bool:
         """cuDSS cannot tell a zero pivot from a tiny one, and so leaves those to the host."""

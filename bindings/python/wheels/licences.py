@@ -48,6 +48,9 @@ def main() -> None:
         licences["nanobind/LICENSE"] = next(
             Path(file.locate()) for file in files("nanobind") or () if file.name == "LICENSE"
         )
+        # GCC's packages have only their exception to these.
+        for name in ("GPL-3", "LGPL-2.1"):
+            licences[f"gnu/{name}"] = Path("/usr/share/common-licenses", name)
         licences["NOTICE"] = Path(__file__).with_name("NOTICE")
         with WheelFile(options.folder / options.wheel.name, "w") as whole:
             for member in given.infolist():

@@ -4,9 +4,11 @@
 #include <atomic>
 
 #include <krylith/interruption.hpp>
+#include <krylith/kernels/sums.hpp>
 
 #include "device/host/clones.hpp"
 #include "device/host/pages.hpp"
+#include "device/total.hpp"
 #include "solvers/direct/fronts/block_product.hpp"
 #include "solvers/direct/fronts/factors.hpp"
 
@@ -58,7 +60,7 @@ private:
     template <class Task>
     void each(Index count, const Task& task) const {
         share_in(front_, static_cast<int>(count) * sides_,
-                 [&](int k) { task(k >> (sides_ - 1), k & (sides_ - 1)); });
+                 [&](int k) { task(k / sides_, k % sides_); });
     }
 
     N* at(int side, int row, int column) const {
@@ -259,8 +261,28 @@ bool FrontalFactors<T>::eliminate(IndexPointer offsets, IndexPointer columns, co
     return !has_failed;
 }
 
-#define KRYLITH_INSTANTIATE(T) \
-    template bool FrontalFactors<T>::eliminate(IndexPointer, IndexPointer, const N*);
+template <Scalar T>
+double FrontalFactors<T>::largest_term() const {
+    const auto squared_term = [&](Index place) {
+        const Front& front = tree.fronts[tree.front_of[place]];
+        const int column = static_cast<int>(place) - front.first;
+        double largest[] = {1, 1};
+        for (int side = 0; side < sides; ++side) {
+            const N* own = numbers_of(front, side) + front.factor().place(column, column);
+            double most = 1;
+            for (int i = 1; i < front.order() - column; ++i)
+                most = kernels::larger(most, kernels::magnitude_squared(own[i]));
+            largest[side] = most;
+        }
+        return kernels::Largest<double>{largest[0] * kernels::magnitude_squared(pivots[place]) *
+                                        largest[sides - 1]};
+    };
+    return std::sqrt(total(numbers.device(), std::ssize(pivots), squared_term).value);
+}
+
+#define KRYLITH_INSTANTIATE(T)                                                        \
+    template bool FrontalFactors<T>::eliminate(IndexPointer, IndexPointer, const N*); \
+    template double FrontalFactors<T>::largest_term() const;
 KRYLITH_FOR_EACH_SCALAR(KRYLITH_INSTANTIATE)
 
 }  // namespace krylith::detail

@@ -89,9 +89,14 @@ public:
         const bool has_pivots = eliminate(A);
         negative_ =
             std::ranges::count_if(factors_.pivots, [](auto d) { return kernels::real(d) < 0; });
+        growth_ = has_pivots && !is_stable() ? factors_.largest_term() : 1;
         return has_pivots && (form_ != FactorForm::definite || negative_ == 0);
     }
-    bool is_stable() const override { return factors_.is_hermitian && negative_ % rows() == 0; }
+    /// Only a definite matrix is sure not to grow.
+    bool is_stable() const override {
+        return factors_.is_hermitian && (negative_ == 0 || negative_ == rows());
+    }
+    double growth() const override { return growth_; }
 
     PivotSummary pivots() const override {
         PivotSummary found = summary_of_pivots<T>(
@@ -139,6 +144,7 @@ private:
     FrontalFactors<T> factors_;
     FrontalSolves<T> solves_{factors_};
     Index negative_ = 0;
+    double growth_ = 1;
     std::vector<T> staged_;
 };
 

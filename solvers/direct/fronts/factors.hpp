@@ -27,6 +27,8 @@ struct FrontalFactors {
     /// Computes them without pivoting, from compressed rows on the host. False if a pivot is zero
     /// or not finite.
     bool eliminate(IndexPointer offsets, IndexPointer columns, const N* values);
+    /// The largest entry of any pivot's column of L times that pivot times its row of U.
+    double largest_term() const;
 
     AssemblyTree tree;
     int sides;

@@ -1,4 +1,4 @@
-"""usage: use_wheel.py README host|cuda   Uses an installed wheel, which must work on that device."""
+"""usage: use_wheel.py README host|cuda   The installed wheel must work on that device."""
 
 import lzma
 import pickle
@@ -73,6 +73,16 @@ def needs_nothing_from_the_system():
         assert name in licences, name
 
 
+def imports_under_a_limit():
+    script = """
+import numpy, resource
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + (270 << 20), -1))
+import krylith
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
 def main(readme, device):
     warnings.simplefilter("error")
     assert device in repr(krylith.Device())
@@ -84,6 +94,7 @@ def main(readme, device):
     with tempfile.TemporaryDirectory() as folder:
         runs_the_program(A, x, device, Path(folder))
     needs_nothing_from_the_system()
+    imports_under_a_limit()
     print(f"The wheel works under Python {sys.version.split()[0]}, on {krylith.Device()}.")
 
 
