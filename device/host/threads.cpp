@@ -1,5 +1,6 @@
 #include "device/host/threads.hpp"
 
+#include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/info.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
@@ -12,6 +13,7 @@
 #include <cstdlib>
 #include <fstream>
 #include <mutex>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -70,12 +72,33 @@ bool has_room_for_workers() {
 std::atomic<bool> has_lost_workers = false;
 thread_local bool is_in_task = false;
 
+/// A worker that started later might find the memory gone, and would end the process.
+void start_workers(tbb::task_arena& arena) {
+    using Clock = std::chrono::steady_clock;
+    const auto threads = std::min<std::size_t>(
+        own_threads(),
+        tbb::global_control::active_value(tbb::global_control::max_allowed_parallelism));
+    // They may all be busy for another user of oneTBB.
+    const auto latest = Clock::now() + std::chrono::milliseconds(500);
+    std::atomic<std::size_t> present = 0;
+    const auto meet = [&](std::size_t /*k*/) {
+        for (++present; present < threads && Clock::now() < latest;)
+            std::this_thread::sleep_for(std::chrono::microseconds(50));
+    };
+    arena.execute([&] {
+        tbb::this_task_arena::isolate(
+            [&] { tbb::parallel_for(std::size_t{0}, threads, meet, tbb::simple_partitioner()); });
+    });
+}
+
 /// It is never destroyed, since the child of a fork could wait there for workers that it lacks.
 tbb::task_arena& arena() {
     static auto* const own = [] {
         // A worker may hold one of the library's locks at the moment of a fork.
         pthread_atfork(nullptr, nullptr, [] { has_lost_workers = true; });
-        return new tbb::task_arena(own_threads());
+        auto* const made = new tbb::task_arena(own_threads());
+        start_workers(*made);
+        return made;
     }();
     return *own;
 }
