@@ -11,6 +11,8 @@ krylith_sources(krylith_python core/arrays.cpp core/batches.cpp core/dense.cpp c
                 core/eigenpairs.cpp core/files.cpp core/operators.cpp core/pictures.cpp core/reports.cpp core/snapshots.cpp core/solvers.cpp core/turn.cpp)
 target_link_libraries(krylith_python PRIVATE krylith_bindings)
 target_link_options(krylith_python PRIVATE LINKER:--exclude-libs,ALL)
+# NVIDIA's large libraries are loaded only once a GPU is found.
+target_link_options(krylith_python PRIVATE LINKER:--as-needed)
 if(KRYLITH_WHEEL OR KRYLITH_LINT)
   target_sources(krylith_python PRIVATE ${PROJECT_SOURCE_DIR}/cli/python_entry.cpp)
 endif()

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from test_factorizations import gap, grid
+from test_sequences import laplacian
 
 
 def pattern_named(name):
@@ -99,3 +100,15 @@ def test_splu_refuses_a_floating_body_with_a_net_force(dimensions):
         with pytest.raises((RuntimeError, krylith.ConvergenceError)), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             krylith.splu(A).solve(np.random.default_rng(0).random(A.shape[0]))
+
+
+def test_no_chance_pivot_gives_a_floating_body_a_huge_offset():
+    b, offsets = np.sin(0.01 * np.arange(2500)), []
+    for seed in range(200):
+        A = laplacian(np.random.default_rng(seed).normal(size=(50, 50)))
+        solver = krylith.Solver(krylith.matrix(A, device="host"), config="direct")
+        x, _ = solver.solve(b - b.mean())
+        # A pivot of exactly zero is left to MUMPS.
+        if "by Krylith" in solver.describe():
+            offsets.append(abs(x.mean()) / x.std())
+    assert len(offsets) > 150 and max(offsets) < 30

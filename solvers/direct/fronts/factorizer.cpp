@@ -89,6 +89,7 @@ public:
         const bool has_pivots = eliminate(A);
         negative_ =
             std::ranges::count_if(factors_.pivots, [](auto d) { return kernels::real(d) < 0; });
+        if (has_pivots && factors_.is_hermitian) raise_last_pivots();
         growth_ = has_pivots && !is_stable() ? factors_.largest_term() : 1;
         return has_pivots && (form_ != FactorForm::definite || negative_ == 0);
     }
@@ -127,6 +128,23 @@ public:
 
 private:
     Index rows() const { return std::ssize(factors_.tree.places); }
+
+    /// The last pivot of a floating body is the sum of its rows' rounding errors. Where those
+    /// cancel by chance, x would get a huge part in the null space.
+    void raise_last_pivots() {
+        const std::vector<Front>& fronts = factors_.tree.fronts;
+        for (const Front& root : fronts) {
+            if (root.parent >= 0) continue;
+            const int end = root.first + root.pivots;
+            const double count = end - fronts[root.first_below].first;
+            // The first bound keeps a small matrix that is only nearly singular as it is.
+            const double noise =
+                std::numeric_limits<Real<T>>::epsilon() * std::min(count / 4, 4 * std::sqrt(count));
+            auto& pivot = factors_.pivots[end - 1];
+            if (kernels::magnitude(pivot) < noise)
+                pivot = static_cast<Real<T>>(std::copysign(noise, kernels::real(pivot)));
+        }
+    }
 
     bool eliminate(const Csr<T>& A) {
         const PatternView pattern = A.pattern->view();
