@@ -44,7 +44,8 @@ public:
         check(KRYLITH_VENDOR(cublasDcopy)(handle_, n_, x, 1, y, 1), "cublasDcopy");
     }
     void multiply(const double* d, const double* x, double* y) override {
-        check(KRYLITH_VENDOR(cublasDdgmm)(handle_, CUBLAS_SIDE_LEFT, n_, 1, x, n_, d, 1, y, n_), "cublasDdgmm");
+        check(KRYLITH_VENDOR(cublasDdgmm)(handle_, CUBLAS_SIDE_LEFT, n_, 1, x, n_, d, 1, y, n_),
+              "cublasDdgmm");
     }
     void project(const View<const double>& V, const double* w, double* h) override {
         gemv(CUBLAS_OP_T, 1, V, w, 0, coefficients_.data());
@@ -67,8 +68,9 @@ public:
 private:
     void gemv(cublasOperation_t op, double alpha, const View<const double>& V, const double* x,
               double beta, double* y) {
-        check(KRYLITH_VENDOR(cublasDgemv)(handle_, op, n_, static_cast<int>(V.cols()), &alpha, V.data(),
-                          static_cast<int>(V.col_stride()), x, 1, &beta, y, 1),
+        check(KRYLITH_VENDOR(cublasDgemv)(handle_, op, n_, static_cast<int>(V.cols()), &alpha,
+                                          V.data(), static_cast<int>(V.col_stride()), x, 1, &beta,
+                                          y, 1),
               "cublasDgemv");
     }
 
@@ -139,7 +141,8 @@ private:
         CgScalars* s = scalars_.data();
         const auto blas = [&] {
             cublasHandle_t handle = cuda::cublas(device);
-            check(KRYLITH_VENDOR(cublasSetPointerMode)(handle, CUBLAS_POINTER_MODE_DEVICE), "cublasSetPointerMode");
+            check(KRYLITH_VENDOR(cublasSetPointerMode)(handle, CUBLAS_POINTER_MODE_DEVICE),
+                  "cublasSetPointerMode");
             return handle;
         };
         check(KRYLITH_VENDOR(cublasDcopy)(blas(), n, b, 1, r, 1), "cublasDcopy");
@@ -152,7 +155,8 @@ private:
             check(KRYLITH_VENDOR(cublasDdot)(blas(), n, p, 1, q, 1, &s->pq), "cublasDdot");
             kernels::for_each(device, 1, ScalarStep{ScalarStep::Stage::alpha, s});
             check(KRYLITH_VENDOR(cublasDaxpy)(blas(), n, &s->alpha, p, 1, x, 1), "cublasDaxpy");
-            check(KRYLITH_VENDOR(cublasDaxpy)(blas(), n, &s->minus_alpha, q, 1, r, 1), "cublasDaxpy");
+            check(KRYLITH_VENDOR(cublasDaxpy)(blas(), n, &s->minus_alpha, q, 1, r, 1),
+                  "cublasDaxpy");
             check(KRYLITH_VENDOR(cublasDdot)(blas(), n, r, 1, r, 1, &s->next_rho), "cublasDdot");
             kernels::for_each(device, 1, ScalarStep{ScalarStep::Stage::beta, s});
             check(KRYLITH_VENDOR(cublasDscal)(blas(), n, &s->beta, p, 1), "cublasDscal");

@@ -52,7 +52,7 @@ inline constexpr int unrolled_steps = sizeof(Sum) > 16 ? 1 : 5;
 /// The sum over the first `Lanes` lanes, in each of them.
 template <int Lanes = 32, class Sum>
 __device__ __forceinline__ Sum warp_sum(Sum sum) {
-#pragma unroll unrolled_steps<Sum>
+#pragma unroll unrolled_steps < Sum>
     for (int distance = Lanes / 2; distance > 0; distance /= 2)
         sum += from_other_lane(sum, distance);
     return sum;
@@ -95,7 +95,7 @@ __device__ __forceinline__ bool grid_sum(Sum& sum, Sum* partials, unsigned* tick
     __syncthreads();
     if (!last) return false;
     sum = Sum{};
-#pragma unroll unrolled_steps<Sum>
+#pragma unroll unrolled_steps < Sum>
     for (unsigned block = threadIdx.x; block < gridDim.x; block += block_threads) {
         sum += partials[block];
     }
