@@ -1,9 +1,20 @@
 #include "blas/batched_lu.hpp"
 
-#include "blas/solver_calls.hpp"
+#include <krylith/kernels/runtime.hpp>
+
+#include "blas/host_lu.hpp"
 #include "blas/vendor.hpp"
 
 namespace krylith::detail {
+namespace {
+
+/// Where there are few, the first must not run alone.
+TaskLength length_of_lu(int order) {
+    return order > 64 ? TaskLength::long_ones : TaskLength::unknown;
+}
+
+}  // namespace
+
 template <Scalar T>
 BatchedLu<T>::BatchedLu(Device device, int order, int count, T* const* matrices, int* pivots)
     : device_(std::move(device)),
@@ -21,7 +32,9 @@ BatchedLu<T>::BatchedLu(Device device, int order, int count, T* const* matrices,
         return;
     }
 #endif
-    for (Index k = 0; k < count; ++k) HostLapack<T>::getrf(order, matrices[k], pivots + k * order);
+    run_on_host(
+        count, [&](Index k) { HostLu<T>(order, matrices[k], pivots + k * order).factor(); },
+        length_of_lu(order));
 }
 
 template <Scalar T>
@@ -36,8 +49,9 @@ void BatchedLu<T>::solve(T* const* vectors) const {
                            order_, pivots_, vectors, order_, &bad_argument, count_);
     }
 #endif
-    for (Index k = 0; k < count_; ++k)
-        HostLapack<T>::getrs(order_, matrices_[k], pivots_ + k * order_, vectors[k]);
+    run_on_host(count_, [&](Index k) {
+        HostLu<T>(order_, matrices_[k], pivots_ + k * order_).solve(vectors[k]);
+    });
 }
 
 KRYLITH_INSTANTIATE_CLASS(BatchedLu);

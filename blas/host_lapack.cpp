@@ -6,8 +6,6 @@ extern "C" {
 using Getrf = void(const int* m, const int* n, void* a, const int* lda, int* pivots, int* info);
 using Potrf = void(const char* uplo, const int* n, void* a, const int* lda, int* info,
                    std::size_t length);
-using Getrs = void(const char* op, const int* n, const int* columns, const void* a, const int* lda,
-                   const int* pivots, void* b, const int* ldb, int* info, std::size_t length);
 using Syev = void(const char* job, const char* uplo, const int* n, void* a, const int* lda, void* w,
                   void* work, const int* lwork, int* iwork, const int* liwork, int* info,
                   std::size_t job_length, std::size_t uplo_length);
@@ -16,7 +14,6 @@ using Heev = void(const char* job, const char* uplo, const int* n, void* a, cons
                   const int* liwork, int* info, std::size_t job_length, std::size_t uplo_length);
 Syev ssyevd_, dsyevd_;
 Heev cheevd_, zheevd_;
-Getrs sgetrs_, dgetrs_, cgetrs_, zgetrs_;
 Getrf sgetrf_, dgetrf_, cgetrf_, zgetrf_;
 Potrf spotrf_, dpotrf_, cpotrf_, zpotrf_;
 }
@@ -29,6 +26,7 @@ int HostLapack<T>::getrf(const View<T>& A, std::span<Index> pivots) {
               ld = host_size(A.col_stride());
     std::vector<int> narrow(pivots.size());
     int info = 0;
+    const BlasThreadLimit share;
     for_scalar<T>(sgetrf_, dgetrf_, cgetrf_, zgetrf_)(&rows, &cols, A.data(), &ld, narrow.data(),
                                                       &info);
     std::copy(narrow.begin(), narrow.end(), pivots.begin());
@@ -39,38 +37,10 @@ template <Scalar T>
 int HostLapack<T>::potrf(Uplo uplo, const View<T>& A) {
     const int order = host_size(A.rows()), ld = host_size(A.col_stride());
     int info = 0;
+    const BlasThreadLimit share;
     for_scalar<T>(spotrf_, dpotrf_, cpotrf_, zpotrf_)(uplo == Uplo::lower ? "L" : "U", &order,
                                                       A.data(), &ld, &info, 1);
     return info;
-}
-
-template <Scalar T>
-void HostLapack<T>::getrf(int order, T* A, int* pivots) {
-    int info = 0;
-    for_scalar<T>(sgetrf_, dgetrf_, cgetrf_, zgetrf_)(&order, &order, A, &order, pivots, &info);
-}
-
-template <Scalar T>
-void HostLapack<T>::getrs(int order, const T* factors, const int* pivots, T* b) {
-    const int columns = 1;
-    int info = 0;
-    for_scalar<T>(sgetrs_, dgetrs_, cgetrs_, zgetrs_)("N", &order, &columns, factors, &order,
-                                                      pivots, b, &order, &info, 1);
-}
-
-template <Scalar T>
-void HostLapack<T>::gemm(Op op, int rows, int cols, int inner, const T* A, const T* B, T* C) {
-    const T one = 1, zero = 0;
-    const auto call = [&](auto alpha, auto beta) {
-        KRYLITH_CBLAS(sgemm, dgemm, cgemm, zgemm)
-        (CblasColMajor, for_cblas(op), CblasNoTrans, rows, cols, inner, alpha, A,
-         op == Op::none ? rows : inner, B, inner, beta, C, rows);
-    };
-    if constexpr (is_complex<T>) {
-        call(&one, &zero);
-    } else {
-        call(one, zero);
-    }
 }
 
 template <Scalar T>
@@ -80,6 +50,7 @@ int HostLapack<T>::heev(int order, T* A, Real<T>* values) {
     std::vector<T> work(size);
     std::vector<int> whole_work(whole_size);
     int info = 0;
+    const BlasThreadLimit alone(1);
     const auto routine = for_scalar<T>(ssyevd_, dsyevd_, cheevd_, zheevd_);
     if constexpr (is_complex<T>) {
         std::vector<Real<T>> real_work(size);

@@ -5,6 +5,7 @@
 
 #include <krylith/algebra.hpp>
 
+#include "blas/host_gemm.hpp"
 #include "blas/solver_calls.hpp"
 #include "blas/vendor.hpp"
 #include "device/rank_sums.hpp"
@@ -15,6 +16,16 @@ namespace {
 template <Scalar D>
 std::span<double> as_doubles(std::span<D> elements) {
     return {reinterpret_cast<double*>(elements.data()), elements.size_bytes() / sizeof(double)};
+}
+
+/// Of column-major views.
+template <Scalar T>
+void multiply_tall(Op op, const View<const T>& A, const View<const T>& B, T beta,
+                   const View<T>& C) {
+    if (C.device().is_cuda()) return blas::gemm(op, Op::none, 1, A, B, beta, C);
+    HostGemm<T>{op,       C.rows(),       C.cols(), B.rows(), A.data(),      A.col_stride(),
+                B.data(), B.col_stride(), beta,     C.data(), C.col_stride()}
+        .run();
 }
 
 }  // namespace
@@ -44,10 +55,11 @@ SmallMatrix<D> SmallMatrix<D>::beside(const SmallMatrix& other) const {
 template <Scalar D>
 SmallMatrix<D> SmallMatrix<D>::times(const SmallMatrix& other, Op op) const {
     SmallMatrix product(op == Op::none ? rows_ : cols_, other.cols_);
-    if (elements_.empty() || other.elements_.empty()) return product;
-    HostLapack<D>::gemm(op, host_size(product.rows_), host_size(product.cols_),
-                        host_size(other.rows_), elements_.data(), other.elements_.data(),
-                        product.elements_.data());
+    HostGemm<D>{
+        op,           product.rows_,          product.cols_, other.rows_, elements_.data(),
+        rows_,        other.elements_.data(), other.rows_,   0,           product.elements_.data(),
+        product.rows_}
+        .run();
     return product;
 }
 
@@ -99,7 +111,7 @@ auto TallProducts<T>::gram(const View<const T>& U, const View<const T>& V) -> Sm
     if (space_.rows() > 0) {
         const View<T> own = staged_.block(0, 0, U.cols(), V.cols());
         const Space local(space_.device(), space_.rows());
-        blas::gemm(Op::adjoint, Op::none, 1, U.over(local), V.over(local), 0, own);
+        multiply_tall<T>(Op::adjoint, U.over(local), V.over(local), 0, own);
         std::vector<T> narrow(products.elements().size());
         krylith::download(own, narrow.data(), U.cols());
         std::ranges::copy(narrow, products.elements().begin());
@@ -115,7 +127,7 @@ void TallProducts<T>::combine(const View<const T>& U, const Small& C, T beta, co
     const View<T> own = staged_.block(0, 0, C.rows(), C.cols());
     krylith::upload(narrow.data(), C.rows(), own);
     const Space local(space_.device(), space_.rows());
-    blas::gemm(Op::none, Op::none, 1, U.over(local), own, beta, V.over(local));
+    multiply_tall<T>(Op::none, U.over(local), own, beta, V.over(local));
 }
 
 template class SmallMatrix<double>;

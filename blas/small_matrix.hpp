@@ -50,7 +50,7 @@ struct SmallMatrix<D>::Orthonormal {
     double least_kept, least;
 };
 
-/// Products of tall blocks of vectors with small matrices.
+/// Products of tall column-major blocks of vectors with small matrices.
 template <Scalar T>
 class TallProducts {
 public:

@@ -11,12 +11,8 @@ class HostLapack {
 public:
     static int getrf(const View<T>& A, std::span<Index> pivots);
     static int potrf(Uplo uplo, const View<T>& A);
-    /// Of a square matrix without gaps, and with one vector.
-    static void getrf(int order, T* A, int* pivots);
-    static void getrs(int order, const T* factors, const int* pivots, T* b);
-    /// C = op(A) B, of matrices without gaps. C has that many rows and columns.
-    static void gemm(Op op, int rows, int cols, int inner, const T* A, const T* B, T* C);
-    /// Replaces a Hermitian matrix, of which it reads the lower triangle, by its eigenvectors.
+    /// Replaces a Hermitian matrix, of which it reads the lower triangle, by its eigenvectors. It
+    /// does so on one thread, since the bits would depend on their number.
     static int heev(int order, T* A, Real<T>* values);
 };
 

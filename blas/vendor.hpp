@@ -6,6 +6,7 @@
 
 #include <krylith/blas.hpp>
 
+#include "blas/thread_limit.hpp"
 #include "device/backend.hpp"
 #if KRYLITH_WITH_CUDA
 #include "device/cuda/handle.hpp"
@@ -119,6 +120,7 @@ void call_cublas([[maybe_unused]] const Device& device, [[maybe_unused]] const c
 template <class Routine, class... Arguments>
 void call(const Device& device, const Routine& routine, const Arguments&... arguments) {
     if (device.is_cuda()) return call_cublas(device, routine.name, routine.on_cuda, arguments...);
+    const BlasThreadLimit share;
     if constexpr (std::invocable<decltype(routine.on_host), decltype(for_cblas(arguments))...>) {
         routine.on_host(for_cblas(arguments)...);
     } else {
@@ -133,7 +135,10 @@ Result evaluate(const Device& device, const Routine& routine, const Arguments&..
     alignas(16) Result result{};
     if (device.is_cuda()) {
         call_cublas(device, routine.name, routine.on_cuda, arguments..., &result);
-    } else if constexpr (std::is_class_v<Result>) {
+        return result;
+    }
+    const BlasThreadLimit share;
+    if constexpr (std::is_class_v<Result>) {
         routine.on_host(for_cblas(arguments)..., &result);
     } else {
         result = static_cast<Result>(routine.on_host(for_cblas(arguments)...));

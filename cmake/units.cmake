@@ -122,12 +122,14 @@ krylith_sources(krylith
   blas/matrices.cpp
   blas/shapes.cpp
   blas/small_matrix.cpp
+  blas/thread_limit.cpp
   blas/vectors.cpp
   device/buffer.cpp
   device/device.cpp
   device/error.cpp
   device/graph.cpp
   device/host/backend.cpp
+  device/host/cores.cpp
   device/installation.cpp
   device/interruption.cpp
   device/names.cpp
@@ -251,7 +253,10 @@ krylith_sources(krylith
   solvers/multigrid/hierarchy.cpp
   solvers/multigrid/smoothers.cpp
   solvers/multigrid/walk.cpp)
-krylith_sources(krylith HOT solvers/direct/fronts/block_product.cpp)
+krylith_sources(krylith HOT
+  blas/block_product.cpp
+  blas/host_gemm.cpp
+  blas/host_lu.cpp)
 krylith_sources(krylith HOT
   solvers/direct/fronts/assembly_tree.cpp
   solvers/direct/fronts/elimination.cpp

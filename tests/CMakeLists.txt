@@ -18,6 +18,7 @@ krylith_sources(krylith_tests
   cli/solve_test.cpp)
 krylith_sources(krylith_tests
   blas/factors_test.cpp
+  blas/host_kernels_test.cpp
   blas/matrices_test.cpp
   blas/vectors_test.cpp
   blas/ways.cpp
@@ -59,7 +60,6 @@ krylith_sources(krylith_tests
   solvers/batch_test.cpp
   solvers/coupled_test.cpp
   solvers/fields_test.cpp
-  solvers/fronts_test.cpp
   solvers/refresh_test.cpp
   solvers/sparse_direct_test.cpp
   solvers/units_test.cpp)

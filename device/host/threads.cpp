@@ -10,31 +10,22 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstdlib>
 #include <fstream>
 #include <mutex>
 #include <thread>
 #include <utility>
 #include <vector>
 
+#include "device/host/cores.hpp"
+
 namespace krylith::detail {
 namespace {
-
-/// 0 unless the variable begins with a positive number. OpenMP's may be a list.
-long number_in(const char* variable) {
-    const char* text = std::getenv(variable);
-    return text != nullptr ? std::max(std::strtol(text, nullptr, 10), 0L) : 0;
-}
 
 int wanted_threads() {
     const long allowed = tbb::info::default_concurrency();
     if (const long asked = number_in("OMP_NUM_THREADS"))
         return static_cast<int>(std::min(asked, allowed));
-    // These are Open MPI's, MPICH's and Slurm's counts of the ranks on this node.
-    const long ranks =
-        std::max({number_in("OMPI_COMM_WORLD_LOCAL_SIZE"), number_in("MPI_LOCALNRANKS"),
-                  number_in("SLURM_STEP_TASKS_PER_NODE"), 1L});
-    return static_cast<int>(std::clamp(sysconf(_SC_NPROCESSORS_ONLN) / ranks, 1L, allowed));
+    return std::min(cores_per_rank(), static_cast<int>(allowed));
 }
 
 /// oneTBB ends the process where a worker cannot start another, as at a container's limit on tasks.

@@ -1,6 +1,7 @@
 #include "solvers/batch/factors.hpp"
 
 #include "blas/batched_lu.hpp"
+#include "device/host/clones.hpp"
 #include "solvers/batch/judge.hpp"
 
 namespace krylith::detail {
@@ -131,9 +132,18 @@ __global__ void judge_kernel(const __grid_constant__ JudgeStep<T> judge) {
 }
 #endif
 
+/// Without a clone, each fused product is a call of the C library.
+template <class T>
+KRYLITH_CPU_CLONES void judge_on_host(const JudgeStep<T>& judge, Index k) {
+    judge(k);
+}
+
 template <class T>
 void judge_steps(const Device& device, Index count, const JudgeStep<T>& judge) {
-    if (!device.is_cuda()) return run_on_host(count, judge);
+    if (!device.is_cuda())
+        return run_on_host(
+            count, [&](Index k) { judge_on_host(judge, k); },
+            judge.rows() > 64 ? TaskLength::long_ones : TaskLength::unknown);
 #ifdef __CUDACC__
     launch(device, judge_kernel<T>, {count, 1, judge.rows() > 64 ? 128 : warp_lanes}, judge);
 #endif
@@ -145,10 +155,12 @@ template <Scalar T>
 void BatchFactors<T>::run(const BatchJob<T>& job, std::span<const Index> systems, bool is_first) {
     const Device& device = numbers_.device();
     const int rows = job.layout.rows;
-    const Index each = Index{rows} * (rows + 2),
-                budget = device.is_cuda() ? most_factor_bytes : most_factor_bytes / 256;
-    const Index together =
-        std::clamp<Index>(budget / (each * Index{sizeof(T)}), 1, std::ssize(systems));
+    const Index each = Index{rows} * (rows + 2), bytes = each * Index{sizeof(T)};
+    // The host takes what its caches hold, but enough systems for its threads.
+    const Index budget =
+        device.is_cuda() ? most_factor_bytes
+                         : std::clamp(32 * bytes, most_factor_bytes / 256, most_factor_bytes / 8);
+    const Index together = std::clamp<Index>(budget / bytes, 1, std::ssize(systems));
     if (systems_.size() < together) {
         numbers_ = Values<T>(device, together * each);
         pivots_ = Array<int>(device, together * (rows + 1));

@@ -6,6 +6,8 @@
 
 #include <krylith/error.hpp>
 
+#include "blas/thread_limit.hpp"
+
 // cmake/mumps.cmake points the calls by which MUMPS would end the process at these two.
 extern "C" [[noreturn]] void krylith_mumps_lacks_memory() { throw std::bad_alloc(); }
 extern "C" [[noreturn]] void krylith_mumps_gives_up() {
@@ -60,6 +62,8 @@ Mumps<T>::~Mumps() {
 template <Scalar T>
 int Mumps<T>::run(int job) {
     if (is_broken_) krylith_mumps_gives_up();
+    // It is taken outside the lock, since a fork waits for both.
+    const BlasThreadLimit share;
     const std::lock_guard alone(mumps_mutex());
     instance_->job = job;
     is_broken_ = true;

@@ -38,8 +38,10 @@ TEST_CASE("the program finds eigenpairs", "[cli]") {
 TEST_CASE("the program draws a spectrum, and says when it has none", "[cli]") {
     const TemporaryFolder folder;
     const Run drawn = shell(folder, "krylith eigenpairs grid7:5 -k 2 --plot s.svg --report r.html");
-    // Each row of the generator sums to this.
-    CHECK((drawn.status == 0 && drawn.says(" 0.0001 ")));
+    REQUIRE(drawn.status == 0);
+    // Each row of the generator sums to the first value under the table's heading.
+    CHECK(std::stod(drawn.out.substr(drawn.out.rfind("status\n") + 7)) ==
+          Approx(1e-4).epsilon(1e-8));
     CHECK(read_text(folder.path() / "s.svg").find(">eigenvalues<") != std::string::npos);
     CHECK(read_text(folder.path() / "r.html").find("<svg") != std::string::npos);
     const Run cut = shell(folder, "krylith eigenpairs grid7:9 --config none --max-iters 2");

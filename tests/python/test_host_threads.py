@@ -22,7 +22,7 @@ def digest(S, config="auto"):
 
 
 def said(code, **variables):
-    inherited = {name: own for name, own in os.environ.items() if name != "OMP_NUM_THREADS"}
+    inherited = {name: own for name, own in os.environ.items() if not name.endswith("_THREADS")}
     done = subprocess.run(
         [sys.executable, "-c", code],
         env=inherited | variables,
@@ -51,6 +51,57 @@ print(digest(drifting), digest(sp.coo_array(drifting[order][:, order]), "gmres(p
 print(digest(sp.csc_array(drifting + drifting.T), "cg(pc=fsai)"), digest(blocks, "cg(pc=amg)"))
 """
     assert said(START + code) == said(START + code, OMP_NUM_THREADS="1")
+
+
+def test_nor_do_the_bits_of_eigenpairs_and_batches():
+    code = """
+def bits(x):
+    return hashlib.sha1(np.ascontiguousarray(x)).hexdigest()
+rng = np.random.default_rng(0)
+for rows, count in ((9000, 4), (900, 80)):
+    S = (drifting + drifting.T)[:rows, :rows] + sp.diags_array(np.arange(rows) * 1.0)
+    print(bits(krylith.eigenpairs(krylith.matrix(S, device="host"), count, config="jacobi")[1]))
+for shape in ((500, 20, 20), (3, 300, 300)):
+    systems = rng.standard_normal(shape) + 1j * rng.standard_normal(shape)
+    print(bits(krylith.batch.solve(systems, systems[:, 0], config="lu", device="host")[0]))
+"""
+    assert said(START + code) == said(START + code, OMP_NUM_THREADS="1")
+
+
+BLAS_COUNTS = """
+import ctypes, threading
+blas = ctypes.CDLL(krylith._core.__file__)
+if not hasattr(blas, "openblas_get_parallel") or blas.openblas_get_parallel() != 1:
+    raise SystemExit
+count, dense = blas.openblas_get_num_threads, np.eye(500) + 1
+before, seen = count(), set()
+def work():
+    for _ in range(20):
+        %s
+worker = threading.Thread(target=work)
+worker.start()
+while worker.is_alive():
+    seen.add(count())
+print(min(seen) == 1 < before, count() == before)
+"""
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "krylith.lu(krylith.matrix(dense, device='host'))",
+        "krylith.blas.gemm(dense, dense, np.zeros_like(dense))",
+        "digest(drifting[:1000, :1000][::-1], 'direct')",
+    ],
+    ids=["lapack", "blas", "mumps"],
+)
+def test_ranks_share_the_threads_of_the_blas_during_our_calls(call):
+    code, ranks = START + BLAS_COUNTS % call, {"MPI_LOCALNRANKS": str(os.cpu_count())}
+    shared = said(code, **ranks)
+    if not shared:
+        pytest.skip("the BLAS is not OpenBLAS with threads of its own")
+    assert shared == "True True\n"
+    assert said(code, **ranks, OPENBLAS_NUM_THREADS="2") == "False True\n"
 
 
 def test_the_child_of_a_fork_solves_too():

@@ -6,10 +6,10 @@
 #include <krylith/interruption.hpp>
 #include <krylith/kernels/sums.hpp>
 
+#include "blas/block_product.hpp"
 #include "device/host/clones.hpp"
 #include "device/host/pages.hpp"
 #include "device/total.hpp"
-#include "solvers/direct/fronts/block_product.hpp"
 #include "solvers/direct/fronts/factors.hpp"
 
 namespace krylith::detail {

@@ -1,6 +1,6 @@
 #include <numeric>
 
-#include "solvers/direct/fronts/block_product.hpp"
+#include "blas/block_product.hpp"
 #include "solvers/direct/fronts/factors.hpp"
 
 namespace krylith::detail {

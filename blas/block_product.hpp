@@ -2,8 +2,8 @@
 
 #include <krylith/kernels/number.hpp>
 
-// The one dense kernel of the fronts. It is not the BLAS's, whose own threads would compete with
-// ours, and cannot be turned off for one call.
+// The one dense kernel of work that is shared among the host's threads. It is not the BLAS's, whose
+// own threads would compete with ours.
 namespace krylith::detail {
 
 template <Scalar T>

@@ -3,7 +3,7 @@
 // the rows and the depth (Van Zee, "Implementing high-performance complex matrix multiplication via
 // the 1M method", 2020).
 
-#include "solvers/direct/fronts/block_product.hpp"
+#include "blas/block_product.hpp"
 
 #include <algorithm>
 #include <cstring>
