@@ -253,11 +253,11 @@ krylith_sources(krylith
   solvers/multigrid/hierarchy.cpp
   solvers/multigrid/smoothers.cpp
   solvers/multigrid/walk.cpp)
+# Beside its callers, the compiler would make a second copy of this kernel.
+krylith_sources(krylith HOT blas/block_product.cpp)
 krylith_sources(krylith HOT
-  blas/block_product.cpp
   blas/host_gemm.cpp
-  blas/host_lu.cpp)
-krylith_sources(krylith HOT
+  blas/host_lu.cpp
   solvers/direct/fronts/assembly_tree.cpp
   solvers/direct/fronts/elimination.cpp
   solvers/direct/fronts/factorizer.cpp

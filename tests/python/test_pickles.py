@@ -4,6 +4,7 @@ import pickletools
 from pathlib import Path
 
 import krylith
+import numpy as np
 import pytest
 import scipy.sparse as sp
 
@@ -47,3 +48,12 @@ def test_what_each_release_has_stored_opens(stored):
     assert all((A.to_scipy() != SOURCE).nnz == 0 for A in (sparse, dense, reordered))
     with pytest.raises(ValueError, match="order"):
         reordered.set_values(SOURCE.data)
+
+
+def test_transposes_go_along_with_their_matrix():
+    dense = np.arange(6).reshape(2, 3) * (1 + 2j)
+    A, x = krylith.matrix(sp.csr_array(dense)), np.array([1.0, -3j])
+    flipped, adjoint, conjugate = pickle.loads(pickle.dumps((A.T, A.H, A.T.H)))
+    assert np.array_equal(flipped @ x, dense.T @ x)
+    assert np.array_equal(adjoint @ x, dense.conj().T @ x)
+    assert np.array_equal(conjugate @ np.ones(3), dense.conj().sum(axis=1))

@@ -151,6 +151,9 @@ class Transposed(Operator):
             return self._base
         return Transposed(self, op)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return getattr, (self._base, "T" if self._op == "T" else "H")
+
 
 def operator(
     function: Callable[[Array], Array],
