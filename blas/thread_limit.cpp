@@ -1,7 +1,6 @@
 #include "blas/thread_limit.hpp"
 
 #include <pthread.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <mutex>
@@ -34,8 +33,16 @@ struct BlasLimits {
 
 BlasLimits& blas_limits() {
     static BlasLimits& limits = *new BlasLimits;
-    [[maybe_unused]] static const int registered = pthread_atfork(
-        [] { limits.mutex.lock(); }, [] { limits.mutex.unlock(); }, [] { limits.mutex.unlock(); });
+    [[maybe_unused]] static const int registered =
+        pthread_atfork([] { limits.mutex.lock(); }, [] { limits.mutex.unlock(); },
+                       [] {
+                           // The child lacks the threads that would end these limits.
+                           if (!limits.active.empty()) {
+                               limits.active.clear();
+                               limits.apply();
+                           }
+                           limits.mutex.unlock();
+                       });
     return limits;
 }
 
@@ -43,7 +50,7 @@ int share_of_rank() {
     const bool is_named = number_in("OPENBLAS_NUM_THREADS") + number_in("GOTO_NUM_THREADS") +
                               number_in("OMP_NUM_THREADS") >
                           0;
-    return is_named || cores_per_rank() == sysconf(_SC_NPROCESSORS_ONLN) ? 0 : cores_per_rank();
+    return is_named || ranks_on_node() == 1 ? 0 : cores_per_rank();
 }
 
 }  // namespace

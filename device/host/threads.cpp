@@ -25,7 +25,8 @@ int wanted_threads() {
     const long allowed = tbb::info::default_concurrency();
     if (const long asked = number_in("OMP_NUM_THREADS"))
         return static_cast<int>(std::min(asked, allowed));
-    return std::min(cores_per_rank(), static_cast<int>(allowed));
+    return static_cast<int>(ranks_on_node() == 1 ? allowed
+                                                 : std::min<long>(cores_per_rank(), allowed));
 }
 
 /// oneTBB ends the process where a worker cannot start another, as at a container's limit on tasks.

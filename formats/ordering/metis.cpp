@@ -5,9 +5,10 @@
 #include <array>
 #include <csignal>
 #include <cstdlib>
-#include <mutex>
 
 #include <krylith/installation.hpp>
+
+#include "device/host/process_mutex.hpp"
 
 namespace krylith::detail {
 namespace {
@@ -68,8 +69,7 @@ public:
     }
 
 private:
-    static inline std::mutex mutex;
-    std::lock_guard<std::mutex> alone_{mutex};
+    std::lock_guard<std::mutex> alone_{process_mutex<ProgramState>()};
     /// The size of the usual state, so that METIS draws the same numbers.
     alignas(8) std::array<char, 128> own_random_{};
     char* random_;

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <deque>
-#include <mutex>
+
+#include "device/host/process_mutex.hpp"
 
 namespace krylith {
 namespace detail {
@@ -76,7 +77,7 @@ private:
         return nullptr;
     }
 
-    std::mutex mutex_;
+    std::mutex& mutex_ = process_mutex<Registry>();
     std::deque<Entry> entries_;
 };
 

@@ -1,12 +1,9 @@
 #include "solvers/direct/mumps_library.hpp"
 
-#include <pthread.h>
-
-#include <mutex>
-
 #include <krylith/error.hpp>
 
 #include "blas/thread_limit.hpp"
+#include "device/host/process_mutex.hpp"
 
 // cmake/mumps.cmake points the calls by which MUMPS would end the process at these two.
 extern "C" [[noreturn]] void krylith_mumps_lacks_memory() { throw std::bad_alloc(); }
@@ -17,15 +14,6 @@ extern "C" [[noreturn]] void krylith_mumps_gives_up() {
 
 namespace krylith::detail {
 namespace {
-
-/// Its instances share variables. A fork waits for the call in progress, which the child could not
-/// finish.
-std::mutex& mumps_mutex() {
-    static std::mutex mutex;
-    [[maybe_unused]] static const int registered =
-        pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
-    return mutex;
-}
 
 void call_mumps(SMUMPS_STRUC_C* instance) { smumps_c(instance); }
 void call_mumps(DMUMPS_STRUC_C* instance) { dmumps_c(instance); }
@@ -64,7 +52,8 @@ int Mumps<T>::run(int job) {
     if (is_broken_) krylith_mumps_gives_up();
     // It is taken outside the lock, since a fork waits for both.
     const BlasThreadLimit share;
-    const std::lock_guard alone(mumps_mutex());
+    // The instances of all types share variables.
+    const std::lock_guard alone(process_mutex<Mumps<double>>());
     instance_->job = job;
     is_broken_ = true;
     call_mumps(instance_.get());

@@ -23,5 +23,6 @@ def test_a_build_without_a_card_is_made_again_for_the_first_one(shop, chosen, bu
     if chosen:
         shop.run("cmake", "build", f"-DCMAKE_CUDA_ARCHITECTURES={chosen}")
     shop.program("nvidia-smi", "echo GPU 0")
-    assert ("compiles for the card" in shop.run("scripts/run")) == builds_again
+    ranks = shop.run("sh", "-c", "for k in 1 2 3; do scripts/run && echo ran & done; wait")
+    assert (ranks.count("compiles for the card"), ranks.count("ran\n")) == (builds_again, 3)
     assert shop.run("scripts/run") == ""

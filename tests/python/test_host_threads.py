@@ -1,6 +1,8 @@
+import ctypes.util
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import krylith
 import pytest
@@ -41,6 +43,8 @@ def test_the_count_follows_the_variable_the_affinity_and_the_ranks():
     assert "one thread" in said(name, OMPI_COMM_WORLD_LOCAL_SIZE=str(os.cpu_count()))
     bind = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); "
     assert "one thread" in said(bind + name, OMP_NUM_THREADS="2")
+    stays_bound = said(bind + name + "; print(len(os.sched_getaffinity(0)))", MPI_LOCALNRANKS="2")
+    assert stays_bound.endswith("(one thread)>\n1\n")
 
 
 def test_the_bits_do_not_depend_on_the_count():
@@ -112,6 +116,58 @@ if os.fork() == 0:
 print(os.wait()[1], digest(drifting) == first)
 """
     assert said(START + code) == "0 True\n"
+
+
+BESIDE_A_THREAD = """
+import contextlib, signal, threading
+def own(S):
+    return krylith.matrix(S, device=krylith.Device("host"))
+def repeat():
+    while goes_on:
+        job()
+def child_ends():
+    if os.fork() == 0:
+        signal.alarm(60)
+        job()
+        os._exit(0)
+    return os.wait()[1] == 0
+%s
+job()
+goes_on, worker = True, threading.Thread(target=repeat)
+worker.start()
+try:
+    print(check())
+finally:
+    goes_on = False
+"""
+
+
+def test_a_child_parses_configs_whenever_it_was_forked():
+    code = """
+small = sp.eye_array(8, format="csr")
+def job():
+    krylith.solve(own(small), np.ones(8), config="cg(pc=jacobi)")
+def check():
+    return all(child_ends() for _ in range(150))
+"""
+    assert said(START + BESIDE_A_THREAD % code) == "True\n"
+
+
+@pytest.mark.skipif(not ctypes.util.find_library("metis"), reason="METIS is absent")
+@pytest.mark.skipif("SigBlk" not in Path("/proc/self/status").read_text(), reason="no masks shown")
+def test_a_child_orders_though_it_was_forked_during_an_ordering():
+    code = """
+def job():
+    with contextlib.suppress(MemoryError):
+        krylith.sparse_lu(own(drifting), max_bytes=1)
+def check():
+    # A thread holds SIGTERM back while it is in METIS.
+    status = f"/proc/self/task/{worker.native_id}/status"
+    while "SigBlk:\\t0000000000004000" not in open(status).read():
+        pass
+    return child_ends()
+"""
+    assert said(START + BESIDE_A_THREAD % code, OMP_NUM_THREADS="2") == "True\n"
 
 
 @pytest.mark.skipif("asan" in os.environ.get("LD_PRELOAD", ""), reason="ASan starts the threads")

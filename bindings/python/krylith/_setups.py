@@ -5,6 +5,7 @@ A backward pass finds its forward pass's here, and so does the next step of a tr
 
 from __future__ import annotations
 
+import os
 import threading
 import weakref
 from collections.abc import Iterator, Mapping
@@ -156,6 +157,10 @@ def _parts_of(source: Any) -> tuple[object, tuple[Array, ...], Array]:
 
 _kept: list[SetUp] = []
 _lock = threading.Lock()
+# The child of a fork lacks the thread that would release it.
+os.register_at_fork(
+    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+)
 _Kind = TypeVar("_Kind", _OfArrays, _OfMatrix)
 
 
