@@ -1,7 +1,6 @@
 #include "solvers/batch/factors.hpp"
 
 #include "blas/batched_lu.hpp"
-#include "device/host/clones.hpp"
 #include "solvers/batch/judge.hpp"
 
 namespace krylith::detail {
@@ -132,18 +131,11 @@ __global__ void judge_kernel(const __grid_constant__ JudgeStep<T> judge) {
 }
 #endif
 
-/// Without a clone, each fused product is a call of the C library.
-template <class T>
-KRYLITH_CPU_CLONES void judge_on_host(const JudgeStep<T>& judge, Index k) {
-    judge(k);
-}
-
 template <class T>
 void judge_steps(const Device& device, Index count, const JudgeStep<T>& judge) {
     if (!device.is_cuda())
-        return run_on_host(
-            count, [&](Index k) { judge_on_host(judge, k); },
-            judge.rows() > 64 ? TaskLength::long_ones : TaskLength::unknown);
+        return run_on_host(count, judge,
+                           judge.rows() > 64 ? TaskLength::long_ones : TaskLength::unknown);
 #ifdef __CUDACC__
     launch(device, judge_kernel<T>, {count, 1, judge.rows() > 64 ? 128 : warp_lanes}, judge);
 #endif

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "device/host/clones.hpp"
 #include "solvers/batch/system.hpp"
 #include "solvers/krylov/error_estimate.hpp"
 #include "vectors/residual.hpp"
@@ -152,12 +153,27 @@ private:
     /// Tiny terms are scaled before they can underflow, and others after they have cancelled.
     KRYLITH_FUNCTION double boost() const { return scale_ > 0x1p500 ? scale_ : 1; }
     template <class Value>
-    KRYLITH_FUNCTION Row row(int i, Value value, const N* x) const {
+    KRYLITH_FUNCTION void subtract(RowSum<T>& sum, int i, int slot, Value value, const N* x) const {
+        const int column = layout_.columns[slot];
+        sum.subtract(value(slot), kernels::widen(x[column]) * boost(), column == i);
+    }
+    /// Without a clone, each fused product is a call of the C library. GCC 13 would leave the
+    /// lambda of `visit_row` outside it.
+    template <class Value>
+    KRYLITH_CPU_CLONES RowSum<T> sum_on_host(int i, Value value, const N* x) const {
         RowSum<T> sum{};
-        layout_.visit_row(i, [&](int slot) {
-            const int column = layout_.columns[slot];
-            sum.subtract(value(slot), kernels::widen(x[column]) * boost(), column == i);
-        });
+        for (int k = 0; k < layout_.lengths[i]; ++k)
+            subtract(sum, i, layout_.starts[i] + k, value, x);
+        return sum;
+    }
+    template <class Value>
+    KRYLITH_FUNCTION Row row(int i, Value value, const N* x) const {
+#ifdef __CUDA_ARCH__
+        RowSum<T> sum{};
+        layout_.visit_row(i, [&](int slot) { subtract(sum, i, slot, value, x); });
+#else
+        RowSum<T> sum = sum_on_host(i, value, x);
+#endif
         return {sum.template residual<double>(kernels::widen(b_[i]) * boost()),
                 sum.entries.profile(boost())};
     }
