@@ -60,8 +60,8 @@ if(KRYLITH_WITH_CUDA)
     set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
   endif()
   add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:-Xfatbin=-compress-all>)
-  if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 13)
-    # This is up to a third smaller. Not every driver of CUDA 12 can unpack it.
+  if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 13 AND NOT KRYLITH_SANITIZE)
+    # This is up to a third smaller, but slower to pack. Not every driver of CUDA 12 can unpack it.
     add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:--compress-mode=size>)
   endif()
   message(STATUS "Krylith: CUDA ${CUDAToolkit_VERSION} for the architectures ${CMAKE_CUDA_ARCHITECTURES}")

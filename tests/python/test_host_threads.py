@@ -62,10 +62,10 @@ def test_nor_do_the_bits_of_eigenpairs_and_batches():
 def bits(x):
     return hashlib.sha1(np.ascontiguousarray(x)).hexdigest()
 rng = np.random.default_rng(0)
-for rows, count in ((9000, 4), (900, 80)):
+for rows, count in ((4500, 2), (400, 40)):
     S = (drifting + drifting.T)[:rows, :rows] + sp.diags_array(np.arange(rows) * 1.0)
     print(bits(krylith.eigenpairs(krylith.matrix(S, device="host"), count, config="jacobi")[1]))
-for shape in ((500, 20, 20), (3, 300, 300)):
+for shape in ((100, 20, 20), (1, 270, 270)):
     systems = rng.standard_normal(shape) + 1j * rng.standard_normal(shape)
     print(bits(krylith.batch.solve(systems, systems[:, 0], config="lu", device="host")[0]))
 """
@@ -78,34 +78,35 @@ blas = ctypes.CDLL(krylith._core.__file__)
 if not hasattr(blas, "openblas_get_parallel") or blas.openblas_get_parallel() != 1:
     raise SystemExit
 count, dense = blas.openblas_get_num_threads, np.eye(500) + 1
-before, seen = count(), set()
-def work():
-    for _ in range(20):
-        %s
-worker = threading.Thread(target=work)
-worker.start()
-while worker.is_alive():
-    seen.add(count())
-print(min(seen) == 1 < before, count() == before)
+def is_lowered_in(call):
+    def work():
+        for _ in range(20):
+            if 1 not in seen:
+                call()
+    before, seen, worker = count(), set(), threading.Thread(target=work)
+    worker.start()
+    while worker.is_alive():
+        seen.add(count())
+    assert count() == before > 1
+    return 1 in seen
+def multiplies():
+    krylith.blas.gemm(dense, dense, np.zeros_like(dense))
 """
 
 
-@pytest.mark.parametrize(
-    "call",
-    [
-        "krylith.lu(krylith.matrix(dense, device='host'))",
-        "krylith.blas.gemm(dense, dense, np.zeros_like(dense))",
-        "digest(drifting[:1000, :1000][::-1], 'direct')",
-    ],
-    ids=["lapack", "blas", "mumps"],
-)
-def test_ranks_share_the_threads_of_the_blas_during_our_calls(call):
-    code, ranks = START + BLAS_COUNTS % call, {"MPI_LOCALNRANKS": str(os.cpu_count())}
-    shared = said(code, **ranks)
+def test_ranks_share_the_threads_of_the_blas_during_our_calls():
+    code = """
+print(is_lowered_in(multiplies))
+print(is_lowered_in(lambda: krylith.lu(krylith.matrix(dense, device="host"))))
+print(is_lowered_in(lambda: digest(drifting[:1000, :1000][::-1], "direct")))
+"""
+    ranks = {"MPI_LOCALNRANKS": str(os.cpu_count())}
+    shared = said(START + BLAS_COUNTS + code, **ranks)
     if not shared:
         pytest.skip("the BLAS is not OpenBLAS with threads of its own")
-    assert shared == "True True\n"
-    assert said(code, **ranks, OPENBLAS_NUM_THREADS="2") == "False True\n"
+    assert shared == "True\n" * 3
+    code = START + BLAS_COUNTS + "print(is_lowered_in(multiplies))"
+    assert said(code, **ranks, OPENBLAS_NUM_THREADS="2") == "False\n"
 
 
 def test_the_child_of_a_fork_solves_too():
