@@ -78,7 +78,7 @@ krylith_sources(krylith_tests
   tree/own_method_test.cpp)
 krylith_sources(krylith_tests PORTABLE device/passes_test.cpp)
 if(KRYLITH_WITH_CUDA)
-  target_sources(krylith_tests PRIVATE device/stream_test.cpp solvers/speed_test.cpp)
+  krylith_sources(krylith_tests device/stream_test.cpp solvers/speed_test.cpp)
   krylith_sources(krylith_tests PORTABLE formats/huge_test.cpp)
 endif()
 
@@ -87,7 +87,7 @@ if(KRYLITH_WITH_MPI)
                   mpi/distributed_eigenpairs_test.cpp cli/ranks_test.cpp)
 endif()
 if(KRYLITH_WITH_KOKKOS)
-  target_sources(krylith_tests PRIVATE kokkos/operator_test.cpp kokkos/views_test.cpp)
+  krylith_sources(krylith_tests kokkos/operator_test.cpp kokkos/views_test.cpp)
   target_link_libraries(krylith_tests PRIVATE krylith::kokkos)
 endif()
 
