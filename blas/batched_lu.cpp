@@ -1,19 +1,9 @@
 #include "blas/batched_lu.hpp"
 
-#include <krylith/kernels/runtime.hpp>
-
 #include "blas/host_lu.hpp"
 #include "blas/vendor.hpp"
 
 namespace krylith::detail {
-namespace {
-
-/// Where there are few, the first must not run alone.
-TaskLength length_of_lu(int order) {
-    return order > 64 ? TaskLength::long_ones : TaskLength::unknown;
-}
-
-}  // namespace
 
 template <Scalar T>
 BatchedLu<T>::BatchedLu(Device device, int order, int count, T* const* matrices, int* pivots)
@@ -34,7 +24,7 @@ BatchedLu<T>::BatchedLu(Device device, int order, int count, T* const* matrices,
 #endif
     run_on_host(
         count, [&](Index k) { HostLu<T>(order, matrices[k], pivots + k * order).factor(); },
-        length_of_lu(order));
+        length_of_dense_task(order));
 }
 
 template <Scalar T>

@@ -1,8 +1,15 @@
 #pragma once
 
 #include <krylith/device.hpp>
+#include <krylith/kernels/runtime.hpp>
 
 namespace krylith::detail {
+
+/// Of a task on the host for each matrix. Where there are few large ones, the first must not run
+/// alone.
+inline TaskLength length_of_dense_task(int order) {
+    return order > 64 ? TaskLength::long_ones : TaskLength::unknown;
+}
 
 /// LU with pivoting of many column-major matrices without gaps, in place. A singular one gives an
 /// Inf or a NaN in `solve`. All arrays lie on the device.

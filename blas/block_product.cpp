@@ -21,14 +21,14 @@ class BlockKernel {
                          depth = 128 / parts;
 
 public:
-    static void run(const BlockProduct<T>& p) {
+    static void run(const BlockProduct<T>& p, R sign) {
         if (p.columns < 3 || p.rows * p.inner < 12)
-            return p.A.row_stride == 1 ? by_columns(p) : by_rows(p);
+            return p.A.row_stride == 1 ? by_columns(p, sign) : by_rows(p, sign);
         for (int first = 0; first < p.inner; first += depth) {
             const int count = std::min(depth, p.inner - first);
             int row = 0;
-            for (; row + 2 * lanes < p.rows; row += 3 * lanes) strip<3>(p, row, first, count);
-            for (; row < p.rows; row += lanes) strip<1>(p, row, first, count);
+            for (; row + 2 * lanes < p.rows; row += 3 * lanes) strip<3>(p, sign, row, first, count);
+            for (; row < p.rows; row += lanes) strip<1>(p, sign, row, first, count);
         }
     }
 
@@ -37,7 +37,7 @@ private:
         return p.diagonal != nullptr ? p.diagonal[k] * p.B(k, j) : p.B(k, j);
     }
 
-    static void by_columns(const BlockProduct<T>& p) {
+    static void by_columns(const BlockProduct<T>& p, R sign) {
         const bool flips = p.A.is_conjugate;
         const Index step = p.A.column_stride;
         for (int j = 0; j < p.columns; ++j) {
@@ -45,20 +45,20 @@ private:
             int k = 0;
             for (; k + 4 <= p.inner && !flips; k += 4) {
                 const N* a = p.A.data + k * step;
-                const N w[] = {weight(p, k, j), weight(p, k + 1, j), weight(p, k + 2, j),
-                               weight(p, k + 3, j)};
+                const N w[] = {weight(p, k, j) * sign, weight(p, k + 1, j) * sign,
+                               weight(p, k + 2, j) * sign, weight(p, k + 3, j) * sign};
                 for (int i = 0; i < p.rows; ++i)
-                    c[i] -= (a[i] * w[0] + a[i + step] * w[1]) +
+                    c[i] += (a[i] * w[0] + a[i + step] * w[1]) +
                             (a[i + 2 * step] * w[2] + a[i + 3 * step] * w[3]);
             }
             for (; k < p.inner; ++k) {
-                const N *a = p.A.data + k * step, w = weight(p, k, j);
-                for (int i = 0; i < p.rows; ++i) c[i] -= kernels::conj_if(flips, a[i]) * w;
+                const N *a = p.A.data + k * step, w = weight(p, k, j) * sign;
+                for (int i = 0; i < p.rows; ++i) c[i] += kernels::conj_if(flips, a[i]) * w;
             }
         }
     }
 
-    static void by_rows(const BlockProduct<T>& p) {
+    static void by_rows(const BlockProduct<T>& p, R sign) {
         const bool is_plain = p.diagonal == nullptr && p.B.row_stride == 1 && !p.B.is_conjugate;
         const int whole = is_plain ? p.inner / lanes * lanes : 0;
         for (int j = 0; j < p.columns; ++j) {
@@ -68,7 +68,7 @@ private:
                     sum = dot(p.A.data + i * p.A.row_stride, p.B.data + j * p.B.column_stride,
                               whole, p.A.is_conjugate);
                 for (int k = whole; k < p.inner; ++k) sum += p.A(i, k) * weight(p, k, j);
-                p.C[i + j * p.stride] -= sum;
+                p.C[i + j * p.stride] += sum * sign;
             }
         }
     }
@@ -85,11 +85,11 @@ private:
 
     /// The second column of a complex pair is what B's imaginary part multiplies.
     template <int Height>
-    static void pack(const BlockProduct<T>& p, int row, int first, int count, N* packed) {
+    static void pack(const BlockProduct<T>& p, R sign, int row, int first, int count, N* packed) {
         const int rows = std::min(Height, p.rows - row);
         const bool is_plain = rows == Height && p.A.row_stride == 1 && !p.A.is_conjugate;
         for (int k = first; k < first + count; ++k, packed += parts * Height) {
-            const N scale = p.diagonal != nullptr ? p.diagonal[k] : N(1);
+            const N scale = (p.diagonal != nullptr ? p.diagonal[k] : N(1)) * sign;
             N* __restrict to = packed;
             if (is_plain) {
                 const N* from = p.A.data + row + k * p.A.column_stride;
@@ -99,18 +99,18 @@ private:
                 for (int i = 0; i < rows; ++i) to[i] = p.A(row + i, k) * scale;
             }
             if constexpr (is_complex<T>) {
-                const R sign = p.B.is_conjugate ? -1 : 1;
+                const R turn = p.B.is_conjugate ? -1 : 1;
                 for (int i = 0; i < Height; ++i)
-                    to[Height + i] = {-sign * to[i].im, sign * to[i].re};
+                    to[Height + i] = {-turn * to[i].im, turn * to[i].re};
             }
         }
     }
 
     template <int Vectors>
-    static void strip(const BlockProduct<T>& p, int row, int first, int count) {
+    static void strip(const BlockProduct<T>& p, R sign, int row, int first, int count) {
         constexpr int height = Vectors * lanes;
         alignas(64) N packed[parts * height * depth];
-        pack<height>(p, row, first, count, packed);
+        pack<height>(p, sign, row, first, count, packed);
         const int rows = std::min(height, p.rows - row),
                   columns = p.is_lower ? std::min(p.columns, row + rows) : p.columns;
         for (int column = 0; column < columns; column += Width) {
@@ -150,9 +150,9 @@ private:
             for (int j = 0; j < width; ++j) {
                 N* const c = corner + j * p.stride;
                 if (rows == height) {
-                    for (int i = 0; i < height; ++i) c[i] -= tile[j][i];
+                    for (int i = 0; i < height; ++i) c[i] += tile[j][i];
                 } else {
-                    for (int i = 0; i < rows; ++i) c[i] -= tile[j][i];
+                    for (int i = 0; i < rows; ++i) c[i] += tile[j][i];
                 }
             }
         }
@@ -162,26 +162,27 @@ private:
 #ifdef __x86_64__
 template <Scalar T>
 [[gnu::flatten, gnu::target("avx512f,avx512dq,avx512vl,fma")]] void with_avx512(
-    const BlockProduct<T>& product) {
-    BlockKernel<T, 64, 8>::run(product);
+    const BlockProduct<T>& product, Real<T> sign) {
+    BlockKernel<T, 64, 8>::run(product, sign);
 }
 
 template <Scalar T>
-[[gnu::flatten, gnu::target("avx2,fma")]] void with_avx2(const BlockProduct<T>& product) {
-    BlockKernel<T, 32, 4>::run(product);
+[[gnu::flatten, gnu::target("avx2,fma")]] void with_avx2(const BlockProduct<T>& product,
+                                                         Real<T> sign) {
+    BlockKernel<T, 32, 4>::run(product, sign);
 }
 #endif
 
 }  // namespace
 
 template <Scalar T>
-void BlockProduct<T>::subtract([[maybe_unused]] int widest) const {
+void BlockProduct<T>::update(Real<T> sign, [[maybe_unused]] int widest) const {
 #ifdef __x86_64__
-    if (widest >= 64 && __builtin_cpu_supports("avx512vl")) return with_avx512(*this);
+    if (widest >= 64 && __builtin_cpu_supports("avx512vl")) return with_avx512(*this, sign);
     if (widest >= 32 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-        return with_avx2(*this);
+        return with_avx2(*this, sign);
 #endif
-    BlockKernel<T, 16, 4>::run(*this);
+    BlockKernel<T, 16, 4>::run(*this, sign);
 }
 
 KRYLITH_INSTANTIATE_CLASS(BlockProduct);

@@ -6,6 +6,14 @@
 // own threads would compete with ours.
 namespace krylith::detail {
 
+/// A recursive factorization does not cut so few columns in halves again.
+inline constexpr int few_columns = 8;
+
+/// Where it cuts more. The first part fills whole tiles of the product.
+inline int middle_column(int first, int end) {
+    return first + ((end - first) / 2 + few_columns - 1) / few_columns * few_columns;
+}
+
 template <Scalar T>
 class BlockProduct {
 public:
@@ -31,9 +39,13 @@ public:
     /// Then entries above C's diagonal may be left as they are.
     bool is_lower = false;
 
-    /// C -= A diagonal B, on the calling thread. It takes the widest registers that the processor
+    /// C += A diagonal B, on the calling thread. It takes the widest registers that the processor
     /// has, up to so many bytes.
-    void subtract(int widest = 64) const;
+    void add(int widest = 64) const { update(1, widest); }
+    void subtract(int widest = 64) const { update(-1, widest); }
+
+private:
+    void update(Real<T> sign, int widest) const;
 };
 
 }  // namespace krylith::detail

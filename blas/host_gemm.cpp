@@ -21,9 +21,8 @@ void HostGemm<T>::run() const {
     const Index slices =
         std::clamp<Index>(std::min(inner / 2048, most_sums / (rows * columns)), 1, most_slices);
     std::vector<N> sums(slices > 1 ? slices * rows * columns : 0);
-    // The kernel only subtracts. The slices' sums stay negated until they are added up.
+    // So many terms of a row stay in the cache for all the columns.
     constexpr Index most_terms = 2048;
-    const std::vector<N> signs(std::min(inner, most_terms), N(-1));
     const auto start = [&](N* column, Index count) {
         if (beta == T(0)) std::fill_n(column, count, N(0));
         if (beta == T(0) || beta == T(1)) return;
@@ -47,10 +46,10 @@ void HostGemm<T>::run() const {
                 static_cast<int>(std::min(most_terms, end - term)),
                 {numbers(A) + row * down + term * across, down, across, op == Op::adjoint},
                 {numbers(B) + term + column * b_stride, 1, b_stride},
-                slices > 1 ? nullptr : signs.data(),
+                nullptr,
                 corner,
                 stride}
-                .subtract();
+                .add();
     };
     const bool is_large = rows * columns > (Index{1} << 21) / (inner + 1);
     run_on_host(tiles * slices, multiply, is_large ? TaskLength::long_ones : TaskLength::unknown);
@@ -59,7 +58,7 @@ void HostGemm<T>::run() const {
         N* const own = numbers(C) + j * c_stride;
         start(own, rows);
         for (Index slice = 0; slice < slices; ++slice) {
-            for (Index i = 0; i < rows; ++i) own[i] -= sums[i + (j + slice * columns) * rows];
+            for (Index i = 0; i < rows; ++i) own[i] += sums[i + (j + slice * columns) * rows];
         }
     });
 }

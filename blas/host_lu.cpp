@@ -12,16 +12,6 @@
 #include "device/host/clones.hpp"
 
 namespace krylith::detail {
-namespace {
-
-/// Up to so many pivots are not cut in halves again.
-constexpr int few_pivots = 8;
-
-int middle_pivot(int first, int end) {
-    return first + ((end - first) / 2 + few_pivots - 1) / few_pivots * few_pivots;
-}
-
-}  // namespace
 
 template <Scalar T>
 void HostLu<T>::swap_rows(int first, int end, N* columns, int count) const {
@@ -70,8 +60,8 @@ KRYLITH_CPU_CLONES void HostLu<T>::factor_few(int first, int end) const {
 template <Scalar T>
 // NOLINTNEXTLINE(*-recursion)
 void HostLu<T>::divide_by_lower(int first, int end, N* columns, int count) const {
-    if (end - first > few_pivots) {
-        const int middle = middle_pivot(first, end);
+    if (end - first > few_columns) {
+        const int middle = middle_column(first, end);
         divide_by_lower(first, middle, columns, count);
         subtract(first, middle, middle, end, columns, count);
         return divide_by_lower(middle, end, columns, count);
@@ -87,8 +77,8 @@ void HostLu<T>::divide_by_lower(int first, int end, N* columns, int count) const
 
 template <Scalar T>
 void HostLu<T>::factor(int first, int end) const {  // NOLINT(*-recursion)
-    if (end - first <= few_pivots) return factor_few(first, end);
-    const int middle = middle_pivot(first, end);
+    if (end - first <= few_columns) return factor_few(first, end);
+    const int middle = middle_column(first, end);
     factor(first, middle);
     // A few large systems would otherwise leave threads idle.
     constexpr int panel = 128;

@@ -50,7 +50,7 @@ int share_of_rank() {
     const bool is_named = number_in("OPENBLAS_NUM_THREADS") + number_in("GOTO_NUM_THREADS") +
                               number_in("OMP_NUM_THREADS") >
                           0;
-    return is_named || ranks_on_node() == 1 ? 0 : cores_per_rank();
+    return is_named ? 0 : cores_per_rank().value_or(0);
 }
 
 }  // namespace

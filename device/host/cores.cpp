@@ -29,13 +29,13 @@ long number_in(const char* variable) {
     return text != nullptr ? std::max(std::strtol(text, nullptr, 10), 0L) : 0;
 }
 
-int ranks_on_node() {
+std::optional<int> cores_per_rank() {
     // These are Open MPI's, MPICH's and Slurm's counts.
-    return static_cast<int>(
+    const long ranks =
         std::max({number_in("OMPI_COMM_WORLD_LOCAL_SIZE"), number_in("MPI_LOCALNRANKS"),
-                  number_in("SLURM_STEP_TASKS_PER_NODE"), 1L}));
+                  number_in("SLURM_STEP_TASKS_PER_NODE")});
+    if (ranks <= 1) return std::nullopt;
+    return static_cast<int>(std::max(cores_of_job() / ranks, 1L));
 }
-
-int cores_per_rank() { return static_cast<int>(std::max(cores_of_job() / ranks_on_node(), 1L)); }
 
 }  // namespace krylith::detail

@@ -22,11 +22,10 @@ namespace krylith::detail {
 namespace {
 
 int wanted_threads() {
-    const long allowed = tbb::info::default_concurrency();
+    const int allowed = tbb::info::default_concurrency();
     if (const long asked = number_in("OMP_NUM_THREADS"))
-        return static_cast<int>(std::min(asked, allowed));
-    return static_cast<int>(ranks_on_node() == 1 ? allowed
-                                                 : std::min<long>(cores_per_rank(), allowed));
+        return static_cast<int>(std::min<long>(asked, allowed));
+    return std::min(cores_per_rank().value_or(allowed), allowed);
 }
 
 /// oneTBB ends the process where a worker cannot start another, as at a container's limit on tasks.

@@ -133,9 +133,7 @@ __global__ void judge_kernel(const __grid_constant__ JudgeStep<T> judge) {
 
 template <class T>
 void judge_steps(const Device& device, Index count, const JudgeStep<T>& judge) {
-    if (!device.is_cuda())
-        return run_on_host(count, judge,
-                           judge.rows() > 64 ? TaskLength::long_ones : TaskLength::unknown);
+    if (!device.is_cuda()) return run_on_host(count, judge, length_of_dense_task(judge.rows()));
 #ifdef __CUDACC__
     launch(device, judge_kernel<T>, {count, 1, judge.rows() > 64 ? 128 : warp_lanes}, judge);
 #endif

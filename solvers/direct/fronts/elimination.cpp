@@ -15,8 +15,6 @@
 namespace krylith::detail {
 namespace {
 
-/// Up to so many columns are not cut in halves again.
-constexpr int few_columns = 8;
 constexpr int tile_rows = 384;
 
 /// The elimination of one front, whose columns of the factors hold A's entries so far.
@@ -131,14 +129,10 @@ private:
         });
     }
 
-    static int middle_of(int first, int end) {
-        return first + ((end - first) / 2 + few_columns - 1) / few_columns * few_columns;
-    }
-
     /// Finishes some rows of the columns whose diagonal block is factored.
     void divide(int side, int first, int end, int row, int end_row) const {  // NOLINT(*-recursion)
         if (end - first <= few_columns) return divide_few(side, first, end, row, end_row);
-        const int middle = middle_of(first, end);
+        const int middle = middle_column(first, end);
         divide(side, first, middle, row, end_row);
         subtract(side, {row, end_row}, {middle, end}, {first, middle});
         divide(side, middle, end, row, end_row);
@@ -162,7 +156,7 @@ private:
 
     bool factor_block(int first, int end) const {  // NOLINT(*-recursion)
         if (end - first <= few_columns) return factor_few(first, end - first);
-        const int middle = middle_of(first, end);
+        const int middle = middle_column(first, end);
         if (!factor_block(first, middle)) return false;
         for (int side = 0; side < sides_; ++side) divide(side, first, middle, middle, end);
         for (int side = 0; side < sides_; ++side)
