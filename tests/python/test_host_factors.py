@@ -6,6 +6,7 @@ import krylith
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from scipy.sparse.linalg import splu
 from test_factorizations import gap, grid
 from test_sequences import laplacian
 
@@ -112,3 +113,28 @@ def test_no_chance_pivot_gives_a_floating_body_a_huge_offset():
         if "by Krylith" in solver.describe():
             offsets.append(abs(x.mean()) / x.std())
     assert len(offsets) > 150 and max(offsets) < 30
+
+
+def test_floating_bodies_converge_in_single_precision():
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        A = laplacian(0.3 * rng.normal(size=(50, 50))).astype(np.float32)
+        wanted = rng.standard_normal(2500, np.float32)
+        x = krylith.solve(krylith.matrix(A, device="host"), A @ wanted, config="direct")
+        assert np.std(x - wanted) < 1e-3
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.complex64])
+@pytest.mark.parametrize("epsilons", [4, 120])
+def test_a_small_last_pivot_of_a_regular_matrix_stays(dtype, epsilons):
+    n, small = 5000, epsilons * float(np.finfo(dtype).eps)
+    chain = sp.diags_array([-1.0, 4, -1], offsets=[-1, 0, 1], shape=(n, n))
+    # Two dense rows are ordered last, and are nearly equal.
+    border = np.full((n, 2), 1e-12)
+    A = sp.block_array([[chain, border], [border.T, np.array([[1, 1 - small], [1 - small, 1]])]])
+    b = np.r_[np.zeros(n), 1, -1].astype(dtype)
+    factors = krylith.sparse_cholesky(krylith.matrix(A.tocsr().astype(dtype), device="host"))
+    assert "by Krylith" in factors.describe()
+    assert small * (factors @ b)[-2:] == pytest.approx([1, -1], rel=0.02)
+    wanted = np.log(splu(chain.tocsc()).U.diagonal()).sum() + np.log(2 * small)
+    assert krylith.log_determinant(factors)[1] == pytest.approx(wanted, abs=0.02)

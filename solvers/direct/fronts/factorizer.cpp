@@ -132,17 +132,35 @@ private:
     /// The last pivot of a floating body is the sum of its rows' rounding errors. Where those
     /// cancel by chance, x would get a huge part in the null space.
     void raise_last_pivots() {
-        const std::vector<Front>& fronts = factors_.tree.fronts;
-        for (const Front& root : fronts) {
+        const AssemblyTree& tree = factors_.tree;
+        // Below the first bound, the matrix is singular in its precision, raised or not. The second
+        // keeps the backward error in the pivot's row at that of rounding.
+        const auto floor_for = [](double rows) {
+            return std::numeric_limits<Real<T>>::epsilon() * std::min(rows / 4, 12.0);
+        };
+        std::vector<std::pair<int, int>> bodies;
+        for (const Front& root : tree.fronts) {
             if (root.parent >= 0) continue;
-            const int end = root.first + root.pivots;
-            const double count = end - fronts[root.first_below].first;
-            // The first bound keeps a small matrix that is only nearly singular as it is.
-            const double noise =
-                std::numeric_limits<Real<T>>::epsilon() * std::min(count / 4, 4 * std::sqrt(count));
-            auto& pivot = factors_.pivots[end - 1];
-            if (kernels::magnitude(pivot) < noise)
-                pivot = static_cast<Real<T>>(std::copysign(noise, kernels::real(pivot)));
+            const int first = tree.fronts[root.first_below].first,
+                      last = root.first + root.pivots - 1;
+            if (kernels::magnitude(factors_.pivots[last]) < floor_for(last + 1 - first))
+                bodies.emplace_back(first, last);
+        }
+        if (bodies.empty()) return;
+
+        // A pivot's mode is 1 in its own row. Only the rows that it moves count as the body.
+        const std::vector<int> order = inverse_of(tree.places);
+        std::vector<T> loads(rows()), modes(rows());
+        for (const auto& [first, last] : bodies)
+            loads[order[last]] = kernels::real(factors_.pivots[last]);
+        solves_.solve(loads.data(), rows(), modes.data(), rows(), 1, false);
+        for (const auto& [first, last] : bodies) {
+            double moved = 0;
+            for (int k = first; k <= last; ++k) moved += std::norm(modes[order[k]]);
+            const double least = floor_for(std::min<double>(moved, last + 1 - first));
+            auto& pivot = factors_.pivots[last];
+            if (kernels::magnitude(pivot) < least)
+                pivot = static_cast<Real<T>>(std::copysign(least, kernels::real(pivot)));
         }
     }
 
