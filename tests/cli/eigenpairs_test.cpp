@@ -40,8 +40,7 @@ TEST_CASE("the program draws a spectrum, and says when it has none", "[cli]") {
     const Run drawn = shell(folder, "krylith eigenpairs grid7:5 -k 2 --plot s.svg --report r.html");
     REQUIRE(drawn.status == 0);
     // Each row of the generator sums to the first value under the table's heading.
-    CHECK(std::stod(drawn.out.substr(drawn.out.rfind("status\n") + 7)) ==
-          Approx(1e-4).epsilon(1e-10));
+    CHECK(std::abs(std::stod(drawn.out.substr(drawn.out.rfind("status\n") + 7)) - 1e-4) < 1e-14);
     CHECK(read_text(folder.path() / "s.svg").find(">eigenvalues<") != std::string::npos);
     CHECK(read_text(folder.path() / "r.html").find("<svg") != std::string::npos);
     const Run cut = shell(folder, "krylith eigenpairs grid7:9 --config none --max-iters 2");

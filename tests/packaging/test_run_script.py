@@ -17,6 +17,8 @@ def test_a_build_without_a_card_is_made_again_for_the_first_one(shop, chosen, bu
         add_executable(krylith_program main.cpp)
         set_target_properties(krylith_program PROPERTIES OUTPUT_NAME krylith)""",
     )
+    # The mock needs none of the packages that the script would install.
+    shop.program("dpkg-query", "echo install ok installed")
     shop.program("nvidia-smi", "exit 9")
     assert "compiles for 75-virtual" in shop.run("scripts/run")
     assert shop.run("scripts/run") == ""
