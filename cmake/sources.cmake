@@ -1,4 +1,4 @@
-# krylith_sources(TARGET [PORTABLE] [HOT | COLD] SOURCES...)
+# krylith_sources(TARGET [PORTABLE] [HOT | COLD] [FUSED] SOURCES...)
 #
 # With KRYLITH_UNITY, the sources of one call compile as one unit: most of a small file's time goes
 # to the headers and templates that it shares with its neighbours.
@@ -7,9 +7,10 @@
 # no CUDA. KRYLITH_LINT lists them as C++, for clang-tidy.
 #
 # The library's host code gets -O2. HOT sources have loops that gain by -O3, or are the baseline of
-# a benchmark. COLD ones take none of a solve's time, and -Os halves their size.
+# a benchmark. COLD ones take none of a solve's time, and -Os halves their size. FUSED ones
+# keep their fused multiply-adds in a running sum too, which GCC avoids from release 13 on.
 function(krylith_sources target)
-  cmake_parse_arguments(PARSE_ARGV 1 given "PORTABLE;HOT;COLD" "" "")
+  cmake_parse_arguments(PARSE_ARGV 1 given "PORTABLE;HOT;COLD;FUSED" "" "")
   set(sources ${given_UNPARSED_ARGUMENTS})
   list(LENGTH sources count)
   if(KRYLITH_UNITY AND count GREATER 1)
@@ -28,6 +29,10 @@ function(krylith_sources target)
   if(given_PORTABLE AND KRYLITH_WITH_CUDA AND NOT KRYLITH_LINT)
     set_source_files_properties(${sources} PROPERTIES LANGUAGE CUDA)
   endif()
+  if(given_FUSED)
+    set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS
+      $<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=avoid-fma-max-bits=0>)
+  endif()
   if(given_HOT)
     krylith_host_level(level -O3)
   elseif(given_COLD)
@@ -35,7 +40,7 @@ function(krylith_sources target)
   else()
     return()
   endif()
-  set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS ${level})
+  set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS ${level})
 endfunction()
 
 # Sets RESULT to the option that gives host code that level in a release, under either compiler.

@@ -141,11 +141,12 @@ krylith_sources(krylith
   vectors/multivector.cpp
   vectors/operator.cpp
   vectors/view.cpp)
-krylith_sources(krylith HOT
+# In double precision, CSR and slices must give the same bits.
+krylith_sources(krylith HOT FUSED
+  formats/csr/host_rows.cpp
   formats/sliced/host_product.cpp)
 krylith_sources(krylith HOT
   formats/analysis/fill.cpp
-  formats/csr/host_rows.cpp
   formats/dense/host_product.cpp
   formats/ordering/metis.cpp
   formats/sparse/host_spgemm.cpp)
