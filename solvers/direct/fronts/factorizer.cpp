@@ -133,10 +133,13 @@ private:
     /// cancel by chance, x would get a huge part in the null space.
     void raise_last_pivots() {
         const AssemblyTree& tree = factors_.tree;
-        // Below the first bound, the matrix is singular in its precision, raised or not. The second
-        // keeps the backward error in the pivot's row at that of rounding.
         const auto floor_for = [](double rows) {
-            return std::numeric_limits<Real<T>>::epsilon() * std::min(rows / 4, 12.0);
+            // Under a pivot that is less than the noise, old factors feed the null space in each
+            // iteration. But a solve in single precision ends by its backward error, to which a
+            // raised pivot adds.
+            const double most = std::same_as<Real<T>, float> ? 12 : 4 * std::sqrt(rows);
+            // Below the first bound, the matrix is singular in its precision, raised or not.
+            return std::numeric_limits<Real<T>>::epsilon() * std::min(rows / 4, most);
         };
         std::vector<std::pair<int, int>> bodies;
         for (const Front& root : tree.fronts) {
